@@ -2,9 +2,15 @@
 
 import json
 import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import tensorflow as tf
 
 from tfrkit import layouts
@@ -80,5 +86,32 @@ def way(before, after):
 
 
 def fresh_environment():
-    """For a child process, which must quieten TensorFlow by itself."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+    """For a child process, which must quieten TensorFlow by itself.
+
+    A kernel that sees pytest's variable does not capture what C++ prints.
+    """
+    return {k: v for k, v in os.environ.items() if not k.startswith(("TF_", "PYTEST_"))}
+
+
+@contextmanager
+def jupyterlab(folder, *arguments, environment=None):
+    """`tfrkit lab`, started in `folder` on a free port of this machine. Gives its address."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    options = ["--no-browser", "--ip", "127.0.0.1", f"--port={port}", "--IdentityProvider.token=t"]
+    options += ["--ServerApp.port_retries=0", "--LabApp.news_url=None"]
+    options.append("--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate")
+    private = ("JUPYTER_RUNTIME_DIR", "JUPYTERLAB_SETTINGS_DIR", "JUPYTERLAB_WORKSPACES_DIR")
+    environment = (environment or fresh_environment()) | {n: str(folder / n) for n in private}
+    command = [sys.executable, "-m", "tfrkit", "lab", *arguments, *options]
+    with subprocess.Popen(command, cwd=folder, env=environment) as server:
+        try:
+            for _ in range(200):
+                with suppress(OSError), socket.create_connection(("127.0.0.1", port), 1):
+                    break
+                time.sleep(0.5)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            for process in [*psutil.Process(server.pid).children(recursive=True), server]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()

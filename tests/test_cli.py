@@ -1,14 +1,12 @@
 import json
-import socket
 import subprocess
 import sys
-import time
 import urllib.request
 import zipfile
 
 import pandas as pd
 import pytest
-from helpers import CASES, ROOT, fresh_environment, reference
+from helpers import CASES, ROOT, fresh_environment, jupyterlab, reference
 from PIL import Image
 
 from tfrkit import cli, lab, named
@@ -93,27 +91,12 @@ def test_the_wheel_races_its_own_samples(installed, tmp_path):
         assert plot.format == "PNG"
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="stops the server by its parent's process id")
 def test_the_wheel_serves_its_notebooks(installed, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    options = ["--no-browser", "--ip", "127.0.0.1", f"--port={port}", "--IdentityProvider.token=t"]
-    environment = installed | {"JUPYTER_RUNTIME_DIR": str(tmp_path / "runtime")}
-    command = [sys.executable, "-m", "tfrkit", "lab", *options]
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    listing = {}
-    with subprocess.Popen(command, cwd=tmp_path, env=environment) as server:
-        try:
-            for _ in range(200):
-                try:
-                    with opener.open(
-                        f"http://127.0.0.1:{port}/api/contents?token=t", None, 10
-                    ) as reply:
-                        listing = json.load(reply)
-                    break
-                except OSError:
-                    time.sleep(0.5)
-        finally:
-            server.kill()
-    assert "00_start.ipynb" in [entry["name"] for entry in listing["content"]]
+    with (
+        jupyterlab(tmp_path, environment=installed) as address,
+        opener.open(f"{address}/api/contents?token=t", None, 60) as reply,
+    ):
+        served = sorted(entry["name"] for entry in json.load(reply)["content"])
+    assert served == sorted(path.name for path in (ROOT / "notebooks").glob("*.ipynb"))
     assert (tmp_path / "tfrkit-notebooks" / "00_start.ipynb").is_file()

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from tfrkit.errors import Error
 
 if TYPE_CHECKING:
-    from tfrkit import augment, bench, decode, layouts, recipes, samples, views
+    from tfrkit import augment, bench, decode, layouts, recipes, samples, views, widgets
+    from tfrkit._tensorflow import tf
     from tfrkit.bench import benchmark
     from tfrkit.loading import load
     from tfrkit.writing import write
@@ -25,17 +26,19 @@ __all__ = [
     "load",
     "recipes",
     "samples",
+    "tf",
     "views",
+    "widgets",
     "write",
 ]
 
-_FUNCTIONS = {"benchmark": "bench", "load": "loading", "write": "writing"}
+_HOMES = {"benchmark": "bench", "load": "loading", "tf": "_tensorflow", "write": "writing"}
 
 
 def __getattr__(name: str) -> Any:
     # Importing TensorFlow takes seconds, so each name is imported when it is first used.
-    if name in _FUNCTIONS:
-        return getattr(import_module(f"tfrkit.{_FUNCTIONS[name]}"), name)
+    if name in _HOMES:
+        return getattr(import_module(f"tfrkit.{_HOMES[name]}"), name)
     if name in __all__:
         return import_module(f"tfrkit.{name}")
     raise AttributeError(f"module 'tfrkit' has no attribute {name!r}")

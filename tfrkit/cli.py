@@ -5,13 +5,18 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import tfrkit
 from tfrkit import lab
 from tfrkit.errors import Error, printable
 
+if TYPE_CHECKING:
+    from tfrkit.features import Layout
+    from tfrkit.records.shards import Shard
+
 _QUICK = {"repeats": 3, "seconds": 0.2}
+_MOST_SHOWN = 128
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -30,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return lab.launch(folder, [word for word in words[cut:] if word != "--"])
         if options.layout and not options.source:
             parser.error("--layout describes a SOURCE; the samples have their own")
-        _bench(options)
+        (_show if options.command == "show" else _bench)(options)
     except Error as error:
         print(f"tfrkit: {error}", file=sys.stderr)
         return 1
@@ -70,30 +75,70 @@ def _parser() -> argparse.ArgumentParser:
         "--out", required=True, type=Path, metavar="DIR", help="for results.csv and throughput.png"
     )
     bench.add_argument("--quick", action="store_true", help="fewer and shorter runs")
-    bench.add_argument(
-        "--layout",
-        help='such as mnist or "super_resolution(96, 96, scale=4)" (default: the named layout '
-        "that fits the first record)",
+
+    show = commands.add_parser("show", help="draw the first examples")
+    show.add_argument("source", nargs="+", metavar="SOURCE", help="files, a glob or a folder")
+    show.add_argument(
+        "-o", "--out", required=True, type=_picture_file, metavar="FILE.png", help="or .pdf, .svg"
     )
+    show.add_argument(
+        "--count", type=_count, default=6, help="examples to draw, or of each class (default: 6)"
+    )
+
+    for command in (bench, show):
+        command.add_argument(
+            "--layout",
+            help='such as mnist or "super_resolution(96, 96, scale=4)" (default: the named layout '
+            "that fits the first record)",
+        )
     return parser
 
 
-def _bench(options: argparse.Namespace) -> None:
-    # Imported here, and TensorFlow last, so that --help and a mistyped path answer at once.
+def _picture_file(text: str) -> Path:
+    if Path(text).suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise argparse.ArgumentTypeError(f"{text!r} must end in .png, .pdf or .svg")
+    return Path(text).expanduser()
+
+
+def _count(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= _MOST_SHOWN):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 1 to {_MOST_SHOWN}")
+    return int(text)
+
+
+def _open(options: argparse.Namespace) -> tuple[list["Shard"], "Layout"]:
+    # Imported here, and TensorFlow later, so that --help and a mistyped path answer at once.
     from tfrkit import named
     from tfrkit.records.shards import open_shards
 
     layout = named.from_text(options.layout) if options.layout else None
-    if options.source:
-        first = open_shards(options.source)[0]
-        layout = layout or named.from_file(first)
-        print(f"Layout: {layout.name}")
-    out = options.out.expanduser()
+    shards = open_shards(options.source)
+    layout = layout or named.from_file(shards[0])
+    print(f"Layout: {layout.name}")
+    return shards, layout
+
+
+def _show(options: argparse.Namespace) -> None:
+    shards, layout = _open(options)
+    out: Path = options.out
+    if out.exists() and any(out.samefile(shard.path) for shard in shards):
+        raise Error(f"{out}: the picture would replace the records that it shows. Change --out.")
+    _make_folder(out.parent)
+
+    from tfrkit.preview import first_examples
+
+    figure = first_examples(shards, layout, options.count)
     try:
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
+        figure.savefig(out)
     except OSError as error:
         raise _unwritable(out, error) from None
+    print(f"Wrote {printable(str(out))}")
+
+
+def _bench(options: argparse.Namespace) -> None:
+    layout = _open(options)[1] if options.source else None
+    out = options.out.expanduser()
+    _make_folder(out)
 
     from tfrkit import bench, results, views
 
@@ -111,5 +156,13 @@ def _bench(options: argparse.Namespace) -> None:
     print(f"\nWrote results.csv and throughput.png to {printable(str(out))}")
 
 
-def _unwritable(folder: Path, error: OSError) -> Error:
-    return Error(f"{folder}: results cannot be written here ({error.strerror}). Change --out.")
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise _unwritable(folder, error) from None
+
+
+def _unwritable(path: Path, error: OSError) -> Error:
+    return Error(f"{path}: results cannot be written here ({error.strerror}). Change --out.")

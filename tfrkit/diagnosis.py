@@ -59,8 +59,11 @@ def _try_decoding(picture: Picture, record: Record) -> None:
     try:
         unpack(picture, {picture.key: tf.constant(record[picture.key].values[0])})
     except tf.errors.OpError as error:
-        cause = error.message.split("}} ")[-1].split(" [Op:")[0]
-        raise Error(
-            f'"{picture.key}": the picture cannot be decoded ({cause}). '
-            "Write the file again with that picture replaced."
-        ) from None
+        raise Error(f'"{picture.key}": {undecodable(error)}') from None
+
+
+def undecodable(error: tf.errors.OpError) -> Error:
+    cause = error.message.split("}} ")[-1].split(" [Op:")[0]
+    return Error(
+        f"the picture cannot be decoded ({cause}). Write the file again with that picture replaced."
+    )

@@ -1,6 +1,7 @@
 """The kit's one exception, and the pieces that its messages are made of."""
 
 import difflib
+import math
 import numbers
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -63,3 +64,14 @@ def height_and_width(argument: str, value: object) -> tuple[int, int]:
     if not isinstance(value, tuple | list) or len(value) != 2:
         raise Error(f"{argument} must be (height, width), not {value!r}.")
     return whole_number(f"{argument}[0]", value[0]), whole_number(f"{argument}[1]", value[1])
+
+
+def value_ends(ends: object) -> tuple[float, float]:
+    if not (
+        isinstance(ends, tuple | list)
+        and len(ends) == 2
+        and all(isinstance(end, numbers.Real) and math.isfinite(end) for end in ends)
+        and ends[0] < ends[1]
+    ):
+        raise Error(f"value_range must be (low, high), such as (-1, 1), not {ends!r}.")
+    return float(ends[0]), float(ends[1])

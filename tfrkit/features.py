@@ -1,11 +1,9 @@
 """What a record holds, as frozen dataclasses. No TensorFlow."""
 
-import math
-import numbers
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 
-from tfrkit.errors import Error, height_and_width, listing, one_of, whole_number
+from tfrkit.errors import Error, height_and_width, listing, one_of, value_ends, whole_number
 
 Side = int | str | None
 """A number of pixels, the key of the int64 that holds it, or None for "any"."""
@@ -123,15 +121,7 @@ class Image(Picture):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        ends = self.value_range
-        if not (
-            isinstance(ends, tuple | list)
-            and len(ends) == 2
-            and all(isinstance(end, numbers.Real) and math.isfinite(end) for end in ends)
-            and ends[0] < ends[1]
-        ):
-            raise Error(f"value_range must be (low, high), such as (-1, 1), not {ends!r}.")
-        self._set(value_range=(float(ends[0]), float(ends[1])), planes=tuple(self.planes))
+        self._set(value_range=value_ends(self.value_range), planes=tuple(self.planes))
         if self.planes and len(self.planes) != self.shape[2]:
             raise Error(f"planes must name all {self.shape[2]} channels: {self.planes!r}.")
 

@@ -4,7 +4,7 @@ import ast
 import inspect
 from contextlib import suppress
 
-from tfrkit import layouts
+from tfrkit import layouts, samples
 from tfrkit.errors import Error, listing, one_of
 from tfrkit.features import Layout, Note
 from tfrkit.matching import adapted, check_record
@@ -35,7 +35,9 @@ def from_text(text: str) -> Layout:
 
 
 def from_file(shard: Shard) -> Layout:
-    """The named layout that has exactly the first record's keys and sizes."""
+    """A sample's own layout, or the named one with exactly the first record's keys and sizes."""
+    if sample := samples.name_of(shard.path):
+        return samples.layout(sample)
     record = shard.first_record()
     for layout in map(from_text, _TOLD_BY_A_RECORD):
         notes = {feature.key for feature in layout.features if isinstance(feature, Note)}

@@ -6,7 +6,7 @@ from tfrkit import layouts, shipped
 from tfrkit.errors import one_of
 from tfrkit.features import Layout
 
-__all__ = ["NAMES", "layout", "path"]
+__all__ = ["NAMES", "class_names", "layout", "path"]
 
 _SAMPLES: dict[str, tuple[Layout, dict[str, str]]] = {
     "composite": (layouts.composite(), {"train": "composite/train", "test": "composite/test"}),
@@ -19,6 +19,8 @@ _SAMPLES: dict[str, tuple[Layout, dict[str, str]]] = {
     "domain_b": (layouts.domain(), {"train": "domains/b"}),
 }
 NAMES = tuple(_SAMPLES)
+_PHOTOS = "astronaut cat temple coffee flower galaxies tissue motorcycle retina rocket"
+_CLASS_NAMES = {"photos": tuple(_PHOTOS.split()), "patch_pairs": ("no match", "match")}
 
 
 def path(name: str, split: str | None = None) -> Path:
@@ -31,3 +33,16 @@ def path(name: str, split: str | None = None) -> Path:
 def layout(name: str) -> Layout:
     """The layout that a sample was written with."""
     return _SAMPLES[one_of("sample", name, NAMES)][0]
+
+
+def class_names(name: str) -> tuple[str, ...]:
+    """What a sample's labels stand for; nothing where they speak for themselves."""
+    return _CLASS_NAMES.get(one_of("sample", name, NAMES), ())
+
+
+def name_of(file: str) -> str | None:
+    """The sample that `file` is one of the splits of, if any."""
+    for name, (_, splits) in _SAMPLES.items():
+        if Path(file).resolve() in (path(name, split).resolve() for split in splits):
+            return name
+    return None

@@ -1,6 +1,23 @@
 """Figures. Each function returns a matplotlib `Figure`, which shows itself in a notebook."""
 
-from tfrkit.views.pictures import gallery
+from tfrkit.views.choosing import show
+from tfrkit.views.geometry import alignment, eight_ways
+from tfrkit.views.order import shuffle_quality
+from tfrkit.views.patches import batch_means
+from tfrkit.views.pictures import compare, gallery
+from tfrkit.views.queues import queue_fill
+from tfrkit.views.record import record_bytes
 from tfrkit.views.speed import throughput
 
-__all__ = ["gallery", "throughput"]
+__all__ = [
+    "alignment",
+    "batch_means",
+    "compare",
+    "eight_ways",
+    "gallery",
+    "queue_fill",
+    "record_bytes",
+    "show",
+    "shuffle_quality",
+    "throughput",
+]

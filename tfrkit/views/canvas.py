@@ -1,16 +1,26 @@
 """What all figures share."""
 
 import io
+import textwrap
 from typing import Any
 
+import matplotlib
 import numpy as np
+from matplotlib import font_manager
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
 from tfrkit.errors import printable
 
-TITLE_SIZE, TEXT_SIZE = 15, 12
+TITLE_SIZE, TEXT_SIZE, SMALL_SIZE = 15, 12, 11
+LINE, LETTER = 21, 10
+"""Room for a line of text and for an average letter, in pixels."""
+
+# Okabe and Ito's colours, which stay apart under colour blindness. Each keeps one meaning.
+READER_COLOURS = {"queue": "#E69F00", "tf_data": "#56B4E9", "batch_first": "#009E73"}
+BLUE, RED, GREY = "#0072B2", "#D55E00", "0.35"
 
 
 class Canvas(Figure):
@@ -18,16 +28,71 @@ class Canvas(Figure):
 
     def __init__(self, width: float, height: float, title: str) -> None:
         super().__init__(figsize=(width, height), dpi=100, layout="constrained")
-        self.suptitle(printable(title), **plain(TITLE_SIZE), fontweight="bold")
+        self.suptitle(legible(title), **plain(TITLE_SIZE), fontweight="bold")
 
     def _repr_png_(self) -> bytes:
-        canvas, png = FigureCanvasAgg(self), io.BytesIO()
-        canvas.draw()
-        # Without the alpha channel, a notebook full of pictures is a good deal smaller.
-        Image.fromarray(np.asarray(canvas.buffer_rgba())[..., :3]).save(png, "png")
-        return png.getvalue()
+        return as_png(self)
+
+
+class Page(Canvas):
+    """A figure laid out in pixels, because a layout engine would triple a widget's redraw time.
+
+    `height` is the room for the content. The title comes above it, and the notes below.
+    """
+
+    def __init__(self, width: int, height: int, title: str, *notes: str) -> None:
+        titles = textwrap.wrap(legible(title), width // 13, max_lines=3, placeholder=" …")
+        lines = [line for note in notes for line in textwrap.wrap(legible(note), width * 2 // 17)]
+        self._top = 18 + 26 * len(titles)
+        self._size = width, self._top + height + LINE * len(lines) + 12
+        super().__init__(self._size[0] / 100, self._size[1] / 100, "")
+        self.set_layout_engine("none")
+        y = 1 - 10 / self._size[1]
+        self.suptitle("\n".join(titles), y=y, **plain(TITLE_SIZE), fontweight="bold")
+        self.supxlabel("\n".join(lines), y=8 / self._size[1], color=GREY, **plain(SMALL_SIZE))
+
+    def panel(self, left: float, top: float, width: float, height: float) -> Axes:
+        """Axes at a place in the content."""
+        across, down = self._size
+        bottom = 1 - (self._top + top + height) / down
+        return self.add_axes((left / across, bottom, width / across, height / down))
+
+    def plot(self, left: float, top: float, width: float, height: float) -> Axes:
+        """A panel that has ticks."""
+        ax = self.panel(left, top, width, height)
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.tick_params(labelsize=SMALL_SIZE)
+        return ax
+
+
+def as_png(figure: Figure) -> bytes:
+    canvas, png = FigureCanvasAgg(figure), io.BytesIO()
+    canvas.draw()
+    # Without the alpha channel, a notebook full of pictures is a good deal smaller.
+    Image.fromarray(np.asarray(canvas.buffer_rgba())[..., :3]).save(png, "png", compress_level=1)
+    return png.getvalue()
 
 
 def plain(size: float = TEXT_SIZE) -> dict[str, Any]:
     """Options for text that may come from a file, where `$x^$` is not a formula."""
     return {"fontsize": size, "parse_math": False, "usetex": False}
+
+
+def legible(text: object, most: int | None = None) -> str:
+    """One line of `most` letters at most. What no font can draw is spelled out, not boxed."""
+    line = printable(str(text))
+    if not line.isascii():
+        fonts = [
+            font_manager.get_font(
+                font_manager.findfont(font_manager.FontProperties(family=[family]))
+            )
+            for family in matplotlib.rcParams["font.family"]
+        ]
+        line = "".join(
+            c if any(font.get_char_index(ord(c)) for font in fonts) else ascii(c)[1:-1]
+            for c in line
+        )
+    if most is None or len(line) <= most:
+        return line
+    # Names that differ tend to do so at the end, so the cut is in the middle.
+    return line[: most - 1 - most // 3] + "…" + line[len(line) - most // 3 :]

@@ -1,72 +1,63 @@
-"""The pictures of a batch."""
+"""Pictures as they are, in rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from matplotlib.figure import Figure
 
-from tfrkit.errors import Error, listing, printable, times, whole_number
-from tfrkit.features import Image, Layout, Picture, Scalar, require_layout
-from tfrkit.views.canvas import Canvas, plain
+from tfrkit.errors import Error, value_ends, whole_number
+from tfrkit.features import Layout
+from tfrkit.views import pixels
+from tfrkit.views.examples import ClassNames, Examples, as_pictures, clipping_note
+from tfrkit.views.sheet import Row, Sheet
 
 
 def gallery(
-    batch: Mapping[str, Any], layout: Layout, *, count: int = 8, title: str | None = None
+    batch: Any,
+    layout: Layout | None = None,
+    *,
+    count: int = 8,
+    title: str | None = None,
+    class_names: ClassNames = None,
 ) -> Figure:
-    """The first `count` examples of a batch, a column each, with the value range undone."""
-    pictures = require_layout(layout).pictures
-    if not pictures or not isinstance(batch, Mapping) or any(p.name not in batch for p in pictures):
-        raise Error(
-            f"gallery draws one batch that holds {listing(p.name for p in pictures)}. "
-            "Take one with next(iter(batches))."
-        )
-    whole_number("count", count)
-    rows = [row for p in pictures for row in _rows(p, np.asarray(batch[p.name])[:count])]
-    count, height, width = rows[0][1].shape[:3]
-    scalars = {
-        f.name: np.asarray(batch[f.name])
-        for f in layout.outputs
-        if isinstance(f, Scalar) and f.name in batch
-    }
-    row_height = 1.15 * min(max(height / width, 0.5), 2) + 0.1
-    figure = Canvas(
-        max(1.4 + 1.2 * count, 5),
-        0.5 + 0.25 * len(scalars) + row_height * len(rows),
-        title or f"A batch in the {layout.name} layout",
-    )
-    grid = figure.subplots(len(rows), count, squeeze=False)
-    for axes, (name, pixels, style) in zip(grid, rows, strict=True):
-        for ax, picture in zip(axes, pixels, strict=True):
-            ax.imshow(picture, interpolation="nearest", **style)
-            ax.set(xticks=[], yticks=[])
-        label = f"{printable(name)}\n{times(pixels.shape[1:3])}"
-        axes[0].set_ylabel(label, rotation=0, ha="right", va="center", **plain())
-    for index, ax in enumerate(grid[0]):
-        lines = [printable(f"{name} {_text(values[index])}") for name, values in scalars.items()]
-        ax.set_title("\n".join(lines), **plain())
-    return figure
+    """The first `count` examples, a column each, and nothing else. Arguments are as for `show`."""
+    return draw_gallery(Examples(batch, layout, count, title=title, class_names=class_names))
 
 
-def _rows(feature: Picture, values: np.ndarray) -> Iterator[tuple[str, np.ndarray, dict[str, Any]]]:
-    """A row for a colour picture, or one for each channel of any other."""
-    if values.ndim != 4 or not len(values):
-        raise Error(f'"{feature.name}" is {times(values.shape)}, not a batch of pictures.')
-    channels = values.shape[3]
-    names = [feature.name] if channels == 1 else [f"{feature.name} {i}" for i in range(channels)]
-    if isinstance(feature, Image):
-        low, high = feature.value_range
-        values = np.clip((values - low) / (high - low), 0, 1)
-        if channels in (3, 4) and not feature.planes:
-            yield feature.name, values, {}
-            return
-        names = list(feature.planes) or names
-        style = {"cmap": "gray", "vmin": 0, "vmax": 1}
-    else:
-        style = {"cmap": "viridis", "vmin": values.min(), "vmax": values.max()}
-    for channel, name in enumerate(names):
-        yield name, values[..., channel], style
+def draw_gallery(examples: Examples) -> Figure:
+    rows = [row for feature in examples.layout.pictures for row in examples.rows(feature)]
+    return captioned(examples, f"A batch in the {examples.layout.name} layout", rows)
 
 
-def _text(value: Any) -> str:
-    return value.decode(errors="replace")[:12] if isinstance(value, bytes) else f"{value:g}"
+def captioned(
+    examples: Examples, title: str, rows: Sequence[Row], *notes: str, below: int = 0
+) -> Sheet:
+    """A sheet with each example's captions above its column."""
+    rows = [replace(rows[0], captions=examples.captions()), *rows[1:]]
+    return Sheet(examples.title or title, rows, *notes, *examples.notes, below=below)
+
+
+def compare(
+    rows: Mapping[str, Any],
+    *,
+    value_range: tuple[float, float] = (0, 1),
+    count: int = 6,
+    title: str = "One above the other",
+) -> Figure:
+    """Batches of pictures that need no layout, a row each: `{"wrong": ..., "right": ...}`.
+
+    Black and white are at `value_range` in every row, so a difference in scale shows.
+    """
+    if not isinstance(rows, Mapping) or not rows:
+        raise Error('compare takes a dict of batches of pictures, as in {"wrong": a, "right": b}.')
+    ends = value_ends(value_range)
+    drawn, notes = [], []
+    for name, values in rows.items():
+        pictures = as_pictures(name, values)[: whole_number("count", count)]
+        scaled = [pixels.in_range(picture, ends) for picture in pictures]
+        drawn.append(Row([name, pixels.size_text(pictures)], list(map(pixels.drawable, scaled))))
+        notes += clipping_note(name, pictures, ends)
+        if (channels := pictures[0].shape[2]) not in (1, 3, 4):
+            notes.append(f"{name}: the mean of {channels} channels.")
+    return Sheet(title, drawn, *notes)

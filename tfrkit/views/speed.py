@@ -8,12 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from tfrkit.errors import printable
 from tfrkit.results import summarise
-from tfrkit.views.canvas import TEXT_SIZE, Canvas, plain
-
-# Okabe and Ito's colours, which stay apart under colour blindness.
-READER_COLOURS = {"queue": "#E69F00", "tf_data": "#56B4E9", "batch_first": "#009E73"}
+from tfrkit.views.canvas import READER_COLOURS, TEXT_SIZE, Canvas, legible, plain
 
 
 def throughput(results: pd.DataFrame) -> Figure:
@@ -50,7 +46,7 @@ def _panel(ax: Axes, workload: str, readers: pd.DataFrame) -> None:
     for place, row in enumerate(readers.to_dict("records")):
         label = f"  {row['median']:,.0f} ({row['speed_up']:.1f}×)"
         ax.text(row["fastest"], place, label, va="center", **plain())
-    ax.set_yticks(places, [printable(str(reader)) for reader in readers["reader"]], **plain())
+    ax.set_yticks(places, [legible(reader) for reader in readers["reader"]], **plain())
     ax.invert_yaxis()
     ax.set_xlim(0, readers["fastest"].max() * 1.6)
     ax.xaxis.set_major_locator(MaxNLocator(5))
@@ -59,5 +55,5 @@ def _panel(ax: Axes, workload: str, readers: pd.DataFrame) -> None:
     ax.set_xlabel("examples a second", fontsize=TEXT_SIZE - 1)
     if "batch_size=" not in workload:
         workload += f", batches of {readers['batch_size'].iloc[0]}"
-    ax.set_title(textwrap.fill(printable(workload), 40), loc="left", fontweight="bold", **plain())
+    ax.set_title(textwrap.fill(legible(workload), 40), loc="left", fontweight="bold", **plain())
     ax.spines[["top", "right"]].set_visible(False)

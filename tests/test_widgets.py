@@ -1,0 +1,220 @@
+import gc
+import threading
+import weakref
+
+import numpy as np
+import pytest
+from drawing import captions, rows, words
+from helpers import TINY, composite_record, numbered, reference, way, write_records
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+import tfrkit
+from tfrkit import cli, layouts, picking, samples, views, widgets
+from tfrkit.layouts import Layout, Raw, Scalar
+from tfrkit.widgets import panel as panels
+
+
+def move(panel, **values):
+    for name, value in values.items():
+        panel.controls[name].value = value
+    return panel.figure
+
+
+def stamps(figure):
+    return [round(float(picture.mean()) * 255) for picture in rows(figure)["image"]]
+
+
+@pytest.fixture
+def shown(monkeypatch):
+    """All that a displayed panel sends to the notebook after its first picture."""
+    sent = []
+
+    class Handle:
+        update = sent.append
+
+    monkeypatch.setattr(panels, "display", lambda _, display_id=False: Handle())
+    return sent
+
+
+@pytest.mark.parametrize("compression", ["", "GZIP"])
+def test_the_browser_pages_and_filters_across_shards(compression, tmp_path):
+    records = [record | {"label": i % 3} for i, record in enumerate(numbered(30))]
+    paths = [write_records(tmp_path / f"{i}", records[i : i + 15], compression) for i in (0, 15)]
+    browser = widgets.record_browser(paths, TINY, class_names=["<b>", "$x^$"])
+    assert browser.controls["only"].options[1:] == (
+        ("<b> (10)", 0),
+        ("$x^$ (10)", 1),
+        ("2 (10)", 2),
+    )
+    assert stamps(move(browser, position=12)) == [12, 13, 14, 15, 16, 17]
+    assert stamps(move(browser, position=29)) == [29]
+    assert stamps(move(browser, only=1)) == [1, 4, 7, 10, 13, 16]
+    assert captions(move(browser, position=8).axes[0]) == ["#25\n$x^$", "#28\n$x^$"]
+    assert browser.controls["position"].max == 9
+
+
+def test_the_browser_filters_by_text_and_takes_mixed_sizes(tmp_path):
+    sizes = [(2, 4), (4, 2), (3, 3)]
+    records = [
+        composite_record(*s) | {"kind": k} for s, k in zip(sizes, [b"a\0", b"a", b"a"], strict=True)
+    ]
+    layout = Layout([*layouts.composite().features, Scalar("kind", "string")])
+    browser = widgets.record_browser(write_records(tmp_path / "a", records), layout)
+    assert [x.shape[:2] for x in rows(browser.figure)["composite"]] == sizes
+    assert [x.shape[:2] for x in rows(move(browser, only=b"a"))["composite"]] == sizes[1:]
+
+
+def test_each_change_of_data_set_is_one_redraw(shown):
+    browser = widgets.record_browser(sample="mnist")
+    browser._ipython_display_()
+    move(browser, only=7.0, position=399, zoom=2)
+    assert rows(browser.figure)["image"][0].shape == (14, 14)
+    for count, name in enumerate(samples.NAMES, start=4):
+        assert name in move(browser, data_set=name).get_suptitle()
+        assert len(shown) == count and shown[-1].data.startswith(b"\x89PNG")
+        assert (browser.controls["only"].value, browser.controls["position"].value) == (None, 0)
+
+
+def test_a_bad_record_is_named_in_place_of_the_picture(tmp_path, shown):
+    path = write_records(tmp_path / "a", [*numbered(9), {"image": b"short", "label": 0.0}])
+    browser = widgets.record_browser(path, TINY)
+    browser._ipython_display_()
+    move(browser, position=5)
+    assert "record 9" in shown[-1].data and "5 bytes" in shown[-1].data
+    assert stamps(move(browser, position=1))[0] == 1
+
+
+def test_a_file_that_changed_is_never_shown_stale(tmp_path, shown):
+    browser = widgets.record_browser(write_records(tmp_path / "a", numbered(9)), TINY)
+    browser._ipython_display_()
+    write_records(tmp_path / "a", numbered(3))
+    assert move(browser, position=1) is None and "changed" in shown[-1].data
+
+
+def test_a_browser_that_holds_only_part_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(picking, "MOST_BYTES", 1000)
+    browser = widgets.record_browser(write_records(tmp_path / "a", numbered(99), "GZIP"), TINY)
+    assert f"the first {browser.controls['position'].max + 1} records" in words(browser.figure)
+
+
+def test_the_explorer_moves_both_pictures_alike():
+    path, layout, batch = reference("superres")
+    explorer = widgets.augmentation_explorer(path, layout)
+
+    def ways(**values):
+        figure = move(explorer, **values)
+        found = [
+            [
+                way(np.round(x * 255), np.round(y * 255))
+                for x, y in zip(batch[name], pictures, strict=False)
+            ]
+            for name, pictures in rows(figure).items()
+            if name != "overlay"
+        ]
+        assert found[0] == found[1]
+        return found[0]
+
+    assert ways(seed=1) != ways(seed=2)
+    assert set(ways(turn=False)) == {0, 4}
+    assert set(ways(flip=False)) == {0}
+    assert len(set(ways(turn=True))) > 1 and max(ways()) < 4
+    cropped = rows(move(explorer, crop=0.5))
+    assert (cropped["image"][0].shape, cropped["label"][0].shape) == ((8, 8, 3), (16, 16, 3))
+
+
+def test_the_explorer_takes_one_picture_and_mixed_sizes(tmp_path):
+    one = widgets.augmentation_explorer(write_records(tmp_path / "a", numbered(1, 9)), TINY)
+    assert stamps(move(one, crop=0.25)) == [9]
+    path = write_records(tmp_path / "b", [composite_record(4, 8), composite_record(6, 2)])
+    mixed = rows(move(widgets.augmentation_explorer(path), crop=0.5))
+    assert [x.shape[:2] for x in mixed["background"]] == [(2, 4), (3, 1)]
+
+
+def test_the_shuffle_explorer_shows_what_each_control_does():
+    explorer = widgets.shuffle_explorer()
+
+    def order(**values):
+        dots = move(explorer, **values).axes[2].lines[0].get_xydata().astype(int)
+        return dots[dots[:, 0].argsort(), 1]
+
+    assert_array_equal(order(buffer=1), np.tile(np.arange(4000), 2))
+    assert sorted(order(shards=4)[:4]) == [0, 1000, 2000, 3000]
+    clean = order(shards=1, buffer=1000)
+    assert len(set(clean[:4000])) == 4000 and (clean[:4000] - np.arange(4000)).max() == 999
+    assert explorer.figure.axes[3].patches[1].get_width() == 1000 * 28 * 28 * 4
+    blended = order(order="repeat, then shuffle")
+    assert len(set(blended[:4000])) < 3800 and set(np.bincount(blended)) == {2}
+
+
+def test_200_redraws_leave_no_figure_and_no_thread(shown):
+    moves = [
+        (widgets.record_browser(sample="mnist"), "position", range(1, 171)),
+        (widgets.augmentation_explorer(), "seed", range(1, 16)),
+        (widgets.shuffle_explorer(), "shards", [2, 4, 1] * 5),
+    ]
+    threads, figures = set(threading.enumerate()), []
+    for panel, control, values in moves:
+        panel._ipython_display_()
+        figures += [weakref.ref(move(panel, **{control: value})) for value in values]
+    gc.collect()
+    assert len(shown) == 200 and set(threading.enumerate()) <= threads
+    assert [figure() for figure in figures if figure()] == [panel.figure for panel, _, _ in moves]
+
+
+@pytest.mark.parametrize(
+    "call, said",
+    [
+        (lambda: widgets.record_browser(sample="minst"), 'Did you mean "mnist"'),
+        (lambda: widgets.record_browser("x", sample="mnist"), "not both"),
+        (lambda: widgets.record_browser(layout=TINY), "describe a source"),
+        (lambda: widgets.record_browser(samples.path("mnist"), TINY), "size is wrong"),
+        (lambda: widgets.augmentation_explorer(layout=TINY), "describes a source"),
+    ],
+)
+def test_mistakes_are_named(call, said):
+    with pytest.raises(tfrkit.Error, match=said):
+        call()
+
+
+@pytest.mark.parametrize("name", samples.NAMES)
+def test_show_draws_each_sample_with_no_layout_given(name, tmp_path):
+    out = tmp_path / "new" / "a.png"
+    assert cli.main(["show", str(samples.path(name)), "-o", str(out), "--count", "2"]) == 0
+    with Image.open(out) as picture:
+        assert picture.format == "PNG" and np.asarray(picture.convert("L")).std() > 30
+
+
+def test_show_writes_what_the_view_draws(tmp_path):
+    path, layout, batch = reference("superres")
+    words = ["show", str(path), "--layout", "super_resolution(32, 32, 2)", "--count", "2"]
+    assert cli.main([*words, "-o", str(tmp_path / "a.png")]) == 0
+    title = "superres.tfrecords: the first 2 records"
+    views.show(batch, layout, count=2, title=title).savefig(tmp_path / "b.png")
+    a, b = (np.asarray(Image.open(tmp_path / name), int) for name in ("a.png", "b.png"))
+    assert_allclose(a, b, atol=4)
+
+
+def test_show_names_a_picture_that_cannot_be_decoded(tmp_path, capsys):
+    jpeg = tfrkit.records.shards.open_shards(samples.path("domain_a"))[0].first_record()
+    jpeg = jpeg["image/encoded_image"].values[0]
+    path = write_records(tmp_path / "a", [{"image/encoded_image": x} for x in (jpeg, jpeg[:900])])
+    assert cli.main(["show", str(path), "-o", str(tmp_path / "a.png")]) == 1
+    assert "record 1: the picture cannot be decoded" in capsys.readouterr().err
+    assert not (tmp_path / "a.png").exists()
+
+
+def test_show_never_replaces_its_source(tmp_path, capsys):
+    path = tmp_path / "a.png"
+    tfrkit.write(
+        path, Layout([Raw("image", (64, 64, 3))]), [{"image": np.zeros((64, 64, 3), "u1")}]
+    )
+    before = path.read_bytes()
+    assert cli.main(["show", str(path), "-o", str(path)]) == 1
+    assert "would replace" in capsys.readouterr().err and path.read_bytes() == before
+
+
+@pytest.mark.parametrize("words", [["-o", "a.txt"], ["-o", "a.png", "--count", "0"], []])
+def test_bad_usage_of_show_exits_with_2(words):
+    with pytest.raises(SystemExit, match="2"):
+        cli.main(["show", "x", *words])

@@ -1,0 +1,75 @@
+"""Single records by number, decoded for looking at. Unlike a batch, they may differ in size."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from tfrkit._tensorflow import tf
+from tfrkit.checks import fit_layout
+from tfrkit.decode import decode_batch, decode_example
+from tfrkit.diagnosis import undecodable
+from tfrkit.errors import located
+from tfrkit.features import Layout, Scalar
+from tfrkit.matching import check_record
+from tfrkit.records.example import parse
+from tfrkit.records.shards import Shard, require_unchanged
+
+MOST_BYTES = 2**28
+
+
+class Picker:
+    """The first records, held in memory: `most` of them, or as many as fill `MOST_BYTES`."""
+
+    def __init__(self, shards: Sequence[Shard], layout: Layout, most: int | None = None) -> None:
+        self.layout = fit_layout(shards, layout)
+        self._shards = shards
+        self._records: list[tuple[str, bytes]] = []
+        self.whole = most is None
+        held = 0
+        for where, payload in islice(_located_payloads(shards), most):
+            if held > MOST_BYTES:
+                self.whole = False
+                break
+            self._records.append((where, payload))
+            held += len(where) + len(payload)
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def values(self, feature: Scalar) -> list[Any]:
+        """One scalar of every record."""
+        alone = Layout([feature])
+        values = []
+        for where, payload in self._records:
+            with located(where):
+                record = parse(payload)
+                check_record(alone, record)
+            values.append(record[feature.key].values[0])
+        return values
+
+    def pick(self, numbers: Iterable[int]) -> dict[str, list[Any]]:
+        """Like a batch, but with a list of arrays for each entry."""
+        require_unchanged(self._shards)
+        records = [self._records[number] for number in numbers]
+        for where, payload in records:
+            with located(where):
+                check_record(self.layout, parse(payload))
+        if not self.layout.of_any_size and all(p.format == "raw" for p in self.layout.pictures):
+            batch = decode_batch(self.layout, tf.constant([payload for _, payload in records]))
+            return {name: list(values.numpy()) for name, values in batch.items()}
+        examples = [self._decode(*record) for record in records]
+        return {f.name: [example[f.name] for example in examples] for f in self.layout.outputs}
+
+    def _decode(self, where: str, payload: bytes) -> dict[str, Any]:
+        with located(where):
+            try:
+                example = decode_example(self.layout, tf.constant(payload))
+            except tf.errors.OpError as error:
+                raise undecodable(error) from None
+        return {name: value.numpy() for name, value in example.items()}
+
+
+def _located_payloads(shards: Sequence[Shard]) -> Iterator[tuple[str, bytes]]:
+    for shard in shards:
+        for index, payload in enumerate(shard.payloads()):
+            yield f"{shard.path}, record {index}", payload

@@ -1,0 +1,191 @@
+"""A batch made ready to draw: checked, in NumPy, with the value range undone."""
+
+import math
+import numbers
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from tfrkit.errors import Error, listing, times, whole_number
+from tfrkit.features import Image, Layout, Mask, Picture, Scalar, require_layout
+from tfrkit.views import pixels
+from tfrkit.views.sheet import Row
+
+ClassNames = Sequence[str] | Mapping[Any, str] | None
+_MOST_CHANNELS = 8
+
+
+class Examples:
+    """The first `count` examples are for drawing; figures about the batch take them all."""
+
+    def __init__(
+        self,
+        batch: Any,
+        layout: Layout | None,
+        count: int,
+        *,
+        title: str | None = None,
+        class_names: ClassNames = None,
+        zoom: float = 1,
+        headings: Sequence[str] = (),
+    ) -> None:
+        if layout is None and hasattr(batch, "layout"):
+            with closing(iter(batch)) as batches:
+                batch, layout = next(batches), batch.layout
+        layout = require_layout(layout)
+        self.layout: Layout = layout
+        if not layout.pictures:
+            raise Error(f"The layout {layout.name!r} has no picture to draw. Add one to it.")
+        if not isinstance(batch, Mapping) or any(p.name not in batch for p in layout.pictures):
+            raise Error(
+                f"A view draws one batch that holds {listing(p.name for p in layout.pictures)}. "
+                "Take one with next(iter(batches)), and pass the layout that it was read with."
+            )
+        if isinstance(zoom, bool) or not isinstance(zoom, numbers.Real) or not 1 <= zoom < math.inf:
+            raise Error(f"zoom must be a number, 1 or more, not {zoom!r}.")
+        self.images: list[Image] = [p for p in layout.pictures if isinstance(p, Image)]
+        self.masks: list[Mask] = [p for p in layout.pictures if isinstance(p, Mask)]
+        self._values: dict[str, list[np.ndarray]] = {
+            p.name: as_pictures(p.name, batch[p.name]) for p in layout.pictures
+        }
+        self.scalars: dict[str, np.ndarray] = {
+            f.name: np.asarray(batch[f.name]).reshape(-1)
+            for f in layout.outputs
+            if isinstance(f, Scalar) and f.name in batch
+        }
+        lengths = {name: len(x) for name, x in (self._values | self.scalars).items()}
+        if len(set(lengths.values())) > 1:
+            raise Error(f"The batch's entries differ in length: {lengths}. Cut them all alike.")
+        self.total: int = max(lengths.values())
+        self.count: int = min(whole_number("count", count), self.total)
+        self.title: str | None = title
+        self._zoom: float = float(zoom)
+        self._headings: Sequence[str] = headings
+        self._names: dict[Any, str] = names_by_class(class_names)
+
+    def stored(self, feature: Picture) -> list[np.ndarray]:
+        """Every example's picture, as it is in the batch."""
+        return self._values[feature.name]
+
+    def picture(self, feature: Picture, index: int) -> np.ndarray:
+        """From 0 to 1, or class numbers for a mask."""
+        values = self._values[feature.name][index]
+        coarsest = min(pictures[index].shape[:2] for pictures in self._values.values())
+        values = pixels.middle(values, self._zoom, coarsest)
+        if isinstance(feature, Image):
+            return pixels.in_range(values, feature.value_range)
+        return values
+
+    def shown(self, feature: Picture) -> list[np.ndarray]:
+        return [self.picture(feature, index) for index in range(self.count)]
+
+    def rows(self, feature: Picture, pictures: list[np.ndarray] | None = None) -> list[Row]:
+        """A row for a colour picture, or one for each channel of any other."""
+        pictures = pictures or self.shown(feature)
+        size = pixels.size_text(self.stored(feature)[: self.count])
+        channels = pictures[0].shape[2]
+        planes = feature.planes if isinstance(feature, Image) else ()
+        if isinstance(feature, Image) and channels in (3, 4) and not planes:
+            return [Row([feature.name, size], pictures)]
+        numbered = [f"{feature.name} {channel}" for channel in range(channels)]
+        names = planes if len(planes) == channels else numbered if channels > 1 else [feature.name]
+        style: dict[str, Any] = {}
+        if isinstance(feature, Mask):
+            ends = min(x.min() for x in pictures), max(x.max() for x in pictures)
+            style["style"] = {"cmap": "viridis", "vmin": ends[0], "vmax": ends[1]}
+        return [
+            Row([name, size], [picture[..., channel] for picture in pictures], **style)
+            for channel, name in enumerate(names[:_MOST_CHANNELS])
+        ]
+
+    def captions(self, marks: Sequence[str] = ()) -> list[list[str]]:
+        """Lines for each example: its heading, then `marks` or else its scalars."""
+        columns = [self._headings] if self._headings else []
+        if marks:
+            columns.append(marks)
+        else:
+            for name, values in self.scalars.items():
+                names = self._names if name == self.label else {}
+                columns.append([names.get(v) or f"{name} {text(v)}" for v in values[: self.count]])
+        return [[column[index] for column in columns] for index in range(self.count)]
+
+    @property
+    def label(self) -> str | None:
+        feature = label_of(self.layout)
+        return feature.name if feature and feature.name in self.scalars else None
+
+    def class_name(self, value: Any) -> str:
+        return self._names.get(value) or text(value)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the pictures do not show."""
+        notes = [f"The middle of each picture, magnified {self._zoom:g}×."] * (self._zoom > 1)
+        for feature in self.layout.pictures:
+            pictures = self.stored(feature)[: self.count]
+            if (channels := pictures[0].shape[2]) > _MOST_CHANNELS:
+                notes.append(f"{feature.name}: the first {_MOST_CHANNELS} of {channels} channels.")
+            if isinstance(feature, Image):
+                notes += clipping_note(feature.name, pictures, feature.value_range)
+        return notes
+
+
+def as_pictures(name: str, values: Any) -> list[np.ndarray]:
+    """A batch of pictures, or a list of pictures of any sizes, as a list of arrays."""
+    if not isinstance(values, list | tuple):
+        values = np.asarray(values)
+        if values.ndim != 4:
+            raise Error(
+                f'"{name}" is {times(values.shape) or "one value"}, not a batch of pictures '
+                "(count, height, width, channels). For one picture, pass [picture]."
+            )
+    pictures = list(map(np.asarray, values))
+    if not pictures or any(
+        x.ndim != 3 or not x.size or x.dtype.kind in "OSU" or x.shape[2] != pictures[0].shape[2]
+        for x in pictures
+    ):
+        raise Error(
+            f'"{name}" must hold at least one picture, each of numbers (height, width, channels) '
+            f"with the same channels, not {listing((times(x.shape) for x in pictures), 3)}."
+        )
+    return pictures
+
+
+def clipping_note(name: str, pictures: list[np.ndarray], ends: tuple[float, float]) -> list[str]:
+    if share := pixels.share_outside(pictures, ends):
+        return [
+            f"{name}: {share * 100:.3g}% of values are not between {ends[0]:.3g} and "
+            f"{ends[1]:.3g}, and are clipped here."
+        ]
+    return []
+
+
+def label_of(layout: Layout) -> Scalar | None:
+    """The scalar that holds the class: the one named like a label, or the only one."""
+    scalars = [feature for feature in layout.outputs if isinstance(feature, Scalar)]
+    named = [f for f in scalars if f.name.rpartition("/")[2] in ("label", "class")]
+    return named[0] if named else scalars[0] if len(scalars) == 1 else None
+
+
+def names_by_class(class_names: ClassNames) -> dict[Any, str]:
+    if class_names is None:
+        return {}
+    if isinstance(class_names, Mapping):
+        return {value: text(name) for value, name in class_names.items()}
+    if not isinstance(class_names, list | tuple | np.ndarray):
+        raise Error(f"class_names must be a list or a dict of names, not {class_names!r}.")
+    return dict(enumerate(map(text, class_names)))
+
+
+def text(value: Any) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, float | np.floating):
+        return (
+            str(int(value))
+            if float(value).is_integer() and abs(float(value)) < 1e15
+            else f"{value:g}"
+        )
+    return str(value)

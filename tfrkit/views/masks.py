@@ -1,0 +1,77 @@
+"""Masks over their images."""
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from tfrkit.features import Mask
+from tfrkit.views import pixels
+from tfrkit.views.canvas import SMALL_SIZE, legible, plain
+from tfrkit.views.examples import Examples
+from tfrkit.views.pictures import captioned
+from tfrkit.views.sheet import Row
+
+# A class has the same colour in every figure: Okabe and Ito's first, then any that differ.
+_SAFE = ["#E69F00", "#56B4E9", "#009E73", "#F0E442", "#0072B2", "#D55E00", "#CC79A7"]
+_COLOURS = np.array(
+    [
+        *(np.frombuffer(bytes.fromhex(colour[1:]), np.uint8) / 255 for colour in _SAFE),
+        *colormaps["tab20b"](range(20))[:, :3],
+    ],
+    np.float32,
+)
+_IN_LEGEND = 12
+
+
+def draw_masks(examples: Examples) -> Figure:
+    rows = [row for feature in examples.images for row in examples.rows(feature)]
+    for mask in examples.masks:
+        rows += [
+            Row([mask.name, pixels.size_text(examples.stored(mask))], _coloured(examples, mask)),
+            Row([mask.name, f"over {examples.images[0].name}"], overlays(examples, mask)),
+        ]
+    found = np.unique(
+        np.concatenate([x.ravel() for m in examples.masks for x in examples.shown(m)])
+    )
+    classes = found[found != 0]
+    notes = ["Class 0 is black in the mask, and clear over the image."]
+    if len(classes) > _IN_LEGEND:
+        notes.append(f"The legend has the first {_IN_LEGEND} of {len(classes):,} classes.")
+    classes = classes[:_IN_LEGEND]
+    lines = -(-len(classes) // 4)
+    sheet = captioned(examples, "Masks over their images", rows, *notes, below=24 * lines + 8)
+    if len(classes):
+        ax = sheet.panel(0, sheet.lower_edge, sheet.across, 24 * lines)
+        ax.set_axis_off()
+        keys = [Patch(color=tuple(colour)) for colour in _colours(classes)]
+        # The names go to the label, if there is one, and to the mask otherwise.
+        name = str if examples.label else examples.class_name
+        names = [legible(name(int(value)), 12) for value in classes]
+        legend = ax.legend(keys, names, loc="center", ncols=4, frameon=False)
+        for entry in legend.get_texts():
+            entry.set(**plain(SMALL_SIZE))
+    return sheet
+
+
+def overlays(examples: Examples, mask: Mask) -> list[np.ndarray]:
+    """The first image in grey, tinted with each pixel's class."""
+    tinted = []
+    for image, classes in zip(
+        examples.shown(examples.images[0]), examples.shown(mask), strict=True
+    ):
+        down, across = (
+            np.arange(image.shape[i]) * classes.shape[i] // image.shape[i] for i in (0, 1)
+        )
+        classes = classes[down][:, across]
+        grey = pixels.grey(image)
+        tinted.append(np.where(classes != 0, 0.45 * grey + 0.55 * _colours(classes[..., 0]), grey))
+    return tinted
+
+
+def _coloured(examples: Examples, mask: Mask) -> list[np.ndarray]:
+    return [_colours(classes[..., 0]) * (classes != 0) for classes in examples.shown(mask)]
+
+
+def _colours(classes: np.ndarray) -> np.ndarray:
+    return _COLOURS[(classes.astype(np.int64) - 1) % len(_COLOURS)]

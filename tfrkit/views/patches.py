@@ -1,0 +1,114 @@
+"""Grey patches that are stored as channels: triplets, and pairs that match or not."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from tfrkit.errors import Error, whole_number
+from tfrkit.features import Image, Layout
+from tfrkit.views import pixels
+from tfrkit.views.canvas import BLUE, RED, SMALL_SIZE, legible, plain
+from tfrkit.views.examples import Examples
+from tfrkit.views.sheet import Row, Sheet
+
+
+def draw_triplets(examples: Examples) -> Figure:
+    (feature,) = examples.images
+    first, second, third = examples.rows(feature)
+    rows = [
+        replace(first, captions=examples.captions()),
+        replace(second, frames=[BLUE] * examples.count),
+        replace(third, frames=[RED] * examples.count),
+    ]
+    anchor, *others = feature.planes
+    distances = {f"{anchor} to {name}": _distances(examples, i) for i, name in enumerate(others, 1)}
+    return _with_histogram(examples, "Triplets of patches", rows, distances)
+
+
+def draw_patch_pairs(examples: Examples) -> Figure:
+    matches = examples.scalars[str(examples.label)] == 1
+    shown = matches[: examples.count]
+    frames = [BLUE if match else RED for match in shown]
+    first, second = (replace(row, frames=frames) for row in examples.rows(examples.images[0]))
+    captions = examples.captions(["match" if match else "no match" for match in shown])
+    distances = _distances(examples, 1)
+    groups = {"match": distances[matches], "no match": distances[~matches]}
+    rows = [replace(first, captions=captions), second]
+    return _with_histogram(examples, "Pairs of patches", rows, groups)
+
+
+def _distances(examples: Examples, plane: int) -> np.ndarray:
+    (feature,) = examples.images
+    patches = (pixels.in_range(x, feature.value_range) for x in examples.stored(feature))
+    return np.array([np.sqrt(np.mean((x[..., 0] - x[..., plane]) ** 2)) for x in patches])
+
+
+def _with_histogram(
+    examples: Examples, title: str, rows: list[Row], groups: dict[str, np.ndarray]
+) -> Figure:
+    mean = _mean_value(examples.stored(examples.images[0]))
+    note = f"The histogram covers all {examples.total:,} examples. Their mean value is {mean:.3f}."
+    sheet = Sheet(examples.title or title, rows, note, *examples.notes, below=195)
+    ax = sheet.plot(85, sheet.lower_edge + 12, sheet.across - 120, 125)
+    edges = np.linspace(0, max(0.6, *(values.max(initial=0) for values in groups.values())), 31)
+    for (name, values), colour in zip(groups.items(), (BLUE, RED), strict=True):
+        counts = np.histogram(values, edges)[0]
+        label = f"{legible(name, 30)} ({len(values):,})"
+        ax.stairs(counts, edges, fill=True, color=colour, alpha=0.65, label=label)
+    ax.set_xlim(0, edges[-1])
+    ax.set_xlabel("distance between patches (root mean square; black to white is 1)", **plain(11))
+    ax.set_ylabel("pairs", **plain(SMALL_SIZE))
+    ax.yaxis.set_major_locator(MaxNLocator(3, integer=True))
+    for entry in ax.legend(frameon=False, loc="upper right", fontsize=SMALL_SIZE).get_texts():
+        entry.set(**plain(SMALL_SIZE))
+    return sheet
+
+
+def _mean_value(pictures: list[np.ndarray]) -> float:
+    with np.errstate(invalid="ignore"):
+        return float(sum(x.sum(dtype=np.float64) for x in pictures) / sum(x.size for x in pictures))
+
+
+def batch_means(
+    batches: Iterable[Any],
+    layout: Layout | None = None,
+    *,
+    count: int = 6,
+    title: str = "The mean of each batch",
+) -> Figure:
+    """The mean picture of each of the first `count` batches, under the mean of its values.
+
+    The values are as the batch holds them, so standardised patches come out near 0.
+    """
+    layout = layout or getattr(batches, "layout", None)
+    if not isinstance(batches, Iterable):
+        raise Error(f"batch_means takes batches, as from tfrkit.load, not {batches!r}.")
+    stream = iter(batches)
+    try:
+        taken = [Examples(b, layout, 1) for b in islice(stream, whole_number("count", count))]
+    finally:
+        if stream is not batches and hasattr(stream, "close"):
+            stream.close()
+    if not taken or not taken[0].images:
+        raise Error("batch_means needs at least one batch that holds an image.")
+    rows = []
+    for feature in taken[0].images:
+        first, *rest = taken[0].rows(feature, [_mean_picture(one, feature) for one in taken])
+        captions = [
+            [f"batch {index}", f"mean {_mean_value(one.stored(feature)):.3f}"]
+            for index, one in enumerate(taken)
+        ]
+        rows += [replace(first, captions=captions), *rest]
+    return Sheet(title, rows)
+
+
+def _mean_picture(examples: Examples, feature: Image) -> np.ndarray:
+    pictures = examples.stored(feature)
+    if len({picture.shape for picture in pictures}) > 1:
+        raise Error(f'"{feature.name}" has mixed sizes, so no mean picture. Resize it first.')
+    return pixels.in_range(np.mean(pictures, axis=0), feature.value_range)

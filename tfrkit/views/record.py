@@ -1,0 +1,70 @@
+"""One record, byte by byte."""
+
+import os
+from contextlib import closing
+
+from matplotlib.figure import Figure
+
+from tfrkit.errors import Error, whole_number
+from tfrkit.records.anatomy import spans
+from tfrkit.records.finding import Source
+from tfrkit.records.framing import frame
+from tfrkit.records.shards import Shard, open_shards
+from tfrkit.views.canvas import GREY, SMALL_SIZE, Page, legible, plain
+
+_TINTS = {
+    "length": "#F5D999",
+    "checksum": "#EBC9DC",
+    "structure": "#E8E8E8",
+    "key": "#BBE1F6",
+    "value": "#99D8C7",
+}
+_BYTES, _ROWS, _STEP = 12, 60, 33
+
+
+def record_bytes(source: Source, index: int = 0, *, title: str | None = None) -> Figure:
+    """The bytes of record `index`, a row for each part, with its offset and its meaning.
+
+    Records are counted from 0, and on through the files of `source`.
+    """
+    shard, index, payload = _find(open_shards(source), whole_number("index", index, 0))
+    record = frame(payload)  # Reading has checked that these are the checksums in the file.
+    parts = spans(record)
+    notes = ["Bytes are in hexadecimal. Numbers are stored with their lowest byte first."]
+    if shard.compression:
+        notes.append(f"The file is {shard.compression}: these are its bytes once expanded.")
+    if len(parts) > _ROWS:
+        notes.append(f"{len(parts) - _ROWS:,} parts before the last checksum are not drawn.")
+        parts = [*parts[: _ROWS - 1], parts[-1]]
+    height = _STEP * (len(parts) + 1)
+    name = os.path.basename(shard.path)
+    page = Page(1000, height, title or f"{name}, record {index}: {len(record):,} bytes", *notes)
+    ax = page.panel(0, 0, 1000, height)
+    ax.set(xlim=(0, 1000), ylim=(len(parts) - 0.5, -1.5))
+    ax.set_axis_off()
+    ax.text(90, -0.9, "offset", ha="right", va="center", color=GREY, **plain())
+    for row, (start, stop, kind, meaning) in enumerate(parts):
+        ax.text(90, row, f"{start:,}", ha="right", va="center", color=GREY, **plain())
+        shown = stop - start if stop - start <= _BYTES else _BYTES - 3
+        box = {"boxstyle": "square,pad=0.3", "facecolor": _TINTS[kind], "linewidth": 0}
+        for column, byte in enumerate(record[start : start + shown]):
+            x = 112 + _STEP * column
+            ax.text(x, row, f"{byte:02x}", va="center", family="monospace", bbox=box, **plain())
+        if rest := stop - start - shown:
+            ax.text(110 + _STEP * shown, row, f"+ {rest:,}", va="center", **plain(SMALL_SIZE))
+        colour = GREY if kind == "structure" else "black"
+        ax.text(530, row, legible(meaning, 48), va="center", color=colour, **plain())
+    return page
+
+
+def _find(shards: list[Shard], index: int) -> tuple[Shard, int, bytes]:
+    passed = 0
+    for shard in shards:
+        with closing(shard.payloads()) as payloads:
+            for number, payload in enumerate(payloads):
+                if passed == index:
+                    return shard, number, payload
+                passed += 1
+    raise Error(
+        f"{shards[0].path}: there is no record {index:,}. Pass an index from 0 to {passed - 1:,}."
+    )

@@ -1,0 +1,111 @@
+"""Rows of pictures with their names and captions: the layout of every view of a batch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PatchCollection
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import NullLocator
+
+from tfrkit.views.canvas import LETTER, LINE, SMALL_SIZE, Page, legible, plain
+
+CELL, GAP, WIDEST, NARROWEST = 128, 8, 1100, 640
+_GREYS = {"cmap": "gray", "vmin": 0, "vmax": 1}
+
+
+@dataclass(frozen=True)
+class Row:
+    name: Sequence[str]
+    """Lines of text, to the left."""
+    pictures: Sequence[np.ndarray]
+    """Colours (height, width, 3 or 4) from 0 to 1, or values (height, width) for `style`."""
+    captions: Sequence[Sequence[str]] = ()
+    """Lines of text above each picture."""
+    frames: Sequence[str] = ()
+    """A colour to mark each picture with."""
+    style: Mapping[str, Any] = field(default_factory=lambda: _GREYS)
+
+
+class Sheet(Page):
+    """One Axes for each row, since one for each picture is too slow for a widget.
+
+    Rows that are too long continue in further bands. `right` and `below` leave room for a plot.
+    """
+
+    def __init__(
+        self,
+        title: str,
+        rows: Sequence[Row],
+        *notes: str,
+        cell: int = CELL,
+        right: int = 0,
+        below: int = 0,
+    ) -> None:
+        rows = [replace(row, name=[legible(line, 24) for line in row.name]) for row in rows]
+        longest = max(len(row.pictures) for row in rows)
+        self._cell, columns = cell, min(longest, WIDEST // (cell + GAP))
+        rows = [
+            _part(row, slice(start, start + columns))
+            for start in range(0, longest, columns)
+            for row in rows
+            if len(row.pictures) > start
+        ]
+        margin = 24 + LETTER * max(len(line) for row in rows for line in row.name)
+        strip = columns * (cell + GAP)
+        self.across = max(margin + strip + right + GAP, NARROWEST)
+        left = margin + (self.across - margin - strip - right) // 2
+        self.right_edge, self.lower_edge = left + strip, 0
+        places = []
+        for row in rows:
+            self.lower_edge += LINE * max(map(len, row.captions), default=0)
+            tallest = max(_fitted(picture, cell)[0] for picture in row.pictures)
+            height = max(round(tallest), LINE * len(row.name))
+            places.append((left, self.lower_edge, strip, height))
+            self.lower_edge += height + GAP
+        super().__init__(self.across, self.lower_edge + below, title, *notes)
+        for row, place in zip(rows, places, strict=True):
+            self._draw(self.panel(*place), row, *place[2:])
+
+    def _draw(self, ax: Axes, row: Row, width: int, height: int) -> None:
+        ax.set(xlim=(0, width), ylim=(height, 0), frame_on=False)
+        ax.xaxis.set_visible(False)
+        ax.yaxis.set_major_locator(NullLocator())
+        ax.yaxis.set_label_coords(-4 / width, 0.5)
+        ax.set_ylabel("\n".join(row.name), rotation=0, ha="right", va="center", **plain())
+        boxes = []
+        for column, picture in enumerate(row.pictures):
+            down, across = _fitted(picture, self._cell)
+            middle = (column + 0.5) * (self._cell + GAP)
+            x, y = round(middle - across / 2), round((height - down) / 2)
+            ax.imshow(
+                picture,
+                extent=(x, x + across, y + down, y),
+                aspect="auto",
+                # Each pixel is a sharp square, unless the picture has to shrink.
+                interpolation="nearest" if across >= picture.shape[1] else "antialiased",
+                **(row.style if picture.ndim == 2 else {}),
+            )
+            boxes.append(Rectangle((x, y), across, down))
+            if row.captions:
+                lines = [legible(line, self._cell // 8) for line in row.captions[column]]
+                colour = row.frames[column] if row.frames else "black"
+                options = {"ha": "center", "va": "bottom", "color": colour, **plain(SMALL_SIZE)}
+                ax.text(middle, -3, "\n".join(lines), **options)
+        frames = PatchCollection(boxes, facecolors="none", clip_on=False)
+        frames.set(edgecolor=list(row.frames) or "0.7", linewidth=3 if row.frames else 0.5)
+        ax.add_collection(frames, autolim=False)
+
+
+def _part(row: Row, part: slice) -> Row:
+    return replace(
+        row, pictures=row.pictures[part], captions=row.captions[part], frames=row.frames[part]
+    )
+
+
+def _fitted(picture: np.ndarray, cell: int) -> tuple[float, float]:
+    height, width = picture.shape[:2]
+    scale = cell / max(height, width)
+    return max(height * scale, 1), max(width * scale, 1)

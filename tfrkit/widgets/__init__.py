@@ -1,0 +1,7 @@
+"""Controls over the views, for notebooks. End a cell with one of these calls."""
+
+from tfrkit.widgets.augmenting import augmentation_explorer
+from tfrkit.widgets.browsing import record_browser
+from tfrkit.widgets.shuffling import shuffle_explorer
+
+__all__ = ["augmentation_explorer", "record_browser", "shuffle_explorer"]
