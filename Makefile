@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: lab test lint bench targets notebooks samples
+.PHONY: lab test lint bench targets redraws notebooks samples
 
 lab: .venv/.has-test  # Options for JupyterLab: make lab ARGS="--no-browser"
 	$(BIN)/tfrkit lab $(ARGS)
@@ -20,6 +20,9 @@ bench: .venv/.has-test
 
 targets: .venv/.has-test
 	$(BIN)/python scripts/check_targets.py $(ARGS)
+
+redraws: .venv/.has-test
+	$(BIN)/python scripts/time_redraws.py $(ARGS)
 
 notebooks: .venv/.has-test
 	$(BIN)/python scripts/run_notebooks.py
