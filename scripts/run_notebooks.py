@@ -1,11 +1,17 @@
 """Run the notebooks and save them with their pictures: `make notebooks`, on an idle machine."""
 
+import base64
+import io
+import os
+import re
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
+from PIL import Image
 
 from tfrkit import shipped
 
@@ -18,17 +24,35 @@ def run(path: Path) -> nbformat.NotebookNode:
         client = NotebookClient(
             notebook, timeout=120, record_timing=False, store_widget_state=False
         )
-        client.execute(cwd=folder)
+        client.execute(cwd=folder, env=os.environ | {"TMPDIR": folder})
+    scratch = re.compile(re.escape(folder) + r"[/\\]tmp\w+[/\\]")
     for cell in notebook.cells:
         if cell.cell_type == "code":  # A saved widget would reopen as "model not found".
             cell.outputs = [
-                output for output in cell.outputs if WIDGET not in output.get("data", {})
+                tidied(output, scratch)
+                for output in cell.outputs
+                if WIDGET not in output.get("data", {})
             ]
     notebook.metadata.language_info = {"name": "python"}
     return notebook
 
 
+def tidied(output: nbformat.NotebookNode, scratch: re.Pattern[str]) -> nbformat.NotebookNode:
+    """Without this run's scratch folder, and with its picture packed for size, not speed."""
+    if "text" in output:
+        output.text = scratch.sub("", output.text)
+    if picture := output.get("data", {}).get("image/png"):
+        packed, pixels = io.BytesIO(), Image.open(io.BytesIO(base64.b64decode(picture)))
+        # No eye sees a level move by 2 of 255, and photos pack a quarter smaller.
+        pixels.point(lambda level: 5 * round(level / 5)).save(packed, "png", optimize=True)
+        output.data["image/png"] = base64.b64encode(packed.getvalue()).decode()
+    return output
+
+
 if __name__ == "__main__":
     for path in map(Path, sys.argv[1:] or sorted(map(str, shipped.NOTEBOOKS.glob("*.ipynb")))):
+        start = time.perf_counter()
         nbformat.write(run(path), path)
-        print(f"{path.name}: {path.stat().st_size / 1e3:.0f} kB")
+        print(
+            f"{path.name}: {path.stat().st_size / 1e3:.0f} kB, {time.perf_counter() - start:.0f} s"
+        )

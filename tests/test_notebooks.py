@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import sys
@@ -15,11 +16,12 @@ def assert_pictures_and_no_noise(path):
         assert not [
             o for o in cell.outputs if o.output_type == "error" or o.get("name") == "stderr"
         ]
-        if "views." in cell.source:
+        if "views." in cell.source or "widgets." in cell.source:
             assert any("image/png" in output.get("data", {}) for output in cell.outputs)
     text = path.read_text(encoding="utf-8")
     assert "image/png" in text
     assert not any(word in text for word in ("WARNING:", "oneDNN", "widget-view", str(ROOT)))
+    assert "INFO:" not in text and "/tmp" not in re.sub(r'"image/png": ".*"', "", text)
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

@@ -22,12 +22,12 @@ def test_shuffle_quality_draws_labels_positions_and_memory():
     figure = views.shuffle_quality(
         order, labels, batch_size=2, buffer=1000, record_bytes=800, decoded_bytes=3000
     )
-    strip, key, positions, memory = figure.axes
+    strip, positions, memory = figure.axes
     assert strip.images[0].get_array().tolist() == [[0, 1, 1, 1], [0, 0, 0, None]]
-    assert [label.get_text() for label in key.get_yticklabels()] == ["$x^$", "<b>"]
+    assert "from $x^$ (dark) to <b> (yellow)" in captions(strip)[0]
     assert sorted(positions.lines[0].get_xydata().tolist()) == list(map(list, enumerate(order)))
     assert [bar.get_width() for bar in memory.patches] == [800_000, 3_000_000]
-    assert captions(memory) == ["800.0 kB", "3.0 MB"]
+    assert captions(memory)[1:] == ["  800.0 kB as records", "  3.0 MB decoded"]
     ideal = np.mean([len(set(pair)) for pair in itertools.combinations(labels, 2)])
     assert f"1.7 on average. A perfect shuffle gives {ideal:.1f}" in words(figure)
     assert "first epoch: 1 of 4" in words(figure) and rendered(figure).size

@@ -135,14 +135,14 @@ def test_the_shuffle_explorer_shows_what_each_control_does():
     explorer = widgets.shuffle_explorer()
 
     def order(**values):
-        dots = move(explorer, **values).axes[2].lines[0].get_xydata().astype(int)
+        dots = move(explorer, **values).axes[1].lines[0].get_xydata().astype(int)
         return dots[dots[:, 0].argsort(), 1]
 
     assert_array_equal(order(buffer=1), np.tile(np.arange(4000), 2))
     assert sorted(order(shards=4)[:4]) == [0, 1000, 2000, 3000]
     clean = order(shards=1, buffer=1000)
     assert len(set(clean[:4000])) == 4000 and (clean[:4000] - np.arange(4000)).max() == 999
-    assert explorer.figure.axes[3].patches[1].get_width() == 1000 * 28 * 28 * 4
+    assert explorer.figure.axes[2].patches[1].get_width() == 1000 * 28 * 28 * 4
     blended = order(order="repeat, then shuffle")
     assert len(set(blended[:4000])) < 3800 and set(np.bincount(blended)) == {2}
 

@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib
@@ -57,19 +58,40 @@ class Page(Canvas):
         bottom = 1 - (self._top + top + height) / down
         return self.add_axes((left / across, bottom, width / across, height / down))
 
-    def plot(self, left: float, top: float, width: float, height: float) -> Axes:
-        """A panel that has ticks."""
-        ax = self.panel(left, top, width, height)
-        ax.spines[["top", "right"]].set_visible(False)
-        ax.tick_params(labelsize=SMALL_SIZE)
-        return ax
+
+def scale(ax: Axes, across: Sequence[float], up: Sequence[float], labels: tuple[str, str]) -> None:
+    """Limits, numbers and labels for a `Page`'s plot, as plain text: ticks take thrice as long."""
+    ax.set(xlim=(across[0], across[-1]), ylim=(up[0], up[-1]))
+    ax.xaxis.set_visible(False)
+    ax.yaxis.set_visible(False)
+    ax.spines[["top", "right"]].set_visible(False)
+    below, beside = ax.get_xaxis_text1_transform(5)[0], ax.get_yaxis_text1_transform(5)[0]
+    for x in across:
+        ax.text(x, 0, f"{x:,}", transform=below, ha="center", va="top", **plain(SMALL_SIZE))
+    for y in up:
+        ax.text(0, y, f"{y:,}", transform=beside, ha="right", va="center", **plain(SMALL_SIZE))
+    for label, place, shift, angle in zip(
+        labels, ((0.5, 0), (0, 0.5)), ((0, -28), (-56, 0)), (0, 90), strict=True
+    ):
+        ax.annotate(
+            label,
+            place,
+            shift,
+            "axes fraction",
+            "offset points",
+            rotation=angle,
+            ha="center",
+            va="center",
+            **plain(),
+        )
 
 
 def as_png(figure: Figure) -> bytes:
     canvas, png = FigureCanvasAgg(figure), io.BytesIO()
     canvas.draw()
     # Without the alpha channel, a notebook full of pictures is a good deal smaller.
-    Image.fromarray(np.asarray(canvas.buffer_rgba())[..., :3]).save(png, "png", compress_level=1)
+    picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    picture.save(png, "png", compress_level=1)
     return png.getvalue()
 
 

@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator, StrMethodFormatter
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import EngFormatter
 
 from tfrkit.errors import Error, whole_number
-from tfrkit.views.canvas import BLUE, GREY, RED, SMALL_SIZE, Page, legible, plain
+from tfrkit.views.canvas import BLUE, GREY, RED, Page, legible, plain, scale
 from tfrkit.views.examples import text
 
 _LEFT, _WIDTH, _MOST_DOTS = 110, 760, 20_000
@@ -53,9 +53,9 @@ def shuffle_quality(
     classes, numbers = np.unique(labels, return_inverse=True)
     page = Page(960, 400 + 95 * bool(costs), title, *_findings(order, numbers, batch_size))
     _labels(page, numbers[order], classes, batch_size)
-    _positions(page.plot(_LEFT, 155, _WIDTH, 190), order, len(labels))
+    _positions(page.panel(_LEFT, 155, _WIDTH, 190), order, len(labels))
     if costs:
-        _memory(page.plot(_LEFT, 425, _WIDTH, 58), costs, f"A buffer of {buffer:,} holds")
+        _memory(page.panel(_LEFT, 425, _WIDTH, 58), costs, f"A buffer of {buffer:,} holds")
     return page
 
 
@@ -80,36 +80,39 @@ def _labels(page: Page, arrived: np.ndarray, classes: np.ndarray, batch_size: in
     grid = np.ma.masked_all(columns * batch_size, int)
     grid[: len(arrived)] = arrived
     ax = page.panel(_LEFT, 26, _WIDTH, 110)
-    style: dict[str, Any] = {"cmap": colormaps["viridis"], "aspect": "auto"}
-    style |= {"vmin": 0, "vmax": max(len(classes) - 1, 1), "interpolation": "nearest"}
-    ax.imshow(grid.reshape(columns, -1).T, extent=(0, grid.size, batch_size, 0), **style)
-    ax.set(xlim=(0, len(arrived)), xticks=[], yticks=[])
-    ax.set_title(f"Labels: each column is a batch of {batch_size:,}", loc="left", y=1, **plain())
-    key = page.panel(_LEFT - 26, 26, 14, 110)
-    key.imshow(np.arange(len(classes))[:, None], origin="lower", **style)
-    ends = sorted({0, len(classes) - 1})
-    key.set_yticks(ends, [legible(text(classes[end]), 7) for end in ends], **plain(SMALL_SIZE))
-    key.set_xticks([])
+    ax.imshow(
+        grid.reshape(columns, -1).T,
+        cmap="viridis",
+        vmin=0,
+        vmax=max(len(classes) - 1, 1),
+        extent=(0, grid.size, batch_size, 0),
+        aspect="auto",
+        interpolation="nearest",
+    )
+    ax.set_xlim(0, len(arrived))
+    ax.set_axis_off()
+    first, last = (legible(text(value), 12) for value in classes[[0, -1]])
+    key = f"Labels, from {first} (dark) to {last} (yellow). A column is a batch of {batch_size:,}."
+    ax.text(0, 1.06, key, transform=ax.transAxes, **plain())
 
 
 def _positions(ax: Axes, order: np.ndarray, count: int) -> None:
     dots = np.random.default_rng(0).permutation(len(order))[:_MOST_DOTS]
     size = 1.5 if len(order) > 500 else 5
-    ax.plot(dots, order[dots], "o", markersize=size, markeredgewidth=0, color=BLUE)
-    if len(order) // count <= 20:
+    ax.plot(dots, order[dots], "s", markersize=size, markeredgewidth=0, color=BLUE)
+    across = "position on arrival"
+    if count < len(order) <= 20 * count:
         ax.vlines(range(count, len(order), count), 0, count, color=RED, linestyle="--")
-    ax.set(xlim=(0, len(order)), ylim=(0, count))
-    epochs = ", with a dashed line where an epoch should end" if 1 < len(order) / count < 21 else ""
-    ax.set_xlabel(f"position on arrival{epochs}", **plain())
-    ax.set_ylabel("position in the file", **plain())
-    for axis, ticks in ((ax.xaxis, 8), (ax.yaxis, 2)):
-        axis.set_major_locator(MaxNLocator(ticks, integer=True))
-        axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        across += ", with a dashed line where an epoch should end"
+    scale(
+        ax, sorted({0, len(order) // 2, len(order)}), [0, count], (across, "position in the file")
+    )
 
 
 def _memory(ax: Axes, costs: dict[str, int], title: str) -> None:
-    bars = ax.barh(list(costs), list(costs.values()), color=GREY)
-    ax.bar_label(bars, list(map(EngFormatter("B", places=1), costs.values())), padding=5, **plain())
-    ax.set(xlim=(0, max(costs.values()) * 1.15), xticks=[], frame_on=False)
-    ax.invert_yaxis()
-    ax.set_title(title, loc="left", y=0.95, **plain())
+    ax.set(xlim=(0, max(costs.values()) * 1.4), ylim=(1.5, -0.5))
+    ax.set_axis_off()
+    ax.text(0, -0.7, title, **plain())
+    for row, (name, cost) in enumerate(costs.items()):
+        ax.add_artist(Rectangle((0, row - 0.4), cost, 0.8, color=GREY))
+        ax.text(cost, row, f"  {EngFormatter('B', places=1)(cost)} {name}", va="center", **plain())

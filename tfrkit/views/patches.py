@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.patches import StepPatch
 
 from tfrkit.errors import Error, whole_number
 from tfrkit.features import Image, Layout
 from tfrkit.views import pixels
-from tfrkit.views.canvas import BLUE, RED, SMALL_SIZE, legible, plain
+from tfrkit.views.canvas import BLUE, RED, legible, plain, scale
 from tfrkit.views.examples import Examples
 from tfrkit.views.sheet import Row, Sheet
 
@@ -54,18 +54,16 @@ def _with_histogram(
     mean = _mean_value(examples.stored(examples.images[0]))
     note = f"The histogram covers all {examples.total:,} examples. Their mean value is {mean:.3f}."
     sheet = Sheet(examples.title or title, rows, note, *examples.notes, below=195)
-    ax = sheet.plot(85, sheet.lower_edge + 12, sheet.across - 120, 125)
-    edges = np.linspace(0, max(0.6, *(values.max(initial=0) for values in groups.values())), 31)
-    for (name, values), colour in zip(groups.items(), (BLUE, RED), strict=True):
+    ax = sheet.panel(100, sheet.lower_edge + 12, sheet.across - 135, 125)
+    marks = [0, 0.2, 0.4, 0.6] + [0.8, 1] * any((x > 0.6).any() for x in groups.values())
+    edges, tallest = np.linspace(0, marks[-1], 31), 1
+    for (name, values), colour, y in zip(groups.items(), (BLUE, RED), (0.9, 0.72), strict=True):
         counts = np.histogram(values, edges)[0]
+        tallest = max(tallest, int(counts.max()))
+        ax.add_artist(StepPatch(counts, edges, facecolor=colour, linewidth=0, alpha=0.65))
         label = f"{legible(name, 30)} ({len(values):,})"
-        ax.stairs(counts, edges, fill=True, color=colour, alpha=0.65, label=label)
-    ax.set_xlim(0, edges[-1])
-    ax.set_xlabel("distance between patches (root mean square; black to white is 1)", **plain(11))
-    ax.set_ylabel("pairs", **plain(SMALL_SIZE))
-    ax.yaxis.set_major_locator(MaxNLocator(3, integer=True))
-    for entry in ax.legend(frameon=False, loc="upper right", fontsize=SMALL_SIZE).get_texts():
-        entry.set(**plain(SMALL_SIZE))
+        ax.text(1, y, label, transform=ax.transAxes, ha="right", color=colour, **plain())
+    scale(ax, marks, [0, tallest], ("distance (root mean square; black to white is 1)", "pairs"))
     return sheet
 
 

@@ -16,6 +16,7 @@ from tfrkit.records.shards import open_shards
 from tfrkit.views.choosing import view_for
 from tfrkit.views.classes import draw_classes
 from tfrkit.views.examples import ClassNames, Examples, label_of, names_by_class, text
+from tfrkit.views.pairs import draw_resolutions
 from tfrkit.views.pictures import draw_gallery
 from tfrkit.widgets.panel import SLIDER, Panel
 
@@ -123,4 +124,6 @@ class _Browser(Panel):
             headings=[f"#{number:,}" for number in numbers],
         )
         view = view_for(examples)
+        if view is draw_resolutions:  # Five rows deep, so a narrower page keeps it quick.
+            examples.count = min(examples.count, 4)
         return draw_gallery(examples) if view is draw_classes else view(examples)  # In file order.
