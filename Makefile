@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: lab test lint bench targets redraws notebooks samples
+.PHONY: lab test lint bench targets lab-targets rivals redraws notebooks samples
 
 lab: .venv/.has-test  # Options for JupyterLab: make lab ARGS="--no-browser"
 	$(BIN)/tfrkit lab $(ARGS)
@@ -20,6 +20,18 @@ bench: .venv/.has-test
 
 targets: .venv/.has-test
 	$(BIN)/python scripts/check_targets.py $(ARGS)
+
+lab-targets: .venv/.has-test
+	$(BIN)/python scripts/check_lab.py $(ARGS)
+
+# The rivals get an environment of their own: one of them cannot share a process with TensorFlow.
+rivals: .venv/.has-test .venv/rivals/.ready
+	$(BIN)/python scripts/race_rivals.py .venv/rivals/bin/python
+
+.venv/rivals/.ready: | $(BIN)/pip
+	$(PYTHON) -m venv .venv/rivals
+	.venv/rivals/bin/python -m pip install tfrecord grain array-record pillow
+	@touch $@
 
 redraws: .venv/.has-test
 	$(BIN)/python scripts/time_redraws.py $(ARGS)

@@ -1,28 +1,23 @@
-"""Measure the speed and memory targets of docs/benchmarks.md: `make targets`, on an idle machine.
-
-Every figure is a ratio within one run. The exit status is 1 if a target is missed.
-"""
+"""The three streaming readers' speed and memory targets: `make targets`, on an idle machine."""
 
 import argparse
-import itertools
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import by_hand
-import pandas as pd
+from targets import BATCH_SIZE, MEGABYTES, SHUFFLE, Figure, grown, race, report
 
 import tfrkit
 from tfrkit import augment, samples
-from tfrkit.bench.timing import time_run
-from tfrkit.readers.plan import READERS, Plan
+from tfrkit.readers.plan import Plan
 from tfrkit.readers.sessions import no_deprecation_notices
 
-BATCH_SIZE, SHUFFLE, FILE_BYTES = 128, 1000, 50_000_000
+STREAMING = ("queue", "tf_data", "batch_first")
 
 STREAM = """
 import psutil, sys, tfrkit
@@ -31,32 +26,6 @@ layout = tfrkit.samples.layout(name)
 batches = tfrkit.load(path, layout, reader=reader, batch_size=128, shuffle=1000)
 print(max(psutil.Process().memory_info().rss for _ in batches))
 """
-
-
-class Figure(NamedTuple):
-    what: str
-    ratio: float
-    least: float = 0
-    most: float = float("inf")
-
-
-def grown(name: str, folder: Path, size: int = FILE_BYTES) -> str:
-    """The sample, repeated: TFRecord files can simply be joined."""
-    content = samples.path(name).read_bytes()
-    path = folder / f"{name}-{size}.tfrecords"
-    with path.open("wb") as file:
-        file.writelines(itertools.repeat(content, -(-size // len(content))))
-    return str(path)
-
-
-def race(entrants: dict[str, Iterable[Any]], repeats: int, seconds: float) -> pd.DataFrame:
-    """Examples a second: a column for each entrant, and a row for each round of turns."""
-    rates: dict[str, list[float]] = {name: [] for name in entrants}
-    for repeat in range(repeats):
-        for name in list(entrants)[:: -1 if repeat % 2 else 1]:
-            count, elapsed = time_run(entrants[name], seconds, Plan().parallel_calls or 1)
-            rates[name].append(count * BATCH_SIZE / elapsed)
-    return pd.DataFrame(rates)
 
 
 def speed(name: str, folder: Path, repeats: int, seconds: float) -> Iterator[Figure]:
@@ -71,7 +40,7 @@ def speed(name: str, folder: Path, repeats: int, seconds: float) -> Iterator[Fig
         "batch_first": by_hand.batch_first(*settings),
     }
     entrants: dict[str, Iterable[Any]] = {}
-    for reader in READERS:
+    for reader in STREAMING:
         entrants |= {reader: load(reader=reader), f"{reader} by hand": twins[reader]}
         if name == "super_resolution":
             entrants[f"{reader} turned"] = load(reader=reader, augment=augment.flip_rotate)
@@ -79,9 +48,9 @@ def speed(name: str, folder: Path, repeats: int, seconds: float) -> Iterator[Fig
     print(
         f"{name}:", ", ".join(f"{who} {rates[who].median():,.0f}" for who in entrants), flush=True
     )
-    targets = [(reader, f"{reader} by hand", 0.9) for reader in READERS]
+    targets = [(reader, f"{reader} by hand", 0.9) for reader in STREAMING]
     targets += [
-        (f"{reader} turned", reader, 0.3) for reader in READERS if f"{reader} turned" in rates
+        (f"{reader} turned", reader, 0.3) for reader in STREAMING if f"{reader} turned" in rates
     ]
     if name == "mnist":
         targets += [("batch_first", "queue", 10), ("batch_first", "tf_data", 5)]
@@ -91,8 +60,8 @@ def speed(name: str, folder: Path, repeats: int, seconds: float) -> Iterator[Fig
 
 
 def memory(name: str, folder: Path) -> Iterator[Figure]:
-    paths = [grown(name, folder, size) for size in (FILE_BYTES, 10 * FILE_BYTES)]
-    for reader in READERS:
+    paths = [grown(name, folder, size) for size in (MEGABYTES, 10 * MEGABYTES)]
+    for reader in STREAMING:
         commands = ([sys.executable, "-c", STREAM, path, name, reader] for path in paths)
         small, large = (int(subprocess.check_output(command)) for command in commands)
         print(f"{name}: {reader} peaks at {small / 1e6:.0f} and {large / 1e6:.0f} MB", flush=True)
@@ -113,11 +82,7 @@ def main() -> int:
             figures += speed(name, Path(folder), options.repeats, options.seconds)
         for name in options.memory:
             figures += memory(name, Path(folder))
-    met = [least <= ratio <= most for _, ratio, least, most in figures]
-    for (what, ratio, least, most), ok in zip(figures, met, strict=True):
-        target = f"at least {least}" if least else f"at most {most}"
-        print(f"{what:62} {ratio:6.2f}  {target:13} {'met' if ok else 'MISSED'}")
-    return int(not all(met))
+    return report(figures)
 
 
 if __name__ == "__main__":

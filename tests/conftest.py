@@ -2,11 +2,21 @@ import threading
 
 import pytest
 
-import tfrkit._tensorflow  # noqa: F401  First, so that TensorFlow starts quietly.
+from tfrkit import tf  # First, so that TensorFlow starts quietly.
+
+# A second device, to stand in for a GPU wherever placement is tested.
+(cpu,) = tf.config.list_physical_devices("CPU")
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+
+
+@pytest.fixture(params=["queue", "tf_data", "batch_first", "indexed"])
+def reader(request):
+    return request.param
 
 
 @pytest.fixture(params=["queue", "tf_data", "batch_first"])
-def reader(request):
+def streaming_reader(request):
+    """The readers that go through a file from its start, and so take compressed ones too."""
     return request.param
 
 

@@ -102,7 +102,13 @@ def test_a_seed_fixes_the_draws_whatever_the_threads_and_each_epoch_differs():
     expected = draws(load(seed=3))
     assert expected[:8] != expected[8:]
     assert draws(load(seed=4)) != expected
-    for reader, threads in [("batch_first", 1), ("tf_data", 1), ("tf_data", 8), ("queue", 1)]:
+    for reader, threads in [
+        ("batch_first", 1),
+        ("tf_data", 1),
+        ("tf_data", 8),
+        ("queue", 1),
+        ("indexed", None),
+    ]:
         batches = load(seed=3, reader=reader, threads=threads)
         assert draws(batches) == expected
         assert draws(batches) != expected

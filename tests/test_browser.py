@@ -9,7 +9,14 @@ from helpers import jupyterlab
 
 NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
 BROWSER = os.environ.get("TFRKIT_BROWSER") or next(filter(None, map(shutil.which, NAMES)), None)
-CALLS = ["record_browser(sample='mnist')", "augmentation_explorer()", "shuffle_explorer()"]
+CALLS = [
+    "record_browser(sample='mnist')",
+    "augmentation_explorer()",
+    "shuffle_explorer()",
+    "race()",
+]
+# The browser itself keeps the machine busy.
+QUIET = "import warnings; warnings.filterwarnings('ignore', 'The machine was busy')"
 
 # Counts the frames in which a cell's picture is missing or has no height.
 WATCH_FOR_BLANKS = """cell => {
@@ -30,6 +37,7 @@ def test_moving_a_control_changes_the_picture_and_the_picture_is_saved(tmp_path)
     from playwright.sync_api import expect, sync_playwright
 
     cells = [nbformat.v4.new_code_cell(f"import tfrkit\ntfrkit.widgets.{call}") for call in CALLS]
+    cells[0].source = f"{QUIET}\n{cells[0].source}"
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
     path = tmp_path / "widgets.ipynb"
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), path)
@@ -40,7 +48,7 @@ def test_moving_a_control_changes_the_picture_and_the_picture_is_saved(tmp_path)
         sync_playwright() as playwright,
     ):
         browser = playwright.chromium.launch(executable_path=BROWSER)
-        page = browser.new_page(viewport={"width": 1400, "height": 3200})
+        page = browser.new_page(viewport={"width": 1400, "height": 4200})
         page.set_default_timeout(90_000)
         page.goto(f"{address}/lab/tree/{path.name}?token=t")
         page.wait_for_function(
@@ -56,7 +64,8 @@ def test_moving_a_control_changes_the_picture_and_the_picture_is_saved(tmp_path)
             move()
             expect(picture).not_to_have_attribute("src", before)
 
-        for cell in cells:
+        change(cells[3], cells[3].get_by_role("button", name="Run", exact=True).click)
+        for cell in cells[:3]:
             cell.evaluate(WATCH_FOR_BLANKS)
             change(cell, lambda cell=cell: cell.locator(".noUi-handle").first.press("ArrowRight"))
         data_set, only = cells[0].locator("select").all()

@@ -21,7 +21,7 @@ def test_help_and_writing_do_not_import_tensorflow():
         "print('tensorflow' in sys.modules)"
     )
     output = subprocess.check_output([sys.executable, "-c", program], text=True, timeout=120)
-    assert "race the three readers" in output and output.endswith("False\n")
+    assert "race the readers" in output and output.endswith("False\n")
 
 
 @pytest.mark.parametrize("name", sorted(set(CASES) - {"superres"}))
@@ -36,7 +36,7 @@ def test_bench_races_a_file_in_a_layout_that_is_spelled_out(tmp_path, capsys, mo
     assert "--layout" in capsys.readouterr().err
     assert cli.main([*words, "--layout", "super_resolution(32, 32, scale=2)"]) == 0
     assert "batch_first" in capsys.readouterr().out
-    assert pd.read_csv(tmp_path / "results.csv")["workload"].tolist() == ["superres.tfrecords"] * 3
+    assert pd.read_csv(tmp_path / "results.csv")["workload"].tolist() == ["superres.tfrecords"] * 8
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_the_wheel_races_its_own_samples(installed, tmp_path):
     )
     assert done.returncode == 0 and "tensorflow" not in done.stderr.lower(), done.stderr
     table = pd.read_csv(tmp_path / "out" / "results.csv")
-    assert table.groupby(["workload", "reader"]).size().tolist() == [3] * 15
+    assert table.groupby(["workload", "reader"]).size().tolist() == [3] * 20
     assert (table["examples_per_s"] > 0).all()
     with Image.open(tmp_path / "out" / "throughput.png") as plot:
         assert plot.format == "PNG"

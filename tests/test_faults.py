@@ -4,7 +4,7 @@ import gzip
 import io
 import os
 import zlib
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -43,27 +43,30 @@ def file(tmp_path):
 def test_a_cut_file_never_ends_early(file, reader, extra, pack, epochs):
     file.write_bytes(pack(file.read_bytes()[: 7 * FRAME + extra]))
     said = message(file, reader=reader, epochs=epochs, batch_size=2)
+    if reader == "indexed" and pack is not bytes:
+        assert f"{file}: the indexed reader cannot" in said and "without compression" in said
+        return
     assert f"{file}, record 7 (" in said and f"byte {7 * FRAME}" in said and "truncated" in said
 
 
 @pytest.mark.parametrize("bits", [15, 31], ids=["ZLIB", "GZIP"])
-def test_a_compressed_stream_cut_between_records_is_noticed(file, reader, bits):
+def test_a_compressed_stream_cut_between_records_is_noticed(file, streaming_reader, bits):
     packer = zlib.compressobj(wbits=bits)
     file.write_bytes(
         packer.compress(file.read_bytes()[: 7 * FRAME]) + packer.flush(zlib.Z_SYNC_FLUSH)
     )
-    said = message(file, reader=reader, batch_size=2)
+    said = message(file, reader=streaming_reader, batch_size=2)
     assert f"{file}, record 7" in said and "cut short" in said
     with pytest.raises(tf.errors.OpError, match="record 7"):
-        list(tfrkit.load(file, TINY, reader=reader, batch_size=2).as_dataset())
+        list(tfrkit.load(file, TINY, reader=streaming_reader, batch_size=2).as_dataset())
 
 
-def test_joined_gzip_files_are_read_and_joined_zlib_files_refused(file, reader):
+def test_joined_gzip_files_are_read_and_joined_zlib_files_refused(file, streaming_reader):
     content = file.read_bytes()
     file.write_bytes(2 * gzip.compress(content))
-    assert len(labels(tfrkit.load(file, TINY, reader=reader))) == 40
+    assert len(labels(tfrkit.load(file, TINY, reader=streaming_reader))) == 40
     file.write_bytes(2 * zlib.compress(content))
-    assert "more bytes follow" in message(file, reader=reader)
+    assert "more bytes follow" in message(file, reader=streaming_reader)
 
 
 @pytest.mark.parametrize("offset", [2, 9, 30, FRAME - 1])
@@ -76,7 +79,13 @@ def test_a_corrupt_record_in_one_shard_of_many_is_named(tmp_path, reader, offset
     assert f"{paths[1]}, record 11 (byte {11 * FRAME})" in said and "corrupt" in said
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress, zlib.compress])
+@pytest.mark.parametrize(
+    "reader, pack",
+    [
+        *product(["queue", "tf_data", "batch_first"], [bytes, gzip.compress, zlib.compress]),
+        ("indexed", bytes),
+    ],
+)
 def test_a_changed_byte_is_reported_or_changes_no_example(file, reader, pack):
     content = pack(file.read_bytes())
     reported = 0
@@ -202,7 +211,7 @@ def test_too_few_records_for_one_whole_batch(file, reader):
 def test_a_file_rewritten_between_passes_is_read_afresh(file, reader):
     batches = tfrkit.load(file, TINY, reader=reader, threads=1)
     assert labels(batches) == list(range(20))
-    write_records(file, numbered(3, 50), "GZIP")
+    write_records(file, numbered(3, 50), "" if reader == "indexed" else "GZIP")
     assert labels(batches) == [50, 51, 52]
     write_records(file, [{"other": 1}])
     for _ in range(2):
@@ -260,11 +269,13 @@ def test_a_failing_augmentation_is_not_blamed_on_the_file(file, reader):
     assert said.startswith("augment failed") and "one over zero" in said
 
 
-def test_a_buffer_that_will_not_fit_is_warned_of_before_it_fills(tmp_path, reader, monkeypatch):
+def test_a_buffer_that_will_not_fit_is_warned_of_before_it_fills(
+    tmp_path, streaming_reader, monkeypatch
+):
     path = write_records(tmp_path / "big", numbered(500))
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=100 * FRAME))
     with pytest.warns(RuntimeWarning, match="shuffle buffer of 400 records"):
-        tfrkit.load(path, TINY, reader=reader, shuffle=400)
+        tfrkit.load(path, TINY, reader=streaming_reader, shuffle=400)
 
 
 def test_terminal_escapes_from_a_file_stay_text(tmp_path):
@@ -274,7 +285,7 @@ def test_terminal_escapes_from_a_file_stay_text(tmp_path):
 
 @pytest.mark.parametrize("compression", ["", "GZIP"])
 def test_the_first_batch_does_not_wait_for_the_whole_file(
-    tmp_path, reader, compression, monkeypatch
+    tmp_path, streaming_reader, compression, monkeypatch
 ):
     path = write_records(tmp_path / "large", numbered(5000), compression)
     read_frames, seen = framing.read_frames, []
@@ -285,7 +296,7 @@ def test_the_first_batch_does_not_wait_for_the_whole_file(
             yield item
 
     monkeypatch.setattr(framing, "read_frames", counting)
-    next(iter(tfrkit.load(path, TINY, reader=reader, shuffle=100)))
+    next(iter(tfrkit.load(path, TINY, reader=streaming_reader, shuffle=100)))
     assert 0 < len(seen) < 200
 
 

@@ -8,6 +8,7 @@ import pytest
 from helpers import ROOT, fresh_environment
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("[0-9][0-9]_*.ipynb"))
+MAY_BE_BUSY = {"PYTHONWARNINGS": "ignore:The machine was busy"}
 
 
 def assert_pictures_and_no_noise(path):
@@ -38,5 +39,5 @@ def test_a_notebook_runs_from_top_to_bottom(path, tmp_path):
     copy = tmp_path / path.name
     shutil.copy(path, copy)
     command = [sys.executable, ROOT / "scripts" / "run_notebooks.py", copy]
-    subprocess.run(command, check=True, timeout=220, env=fresh_environment())
+    subprocess.run(command, check=True, timeout=220, env=fresh_environment() | MAY_BE_BUSY)
     assert_pictures_and_no_noise(copy)

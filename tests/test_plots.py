@@ -102,11 +102,69 @@ def test_mistakes_are_named(call, said):
         call()
 
 
-def test_bars_are_medians_and_whiskers_the_spread():
-    table = pd.DataFrame({"reader": ["queue", "tf_data"] * 3, "examples_per_s": [1, 9, 2, 4, 6, 5]})
-    figure = views.throughput(table.assign(workload="$x^$", device="CPU", batch_size=8))
+def runs(reader, rates, device="CPU", **columns):
+    about = {"workload": "$x^$", "reader": reader, "device": device, "batch_size": 8}
+    return pd.DataFrame({**about, "examples_per_s": rates, **columns})
+
+
+def test_bars_are_means_whiskers_intervals_and_the_limit_a_line():
+    table = pd.concat(
+        [runs("queue", [1, 2, 4]), runs("$y^$", [80, 80, 80]), runs("limit", [99, 99, 99])]
+    ).assign(gpu="not measured: no driver")
+    figure = views.throughput(table)
     (ax,) = figure.axes
-    assert [bar.get_width() for bar in ax.patches] == [2, 5]
-    assert [line[:, 0].tolist() for line in ax.collections[0].get_segments()] == [[1, 6], [4, 9]]
-    assert [label.get_text() for label in ax.get_yticklabels()] == ["queue", "tf_data"]
-    assert ax.get_title("left") == "$x^$, batches of 8" and figure._repr_png_()
+    assert [bar.get_width() for bar in ax.patches] == pytest.approx([2, 80])
+    half = 2 ** (4.303 / 3**0.5)  # Student's t for two degrees of freedom, from a table.
+    whiskers = [line[:, 0] for line in ax.collections[0].get_segments()]
+    np.testing.assert_allclose(whiskers, [[2 / half, 2 * half], [80, 80]], rtol=1e-3)
+    assert ax.lines[-1].get_xdata()[0] == pytest.approx(99)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["queue", "$y^$"]
+    assert ax.get_title("left") == "$x^$, batches of 8" and rendered(figure).size
+    assert "GPU: not measured: no driver" in words(figure)
+
+
+def test_speed_ups_are_over_the_baseline_and_ties_are_marked():
+    table = pd.concat([runs("a", [10, 20]), runs("b", [30, 60]), runs("c", [11, 19])])
+    (ax,) = views.speed_up(table, baseline="a").axes
+    assert captions(ax) == ["1.0×", "3.0×", "1.0×, tie"]
+    assert [bar.get_width() for bar in ax.patches][:2] == pytest.approx([1, 3])
+    assert rendered(views.throughput(runs("one run", [5]))).size
+
+
+def test_a_sweep_has_a_line_for_each_reader():
+    table = pd.concat(
+        runs(reader, [rate * size] * 2, batch_size=size, sweep="batch_size")
+        for size in (1, 64)
+        for reader, rate in (("queue", 3), ("$y^$", 50))
+    )
+    figure = views.sweep(table)
+    (ax,) = figure.axes
+    np.testing.assert_allclose(
+        [np.float64(bars.lines[0].get_ydata()) for bars in ax.containers], [[3, 192], [50, 3200]]
+    )
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["1", "64"]
+    assert "$y^$" in words(figure) and rendered(figure).size
+
+
+def test_stage_bars_and_their_shares():
+    stages = ["read", "parse", "decode", "augment", "hand-over"] * 2
+    times = [1, 2, 6, 0, -1, 1, 4, 6, 0, 0]
+    table = pd.DataFrame({"stage": stages, "ms_per_batch": times})
+    figure = views.stages(table.assign(workload="$x^$", reader="tf_data"))
+    assert [bar.get_width() for bar in figure.axes[0].patches] == [1, 3, 6, 0, 0]
+    assert captions(figure.axes[0]) == ["10%", "30%", "60%", "0%", "0%"] and rendered(figure).size
+
+
+def test_the_timeline_puts_waits_and_steps_where_they_were():
+    steps = pd.DataFrame(
+        {"start_s": [0, 0.004], "wait_s": [0.001, 0.002], "step_s": [0.003, 0.004]}
+    )
+    way = {"workload": "$x^$", "reader": "indexed", "device": "CPU", "transfer": "uint8"}
+    figure = views.timeline(steps.assign(**way, prefetch="none", repeat=0, batch_size=5))
+    (ax,) = figure.axes
+    computing, waiting = (
+        [(path.get_extents().x0, path.get_extents().x1) for path in bars.get_paths()]
+        for bars in ax.collections
+    )
+    np.testing.assert_allclose([waiting, computing], [[(0, 1), (4, 6)], [(1, 4), (6, 10)]])
+    assert captions(ax) == ["  waits 30%, 1,000 a second"] and rendered(figure).size

@@ -90,10 +90,12 @@ def test_passes_can_be_repeated_and_nested(file, reader):
 
 
 @pytest.mark.parametrize("epochs", [2, None])
-def test_shards_may_mix_compressions_under_any_name(tmp_path, reader, epochs):
+def test_shards_may_mix_compressions_under_any_name(tmp_path, streaming_reader, epochs):
     for index, (name, how) in enumerate([("a.gz", ""), ("b.tfrecords", "GZIP"), ("c", "ZLIB")]):
         write_records(tmp_path / name, numbered(5, 5 * index), how)
-    batches = tfrkit.load(tmp_path, TINY, reader=reader, batch_size=4, epochs=epochs, threads=1)
+    batches = tfrkit.load(
+        tmp_path, TINY, reader=streaming_reader, batch_size=4, epochs=epochs, threads=1
+    )
     found = list(islice(batches, 8))
     assert labels(found)[:30] == 2 * list(range(15))
     assert [len(batch["label"]) for batch in found] == [4] * 7 + [2 if epochs else 4]

@@ -27,13 +27,13 @@ def test_every_layout_gives_the_original_pixels(name, reader):
 
 @pytest.mark.parametrize("compression", ["GZIP", "ZLIB"])
 @pytest.mark.parametrize("name", CASES)
-def test_so_do_its_compressed_shards(name, reader, compression, tmp_path):
+def test_so_do_its_compressed_shards(name, streaming_reader, compression, tmp_path):
     path, layout, expected = reference(name)
     records = read_records(path)
     for index, part in enumerate((records[:4], records[4:])):
         write_records(tmp_path / f"x-0000{index}-of-00002", part, compression)
-    threads = 1 if reader == "queue" else None
-    batches = tfrkit.load(tmp_path, layout, reader=reader, batch_size=3, threads=threads)
+    threads = 1 if streaming_reader == "queue" else None
+    batches = tfrkit.load(tmp_path, layout, reader=streaming_reader, batch_size=3, threads=threads)
     assert_matches(joined(batches), expected)
 
 

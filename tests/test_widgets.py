@@ -77,7 +77,7 @@ def test_each_change_of_data_set_is_one_redraw(shown):
 
 
 def test_a_bad_record_is_named_in_place_of_the_picture(tmp_path, shown):
-    path = write_records(tmp_path / "a", [*numbered(9), {"image": b"short", "label": 0.0}])
+    path = write_records(tmp_path / "a", [*numbered(9), {"image": b"short", "label": 0.0}], "GZIP")
     browser = widgets.record_browser(path, TINY)
     browser._ipython_display_()
     move(browser, position=5)
@@ -160,6 +160,20 @@ def test_200_redraws_leave_no_figure_and_no_thread(shown):
     gc.collect()
     assert len(shown) == 200 and set(threading.enumerate()) <= threads
     assert [figure() for figure in figures if figure()] == [panel.figure for panel, _, _ in moves]
+
+
+def test_the_race_waits_for_its_button(shown):
+    race = widgets.race()
+    race._ipython_display_()
+    move(race, sample="photos", readers=["indexed", "limit"], batch_size=8, threads=1)
+    assert not shown
+    race.button.click()
+    columns = ["workload", "batch_size", "threads"]
+    assert race.results[columns].drop_duplicates().to_numpy().tolist() == [["photos", 8, "1"]]
+    assert set(race.results["reader"]) == {"indexed", "limit"} and len(shown) == 1
+    move(race, readers=[])
+    race.button.click()
+    assert "nobody to race" in shown[-1].data and not race.button.disabled
 
 
 @pytest.mark.parametrize(

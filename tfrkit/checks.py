@@ -24,8 +24,12 @@ def fit_layout(shards: Sequence[Shard], layout: Layout) -> Layout:
     return layout
 
 
-def count_records(shards: Sequence[Shard], most: int) -> int:
-    return sum(1 for _ in islice(chain.from_iterable(s.lengths() for s in shards), most))
+def count_records(
+    shards: Sequence[Shard], most: int | None, share: tuple[int, int] | None = None
+) -> int:
+    index, count = share or (0, 1)
+    records = chain.from_iterable(islice(s.lengths(), index, None, count) for s in shards)
+    return sum(1 for _ in islice(records, most))
 
 
 def fit_plan(shards: Sequence[Shard], plan: Plan) -> Plan:
@@ -36,7 +40,9 @@ def fit_plan(shards: Sequence[Shard], plan: Plan) -> Plan:
     fitting = free // record_bytes
     batch_size, shuffle = plan.batch_size, plan.shuffle
     # Counting stops where the first batch would have to read to anyway.
-    count = count_records(shards, min(max(batch_size, shuffle), fitting + 1))
+    count = count_records(shards, min(max(batch_size, shuffle), fitting + 1), plan.shard)
+    if not count:
+        raise Error(f"{name}: shard={plan.shard} would get no records. Ask for fewer shares.")
     if count < batch_size and count <= fitting:
         if plan.drop_remainder:
             raise Error(
@@ -53,7 +59,7 @@ def fit_plan(shards: Sequence[Shard], plan: Plan) -> Plan:
             f"{printable(name)}: a shuffle buffer of {shuffle:,} {short_of_memory}, the memory "
             f"that is free. Pass shuffle={fitting // 2} or less.",
             RuntimeWarning,
-            stacklevel=5,
+            stacklevel=7,
         )
     else:
         # A buffer larger than the data shuffles no better, and a queue would fill it with copies.

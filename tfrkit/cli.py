@@ -5,7 +5,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import tfrkit
 from tfrkit import lab
@@ -64,7 +64,7 @@ def _parser() -> argparse.ArgumentParser:
         "notebooks, or else ./tfrkit-notebooks)",
     )
 
-    bench = commands.add_parser("bench", help="race the three readers")
+    bench = commands.add_parser("bench", help="race the readers")
     bench.add_argument(
         "source",
         nargs="*",
@@ -75,6 +75,18 @@ def _parser() -> argparse.ArgumentParser:
         "--out", required=True, type=Path, metavar="DIR", help="for results.csv and throughput.png"
     )
     bench.add_argument("--quick", action="store_true", help="fewer and shorter runs")
+    bench.add_argument(
+        "--explain", action="store_true", help="add the machine's limit, stage times and sweeps"
+    )
+    bench.add_argument(
+        "--feed", action="store_true", help="also train a small model, and time its waits"
+    )
+    bench.add_argument(
+        "--device", action="append", help="such as GPU; may be repeated (default: all present)"
+    )
+    bench.add_argument(
+        "--megabytes", type=float, metavar="N", help="first grow the data to this size, in a copy"
+    )
 
     show = commands.add_parser("show", help="draw the first examples")
     show.add_argument("source", nargs="+", metavar="SOURCE", help="files, a glob or a folder")
@@ -136,24 +148,25 @@ def _show(options: argparse.Namespace) -> None:
 
 
 def _bench(options: argparse.Namespace) -> None:
-    layout = _open(options)[1] if options.source else None
+    shards, layout = _open(options) if options.source else ([], None)
     out = options.out.expanduser()
     _make_folder(out)
 
-    from tfrkit import bench, results, views
+    from tfrkit.report import write_report
 
-    settings: dict[str, Any] = _QUICK if options.quick else {}
-    if options.source:
-        table = bench.benchmark(options.source, layout, **settings)
-    else:
-        table = bench.benchmark_samples(**settings)
-    print(results.as_text(table))
     try:
-        results.save_csv(table, out / "results.csv")
-        views.throughput(table).savefig(out / "throughput.png")
+        write_report(
+            out,
+            [shard.path for shard in shards],
+            layout,
+            effort=_QUICK if options.quick else {},
+            megabytes=options.megabytes,
+            devices=options.device,
+            explain=options.explain,
+            feed=options.feed,
+        )
     except OSError as error:
         raise _unwritable(out, error) from None
-    print(f"\nWrote results.csv and throughput.png to {printable(str(out))}")
 
 
 def _make_folder(folder: Path) -> None:

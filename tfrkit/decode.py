@@ -22,6 +22,20 @@ def feature_spec(layout: Layout) -> dict[str, tf.io.FixedLenFeature]:
     return {key: tf.io.FixedLenFeature([], dtype) for key, dtype in layout.stored.items()}
 
 
+def output_dtype(feature: Picture | Scalar) -> tf.DType:
+    if isinstance(feature, Image):
+        return tf.float32
+    return tf.int32 if isinstance(feature, Mask) else tf.as_dtype(feature.dtype)
+
+
+def batch_spec(layout: Layout, count: int | None) -> dict[str, tf.TensorSpec]:
+    shapes = {picture.name: picture.output_shape for picture in layout.pictures}
+    return {
+        f.name: tf.TensorSpec([count, *shapes.get(f.name, ())], output_dtype(f))
+        for f in layout.outputs
+    }
+
+
 @_as_written
 def decode_example(layout: Layout, record: tf.Tensor) -> Batch:
     """Parse and decode one record."""
@@ -45,11 +59,10 @@ def decode_feature(feature: Picture | Scalar, parsed: Batch) -> tf.Tensor:
         and (feature.format != "raw" or (feature.resize and feature.size_keys))
     ):
         # Picture files, and pictures of unequal size, can only be taken one at a time.
-        dtype = tf.int32 if isinstance(feature, Mask) else tf.float32
         return tf.map_fn(
             _as_written(partial(decode_feature, feature)),
             {key: parsed[key] for key in feature.stored},
-            fn_output_signature=tf.TensorSpec(feature.output_shape, dtype),
+            fn_output_signature=tf.TensorSpec(feature.output_shape, output_dtype(feature)),
         )
     return scale(feature, unpack(feature, parsed))
 
@@ -64,8 +77,8 @@ def unpack(feature: Picture | Scalar, parsed: Batch) -> tf.Tensor:
     if not feature.resize:
         return pixels
     if pixels.shape.rank == 4:
-        return _resize(feature, pixels)
-    return tf.squeeze(_resize(feature, tf.expand_dims(pixels, 0)), 0)
+        return resize(feature, pixels)
+    return tf.squeeze(resize(feature, tf.expand_dims(pixels, 0)), 0)
 
 
 def scale(feature: Picture | Scalar, values: tf.Tensor) -> tf.Tensor:
@@ -107,7 +120,7 @@ def _encoded(feature: Picture, parsed: Batch) -> tf.Tensor:
     return tf.ensure_shape(pixels, [n if isinstance(n, int) else None for n in feature.shape])
 
 
-def _resize(feature: Picture, pictures: tf.Tensor) -> tf.Tensor:
+def resize(feature: Picture, pictures: tf.Tensor) -> tf.Tensor:
     # The ops themselves: `tf.image.resize` has only the half-pixel convention, and its v1 twin
     # hands back uint8 when the size already fits.
     op = (

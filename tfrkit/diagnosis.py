@@ -1,6 +1,6 @@
 """After TensorFlow has failed: find the file and the record, which its own errors leave out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from tfrkit._tensorflow import tf
@@ -13,6 +13,8 @@ from tfrkit.readers.stages import AUGMENT_SCOPE
 from tfrkit.records.example import parse
 from tfrkit.records.shards import Shard, require_unchanged
 
+Located = tuple[str, Record]
+
 
 def explain(
     error: tf.errors.OpError, shards: Sequence[Shard], layout: Layout, plan: Plan, batches: int
@@ -22,37 +24,58 @@ def explain(
         return Error(f"augment failed on batch {batches} of {shards[0].path}: {error.message}")
     # No reader can have got further into a file than this, with all its reading ahead.
     reach = (batches + 4) * plan.batch_size + 2 * plan.queue_capacity + 1024
+    reach *= plan.shard[1] if plan.shard else 1
     try:
         require_unchanged(shards)
-        _search(shards, layout, plan, reach, decode="decode" in error.message.lower())
+        _search(_records(shards, reach), layout, error, one_size=plan.batch_size > 1)
     except Error as found:
         return found
+    who = f"the service at {plan.service}" if plan.service else "TensorFlow"
     return Error(
-        f"{shards[0].path}: TensorFlow failed on batch {batches}, though the records read so far "
+        f"{shards[0].path}: {who} failed on batch {batches}, though the records read so far "
         f"fit the layout. It said: {error.message}"
     )
 
 
-def _search(shards: Sequence[Shard], layout: Layout, plan: Plan, reach: int, decode: bool) -> None:
-    first: dict[str, tuple[tuple[int, int], str]] = {}
-    must_agree = layout.of_any_size if plan.batch_size > 1 else []
-    encoded = [picture for picture in layout.pictures if decode and picture.format != "raw"]
+def explain_records(error: tf.errors.OpError, batch: Iterable[Located], layout: Layout) -> Error:
+    """The same, where the records of the batch that failed are known."""
+    records = list(batch)
+    try:
+        _search(records, layout, error, one_size=True)
+    except Error as found:
+        return found
+    return Error(f"{records[0][0]}: TensorFlow failed on this record's batch: {error.message}")
+
+
+def _records(shards: Sequence[Shard], reach: int) -> Iterator[Located]:
     for shard in shards:
         for index, payload in enumerate(islice(shard.payloads(), reach)):
             where = f"{shard.path}, record {index}"
             with located(where):
                 record = parse(payload)
-                sizes = check_record(layout, record)
-                for picture in encoded:
-                    _try_decoding(picture, record)
-                for picture in must_agree:
-                    size, there = first.setdefault(picture.name, (sizes[picture.name], where))
-                    if size != sizes[picture.name]:
-                        raise Error(
-                            f'"{picture.key}" is {times(sizes[picture.name])}, but {times(size)} '
-                            f"in {there}, and one batch cannot hold mixed sizes. Give the layout "
-                            "resize=(height, width), or pass batch_size=1."
-                        )
+            yield where, record
+
+
+def _search(
+    records: Iterable[Located], layout: Layout, error: tf.errors.OpError, one_size: bool
+) -> None:
+    first: dict[str, tuple[tuple[int, int], str]] = {}
+    must_agree = layout.of_any_size if one_size else []
+    decode = "decode" in error.message.lower()
+    encoded = [picture for picture in layout.pictures if decode and picture.format != "raw"]
+    for where, record in records:
+        with located(where):
+            sizes = check_record(layout, record)
+            for picture in encoded:
+                _try_decoding(picture, record)
+            for picture in must_agree:
+                size, there = first.setdefault(picture.name, (sizes[picture.name], where))
+                if size != sizes[picture.name]:
+                    raise Error(
+                        f'"{picture.key}" is {times(sizes[picture.name])}, but {times(size)} '
+                        f"in {there}, and one batch cannot hold mixed sizes. Give the layout "
+                        "resize=(height, width), or pass batch_size=1."
+                    )
 
 
 def _try_decoding(picture: Picture, record: Record) -> None:

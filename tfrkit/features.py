@@ -169,6 +169,11 @@ class Mask(Picture):
 
 
 @dataclass(frozen=True)
+class Unscaled(Picture):
+    """An image on its way to a device, still as it is stored."""
+
+
+@dataclass(frozen=True)
 class Layout:
     """The features of a record. It drives the writer, the decoders and the views alike."""
 
@@ -176,7 +181,7 @@ class Layout:
     name: str = field(default="custom", compare=False)
 
     def __post_init__(self) -> None:
-        kinds = (Raw, Encoded, Mask, Scalar, Note)
+        kinds = (Raw, Encoded, Mask, Unscaled, Scalar, Note)
         if not isinstance(self.features, tuple | list) or not all(
             isinstance(feature, kinds) for feature in self.features
         ):
@@ -207,6 +212,13 @@ class Layout:
     @property
     def pictures(self) -> list[Picture]:
         return [feature for feature in self.features if isinstance(feature, Picture)]
+
+    @property
+    def label(self) -> Scalar | None:
+        """The scalar that holds the class: the one named like a label, or the only one."""
+        scalars = [feature for feature in self.features if isinstance(feature, Scalar)]
+        named = [f for f in scalars if f.name.rpartition("/")[2] in ("label", "class")]
+        return named[0] if named else scalars[0] if len(scalars) == 1 else None
 
     @property
     def of_any_size(self) -> list[Picture]:

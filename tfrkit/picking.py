@@ -4,17 +4,49 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from tfrkit._tensorflow import tf
 from tfrkit.checks import fit_layout
 from tfrkit.decode import decode_batch, decode_example
 from tfrkit.diagnosis import undecodable
 from tfrkit.errors import located
 from tfrkit.features import Layout, Scalar
+from tfrkit.indexing import Gatherer, Index
 from tfrkit.matching import check_record
+from tfrkit.readers.converting import Converter
 from tfrkit.records.example import parse
 from tfrkit.records.shards import Shard, require_unchanged
 
 MOST_BYTES = 2**28
+
+
+class IndexedPicker:
+    """Any record of uncompressed files, however large."""
+
+    whole = True
+
+    def __init__(self, shards: Sequence[Shard], layout: Layout) -> None:
+        self.layout = fit_layout(shards, layout)
+        self._index = Index(shards, self.layout)
+        self._convert = Converter(self._index)
+
+    def __len__(self) -> int:
+        return len(self._index)
+
+    def values(self, feature: Scalar) -> list[Any]:
+        """One scalar of every record."""
+        if feature.dtype != "string":
+            return self._index.columns[feature.key].tolist()
+        alone = Index(self._index.shards, Layout([feature]))
+        return Gatherer(alone)(np.arange(len(alone)))[feature.key].tolist()
+
+    def pick(self, numbers: Iterable[int]) -> dict[str, list[Any]]:
+        """Like a batch, but with a list of arrays for each entry."""
+        gather, chosen = Gatherer(self._index), np.array(list(numbers))
+        runs = chosen[:, None] if self.layout.of_any_size else [chosen]
+        batches = [self._convert(run, gather(run))[1] for run in runs]
+        return {name: [x for batch in batches for x in batch[name]] for name in batches[0]}
 
 
 class Picker:
@@ -37,7 +69,6 @@ class Picker:
         return len(self._records)
 
     def values(self, feature: Scalar) -> list[Any]:
-        """One scalar of every record."""
         alone = Layout([feature])
         values = []
         for where, payload in self._records:
@@ -48,7 +79,6 @@ class Picker:
         return values
 
     def pick(self, numbers: Iterable[int]) -> dict[str, list[Any]]:
-        """Like a batch, but with a list of arrays for each entry."""
         require_unchanged(self._shards)
         records = [self._records[number] for number in numbers]
         for where, payload in records:

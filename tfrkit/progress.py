@@ -7,7 +7,10 @@ from typing import Any
 def progress_bar(
     items: Iterable[Any] | None, *, show: bool | None, label: str, unit: str, **options: Any
 ) -> Any:
-    from tqdm.auto import tqdm  # It looks for a notebook, which is slow.
+    if show is False:
+        from tqdm.std import tqdm
+    else:  # It looks for a notebook, which is slow.
+        from tqdm.auto import tqdm
 
     class Bar(tqdm):
         monitor_interval = 0  # tqdm's monitor is a thread that never ends.

@@ -16,9 +16,10 @@ from typing import Any
 from tfrkit import layouts, samples, shipped
 from tfrkit._tensorflow import Batch, tf
 from tfrkit.augment import Augmentation, chain, flip_rotate
+from tfrkit.batches import Batches
 from tfrkit.errors import Error, one_of
-from tfrkit.loading import Batches
-from tfrkit.readers.plan import Plan
+from tfrkit.loading import follow
+from tfrkit.readers.plan import INTERNAL, Plan
 from tfrkit.records.finding import Source
 from tfrkit.unpaired import Unpaired
 
@@ -97,7 +98,7 @@ def composite(
         drop_remainder=train,
         augment=run_hooks if hooks else None,
     )
-    batches = Batches(_or_sample(source, "composite", split), layout, _with(original, options))
+    batches = follow(_or_sample(source, "composite", split), layout, _with(original, options))
     if scale:
         batches.layout = layouts.composite(resize=resize)
     return batches
@@ -118,7 +119,7 @@ def super_resolution(
     layout = layouts.super_resolution(height, width, scale, channels)
     augment = partial(flip_rotate, flip=flip, rotate=rotate) if flip or rotate else None
     original = Plan(reader="tf_data", shuffle=1000, epochs=None, augment=augment)
-    return Batches(_or_sample(source, "super_resolution"), layout, _with(original, options))
+    return follow(_or_sample(source, "super_resolution"), layout, _with(original, options))
 
 
 def patches(
@@ -132,7 +133,7 @@ def patches(
     else:
         layout = layouts.patch_pairs(standardise=standardise)
         original = replace(original, epochs=1, shuffle=10_000)
-    return Batches(_or_sample(source, layout.name), layout, _with(original, options))
+    return follow(_or_sample(source, layout.name), layout, _with(original, options))
 
 
 def labelled(
@@ -156,9 +157,7 @@ def labelled(
     original = Plan(reader="queue", batch_size=500, threads=2, epochs=None, queue_reserve=1000)
     if not train:
         original = replace(original, shuffle=1000, seed=0)
-    return Batches(
-        path, replace(layouts.labelled(*data.shape), name=name), _with(original, options)
-    )
+    return follow(path, replace(layouts.labelled(*data.shape), name=name), _with(original, options))
 
 
 def domains(
@@ -181,7 +180,7 @@ def domains(
     layout = layouts.domain(height, width)
     # With one seed for both, files of one length would be shuffled alike, and so paired.
     sides = [
-        Batches(_or_sample(source, name), layout, replace(plan, seed=plan.seed_for(name)))
+        follow(_or_sample(source, name), layout, replace(plan, seed=plan.seed_for(name)))
         for name, source in (("domain_a", a), ("domain_b", b))
     ]
     return Unpaired(*sides)
@@ -198,7 +197,7 @@ def _or_sample(source: Source | None, name: str, split: str | None = None) -> So
 def _with(original: Plan, options: dict[str, Any]) -> Plan:
     """The original's settings with the caller's on top. Their augment follows the recipe's own."""
     for option in options:
-        one_of("An option", option, [f.name for f in fields(Plan) if f.name != "queue_reserve"])
+        one_of("An option", option, [f.name for f in fields(Plan) if f.name not in INTERNAL])
     plan = replace(original, **options)
     theirs: Augmentation | None = options.get("augment")
     if original.augment and theirs:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from tfrkit import layouts, shipped
+from tfrkit import growing, layouts, shipped
 from tfrkit.errors import one_of
 from tfrkit.features import Layout
 
-__all__ = ["NAMES", "class_names", "layout", "path"]
+__all__ = ["NAMES", "class_names", "grow", "layout", "path"]
 
 _SAMPLES: dict[str, tuple[Layout, dict[str, str]]] = {
     "composite": (layouts.composite(), {"train": "composite/train", "test": "composite/test"}),
@@ -38,6 +38,11 @@ def layout(name: str) -> Layout:
 def class_names(name: str) -> tuple[str, ...]:
     """What a sample's labels stand for; nothing where they speak for themselves."""
     return _CLASS_NAMES.get(one_of("sample", name, NAMES), ())
+
+
+def grow(name: str, to: str | Path, megabytes: float) -> Path:
+    """Write a sample again and again to the file `to`, until that holds `megabytes` or more."""
+    return growing.grow([path(name)], to, megabytes)
 
 
 def name_of(file: str) -> str | None:

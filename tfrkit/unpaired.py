@@ -5,8 +5,8 @@ from contextlib import closing
 from dataclasses import replace
 
 from tfrkit._tensorflow import Batch, tf
+from tfrkit.batches import Batches, Names
 from tfrkit.features import Layout
-from tfrkit.loading import Batches, Names, select
 
 
 class Unpaired:
@@ -27,8 +27,8 @@ class Unpaired:
 
     def as_dataset(self, inputs: Names = None, targets: Names = None) -> tf.data.Dataset:
         """The batches as a `tf.data.Dataset`, as for `load`."""
-        both = tf.data.Dataset.zip(self._a.as_dataset(), self._b.as_dataset())
-        return select(both.map(_side_by_side), inputs, targets)
+        both = tf.data.Dataset.zip(self._a._host_dataset(), self._b._host_dataset())
+        return self._a._deliver(both.map(_side_by_side), inputs, targets)
 
 
 def _side_by_side(a: Batch, b: Batch) -> Batch:

@@ -85,6 +85,14 @@ def write(
     return [Path(final) for final in finals]
 
 
+def write_bytes(name: str, chunks: Iterable[bytes]) -> None:
+    """A file that is already framed, whole or not at all."""
+    if _is_special(name):
+        raise Error(f"{name}: this is not the name of a file. Pass one, such as big.tfrecords.")
+    with ExitStack() as cleanup:
+        _publish(name, {_draft(name, chunks, cleanup): name})
+
+
 def _is_special(name: str) -> bool:
     return os.path.exists(name) and not os.path.isfile(name)
 

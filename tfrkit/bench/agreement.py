@@ -8,10 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from tfrkit.batches import Batches
 from tfrkit.checks import count_records
 from tfrkit.errors import Error
 from tfrkit.features import Layout
-from tfrkit.loading import Batches
+from tfrkit.loading import follow
 from tfrkit.readers.plan import Plan
 from tfrkit.records.shards import Shard
 
@@ -32,7 +33,7 @@ def prove_agreement(shards: Sequence[Shard], layout: Layout, plans: Sequence[Pla
     for plan in plans:
         plan = replace(plan, epochs=1, augment=None)
         plan = plan if whole else replace(plan, shuffle=0, threads=1)
-        found = _fingerprints(Batches(paths, layout, plan), None if whole else count)
+        found = _fingerprints(follow(paths, layout, plan), None if whole else count)
         expected = expected or found
         if found.total() != count:
             problem = f"delivered {found.total():,} examples of {count:,}"

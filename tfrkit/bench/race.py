@@ -1,21 +1,23 @@
 """The race between readers."""
 
-import math
-import numbers
-import os
+import inspect
+import tempfile
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from tfrkit import samples
 from tfrkit.augment import Augmentation
-from tfrkit.bench.agreement import prove_agreement
+from tfrkit.bench import entrants
+from tfrkit.bench.tables import Rows, check_effort, collect, described, distinct
 from tfrkit.bench.timing import time_run
-from tfrkit.errors import Error, printable, whole_number
+from tfrkit.devices import present, require_device
+from tfrkit.errors import Error, one_of, printable
 from tfrkit.features import Layout, require_layout
-from tfrkit.loading import Batches
 from tfrkit.progress import progress_bar
 from tfrkit.readers.plan import READERS, Plan
 from tfrkit.records.finding import Source
@@ -23,12 +25,17 @@ from tfrkit.records.shards import check_compressed, open_shards
 
 ONE_FOR_EACH_PIPELINE = ("composite", "super_resolution", "triplets", "mnist", "domain_a")
 
+Line = tuple[dict[str, Any], entrants.Entrant]
+"""An entrant, and the columns that describe its runs."""
+
 
 def benchmark(
     source: Source,
     layout: Layout | None = None,
     *,
-    readers: Sequence[str] = READERS,
+    readers: Sequence[str] | None = None,
+    pipelines: Mapping[str, entrants.Pipeline] | None = None,
+    devices: Sequence[str] | None = None,
     batch_size: int = 128,
     shuffle: int = 1000,
     threads: int | None = None,
@@ -41,79 +48,138 @@ def benchmark(
     """Race the readers on `source`, and return a row for each timed run.
 
     The readers must first prove that they deliver the same examples. Then they take turns, so
-    that a change in the machine's speed falls on all alike. Settings are as for `load`.
+    that a change in the machine's speed falls on all alike. Settings are as for `load`. Ctrl-C
+    returns the runs that have finished.
 
     Args:
+        readers: by default, all that can read the files. "queue_up_to" adds a queue that is fed by
+            `read_up_to`, and "limit" the machine's own speed at gathering and converting pixels.
+        pipelines: your own entrants by name, each a function that returns an iterable of batches.
+        devices: where the readers deliver to. By default, every device that is present.
         repeats: timed runs for each reader, each on a pipeline started afresh and warmed up.
         seconds: how long one run is timed. The data is repeated for as long as that takes.
         workload: a name for the results. By default, the first file's.
         progress: whether to show a bar. None shows one in notebooks and terminals.
     """
-    if not isinstance(readers, list | tuple) or not readers:
-        raise Error(f"readers must be a list such as {list(READERS)}, not {readers!r}.")
-    plans = [
-        Plan(
-            reader=reader,
-            batch_size=batch_size,
-            epochs=None,
-            shuffle=shuffle,
-            threads=threads,
-            augment=augment,
-        )
-        for reader in readers
-    ]
-    if len(set(readers)) < len(readers):
-        raise Error(f"readers names a reader twice: {readers!r}. Raise repeats for more runs.")
-    whole_number("repeats", repeats)
-    if not isinstance(seconds, numbers.Real) or not 0 < seconds < math.inf:
-        raise Error(f"seconds must be a number above 0, not {seconds!r}.")
-    shards = open_shards(source)
-    layout = require_layout(layout)
-    workload = os.path.basename(shards[0].path) if workload is None else str(workload)
+    check_effort(repeats, seconds)
+    lines = line_up(
+        source,
+        layout,
+        readers=readers,
+        pipelines=pipelines,
+        devices=devices,
+        batch_size=batch_size,
+        shuffle=shuffle,
+        threads=threads,
+        augment=augment,
+        workload=workload,
+    )
+    return collect(take_turns(lines, repeats, seconds, progress))
 
-    rows = []
-    steps = 1 + repeats * len(plans)
-    with progress_bar(
-        None, show=progress, label=printable(workload), unit="run", total=steps
-    ) as bar:
+
+def line_up(
+    source: Source,
+    layout: Layout | None,
+    *,
+    readers: Sequence[str] | None = None,
+    pipelines: Mapping[str, entrants.Pipeline] | None = None,
+    devices: Sequence[str] | None = None,
+    batch_size: int = 128,
+    shuffle: int = 1000,
+    threads: int | None = None,
+    augment: Augmentation | None = None,
+    workload: str | None = None,
+) -> list[Line]:
+    plan = Plan(
+        batch_size=batch_size, epochs=None, shuffle=shuffle, threads=threads, augment=augment
+    )
+    places, shards = chosen_devices(devices), open_shards(source)
+    if readers is None:
+        compressed = any(shard.compression for shard in shards)
+        readers = [name for name in READERS if not (compressed and name == "indexed")]
+    names = distinct("readers", readers, list(READERS))
+    runners = entrants.own(pipelines)
+    if names:
         deque(check_compressed(shards), maxlen=0)  # Now, or the first runs would pay for it.
-        compared = prove_agreement(shards, layout, plans)
-        entrants = deque((plan, Batches([s.path for s in shards], layout, plan)) for plan in plans)
-        bar.update()
+        runners[:0] = entrants.readers(shards, require_layout(layout), plan, names, places)
+    if not runners:
+        raise Error("readers and pipelines leave nobody to race. Name a reader or a pipeline.")
+    settings = {
+        **described(shards, workload),
+        "batch_size": plan.batch_size,
+        "shuffle": plan.shuffle,
+        "threads": str(plan.threads or "tuned"),
+        "augmented": augment is not None,
+    }
+    return [(settings, runner) for runner in runners]
+
+
+def chosen_devices(devices: Sequence[str] | None) -> list[str]:
+    if devices is None:
+        return present()
+    places = list(map(require_device, distinct("devices", devices, present())))
+    if not places:
+        raise Error(f"devices is empty. Leave it out, or name some of {present()}.")
+    return distinct("devices", places, present())
+
+
+def take_turns(lines: Sequence[Line], repeats: int, seconds: float, progress: bool | None) -> Rows:
+    turns, label = deque(lines), printable(lines[0][0]["workload"])
+    with progress_bar(
+        None, show=progress, label=label, unit="run", total=repeats * len(turns)
+    ) as bar:
         for repeat in range(repeats):
-            for plan, batches in entrants:
-                count, elapsed = time_run(batches, seconds, plan.parallel_calls or 1)
-                rows.append(
-                    {
-                        "workload": workload,
-                        "reader": plan.reader,
-                        "device": "CPU",
-                        "batch_size": plan.batch_size,
-                        "repeat": repeat,
-                        "examples": count * plan.batch_size,
-                        "seconds": elapsed,
-                        "examples_per_s": count * plan.batch_size / elapsed,
-                        "shuffle": plan.shuffle,
-                        "threads": str(plan.threads or "tuned"),
-                        "augmented": augment is not None,
-                        "examples_compared": compared,
-                    }
-                )
+            for settings, entrant in turns:
+                run = time_run(entrant.batches, seconds, entrant.size, entrant.burst)
+                yield {
+                    "workload": settings["workload"],
+                    "reader": entrant.reader,
+                    "device": entrant.device,
+                    "repeat": repeat,
+                    "examples_per_s": run.examples_per_s,
+                    **asdict(run),
+                    "setup_s": entrant.setup_s,
+                    "examples_compared": entrant.examples_compared,
+                    **settings,
+                }
                 bar.update()
-            entrants.rotate(-1)  # Nobody always goes first.
-    return pd.DataFrame(rows)
+            turns.rotate(-1)  # Nobody always goes first.
 
 
-def benchmark_samples(names: Sequence[str] = ONE_FOR_EACH_PIPELINE, **options: Any) -> pd.DataFrame:
+def check_options(options: Mapping[str, Any]) -> None:
+    for option in options:
+        one_of("An option", option, list(inspect.signature(line_up).parameters)[2:])
+
+
+def benchmark_samples(
+    names: Sequence[str] = ONE_FOR_EACH_PIPELINE,
+    *,
+    megabytes: float | None = None,
+    repeats: int = 5,
+    seconds: float = 1.0,
+    progress: bool | None = None,
+    **options: Any,
+) -> pd.DataFrame:
     """`benchmark` on each of the named samples, in one table.
 
-    The JPEG domains race in batches of 16 by default: 128 of their pictures are 100 MB.
+    `megabytes` first grows each to that size, in a temporary file. The JPEG domains race in
+    batches of 16 by default: 128 of their pictures are 100 MB.
     """
-    if not isinstance(names, list | tuple) or not names:
+    if not distinct("names", names, list(samples.NAMES)):
         raise Error(f"names must be a list of some of {list(samples.NAMES)}, not {names!r}.")
-    tables = []
-    for name, layout in [(name, samples.layout(name)) for name in names]:
-        size = 16 if layout.name == "domain" else 128
-        defaults: dict[str, Any] = {"workload": name, "batch_size": size}
-        tables.append(benchmark(samples.path(name), layout, **(defaults | options)))
-    return pd.concat(tables, ignore_index=True)
+    check_effort(repeats, seconds)
+    check_options(options)
+    layouts = {name: samples.layout(name) for name in names}
+
+    def rows() -> Rows:
+        for name, layout in layouts.items():
+            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+                path = samples.path(name)
+                if megabytes is not None:
+                    path = samples.grow(name, Path(folder, name), megabytes)
+                size = 16 if layout.name == "domain" else 128
+                defaults: dict[str, Any] = {"workload": name, "batch_size": size}
+                lines = line_up(path, layout, **(defaults | options))
+                yield from take_turns(lines, repeats, seconds, progress)
+
+    return collect(rows())

@@ -2,18 +2,20 @@
 
 import inspect
 import os
+import re
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tfrkit.augment import Augmentation
 from tfrkit.errors import Error, one_of, whole_number
 
-READERS = ("queue", "tf_data", "batch_first")
+READERS = ("queue", "tf_data", "batch_first", "indexed")
 _LEAST = {"batch_size": 1, "shuffle": 0, "epochs": 1, "threads": 1, "seed": 0}
 _MOST = {"epochs": 10**18, "threads": 256}
-_CORES = os.cpu_count() or 1
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+INTERNAL = ("queue_reserve", "queue_blocks", "device_prefetch")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +30,13 @@ class Plan:
     threads: int | None = None
     drop_remainder: bool = False
     augment: Augmentation | None = None
+    device: str | None = None
+    transfer: str = "float32"
+    shard: tuple[int, int] | None = None
+    service: str | None = None
+    device_prefetch: bool = True
+    queue_blocks: bool = False
+    """Whether the queue is fed by `read_up_to`."""
     queue_reserve: int = 0
     """Examples that a queue has room for beyond three batches, when that exceeds `shuffle`."""
 
@@ -59,16 +68,27 @@ class Plan:
                     f"augment must be a function (batch, seed) -> batch: {error}. Bind any other "
                     "arguments first, as in functools.partial(augment.crop, size=(48, 48))."
                 ) from None
+        if one_of("transfer", self.transfer, ("float32", "uint8")) == "uint8" and not self.device:
+            raise Error('transfer says how batches reach a device. Name one, as in device="GPU".')
+        if self.shard is not None:
+            object.__setattr__(self, "shard", _share(self.shard))
+        if self.service is not None:
+            _check_service(self.service, self.reader)
+
+    @property
+    def on_the_host(self) -> "Plan":
+        """The reader's part of the plan. Where there is a device, augmenting is left to it."""
+        return replace(self, augment=None) if self.device else self
 
     @property
     def parallel_calls(self) -> int | None:
         """`num_parallel_calls`, where None means one after another."""
         # A few more calls than cores, so that no core idles while a result is handed over.
-        return None if self.threads == 1 else self.threads or min(_CORES + 2, 32)
+        return None if self.threads == 1 else self.threads or min(CORES + 2, 32)
 
     @property
     def queue_threads(self) -> int:
-        return self.threads or min(_CORES, 8)
+        return self.threads or min(CORES, 8)
 
     @property
     def queue_capacity(self) -> int:
@@ -80,3 +100,26 @@ class Plan:
             return None
         sequence = np.random.SeedSequence([self.seed, zlib.crc32(purpose.encode())])
         return int(sequence.generate_state(1)[0] >> 1)
+
+
+def _share(shard: object) -> tuple[int, int]:
+    if not isinstance(shard, tuple | list) or len(shard) != 2:
+        raise Error(f"shard must be (index, count), such as (0, 4), not {shard!r}.")
+    index, count = (
+        whole_number("shard's index", shard[0], 0),
+        whole_number("shard's count", shard[1]),
+    )
+    if index >= count or count > 2**20:
+        raise Error(f"shard must have an index below its count, up to {2**20:,}, not {shard!r}.")
+    return index, count
+
+
+def _check_service(address: object, reader: str) -> None:
+    match = isinstance(address, str) and re.fullmatch(r"(grpc://)?[\w.:[\]-]+:(\d{1,5})", address)
+    if not match or not 0 < int(match[2]) < 2**16:
+        raise Error(f'service must be a dispatcher\'s "host:port", not {address!r}.')
+    if reader not in ("tf_data", "batch_first"):
+        raise Error(
+            f'service runs only tf.data pipelines, and "{reader}" is not one. Pass '
+            'reader="batch_first" or "tf_data".'
+        )

@@ -1,7 +1,7 @@
 """TensorFlow 1's own queue runners, in a private graph so that the process stays eager."""
 
 import os
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -9,21 +9,25 @@ from functools import partial
 from tfrkit._tensorflow import Batch, tf
 from tfrkit.decode import decode_feature, feature_spec, scale, unpack
 from tfrkit.features import Layout
+from tfrkit.readers.handing import as_tensors
 from tfrkit.readers.plan import Plan
-from tfrkit.readers.sessions import as_tensors, no_deprecation_notices, wait_for
+from tfrkit.readers.sessions import no_deprecation_notices, wait_for
 from tfrkit.records.shards import Shard
 
 v1 = tf.compat.v1
+Builder = Callable[[Sequence[Shard], Layout, Plan], Batch]
 
 
-def queue(shards: Sequence[Shard], layout: Layout, plan: Plan) -> Generator[Batch, None, None]:
+def queue(
+    shards: Sequence[Shard], layout: Layout, plan: Plan, build: Builder
+) -> Generator[Batch, None, None]:
     """Start the threads that fill the queue, take batches from it, and stop them again."""
     session = v1.Session(graph=tf.Graph(), config=v1.ConfigProto(device_count={"GPU": 0}))
     coordinator = tf.train.Coordinator()
     caller = ThreadPoolExecutor(1)  # Session.run is deaf to Ctrl-C, so another thread calls it.
     try:
         with session.graph.as_default(), no_deprecation_notices():  # Never yield in this block.
-            batch = build_graph(shards, layout, plan)
+            batch = build(shards, layout, plan)  # build_graph, below.
             session.run(v1.local_variables_initializer())  # The epoch counter is one of these.
             v1.train.start_queue_runners(session, coordinator)
         while True:
@@ -41,13 +45,13 @@ def queue(shards: Sequence[Shard], layout: Layout, plan: Plan) -> Generator[Batc
 
 def build_graph(shards: Sequence[Shard], layout: Layout, plan: Plan) -> Batch:
     """A queue of file names, a reader, one parse for each record, a queue of examples."""
-    file_names = v1.train.string_input_producer(
-        [os.fsencode(shard.path) for shard in shards],
-        num_epochs=plan.epochs,
-        shuffle=bool(plan.shuffle),
-        seed=plan.seed_for("files"),
-    )
-    _, record = v1.TFRecordReader(options=shards[0].compression).read(file_names)
+    reader, names = v1.TFRecordReader(options=shards[0].compression), file_names(shards, plan)
+    if plan.shard:  # Read one record for each share, and keep ours.
+        index, count = plan.shard
+        ours = reader.read_up_to(names, count)[1][index : index + 1]
+        record = v1.train.batch([ours], batch_size=1, enqueue_many=True)[0]
+    else:
+        _, record = reader.read(names)
 
     make_batch = partial(v1.train.batch, capacity=plan.queue_capacity)
     if plan.shuffle:
@@ -78,3 +82,12 @@ def build_graph(shards: Sequence[Shard], layout: Layout, plan: Plan) -> Batch:
         f.name: decode_feature(f, batch) if f in late else scale(f, batch[f"unpacked/{f.name}"])
         for f in layout.outputs
     }
+
+
+def file_names(shards: Sequence[Shard], plan: Plan) -> tf.queue.QueueBase:
+    return v1.train.string_input_producer(
+        [os.fsencode(shard.path) for shard in shards],
+        num_epochs=plan.epochs,
+        shuffle=bool(plan.shuffle),
+        seed=plan.seed_for("files"),
+    )

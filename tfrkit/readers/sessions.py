@@ -6,9 +6,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
-from tfrkit._tensorflow import Batch, tf
+from tfrkit._tensorflow import tf
 from tfrkit.records.shards import Shard, require_unchanged
 
 
@@ -33,15 +31,3 @@ def wait_for(future: Future[Any], shards: Sequence[Shard]) -> Any:
             return future.result(timeout=0.5)
         except TimeoutError:
             require_unchanged(shards)
-
-
-def as_tensors(arrays: dict[str, np.ndarray]) -> Batch:
-    return {name: _as_tensor(array) for name, array in arrays.items()}
-
-
-def _as_tensor(array: np.ndarray) -> tf.Tensor:
-    # convert_to_tensor copies. DLPack does not, but TensorFlow needs 64-byte alignment.
-    if array.nbytes > 2**16 and array.dtype.kind in "fi" and array.ctypes.data % 64 == 0:
-        return tf.experimental.dlpack.from_dlpack(array.__dlpack__())
-    with tf.device("CPU"):
-        return tf.convert_to_tensor(array)

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from tfrkit._tensorflow import Batch, tf
 from tfrkit.augment import Augmentation
+from tfrkit.decode import batch_spec
 from tfrkit.errors import Error
 from tfrkit.features import Layout
 from tfrkit.readers.plan import Plan
@@ -16,13 +18,18 @@ AUGMENT_SCOPE = "tfrkit_augment"
 def read_records(shards: Sequence[Shard], plan: Plan) -> tf.data.Dataset:
     """Serialized records: read, shuffled, repeated."""
     if len(shards) == 1:
-        records = tf.data.TFRecordDataset(os.fsencode(shards[0].path), shards[0].compression)
+        records = _file(os.fsencode(shards[0].path), shards[0].compression, plan)
     else:
         records = _interleave(shards, plan)
     # Shuffle bytes, which are smaller than floats, and before repeating, so epochs do not blend.
     if plan.shuffle:
         records = records.shuffle(plan.shuffle, seed=plan.seed_for("records"))
     return records if plan.epochs == 1 else records.repeat(plan.epochs)
+
+
+def _file(path: Any, compression: Any, plan: Plan) -> tf.data.Dataset:
+    records = tf.data.TFRecordDataset(path, compression)
+    return records.shard(plan.shard[1], plan.shard[0]) if plan.shard else records
 
 
 def _interleave(shards: Sequence[Shard], plan: Plan) -> tf.data.Dataset:
@@ -35,7 +42,7 @@ def _interleave(shards: Sequence[Shard], plan: Plan) -> tf.data.Dataset:
     # Handing a small record to another thread costs more than reading it, so pass on blocks.
     block = min(max(2**18 // shards[0].record_bytes, 1), 64)
     return files.interleave(
-        lambda path, compression: tf.data.TFRecordDataset(path, compression).batch(block),
+        lambda path, compression: _file(path, compression, plan).batch(block),
         cycle_length=open_files,
         num_parallel_calls=plan.parallel_calls and min(plan.parallel_calls, open_files),
     ).unbatch()
@@ -55,6 +62,7 @@ def finish(batches: tf.data.Dataset, layout: Layout, plan: Plan) -> tf.data.Data
         options.experimental_optimization.map_and_batch_fusion = False
     if plan.threads == 1:
         options.experimental_optimization.parallel_batch = False
+        options.experimental_optimization.map_and_batch_fusion = False  # The fused op reads ahead.
         options.threading.max_intra_op_parallelism = 1
     else:
         batches = batches.prefetch(2)
@@ -67,14 +75,20 @@ def seeds(plan: Plan) -> tf.data.Dataset:
     return numbers.batch(2, drop_remainder=True)
 
 
-def checked(augment: Augmentation) -> Augmentation:
+def checked(augment: Augmentation, device: str | None = "CPU") -> Augmentation:
     """`augment`, with its ops named so that their errors are not blamed on a file."""
 
     def step(batch: Batch, seed: tf.Tensor) -> Batch:
-        with tf.name_scope(AUGMENT_SCOPE), tf.device("CPU"):
+        with tf.name_scope(AUGMENT_SCOPE), tf.device(device):
             result = augment(dict(batch), seed)
         if not isinstance(result, Mapping):
             raise Error(f"augment must return the batch, a dict, not {type(result).__name__}.")
         return dict(result)
 
     return step
+
+
+def traced(augment: Augmentation, layout: Layout, plan: Plan) -> Augmentation:
+    """For readers outside `tf.data`: `augment`, traced once with the shapes it would see there."""
+    batch = batch_spec(layout, plan.batch_size if plan.drop_remainder else None)
+    return tf.function(checked(augment)).get_concrete_function(batch, tf.TensorSpec([2], tf.int64))

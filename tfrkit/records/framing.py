@@ -4,7 +4,7 @@ import os
 import struct
 import zlib
 from collections.abc import Generator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import google_crc32c
 import numpy as np
@@ -27,8 +27,11 @@ _IMPOSTORS = {
 
 
 def checksum(data: bytes) -> int:
-    """CRC32C, masked as TensorFlow does."""
-    crc = google_crc32c.value(data)
+    return masked(google_crc32c.value(data))
+
+
+def masked(crc: Any) -> Any:
+    """A CRC32C, or an array of them, as TensorFlow stores it."""
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 

@@ -33,8 +33,14 @@ class Shard:
         frames = framing.read_frames(self.path, self.compression, payloads=False)
         return (length for length, _ in frames)
 
-    def changed(self) -> bool:
-        return _stamp(self.path) != self.stamp
+    @property
+    def size(self) -> int:
+        return self.stamp[0] if self.stamp else 0
+
+    def changed(self, strictly: bool = False) -> bool:
+        """`strictly` also sees a rewrite that put the old date back, and so any change of mode."""
+        now, fields = _stamp(self.path), 4 if strictly else 3
+        return now is None or self.stamp is None or now[:fields] != self.stamp[:fields]
 
     def known_whole(self) -> bool:
         return self.compression is None or self in _read_to_the_end
@@ -76,7 +82,7 @@ def _stamp(path: str) -> tuple[int, ...] | None:
         status = os.stat(path)
     except OSError:
         return None
-    return status.st_size, status.st_mtime_ns, status.st_ino
+    return status.st_size, status.st_mtime_ns, status.st_ino, status.st_ctime_ns
 
 
 def check_compressed(shards: Sequence[Shard]) -> Generator[int, None, None]:
@@ -91,9 +97,9 @@ def check_compressed(shards: Sequence[Shard]) -> Generator[int, None, None]:
             _read_to_the_end.add(shard)
 
 
-def require_unchanged(shards: Sequence[Shard]) -> None:
+def require_unchanged(shards: Sequence[Shard], strictly: bool = False) -> None:
     for shard in shards:
-        if shard.changed():
+        if shard.changed(strictly):
             raise Error(
                 f"{shard.path}: the file was changed or removed while it was being read. "
                 "Wait until its writer has finished, then iterate again."

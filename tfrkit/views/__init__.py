@@ -7,7 +7,8 @@ from tfrkit.views.patches import batch_means
 from tfrkit.views.pictures import compare, gallery
 from tfrkit.views.queues import queue_fill
 from tfrkit.views.record import record_bytes
-from tfrkit.views.speed import throughput
+from tfrkit.views.speed import speed_up, sweep, throughput
+from tfrkit.views.time_use import stages, timeline
 
 __all__ = [
     "alignment",
@@ -19,5 +20,9 @@ __all__ = [
     "record_bytes",
     "show",
     "shuffle_quality",
+    "speed_up",
+    "stages",
+    "sweep",
     "throughput",
+    "timeline",
 ]

@@ -20,16 +20,26 @@ LINE, LETTER = 21, 10
 """Room for a line of text and for an average letter, in pixels."""
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Each keeps one meaning.
-READER_COLOURS = {"queue": "#E69F00", "tf_data": "#56B4E9", "batch_first": "#009E73"}
+READER_COLOURS = {
+    "queue": "#E69F00",
+    "queue_up_to": "#F0E442",
+    "tf_data": "#56B4E9",
+    "batch_first": "#009E73",
+    "indexed": "#CC79A7",
+}
 BLUE, RED, GREY = "#0072B2", "#D55E00", "0.35"
 
 
 class Canvas(Figure):
     """A figure that pyplot does not know of, so it is freed like any other object."""
 
-    def __init__(self, width: float, height: float, title: str) -> None:
-        super().__init__(figsize=(width, height), dpi=100, layout="constrained")
+    def __init__(self, width: float, height: float, title: str, *notes: str) -> None:
+        lines = _wrapped(notes, round(100 * width))
+        size = width, height + len(lines) * LINE / 100
+        super().__init__(figsize=size, dpi=100, layout="constrained")
         self.suptitle(legible(title), **plain(TITLE_SIZE), fontweight="bold")
+        if lines:
+            self.supxlabel("\n".join(lines), color=GREY, **plain(SMALL_SIZE))
 
     def _repr_png_(self) -> bytes:
         return as_png(self)
@@ -43,7 +53,7 @@ class Page(Canvas):
 
     def __init__(self, width: int, height: int, title: str, *notes: str) -> None:
         titles = textwrap.wrap(legible(title), width // 13, max_lines=3, placeholder=" …")
-        lines = [line for note in notes for line in textwrap.wrap(legible(note), width * 2 // 17)]
+        lines = _wrapped(notes, width)
         self._top = 18 + 26 * len(titles)
         self._size = width, self._top + height + LINE * len(lines) + 12
         super().__init__(self._size[0] / 100, self._size[1] / 100, "")
@@ -84,6 +94,16 @@ def scale(ax: Axes, across: Sequence[float], up: Sequence[float], labels: tuple[
             va="center",
             **plain(),
         )
+
+
+def tidy(ax: Axes) -> Axes:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.tick_params(labelsize=SMALL_SIZE)
+    return ax
+
+
+def _wrapped(notes: Sequence[str], width: int) -> list[str]:
+    return [line for note in notes for line in textwrap.wrap(legible(note), width * 2 // 17)]
 
 
 def as_png(figure: Figure) -> bytes:

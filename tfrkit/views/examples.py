@@ -113,7 +113,7 @@ class Examples:
 
     @property
     def label(self) -> str | None:
-        feature = label_of(self.layout)
+        feature = self.layout.label
         return feature.name if feature and feature.name in self.scalars else None
 
     def class_name(self, value: Any) -> str:
@@ -160,13 +160,6 @@ def clipping_note(name: str, pictures: list[np.ndarray], ends: tuple[float, floa
             f"{ends[1]:.3g}, and are clipped here."
         ]
     return []
-
-
-def label_of(layout: Layout) -> Scalar | None:
-    """The scalar that holds the class: the one named like a label, or the only one."""
-    scalars = [feature for feature in layout.outputs if isinstance(feature, Scalar)]
-    named = [f for f in scalars if f.name.rpartition("/")[2] in ("label", "class")]
-    return named[0] if named else scalars[0] if len(scalars) == 1 else None
 
 
 def names_by_class(class_names: ClassNames) -> dict[Any, str]:

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tfrkit.errors import Error, whole_number
-from tfrkit.views.canvas import GREY, READER_COLOURS, SMALL_SIZE, Canvas, legible, plain
+from tfrkit.views.canvas import GREY, READER_COLOURS, SMALL_SIZE, Canvas, legible, plain, tidy
 
 
 def queue_fill(
@@ -40,7 +40,6 @@ def queue_fill(
         ax.margins(x=0)
         ax.set_title(legible(name, 44), **plain())
         ax.set_xlabel("seconds", **plain())
-        ax.tick_params(labelsize=SMALL_SIZE)
-        ax.spines[["top", "right"]].set_visible(False)
+        tidy(ax)
     panels[0].set_ylabel("examples", **plain())
     return figure

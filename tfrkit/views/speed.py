@@ -1,59 +1,163 @@
-"""Plots of benchmark results."""
+"""Plots of races and sweeps."""
 
 import math
 import textwrap
+from collections.abc import Iterator
+from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
-from tfrkit.results import summarise
-from tfrkit.views.canvas import READER_COLOURS, TEXT_SIZE, Canvas, legible, plain
+from tfrkit.errors import Error
+from tfrkit.results.summary import LIMIT, caveats, entrant, require_table, summarise
+from tfrkit.views.canvas import GREY, READER_COLOURS, SMALL_SIZE, Canvas, legible, plain, tidy
+
+_HATCHES, _DASHES, _MARKERS = ("", "//", "..", "xx"), ("-", "--", ":", "-."), "osD^vP"
+_INTERVALS = "Whiskers: 95% intervals."
 
 
 def throughput(results: pd.DataFrame) -> Figure:
-    """A panel for each workload: bars for the median run, whiskers from slowest to fastest."""
+    """A panel for each workload, with a bar for each reader on each device."""
     summary = summarise(results)
-    panels = list(summary.groupby("workload", sort=False))
-    columns = min(len(panels), 2)
-    rows = math.ceil(len(panels) / columns)
-    figure = Canvas(
-        4 + 3.6 * columns,
-        0.8 + rows * (0.9 + 0.36 * summary["reader"].nunique()),
-        "Throughput by reader",
-    )
-    for index, (workload, readers) in enumerate(panels, start=1):
-        _panel(figure.add_subplot(rows, columns, index), str(workload), readers)
-    figure.supxlabel(
-        "Bars: median run. Whiskers: slowest and fastest. ×: over the slowest reader.",
-        fontsize=TEXT_SIZE - 1,
-        color="0.3",
-    )
+    notes = [f"{_INTERVALS} ×: over the slowest."]
+    if (summary["verdict"] == "tie").any():
+        notes[0] += " Tie: these runs cannot part them."
+    if (summary["reader"] == LIMIT).any():
+        notes.append("Dashed line: this machine's speed at gathering and converting alone.")
+    figure = _canvas(summary, "Throughput by reader", [*notes, *caveats(results)])
+    for ax, rows, limits in _panels(figure, summary):
+        labels = [
+            f"{row['mean']:,.0f} ({row['speed_up']:.1f}×)" + ", tie" * (row["verdict"] == "tie")
+            for row in rows.to_dict("records")
+        ]
+        _bars(ax, rows, rows[["mean", "low", "high"]].to_numpy(), labels, limits["mean"])
+        ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+        ax.set_xlabel("examples a second", fontsize=SMALL_SIZE)
     return figure
 
 
-def _panel(ax: Axes, workload: str, readers: pd.DataFrame) -> None:
-    median = readers["median"]
-    places = range(len(readers))
+def speed_up(results: pd.DataFrame, baseline: str | None = None) -> Figure:
+    """How many times faster than `baseline`, by default each workload's slowest, round by round."""
+    summary = summarise(results, baseline)
+    figure = _canvas(summary, "Speed-up within each round", [_INTERVALS, *caveats(results)])
+    for ax, rows, _ in _panels(figure, summary):
+        base = rows["baseline"].iloc[0]
+        labels = [
+            f"{row['speed_up']:.1f}×" + ", tie" * (base in row["tied_with"].split(", "))
+            for row in rows.to_dict("records")
+        ]
+        _bars(ax, rows, rows[["speed_up", "speed_up_low", "speed_up_high"]].to_numpy(), labels, [1])
+        ax.set_xlabel(f"times the speed of {legible(base, 30)}", **plain(SMALL_SIZE))
+    return figure
+
+
+def _canvas(summary: pd.DataFrame, title: str, notes: list[str]) -> Canvas:
+    sizes = summary[summary["reader"] != LIMIT].groupby("workload").size()
+    if sizes.empty:
+        raise Error('results holds only "limit", which is drawn as a line. Race a reader too.')
+    height = math.ceil(len(sizes) / 2) * (0.95 + 0.34 * sizes.max())
+    return Canvas(8 if len(sizes) == 1 else 12, 0.5 + height, title, *notes)
+
+
+def _panels(
+    figure: Figure, summary: pd.DataFrame
+) -> Iterator[tuple[Axes, pd.DataFrame, pd.DataFrame]]:
+    races = [
+        rows
+        for _, rows in summary.groupby("workload", sort=False)
+        if set(rows["reader"]) != {LIMIT}
+    ]
+    for index, rows in enumerate(races, start=1):
+        ax = tidy(figure.add_subplot(math.ceil(len(races) / 2), min(len(races), 2), index))
+        title = str(rows["workload"].iloc[0])
+        if "batch_size=" not in title:
+            title += f", batches of {rows['batch_size'].iloc[0]}"
+        ax.set_title(
+            textwrap.fill(legible(title, 120), 40), loc="left", fontweight="bold", **plain()
+        )
+        yield ax, rows[rows["reader"] != LIMIT], rows[rows["reader"] == LIMIT]
+
+
+def _bars(ax: Axes, rows: pd.DataFrame, figures: np.ndarray, labels: list[str], lines: Any) -> None:
+    middle, low, high = figures.T
+    low, high = np.fmin(low, middle), np.fmax(high, middle)  # One run has no interval.
+    devices = list(rows["device"].unique())
     ax.barh(
-        places,
-        median,
-        xerr=[median - readers["slowest"], readers["fastest"] - median],
-        color=[READER_COLOURS.get(reader, "0.6") for reader in readers["reader"]],
+        range(len(rows)),
+        middle,
+        xerr=[middle - low, high - middle],
+        color=[READER_COLOURS.get(reader, "0.6") for reader in rows["reader"]],
+        hatch=[_HATCHES[devices.index(device) % len(_HATCHES)] for device in rows["device"]],
+        edgecolor="white",
         capsize=4,
     )
-    for place, row in enumerate(readers.to_dict("records")):
-        label = f"  {row['median']:,.0f} ({row['speed_up']:.1f}×)"
-        ax.text(row["fastest"], place, label, va="center", **plain())
-    ax.set_yticks(places, [legible(reader) for reader in readers["reader"]], **plain())
+    # A few runs can give a vast interval, which must not squeeze the bars out of sight.
+    reach = max([min(high.max(), 1.5 * middle.max()), *lines])
+    for place, label in enumerate(labels):
+        box = {"facecolor": "white", "linewidth": 0, "pad": 1}
+        x = min(high[place], reach) + 0.02 * reach
+        ax.text(x, place, label, va="center", bbox=box, **plain(SMALL_SIZE))
+    for x in lines:
+        ax.axvline(x, color=GREY, linestyle="--", zorder=0)
+    names = [
+        entrant(reader, device) if len(devices) == 1 else f"{reader} on {device}"
+        for reader, device in zip(rows["reader"], rows["device"], strict=True)
+    ]
+    ax.set_yticks(range(len(rows)), [legible(name, 28) for name in names], **plain())
     ax.invert_yaxis()
-    ax.set_xlim(0, readers["fastest"].max() * 1.6)
+    ax.set_xlim(0, reach * 1.65)
     ax.xaxis.set_major_locator(MaxNLocator(5))
-    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
-    ax.tick_params(axis="x", labelsize=TEXT_SIZE - 1)
-    ax.set_xlabel("examples a second", fontsize=TEXT_SIZE - 1)
-    if "batch_size=" not in workload:
-        workload += f", batches of {readers['batch_size'].iloc[0]}"
-    ax.set_title(textwrap.fill(legible(workload), 40), loc="left", fontweight="bold", **plain())
-    ax.spines[["top", "right"]].set_visible(False)
+
+
+def sweep(results: pd.DataFrame) -> Figure:
+    """Examples a second against the setting that was swept, a line for each reader and device."""
+    results = require_table(results, "tfrkit.bench.sweep", ["sweep", "workload", "examples_per_s"])
+    panels = list(results.groupby(["sweep", "workload"], sort=False))
+    if not panels:
+        raise Error("results holds no sweep. Make one with tfrkit.bench.sweep.")
+    notes = f"{_INTERVALS} Each grid line is ten times the one below.", *caveats(results)
+    figure = Canvas(9, 0.4 + 3.9 * len(panels), "Throughput as one setting changes", *notes)
+    for index, ((setting, workload), runs) in enumerate(panels, start=1):
+        ax = tidy(figure.add_subplot(len(panels), 1, index))
+        _lines(ax, runs, str(setting))
+        ax.set_title(legible(workload, 60), loc="left", fontweight="bold", **plain())
+    return figure
+
+
+def _lines(ax: Axes, runs: pd.DataFrame, setting: str) -> None:
+    values = list(runs[setting].unique())
+    parts = [summarise(runs[runs[setting] == value]).assign(x=x) for x, value in enumerate(values)]
+    lines = list(pd.concat(parts).groupby(["reader", "device"], sort=False))
+    devices, handles = list(runs["device"].unique()), []
+    for place, ((reader, device), rows) in enumerate(lines):
+        style = "--" if reader == LIMIT else _DASHES[devices.index(device) % len(_DASHES)]
+        handles.append(
+            ax.errorbar(
+                rows["x"]
+                + (place - (len(lines) - 1) / 2) * (0.09 if setting == "encoding" else 0.02),
+                rows["mean"],
+                np.nan_to_num([rows["mean"] - rows["low"], rows["high"] - rows["mean"]]),
+                color=GREY if reader == LIMIT else READER_COLOURS.get(str(reader), "0.6"),
+                linestyle="none" if setting == "encoding" else style,  # Nothing lies between those.
+                marker="_" if reader == LIMIT else _MARKERS[place % len(_MARKERS)],
+                markersize=8,
+                linewidth=2,
+            )
+        )
+    rates = runs["examples_per_s"]
+    low, high = math.floor(math.log10(rates.min())), math.log10(rates.max()) + 0.25
+    ax.set(yscale="log", ylim=(10**low, 10 ** max(high, low + 1)))
+    ax.yaxis.set_major_formatter(EngFormatter(sep=""))
+    ax.yaxis.set_minor_formatter(NullFormatter())
+    ax.grid(axis="y", color="0.85")
+    names = [legible(f"{value:g}" if isinstance(value, float) else value, 14) for value in values]
+    ax.set_xticks(range(len(values)), names, **plain())
+    ax.set_xlabel(legible(setting.replace("_", " ")), **plain())
+    ax.set_ylabel("examples a second", **plain())
+    labels = [legible(entrant(*key), 28) for key, _ in lines]
+    legend = ax.legend(handles, labels, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    for text in legend.get_texts():
+        text.set(**plain())

@@ -10,12 +10,12 @@ from matplotlib.figure import Figure
 from tfrkit import named, samples
 from tfrkit.errors import Error, one_of, printable
 from tfrkit.features import Layout, require_layout
-from tfrkit.picking import Picker
+from tfrkit.picking import IndexedPicker, Picker
 from tfrkit.records.finding import Source
 from tfrkit.records.shards import open_shards
 from tfrkit.views.choosing import view_for
 from tfrkit.views.classes import draw_classes
-from tfrkit.views.examples import ClassNames, Examples, label_of, names_by_class, text
+from tfrkit.views.examples import ClassNames, Examples, names_by_class, text
 from tfrkit.views.pairs import draw_resolutions
 from tfrkit.views.pictures import draw_gallery
 from tfrkit.widgets.panel import SLIDER, Panel
@@ -51,10 +51,11 @@ class _DataSet:
         self.name = printable(os.path.basename(shards[0].path))
         self.name += f" and {len(shards) - 1} more" if len(shards) > 1 else ""
         layout = named.from_file(shards[0]) if layout is None else require_layout(layout)
-        self.records = Picker(shards, layout)
+        compressed = any(shard.compression for shard in shards)
+        self.records = Picker(shards, layout) if compressed else IndexedPicker(shards, layout)
         self.class_names = names_by_class(class_names)
         self.members: dict[Any, Any] = {None: range(len(self.records))}
-        if label := label_of(self.records.layout):
+        if label := self.records.layout.label:
             labels = np.array(self.records.values(label), object)
             classes = {value for value in labels if value == value}  # NaN is no class.
             if len(classes) <= _MOST_CLASSES:

@@ -18,18 +18,27 @@ SLIDER: dict[str, Any] = {"continuous_update": False}
 class Panel:
     """The picture is an ordinary output, updated by its id: it never blanks, and it is saved.
 
-    `controls` holds the widgets by name, and `figure` is what they show now.
+    `controls` holds the widgets by name, and `figure` is what they show now. With a
+    `button`, the picture waits for that to be pressed.
     """
 
-    def __init__(self, controls: Mapping[str, Any], draw: Callable[..., Figure]) -> None:
+    def __init__(
+        self, controls: Mapping[str, Any], draw: Callable[..., Figure], button: str = ""
+    ) -> None:
         self.controls = dict(controls)
         self._draw, self._paused = draw, False
         self._handles: list[DisplayHandle] = []
         self.figure: Figure | None = None
         self._output: Image | Pretty = self._picture()
-        self._box = ipywidgets.Box(list(controls.values()), layout={"flex_flow": "row wrap"})
-        for control in controls.values():
-            control.observe(self._redraw, "value")
+        children = list(controls.values())
+        if button:
+            self.button = ipywidgets.Button(description=button, button_style="primary")
+            self.button.on_click(self._pressed)
+            children.append(self.button)
+        else:
+            for control in children:
+                control.observe(self._redraw, "value")
+        self._box = ipywidgets.Box(children, layout={"flex_flow": "row wrap"})
 
     def _ipython_display_(self) -> None:
         display(self._box)
@@ -49,6 +58,13 @@ class Panel:
             self.figure, self._output = None, Pretty(f"Cannot draw this. {error}")
         for handle in self._handles:
             handle.update(self._output)
+
+    def _pressed(self, button: Any) -> None:
+        label, button.description, button.disabled = button.description, "Running…", True
+        try:
+            self._redraw()
+        finally:
+            button.description, button.disabled = label, False
 
     @contextmanager
     def _together(self) -> Iterator[None]:

@@ -1,0 +1,139 @@
+"""The targets of the indexed reader and of the measuring: `make lab-targets`, on an idle machine."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import by_hand
+import numpy as np
+from targets import BATCH_SIZE, MEGABYTES, SHUFFLE, Figure, grown, race, report
+
+import tfrkit
+from tfrkit import bench, decode, samples, tf
+
+RAW = ("mnist", "photos", "triplets", "super_resolution")
+DELAY_MS = 5
+
+OWN_MEMORY = """
+import psutil, sys, tfrkit
+def own():
+    memory = psutil.Process().memory_info()
+    return memory.rss - memory.shared
+batches = tfrkit.load(sys.argv[1], tfrkit.layouts.mnist(), reader="indexed", batch_size=128, shuffle=1)
+print(len(batches.records), max(own(), *(own() for _ in batches)))
+"""
+
+
+def loader(name: str, path: str) -> Callable[..., Any]:
+    return partial(tfrkit.load, path, samples.layout(name), batch_size=BATCH_SIZE, shuffle=SHUFFLE)
+
+
+def speed(folder: Path) -> Iterator[Figure]:
+    for name in (*RAW, "domain_a"):
+        path = grown(name, folder)
+        load = partial(loader(name, path), epochs=None)
+        entrants: dict[str, Iterable[Any]] = {"indexed": load(reader="indexed")}
+        if name in RAW:
+            entrants["by hand"] = by_hand.batch_first(
+                path, by_hand.DECODERS[name], BATCH_SIZE, SHUFFLE
+            )
+        for reader in {"mnist": ["queue"], "domain_a": ["tf_data"]}.get(name, []):
+            entrants[reader] = load(reader=reader)
+        rates = race(entrants, 15 if name in RAW else 9, 0.5)
+        print(
+            f"{name}:", ", ".join(f"{who} {rates[who].median():,.0f}" for who in rates), flush=True
+        )
+        for other, least in (("by hand", 2.5), ("queue", 40), ("tf_data", 1)):
+            if other in rates:
+                yield Figure(
+                    f"{name}: indexed / {other}", (rates["indexed"] / rates[other]).median(), least
+                )
+        if name in RAW:
+            options: dict[str, Any] = {"readers": ["indexed", "limit"], "devices": ["CPU"]}
+            table = tfrkit.benchmark(path, samples.layout(name), repeats=7, seconds=0.3, **options)
+            yield Figure(f"{name}: indexed / limit", bench.summarise(table, "limit")["speed_up"][0])
+
+
+def seconds(call: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def building(folder: Path) -> Iterator[Figure]:
+    for name in RAW:
+        small, large = grown(name, folder), grown(name, folder, 10 * MEGABYTES)
+        calls = [
+            partial(deque, loader(name, small)(), maxlen=0),
+            *(partial(loader(name, path), reader="indexed") for path in (small, large)),
+        ]
+        epoch, index, tenfold = np.array([list(map(seconds, calls)) for _ in range(7)]).T
+        print(f"{name}: epoch {np.median(epoch):.3f} s, index {np.median(index):.3f} s", flush=True)
+        yield Figure(f"{name}: index / batch-first epoch", float(np.median(index / epoch)), most=2)
+        yield Figure(f"{name}: index, 500 MB / 50 MB", float(np.median(tenfold / index)), most=12)
+        if name == "mnist":
+            commands = ([sys.executable, "-c", OWN_MEMORY, path] for path in (small, large))
+            few, many = (np.array(subprocess.check_output(c).split(), float) for c in commands)
+            records, memory = many - few
+            yield Figure(
+                "mnist: bytes a record, not backed by the file", memory / records, most=100
+            )
+        Path(large).unlink()
+
+
+def ties(folder: Path) -> Iterator[Figure]:
+    path = grown("mnist", folder)
+    twins = {who: partial(iter, loader("mnist", path)(epochs=None)) for who in "ab"}
+    tables = (tfrkit.benchmark(path, readers=[], pipelines=twins, seconds=0.2) for _ in range(10))
+    count = sum(set(bench.summarise(table)["verdict"]) == {"tie"} for table in tables)
+    yield Figure("batch_first against itself: ties in 10 races", count, 9)
+
+
+def slowed(function: Callable[..., Any]) -> Callable[..., Any]:
+    def sleep() -> bool:
+        time.sleep(DELAY_MS / 1000)
+        return True
+
+    def slow(*arguments: Any, **options: Any) -> Any:
+        with tf.control_dependencies([tf.numpy_function(sleep, [], tf.bool)]):
+            return tf.nest.map_structure(tf.identity, function(*arguments, **options))
+
+    return slow
+
+
+def delays(folder: Path) -> Iterator[Figure]:
+    def split(augment: Any = None) -> Any:
+        times = bench.stages(
+            path, samples.layout("mnist"), readers=["batch_first"], augment=augment
+        )
+        return bench.summarise_stages(times).set_index("stage")["ms"]
+
+    path = grown("mnist", folder)
+    usual, found = split(), {"augment": split(slowed(lambda batch, seed: batch))}
+    for stage, owner, name in (("parse", tf.io, "parse_example"), ("decode", decode, "_raw")):
+        with mock.patch.object(owner, name, slowed(getattr(owner, name))):
+            found[stage] = split()
+    for stage, times in found.items():
+        added = (times - usual) / DELAY_MS
+        yield Figure(f"{DELAY_MS} ms in {stage}: share found there", added.pop(stage), 0.8, 1.3)
+        yield Figure(f"{DELAY_MS} ms in {stage}: most found elsewhere", added.abs().max(), most=0.2)
+
+
+def main() -> int:
+    checks = {check.__name__: check for check in (speed, building, ties, delays)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", default=list(checks), choices=list(checks))
+    with tempfile.TemporaryDirectory() as folder:
+        return report([x for name in parser.parse_args().only for x in checks[name](Path(folder))])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

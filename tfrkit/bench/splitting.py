@@ -1,0 +1,179 @@
+"""Where the time goes: a pipeline is timed again and again, one stage longer each time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+import pandas as pd
+
+from tfrkit._tensorflow import tf
+from tfrkit.augment import Augmentation
+from tfrkit.bench.tables import Rows, check_effort, collect, described, distinct
+from tfrkit.bench.timing import watch_others
+from tfrkit.checks import fit_layout, fit_plan
+from tfrkit.decode import feature_spec
+from tfrkit.diagnosis import explain
+from tfrkit.errors import Error, one_of
+from tfrkit.features import Layout, require_layout
+from tfrkit.indexing import Gatherer, Index
+from tfrkit.loading import follow
+from tfrkit.readers.batch_first import batch_first
+from tfrkit.readers.converting import Converter
+from tfrkit.readers.indexed import runs_of_numbers
+from tfrkit.readers.plan import READERS, Plan
+from tfrkit.readers.stages import finish, read_records
+from tfrkit.readers.tf_data import tf_data
+from tfrkit.records.finding import Source
+from tfrkit.records.shards import Shard, open_shards
+from tfrkit.results.summary import STAGES
+
+_MOST_BATCHES = 4096
+
+Take = Callable[[int], Any]
+"""Takes that many batches from a pipeline that is already running."""
+
+
+def stages(
+    source: Source,
+    layout: Layout | None = None,
+    *,
+    readers: Sequence[str] | None = None,
+    batch_size: int = 128,
+    shuffle: int = 1000,
+    augment: Augmentation | None = None,
+    repeats: int = 5,
+    seconds: float = 0.2,
+    workload: str | None = None,
+) -> pd.DataFrame:
+    """Milliseconds a batch in read, parse, decode, augment and hand-over, for each repeat.
+
+    Everything runs in one thread with no prefetch, so that the stages add up. The queue cannot,
+    and is left out. A stage's time is a difference, so noise can take a small one below zero.
+    """
+    check_effort(repeats, seconds)
+    shards, layout = open_shards(source), require_layout(layout)
+    known = [r for r in READERS[1:] if r != "indexed" or not any(s.compression for s in shards)]
+    names = distinct("readers", known if readers is None else readers, known)
+    if not names:
+        raise Error(f"readers is empty. Name some of {known}.")
+    settings = Plan(batch_size=batch_size, shuffle=shuffle, augment=augment, epochs=None, threads=1)
+    plans = [replace(settings, reader=one_of("Each of readers", name, known)) for name in names]
+    fitted = fit_layout(shards, layout)
+
+    def rows() -> Rows:
+        for plan in plans:
+            about = described(shards, workload) | {"reader": plan.reader, "device": "CPU"}
+            about |= {"batch_size": plan.batch_size, "shuffle": plan.shuffle}
+            try:
+                with ExitStack() as stack:
+                    split = _of_indexed if plan.reader == "indexed" else _of_tf_data
+                    for row in _differences(split(shards, fitted, plan, stack), repeats, seconds):
+                        yield about | row
+            except tf.errors.OpError as error:
+                raise explain(error, shards, fitted, plan, 10**9) from None
+
+    return collect(rows())
+
+
+def _differences(prefixes: dict[str, Take], repeats: int, seconds: float) -> Rows:
+    counts = {}
+    for stage, take in prefixes.items():
+        take(1)  # Traces, and fills the shuffle buffer.
+        count = 1
+        while (elapsed := _timed(take, count)) < seconds / 4 and count < _MOST_BATCHES:
+            count *= 4
+        counts[stage] = max(round(count * seconds / max(elapsed, seconds / 4)), 1)
+    for repeat in range(repeats):
+        others, order = watch_others(), list(prefixes)[:: -1 if repeat % 2 else 1]
+        totals = {stage: _timed(prefixes[stage], counts[stage]) / counts[stage] for stage in order}
+        ends = [totals[stage] for stage in prefixes]
+        spent = dict(
+            zip(prefixes, (b - a for a, b in zip([0, *ends], ends, strict=False)), strict=True)
+        )
+        busy = others()
+        for stage in STAGES:
+            milliseconds = 1000 * spent.get(stage, 0)  # A stage that is absent takes no time.
+            yield {
+                "repeat": repeat,
+                "stage": stage,
+                "ms_per_batch": milliseconds,
+                "others_cpu": busy,
+            }
+
+
+def _timed(take: Take, count: int) -> float:
+    start = perf_counter()
+    take(count)
+    return perf_counter() - start
+
+
+def _of_tf_data(
+    shards: Sequence[Shard], layout: Layout, plan: Plan, stack: ExitStack
+) -> dict[str, Take]:
+    whole = _whole(shards, layout, plan, stack)
+    plan = fit_plan(shards, plan)
+    records, size, spec = read_records(shards, plan), plan.batch_size, feature_spec(layout)
+    plain, reader = (
+        replace(plan, augment=None),
+        tf_data if plan.reader == "tf_data" else batch_first,
+    )
+    if reader is tf_data:
+        parsed = records.map(partial(tf.io.parse_single_example, features=spec)).batch(size)
+    else:
+        parsed = records.batch(size).map(partial(tf.io.parse_example, features=spec))
+    datasets = {
+        "read": finish(records.batch(size), layout, plain),
+        "parse": finish(parsed, layout, plain),
+        "decode": reader(records, layout, plain),
+    }
+    if plan.augment:
+        datasets["augment"] = reader(records, layout, plan)
+    return {stage: _in_a_graph(dataset) for stage, dataset in datasets.items()} | {
+        "hand-over": whole
+    }
+
+
+def _in_a_graph(dataset: tf.data.Dataset) -> Take:
+    """The loop runs inside TensorFlow, so that no batch is handed to Python."""
+    with tf.device("CPU"):
+        iterator = iter(dataset)
+
+    def one(taken: tf.Tensor) -> tuple[tf.Tensor]:
+        with tf.control_dependencies(tf.nest.flatten(iterator.get_next())):
+            return (taken + 1,)
+
+    def take(count: tf.Tensor) -> Any:
+        with tf.device("CPU"):
+            return tf.while_loop(lambda taken: taken < count, one, [0], parallel_iterations=1)
+
+    return tf.function(take, autograph=False).get_concrete_function(tf.TensorSpec([], tf.int32))
+
+
+def _of_indexed(
+    shards: Sequence[Shard], layout: Layout, plan: Plan, stack: ExitStack
+) -> dict[str, Take]:
+    index = Index(shards, layout)
+    gather, convert = Gatherer(index), Converter(index)
+    runs = partial(runs_of_numbers, index, plan, plan.batch_size)
+    prefixes = {
+        "read": _in_python(map(gather, runs())),
+        "decode": _in_python(convert(numbers, gather(numbers)) for numbers in runs()),
+        "hand-over": _whole(shards, layout, replace(plan, augment=None), stack),
+    }
+    return prefixes | ({"augment": _whole(shards, layout, plan, stack)} if plan.augment else {})
+
+
+def _whole(shards: Sequence[Shard], layout: Layout, plan: Plan, stack: ExitStack) -> Take:
+    batches = follow([shard.path for shard in shards], layout, plan)
+    return _in_python(stack.enter_context(closing(iter(batches))))
+
+
+def _in_python(stream: Iterator[Any]) -> Take:
+    def take(count: int) -> None:
+        for _ in range(count):
+            next(stream)
+
+    return take

@@ -1,0 +1,116 @@
+"""The same race at several values of one setting."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL.Image import Resampling
+
+from tfrkit import samples
+from tfrkit.bench.entrants import ENTRANTS
+from tfrkit.bench.race import Line, check_options, line_up, take_turns
+from tfrkit.bench.tables import Rows, check_effort, collect, described, distinct
+from tfrkit.errors import Error, one_of, whole_number
+from tfrkit.features import Encoded, Image, Layout, Raw, require_layout
+from tfrkit.growing import grow
+from tfrkit.picking import Picker
+from tfrkit.records.finding import Source
+from tfrkit.records.shards import open_shards
+from tfrkit.views import pixels
+from tfrkit.writing import write
+
+VALUES: dict[str, tuple[Any, ...]] = {
+    "batch_size": (1, 8, 64, 512),
+    "threads": (1, 2, 4, 8),
+    "picture_size": (16, 32, 64, 128),
+    "encoding": ("raw", "gzip", "jpeg", "png"),
+}
+_PICTURES, _SIDE = 64, 64
+
+
+def sweep(
+    over: str,
+    values: Sequence[Any] | None = None,
+    source: Source | None = None,
+    layout: Layout | None = None,
+    *,
+    megabytes: float | None = None,
+    repeats: int = 5,
+    seconds: float = 0.5,
+    progress: bool | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """`benchmark` at each of `values` of "batch_size", "threads", "picture_size" or "encoding".
+
+    For the last two, the source's first pictures are written again: square at each size, or 64×64
+    in each of "raw", "gzip", "jpeg" and "png". Without a source, a sample is used. `megabytes`
+    grows the files first. Every value runs in every round, so that they can be compared.
+    """
+    rewritten = one_of("over", over, VALUES) in ("picture_size", "encoding")
+    values = distinct("values", VALUES[over] if values is None else values, list(VALUES[over]))
+    if not values or over in options:
+        raise Error(f"Give {over} one or more values, in values and not as an option.")
+    check_effort(repeats, seconds)
+    check_options(options)
+    if source is None:
+        name = "domain_a" if rewritten else "mnist"
+        source, layout = samples.path(name), samples.layout(name)
+        options.setdefault("workload", "photos" if rewritten else name)
+    shards, layout = open_shards(source), require_layout(layout)
+    options["workload"] = described(shards, options.get("workload"))["workload"]
+    paths = [shard.path for shard in shards]
+
+    def lined_up(value: Any, folder: Path) -> list[Line]:
+        if not rewritten:
+            files = paths if megabytes is None else [str(folder / "grown")]
+            return line_up(files, layout, **options, **{over: value})
+        side, encoding = (value, "raw") if over == "picture_size" else (_SIDE, value)
+        path = folder / f"{values.index(value)}"
+        its_layout = _rewrite(paths, layout, path, whole_number("A size", side), encoding)
+        if megabytes is not None:
+            grow([path], path, megabytes)
+        readers = options.get("readers")
+        if encoding == "gzip" and isinstance(readers, list | tuple):
+            readers = [name for name in readers if name not in ENTRANTS[-2:]]
+            if not readers and not options.get("pipelines"):
+                return []
+        chosen: dict[str, Any] = options | {"readers": readers}
+        lines = line_up(path, its_layout, **chosen)
+        return [(settings | {over: value}, entrant) for settings, entrant in lines]
+
+    def rows() -> Rows:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            if megabytes is not None and not rewritten:
+                grow(paths, Path(folder, "grown"), megabytes)
+            lines = [line for value in values for line in lined_up(value, Path(folder))]
+            if not lines:
+                raise Error('"indexed" cannot read "gzip". Add another reader or encoding.')
+            for row in take_turns(lines, repeats, seconds, progress):
+                yield row | {"sweep": over}
+
+    return collect(rows())
+
+
+def _rewrite(paths: list[str], layout: Layout, path: Path, side: int, encoding: str) -> Layout:
+    one_of("An encoding", encoding, VALUES["encoding"])
+    image = next((p for p in layout.pictures if isinstance(p, Image)), None)
+    if image is None or (encoding in ("jpeg", "png") and image.shape[2] not in (1, 3)):
+        raise Error("This sweep needs an image; for JPEG and PNG, one with 1 or 3 channels.")
+    records = Picker(open_shards(paths), Layout([image]), _PICTURES)
+    pictures = [
+        pixels.resized(pixels.in_range(x, image.value_range), (side, side), Resampling.BICUBIC)
+        for x in records.pick(range(len(records)))[image.name]
+    ]
+    shape = side, side, image.shape[2]
+    raw = encoding in ("raw", "gzip")
+    written = Layout([Raw("image", shape) if raw else Encoded("image", shape, format=encoding)])
+    # Repeated, because starting a file again costs more than reading a small record.
+    examples = [{"image": np.rint(255 * picture).astype(np.uint8)} for picture in pictures]
+    examples *= max(min(1000, 2**24 // pictures[0].size) // len(examples), 1)
+    write(
+        path, written, examples, compression="GZIP" if encoding == "gzip" else None, progress=False
+    )
+    return written

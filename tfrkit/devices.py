@@ -1,0 +1,126 @@
+"""The devices that are present, and getting batches onto one."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import replace
+
+from tfrkit._tensorflow import Batch, tf
+from tfrkit.decode import scale
+from tfrkit.errors import Error, listing
+from tfrkit.features import Feature, Image, Layout, Unscaled
+from tfrkit.readers.handing import ahead
+from tfrkit.readers.plan import Plan
+from tfrkit.readers.stages import checked, seeds
+
+
+def present() -> list[str]:
+    """Names as in results: "CPU", "CPU:1", "GPU". The first of a kind has no number."""
+    return [short_name(device.name) for device in tf.config.list_logical_devices()]
+
+
+def short_name(name: str) -> str:
+    return name.rpartition("/")[2].upper().removeprefix("DEVICE:").removesuffix(":0")
+
+
+def require_device(device: object) -> str:
+    if isinstance(device, tf.config.LogicalDevice):
+        device = device.name
+    name = short_name(device) if isinstance(device, str) else ""
+    if name not in present():
+        why = name.startswith("GPU") and why_no_gpu()
+        raise Error(
+            f"device={device!r} is not present; there is {listing(present())}. "
+            + (f"There is no GPU: {why}." if why else "Name one of those.")
+        )
+    return name
+
+
+def why_no_gpu() -> str:
+    """Empty if TensorFlow can use one."""
+    if tf.config.list_logical_devices("GPU"):
+        return ""
+    if tf.config.list_physical_devices("GPU"):
+        return "this program hides it with tf.config.set_visible_devices"
+    if sys.platform != "linux" or not tf.test.is_built_with_cuda():
+        return "this build of TensorFlow has no GPU support, which needs Linux or WSL2"
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return "CUDA_VISIBLE_DEVICES hides every GPU"
+    if not (os.path.exists("/dev/nvidiactl") or shutil.which("nvidia-smi")):
+        return "no NVIDIA driver was found on this machine"
+    return 'there is an NVIDIA driver, but TensorFlow found no GPU. Try pip install ".[gpu]"'
+
+
+def gpu_note() -> str:
+    """The GPUs' models, or why there are no figures for one."""
+    if why := why_no_gpu():
+        return f"not measured: {why}"
+    details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
+    return ", ".join(detail.get("device_name", "unknown model") for detail in details)
+
+
+def wait_for_devices() -> None:
+    """A GPU's ops return as soon as they are queued. A clock must not stop before they are done."""
+    if tf.config.list_logical_devices("GPU"):
+        tf.test.experimental.sync_devices()
+
+
+def sent_as_bytes(feature: Feature) -> bool:
+    return isinstance(feature, Image) and feature.dtype == "uint8" and not feature.resize
+
+
+def for_transfer(layout: Layout, plan: Plan) -> Layout:
+    """The layout for the reader: with `transfer="uint8"`, it leaves the scaling to the device."""
+    if plan.transfer != "uint8":
+        return layout
+    features = [
+        Unscaled(f.name, f.shape, key=f.key, format=f.format)
+        if isinstance(f, Image) and sent_as_bytes(f)
+        else f
+        for f in layout.features
+    ]
+    if features == list(layout.features):
+        raise Error(
+            f'transfer="uint8" has nothing to act on: every image of the layout {layout.name!r} is '
+            "resized, which gives floats, or is not stored as uint8. Leave it out."
+        )
+    return replace(layout, features=features)
+
+
+def finisher(layout: Layout, plan: Plan, spec: dict[str, tf.TensorSpec]) -> Callable[..., Batch]:
+    """What runs on the device after the copy: any scaling that is left, then augmentation."""
+    unscaled = [f for f in layout.pictures if spec[f.name].dtype == tf.uint8]
+
+    def finish(batch: Batch, seed: tf.Tensor) -> Batch:
+        with tf.device(plan.device):
+            batch = batch | {f.name: scale(f, batch[f.name]) for f in unscaled}
+        return checked(plan.augment, plan.device)(batch, seed) if plan.augment else batch
+
+    if not unscaled and not plan.augment:
+        return lambda batch, seed: batch
+    return tf.function(finish).get_concrete_function(spec, tf.TensorSpec([2], tf.int64))
+
+
+def placed(
+    batches: Iterable[Batch], finish: Callable[..., Batch], plan: Plan
+) -> Generator[Batch, None, None]:
+    """Copy each batch to the device and finish it there, while the caller works on the last."""
+
+    def copied(batch: Batch) -> Batch:  # Text stays on the host: no GPU can hold it.
+        return {name: x if _is_there(x, plan) else tf.identity(x) for name, x in batch.items()}
+
+    def place(batch: Batch, seed: tf.Tensor) -> Batch:
+        with tf.device(plan.device):
+            return copied(finish(copied(batch), seed))
+
+    if plan.augment:
+        jobs = zip(batches, seeds(plan), strict=False)
+    else:
+        unused = tf.zeros([2], tf.int64)
+        jobs = ((batch, unused) for batch in batches)  # type: ignore[assignment]
+    return ahead(place, jobs, int(plan.device_prefetch and plan.threads != 1))
+
+
+def _is_there(tensor: tf.Tensor, plan: Plan) -> bool:
+    return tensor.dtype == tf.string or short_name(tensor.device) == plan.device

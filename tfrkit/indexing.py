@@ -1,0 +1,173 @@
+"""The index: where each record's features lie, and their bytes on request. No TensorFlow."""
+
+import math
+import mmap
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from tfrkit.errors import Error, located
+from tfrkit.features import Layout, Picture, Scalar
+from tfrkit.matching import check_record
+from tfrkit.progress import progress_bar
+from tfrkit.records.blocks import Block, read_blocks, windows
+from tfrkit.records.example import Stored, parse
+from tfrkit.records.framing import unreadable
+from tfrkit.records.locating import Columns, locate
+from tfrkit.records.shards import Shard, require_unchanged
+
+_MOST_OPEN = 64  # Each map holds a file open, and macOS allows 256.
+
+
+class Index:
+    """One pass checks every checksum, and that every record has the layout's keys and raw sizes.
+
+    It keeps each number, and the offset and length of each byte string: 4 to 16 bytes a feature.
+    """
+
+    def __init__(self, shards: Sequence[Shard], layout: Layout) -> None:
+        for shard in shards:
+            if shard.compression:
+                raise Error(
+                    f"{shard.path}: the indexed reader cannot jump to a record of a "
+                    f'{shard.compression} file. Use reader="batch_first", or write or unpack '
+                    "the file without compression."
+                )
+        self.shards, self.layout = shards, layout
+        pieces: dict[str, list[np.ndarray]] = {key: [] for key in layout.stored}
+        counts = [0] * len(shards)
+        for file, block in _blocks(shards):
+            for key, column in _columns(block, layout, shards[file].path, counts[file]).items():
+                pieces[key].append(column)
+            counts[file] += len(block.starts)
+        require_unchanged(shards, strictly=True)
+        self.columns = {key: np.concatenate(pieces.pop(key)) for key in layout.stored}
+        self.firsts = np.cumsum([0, *counts])
+        """The number of each file's first record, and then the total."""
+        shapes = {p.key: self._shape(p) for p in layout.pictures if p.format == "raw"}
+        self.shapes = {key: shape for key, shape in shapes.items() if shape}
+        """For the keys of raw pictures that have one shape throughout, that shape."""
+
+    def __len__(self) -> int:
+        return int(self.firsts[-1])
+
+    def _shape(self, picture: Picture) -> tuple[int, ...] | None:
+        sides = [self.columns[n] if isinstance(n, str) else np.array([n]) for n in picture.shape]
+        return None if any(map(np.ptp, sides)) else tuple(int(side[0]) for side in sides)
+
+    def files_of(self, numbers: Any) -> Any:
+        return self.firsts.searchsorted(numbers, side="right") - 1
+
+    def where(self, number: int) -> str:
+        file = self.files_of(number)
+        return f"{self.shards[file].path}, record {number - self.firsts[file]}"
+
+
+def _blocks(shards: Sequence[Shard]) -> Iterator[tuple[int, Block]]:
+    size = sum(shard.size for shard in shards)
+    show = None if size > 2**29 else False  # Less is over before a bar could be read.
+    with progress_bar(None, show=show, label="Index", unit="B", unit_scale=True, total=size) as bar:
+        for file, shard in enumerate(shards):
+            for block in read_blocks(shard.path):
+                yield file, block
+                bar.update(int(block.stops[-1]))
+
+
+def _columns(block: Block, layout: Layout, path: str, first: int) -> Columns:
+    columns, usual = locate(block, layout.stored)
+    for row in np.flatnonzero(~(usual & _fitting(columns, layout))):
+        start, stop = block.starts[row], block.stops[row]
+        with located(f"{path}, record {first + row}"):
+            record = parse(block.data[start:stop])
+            check_record(layout, record)
+        for key, column in columns.items():
+            (value,) = record[key].values
+            # Any place in the record that holds the same bytes will do.
+            column[row] = (block.data.find(value, start), len(value)) if column.ndim > 1 else value
+    for column in columns.values():
+        if column.ndim > 1:
+            column[:, 0] += block.offset
+    return columns
+
+
+def _fitting(columns: Columns, layout: Layout) -> np.ndarray:
+    """`check_record` for a whole block. It only has to find suspects: that function names them."""
+    fits = np.ones(len(next(iter(columns.values()))), bool)
+    for feature in layout.outputs:
+        column = columns[feature.key]
+        if isinstance(feature, Scalar):
+            if feature.stored_as not in (None, feature.dtype):
+                fits &= (np.abs(column.astype(float)) <= 2**24) & (np.rint(column) == column)
+        elif feature.format == "raw":
+            size: Any = float(np.dtype(feature.dtype).itemsize)  # Integers could overflow.
+            for side in feature.shape:
+                size = size * np.maximum(columns[side] if isinstance(side, str) else side or 0, 0)
+            fits &= (column[:, 1] == size) & (size > 0)
+    return fits
+
+
+class Gatherer:
+    """Copies records' bytes out of memory maps, which last as long as it does."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._map = lru_cache(_MOST_OPEN)(_mapped)
+        self._row_bytes = {
+            p.key: math.prod(index.shapes[p.key]) * np.dtype(p.dtype).itemsize
+            for p in index.layout.pictures
+            if p.key in index.shapes
+        }
+
+    def __call__(self, numbers: np.ndarray) -> Columns:
+        """For each key: numbers, rows of bytes (raw pictures of one shape), or byte strings."""
+        index = self._index
+        found = {key: column.take(numbers, axis=0) for key, column in index.columns.items()}
+        places = {key: column for key, column in found.items() if column.ndim > 1}
+        if len(index.shards) == 1:
+            return found | self._copy(index.shards[0], places)
+        for key in places:
+            shape = (len(numbers), self._row_bytes[key]) if key in self._row_bytes else len(numbers)
+            found[key] = np.empty(shape, np.uint8 if key in self._row_bytes else object)
+        files = index.files_of(numbers)
+        for file in set(files.tolist()):
+            rows = np.flatnonzero(files == file)
+            part = self._copy(index.shards[file], {key: x[rows] for key, x in places.items()})
+            for key, values in part.items():
+                found[key][rows] = values
+        return found
+
+    def _copy(self, shard: Shard, places: Columns) -> Columns:
+        # Touching a mapped page that has been cut off kills the process, so look first.
+        require_unchanged([shard], strictly=True)
+        content, copies = self._map(shard), {}
+        for key, place in places.items():
+            if key in self._row_bytes:
+                copies[key] = windows(content, self._row_bytes[key])[place[:, 0]]
+            else:
+                copies[key] = np.array([content[a : a + n] for a, n in place.tolist()], object)
+        require_unchanged([shard], strictly=True)
+        return copies
+
+    def check(self, number: int) -> None:
+        """Raise `Error` if this record's file has changed."""
+        shards = self._index.shards
+        file = self._index.files_of(number) if len(shards) > 1 else 0
+        require_unchanged([shards[file]], strictly=True)
+
+    def record(self, number: int) -> dict[str, Stored]:
+        """One record's features, as a parser would give them."""
+        stored = self._index.layout.stored
+        return {
+            key: Stored(stored[key], [x.tobytes()] if x.ndim > 1 else x.tolist())
+            for key, x in self(np.array([number])).items()
+        }
+
+
+def _mapped(shard: Shard) -> mmap.mmap:
+    try:
+        with open(shard.path, "rb") as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except OSError as error:
+        raise unreadable(shard.path, error) from None

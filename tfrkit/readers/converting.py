@@ -1,0 +1,130 @@
+"""Gathered bytes to finished arrays. NumPy does the arithmetic; TensorFlow decodes and resizes."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tfrkit._tensorflow import tf
+from tfrkit.decode import output_dtype, resize, unpack
+from tfrkit.diagnosis import explain_records
+from tfrkit.features import Image, Picture, Scalar
+from tfrkit.indexing import Gatherer, Index
+from tfrkit.readers.handing import Buffers
+from tfrkit.readers.plan import CORES, Plan
+from tfrkit.records.locating import Columns
+
+_A_JOB = 2**21
+"""Values that are worth handing to a thread. Much more, and they fall out of the cache."""
+_DECODED_AT_ONCE = 2**22
+
+
+class Converter:
+    """Gives the very bits that `tfrkit.decode` gives."""
+
+    def __init__(self, index: Index) -> None:
+        self._index, self._buffers = index, Buffers()
+        self._steps: dict[str, Callable[[Columns], np.ndarray]] = {}
+        self.all_raw = all(picture.key in index.shapes for picture in index.layout.pictures)
+        self._values = 1 + sum(
+            max(math.prod(index.shapes[p.key]), math.prod(n or 1 for n in p.output_shape))
+            for p in index.layout.pictures
+            if self.all_raw
+        )
+        for f in index.layout.outputs:
+            dtype = output_dtype(f).as_numpy_dtype
+            if isinstance(f, Scalar):
+                self._steps[f.name] = partial(self._scalar, f, dtype)
+            elif f.key in index.shapes:
+                self._steps[f.name] = partial(self._raw, f, dtype)
+            else:
+                self._steps[f.name] = partial(self._decoded, f, dtype, _decoder(f))
+
+    def workers(self, plan: Plan) -> int:
+        if plan.threads:
+            return 0 if plan.threads == 1 else plan.threads
+        if not self.all_raw:
+            return min(CORES + 2, 16)
+        # A small job is converted as fast as the caller can gather the next.
+        return 1 if plan.batch_size * self._values <= _A_JOB else min(CORES, 8)
+
+    def batches_at_once(self, plan: Plan) -> int:
+        if plan.threads == 1 or not self.all_raw:
+            return 1
+        return min(max(_A_JOB // (plan.batch_size * self._values), 1), 32)
+
+    def __call__(self, numbers: np.ndarray, gathered: Columns) -> tuple[np.ndarray, Columns]:
+        try:
+            return numbers, {name: step(gathered) for name, step in self._steps.items()}
+        except tf.errors.OpError as error:
+            gather, index = Gatherer(self._index), self._index
+            records = ((index.where(n), gather.record(n)) for n in sorted(numbers.tolist()))
+            raise explain_records(error, records, index.layout) from None
+
+    def _scalar(self, feature: Scalar, dtype: Any, gathered: Columns) -> np.ndarray:
+        values = gathered[feature.key]
+        if feature.dtype == "string":
+            return values
+        return _scaled(feature, values, self._buffers.empty(values.shape, dtype))
+
+    def _raw(self, feature: Picture, dtype: Any, gathered: Columns) -> np.ndarray:
+        shape = self._index.shapes[feature.key]
+        pixels = gathered[feature.key].view(feature.dtype).reshape(-1, *shape)
+        if feature.resize:
+            pixels = _resized(feature, pixels, *feature.resize)
+        return _scaled(feature, pixels, self._buffers.empty(pixels.shape, dtype))
+
+    def _decoded(self, feature: Picture, dtype: Any, decode: Any, gathered: Columns) -> np.ndarray:
+        count, shape = len(gathered[feature.key]), [n or 0 for n in feature.output_shape]
+        # In parts: TensorFlow would take fresh memory for each whole batch of photos.
+        step = max(_DECODED_AT_ONCE // math.prod(shape), 1) if all(shape) else count
+        for start in range(0, count, step):
+            part = slice(start, start + step)
+            with tf.device("CPU"):
+                pixels = np.asarray(decode({key: gathered[key][part] for key in feature.stored}))
+            if not start:
+                result = self._buffers.empty((count, *pixels.shape[1:]), dtype)
+            _scaled(feature, pixels, result[part])
+        return result
+
+
+def _scaled(feature: Picture | Scalar, values: np.ndarray, result: np.ndarray) -> np.ndarray:
+    if isinstance(feature, Image):
+        low, high = feature.value_range
+        np.multiply(values, (high - low) / feature.white, out=result, dtype=np.float32)
+        if low:
+            result += low
+    else:
+        result[:] = values
+    return result
+
+
+def _resized(feature: Picture, pixels: np.ndarray, height: int, width: int) -> np.ndarray:
+    (down, rows), (across, columns) = (
+        divmod(pixels.shape[1], height),
+        divmod(pixels.shape[2], width),
+    )
+    if rows or columns or feature.half_pixel or pixels.dtype.kind == "f":
+        with tf.device("CPU"):
+            return np.asarray(resize(feature, pixels))
+    # By a whole factor, TensorFlow 1's convention keeps every n-th pixel.
+    kept = np.empty((len(pixels), height, width, pixels.shape[3]), pixels.dtype)
+    for channel in range(pixels.shape[3]):  # Or NumPy's inner loop would be the few channels.
+        kept[..., channel] = pixels[:, ::down, ::across, channel]
+    return kept
+
+
+def _decoder(feature: Picture) -> Any:
+    """For picture files, and raw pictures of many sizes: the usual decoder, short of scaling."""
+    spec = {key: tf.TensorSpec([None], dtype) for key, dtype in feature.stored.items()}
+    as_stored = isinstance(feature, Image) and not feature.resize
+    dtype = feature.dtype if as_stored else output_dtype(feature)
+    one = tf.autograph.experimental.do_not_convert(partial(unpack, feature))
+    if feature.format == "raw" and not feature.resize:
+        each = one
+    else:
+        each = partial(tf.map_fn, one, fn_output_signature=dtype)
+    traced = tf.function(lambda parsed: each(parsed), autograph=False).get_concrete_function(spec)
+    return lambda columns: traced({key: tf.constant(columns[key], spec[key].dtype) for key in spec})

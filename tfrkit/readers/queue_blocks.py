@@ -1,0 +1,30 @@
+"""The queue's best case, for the race: it too can read and parse a batch at a time."""
+
+from collections.abc import Sequence
+
+from tfrkit._tensorflow import Batch, tf
+from tfrkit.decode import decode_batch
+from tfrkit.features import Layout
+from tfrkit.readers.plan import Plan
+from tfrkit.readers.queue_runners import file_names
+from tfrkit.records.shards import Shard
+
+v1 = tf.compat.v1
+
+
+def build_block_graph(shards: Sequence[Shard], layout: Layout, plan: Plan) -> Batch:
+    """`read_up_to` in place of `read`, a queue of serialized records, one parse for each batch."""
+    reader = v1.TFRecordReader(options=shards[0].compression)
+    _, records = reader.read_up_to(file_names(shards, plan), plan.batch_size)
+    settings = {
+        "batch_size": plan.batch_size,
+        "capacity": plan.queue_capacity,
+        "num_threads": plan.queue_threads,
+        "enqueue_many": True,
+        "allow_smaller_final_batch": not plan.drop_remainder,
+    }
+    if plan.shuffle:
+        records = v1.train.shuffle_batch([records], min_after_dequeue=plan.shuffle, **settings)
+    else:
+        records = v1.train.batch([records], **settings)
+    return decode_batch(layout, records)

@@ -1,0 +1,88 @@
+"""Where the time goes: in a reader's stages, and between a model and its input."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from tfrkit.results.summary import FEED_KEYS, STAGES, caveats, summarise_feeding, summarise_stages
+from tfrkit.views.canvas import BLUE, READER_COLOURS, RED, SMALL_SIZE, Canvas, legible, plain, tidy
+
+_STEPS_SHOWN = 8
+
+
+def stages(times: pd.DataFrame) -> Figure:
+    """A panel for each reader, with a bar for each stage of `bench.stages`."""
+    panels = list(summarise_stages(times).groupby(["workload", "reader"], sort=False))
+    columns = min(len(panels), 3)
+    lines = -(-len(panels) // columns)
+    note = "One thread, no prefetch. Whiskers: 95% intervals. Each panel has its own scale."
+    notes = [note, *(caveat for caveat in caveats(times) if not caveat.startswith("GPU"))]
+    figure = Canvas(max(3.8 * columns, 7.5), 0.5 + 2.9 * lines, "Where a batch's time goes", *notes)
+    for index, ((workload, reader), rows) in enumerate(panels, start=1):
+        ax = tidy(figure.add_subplot(lines, columns, index))
+        spent = rows["ms"].clip(lower=0)
+        low, high = np.fmin(rows["low"].clip(lower=0), spent), np.fmax(rows["high"], spent)
+        colour = READER_COLOURS.get(str(reader), "0.6")
+        ax.barh(range(len(rows)), spent, xerr=[spent - low, high - spent], color=colour, capsize=3)
+        reach = min(high.max(), 1.5 * spent.max()) or 1
+        for place, (end, share) in enumerate(zip(high, rows["share"], strict=True)):
+            x, box = (
+                min(end, reach) + 0.03 * reach,
+                {"facecolor": "white", "linewidth": 0, "pad": 1},
+            )
+            ax.text(x, place, f"{share:.0%}", va="center", bbox=box, **plain(SMALL_SIZE))
+        ax.set_yticks(range(len(rows)), map(legible, rows["stage"]), **plain())
+        ax.set(xlim=(0, 1.3 * reach), ylim=(len(STAGES) - 0.4, -0.6))
+        ax.locator_params("x", nbins=4)
+        ax.set_xlabel("ms a batch", fontsize=SMALL_SIZE)
+        title = f"{legible(workload, 26)}\n{legible(reader, 16)}: {spent.sum():.3g} ms"
+        ax.set_title(title, loc="left", fontweight="bold", **plain())
+    return figure
+
+
+def timeline(steps: pd.DataFrame) -> Figure:
+    """The first steps of each way of feeding in `bench.feeding`, on one clock."""
+    summary = summarise_feeding(steps)
+    notes = "The first steps of each last run. The figures are of all runs.", *caveats(steps)
+    figure = Canvas(11, 1.6 + 0.42 * len(summary), "Waiting for input, and computing", *notes)
+    ax = tidy(figure.add_subplot())
+    runs = [
+        way[way["repeat"] == way["repeat"].max()] for _, way in steps.groupby(FEED_KEYS, sort=False)
+    ]
+    ends = [(run["start_s"] + run["wait_s"] + run["step_s"]).to_numpy() for run in runs]
+    window = min(max(end[:_STEPS_SHOWN][-1] for end in ends), min(end[-1] for end in ends))
+    for place, (run, way) in enumerate(zip(runs, summary.to_dict("records"), strict=True)):
+        start, wait, step = (
+            run.loc[run["start_s"] < window, ["start_s", "wait_s", "step_s"]].T.to_numpy() * 1000
+        )
+        band = place - 0.35, 0.7
+        ax.broken_barh(np.c_[start + wait, step].tolist(), band, color=BLUE, edgecolor="white")
+        ax.broken_barh(np.c_[start, wait].tolist(), band, color=RED, linewidth=0)
+        figures = f"  waits {way['waiting']:.0%}, {way['examples_per_s']:,.0f} a second"
+        ax.text(1, place, figures, va="center", transform=ax.get_yaxis_transform(), **plain())
+    varying = [key for key in FEED_KEYS[:2] if summary[key].nunique() > 1]
+    names = [
+        ", ".join(
+            [
+                *(way[key] for key in varying),
+                way["device"],
+                way["transfer"],
+                f"prefetch {way['prefetch']}",
+            ]
+        )
+        for way in summary.to_dict("records")
+    ]
+    ax.set_yticks(range(len(names)), [legible(name, 48) for name in names], **plain())
+    ax.set(xlim=(0, 1000 * window), ylim=(len(names) - 0.5, -0.5))
+    ax.set_xlabel("milliseconds", **plain())
+    keys = [Patch(color=RED, label="waiting for a batch"), Patch(color=BLUE, label="training step")]
+    ax.legend(
+        handles=keys,
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=2,
+        frameon=False,
+        fontsize=12,
+    )
+    return figure
