@@ -8,7 +8,7 @@ lab: .venv/.has-test  # Options for JupyterLab: make lab ARGS="--no-browser"
 	$(BIN)/tfrkit lab $(ARGS)
 
 test: .venv/.has-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff check .

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import tensorflow as tf
+from tfrkit import tf  # TensorFlow itself, without its start-up log.
 
 v1 = tf.compat.v1
 AUTOTUNE = tf.data.AUTOTUNE

@@ -1,4 +1,4 @@
-"""The targets of the indexed reader and of the measuring: `make lab-targets`, on an idle machine."""
+"""The targets of the indexed reader and the race: `make lab-targets`, on an idle machine."""
 
 import argparse
 import subprocess
@@ -20,14 +20,15 @@ import tfrkit
 from tfrkit import bench, decode, samples, tf
 
 RAW = ("mnist", "photos", "triplets", "super_resolution")
-DELAY_MS = 5
+DELAY_MS = 20  # Long beside the millisecond that it costs TensorFlow to call Python and sleep.
 
 OWN_MEMORY = """
 import psutil, sys, tfrkit
 def own():
     memory = psutil.Process().memory_info()
     return memory.rss - memory.shared
-batches = tfrkit.load(sys.argv[1], tfrkit.layouts.mnist(), reader="indexed", batch_size=128, shuffle=1)
+options = dict(reader="indexed", batch_size=128, shuffle=1)
+batches = tfrkit.load(sys.argv[1], tfrkit.layouts.mnist(), **options)
 print(len(batches.records), max(own(), *(own() for _ in batches)))
 """
 
@@ -123,7 +124,7 @@ def delays(folder: Path) -> Iterator[Figure]:
             found[stage] = split()
     for stage, times in found.items():
         added = (times - usual) / DELAY_MS
-        yield Figure(f"{DELAY_MS} ms in {stage}: share found there", added.pop(stage), 0.8, 1.3)
+        yield Figure(f"{DELAY_MS} ms in {stage}: share found there", added.pop(stage), 0.8, 1.2)
         yield Figure(f"{DELAY_MS} ms in {stage}: most found elsewhere", added.abs().max(), most=0.2)
 
 

@@ -57,7 +57,8 @@ def cold_start(who: str, command: list[str]) -> None:
 
 OURS = """
 import sys, tfrkit
-next(iter(tfrkit.load(sys.argv[1], tfrkit.layouts.mnist(), reader="indexed", batch_size=128, shuffle=1)))
+options = dict(reader="indexed", batch_size=128, shuffle=1)
+next(iter(tfrkit.load(sys.argv[1], tfrkit.layouts.mnist(), **options)))
 print("{}\\n{}", flush=True)
 sys.stdin.read()
 """

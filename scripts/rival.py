@@ -28,9 +28,8 @@ def finished(name: str, examples: list[dict[str, Any]]) -> dict[str, np.ndarray]
     """The same float32 batch as tfrkit's, made for the whole batch at once, as NumPy arrays."""
     if name == "domain_a":
         files = (Image.open(io.BytesIO(x["image/encoded_image"])) for x in examples)
-        pixels = np.stack(
-            [f.convert("RGB").resize((256, 256), Image.Resampling.BILINEAR) for f in files]
-        )
+        resized = (f.convert("RGB").resize((256, 256), Image.Resampling.BILINEAR) for f in files)
+        pixels = np.stack(list(map(np.asarray, resized)))
         return {"image": np.multiply(pixels, 1 / 127.5, dtype=np.float32) - 1}
     batch = {}
     for key, shape in SHAPES[name].items():

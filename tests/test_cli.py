@@ -9,7 +9,7 @@ import pytest
 from helpers import CASES, ROOT, fresh_environment, jupyterlab, reference
 from PIL import Image
 
-from tfrkit import cli, lab, named
+from tfrkit import bench, cli, lab, named
 from tfrkit.records.shards import open_shards
 
 
@@ -39,6 +39,20 @@ def test_bench_races_a_file_in_a_layout_that_is_spelled_out(tmp_path, capsys, mo
     assert pd.read_csv(tmp_path / "results.csv")["workload"].tolist() == ["superres.tfrecords"] * 8
 
 
+def test_bench_explains_and_feeds(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(cli, "_QUICK", {"repeats": 1, "seconds": 0.01})
+    words = ["bench", str(reference("mnist")[0]), "--quick", "--explain", "--feed"]
+    assert (
+        cli.main([*words, "--megabytes", "0.5", "--device", "cpu:1", "--out", str(tmp_path)]) == 0
+    )
+    tables = {path.stem: bench.load_results(path) for path in tmp_path.glob("*.csv")}
+    assert set(tables) == {"results", "stages", "sweep_batch_size", "sweep_threads", "feeding"}
+    assert len(list(tmp_path.glob("*.png"))) == 5 and "the model waits" in capsys.readouterr().out
+    assert all((table["file_mb"] >= 0.5).all() for table in tables.values())
+    assert {"queue_up_to", "limit"} < set(tables["results"]["reader"])
+    assert set(tables["feeding"]["device"]) == {"CPU:1"}
+
+
 @pytest.mark.parametrize(
     "words, said",
     [
@@ -46,6 +60,8 @@ def test_bench_races_a_file_in_a_layout_that_is_spelled_out(tmp_path, capsys, mo
         (["x", "--layout", "minst"], 'Did you mean "mnist"'),
         (["x", "--layout", "labelled(2)"], "labelled(height, width, channels)"),
         (["x", "--layout", "labelled(print(1), 2, 3)"], "plain values"),
+        (["--device", "GPU:9"], "is not present"),
+        (["--megabytes", "-1"], "above 0"),
         (["--out", __file__], "cannot be written"),
     ],
 )

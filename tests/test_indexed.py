@@ -247,6 +247,23 @@ print(errors)
     assert subprocess.check_output(command, timeout=120, env=fresh_environment()) == b"6\n"
 
 
+def test_a_program_that_ends_mid_pass_exits_cleanly_and_quietly():
+    program = """
+import tfrkit
+name, streams = "super_resolution", []
+turn = tfrkit.augment.flip_rotate
+for options in ({}, {"augment": turn}, {"device": "CPU", "transfer": "uint8"}):
+    source = tfrkit.samples.path(name), tfrkit.samples.layout(name)
+    batches = tfrkit.load(*source, reader="indexed", epochs=None, **options)
+    streams += [iter(batches)] + ([] if "device" in options else [iter(batches.as_dataset())])
+kept = [next(stream) for stream in streams for _ in range(20)]
+print(len(kept))
+"""
+    command = [sys.executable, "-c", program]
+    done = subprocess.run(command, capture_output=True, timeout=120, env=fresh_environment())
+    assert (done.returncode, done.stdout.strip(), done.stderr) == (0, b"100", b"")
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="counts file descriptors")
 def test_many_shards_do_not_use_up_the_open_files(tmp_path):
     for index in range(300):

@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import replace
+from itertools import repeat
 
 from tfrkit._tensorflow import Batch, tf
 from tfrkit.decode import scale
@@ -114,12 +115,9 @@ def placed(
         with tf.device(plan.device):
             return copied(finish(copied(batch), seed))
 
-    if plan.augment:
-        jobs = zip(batches, seeds(plan), strict=False)
-    else:
-        unused = tf.zeros([2], tf.int64)
-        jobs = ((batch, unused) for batch in batches)  # type: ignore[assignment]
-    return ahead(place, jobs, int(plan.device_prefetch and plan.threads != 1))
+    draws = seeds(plan) if plan.augment else repeat(tf.zeros([2], tf.int64))
+    workers = 1 if plan.device_prefetch and plan.threads != 1 else 0
+    return ahead(place, zip(batches, draws, strict=False), workers)
 
 
 def _is_there(tensor: tf.Tensor, plan: Plan) -> bool:

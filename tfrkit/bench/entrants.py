@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import islice
 from time import perf_counter
 from typing import Any
 
@@ -132,12 +133,12 @@ def _own(name: str, make: Pipeline) -> Entrant:
             with ExitStack() as stack:
                 stream = iter(batches)
                 stack.callback(getattr(stream, "close", lambda: None))
-                if not (first := [next(stream, None)]) or first[0] is None:
+                if not (first := list(islice(stream, 1))):
                     raise Error(
                         f'The pipeline "{name}" gave no batch. Its function must start afresh on '
                         "each call, not return an iterator that is used up."
                     )
-                yield first.pop()
+                yield first.pop()  # Holding on to a batch would slow the pipeline.
                 yield from stream
 
     def size(batch: Any) -> int:

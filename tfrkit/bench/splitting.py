@@ -113,43 +113,28 @@ def _timed(take: Take, count: int) -> float:
 def _of_tf_data(
     shards: Sequence[Shard], layout: Layout, plan: Plan, stack: ExitStack
 ) -> dict[str, Take]:
-    whole = _whole(shards, layout, plan, stack)
     plan = fit_plan(shards, plan)
     records, size, spec = read_records(shards, plan), plan.batch_size, feature_spec(layout)
-    plain, reader = (
-        replace(plan, augment=None),
-        tf_data if plan.reader == "tf_data" else batch_first,
-    )
-    if reader is tf_data:
+    plain = replace(plan, augment=None)
+    if plan.reader == "tf_data":
+        reader = tf_data
         parsed = records.map(partial(tf.io.parse_single_example, features=spec)).batch(size)
     else:
+        reader = batch_first
         parsed = records.batch(size).map(partial(tf.io.parse_example, features=spec))
+    decoded = reader(records, layout, plain)
+    # Every prefix ends in a hand-over, so that comes first: of a batch that is ready.
+    ready = tf.data.Dataset.from_tensors(next(iter(decoded))).repeat()
     datasets = {
+        "hand-over": finish(ready, layout, plain),
         "read": finish(records.batch(size), layout, plain),
         "parse": finish(parsed, layout, plain),
-        "decode": reader(records, layout, plain),
+        "decode": decoded,
     }
     if plan.augment:
         datasets["augment"] = reader(records, layout, plan)
-    return {stage: _in_a_graph(dataset) for stage, dataset in datasets.items()} | {
-        "hand-over": whole
-    }
-
-
-def _in_a_graph(dataset: tf.data.Dataset) -> Take:
-    """The loop runs inside TensorFlow, so that no batch is handed to Python."""
     with tf.device("CPU"):
-        iterator = iter(dataset)
-
-    def one(taken: tf.Tensor) -> tuple[tf.Tensor]:
-        with tf.control_dependencies(tf.nest.flatten(iterator.get_next())):
-            return (taken + 1,)
-
-    def take(count: tf.Tensor) -> Any:
-        with tf.device("CPU"):
-            return tf.while_loop(lambda taken: taken < count, one, [0], parallel_iterations=1)
-
-    return tf.function(take, autograph=False).get_concrete_function(tf.TensorSpec([], tf.int32))
+        return {stage: _taker(iter(dataset)) for stage, dataset in datasets.items()}
 
 
 def _of_indexed(
@@ -159,8 +144,8 @@ def _of_indexed(
     gather, convert = Gatherer(index), Converter(index)
     runs = partial(runs_of_numbers, index, plan, plan.batch_size)
     prefixes = {
-        "read": _in_python(map(gather, runs())),
-        "decode": _in_python(convert(numbers, gather(numbers)) for numbers in runs()),
+        "read": _taker(map(gather, runs())),
+        "decode": _taker(convert(numbers, gather(numbers)) for numbers in runs()),
         "hand-over": _whole(shards, layout, replace(plan, augment=None), stack),
     }
     return prefixes | ({"augment": _whole(shards, layout, plan, stack)} if plan.augment else {})
@@ -168,10 +153,10 @@ def _of_indexed(
 
 def _whole(shards: Sequence[Shard], layout: Layout, plan: Plan, stack: ExitStack) -> Take:
     batches = follow([shard.path for shard in shards], layout, plan)
-    return _in_python(stack.enter_context(closing(iter(batches))))
+    return _taker(stack.enter_context(closing(iter(batches))))
 
 
-def _in_python(stream: Iterator[Any]) -> Take:
+def _taker(stream: Iterator[Any]) -> Take:
     def take(count: int) -> None:
         for _ in range(count):
             next(stream)

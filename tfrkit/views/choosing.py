@@ -29,8 +29,8 @@ def show(
     """Draw a batch in the way that fits its layout, with the value range undone.
 
     Args:
-        batch: a dict of tensors or arrays. Or, with no layout, what `tfrkit.load` or a recipe
-            returns: its first batch is drawn.
+        batch: a dict of tensors or arrays. Or what `tfrkit.load` or a recipe returns, which
+            brings its layout: its first batch is drawn.
         count: how many examples to draw; in a class grid, how many of each class.
         class_names: a list or dict of names for the label's values, or else for a mask's.
         zoom: magnifies the middle of every picture.

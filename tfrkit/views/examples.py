@@ -31,9 +31,9 @@ class Examples:
         zoom: float = 1,
         headings: Sequence[str] = (),
     ) -> None:
-        if layout is None and hasattr(batch, "layout"):
+        if hasattr(batch, "layout"):
             with closing(iter(batch)) as batches:
-                batch, layout = next(batches), batch.layout
+                batch, layout = next(batches), layout or batch.layout
         layout = require_layout(layout)
         self.layout: Layout = layout
         if not layout.pictures:

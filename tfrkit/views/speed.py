@@ -95,7 +95,7 @@ def _bars(ax: Axes, rows: pd.DataFrame, figures: np.ndarray, labels: list[str], 
         capsize=4,
     )
     # A few runs can give a vast interval, which must not squeeze the bars out of sight.
-    reach = max([min(high.max(), 1.5 * middle.max()), *lines])
+    reach = max([min(high.max(), 2.5 * middle.max()), *lines])
     for place, label in enumerate(labels):
         box = {"facecolor": "white", "linewidth": 0, "pad": 1}
         x = min(high[place], reach) + 0.02 * reach
