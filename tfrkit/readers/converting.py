@@ -18,7 +18,7 @@ from tfrkit.records.locating import Columns
 
 _A_JOB = 2**21
 """Values that are worth handing to a thread. Much more, and they fall out of the cache."""
-_DECODED_AT_ONCE = 2**22
+_DECODED_AT_ONCE, _LARGE = 2**22, 2**17
 
 
 class Converter:
@@ -93,9 +93,13 @@ class Converter:
 def _scaled(feature: Picture | Scalar, values: np.ndarray, result: np.ndarray) -> np.ndarray:
     if isinstance(feature, Image):
         low, high = feature.value_range
-        np.multiply(values, (high - low) / feature.white, out=result, dtype=np.float32)
-        if low:
-            result += low
+        # An offset takes a second pass, so large pictures go one by one, and stay in the cache.
+        step = 1 if low and values[0].size >= _LARGE else len(values)
+        for start in range(0, len(values), step):
+            source, part = values[start : start + step], result[start : start + step]
+            np.multiply(source, (high - low) / feature.white, out=part, dtype=np.float32)
+            if low:
+                part += low
     else:
         result[:] = values
     return result
