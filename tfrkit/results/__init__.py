@@ -1,0 +1,1 @@
+"""Tables of measurements: what they show, and their files. No TensorFlow."""

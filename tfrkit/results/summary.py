@@ -1,0 +1,150 @@
+"""From single runs to figures with intervals."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from tfrkit.errors import Error, listing, one_of
+
+LIMIT = "limit"
+"""The entrant that is no reader: gathering and converting alone."""
+STAGES = ("read", "parse", "decode", "augment", "hand-over")
+BUSY = 0.15
+"""The share of all cores that other programs may take before figures are in doubt."""
+
+_NEEDED = ("workload", "reader", "device", "batch_size", "examples_per_s")
+_SETTINGS = ("batch_size", "shuffle", "threads", "augmented", "picture_size", "encoding", "cpu")
+_COSTS = ("first_batch_s", "wait_median_ms", "wait_p99_ms", "cpu_s_per_1000", "peak_memory_mb")
+_TOO_CLOSE = 1.05
+
+
+def require_table(table: object, maker: str, columns: Sequence[str]) -> pd.DataFrame:
+    if not isinstance(table, pd.DataFrame) or table.empty or set(columns) - set(table):
+        raise Error(f"results must be a table from {maker}, with {listing(columns)}.")
+    return table.reset_index(drop=True)
+
+
+def interval(values: Any) -> tuple[float, float, float]:
+    """The mean, and the ends of its 95% interval by Student's t. One value has no interval."""
+    values = np.asarray(values, float)
+    mean, count = float(values.mean()), len(values)
+    half = stdtrit(count - 1, 0.975) * values.std(ddof=1) / count**0.5 if count > 1 else math.nan
+    return mean, mean - half, mean + half
+
+
+def ratio(one: Any, other: Any) -> tuple[float, ...]:
+    """How many times faster, round by round, so that a slow minute of the machine cancels out."""
+    rounds = min(len(one), len(other))
+    return tuple(np.exp(interval(np.log(np.array(one)[:rounds] / np.array(other)[:rounds]))))
+
+
+def is_tie(one: Any, other: Any) -> bool:
+    """Unless the whole interval says that one is more than 5% ahead."""
+    _, low, high = ratio(one, other)
+    return not (low > _TOO_CLOSE or high < 1 / _TOO_CLOSE)
+
+
+def entrant(reader: object, device: object) -> str:
+    return str(reader) if device == "CPU" else f"{reader} on {device}"
+
+
+def summarise(results: pd.DataFrame, baseline: str | None = None) -> pd.DataFrame:
+    """A row for each workload, reader and device, in examples a second.
+
+    `mean` is the runs' geometric mean, between `low` and `high`. `speed_up` is over `baseline`, by
+    default the slowest. `verdict` compares with the fastest, and `tied_with` lists every tie.
+    Runs with different settings are never pooled: one that varies joins the workload's name.
+    """
+    results = require_table(results, "tfrkit.benchmark", _NEEDED)
+    if not (pd.to_numeric(results["examples_per_s"], errors="coerce") > 0).all():
+        raise Error("examples_per_s must be above 0 in every row. Drop the rows where it is not.")
+    names = results["workload"].astype(str)
+    for setting in filter(results.columns.__contains__, _SETTINGS):
+        values = results[setting].astype(str)
+        varies = values.groupby(results["workload"]).transform("nunique") > 1
+        names = names.mask(varies & results[setting].notna(), names + f", {setting}=" + values)
+    if "cpu_s" in results:
+        results = results.assign(cpu_s_per_1000=1000 * results["cpu_s"] / results["examples"])
+    races = results.assign(workload=names).groupby("workload", sort=False)
+    return pd.DataFrame([row for _, race in races for row in _standings(race, baseline)])
+
+
+def _standings(race: pd.DataFrame, baseline: str | None) -> Iterator[dict[str, Any]]:
+    runs = {entrant(*key): rows for key, rows in race.groupby(["reader", "device"], sort=False)}
+    rates = {name: rows["examples_per_s"].to_numpy(float) for name, rows in runs.items()}
+    ranked = sorted(set(rates) - {LIMIT} or rates, key=lambda name: np.log(rates[name]).mean())
+    base = ranked[0] if baseline is None else one_of("baseline", baseline, rates)
+    for name, rows in runs.items():
+        mean, low, high = np.exp(interval(np.log(rates[name])))
+        speed_up = ratio(rates[name], rates[base])
+        ties = [x for x in ranked if LIMIT != name != x and is_tie(rates[name], rates[x])]
+        if name == LIMIT:
+            verdict = "limit"
+        elif len(rows) < 2:
+            verdict = "too few runs"
+        elif name == ranked[-1]:
+            verdict = "tie" if ties else "fastest"
+        else:
+            verdict = "tie" if ranked[-1] in ties else "slower"
+        yield {
+            **{key: rows[key].iloc[0] for key in ("workload", "batch_size", "reader", "device")},
+            **{"mean": mean, "low": low, "high": high, "median": np.median(rates[name])},
+            **{"slowest": rates[name].min(), "fastest": rates[name].max(), "runs": len(rows)},
+            **dict(zip(("speed_up", "speed_up_low", "speed_up_high"), speed_up, strict=True)),
+            **{"baseline": base, "verdict": verdict, "tied_with": ", ".join(ties)},
+            **{cost: rows[cost].median() for cost in _COSTS if cost in rows},
+        }
+
+
+def summarise_stages(stages: pd.DataFrame) -> pd.DataFrame:
+    """Milliseconds a batch for each reader and stage, with the 95% interval and its share."""
+    keys = ["workload", "reader", "stage"]
+    stages = require_table(stages, "tfrkit.bench.stages", [*keys, "ms_per_batch"])
+    groups = stages.groupby(keys, sort=False)["ms_per_batch"]
+    summary = pd.DataFrame(
+        [(*key, *interval(times)) for key, times in groups], columns=[*keys, "ms", "low", "high"]
+    )
+    spent = summary["ms"].clip(lower=0)
+    totals = spent.groupby([summary["workload"], summary["reader"]]).transform("sum")
+    return summary.assign(share=spent / totals)
+
+
+FEED_KEYS = ["workload", "reader", "device", "transfer", "prefetch"]
+
+
+def summarise_feeding(steps: pd.DataFrame) -> pd.DataFrame:
+    """For each way of feeding: the share of time spent waiting, and examples a second."""
+    needed = [*FEED_KEYS, "repeat", "batch_size", "start_s", "wait_s", "step_s"]
+    rows = []
+    for key, way in require_table(steps, "tfrkit.bench.feeding", needed).groupby(FEED_KEYS, sort=False):
+        runs = way.groupby("repeat")[["wait_s", "step_s", "batch_size"]].sum()
+        seconds = runs["wait_s"] + runs["step_s"]
+        waiting = np.clip(interval(runs["wait_s"] / seconds), 0, 1)
+        rows.append((*key, *waiting, *np.exp(interval(np.log(runs["batch_size"] / seconds)))))
+    figures = ["waiting", "waiting_low", "waiting_high", "examples_per_s", "low", "high"]
+    return pd.DataFrame(rows, columns=[*FEED_KEYS, *figures])
+
+
+def caveats(table: pd.DataFrame) -> list[str]:
+    """What a reader of these figures must know."""
+    notes = []
+    if "gpu" in table and not table.get("device", pd.Series([""])).str.startswith("GPU").any():
+        said = table["gpu"].dropna().astype(str)
+        absent = said[said.str.startswith("not measured")]
+        notes.append(f"GPU: {absent.iloc[0] if len(absent) else 'not measured: not asked for'}.")
+    if note := busy_note(table):
+        notes.append(note)
+    if "interrupted" in table and table["interrupted"].fillna(False).any():
+        notes.append("Interrupted: these are the runs that had finished.")
+    return notes
+
+
+def busy_note(table: pd.DataFrame) -> str:
+    share = table["others_cpu"].mean() if "others_cpu" in table else 0
+    if not share > BUSY:
+        return ""
+    return f"The machine was busy: other programs took {share:.0%} of it. Close them and run again."
