@@ -32,7 +32,9 @@ def save_results(results: pd.DataFrame, path: str | os.PathLike[str]) -> None:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise Error(f"{path}: cannot be written ({error.strerror}). Choose another place.") from None
+        raise Error(
+            f"{path}: cannot be written ({error.strerror}). Choose another place."
+        ) from None
 
 
 def load_results(path: str | os.PathLike[str]) -> pd.DataFrame:

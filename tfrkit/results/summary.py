@@ -120,7 +120,9 @@ def summarise_feeding(steps: pd.DataFrame) -> pd.DataFrame:
     """For each way of feeding: the share of time spent waiting, and examples a second."""
     needed = [*FEED_KEYS, "repeat", "batch_size", "start_s", "wait_s", "step_s"]
     rows = []
-    for key, way in require_table(steps, "tfrkit.bench.feeding", needed).groupby(FEED_KEYS, sort=False):
+    for key, way in require_table(steps, "tfrkit.bench.feeding", needed).groupby(
+        FEED_KEYS, sort=False
+    ):
         runs = way.groupby("repeat")[["wait_s", "step_s", "batch_size"]].sum()
         seconds = runs["wait_s"] + runs["step_s"]
         waiting = np.clip(interval(runs["wait_s"] / seconds), 0, 1)

@@ -95,7 +95,9 @@ def _on_sweeps(results: pd.DataFrame) -> Iterator[str]:
 
 
 def _on_stages(stages: pd.DataFrame) -> Iterator[str]:
-    for (workload, reader), rows in summarise_stages(stages).groupby(["workload", "reader"], sort=False):
+    for (workload, reader), rows in summarise_stages(stages).groupby(
+        ["workload", "reader"], sort=False
+    ):
         top = rows.sort_values("share").iloc[-1]
         cure = _CURES[top["stage"]]
         if top["stage"] == "decode" and reader == "tf_data":
@@ -106,7 +108,9 @@ def _on_stages(stages: pd.DataFrame) -> Iterator[str]:
 
 
 def _on_feeding(steps: pd.DataFrame) -> Iterator[str]:
-    for (workload, device), ways in summarise_feeding(steps).groupby(["workload", "device"], sort=False):
+    for (workload, device), ways in summarise_feeding(steps).groupby(
+        ["workload", "device"], sort=False
+    ):
         least, most = (ways.sort_values("waiting").iloc[place] for place in (0, -1))
         said = [
             f"{way['waiting']:.0%} ({way['transfer']}, prefetch {way['prefetch']})"
