@@ -104,7 +104,8 @@ def _on_stages(stages: pd.DataFrame) -> Iterator[str]:
             cure = 'For small raw pictures most of that is the cost of a call: try "batch_first".'
         elif reader == "indexed" and top["stage"] == "read":
             cure = "That is copying from memory or disk: only smaller records would cut it."
-        yield f"{workload}: {reader} spends {top['share']:.0%} of its time on {top['stage']}. {cure}"
+        share, stage = top["share"], top["stage"]
+        yield f"{workload}: {reader} spends {share:.0%} of its time on {stage}. {cure}"
 
 
 def _on_feeding(steps: pd.DataFrame) -> Iterator[str]:
