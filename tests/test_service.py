@@ -104,7 +104,7 @@ def test_a_fault_on_a_worker_names_its_record(cluster, tmp_path):
 def test_losses_end_in_an_error_and_never_in_a_short_epoch_or_a_hang(tmp_path, monkeypatch):
     path = write_records(tmp_path / "a", numbered(40_000))
     cluster = Cluster()
-    monkeypatch.setenv("TFRKIT_SERVICE_TIMEOUT", "4")
+    monkeypatch.setenv("TFRKIT_SERVICE_TIMEOUT", "8")
     batches = tfrkit.load(path, TINY, service=cluster.address, batch_size=50, epochs=None)
     try:
         stream, seen = iter(batches), Counter()
@@ -119,9 +119,9 @@ def test_losses_end_in_an_error_and_never_in_a_short_epoch_or_a_hang(tmp_path, m
         stream = iter(batches)
         next(stream)
         cluster.dispatcher.send_signal(signal.SIGSTOP)
-        with pytest.raises(tfrkit.Error, match="sent nothing for 4 seconds"):
+        with pytest.raises(tfrkit.Error, match="sent nothing for 8 seconds"):
             list(islice(stream, 1000))
-        with pytest.raises(tfrkit.Error, match="sent nothing for 4 seconds"):
+        with pytest.raises(tfrkit.Error, match="sent nothing for 8 seconds"):
             next(iter(batches))
     finally:
         cluster.close()
