@@ -17,7 +17,7 @@ from tfrkit.features import Layout, require_layout
 from tfrkit.readers.batch_first import batch_first
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.queue_passes import queue_pass
-from tfrkit.readers.service import require_listening, served
+from tfrkit.readers.service import Reader, require_listening, served
 from tfrkit.readers.shares import share_of_files
 from tfrkit.readers.stages import read_records
 from tfrkit.readers.tf_data import tf_data
@@ -57,7 +57,7 @@ class Batches:
         self._fitted_layout = devices.for_transfer(fit_layout(self._shards, self._layout), plan)
         self._fitted_plan: Plan = self._fit()
         if plan.device:
-            spec = batch_spec(self._fitted_layout, plan.batch_size if plan.drop_remainder else None)
+            spec = batch_spec(self._fitted_layout, plan.known_batch_size)
             self._finish = devices.finisher(self._layout, plan, spec)
         self._set_up()
 
@@ -76,8 +76,7 @@ class Batches:
     def _build(self) -> tf.data.Dataset:
         """The pipeline. For the queue, its twin, which gives the types and tries out `augment`."""
         plan = self._plan_now().on_the_host
-        reader = tf_data if plan.reader == "tf_data" else batch_first
-        return reader(read_records(self._shards, plan), self._fitted_layout, plan)
+        return _tf_data_reader(plan)(read_records(self._shards, plan), self._fitted_layout, plan)
 
     def _refresh(self) -> None:
         if any(shard.changed(strictly=True) for shard in self._shards):
@@ -122,7 +121,7 @@ class Batches:
         if plan.reader == "queue":
             return queue_pass(self._shards, self._fitted_layout, plan)
         if plan.service:
-            reader = tf_data if plan.reader == "tf_data" else batch_first
+            reader = _tf_data_reader(plan)
             return served(reader, self._shards, self._fitted_layout, plan, self._count)
         if self._passes and plan.seed is not None and plan.epochs != 1:
             # How many epochs the last pass had begun, and so reseeded, depends on its timing.
@@ -171,6 +170,10 @@ class Batches:
             return dataset
         name = self._plan.device if ":" in self._plan.device else f"{self._plan.device}:0"
         return dataset.apply(tf.data.experimental.prefetch_to_device(f"/{name}", 2))
+
+
+def _tf_data_reader(plan: Plan) -> Reader:
+    return tf_data if plan.reader == "tf_data" else batch_first
 
 
 def _each(dataset: tf.data.Dataset) -> Pass:

@@ -1,7 +1,6 @@
 """After TensorFlow has failed: find the file and the record, which its own errors leave out."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 
 from tfrkit._tensorflow import tf
 from tfrkit.decode import unpack
@@ -11,7 +10,7 @@ from tfrkit.matching import Record, check_record
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.stages import AUGMENT_SCOPE
 from tfrkit.records.example import parse
-from tfrkit.records.shards import Shard, require_unchanged
+from tfrkit.records.shards import Shard, located_payloads, require_unchanged
 
 Located = tuple[str, Record]
 
@@ -48,12 +47,10 @@ def explain_records(error: tf.errors.OpError, batch: Iterable[Located], layout: 
 
 
 def _records(shards: Sequence[Shard], reach: int) -> Iterator[Located]:
-    for shard in shards:
-        for index, payload in enumerate(islice(shard.payloads(), reach)):
-            where = f"{shard.path}, record {index}"
-            with located(where):
-                record = parse(payload)
-            yield where, record
+    for where, payload in located_payloads(shards, reach):
+        with located(where):
+            record = parse(payload)
+        yield where, record
 
 
 def _search(

@@ -53,7 +53,7 @@ class IndexedBatches(Batches):
         if self._augment:
             outputs = self._augment.structured_outputs  # type: ignore[attr-defined]
             return tf.nest.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype), outputs)
-        return batch_spec(self._fitted_layout, plan.batch_size if plan.drop_remainder else None)
+        return batch_spec(self._fitted_layout, plan.known_batch_size)
 
     def _host_dataset(self) -> tf.data.Dataset:
         dataset = super()._host_dataset()

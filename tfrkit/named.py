@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from tfrkit import layouts, samples
 from tfrkit.errors import Error, listing, one_of
-from tfrkit.features import Layout, Note
+from tfrkit.features import Layout, Note, require_layout
 from tfrkit.matching import adapted, check_record
 from tfrkit.records.shards import Shard
 
@@ -32,6 +32,10 @@ def from_text(text: str) -> Layout:
             'Write it in quotes, with plain values: "super_resolution(96, 96, scale=4)".'
         ) from None
     return make(*values, **keywords)
+
+
+def given_or_from_file(layout: Layout | None, shard: Shard) -> Layout:
+    return from_file(shard) if layout is None else require_layout(layout)
 
 
 def from_file(shard: Shard) -> Layout:

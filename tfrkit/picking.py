@@ -1,6 +1,6 @@
 """Single records by number, decoded for looking at. Unlike a batch, they may differ in size."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
 
@@ -16,7 +16,7 @@ from tfrkit.indexing import Gatherer, Index
 from tfrkit.matching import check_record
 from tfrkit.readers.converting import Converter
 from tfrkit.records.example import parse
-from tfrkit.records.shards import Shard, require_unchanged
+from tfrkit.records.shards import Shard, located_payloads, require_unchanged
 
 MOST_BYTES = 2**28
 
@@ -58,7 +58,7 @@ class Picker:
         self._records: list[tuple[str, bytes]] = []
         self.whole = most is None
         held = 0
-        for where, payload in islice(_located_payloads(shards), most):
+        for where, payload in islice(located_payloads(shards), most):
             if held > MOST_BYTES:
                 self.whole = False
                 break
@@ -97,9 +97,3 @@ class Picker:
             except tf.errors.OpError as error:
                 raise undecodable(error) from None
         return {name: value.numpy() for name, value in example.items()}
-
-
-def _located_payloads(shards: Sequence[Shard]) -> Iterator[tuple[str, bytes]]:
-    for shard in shards:
-        for index, payload in enumerate(shard.payloads()):
-            yield f"{shard.path}, record {index}", payload

@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from tfrkit import bench, samples, views
-from tfrkit.bench.entrants import ENTRANTS
+from tfrkit.bench.entrants import ENTRANTS, able
 from tfrkit.errors import printable
 from tfrkit.features import Layout
 from tfrkit.growing import grow
@@ -60,8 +60,7 @@ def _parts(
     explain: bool,
     feed: bool,
 ) -> Iterator[Part]:
-    compressed = bool(paths) and any(shard.compression for shard in open_shards(paths))
-    readers = ENTRANTS[: -2 if compressed else None] if explain else None
+    readers = able(ENTRANTS, open_shards(paths) if paths else []) if explain else None
     race: dict[str, Any] = {**effort, "devices": devices, "readers": readers}
     if not paths:
         yield (

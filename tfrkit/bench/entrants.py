@@ -48,6 +48,12 @@ class _Again:
         return self._start()
 
 
+def able(names: Sequence[str], shards: Sequence[Shard]) -> list[str]:
+    """Those that can read these files: two need an index, and so files that are not compressed."""
+    compressed = any(shard.compression for shard in shards)
+    return [name for name in names if not (compressed and name in ("indexed", LIMIT))]
+
+
 def readers(
     shards: Sequence[Shard], layout: Layout, plan: Plan, names: Sequence[str], places: Sequence[str]
 ) -> list[Entrant]:
@@ -95,9 +101,7 @@ def _counter(name: str, place: str, batch_size: int) -> Callable[[Any], int]:
 
 def _limit(shards: Sequence[Shard], layout: Layout, plan: Plan) -> list[Entrant]:
     """Gathering and converting on every core, with nothing handed over. For raw pictures only."""
-    if any(shard.compression for shard in shards) or any(
-        p.format != "raw" for p in layout.pictures
-    ):
+    if not able([LIMIT], shards) or any(p.format != "raw" for p in layout.pictures):
         return []
     index = Index(shards, fit_layout(shards, layout))
     convert = Converter(index)

@@ -95,8 +95,7 @@ def line_up(
     )
     places, shards = chosen_devices(devices), open_shards(source)
     if readers is None:
-        compressed = any(shard.compression for shard in shards)
-        readers = [name for name in READERS if not (compressed and name == "indexed")]
+        readers = entrants.able(READERS, shards)
     names = distinct("readers", readers, list(READERS))
     runners = entrants.own(pipelines)
     if names:

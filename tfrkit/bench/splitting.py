@@ -11,6 +11,7 @@ import pandas as pd
 
 from tfrkit._tensorflow import tf
 from tfrkit.augment import Augmentation
+from tfrkit.bench.entrants import able
 from tfrkit.bench.tables import Rows, check_effort, collect, described, distinct
 from tfrkit.bench.timing import watch_others
 from tfrkit.checks import fit_layout, fit_plan
@@ -55,7 +56,7 @@ def stages(
     """
     check_effort(repeats, seconds)
     shards, layout = open_shards(source), require_layout(layout)
-    known = [r for r in READERS[1:] if r != "indexed" or not any(s.compression for s in shards)]
+    known = able([name for name in READERS if name != "queue"], shards)
     names = distinct("readers", known if readers is None else readers, known)
     if not names:
         raise Error(f"readers is empty. Name some of {known}.")

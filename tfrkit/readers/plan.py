@@ -81,6 +81,11 @@ class Plan:
         return replace(self, augment=None) if self.device else self
 
     @property
+    def known_batch_size(self) -> int | None:
+        """What a graph may assume: nothing, where the last batch can be short."""
+        return self.batch_size if self.drop_remainder else None
+
+    @property
     def parallel_calls(self) -> int | None:
         """`num_parallel_calls`, where None means one after another."""
         # A few more calls than cores, so that no core idles while a result is handed over.

@@ -90,5 +90,5 @@ def checked(augment: Augmentation, device: str | None = "CPU") -> Augmentation:
 
 def traced(augment: Augmentation, layout: Layout, plan: Plan) -> Augmentation:
     """For readers outside `tf.data`: `augment`, traced once with the shapes it would see there."""
-    batch = batch_spec(layout, plan.batch_size if plan.drop_remainder else None)
+    batch = batch_spec(layout, plan.known_batch_size)
     return tf.function(checked(augment)).get_concrete_function(batch, tf.TensorSpec([2], tf.int64))

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 
 from tfrkit.errors import Error, located
 from tfrkit.records import example, framing
@@ -83,6 +84,15 @@ def _stamp(path: str) -> tuple[int, ...] | None:
     except OSError:
         return None
     return status.st_size, status.st_mtime_ns, status.st_ino, status.st_ctime_ns
+
+
+def located_payloads(
+    shards: Sequence[Shard], most_of_each: int | None = None
+) -> Iterator[tuple[str, bytes]]:
+    """Each record's payload, after the words that name it in a message."""
+    for shard in shards:
+        for index, payload in enumerate(islice(shard.payloads(), most_of_each)):
+            yield f"{shard.path}, record {index}", payload
 
 
 def check_compressed(shards: Sequence[Shard]) -> Generator[int, None, None]:

@@ -57,7 +57,7 @@ class Sheet(Page):
         strip = columns * (cell + GAP)
         self.across = max(margin + strip + right + GAP, NARROWEST)
         left = margin + (self.across - margin - strip - right) // 2
-        self.right_edge, self.lower_edge = left + strip, 0
+        self.lower_edge = 0
         places = []
         for row in rows:
             self.lower_edge += LINE * max(map(len, row.captions), default=0)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from tfrkit import augment, named, samples
 from tfrkit._tensorflow import tf
 from tfrkit.errors import Error
-from tfrkit.features import Layout, require_layout
+from tfrkit.features import Layout
 from tfrkit.picking import Picker
 from tfrkit.records.finding import Source
 from tfrkit.records.shards import open_shards
@@ -31,7 +31,7 @@ def augmentation_explorer(source: Source | None = None, layout: Layout | None = 
     if source is None and layout is not None:
         raise Error("layout describes a source; the sample has its own.")
     shards = open_shards(samples.path("super_resolution") if source is None else source)
-    layout = named.from_file(shards[0]) if layout is None else require_layout(layout)
+    layout = named.given_or_from_file(layout, shards[0])
     records = Picker(shards, layout, _COUNT)
     before = Examples(records.pick(range(len(records))), layout, _COUNT)
     crops = [("none", 1), ("3/4", 0.75), ("1/2", 0.5), ("1/4", 0.25)]

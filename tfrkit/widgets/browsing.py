@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from tfrkit import named, samples
 from tfrkit.errors import Error, one_of, printable
-from tfrkit.features import Layout, require_layout
+from tfrkit.features import Layout
 from tfrkit.picking import IndexedPicker, Picker
 from tfrkit.records.finding import Source
 from tfrkit.records.shards import open_shards
@@ -50,7 +50,7 @@ class _DataSet:
         shards = open_shards(source)
         self.name = printable(os.path.basename(shards[0].path))
         self.name += f" and {len(shards) - 1} more" if len(shards) > 1 else ""
-        layout = named.from_file(shards[0]) if layout is None else require_layout(layout)
+        layout = named.given_or_from_file(layout, shards[0])
         compressed = any(shard.compression for shard in shards)
         self.records = Picker(shards, layout) if compressed else IndexedPicker(shards, layout)
         self.class_names = names_by_class(class_names)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from tfrkit import bench, named, samples, views
 from tfrkit.bench.entrants import ENTRANTS
 from tfrkit.errors import Error
-from tfrkit.features import Layout, require_layout
+from tfrkit.features import Layout
 from tfrkit.records.finding import Source
 from tfrkit.records.shards import open_shards
 from tfrkit.widgets.panel import SLIDER, Panel
@@ -25,7 +25,7 @@ def race(source: Source | None = None, layout: Layout | None = None) -> "Race":
     if source is None:
         return Race(None)
     shards = open_shards(source)
-    layout = named.from_file(shards[0]) if layout is None else require_layout(layout)
+    layout = named.given_or_from_file(layout, shards[0])
     return Race(([shard.path for shard in shards], layout))
 
 
