@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: lab test lint bench targets lab-targets rivals redraws notebooks samples
+.PHONY: lab test lint bench targets lab-targets inspect-targets rivals redraws fuzz notebooks samples
 
 lab: .venv/.has-test  # Options for JupyterLab: make lab ARGS="--no-browser"
 	$(BIN)/tfrkit lab $(ARGS)
@@ -23,6 +23,12 @@ targets: .venv/.has-test
 
 lab-targets: .venv/.has-test
 	$(BIN)/python scripts/check_lab.py $(ARGS)
+
+inspect-targets: .venv/.has-test
+	$(BIN)/python scripts/check_inspect.py
+
+fuzz: .venv/.has-test
+	$(BIN)/python scripts/fuzz.py $(ARGS)
 
 # The rivals get an environment of their own: one of them cannot share a process with TensorFlow.
 rivals: .venv/.has-test .venv/rivals/.ready

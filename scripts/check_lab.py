@@ -119,7 +119,10 @@ def delays(folder: Path) -> Iterator[Figure]:
 
     path = grown("mnist", folder)
     usual, found = split(), {"augment": split(slowed(lambda batch, seed: batch))}
-    for stage, owner, name in (("parse", tf.io, "parse_example"), ("decode", decode, "_raw")):
+    for stage, owner, name in (
+        ("parse", tf.io, "parse_example"),
+        ("decode", decode, "stored_pixels"),
+    ):
         with mock.patch.object(owner, name, slowed(getattr(owner, name))):
             found[stage] = split()
     for stage, times in found.items():

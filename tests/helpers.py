@@ -1,19 +1,24 @@
 """Records written and read by TensorFlow alone, so that tests do not lean on the kit's writer."""
 
+import importlib.util
+import io
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
 import time
+import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import psutil
 import tensorflow as tf
+from PIL import Image
 
-from tfrkit import layouts
+from tfrkit import layouts, samples
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = Path(__file__).parent / "tf1_reference"
@@ -115,3 +120,48 @@ def jupyterlab(folder, *arguments, environment=None):
             for process in [*psutil.Process(server.pid).children(recursive=True), server]:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
+
+
+def picture_file(pixels, format="png", mode=None, **options):
+    file, picture = io.BytesIO(), Image.fromarray(pixels)
+    if mode == "P":
+        picture.putpalette(bytes(range(255, -1, -1)) * 3)
+    elif mode:
+        picture = picture.convert(mode)
+    picture.save(file, format, **options)
+    return file.getvalue()
+
+
+def noise(*shape, dtype=np.uint8, seed=0):
+    values = np.random.default_rng(seed).random(shape)
+    return (values if np.dtype(dtype).kind == "f" else 255 * values).astype(dtype)
+
+
+def photo(height, width, seed=0):
+    """Part of a real photograph, whose rows resemble each other."""
+    record = read_records(samples.path("domain_a"))[seed]
+    (data,) = (
+        tf.train.Example.FromString(record).features.feature["image/encoded_image"].bytes_list.value
+    )
+    return np.asarray(Image.open(io.BytesIO(data)).convert("RGB").resize((width, height)))
+
+
+def run_program(code, folder):
+    """The `make_dataset` of a generated program. It is a file, since AutoGraph reads the source."""
+    imported = set(re.findall(r"^(?:import|from) (\w+)", code, re.MULTILINE))
+    assert imported <= {"tensorflow", "glob", "zlib"} and "tfrkit." not in code
+    path = folder / f"pipeline_{uuid.uuid4().hex}.py"
+    path.write_text(code, encoding="utf-8")
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module.make_dataset
+
+
+def assert_same_batches(first, second):
+    count = 0
+    for count, (a, b) in enumerate(zip(first, second, strict=True), start=1):
+        assert {n: x.dtype for n, x in a.items()} == {n: x.dtype for n, x in b.items()}
+        for name in a:
+            np.testing.assert_array_equal(a[name], b[name], f"{name}, batch {count}", strict=True)
+    assert count

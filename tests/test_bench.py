@@ -202,7 +202,7 @@ def test_a_known_delay_is_found_in_its_stage_and_no_other(file, clock, monkeypat
     elif stage == "parse":
         monkeypatch.setattr(tf.io, "parse_example", slowed(tf.io.parse_example))
     else:
-        monkeypatch.setattr(decode, "_raw", slowed(decode._raw))
+        monkeypatch.setattr(decode, "stored_pixels", slowed(decode.stored_pixels))
         calls = 4 if reader == "tf_data" else 1
     options = {"batch_size": 4, "shuffle": 0, "repeats": 2, "seconds": 0.04, "augment": augment}
     monkeypatch.setattr(splitting, "_MOST_BATCHES", 4)

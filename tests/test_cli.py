@@ -6,11 +6,11 @@ import zipfile
 
 import pandas as pd
 import pytest
-from helpers import CASES, ROOT, fresh_environment, jupyterlab, reference
+from helpers import ROOT, fresh_environment, jupyterlab, reference
 from PIL import Image
 
-from tfrkit import bench, cli, lab, named
-from tfrkit.records.shards import open_shards
+from tfrkit import bench, cli, lab
+from tfrkit.cli import racing
 
 
 def test_help_and_writing_do_not_import_tensorflow():
@@ -24,13 +24,8 @@ def test_help_and_writing_do_not_import_tensorflow():
     assert "race the readers" in output and output.endswith("False\n")
 
 
-@pytest.mark.parametrize("name", sorted(set(CASES) - {"superres"}))
-def test_a_first_record_tells_its_named_layout(name):
-    assert named.from_file(open_shards(reference(name)[0])[0]).name == CASES[name]["layout"]
-
-
 def test_bench_races_a_file_in_a_layout_that_is_spelled_out(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(cli, "_QUICK", {"repeats": 1, "seconds": 0.01})
+    monkeypatch.setattr(racing, "QUICK", {"repeats": 1, "seconds": 0.01})
     words = ["bench", str(reference("superres")[0]), "--quick", "--out", str(tmp_path)]
     assert cli.main(words) == 1
     assert "--layout" in capsys.readouterr().err
@@ -40,7 +35,7 @@ def test_bench_races_a_file_in_a_layout_that_is_spelled_out(tmp_path, capsys, mo
 
 
 def test_bench_explains_and_feeds(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(cli, "_QUICK", {"repeats": 1, "seconds": 0.01})
+    monkeypatch.setattr(racing, "QUICK", {"repeats": 1, "seconds": 0.01})
     words = ["bench", str(reference("mnist")[0]), "--quick", "--explain", "--feed"]
     assert (
         cli.main([*words, "--megabytes", "0.5", "--device", "cpu:1", "--out", str(tmp_path)]) == 0

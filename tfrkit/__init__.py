@@ -12,7 +12,10 @@ if TYPE_CHECKING:
     from tfrkit import augment, bench, decode, layouts, recipes, samples, views, widgets
     from tfrkit._tensorflow import tf
     from tfrkit.bench import benchmark
+    from tfrkit.conversion.converting import convert
+    from tfrkit.inspection.report import inspect
     from tfrkit.loading import load
+    from tfrkit.repairing import repair
     from tfrkit.writing import write
 
 __version__ = "0.1.0"
@@ -21,10 +24,13 @@ __all__ = [
     "augment",
     "bench",
     "benchmark",
+    "convert",
     "decode",
+    "inspect",
     "layouts",
     "load",
     "recipes",
+    "repair",
     "samples",
     "tf",
     "views",
@@ -32,7 +38,15 @@ __all__ = [
     "write",
 ]
 
-_HOMES = {"benchmark": "bench", "load": "loading", "tf": "_tensorflow", "write": "writing"}
+_HOMES = {
+    "benchmark": "bench",
+    "convert": "conversion.converting",
+    "inspect": "inspection.report",
+    "load": "loading",
+    "repair": "repairing",
+    "tf": "_tensorflow",
+    "write": "writing",
+}
 
 
 def __getattr__(name: str) -> Any:

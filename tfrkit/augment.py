@@ -1,11 +1,12 @@
 """Paired augmentation: functions `(batch, seed) -> batch`, for `load` or any `Dataset.map`.
 
 Each example gets its own draw, and every rank-4 entry of the batch moves alike. Pixels are moved,
-never interpolated. `seed` is a stateless seed: two integers.
+never interpolated, and "boxes" move with them. `seed` is a stateless seed: two integers.
 """
 
 from collections.abc import Callable
 
+from tfrkit import boxes
 from tfrkit._tensorflow import Batch, tf
 from tfrkit.errors import Error, height_and_width, listing, times
 
@@ -26,7 +27,8 @@ def flip_rotate(batch: Batch, seed: tf.Tensor, *, flip: bool = True, rotate: boo
     square = tf.reduce_all([tf.equal(height, width) for _, height, width, _ in shapes])
     flips = draws // 4 * int(flip)
     turns = tf.where(square, draws % 4, draws % 2 * 2) * int(rotate)
-    return {**batch, **{name: _orient(x, 4 * flips + turns) for name, x in pictures.items()}}
+    moved = {name: _orient(x, 4 * flips + turns) for name, x in pictures.items()}
+    return {**batch, **moved, **boxes.oriented(batch, flips, turns)}
 
 
 def _orient(pictures: tf.Tensor, choices: tf.Tensor) -> tf.Tensor:
@@ -53,13 +55,13 @@ def crop(batch: Batch, seed: tf.Tensor, *, size: tuple[int, int]) -> Batch:
     For `load`, bind it first: `functools.partial(crop, size=(48, 48))`.
     """
     size = height_and_width("size", size)
-    pictures = _pictures(batch)
     for axis, length in enumerate(size, start=1):
-        pictures = _crop_axis(pictures, axis, length, tf.random.fold_in(seed, axis))
-    return {**batch, **pictures}
+        batch = {**batch, **_crop_axis(batch, axis, length, tf.random.fold_in(seed, axis))}
+    return batch
 
 
-def _crop_axis(pictures: Batch, axis: int, length: int, seed: tf.Tensor) -> Batch:
+def _crop_axis(batch: Batch, axis: int, length: int, seed: tf.Tensor) -> Batch:
+    pictures = _pictures(batch)
     sides = {name: _shape(picture)[axis] for name, picture in pictures.items()}
     known = all(isinstance(side, int) for side in sides.values())
     smallest, largest = (min, max) if known else (tf.reduce_min, tf.reduce_max)
@@ -82,7 +84,7 @@ def _crop_axis(pictures: Batch, axis: int, length: int, seed: tf.Tensor) -> Batc
     with tf.control_dependencies([] if known else [tf.Assert(tf.reduce_all(rules), [problem])]):
         count = _shape(next(iter(pictures.values())))[0]
         starts = tf.random.stateless_uniform([count, 1], seed, 0, coarse - window + 1, tf.int32)
-    cropped = {}
+    cropped = boxes.cropped(batch, axis, starts, window, coarse)
     for name, picture in pictures.items():
         factor = sides[name] // coarse
         kept = starts * factor + tf.range(window * factor)

@@ -9,11 +9,11 @@ from typing import Any
 
 from tfrkit import devices
 from tfrkit._tensorflow import Batch, tf
-from tfrkit.checks import count_records, fit_layout, fit_plan
+from tfrkit.checks import count_records, fit_layout, fit_plan, require_room, scout
 from tfrkit.decode import batch_spec
 from tfrkit.diagnosis import explain
 from tfrkit.errors import Error, one_of
-from tfrkit.features import Layout, require_layout
+from tfrkit.features import Layout
 from tfrkit.readers.batch_first import batch_first
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.queue_passes import queue_pass
@@ -21,8 +21,8 @@ from tfrkit.readers.service import Reader, require_listening, served
 from tfrkit.readers.shares import share_of_files
 from tfrkit.readers.stages import read_records
 from tfrkit.readers.tf_data import tf_data
-from tfrkit.records.finding import Source
-from tfrkit.records.shards import check_compressed, open_shards, require_unchanged
+from tfrkit.records.shards import Shard, check_compressed, open_shards, require_unchanged
+from tfrkit.repairing import Mended
 
 Names = str | Sequence[str] | None
 Pass = Generator[Batch, None, None]
@@ -35,12 +35,16 @@ class Batches:
     A seed fixes the whole sequence of passes.
     """
 
-    def __init__(self, source: Source, layout: Layout | None, plan: Plan) -> None:
+    def __init__(
+        self, shards: Sequence[Shard], layout: Layout, plan: Plan, mended: Mended | None = None
+    ) -> None:
         if plan.device is not None:
             plan = replace(plan, device=devices.require_device(plan.device))
-        self._shards, self._plan = share_of_files(open_shards(source), plan)
-        self._layout = require_layout(layout)
-        self.layout = self._layout
+        self._shards, self._plan = share_of_files(shards, plan)
+        self._mended = mended
+        self.skipped = mended.lost if mended else []
+        """With `skip_damaged`, each stretch of damage that is passed over."""
+        self.layout = self._layout = layout
         """Describes the batches as they are delivered, for `tfrkit.views`."""
         self._passes = 0
         self._prepare()
@@ -56,12 +60,14 @@ class Batches:
         plan = self._plan
         self._fitted_layout = devices.for_transfer(fit_layout(self._shards, self._layout), plan)
         self._fitted_plan: Plan = self._fit()
+        require_room(self._shards, self._fitted_layout, self._fitted_plan)
         if plan.device:
             spec = batch_spec(self._fitted_layout, plan.known_batch_size)
             self._finish = devices.finisher(self._layout, plan, spec)
         self._set_up()
 
     def _fit(self) -> Plan:
+        scout(self._shards)
         return fit_plan(self._shards, self._plan)
 
     def _set_up(self) -> None:
@@ -79,6 +85,11 @@ class Batches:
         return _tf_data_reader(plan)(read_records(self._shards, plan), self._fitted_layout, plan)
 
     def _refresh(self) -> None:
+        for shard in self._mended.originals if self._mended and self.skipped else ():
+            if shard.changed():
+                raise Error(
+                    f"{shard.path}: the file has changed since it was checked. Load it again."
+                )
         if any(shard.changed(strictly=True) for shard in self._shards):
             self._shards, before = open_shards([s.path for s in self._shards]), self._shards
             try:
@@ -91,12 +102,12 @@ class Batches:
         self._refresh()
         shards, layout, plan = self._shards, self._fitted_layout, self._plan_now()
         compressed_records = check_compressed(shards)
-        delivered = 0
+        delivered, stride = 0, plan.batch_size * (plan.shard[1] if plan.shard else 1)
 
         def watch(batch: Batch) -> Batch:
             nonlocal delivered
             delivered += 1
-            deque(islice(compressed_records, plan.batch_size), maxlen=0)  # In step with the reader.
+            deque(islice(compressed_records, stride), maxlen=0)  # In step with the reader.
             if delivered % (256 * len(shards)) == 0:  # An endless pass has no last check.
                 require_unchanged(shards)
             return batch
@@ -104,6 +115,8 @@ class Batches:
         try:
             with ExitStack() as stack:
                 stack.callback(compressed_records.close)
+                # Ahead of TensorFlow, which would set aside whatever length a record claims.
+                deque(islice(compressed_records, plan.reach), maxlen=0)
                 batches = stack.enter_context(closing(self._read(plan.on_the_host)))
                 self._passes += 1
                 if plan.device:
@@ -144,11 +157,12 @@ class Batches:
                 "Iterate the batches themselves, or leave transfer out."
             )
         if plan.device:  # Nor can it augment there.
-            paths = [shard.path for shard in self._shards]
-            return type(self)(paths, self._layout, replace(plan, device=None))._host_dataset()
+            twin = type(self)(self._shards, self._layout, replace(plan, device=None), self._mended)
+            return twin._host_dataset()
         self._refresh()
         # Only a local tf.data reader runs without Python, and only on files known to be whole.
-        in_graph = plan.reader in ("tf_data", "batch_first") and not plan.service
+        # Repaired copies last as long as this object, which only a generator keeps alive.
+        in_graph = plan.reader in ("tf_data", "batch_first") and not (plan.service or self.skipped)
         if in_graph and all(shard.known_whole() for shard in self._shards):
             return self._dataset
         dataset = tf.data.Dataset.from_generator(self.__iter__, output_signature=self._spec())

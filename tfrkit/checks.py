@@ -1,5 +1,6 @@
 """The checks before a first batch. Their cost follows the buffer's size, never the files'."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,19 +10,42 @@ import psutil
 
 from tfrkit.errors import Error, located, printable
 from tfrkit.features import Layout
-from tfrkit.matching import adapted, check_record
+from tfrkit.matching import adapted, check_record, missing_keys_counted
 from tfrkit.readers.plan import Plan
 from tfrkit.records.shards import Shard
+
+_SCOUTED_RECORDS, _SCOUTED_BYTES = 10_000, 2**24
 
 
 def fit_layout(shards: Sequence[Shard], layout: Layout) -> Layout:
     """Check each file's first record, and return the layout to read the files with."""
     for index, shard in enumerate(shards):
         record = shard.first_record()
-        with located(f"{shard.path}, record 0"):
+        with missing_keys_counted(shards), located(f"{shard.path}, record 0"):
             layout = layout if index else adapted(layout, record)
             check_record(layout, record)
     return layout
+
+
+def scout(shards: Sequence[Shard]) -> None:
+    """Look at the first lengths. TensorFlow sets aside whatever one claims, or crashes trying."""
+    for shard in shards:
+        expanded = 0
+        for length in islice(shard.lengths(), _SCOUTED_RECORDS // len(shards) + 1):
+            expanded += length if shard.compression else 0
+            if expanded > _SCOUTED_BYTES / len(shards):
+                break
+
+
+def require_room(shards: Sequence[Shard], layout: Layout, plan: Plan) -> None:
+    """Small picture files can decode to a batch that no memory holds."""
+    sizes = check_record(layout, shards[0].first_record())
+    each = sum(4 * math.prod(p.resize or sizes[p.name]) * p.shape[2] for p in layout.pictures)
+    if each * plan.batch_size > (free := psutil.virtual_memory().available):
+        raise Error(
+            f"{shards[0].path}: a batch of {plan.batch_size:,} examples of {each:,} bytes each, "
+            f"once decoded, will not fit in {free / 1e9:.1f} GB. Lower batch_size, or pass resize."
+        )
 
 
 def count_records(

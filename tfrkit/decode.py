@@ -4,11 +4,13 @@ records.map(partial(decode_example, layout)).batch(32)
 records.batch(32).map(partial(decode_batch, layout))
 """
 
+import math
 from functools import partial
+from typing import Any
 
-from tfrkit import picture_files
 from tfrkit._tensorflow import Batch, tf
-from tfrkit.features import Image, Layout, Mask, Picture, Scalar
+from tfrkit.features import Boxes, Image, Layout, Mask, Output, Picture, Scalar, Values
+from tfrkit.unpacking import stored_pixels
 
 __all__ = ["decode_batch", "decode_example", "feature_spec"]
 
@@ -17,22 +19,27 @@ __all__ = ["decode_batch", "decode_example", "feature_spec"]
 _as_written = tf.autograph.experimental.do_not_convert
 
 
-def feature_spec(layout: Layout) -> dict[str, tf.io.FixedLenFeature]:
+def feature_spec(layout: Layout) -> dict[str, Any]:
     """What `tf.io.parse_example` is to look for."""
-    return {key: tf.io.FixedLenFeature([], dtype) for key, dtype in layout.stored.items()}
+    spec = {key: tf.io.FixedLenFeature([], dtype) for key, dtype in layout.stored.items()}
+    for feature in layout.outputs:
+        for key, length in feature.lengths.items():
+            dtype = feature.stored[key]
+            spec[key] = (
+                tf.io.FixedLenFeature([length], dtype) if length else tf.io.RaggedFeature(dtype)
+            )
+    return spec
 
 
-def output_dtype(feature: Picture | Scalar) -> tf.DType:
-    if isinstance(feature, Image):
+def output_dtype(feature: Output) -> tf.DType:
+    if isinstance(feature, Image | Boxes):
         return tf.float32
     return tf.int32 if isinstance(feature, Mask) else tf.as_dtype(feature.dtype)
 
 
 def batch_spec(layout: Layout, count: int | None) -> dict[str, tf.TensorSpec]:
-    shapes = {picture.name: picture.output_shape for picture in layout.pictures}
     return {
-        f.name: tf.TensorSpec([count, *shapes.get(f.name, ())], output_dtype(f))
-        for f in layout.outputs
+        f.name: tf.TensorSpec([count, *f.output_shape], output_dtype(f)) for f in layout.outputs
     }
 
 
@@ -51,27 +58,29 @@ def decode_batch(layout: Layout, records: tf.Tensor) -> Batch:
 
 
 @_as_written
-def decode_feature(feature: Picture | Scalar, parsed: Batch) -> tf.Tensor:
+def decode_feature(feature: Output, parsed: Batch) -> tf.Tensor:
     """One entry of the result, from one parsed example or a batch of them."""
-    if (
-        isinstance(feature, Picture)
-        and parsed[feature.key].shape.rank == 1
-        and (feature.format != "raw" or (feature.resize and feature.size_keys))
-    ):
-        # Picture files, and pictures of unequal size, can only be taken one at a time.
-        return tf.map_fn(
-            _as_written(partial(decode_feature, feature)),
-            {key: parsed[key] for key in feature.stored},
-            fn_output_signature=tf.TensorSpec(feature.output_shape, output_dtype(feature)),
-        )
+    if isinstance(feature, Picture) and feature.one_at_a_time:
+        data = parsed[feature.key]
+        if data.shape.rank > (data.dtype != tf.string):  # A batch of byte strings, or of lists.
+            return tf.map_fn(
+                _as_written(partial(decode_feature, feature)),
+                {key: parsed[key] for key in feature.stored},
+                fn_output_signature=tf.TensorSpec(feature.output_shape, output_dtype(feature)),
+            )
     return scale(feature, unpack(feature, parsed))
 
 
-def unpack(feature: Picture | Scalar, parsed: Batch) -> tf.Tensor:
+def unpack(feature: Output, parsed: Batch) -> tf.Tensor:
     """A feature's values, resized but not yet scaled."""
     if isinstance(feature, Scalar):
         return _scalar(feature, parsed[feature.key])
-    pixels = _raw(feature, parsed) if feature.format == "raw" else _encoded(feature, parsed)
+    if isinstance(feature, Values):
+        values = parsed[feature.key]
+        return values if feature.pad is None else _padded(values, feature.length, feature.pad)
+    if isinstance(feature, Boxes):
+        return _boxes(feature, parsed)
+    pixels = stored_pixels(feature, parsed)
     if isinstance(feature, Mask):
         pixels = tf.cast(pixels, tf.int32)
     if not feature.resize:
@@ -81,43 +90,13 @@ def unpack(feature: Picture | Scalar, parsed: Batch) -> tf.Tensor:
     return tf.squeeze(resize(feature, tf.expand_dims(pixels, 0)), 0)
 
 
-def scale(feature: Picture | Scalar, values: tf.Tensor) -> tf.Tensor:
-    """Stored pixels to float32 in the feature's range. Masks and scalars pass through."""
+def scale(feature: Output, values: tf.Tensor) -> tf.Tensor:
+    """Stored pixels to float32 in the feature's range. All else passes through."""
     if not isinstance(feature, Image):
         return values
     low, high = feature.value_range
     values = tf.cast(values, tf.float32) * ((high - low) / feature.white)
     return values + low if low else values
-
-
-def _raw(feature: Picture, parsed: Batch) -> tf.Tensor:
-    data = parsed[feature.key]
-    sides = [_side(parsed[side]) if isinstance(side, str) else side for side in feature.shape]
-    # Never -1 for the batch: records of twice the size would pass as twice as many examples.
-    count = [tf.size(data, tf.int64)] if data.shape.rank else []
-    return tf.reshape(tf.io.decode_raw(data, feature.dtype), count + sides)
-
-
-def _side(stored: tf.Tensor) -> tf.Tensor:
-    """A height or width from the record. One that cannot be right makes `tf.reshape` fail."""
-    if stored.shape.rank:  # Trusting the first record's size would scramble the rest of a batch.
-        smallest = tf.reduce_min(stored)
-        stored = tf.where(tf.equal(smallest, tf.reduce_max(stored)), smallest, 0)
-    return tf.where(stored > 0, stored, -2)  # Reshape would take -1 as "whatever fits".
-
-
-def _encoded(feature: Picture, parsed: Batch) -> tf.Tensor:
-    data = parsed[feature.key]
-    if isinstance(feature, Mask):
-        is_plain_grey = tf.equal(tf.strings.substr(data, 24, 2), b"\x08\x00")  # Depth, colour type.
-        pixels = tf.cond(
-            is_plain_grey,
-            lambda: tf.cast(tf.io.decode_png(data, channels=1), tf.int32),
-            lambda: tf.numpy_function(picture_files.class_numbers, [data], tf.int32),
-        )
-    else:
-        pixels = tf.io.decode_image(data, feature.shape[2], feature.dtype, expand_animations=False)
-    return tf.ensure_shape(pixels, [n if isinstance(n, int) else None for n in feature.shape])
 
 
 def resize(feature: Picture, pictures: tf.Tensor) -> tf.Tensor:
@@ -130,9 +109,30 @@ def resize(feature: Picture, pictures: tf.Tensor) -> tf.Tensor:
 
 
 def _scalar(feature: Scalar, stored: tf.Tensor) -> tf.Tensor:
-    if stored.dtype == feature.dtype:
-        return stored
-    value = tf.cast(stored, feature.dtype)
-    exact = tf.reduce_all(tf.equal(tf.cast(value, stored.dtype), stored))
-    with tf.control_dependencies([tf.Assert(exact, [f"Not exact as {feature.dtype}:", stored])]):
-        return tf.identity(value)
+    value = stored
+    if stored.dtype != feature.dtype:
+        value = tf.cast(stored, feature.dtype)
+        exact = tf.reduce_all(tf.equal(tf.cast(value, stored.dtype), stored))
+        with tf.control_dependencies([tf.Assert(exact, [f"Not exact as {feature.dtype}"])]):
+            value = tf.identity(value)
+    return value if feature.default is None else _padded(value, 1, feature.default)[..., 0]
+
+
+def _padded(values: Any, length: int, fill: Any) -> tf.Tensor:
+    """A list, or a ragged batch of lists, filled up to `length`. A longer one makes this fail."""
+    fill = tf.constant(fill, values.dtype)
+    if isinstance(values, tf.RaggedTensor):
+        values = values.to_tensor(fill)
+    room = [[0, 0]] * (values.shape.rank - 1) + [[0, length - tf.shape(values)[-1]]]
+    return tf.ensure_shape(tf.pad(values, room, constant_values=fill), [*values.shape[:-1], length])
+
+
+def _boxes(feature: Boxes, parsed: Batch) -> tf.Tensor:
+    keys = list(feature.stored)
+    lists = [_padded(parsed[key], 4 * feature.most // len(keys), -math.inf) for key in keys]
+    leading = [-1] * (lists[0].shape.rank - 1)
+    boxes = tf.reshape(tf.stack(lists, axis=-1), [*leading, feature.most, 4])
+    padding = tf.equal(boxes, -math.inf)
+    whole = tf.reduce_all(tf.equal(padding, padding[..., :1]))
+    with tf.control_dependencies([tf.Assert(whole, ["The corners do not make whole boxes"])]):
+        return tf.where(padding, -1.0, boxes)

@@ -76,7 +76,7 @@ def for_transfer(layout: Layout, plan: Plan) -> Layout:
     if plan.transfer != "uint8":
         return layout
     features = [
-        Unscaled(f.name, f.shape, key=f.key, format=f.format)
+        Unscaled(f.name, f.shape, key=f.key, format=f.format, channels_first=f.channels_first)
         if isinstance(f, Image) and sent_as_bytes(f)
         else f
         for f in layout.features

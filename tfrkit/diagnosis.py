@@ -1,15 +1,16 @@
 """After TensorFlow has failed: find the file and the record, which its own errors leave out."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from tfrkit._tensorflow import tf
 from tfrkit.decode import unpack
 from tfrkit.errors import Error, located, times
-from tfrkit.features import Layout, Picture
-from tfrkit.matching import Record, check_record
+from tfrkit.features import PICTURE_FILES, Layout, Picture
+from tfrkit.matching import check_record, missing_keys_counted
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.stages import AUGMENT_SCOPE
-from tfrkit.records.example import parse
+from tfrkit.records.example import Record, parse
 from tfrkit.records.shards import Shard, located_payloads, require_unchanged
 
 Located = tuple[str, Record]
@@ -21,12 +22,11 @@ def explain(
     """The `Error` to raise for `error`, which came after `batches` good batches."""
     if AUGMENT_SCOPE in error.message:
         return Error(f"augment failed on batch {batches} of {shards[0].path}: {error.message}")
-    # No reader can have got further into a file than this, with all its reading ahead.
-    reach = (batches + 4) * plan.batch_size + 2 * plan.queue_capacity + 1024
-    reach *= plan.shard[1] if plan.shard else 1
+    reach = batches * plan.batch_size * (plan.shard[1] if plan.shard else 1) + 2 * plan.reach
     try:
         require_unchanged(shards)
-        _search(_records(shards, reach), layout, error, one_size=plan.batch_size > 1)
+        with missing_keys_counted(shards):
+            _search(_records(shards, reach), layout, error, one_size=plan.batch_size > 1)
     except Error as found:
         return found
     who = f"the service at {plan.service}" if plan.service else "TensorFlow"
@@ -58,8 +58,8 @@ def _search(
 ) -> None:
     first: dict[str, tuple[tuple[int, int], str]] = {}
     must_agree = layout.of_any_size if one_size else []
-    decode = "decode" in error.message.lower()
-    encoded = [picture for picture in layout.pictures if decode and picture.format != "raw"]
+    decode = re.search("decode|jpeg", error.message, re.IGNORECASE)
+    encoded = [picture for picture in layout.pictures if decode and picture.format in PICTURE_FILES]
     for where, record in records:
         with located(where):
             sizes = check_record(layout, record)
@@ -70,8 +70,8 @@ def _search(
                 if size != sizes[picture.name]:
                     raise Error(
                         f'"{picture.key}" is {times(sizes[picture.name])}, but {times(size)} '
-                        f"in {there}, and one batch cannot hold mixed sizes. Give the layout "
-                        "resize=(height, width), or pass batch_size=1."
+                        f"in {there}, and one batch cannot hold mixed sizes. Pass "
+                        "resize=(height, width), or batch_size=1."
                     )
 
 

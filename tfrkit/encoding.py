@@ -7,8 +7,20 @@ import numpy as np
 
 from tfrkit import picture_files
 from tfrkit.errors import Error, listing, located, suggestion, times
-from tfrkit.features import Feature, Layout, Mask, Note, Picture, Scalar
+from tfrkit.features import (
+    PICTURE_FILES,
+    Boxes,
+    Feature,
+    Layout,
+    Mask,
+    Note,
+    Picture,
+    Scalar,
+    Values,
+    source_of,
+)
 from tfrkit.records.example import Stored, serialize
+from tfrkit.records.tensors import serialize_tensor
 
 
 def encode_example(layout: Layout, example: Mapping[str, Any]) -> bytes:
@@ -24,30 +36,62 @@ def encode_example(layout: Layout, example: Mapping[str, Any]) -> bytes:
     record: dict[str, Stored] = {}
     for feature in layout.features:
         if feature.name not in example and not isinstance(feature, Note):
+            if isinstance(feature, Scalar) and feature.default is not None:
+                continue
             raise Error(f'"{feature.name}" is missing; the example has {listing(example)}. Add it.')
         with located(f'"{feature.name}"'):
-            for key, value in _values(feature, example.get(feature.name)).items():
-                stored = Stored(feature.stored[key], [value])
-                if record.setdefault(key, stored) != stored:
-                    raise Error(
-                        f'its "{key}" is {value}, but an earlier feature made that '
-                        f"{record[key].values[0]}. Pictures that share a size key must be one size."
-                    )
+            for key, values in _values(feature, example.get(feature.name)).items():
+                earlier = record.setdefault(key, Stored(feature.stored[key], values)).values
+                sides = [source_of(n) for n in getattr(feature, "shape", ()) if isinstance(n, str)]
+                for place in [place or 0 for source, place in sides if source == key] or [0]:
+                    if earlier is not values and earlier[place] != values[place]:
+                        raise Error(
+                            f'its "{key}" is {values[place]}, but an earlier feature made that '
+                            f"{earlier[place]}. Pictures that share a size key must be one size."
+                        )
     return serialize(record)
 
 
-def _values(feature: Feature, value: Any) -> dict[str, Any]:
+def _values(feature: Feature, value: Any) -> dict[str, list[Any]]:
     if isinstance(feature, Picture):
         return _picture(feature, value)
-    if isinstance(feature, Scalar) and feature.dtype != "string":
-        return {feature.key: _number(feature, value)}
+    if isinstance(feature, Boxes):
+        return _boxes(feature, value)
     if isinstance(feature, Note) and value is None:
         value = feature.default
+    items, dtype = (
+        _list(feature, value) if isinstance(feature, Values) else [value],
+        feature.stored[feature.key],
+    )
+    return {feature.key: [_text(x) if dtype == "string" else _number(x, dtype) for x in items]}
+
+
+def _list(feature: Values, value: Any) -> list[Any]:
+    if not isinstance(value, list | tuple) and _array(value).ndim != 1:
+        raise Error(f"must be a list of values, not {value!r:.60}.")
+    if len(value) > feature.length or (len(value) < feature.length and feature.pad is None):
+        raise Error(
+            f"holds {len(value):,} values, but the layout has {feature.length:,}. Change length=; "
+            "with pad=, a list may be shorter."
+        )
+    return list(value)
+
+
+def _boxes(feature: Boxes, value: Any) -> dict[str, list[Any]]:
+    rows = _array(value)
+    if rows.size and (rows.ndim != 2 or rows.shape[1] != 4 or len(rows) > feature.most):
+        raise Error(
+            f"is {times(rows.shape)}, but the layout stores up to {feature.most:,} rows of "
+            "(ymin, xmin, ymax, xmax). Pass such rows, or raise most=."
+        )
+    corners = [_number(corner, "float32") for corner in rows.ravel()]
+    return {key: corners[i :: len(feature.stored)] for i, key in enumerate(feature.stored)}
+
+
+def _text(value: Any) -> bytes:
     if not isinstance(value, str | bytes):
         raise Error(f"must be str or bytes, not {type(value).__name__}.")
-    return {
-        feature.key: value.encode(errors="surrogateescape") if isinstance(value, str) else value
-    }
+    return value.encode(errors="surrogateescape") if isinstance(value, str) else value
 
 
 def _array(value: Any) -> np.ndarray:
@@ -57,38 +101,50 @@ def _array(value: Any) -> np.ndarray:
         raise Error(f"is not an array ({error}). Pass a NumPy array.") from None
 
 
-def _number(feature: Scalar, value: Any) -> float | int:
+def _number(value: Any, dtype: str) -> float | int:
     array = _array(value)
     if array.size != 1 or array.dtype.kind not in "biuf":
         raise Error(f"must be one number, not {value!r:.60}.")
     number = array.item()
-    dtype = feature.stored[feature.key]
     with np.errstate(all="ignore"):
         kept = array.astype(dtype).item()
     # A fraction may round to the nearest float32; a whole number, such as a class, may not.
     rounds = dtype == "float32" and array.dtype.kind == "f"
     if not np.isfinite(kept) or (kept != number and not rounds):
-        raise Error(f"{number} cannot be stored as {dtype}. Mend it, or change the Scalar's dtype.")
+        raise Error(f"{number} cannot be stored as {dtype}. Mend it, or change the dtype.")
     return kept
 
 
-def _picture(feature: Picture, value: Any) -> dict[str, Any]:
-    if feature.format != "raw" and isinstance(value, bytes):
-        data = value
+def _picture(feature: Picture, value: Any) -> dict[str, list[Any]]:
+    if feature.format in PICTURE_FILES and isinstance(value, bytes):
+        values: list[Any] = [value]
         if isinstance(feature, Mask):
-            size = picture_files.class_numbers(data).shape[:2]
+            size = picture_files.class_numbers(value).shape[:2]
         else:
-            size = picture_files.size_of(data, decode=True)
+            size = picture_files.header_of(value, decode=True)[1:3]
         _require_shape(feature, (*size, feature.shape[2]))
     else:
         pixels = _pixels(feature, value)
-        size = pixels.shape[:2]
-        if feature.format == "raw":
-            data = pixels.astype(pixels.dtype.newbyteorder("<"), copy=False).tobytes()
-        else:
-            data = picture_files.encode(pixels, feature.format)
-    sides = zip(feature.shape, size, strict=False)
-    return {feature.key: data} | {side: n for side, n in sides if isinstance(side, str)}
+        size, values = pixels.shape[:2], _stored(feature, pixels)
+    stored = {feature.key: values}
+    for side, length in zip(feature.shape, size, strict=False):
+        if isinstance(side, str):
+            key, place = source_of(side)
+            # In a list, the place that neither side takes is the channels'.
+            stored.setdefault(key, [feature.shape[2]] * (1 if place is None else 3))[place or 0] = (
+                length
+            )
+    return stored
+
+
+def _stored(feature: Picture, pixels: np.ndarray) -> list[Any]:
+    if feature.format in PICTURE_FILES:
+        return [picture_files.encode(pixels, feature.format)]
+    pixels = pixels.astype(pixels.dtype.newbyteorder("<"), copy=False)
+    pixels = pixels.transpose(2, 0, 1) if feature.channels_first else pixels
+    if feature.format == "list":
+        return pixels.ravel().tolist()
+    return [serialize_tensor(pixels) if feature.format == "tensor" else pixels.tobytes()]
 
 
 def _pixels(feature: Picture, value: Any) -> np.ndarray:
@@ -119,5 +175,5 @@ def _require_shape(feature: Picture, shape: tuple[int, ...]) -> None:
             f"is {times(shape)}, but the layout stores {times(wanted)} (height, width, channels). "
             "Pass one picture of the stored size, or change the layout."
         )
-    if feature.shape[0] in feature.size_keys[1:] and shape[0] != shape[1]:
+    if feature.size_keys and feature.shape[0] == feature.shape[1] and shape[0] != shape[1]:
         raise Error(f"is {times(shape)}, but one key holds both sides. Pass a square picture.")

@@ -3,7 +3,7 @@
 import difflib
 import math
 import numbers
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 
 
@@ -22,17 +22,22 @@ def printable(text: str) -> str:
 
 
 @contextmanager
-def located(where: str) -> Iterator[None]:
+def located(where: str | Callable[[], str]) -> Iterator[None]:
     """Put `where` in front of the message of an `Error` raised inside."""
     try:
         yield
     except Error as error:
-        raise Error(f"{where}: {error}") from None
+        error.args = (f"{where() if callable(where) else where}: {error}",)
+        raise error from None
 
 
 def times(shape: Iterable[object]) -> str:
     """A shape as people write it: 24×32×3."""
     return "×".join("?" if side is None else str(side) for side in shape)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def listing(names: Iterable[object], most: int = 20) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import mmap
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
@@ -9,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from tfrkit.errors import Error, located
-from tfrkit.features import Layout, Picture, Scalar
-from tfrkit.matching import check_record
+from tfrkit.features import Layout, Output, Picture, Scalar
+from tfrkit.matching import check_record, missing_keys_counted
 from tfrkit.progress import progress_bar
 from tfrkit.records.blocks import Block, read_blocks, windows
 from tfrkit.records.example import Stored, parse
@@ -19,6 +20,8 @@ from tfrkit.records.locating import Columns, locate
 from tfrkit.records.shards import Shard, require_unchanged
 
 _MOST_OPEN = 64  # Each map holds a file open, and macOS allows 256.
+WHOLE = ""
+"""The column of whole records, which a layout with lists has: those are left to a parser."""
 
 
 class Index:
@@ -36,17 +39,19 @@ class Index:
                     "the file without compression."
                 )
         self.shards, self.layout = shards, layout
-        pieces: dict[str, list[np.ndarray]] = {key: [] for key in layout.stored}
+        pieces: dict[str, list[np.ndarray]] = defaultdict(list)
         counts = [0] * len(shards)
-        for file, block in _blocks(shards):
-            for key, column in _columns(block, layout, shards[file].path, counts[file]).items():
-                pieces[key].append(column)
-            counts[file] += len(block.starts)
+        with missing_keys_counted(shards):
+            for file, block in _blocks(shards):
+                for key, column in _columns(block, layout, shards[file].path, counts[file]).items():
+                    pieces[key].append(column)
+                counts[file] += len(block.starts)
         require_unchanged(shards, strictly=True)
-        self.columns = {key: np.concatenate(pieces.pop(key)) for key in layout.stored}
+        self.columns = {key: np.concatenate(pieces.pop(key)) for key in list(pieces)}
         self.firsts = np.cumsum([0, *counts])
         """The number of each file's first record, and then the total."""
-        shapes = {p.key: self._shape(p) for p in layout.pictures if p.format == "raw"}
+        raw = [p for p in layout.pictures if p.format == "raw" and not p.lengths]
+        shapes = {p.key: self._shape(p) for p in raw if not p.channels_first}
         self.shapes = {key: shape for key, shape in shapes.items() if shape}
         """For the keys of raw pictures that have one shape throughout, that shape."""
 
@@ -76,8 +81,9 @@ def _blocks(shards: Sequence[Shard]) -> Iterator[tuple[int, Block]]:
 
 
 def _columns(block: Block, layout: Layout, path: str, first: int) -> Columns:
-    columns, usual = locate(block, layout.stored)
-    for row in np.flatnonzero(~(usual & _fitting(columns, layout))):
+    single = [feature for feature in layout.outputs if not feature.lengths]
+    columns, usual = locate(block, {key: f.stored[key] for f in single for key in f.stored})
+    for row in np.flatnonzero(~_fitting(columns, single, usual)):
         start, stop = block.starts[row], block.stops[row]
         with located(f"{path}, record {first + row}"):
             record = parse(block.data[start:stop])
@@ -86,21 +92,22 @@ def _columns(block: Block, layout: Layout, path: str, first: int) -> Columns:
             (value,) = record[key].values
             # Any place in the record that holds the same bytes will do.
             column[row] = (block.data.find(value, start), len(value)) if column.ndim > 1 else value
+    if len(single) < len(layout.outputs):
+        columns[WHOLE] = np.stack([block.starts, block.stops - block.starts], axis=1)
     for column in columns.values():
         if column.ndim > 1:
             column[:, 0] += block.offset
     return columns
 
 
-def _fitting(columns: Columns, layout: Layout) -> np.ndarray:
+def _fitting(columns: Columns, features: Sequence[Output], fits: np.ndarray) -> np.ndarray:
     """`check_record` for a whole block. It only has to find suspects: that function names them."""
-    fits = np.ones(len(next(iter(columns.values()))), bool)
-    for feature in layout.outputs:
+    for feature in features:
         column = columns[feature.key]
         if isinstance(feature, Scalar):
             if feature.stored_as not in (None, feature.dtype):
                 fits &= (np.abs(column.astype(float)) <= 2**24) & (np.rint(column) == column)
-        elif feature.format == "raw":
+        elif isinstance(feature, Picture) and feature.format == "raw":
             size: Any = float(np.dtype(feature.dtype).itemsize)  # Integers could overflow.
             for side in feature.shape:
                 size = size * np.maximum(columns[side] if isinstance(side, str) else side or 0, 0)
@@ -158,10 +165,12 @@ class Gatherer:
 
     def record(self, number: int) -> dict[str, Stored]:
         """One record's features, as a parser would give them."""
-        stored = self._index.layout.stored
+        stored, found = self._index.layout.stored, self(np.array([number]))
+        if WHOLE in found:
+            return parse(found[WHOLE][0])
         return {
             key: Stored(stored[key], [x.tobytes()] if x.ndim > 1 else x.tolist())
-            for key, x in self(np.array([number])).items()
+            for key, x in found.items()
         }
 
 

@@ -6,15 +6,17 @@ Layout([Raw("image", (64, 48, 3)), Mask("mask", (64, 48, 1)), Scalar("label", "i
 from dataclasses import replace
 
 from tfrkit.errors import Error, whole_number
-from tfrkit.features import Encoded, Layout, Mask, Note, Raw, Scalar
+from tfrkit.features import Boxes, Encoded, Layout, Mask, Note, Raw, Scalar, Values
 
 __all__ = [
+    "Boxes",
     "Encoded",
     "Layout",
     "Mask",
     "Note",
     "Raw",
     "Scalar",
+    "Values",
     "cifar10",
     "composite",
     "domain",

@@ -1,16 +1,22 @@
 """`load`: files, a layout and a reader, joined into batches."""
 
+import math
+
 from tfrkit.augment import Augmentation
 from tfrkit.batches import Batches
+from tfrkit.errors import Error
 from tfrkit.features import Layout
 from tfrkit.indexed_batches import IndexedBatches
+from tfrkit.opening import layout_for
 from tfrkit.readers.plan import Plan
 from tfrkit.records.finding import Source
+from tfrkit.records.shards import open_shards
+from tfrkit.repairing import Mended
 
 
 def load(
     source: Source,
-    layout: Layout | None = None,
+    layout: Layout | str | None = None,
     *,
     reader: str = "batch_first",
     batch_size: int = 32,
@@ -24,12 +30,15 @@ def load(
     transfer: str = "float32",
     shard: tuple[int, int] | None = None,
     service: str | None = None,
+    resize: tuple[int, int] | None = None,
+    skip_damaged: bool = False,
 ) -> Batches:
     """Read TFRecord files as batches: dicts of tensors, named as in the layout.
 
     Args:
         source: a path, a glob, a folder, or a list of them. Compression is detected.
-        layout: what a record holds; see `tfrkit.layouts`.
+        layout: what a record holds; see `tfrkit.layouts`. Left out, it is inferred from the first
+            records; where they do not tell, the error offers guesses to pass here, as text.
         reader: "queue", "tf_data", "batch_first" or "indexed". All give the same examples.
             The last reads uncompressed files through once, and then offers `len(batches)` and
             `batches.records[i]`.
@@ -46,6 +55,9 @@ def load(
         transfer: "uint8" copies the stored bytes to the device, and makes floats of them there.
         shard: (index, count), for one of `count` disjoint shares of the records.
         service: the address of a tf.data service's dispatcher, whose workers run the reader.
+        resize: (height, width) for every picture.
+        skip_damaged: check the files first, and read repaired copies of any that are damaged.
+            `batches.skipped` lists what was lost.
 
     Raises:
         Error: for any fault of a file, the layout or an argument, here or while iterating.
@@ -64,8 +76,18 @@ def load(
         shard=shard,
         service=service,
     )
-    return follow(source, layout, plan)
+    if not isinstance(skip_damaged, bool):
+        raise Error(f"skip_damaged must be True or False, not {skip_damaged!r}.")
+    mended = Mended(source) if skip_damaged else None
+    shards = open_shards(mended.paths if mended else source)
+    buffer = math.inf if reader == "indexed" and plan.shuffle else plan.shuffle
+    layout = layout_for(shards, layout, resize, shuffle=buffer)
+    return _kind(plan)(shards, layout, plan, mended)
 
 
-def follow(source: Source, layout: Layout | None, plan: Plan) -> Batches:
-    return (IndexedBatches if plan.reader == "indexed" else Batches)(source, layout, plan)
+def follow(source: Source, layout: Layout, plan: Plan) -> Batches:
+    return _kind(plan)(open_shards(source), layout, plan)
+
+
+def _kind(plan: Plan) -> type[Batches]:
+    return IndexedBatches if plan.reader == "indexed" else Batches

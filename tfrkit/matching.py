@@ -1,7 +1,8 @@
 """Whether one record fits a layout, and if not, why. No TensorFlow."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -9,10 +10,27 @@ import numpy as np
 
 from tfrkit import picture_files
 from tfrkit.errors import Error, listing, located, suggestion, times
-from tfrkit.features import RAW_DTYPES, Layout, Mask, Picture, Scalar
-from tfrkit.records.example import Stored
+from tfrkit.features import (
+    PICTURE_FILES,
+    RAW_DTYPES,
+    Boxes,
+    Layout,
+    Mask,
+    Output,
+    Picture,
+    Scalar,
+    Values,
+    source_of,
+)
+from tfrkit.records.example import Record, parse_any
+from tfrkit.records.shards import Shard, located_payloads
+from tfrkit.records.tensors import parse_tensor
 
-Record = Mapping[str, Stored]
+_COUNTED_RECORDS, _COUNTED_BYTES = 100_000, 2**28
+
+
+class MissingKey(Error):
+    key = ""
 
 
 def adapted(layout: Layout, record: Record) -> Layout:
@@ -28,39 +46,79 @@ def adapted(layout: Layout, record: Record) -> Layout:
 
 def check_record(layout: Layout, record: Record) -> dict[str, tuple[int, int]]:
     """Raise `Error` unless the record fits. Return each picture's stored height and width."""
-    for key, dtype in layout.stored.items():
+    for feature in layout.outputs:
+        check_keys(feature, record)
+    sizes = {}
+    for feature in layout.outputs:
+        with located(f'"{feature.key}"'):
+            if isinstance(feature, Picture):
+                sizes[feature.name] = picture_size(feature, record)
+            elif isinstance(feature, Scalar):
+                _check_exact(feature, _values(record, feature.key))
+            elif isinstance(feature, Boxes):
+                boxes_of(feature, record)
+    return sizes
+
+
+def check_keys(feature: Output, record: Record) -> None:
+    lengths = feature.lengths
+    for key, dtype in feature.stored.items():
+        wanted = lengths.get(key, 1)
         if key not in record:
+            if wanted is None and not isinstance(feature, Picture):
+                continue
             cure = suggestion(key, record) or " Choose the layout that the file was written with."
-            raise Error(f'the key "{key}" is missing; the record has {listing(record)}.{cure}')
+            error = MissingKey(
+                f'the key "{key}" is missing; the record has {listing(record)}.{cure}'
+            )
+            error.key = key
+            raise error
         found, values = record[key]
         if found not in (dtype, None):
             raise Error(
                 f'"{key}" has the wrong type: it is stored as {_type_name(found)}, but is read as '
                 f"{_type_name(dtype)}. Change the feature in the layout, or write the file again."
             )
-        if len(values) != 1:
+        most = feature.length if isinstance(feature, Values) else 1
+        padded = wanted is None and isinstance(feature, Scalar | Values)
+        if len(values) > most if padded else wanted not in (None, len(values)):
             raise Error(
-                f'"{key}" holds {len(values):,} values, but the layout expects one. '
-                "Leave it out of the layout, or write the file again."
+                f'"{key}" holds {len(values):,} values, but the layout expects '
+                f"{f'{most:,} at most' if padded else 'one' if wanted == 1 else f'{wanted:,}'}. "
+                "Change the feature or leave it out: Values(name, length, pad=-1) takes any list "
+                "up to that length."
             )
-    sizes = {}
-    for feature in layout.outputs:
-        with located(f'"{feature.key}"'):
-            if isinstance(feature, Scalar):
-                _check_exact(feature, record[feature.key].values[0])
-            elif feature.format == "raw":
-                sizes[feature.name] = _raw_size(feature, record)
+
+
+@contextmanager
+def missing_keys_counted(shards: Sequence[Shard]) -> Iterator[None]:
+    """Add how many records lack a key to the error that says that one does."""
+    try:
+        yield
+    except MissingKey as error:
+        lacking = seen = size = 0
+        among = "the first "
+        with suppress(Error):
+            for _, payload in located_payloads(shards):
+                if seen >= _COUNTED_RECORDS or size >= _COUNTED_BYTES:
+                    break
+                lacking += error.key not in parse_any(payload)[0]
+                seen, size = seen + 1, size + len(payload)
             else:
-                sizes[feature.name] = _encoded_size(feature, record[feature.key].values[0])
-    return sizes
+                among = ""
+        raise Error(f"{error} It is missing from {lacking:,} of {among}{seen:,} records.") from None
 
 
 def _type_name(dtype: str) -> str:
     return "bytes" if dtype == "string" else dtype
 
 
-def _check_exact(feature: Scalar, value: float) -> None:
-    if feature.stored_as not in (None, feature.dtype):
+def _values(record: Record, key: str) -> Sequence[Any]:
+    return record[key].values if key in record else []
+
+
+def _check_exact(feature: Scalar, values: Sequence[float]) -> None:
+    for value in values if feature.stored_as not in (None, feature.dtype) else ():
         with np.errstate(all="ignore"):
             if np.array(value).astype(feature.dtype).item() != value:
                 raise Error(
@@ -69,36 +127,91 @@ def _check_exact(feature: Scalar, value: float) -> None:
                 )
 
 
-def _raw_size(feature: Picture, record: Record) -> tuple[int, int]:
+def boxes_of(feature: Boxes, record: Record) -> np.ndarray:
+    """The record's boxes, a row each."""
+    lists = [_values(record, key) for key in feature.stored]
+    counts = [len(values) for values in lists]
+    if len(set(counts)) > 1 or sum(counts) % 4:
+        raise Error(
+            f"its {' and '.join(map(str, counts))} corners do not make whole boxes. Write the "
+            "record again."
+        )
+    if sum(counts) > 4 * feature.most:
+        raise Error(
+            f"it holds {sum(counts) // 4:,} boxes, but the layout has room for {feature.most:,}. "
+            "Raise most= of its Boxes; tfrkit.inspect(source).layout has room for all."
+        )
+    return np.array([list(values) for values in lists], np.float32).T.reshape(-1, 4)
+
+
+def stated_shape(feature: Picture, record: Record) -> list[Any]:
+    """`feature.shape`, with the record's own numbers for its keys."""
+    shape: list[Any] = list(feature.shape)
+    for axis, side in enumerate(feature.shape):
+        if isinstance(side, str):
+            key, place = source_of(side)
+            if len(values := _values(record, key)) <= (place or 0):
+                raise Error(f'"{key}" is too short to hold its size. Write the record again.')
+            shape[axis] = values[place or 0]
+    return shape
+
+
+def picture_size(feature: Picture, record: Record) -> tuple[int, int]:
+    """The stored height and width of a picture whose keys have been checked."""
+    if feature.format in ("raw", "list"):
+        return _raw_size(feature, record)
     data = record[feature.key].values[0]
-    shape: list[Any] = [record[n].values[0] if isinstance(n, str) else n for n in feature.shape]
+    if feature.format in PICTURE_FILES:
+        if isinstance(feature, Mask):
+            picture_files.class_numbers(data)
+        size = picture_files.size_of(data)
+    else:
+        size = tensor_pixels(feature, data).shape[:2]
+    if any(isinstance(n, int) and n != side for n, side in zip(feature.shape, size, strict=False)):
+        raise Error(
+            f"the size is wrong: the picture is {times(size)}, but the layout expects "
+            f"{times(feature.shape[:2])}. Pass resize=(height, width)."
+        )
+    return size
+
+
+def tensor_pixels(feature: Picture, data: bytes) -> np.ndarray:
+    tensor = parse_tensor(data)
+    if tensor is None:
+        raise Error(f"its {len(data):,} bytes are not a whole serialized tensor. Write it again.")
+    pixels = tensor[..., None] if tensor.ndim == 2 else tensor
+    if tensor.ndim == 3 and feature.channels_first:
+        pixels = tensor.transpose(1, 2, 0)
+    if pixels.ndim != 3 or (pixels.shape[2], pixels.dtype) != (feature.shape[2], feature.dtype):
+        raise Error(
+            f"the tensor is {times(tensor.shape)} {tensor.dtype}, but the layout expects "
+            f"{times(feature.shape)} {feature.dtype}. Change the layout, or write the record again."
+        )
+    return pixels
+
+
+def _raw_size(feature: Picture, record: Record) -> tuple[int, int]:
+    listed, shape = feature.format == "list", stated_shape(feature, record)
+    data: Any = record[feature.key].values if listed else record[feature.key].values[0]
     if min(shape) < 1:
         raise Error(
             f"its size is stored as {times(shape)} under {listing(feature.size_keys)}, which no "
             "picture has. Write the record again."
         )
     values = math.prod(shape)
-    expected = values * np.dtype(feature.dtype).itemsize
+    expected = values * (1 if listed else np.dtype(feature.dtype).itemsize)
     if len(data) == expected:
         return shape[0], shape[1]
     cure = "Check the layout's height, width and channels against the writer's."
-    if data.startswith((b"\xff\xd8\xff", b"\x89PNG")):
+    if listed:
+        pass
+    elif picture_files.encoding_of(data) in PICTURE_FILES:
         cure = "The bytes are a picture file, not raw pixels: describe them with Encoded."
+    elif parse_tensor(data) is not None:
+        cure = 'The bytes are a serialized tensor: describe them with format="tensor".'
     elif fits := [name for name in RAW_DTYPES if values * np.dtype(name).itemsize == len(data)]:
         cure += f" They would also fit a dtype of {listing(fits)}."
     raise Error(
-        f"the size is wrong: it holds {len(data):,} bytes, but the layout expects {times(shape)} "
-        f"{feature.dtype} ({expected:,}). {cure}"
+        f"the size is wrong: it holds {len(data):,} {'values' if listed else 'bytes'}, but the "
+        f"layout expects {times(shape)} {feature.dtype} ({expected:,}). {cure}"
     )
-
-
-def _encoded_size(feature: Picture, data: bytes) -> tuple[int, int]:
-    if isinstance(feature, Mask):
-        picture_files.class_numbers(data)
-    size = picture_files.size_of(data)
-    if any(isinstance(n, int) and n != side for n, side in zip(feature.shape, size, strict=False)):
-        raise Error(
-            f"the size is wrong: the picture is {times(size)}, but the layout expects "
-            f"{times(feature.shape[:2])}. Give None for the sides, with resize=(height, width)."
-        )
-    return size

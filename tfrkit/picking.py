@@ -1,5 +1,6 @@
 """Single records by number, decoded for looking at. Unlike a batch, they may differ in size."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
@@ -13,12 +14,19 @@ from tfrkit.diagnosis import undecodable
 from tfrkit.errors import located
 from tfrkit.features import Layout, Scalar
 from tfrkit.indexing import Gatherer, Index
-from tfrkit.matching import check_record
+from tfrkit.matching import check_record, missing_keys_counted
 from tfrkit.readers.converting import Converter
-from tfrkit.records.example import parse
+from tfrkit.records.example import Record, parse, parse_any
 from tfrkit.records.shards import Shard, located_payloads, require_unchanged
 
 MOST_BYTES = 2**28
+
+
+def _value(feature: Scalar, record: Record) -> Any:
+    dtype, values = record.get(feature.key, (None, ()))
+    if not values and feature.default is not None:
+        return feature.default.encode() if isinstance(feature.default, str) else feature.default
+    return values[0] if len(values) == 1 and dtype == feature.stored[feature.key] else math.nan
 
 
 class IndexedPicker:
@@ -36,10 +44,10 @@ class IndexedPicker:
 
     def values(self, feature: Scalar) -> list[Any]:
         """One scalar of every record."""
-        if feature.dtype != "string":
+        if feature.dtype != "string" and not feature.lengths:
             return self._index.columns[feature.key].tolist()
-        alone = Index(self._index.shards, Layout([feature]))
-        return Gatherer(alone)(np.arange(len(alone)))[feature.key].tolist()
+        gather = Gatherer(Index(self._index.shards, Layout([feature])))
+        return [_value(feature, gather.record(number)) for number in range(len(self))]
 
     def pick(self, numbers: Iterable[int]) -> dict[str, list[Any]]:
         """Like a batch, but with a list of arrays for each entry."""
@@ -69,20 +77,14 @@ class Picker:
         return len(self._records)
 
     def values(self, feature: Scalar) -> list[Any]:
-        alone = Layout([feature])
-        values = []
-        for where, payload in self._records:
-            with located(where):
-                record = parse(payload)
-                check_record(alone, record)
-            values.append(record[feature.key].values[0])
-        return values
+        """NaN for a record that does not hold it as it should."""
+        return [_value(feature, parse_any(payload)[0]) for _, payload in self._records]
 
     def pick(self, numbers: Iterable[int]) -> dict[str, list[Any]]:
         require_unchanged(self._shards)
         records = [self._records[number] for number in numbers]
         for where, payload in records:
-            with located(where):
+            with missing_keys_counted(self._shards), located(where):
                 check_record(self.layout, parse(payload))
         if not self.layout.of_any_size and all(p.format == "raw" for p in self.layout.pictures):
             batch = decode_batch(self.layout, tf.constant([payload for _, payload in records]))

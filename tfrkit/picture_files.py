@@ -1,52 +1,123 @@
-"""JPEG and PNG bytes, through Pillow. No TensorFlow."""
+"""JPEG, PNG, GIF, BMP and WebP bytes, through Pillow. No TensorFlow."""
 
 import io
+import struct
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
+from PIL import (
+    BmpImagePlugin,
+    GifImagePlugin,
+    Image,
+    ImageFile,
+    JpegImagePlugin,
+    PngImagePlugin,
+    WebPImagePlugin,
+)
 
-from tfrkit.errors import Error
+from tfrkit.errors import Error, times
+from tfrkit.limits import PIXELS
 
-_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP")  # What tf.io.decode_image reads.
-_JPEG_QUALITY = 95
+# What tf.io.decode_image reads. `Image.open` would put Pillow's own pixel limit before ours.
+_OPENERS: dict[str, type[ImageFile.ImageFile]] = {
+    "jpeg": JpegImagePlugin.JpegImageFile,
+    "png": PngImagePlugin.PngImageFile,
+    "gif": GifImagePlugin.GifImageFile,
+    "bmp": BmpImagePlugin.BmpImageFile,
+    "webp": WebPImagePlugin.WebPImageFile,
+}
+_STARTS = {b"\xff\xd8\xff": "jpeg", b"\x89PNG": "png", b"GIF8": "gif", b"BM": "bmp"}
+_JPEG_QUALITY, _ORIENTATION = 95, 0x0112
+FAILURES = (OSError, SyntaxError, ValueError, EOFError, IndexError, TypeError, struct.error)
+"""What Pillow raises for a damaged file."""
+
+
+class Header(NamedTuple):
+    encoding: str
+    height: int
+    width: int
+    mode: str
+    """One of "grey", "palette", "RGB", "RGBA", "grey and alpha" and "CMYK"."""
+    bits: int
+    animated: bool
+    turned: bool
+    """Whether EXIF asks a viewer to turn or mirror it."""
+
+    @property
+    def channels(self) -> int:
+        return {"grey": 1, "grey and alpha": 2, "RGBA": 4, "CMYK": 4}.get(self.mode, 3)
+
+
+def encoding_of(data: bytes) -> str | None:
+    if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
+        return "webp"
+    return next((name for start, name in _STARTS.items() if data.startswith(start)), None)
+
+
+def require_within_limit(height: int, width: int) -> None:
+    if height * width > PIXELS.value:
+        raise PIXELS.refusal(f"the picture claims to be {times((height, width))}")
 
 
 @contextmanager
-def _opened(data: bytes) -> Iterator[Image.Image]:
-    try:
-        with Image.open(io.BytesIO(data), formats=_FORMATS) as picture:
-            yield picture
-    except Error:
-        raise
-    except Image.UnidentifiedImageError:
+def opened(data: bytes) -> Iterator[ImageFile.ImageFile]:
+    if not (encoding := encoding_of(data)):
         raise Error(
             f"its {len(data):,} bytes are not a JPEG, PNG, GIF, BMP or WebP picture. If they are "
             "raw pixels, describe them with Raw; if not, write the record again."
-        ) from None
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        )
+    if encoding == "png" and data[12:16] == b"IHDR":  # Before a broken rest can hide the claim.
+        require_within_limit(int.from_bytes(data[20:24]), int.from_bytes(data[16:20]))
+    try:
+        with _OPENERS[encoding](io.BytesIO(data)) as picture:
+            require_within_limit(picture.height, picture.width)
+            yield picture
+    except Error:
+        raise
+    except (*FAILURES, Image.DecompressionBombError) as error:
         raise Error(f"the picture cannot be decoded ({error}). Replace it.") from None
 
 
-def size_of(data: bytes, *, decode: bool = False) -> tuple[int, int]:
-    """Height and width, from the header. `decode` also proves that the rest is there."""
-    with _opened(data) as picture:
-        if decode:
-            picture.load()
+def size_of(data: bytes) -> tuple[int, int]:
+    """Height and width, from the header."""
+    with opened(data) as picture:
         return picture.height, picture.width
+
+
+def header_of(data: bytes, *, decode: bool = False) -> Header:
+    """`decode` also proves that the rest is there."""
+    with warnings.catch_warnings(action="ignore"), opened(data) as picture:
+        encoding, (width, height) = str(encoding_of(data)), picture.size
+        if encoding == "png":  # Bytes 24 and 25 are its bit depth and its colour type.
+            modes = {0: "grey", 3: "palette", 4: "grey and alpha", 6: "RGBA"}
+            mode, bits = modes.get(data[25], "RGB"), data[24]
+        else:
+            modes_of_pillow = {"L": "grey", "1": "grey", "RGBA": "RGBA", "CMYK": "CMYK"}
+            mode, bits = "RGB" if encoding == "gif" else modes_of_pillow.get(picture.mode, "RGB"), 8
+        turned = "exif" in picture.info and picture.getexif().get(_ORIENTATION, 1) in range(2, 9)
+        animated = bool(getattr(picture, "is_animated", False))
+        if decode:
+            picture.draft(None, (1, 1))  # A JPEG at an eighth of its size still reads every byte.
+            picture.load()
+    if decode and encoding == "png":
+        with opened(data) as picture:
+            picture.verify()  # Decoding skips the checksums, and TensorFlow's does not.
+    return Header(encoding, height, width, mode, bits, animated, turned)
 
 
 def class_numbers(data: bytes) -> np.ndarray:
     """A PNG mask's stored numbers. TensorFlow's decoder would give a palette's colours."""
-    with _opened(data) as picture:
+    with opened(data) as picture:
         if picture.format != "PNG" or picture.mode not in ("1", "L", "P", "I;16"):
             raise Error(
                 f"a mask must be a grey or palette PNG, not {picture.mode} {picture.format}. "
                 "Store one class number for each pixel."
             )
         numbers = np.asarray(picture).astype(np.int32)[..., None]
-        # Pillow stretches 2-bit and 4-bit grey to 0–255. Byte 24 of a PNG is its bit depth.
+        # Pillow stretches 2-bit and 4-bit grey to 0–255.
         return numbers // (255 // (2 ** data[24] - 1)) if picture.mode == "L" else numbers
 
 

@@ -38,9 +38,7 @@ def write(
         compression: None, "GZIP" or "ZLIB".
         progress: whether to show a bar. None shows one in notebooks and terminals.
     """
-    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
-        raise Error(f"path must name the file to write, not {path!r}.")
-    name = os.path.expanduser(os.fsdecode(path))
+    name = _name_of(path)
     with located(name):
         require_layout(layout)
         whole_number("shards", shards)
@@ -48,8 +46,6 @@ def write(
             compression = one_of("compression", str(compression).upper(), WINDOW_BITS)
         if isinstance(examples, Mapping | str | bytes) or not isinstance(examples, Iterable):
             raise Error("examples must be a list or generator of dicts, one dict for each example.")
-        if "://" in name or name.endswith(("/", os.sep)) or _is_special(name):
-            raise Error("this is not the name of a local file. Pass one, such as train.tfrecords.")
 
     count = 0
 
@@ -85,16 +81,31 @@ def write(
     return [Path(final) for final in finals]
 
 
+def _name_of(path: object) -> str:
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+        raise Error(f"path must name the file to write, not {path!r}.")
+    name = os.path.expanduser(os.fsdecode(path))
+    special = os.path.exists(name) and not os.path.isfile(name)
+    if "://" in name or name.endswith(("/", os.sep)) or special:
+        raise Error(
+            f"{name}: this is not the name of a local file. Pass one, such as train.tfrecords."
+        )
+    return name
+
+
+def new_name(path: object) -> str:
+    """For commands that must not replace anything: `path`, if nothing is stored under it."""
+    name = _name_of(path)
+    for taken in filter(os.path.lexists, (name, *shards_of(name))):
+        raise Error(f"{taken}: this file exists, and is left as it is. Choose a new name.")
+    return name
+
+
 def write_bytes(name: str, chunks: Iterable[bytes]) -> None:
     """A file that is already framed, whole or not at all."""
-    if _is_special(name):
-        raise Error(f"{name}: this is not the name of a file. Pass one, such as big.tfrecords.")
+    name = _name_of(name)
     with ExitStack() as cleanup:
         _publish(name, {_draft(name, chunks, cleanup): name})
-
-
-def _is_special(name: str) -> bool:
-    return os.path.exists(name) and not os.path.isfile(name)
 
 
 def _unwritable(name: str, error: OSError) -> Error:

@@ -63,5 +63,6 @@ def _fingerprint(example: tuple[np.ndarray | bytes, ...]) -> bytes:
     digest = hashlib.sha256()
     for value in map(np.asarray, example):
         digest.update(f"{value.dtype}{value.shape}".encode())
-        digest.update(np.ascontiguousarray(value).data)
+        texts = value.dtype == object
+        digest.update(repr(value.tolist()).encode() if texts else np.ascontiguousarray(value).data)
     return digest.digest()

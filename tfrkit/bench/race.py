@@ -17,7 +17,8 @@ from tfrkit.bench.tables import Rows, check_effort, collect, described, distinct
 from tfrkit.bench.timing import time_run
 from tfrkit.devices import present, require_device
 from tfrkit.errors import Error, one_of, printable
-from tfrkit.features import Layout, require_layout
+from tfrkit.features import Layout
+from tfrkit.opening import layout_for
 from tfrkit.progress import progress_bar
 from tfrkit.readers.plan import READERS, Plan
 from tfrkit.records.finding import Source
@@ -31,7 +32,7 @@ Line = tuple[dict[str, Any], entrants.Entrant]
 
 def benchmark(
     source: Source,
-    layout: Layout | None = None,
+    layout: Layout | str | None = None,
     *,
     readers: Sequence[str] | None = None,
     pipelines: Mapping[str, entrants.Pipeline] | None = None,
@@ -40,6 +41,7 @@ def benchmark(
     shuffle: int = 1000,
     threads: int | None = None,
     augment: Augmentation | None = None,
+    resize: tuple[int, int] | None = None,
     repeats: int = 5,
     seconds: float = 1.0,
     workload: str | None = None,
@@ -72,6 +74,7 @@ def benchmark(
         shuffle=shuffle,
         threads=threads,
         augment=augment,
+        resize=resize,
         workload=workload,
     )
     return collect(take_turns(lines, repeats, seconds, progress))
@@ -79,7 +82,7 @@ def benchmark(
 
 def line_up(
     source: Source,
-    layout: Layout | None,
+    layout: Layout | str | None,
     *,
     readers: Sequence[str] | None = None,
     pipelines: Mapping[str, entrants.Pipeline] | None = None,
@@ -88,6 +91,7 @@ def line_up(
     shuffle: int = 1000,
     threads: int | None = None,
     augment: Augmentation | None = None,
+    resize: tuple[int, int] | None = None,
     workload: str | None = None,
 ) -> list[Line]:
     plan = Plan(
@@ -100,7 +104,8 @@ def line_up(
     runners = entrants.own(pipelines)
     if names:
         deque(check_compressed(shards), maxlen=0)  # Now, or the first runs would pay for it.
-        runners[:0] = entrants.readers(shards, require_layout(layout), plan, names, places)
+        layout = layout_for(shards, layout, resize, one_size=True)
+        runners[:0] = entrants.readers(shards, layout, plan, names, places)
     if not runners:
         raise Error("readers and pipelines leave nobody to race. Name a reader or a pipeline.")
     settings = {

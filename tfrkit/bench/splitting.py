@@ -18,9 +18,10 @@ from tfrkit.checks import fit_layout, fit_plan
 from tfrkit.decode import feature_spec
 from tfrkit.diagnosis import explain
 from tfrkit.errors import Error, one_of
-from tfrkit.features import Layout, require_layout
+from tfrkit.features import Layout
 from tfrkit.indexing import Gatherer, Index
 from tfrkit.loading import follow
+from tfrkit.opening import layout_for
 from tfrkit.readers.batch_first import batch_first
 from tfrkit.readers.converting import Converter
 from tfrkit.readers.indexed import runs_of_numbers
@@ -39,7 +40,7 @@ Take = Callable[[int], Any]
 
 def stages(
     source: Source,
-    layout: Layout | None = None,
+    layout: Layout | str | None = None,
     *,
     readers: Sequence[str] | None = None,
     batch_size: int = 128,
@@ -55,7 +56,8 @@ def stages(
     and is left out. A stage's time is a difference, so noise can take a small one below zero.
     """
     check_effort(repeats, seconds)
-    shards, layout = open_shards(source), require_layout(layout)
+    shards = open_shards(source)
+    layout = layout_for(shards, layout, one_size=True)
     known = able([name for name in READERS if name != "queue"], shards)
     names = distinct("readers", known if readers is None else readers, known)
     if not names:
@@ -119,7 +121,9 @@ def _of_tf_data(
     plain = replace(plan, augment=None)
     if plan.reader == "tf_data":
         reader = tf_data
-        parsed = records.map(partial(tf.io.parse_single_example, features=spec)).batch(size)
+        parsed = records.map(partial(tf.io.parse_single_example, features=spec))
+        ragged = any(None in feature.lengths.values() for feature in layout.outputs)
+        parsed = parsed.ragged_batch(size) if ragged else parsed.batch(size)
     else:
         reader = batch_first
         parsed = records.batch(size).map(partial(tf.io.parse_example, features=spec))

@@ -14,8 +14,9 @@ from tfrkit.bench.entrants import able
 from tfrkit.bench.race import Line, check_options, line_up, take_turns
 from tfrkit.bench.tables import Rows, check_effort, collect, described, distinct
 from tfrkit.errors import Error, one_of, whole_number
-from tfrkit.features import Encoded, Image, Layout, Raw, require_layout
+from tfrkit.features import Encoded, Image, Layout, Raw
 from tfrkit.growing import grow
+from tfrkit.opening import layout_for
 from tfrkit.picking import Picker
 from tfrkit.records.finding import Source
 from tfrkit.records.shards import open_shards
@@ -35,7 +36,7 @@ def sweep(
     over: str,
     values: Sequence[Any] | None = None,
     source: Source | None = None,
-    layout: Layout | None = None,
+    layout: Layout | str | None = None,
     *,
     megabytes: float | None = None,
     repeats: int = 5,
@@ -59,7 +60,8 @@ def sweep(
         name = "domain_a" if rewritten else "mnist"
         source, layout = samples.path(name), samples.layout(name)
         options.setdefault("workload", "photos" if rewritten else name)
-    shards, layout = open_shards(source), require_layout(layout)
+    shards = open_shards(source)
+    layout = layout_for(shards, layout, options.pop("resize", None), one_size=not rewritten)
     options["workload"] = described(shards, options.get("workload"))["workload"]
     paths = [shard.path for shard in shards]
 

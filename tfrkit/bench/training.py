@@ -17,8 +17,9 @@ from tfrkit.bench.tables import Rows, check_effort, collect, described, distinct
 from tfrkit.bench.timing import watch_others
 from tfrkit.devices import sent_as_bytes, wait_for_devices
 from tfrkit.errors import Error, one_of, printable
-from tfrkit.features import Image, Layout, require_layout
+from tfrkit.features import Image, Layout
 from tfrkit.loading import follow
+from tfrkit.opening import layout_for
 from tfrkit.progress import progress_bar
 from tfrkit.readers.plan import Plan
 from tfrkit.records.finding import Source
@@ -36,7 +37,7 @@ Step = Callable[[Batch], tf.Tensor]
 
 def feeding(
     source: Source,
-    layout: Layout | None = None,
+    layout: Layout | str | None = None,
     *,
     reader: str = "batch_first",
     devices: Sequence[str] | None = None,
@@ -59,7 +60,8 @@ def feeding(
             and "device" (they are copied ahead too).
     """
     check_effort(repeats, seconds)
-    shards, layout = open_shards(source), require_layout(layout)
+    shards = open_shards(source)
+    layout = layout_for(shards, layout, one_size=True)
     if transfers is None:
         transfers = ["float32", "uint8"][: 1 + any(map(sent_as_bytes, layout.features))]
     base = Plan(reader=reader, batch_size=batch_size, shuffle=shuffle, augment=augment, epochs=None)

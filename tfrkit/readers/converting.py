@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from tfrkit._tensorflow import tf
-from tfrkit.decode import output_dtype, resize, unpack
+from tfrkit.decode import decode_batch, output_dtype, resize, unpack
 from tfrkit.diagnosis import explain_records
-from tfrkit.features import Image, Picture, Scalar
-from tfrkit.indexing import Gatherer, Index
+from tfrkit.features import Image, Layout, Picture, Scalar
+from tfrkit.indexing import WHOLE, Gatherer, Index
 from tfrkit.readers.handing import Buffers
 from tfrkit.readers.plan import CORES, Plan
 from tfrkit.records.locating import Columns
@@ -33,13 +33,17 @@ class Converter:
             for p in index.layout.pictures
             if self.all_raw
         )
+        lists = [f for f in index.layout.outputs if f.lengths]
+        self._parse = _parser(Layout(lists)) if lists else lambda gathered: {}
         for f in index.layout.outputs:
             dtype = output_dtype(f).as_numpy_dtype
+            if f.lengths:
+                continue
             if isinstance(f, Scalar):
                 self._steps[f.name] = partial(self._scalar, f, dtype)
-            elif f.key in index.shapes:
+            elif isinstance(f, Picture) and f.key in index.shapes:
                 self._steps[f.name] = partial(self._raw, f, dtype)
-            else:
+            elif isinstance(f, Picture):
                 self._steps[f.name] = partial(self._decoded, f, dtype, _decoder(f))
 
     def workers(self, plan: Plan) -> int:
@@ -57,7 +61,8 @@ class Converter:
 
     def __call__(self, numbers: np.ndarray, gathered: Columns) -> tuple[np.ndarray, Columns]:
         try:
-            return numbers, {name: step(gathered) for name, step in self._steps.items()}
+            arrays = {name: step(gathered) for name, step in self._steps.items()}
+            return numbers, arrays | self._parse(gathered)
         except tf.errors.OpError as error:
             gather, index = Gatherer(self._index), self._index
             records = ((index.where(n), gather.record(n)) for n in sorted(numbers.tolist()))
@@ -120,8 +125,20 @@ def _resized(feature: Picture, pixels: np.ndarray, height: int, width: int) -> n
     return kept
 
 
+def _parser(layout: Layout) -> Callable[[Columns], Columns]:
+    """For features that are lists, which the index does not locate."""
+    function = tf.function(lambda records: decode_batch(layout, records), autograph=False)
+    traced = function.get_concrete_function(tf.TensorSpec([None], tf.string))
+
+    def parse(gathered: Columns) -> Columns:
+        with tf.device("CPU"):
+            return {name: x.numpy() for name, x in traced(tf.constant(gathered[WHOLE])).items()}
+
+    return parse
+
+
 def _decoder(feature: Picture) -> Any:
-    """For picture files, and raw pictures of many sizes: the usual decoder, short of scaling."""
+    """For any picture that is not plain raw bytes of one size: the usual decoder, unscaled."""
     spec = {key: tf.TensorSpec([None], dtype) for key, dtype in feature.stored.items()}
     as_stored = isinstance(feature, Image) and not feature.resize
     dtype = feature.dtype if as_stored else output_dtype(feature)

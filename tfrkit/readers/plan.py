@@ -99,6 +99,12 @@ class Plan:
     def queue_capacity(self) -> int:
         return max(self.shuffle, self.queue_reserve) + 3 * self.batch_size
 
+    @property
+    def reach(self) -> int:
+        """How many records a reader can be ahead of the batches that it has delivered."""
+        ahead = (4 + (self.parallel_calls or 1)) * self.batch_size + self.queue_capacity + 1024
+        return ahead * (self.shard[1] if self.shard else 1)
+
     def seed_for(self, purpose: str) -> int | None:
         """One seed, split by purpose, so that no two random choices move together."""
         if self.seed is None:

@@ -13,6 +13,7 @@ from tfrkit.readers.handing import as_tensors
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.sessions import no_deprecation_notices, wait_for
 from tfrkit.records.shards import Shard
+from tfrkit.unpacking import portable
 
 v1 = tf.compat.v1
 Builder = Callable[[Sequence[Shard], Layout, Plan], Batch]
@@ -71,7 +72,7 @@ def build_graph(shards: Sequence[Shard], layout: Layout, plan: Plan) -> Batch:
     # A queue needs fixed shapes, so a picture of any size travels as its bytes and its size.
     late = layout.of_any_size
     example = {f"unpacked/{f.name}": unpack(f, parsed) for f in layout.outputs if f not in late}
-    example |= {key: parsed[key] for picture in late for key in picture.stored}
+    example |= {key: portable(parsed[key]) for picture in late for key in picture.stored}
     batch = make_batch(
         example,
         batch_size=plan.batch_size,

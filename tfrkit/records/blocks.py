@@ -8,10 +8,10 @@ import google_crc32c
 import numpy as np
 
 from tfrkit.errors import Error
+from tfrkit.limits import RECORD_BYTES
 from tfrkit.records.framing import (
     FOOTER,
     HEADER,
-    LONGEST_RECORD,
     OVERHEAD,
     is_header,
     masked,
@@ -33,7 +33,7 @@ class Block(NamedTuple):
 
 def read_blocks(path: str) -> Iterator[Block]:
     """Read rather than mapped, so that a file cut meanwhile is an error and not a crash."""
-    offset, size = 0, 2**16
+    offset, size, longest = 0, 2**16, RECORD_BYTES.value
     try:
         with open(path, "rb") as file:
             while data := file.read(size):
@@ -41,7 +41,8 @@ def read_blocks(path: str) -> Iterator[Block]:
                 if starts:
                     block = Block(data, offset, np.array(starts), np.array(stops))
                     stored = windows(data, FOOTER.size)[block.stops].view("<u4")[:, 0]
-                    if (masked(np.array(sums)) != stored).any():
+                    too_long = (block.stops - block.starts).max() > longest
+                    if too_long or (masked(np.array(sums)) != stored).any():
                         raise _damage(path)
                     yield block
                     used = stops[-1] + FOOTER.size
@@ -54,7 +55,7 @@ def read_blocks(path: str) -> Iterator[Block]:
                     needed = OVERHEAD + HEADER.unpack_from(data)[0] if is_header(data) else 0
                     if len(data) < size or not len(data) < needed <= file.seek(0, 2) - offset:
                         raise _damage(path)
-                    if needed > LONGEST_RECORD:
+                    if needed > longest + OVERHEAD:
                         raise _damage(path)
                     size = needed
                 file.seek(offset)

@@ -3,9 +3,14 @@
 import io
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any, BinaryIO
 
+from tfrkit.limits import EXPANSION
+
 WINDOW_BITS = {"GZIP": 16 + zlib.MAX_WBITS, "ZLIB": zlib.MAX_WBITS}
+FREE_BYTES, FREE_RECORDS = 2**27, 2**16
+"""So much is read of any stream, however far it has expanded."""
 _CHUNK = 1 << 16
 
 
@@ -26,9 +31,15 @@ def compressed(chunks: Iterable[bytes], compression: str | None) -> Iterator[byt
     yield packer.flush()
 
 
-def expanded(file: BinaryIO, compression: str | None) -> BinaryIO:
+def expanded(file: BinaryIO, compression: str | None) -> Any:
     """The file's content. Reading it raises `zlib.error` where the stream is cut or damaged."""
     return io.BufferedReader(_Expanding(file, compression), _CHUNK) if compression else file
+
+
+def check_expansion(stream: Any) -> None:
+    """For every `FREE_RECORDS` records: tiny ones cost time long before they add up in bytes."""
+    if isinstance(stream.raw, _Expanding):
+        stream.raw.check()
 
 
 class _Expanding(io.RawIOBase):
@@ -36,12 +47,21 @@ class _Expanding(io.RawIOBase):
         self._file = file
         self._compression = compression
         self._stream = zlib.decompressobj(WINDOW_BITS[compression])
+        self._made = 0
+        self._failure: zlib.error | None = None
 
     def readable(self) -> bool:
         return True
 
+    def check(self) -> None:
+        used = self._file.tell() - len(self._stream.unconsumed_tail or self._stream.unused_data)
+        if self._made > EXPANSION.value * used:
+            raise EXPANSION.refusal(f"{used:,} bytes have expanded to {self._made:,}")
+
     def readinto(self, buffer: Any) -> int:
-        while True:
+        if self._made > FREE_BYTES:
+            self.check()
+        while not self._failure:
             if self._stream.eof:
                 data = self._stream.unused_data or self._file.read(_CHUNK)
                 if not data:
@@ -51,8 +71,23 @@ class _Expanding(io.RawIOBase):
                 self._stream = zlib.decompressobj(WINDOW_BITS["GZIP"])  # `cat a.gz b.gz`
             else:
                 data = self._stream.unconsumed_tail or self._file.read(_CHUNK)
-            if content := self._stream.decompress(data, min(len(buffer), _CHUNK)):
+            if content := self._expand(data, min(len(buffer), _CHUNK)):
                 buffer[: len(content)] = content
+                self._made += len(content)
                 return len(content)
-            if not data and not self._stream.eof:
+            if not data and not self._stream.eof and not self._failure:
                 raise zlib.error("it is cut short")
+        raise self._failure
+
+    def _expand(self, data: bytes, most: int) -> bytes:
+        before = self._stream.copy()
+        try:
+            return self._stream.decompress(data, most)
+        except zlib.error as error:
+            self._failure = error
+        # zlib drops what it made before the damage, so go there again a byte at a time.
+        content = bytearray()
+        with suppress(zlib.error):
+            for at in range(len(data)):
+                content += before.decompress(data[at : at + 1])
+        return bytes(content[:most])

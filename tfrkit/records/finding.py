@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from tfrkit.errors import Error, listing, suggestion
 from tfrkit.records.compression import sniff
@@ -27,7 +27,8 @@ def shards_of(path: str) -> list[str]:
     return sorted(glob.glob(glob.escape(path) + f"-{'[0-9]' * 5}-of-{'[0-9]' * 5}"))
 
 
-def find_files(source: Source) -> list[str]:
+def find_files(source: Source, missing: list[Error] | None = None) -> list[str]:
+    """A gap in a set of shards is raised, or added to `missing` if that is given."""
     entries: list[object]
     if isinstance(source, str | bytes | os.PathLike) or not isinstance(source, Iterable):
         entries = [source]
@@ -41,13 +42,13 @@ def find_files(source: Source) -> list[str]:
             raise Error(f"source must be a path, a glob, a folder or a list of them: {entry!r}.")
         name = os.path.expanduser(os.fsdecode(entry))
         try:
-            files += _expand(name)
+            files += _expand(name, missing)
         except OSError as error:
             raise unreadable(error.filename or name, error) from None
     return files
 
 
-def _expand(name: str) -> list[str]:
+def _expand(name: str, missing: list[Error] | None) -> list[str]:
     if os.path.isfile(name):
         return [name]
     if os.path.isdir(name):
@@ -62,9 +63,13 @@ def _expand(name: str) -> list[str]:
         seen = listing(map(os.path.basename, candidates), most=5)
         raise Error(
             f"{name}: holds no TFRecord files (other files: {seen}). Sub-folders are not "
-            'searched; a glob such as "data/**/*.tfrecords" reaches them.'
+            'searched; a glob such as "data/**/*.tfrecords" reaches them. Pictures become records '
+            "with `tfrkit convert`."
         )
-    _require_whole_sets(files)
+    for gap in _gaps(files):
+        if missing is None:
+            raise gap
+        missing.append(gap)
     return files
 
 
@@ -101,7 +106,7 @@ def _starts_like_records(path: str) -> bool:
     return is_header(start) or (sniff(start) is not None and start[0] in b"\x1f\x78")
 
 
-def _require_whole_sets(files: list[str]) -> None:
+def _gaps(files: list[str]) -> Iterator[Error]:
     sets: dict[tuple[str, int], dict[int, str]] = defaultdict(dict)
     for match in filter(None, map(_SHARD.fullmatch, files)):
         sets[match[1], int(match[3])][int(match[2])] = match[4]
@@ -110,7 +115,7 @@ def _require_whole_sets(files: list[str]) -> None:
         if len(present) < count:
             missing = next(i for i in range(first, count + first) if i not in present)
             name = shard_name(prefix, missing, count) + present[min(present)]
-            raise Error(
+            yield Error(
                 f"{name}: this shard is missing ({len(present)} of "
                 f"{count} found). Restore it, or pass a list of files to read only those."
             )

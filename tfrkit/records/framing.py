@@ -4,25 +4,38 @@ import os
 import struct
 import zlib
 from collections.abc import Generator
-from typing import Any, BinaryIO
+from contextlib import suppress
+from typing import Any
 
 import google_crc32c
 import numpy as np
 
 from tfrkit.errors import Error
-from tfrkit.records.compression import expanded
+from tfrkit.limits import RECORD_BYTES, PastLimit
+from tfrkit.records.compression import FREE_RECORDS, check_expansion, expanded, sniff
 
 HEADER = struct.Struct("<QI")
 FOOTER = struct.Struct("<I")
 OVERHEAD = HEADER.size + FOOTER.size
-LONGEST_RECORD = 2**31 - 1  # What a protocol buffer can hold.
+TELLING_BYTES = 512
 
-_CURE = "Copy or write the file again."
+CUT_HEADER = "the file is truncated inside the record's header"
+BAD_HEADER = "the header is corrupt (its checksum does not match)"
+BAD_PAYLOAD = "the record is corrupt (its checksum does not match)"
+CURE = "Copy or write the file again, or save its sound records with `tfrkit repair`."
+_UNPACK = "Unpack it first."
 _IMPOSTORS = {
     (b"version https://git-lfs",): "a Git LFS pointer. Run `git lfs pull` to fetch the data.",
-    (b"<!doctype", b"<html", b"<?xml"): "a web page, as a failed download leaves. Fetch it again.",
-    (b"pk\x03\x04",): "a zip archive. Unpack it first.",
-    (b"\xff\xd8\xff", b"\x89png"): "a single picture. Put pictures in records with tfrkit.write.",
+    (b"<!doctype", b"<html", b"<?xml", b"<head", b"<body", b"<!--"): (
+        "a web page, as a failed download leaves. Fetch it again."
+    ),
+    (b"pk\x03\x04",): f"a zip archive. {_UNPACK}",
+    (b"7z\xbc\xaf", b"rar!\x1a"): f"a 7z or RAR archive. {_UNPACK}",
+    (b"\xfd7zxz", b"bzh9", b"(\xb5/\xfd"): f"an xz, bzip2 or Zstandard stream. {_UNPACK}",
+    (b"\xff\xd8\xff", b"\x89png", b"gif87a", b"gif89a"): (
+        "a single picture. Put a folder of pictures in records with `tfrkit convert`."
+    ),
+    (b"\x93numpy", b"\x89hdf"): "a NumPy or HDF5 file. Put arrays in records with tfrkit.write.",
 }
 
 
@@ -45,6 +58,39 @@ def is_header(data: bytes) -> bool:
     return len(data) >= HEADER.size and HEADER.unpack_from(data)[1] == checksum(data[:8])
 
 
+def mended_length(header: bytes) -> int | None:
+    """The length that a header held, if just one of its bytes has changed."""
+    if len(header) < HEADER.size:
+        return None
+    length, stored = HEADER.unpack_from(header)
+    wrong = (stored ^ checksum(header[:8])).to_bytes(4)
+    if wrong.count(0) >= 3:
+        return length
+    others = (length ^ change << 8 * byte for byte in range(8) for change in range(1, 256))
+    fits = (n for n in others if n < 2**32 and checksum(n.to_bytes(8, "little")) == stored)
+    return next(fits, None)
+
+
+def compression_of(path: str) -> str | None:
+    """The bytes decide, never the name."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise Error(f"{path}: not a regular file. Move it away, or pass a list of files.")
+    try:
+        with open(path, "rb") as file:
+            start = file.read(HEADER.size)
+            if is_header(start) or not (compression := sniff(start)):
+                return None
+            file.seek(0)
+            with suppress(zlib.error):
+                if is_header(expanded(file, compression).read(HEADER.size)):
+                    return compression
+    except OSError as error:
+        raise unreadable(path, error) from None
+    # A length can look like the start of a stream, once its checksum is damaged or cut off.
+    cut = len(start) < HEADER.size and not start.startswith(b"\x1f\x8b") and not any(start[4:8])
+    return None if cut or mended_length(start) is not None else compression
+
+
 def read_frames(
     path: str, compression: str | None, *, payloads: bool = True
 ) -> Generator[tuple[int, bytes], None, None]:
@@ -54,10 +100,10 @@ def read_frames(
     neither read nor checked, and come back empty.
     """
     index = offset = 0
+    longest = RECORD_BYTES.value
 
     def damaged(cause: str) -> Error:
-        unit = "expanded byte" if compression else "byte"
-        return Error(f"{path}, record {index} ({unit} {offset:,}): {cause}. {_CURE}")
+        return Error(f"{place(path, index, offset, compression)}: {cause}. {CURE}")
 
     try:
         with open(path, "rb") as file:
@@ -66,45 +112,69 @@ def read_frames(
             while header := stream.read(HEADER.size):
                 if not is_header(header):
                     if index == 0:
-                        raise _not_a_record_file(path, header, stream)
-                    if len(header) < HEADER.size:
-                        raise damaged("the file is truncated inside the record's header")
-                    raise damaged("the header is corrupt (its checksum does not match)")
+                        refuse_impostor(path, header + stream.read(TELLING_BYTES))
+                        raise _not_a_record_file(path, len(header))
+                    raise damaged(CUT_HEADER if len(header) < HEADER.size else BAD_HEADER)
                 length = HEADER.unpack(header)[0]
-                cut = compression is None and offset + OVERHEAD + length > size
-                if length > LONGEST_RECORD and not cut:
-                    raise damaged(f"it claims {length:,} bytes, past the limit of 2 GiB")
-                if cut or payloads or compression:
-                    payload = b"" if cut else stream.read(length)
-                    if cut or len(footer := stream.read(FOOTER.size)) < FOOTER.size:
-                        raise damaged(f"the file is truncated inside the record's {length:,} bytes")
+                if compression is None and offset + OVERHEAD + length > size:
+                    raise damaged(cut_payload(length))
+                if length > longest:
+                    raise RECORD_BYTES.refusal(f"it claims {length:,} bytes")
+                if payloads or compression:
+                    payload = stream.read(length)
+                    if len(footer := stream.read(FOOTER.size)) < FOOTER.size:
+                        raise damaged(cut_payload(length))
                     if FOOTER.unpack(footer)[0] != checksum(payload):
-                        raise damaged("the record is corrupt (its checksum does not match)")
+                        raise damaged(BAD_PAYLOAD)
                 else:
                     payload = b""
                     stream.seek(length + FOOTER.size, os.SEEK_CUR)
                 yield length, payload
                 index += 1
                 offset += OVERHEAD + length
+                if not index % FREE_RECORDS:
+                    check_expansion(stream)
+    except PastLimit as error:
+        raise PastLimit(f"{place(path, index, offset, compression)}: {error}") from None
     except zlib.error as error:
-        raise damaged(f"the {compression} stream is truncated or corrupt ({error})") from None
+        raise damaged(broken_stream(compression, error)) from None
     except OSError as error:
         raise unreadable(path, error) from None
+
+
+def place(path: str, record: int, offset: int, compression: str | None) -> str:
+    return f"{path}, record {record} ({'expanded byte' if compression else 'byte'} {offset:,})"
+
+
+def cut_payload(length: int) -> str:
+    cause = f"the file is truncated inside the record's {length:,} bytes"
+    if length > (longest := RECORD_BYTES.value):
+        return f"{cause}, which are also past the limit of {longest:,} ({RECORD_BYTES.variable})"
+    return cause
+
+
+def broken_stream(compression: str | None, error: zlib.error) -> str:
+    return f"the {compression} stream is truncated or corrupt ({error})"
 
 
 def unreadable(path: str, error: OSError) -> Error:
     return Error(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.")
 
 
-def _not_a_record_file(path: str, header: bytes, stream: BinaryIO) -> Error:
-    start = (header + stream.read(64)).lstrip().lower()
-    for signatures, what in _IMPOSTORS.items():
-        if start.startswith(signatures):
-            return Error(f"{path}: not a TFRecord file but {what}")
-    harm = "truncated" if len(header) < HEADER.size else "corrupt (its checksum does not match)"
+def refuse_impostor(path: str, start: bytes) -> None:
+    """Raise `Error` if these are the first bytes of some other kind of file."""
+    words = start.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    kinds = [what for signatures, what in _IMPOSTORS.items() if words.startswith(signatures)]
+    kinds += [f"a tar archive. {_UNPACK}"] * (start[257:262] == b"ustar")
+    if kinds and mended_length(start) is None:
+        raise Error(f"{path}: not a TFRecord file but {kinds[0]}")
+
+
+def _not_a_record_file(path: str, size: int) -> Error:
+    harm = "truncated" if size < HEADER.size else "corrupt (its checksum does not match)"
     return Error(
         f"{path}, record 0 (byte 0): not a TFRecord file, or its first header is {harm}. "
-        f"Check that this is the right file. {_CURE}"
+        f"Check that this is the right file. {CURE}"
     )
 
 

@@ -9,8 +9,12 @@ from itertools import islice
 
 from tfrkit.errors import Error, located
 from tfrkit.records import example, framing
-from tfrkit.records.compression import sniff
 from tfrkit.records.finding import Source, find_files
+
+EMPTY = (
+    "the file is empty: it holds no records. Write it again (was its writer closed?), or pass a "
+    "list of files that leaves it out."
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Shard:
 
     def changed(self, strictly: bool = False) -> bool:
         """`strictly` also sees a rewrite that put the old date back, and so any change of mode."""
-        now, fields = _stamp(self.path), 4 if strictly else 3
+        now, fields = stamp_of(self.path), 4 if strictly else 3
         return now is None or self.stamp is None or now[:fields] != self.stamp[:fields]
 
     def known_whole(self) -> bool:
@@ -56,29 +60,19 @@ def open_shards(source: Source) -> list[Shard]:
 
 
 def _open(path: str) -> Shard:
-    stamp = _stamp(path)
-    try:
-        if os.path.exists(path) and not os.path.isfile(path):
-            raise Error(f"{path}: not a regular file. Move it away, or pass a list of files.")
-        with open(path, "rb") as file:
-            start = file.read(framing.HEADER.size)
-    except OSError as error:
-        raise framing.unreadable(path, error) from None
-    compression = None if framing.is_header(start) else sniff(start)
+    stamp = stamp_of(path)
+    compression = framing.compression_of(path)
     with closing(framing.read_frames(path, compression)) as frames:
         first = next(frames, None)
     if first is None:
-        raise Error(
-            f"{path}: the file is empty: it holds no records. Write it again (was its writer "
-            "closed?), or pass a list of files that leaves it out."
-        )
+        raise Error(f"{path}: {EMPTY}")
     shard = Shard(path, compression, first[0], stamp)
     if compression is None and not framing.ends_on_a_record(path):
         deque(shard.lengths(), maxlen=0)  # Raises at the record where the file stops.
     return shard
 
 
-def _stamp(path: str) -> tuple[int, ...] | None:
+def stamp_of(path: str) -> tuple[int, ...] | None:
     try:
         status = os.stat(path)
     except OSError:

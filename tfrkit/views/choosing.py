@@ -46,6 +46,8 @@ def view_for(examples: Examples) -> View:
     if examples.masks:
         flat = all(examples.stored(mask)[0].shape[2] == 1 for mask in examples.masks)
         return draw_masks if images and flat else draw_gallery
+    if examples.has_boxes:
+        return draw_gallery
     if examples.layout.name == "domains":
         return draw_domains
     if len(images) == 2 and shapes[0][0][2] == shapes[1][0][2]:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from tfrkit.errors import Error, listing, times, whole_number
-from tfrkit.features import Image, Layout, Mask, Picture, Scalar, require_layout
+from tfrkit.features import Boxes, Image, Layout, Mask, Picture, Scalar, require_layout
 from tfrkit.views import pixels
-from tfrkit.views.sheet import Row
+from tfrkit.views.sheet import Box, Row
 
 ClassNames = Sequence[str] | Mapping[Any, str] | None
-_MOST_CHANNELS = 8
+_MOST_CHANNELS, _MOST_CAPTIONS = 8, 3
 
 
 class Examples:
@@ -55,7 +55,13 @@ class Examples:
             for f in layout.outputs
             if isinstance(f, Scalar) and f.name in batch
         }
-        lengths = {name: len(x) for name, x in (self._values | self.scalars).items()}
+        self._boxes: dict[str, np.ndarray] = {
+            f.name: np.asarray(batch[f.name])
+            for f in layout.outputs
+            if f.name in batch and (isinstance(f, Boxes) or f.name in ("box_labels", "box_names"))
+        }
+        entries = self._values | self.scalars | self._boxes
+        lengths = {name: len(x) for name, x in entries.items()}
         if len(set(lengths.values())) > 1:
             raise Error(f"The batch's entries differ in length: {lengths}. Cut them all alike.")
         self.total: int = max(lengths.values())
@@ -64,6 +70,9 @@ class Examples:
         self._zoom: float = float(zoom)
         self._headings: Sequence[str] = headings
         self._names: dict[Any, str] = names_by_class(class_names)
+        self._ends: dict[str, tuple[float, float]] = {
+            f.name: self._black_and_white(f) for f in self.images
+        }
 
     def stored(self, feature: Picture) -> list[np.ndarray]:
         """Every example's picture, as it is in the batch."""
@@ -75,8 +84,42 @@ class Examples:
         coarsest = min(pictures[index].shape[:2] for pictures in self._values.values())
         values = pixels.middle(values, self._zoom, coarsest)
         if isinstance(feature, Image):
-            return pixels.in_range(values, feature.value_range)
+            return pixels.in_range(values, self._ends[feature.name])
         return values
+
+    def _black_and_white(self, feature: Image) -> tuple[float, float]:
+        """Floats and wide integers may hold anything, such as a satellite's counts."""
+        pictures = self.stored(feature)[: self.count]
+        if feature.dtype == "uint8" or pixels.share_outside(pictures, feature.value_range) < 0.05:
+            return feature.value_range
+        values = np.concatenate([x[np.isfinite(x)] for x in pictures])
+        if not values.size or values.min() == values.max():
+            return feature.value_range
+        return float(values.min()), float(values.max())
+
+    @property
+    def has_boxes(self) -> bool:
+        return any(name.endswith("boxes") for name in self._boxes)
+
+    def boxes(self, feature: Picture, index: int) -> list[Box]:
+        """One example's boxes, as fractions of the part of the picture that is shown."""
+        zoom = np.divide(
+            self.stored(feature)[index].shape[:2], self.picture(feature, index).shape[:2]
+        )
+        found = []
+        for name in (name for name in self._boxes if name.endswith("boxes")):
+            rows = self._boxes[name][index]
+            for row in np.flatnonzero(rows[:, 2] != -1):
+                corners = np.clip((rows[row] - 0.5) * np.tile(zoom, 2) + 0.5, 0, 1)
+                lists = [
+                    self._boxes[n][index] for n in ("box_names", "box_labels") if n in self._boxes
+                ]
+                values = [x[row] for x in lists if name == "boxes" and row < len(x)]
+                words = [
+                    self.class_name(value) for value in values if text(value) not in ("", "-1")
+                ]
+                found.append(Box._make([*corners, words[0] if words else ""]))
+        return found
 
     def shown(self, feature: Picture) -> list[np.ndarray]:
         return [self.picture(feature, index) for index in range(self.count)]
@@ -86,12 +129,14 @@ class Examples:
         pictures = pictures or self.shown(feature)
         size = pixels.size_text(self.stored(feature)[: self.count])
         channels = pictures[0].shape[2]
+        boxed = self.has_boxes and len(pictures) == self.count
+        boxes = [self.boxes(feature, index) for index in range(self.count * boxed)]
         planes = feature.planes if isinstance(feature, Image) else ()
         if isinstance(feature, Image) and channels in (3, 4) and not planes:
-            return [Row([feature.name, size], pictures)]
+            return [Row([feature.name, size], pictures, boxes=boxes)]
         numbered = [f"{feature.name} {channel}" for channel in range(channels)]
         names = planes if len(planes) == channels else numbered if channels > 1 else [feature.name]
-        style: dict[str, Any] = {}
+        style: dict[str, Any] = {"boxes": boxes}
         if isinstance(feature, Mask):
             ends = min(x.min() for x in pictures), max(x.max() for x in pictures)
             style["style"] = {"cmap": "viridis", "vmin": ends[0], "vmax": ends[1]}
@@ -106,9 +151,10 @@ class Examples:
         if marks:
             columns.append(marks)
         else:
-            for name, values in self.scalars.items():
+            for name in sorted(self.scalars, key=lambda name: name != self.label)[:_MOST_CAPTIONS]:
+                values, short = self.scalars[name], name.rpartition("/")[2]
                 names = self._names if name == self.label else {}
-                columns.append([names.get(v) or f"{name} {text(v)}" for v in values[: self.count]])
+                columns.append([names.get(v) or f"{short} {text(v)}" for v in values[: self.count]])
         return [[column[index] for column in columns] for index in range(self.count)]
 
     @property
@@ -128,7 +174,11 @@ class Examples:
             if (channels := pictures[0].shape[2]) > _MOST_CHANNELS:
                 notes.append(f"{feature.name}: the first {_MOST_CHANNELS} of {channels} channels.")
             if isinstance(feature, Image):
-                notes += clipping_note(feature.name, pictures, feature.value_range)
+                notes += clipping_note(feature.name, pictures, self._ends[feature.name])
+        if stretched := [f.name for f in self.images if self._ends[f.name] != f.value_range]:
+            notes.append(
+                f"Stretched from their least value to their greatest: {', '.join(stretched)}."
+            )
         return notes
 
 

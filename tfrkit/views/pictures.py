@@ -10,7 +10,7 @@ from tfrkit.errors import Error, value_ends, whole_number
 from tfrkit.features import Layout
 from tfrkit.views import pixels
 from tfrkit.views.examples import ClassNames, Examples, as_pictures, clipping_note
-from tfrkit.views.sheet import Row, Sheet
+from tfrkit.views.sheet import CELL, Row, Sheet
 
 
 def gallery(
@@ -35,7 +35,8 @@ def captioned(
 ) -> Sheet:
     """A sheet with each example's captions above its column."""
     rows = [replace(rows[0], captions=examples.captions()), *rows[1:]]
-    return Sheet(examples.title or title, rows, *notes, *examples.notes, below=below)
+    cell = 2 * CELL if examples.has_boxes else CELL
+    return Sheet(examples.title or title, rows, *notes, *examples.notes, cell=cell, below=below)
 
 
 def compare(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,7 +13,18 @@ from matplotlib.ticker import NullLocator
 from tfrkit.views.canvas import LETTER, LINE, SMALL_SIZE, Page, legible, plain
 
 CELL, GAP, WIDEST, NARROWEST = 128, 8, 1100, 640
+_YELLOW, _MOST_LABELLED = "#F0E442", 12
 _GREYS = {"cmap": "gray", "vmin": 0, "vmax": 1}
+
+
+class Box(NamedTuple):
+    """In fractions of its picture."""
+
+    top: float
+    left: float
+    bottom: float
+    right: float
+    label: str
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,7 @@ class Row:
     frames: Sequence[str] = ()
     """A colour to mark each picture with."""
     style: Mapping[str, Any] = field(default_factory=lambda: _GREYS)
+    boxes: Sequence[Sequence[Box]] = ()
 
 
 class Sheet(Page):
@@ -89,6 +101,8 @@ class Sheet(Page):
                 **(row.style if picture.ndim == 2 else {}),
             )
             boxes.append(Rectangle((x, y), across, down))
+            if row.boxes:
+                _draw_boxes(ax, row.boxes[column], x, y, across, down)
             if row.captions:
                 lines = [legible(line, self._cell // 8) for line in row.captions[column]]
                 colour = row.frames[column] if row.frames else "black"
@@ -99,9 +113,24 @@ class Sheet(Page):
         ax.add_collection(frames, autolim=False)
 
 
+def _draw_boxes(ax: Axes, boxes: Sequence[Box], x: int, y: int, across: float, down: float) -> None:
+    for number, (top, left, bottom, right, label) in enumerate(boxes):
+        corner = x + left * across, y + top * down
+        size = (right - left) * across, (bottom - top) * down
+        if any(size):
+            ax.add_artist(Rectangle(corner, *size, fill=False, color=_YELLOW, linewidth=1.5))
+        if label and all(size) and number < _MOST_LABELLED:
+            tag = {"facecolor": _YELLOW, "linewidth": 0, "pad": 1}
+            ax.text(*corner, legible(label, 12), va="top", bbox=tag, clip_on=True, **plain(9))
+
+
 def _part(row: Row, part: slice) -> Row:
     return replace(
-        row, pictures=row.pictures[part], captions=row.captions[part], frames=row.frames[part]
+        row,
+        pictures=row.pictures[part],
+        captions=row.captions[part],
+        frames=row.frames[part],
+        boxes=row.boxes[part],
     )
 
 

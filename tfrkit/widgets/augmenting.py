@@ -8,10 +8,11 @@ import ipywidgets
 import numpy as np
 from matplotlib.figure import Figure
 
-from tfrkit import augment, named, samples
+from tfrkit import augment, samples
 from tfrkit._tensorflow import tf
 from tfrkit.errors import Error
 from tfrkit.features import Layout
+from tfrkit.opening import layout_for
 from tfrkit.picking import Picker
 from tfrkit.records.finding import Source
 from tfrkit.records.shards import open_shards
@@ -23,7 +24,9 @@ from tfrkit.widgets.panel import SLIDER, Panel
 _COUNT = 5
 
 
-def augmentation_explorer(source: Source | None = None, layout: Layout | None = None) -> Panel:
+def augmentation_explorer(
+    source: Source | None = None, layout: Layout | str | None = None
+) -> Panel:
     """The first records before and after `augment.crop` and `augment.flip_rotate`.
 
     Without a source it shows the sample of low and high resolution pairs.
@@ -31,7 +34,7 @@ def augmentation_explorer(source: Source | None = None, layout: Layout | None = 
     if source is None and layout is not None:
         raise Error("layout describes a source; the sample has its own.")
     shards = open_shards(samples.path("super_resolution") if source is None else source)
-    layout = named.given_or_from_file(layout, shards[0])
+    layout = layout_for(shards, layout)
     records = Picker(shards, layout, _COUNT)
     before = Examples(records.pick(range(len(records))), layout, _COUNT)
     crops = [("none", 1), ("3/4", 0.75), ("1/2", 0.5), ("1/4", 0.25)]

@@ -7,9 +7,10 @@ import ipywidgets
 import numpy as np
 from matplotlib.figure import Figure
 
-from tfrkit import named, samples
+from tfrkit import samples
 from tfrkit.errors import Error, one_of, printable
 from tfrkit.features import Layout
+from tfrkit.opening import layout_for
 from tfrkit.picking import IndexedPicker, Picker
 from tfrkit.records.finding import Source
 from tfrkit.records.shards import open_shards
@@ -25,7 +26,7 @@ _ON_A_PAGE, _IN_A_HISTOGRAM, _MOST_CLASSES = 6, 32, 2000
 
 def record_browser(
     source: Source | None = None,
-    layout: Layout | None = None,
+    layout: Layout | str | None = None,
     *,
     sample: str | None = None,
     class_names: ClassNames = None,
@@ -46,13 +47,18 @@ def record_browser(
 
 
 class _DataSet:
-    def __init__(self, source: Source, layout: Layout | None, class_names: ClassNames) -> None:
+    def __init__(
+        self, source: Source, layout: Layout | str | None, class_names: ClassNames
+    ) -> None:
         shards = open_shards(source)
         self.name = printable(os.path.basename(shards[0].path))
         self.name += f" and {len(shards) - 1} more" if len(shards) > 1 else ""
-        layout = named.given_or_from_file(layout, shards[0])
-        compressed = any(shard.compression for shard in shards)
-        self.records = Picker(shards, layout) if compressed else IndexedPicker(shards, layout)
+        layout = layout_for(shards, layout)
+        self.records: Picker | IndexedPicker
+        try:
+            self.records = IndexedPicker(shards, layout)
+        except Error:  # Compressed, or with a record that does not fit: its page will say so.
+            self.records = Picker(shards, layout)
         self.class_names = names_by_class(class_names)
         self.members: dict[Any, Any] = {None: range(len(self.records))}
         if label := self.records.layout.label:

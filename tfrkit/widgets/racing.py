@@ -6,16 +6,17 @@ import ipywidgets
 import pandas as pd
 from matplotlib.figure import Figure
 
-from tfrkit import bench, named, samples, views
+from tfrkit import bench, samples, views
 from tfrkit.bench.entrants import ENTRANTS
 from tfrkit.errors import Error
 from tfrkit.features import Layout
+from tfrkit.opening import layout_for
 from tfrkit.records.finding import Source
 from tfrkit.records.shards import open_shards
 from tfrkit.widgets.panel import SLIDER, Panel
 
 
-def race(source: Source | None = None, layout: Layout | None = None) -> "Race":
+def race(source: Source | None = None, layout: Layout | str | None = None) -> "Race":
     """Choose readers and settings, then press Run. It starts with a short race of two readers.
 
     Without a source it offers the kit's samples. `results` holds the last race's table.
@@ -25,7 +26,7 @@ def race(source: Source | None = None, layout: Layout | None = None) -> "Race":
     if source is None:
         return Race(None)
     shards = open_shards(source)
-    layout = named.given_or_from_file(layout, shards[0])
+    layout = layout_for(shards, layout, one_size=True)
     return Race(([shard.path for shard in shards], layout))
 
 

@@ -3,7 +3,7 @@
 import os
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,8 @@ from tfrkit.features import Layout
 from tfrkit.growing import grow
 from tfrkit.records.shards import open_shards
 from tfrkit.results.words import as_text
+
+QUICK: dict[str, Any] = {"repeats": 3, "seconds": 0.2}
 
 Part = tuple[str, str, Callable[[pd.DataFrame], Figure], pd.DataFrame]
 """The name of a table's file, the name of its plot's, the plot, and the table."""
@@ -54,12 +56,13 @@ def _parts(
     layout: Layout | None,
     folder: Path,
     *,
-    effort: Mapping[str, Any],
+    quick: bool,
     megabytes: float | None,
     devices: Sequence[str] | None,
     explain: bool,
     feed: bool,
 ) -> Iterator[Part]:
+    effort = QUICK if quick else {}
     readers = able(ENTRANTS, open_shards(paths) if paths else []) if explain else None
     race: dict[str, Any] = {**effort, "devices": devices, "readers": readers}
     if not paths:

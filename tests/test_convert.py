@@ -1,0 +1,151 @@
+"""Folders as people have them."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from helpers import joined, noise, picture_file, read_records
+from PIL import Image
+
+import tfrkit
+from tfrkit import cli, layouts
+
+RGB = noise(8, 12, 3)
+
+
+def folder(top, files):
+    for name, content in files.items():
+        (path := top / "pictures" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else picture_file(content))
+    return top / "pictures"
+
+
+def stored(path, key):
+    examples = map(tf.train.Example.FromString, read_records(path))
+    return [example.features.feature[key].bytes_list.value[0] for example in examples]
+
+
+def left_out(result, top):
+    return {path.relative_to(top).as_posix(): why for path, why in result.left_out}
+
+
+def test_class_folders_are_made_upright_and_plain_and_the_rest_is_listed(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    clear = np.dstack([RGB, np.zeros((8, 12), np.uint8)])
+    expected = {
+        "cat/A.PNG": (RGB, RGB),
+        "cat/deep/turned.png": (picture_file(np.rot90(RGB), exif=exif), RGB),
+        "cat/grey.png": (RGB[..., 0], RGB[..., [0, 0, 0]]),
+        "dög/16 bits.png": (RGB[..., 0].astype(np.uint16) * 257, RGB[..., [0, 0, 0]]),
+        "dög/clear.png": (clear, np.full_like(RGB, 255)),
+        "dög/no suffix": (picture_file(RGB, "tiff"), RGB),
+    }
+    strays = {".DS_Store": b"x", "cat/._A.PNG": RGB, "cat/notes.txt": b"hello", "loose.png": RGB}
+    strays |= {"dög/cut.jpg": picture_file(noise(99, 99, 3), "jpeg")[:900], "none/empty.jpg": b""}
+    top = folder(tmp_path, {name: file for name, (file, _) in expected.items()} | strays)
+    (top / "cat" / "loop").symlink_to(top)
+    result = tfrkit.convert(top, path := tmp_path / "out")
+    assert set(left_out(result, top)) == {*strays, "none", "cat/loop"}
+    assert (result.records, result.folders) == (6, ["cat", "dög"])
+    assert result.changes["turned upright"] == 1 and "Left out" in str(result)
+    names = [name.decode() for name in stored(path, "file_name")]
+    for layout in (layouts.labelled(8, 12, 3), None):
+        found = joined(tfrkit.load(path, layout))
+        np.testing.assert_array_equal(
+            np.rint(255 * found["image"]), [expected[n][1] for n in names]
+        )
+        assert found["label"].tolist() == [float(name.startswith("dög")) for name in names]
+
+
+def test_photos_of_mixed_sizes_keep_their_bytes_unless_resized(tmp_path):
+    files = {
+        f"{'ab'[i // 30]}/{i}.JPG": picture_file(noise(9 + i, 9, 3), "jpeg") for i in range(60)
+    }
+    top = folder(tmp_path, files)
+    tfrkit.convert(top, path := tmp_path / "kept")
+    assert sorted(stored(path, "image/encoded")) == sorted(files.values())
+    assert not tfrkit.inspect(path).labels["sorted"]
+    words = ["convert", str(top), "-o", str(tmp_path / "small"), "--resize", "4x6", "--shards", "2"]
+    assert cli.main([*words, "--compression", "gzip"]) == 0
+    assert joined(tfrkit.load(tmp_path / "small"))["image"].shape == (60, 4, 6, 3)
+    assert cli.main(words) == 1  # It exists.
+
+
+def test_sixteen_bits_are_kept_where_all_have_them(tmp_path):
+    deep = RGB[..., 0].astype(np.uint16) * 251
+    tfrkit.convert(folder(tmp_path, {"a/1.png": deep, "b/2.png": deep}), tmp_path / "out")
+    np.testing.assert_allclose(
+        joined(tfrkit.load(tmp_path / "out"))["image"][0, ..., 0], deep / 65535, 1e-6
+    )
+
+
+def test_low_and_high_folders_become_super_resolution_pairs(tmp_path):
+    files = {f"DIV2K_HR/{i}.png": noise(8, 12, 3, seed=i) for i in range(4)}
+    files |= {f"DIV2K_LR/{i}x2.PNG": noise(8, 12, 3, seed=i)[::2, ::2] for i in range(1, 5)}
+    top = folder(tmp_path, files | {"DIV2K_LR/3x2.PNG": noise(5, 5, 3)})
+    result = tfrkit.convert(top, path := tmp_path / "out")
+    assert set(left_out(result, top)) == {
+        "DIV2K_HR/0.png",
+        "DIV2K_LR/4x2.PNG",
+        "DIV2K_HR/3.png",
+        "DIV2K_LR/3x2.PNG",
+    }
+    for layout in (layouts.super_resolution(8, 12, 2), None):
+        found = joined(tfrkit.load(path, layout))
+        assert len(found["label"]) == result.records == 2
+        np.testing.assert_array_equal(found["image"], found["label"][:, ::2, ::2])
+
+
+def test_pairs_of_one_size_become_composites(tmp_path):
+    top = folder(tmp_path, {"background/1.png": RGB, "composite/1.png": 255 - RGB})
+    tfrkit.convert(top, tmp_path / "out")
+    batches = tfrkit.load(tmp_path / "out")
+    assert batches.layout == layouts.composite()
+    np.testing.assert_allclose(joined(batches)["background"][0], RGB / 127.5 - 1, atol=1e-6)
+
+
+def test_masks_keep_their_class_numbers(tmp_path):
+    classes = RGB[..., 0] % 3 * 7
+    top = folder(
+        tmp_path, {"images/1.png": RGB, "masks/1_mask.png": picture_file(classes, mode="P")}
+    )
+    tfrkit.convert(top, tmp_path / "out")
+    np.testing.assert_array_equal(joined(tfrkit.load(tmp_path / "out"))["mask"][0, ..., 0], classes)
+    tfrkit.convert(top, tmp_path / "large", resize=(19, 31))
+    assert set(joined(tfrkit.load(tmp_path / "large"))["mask"].ravel()) == {0, 7, 14}
+
+
+def test_a_flat_folder_becomes_a_domain_of_jpegs(tmp_path):
+    jpeg = picture_file(RGB, "jpeg")
+    top = folder(
+        tmp_path, {"a.JPEG": jpeg, "b.png": RGB, "c.jpg": picture_file(RGB, "jpeg", "CMYK")}
+    )
+    tfrkit.convert(top, path := tmp_path / "out")
+    files = stored(path, "image/encoded_image")
+    assert files[0] == jpeg and all(
+        tf.io.extract_jpeg_shape(x).numpy().tolist() == [8, 12, 3] for x in files
+    )
+    assert tfrkit.inspect(path).layout == layouts.domain()
+
+
+@pytest.mark.parametrize(
+    "files, options, words",
+    [
+        ({"cat/0.png": RGB, "dog/0.png": RGB}, {}, "pairs or two classes"),
+        ({"train/a/0.png": RGB, "test/a/1.png": RGB}, {}, "splits"),
+        ({"a.txt": b"words"}, {}, "no picture"),
+        ({"a.png": RGB}, {"kind": "classes"}, "no sub-folder"),
+        ({"a/1.png": RGB}, {"kind": "pairs"}, "exactly two"),
+        ({"a/1.png": RGB, "b/2.png": RGB}, {"kind": "pairs"}, "namesake"),
+        ({"low/1.png": RGB[:7, :5], "high/1.png": RGB}, {}, "whole number of times"),
+        ({"images/1.png": RGB, "masks/1.png": RGB}, {}, "one exact class number"),
+        ({"a.png": RGB}, {"kind": "class"}, 'Did you mean "classes"'),
+    ],
+    ids=range(9),
+)
+def test_a_folder_that_does_not_tell_is_refused_and_nothing_is_written(
+    files, options, words, tmp_path
+):
+    with pytest.raises(tfrkit.Error, match=words):
+        tfrkit.convert(folder(tmp_path, files), tmp_path / "out", **options)
+    assert [path.name for path in tmp_path.iterdir()] == ["pictures"]

@@ -1,0 +1,133 @@
+"""The commands and their flags."""
+
+import argparse
+import re
+from pathlib import Path
+
+import tfrkit
+
+_MOST_SHOWN = 128
+_SOURCE = "files, a glob or a folder"
+
+
+def parse(words: list[str]) -> argparse.Namespace:
+    parser = _parser()
+    # JupyterLab's options may take values, so all from the first option on is passed to it.
+    cut = len(words)
+    if words[:1] == ["lab"] and not {"-h", "--help"} & set(words):
+        cut = next((index for index, word in enumerate(words) if word.startswith("-")), cut)
+    options = parser.parse_args(words[:cut])
+    options.rest = [word for word in words[cut:] if word != "--"]
+    own = options.command == "bench" and (options.layout or options.resize or options.skip_damaged)
+    if own and not options.source:
+        parser.error("--layout, --resize and --skip-damaged are for a SOURCE, not for the samples")
+    if options.command == "inspect" and options.resize and not options.code:
+        parser.error("--resize is for --code")
+    return options
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="tfrkit", description=str(tfrkit.__doc__).split("\n")[0])
+    parser.add_argument("--version", action="version", version=f"tfrkit {tfrkit.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    lab = commands.add_parser(
+        "lab",
+        help="open the notebooks in JupyterLab",
+        epilog="Options after DIR go to JupyterLab, as in: tfrkit lab --no-browser --port 8899",
+    )
+    lab.add_argument(
+        "dir",
+        nargs="?",
+        type=Path,
+        metavar="DIR",
+        help="copy the notebooks here, keeping any that exist (default: a checkout's own "
+        "notebooks, or else ./tfrkit-notebooks)",
+    )
+
+    inspect = commands.add_parser(
+        "inspect",
+        help="describe and check files",
+        epilog="Exit status: 0 if sound, 1 if damaged or not a TFRecord, 2 for bad usage.",
+    )
+    inspect.add_argument("source", nargs="+", metavar="SOURCE", help=_SOURCE)
+    form = inspect.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print the report as JSON")
+    form.add_argument(
+        "--code", action="store_true", help="print a plain TensorFlow pipeline for the files"
+    )
+
+    show = commands.add_parser("show", help="draw the first examples")
+    show.add_argument("source", nargs="+", metavar="SOURCE", help=_SOURCE)
+    show.add_argument(
+        "-o", "--out", required=True, type=_picture_file, metavar="FILE.png", help="or .pdf, .svg"
+    )
+    show.add_argument(
+        "--count", type=_count, default=6, help="examples to draw, or of each class (default: 6)"
+    )
+
+    bench = commands.add_parser("bench", help="race the readers")
+    bench.add_argument(
+        "source", nargs="*", metavar="SOURCE", help=f"{_SOURCE} (default: the samples)"
+    )
+    bench.add_argument(
+        "--out", required=True, type=Path, metavar="DIR", help="for results.csv and throughput.png"
+    )
+    bench.add_argument("--quick", action="store_true", help="fewer and shorter runs")
+    bench.add_argument(
+        "--explain", action="store_true", help="add the machine's limit, stage times and sweeps"
+    )
+    bench.add_argument(
+        "--feed", action="store_true", help="also train a small model, and time its waits"
+    )
+    bench.add_argument(
+        "--device", action="append", help="such as GPU; may be repeated (default: all present)"
+    )
+    bench.add_argument(
+        "--megabytes", type=float, metavar="N", help="first grow the data to this size, in a copy"
+    )
+
+    repair = commands.add_parser("repair", help="copy the sound records of a damaged file")
+    repair.add_argument("source", nargs="+", metavar="SOURCE", help=_SOURCE)
+
+    convert = commands.add_parser("convert", help="write a folder of pictures as records")
+    convert.add_argument("folder", metavar="FOLDER")
+    convert.add_argument(
+        "--kind", choices=("classes", "pairs", "domain"), help="default: what FOLDER looks like"
+    )
+    convert.add_argument("--shards", type=int, default=1, metavar="N", help="files to write")
+    convert.add_argument("--compression", type=str.upper, choices=("GZIP", "ZLIB"))
+
+    for command in (repair, convert):
+        command.add_argument("-o", "--out", required=True, metavar="FILE", help="a new file")
+    for command in (inspect, show, bench):
+        command.add_argument(
+            "--layout",
+            help="a guess that tfrkit offered, such as 28x28x1; or mnist, "
+            '"super_resolution(96, 96, 4)" or "Layout([...])" (default: inferred)',
+        )
+    for command in (inspect, show, bench, convert):
+        command.add_argument("--resize", type=_size, metavar="HxW", help="such as 224x224")
+    for command in (show, bench):
+        command.add_argument(
+            "--skip-damaged", action="store_true", help="pass over damaged records, and count them"
+        )
+    return parser
+
+
+def _picture_file(text: str) -> Path:
+    if Path(text).suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise argparse.ArgumentTypeError(f"{text!r} must end in .png, .pdf or .svg")
+    return Path(text).expanduser()
+
+
+def _count(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= _MOST_SHOWN):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 1 to {_MOST_SHOWN}")
+    return int(text)
+
+
+def _size(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"([1-9]\d{0,4})(?:[xX×]([1-9]\d{0,4}))?", text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a height and width, such as 224x224")
+    return int(match[1]), int(match[2] or match[1])

@@ -1,0 +1,119 @@
+"""A function for each command. Each imports what it needs, so that --help answers at once."""
+
+import json
+import sys
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import tfrkit
+from tfrkit.errors import Error, printable
+
+if TYPE_CHECKING:
+    from tfrkit.records.shards import Shard
+
+
+def lab(options: Namespace) -> int:
+    from tfrkit.lab import launch, prepare
+
+    folder = prepare(options.dir)
+    print(f"Opening JupyterLab on {printable(str(folder))}")
+    return launch(folder, options.rest)
+
+
+def inspect(options: Namespace) -> int:
+    report = tfrkit.inspect(options.source, options.layout)
+    if options.code:
+        print(report.code(resize=options.resize), end="")
+        if not report.sound:
+            print("tfrkit: the files have errors; leave out --code to see them", file=sys.stderr)
+    else:
+        print(json.dumps(report.as_dict(), indent=1) if options.json else report)
+    return int(not report.sound)
+
+
+def repair(options: Namespace) -> None:
+    print(tfrkit.repair(options.source, options.out))
+
+
+def convert(options: Namespace) -> None:
+    settings = {
+        name: getattr(options, name) for name in ("kind", "resize", "shards", "compression")
+    }
+    print(tfrkit.convert(options.folder, options.out, **settings))
+
+
+def show(options: Namespace) -> None:
+    from tfrkit.cli import preview
+    from tfrkit.opening import Ambiguous, layout_for
+    from tfrkit.records.finding import find_files
+
+    out: Path = options.out
+    with _opened(options) as shards:
+        if out.exists() and any(map(out.samefile, find_files(options.source))):
+            raise Error(
+                f"{out}: the picture would replace the records that it shows. Change --out."
+            )
+        try:
+            layout = layout_for(shards, options.layout, options.resize)
+        except Ambiguous as error:
+            if not error.inference.candidates:
+                raise
+            with _writing(out.parent):
+                preview.guesses(error, options.count).savefig(out)
+            raise Error(f"{error.args[0]} They are in {out}.") from None
+        print(f"Layout: {layout.name}")
+        with _writing(out.parent):
+            preview.first_examples(shards, layout, options.count).savefig(out)
+    print(f"Wrote {printable(str(out))}")
+
+
+def bench(options: Namespace) -> None:
+    from tfrkit.opening import layout_for
+
+    out, layout = options.out.expanduser(), None
+    with _opened(options) as shards:
+        if shards:
+            layout = layout_for(shards, options.layout, options.resize, one_size=True)
+            print(f"Layout: {layout.name}")
+        with _writing(out):
+            from tfrkit.cli.racing import write_report
+
+            write_report(
+                out,
+                [shard.path for shard in shards],
+                layout,
+                quick=options.quick,
+                megabytes=options.megabytes,
+                devices=options.device,
+                explain=options.explain,
+                feed=options.feed,
+            )
+
+
+@contextmanager
+def _opened(options: Namespace) -> Iterator[list["Shard"]]:
+    from tfrkit.inspection.report import given_or_hint
+    from tfrkit.records.shards import open_shards
+    from tfrkit.repairing import Mended
+
+    given_or_hint(options.layout)  # A mistyped one is worth knowing of before any file is read.
+    mended = Mended(options.source) if options.skip_damaged else None
+    yield open_shards(mended.paths if mended else options.source) if options.source else []
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise Error(
+            f"{folder}: results cannot be written here ({error.strerror}). Change --out."
+        ) from None

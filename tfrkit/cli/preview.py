@@ -1,0 +1,58 @@
+"""What `tfrkit show` draws."""
+
+import math
+import os
+import textwrap
+from collections.abc import Sequence
+from contextlib import suppress
+
+from matplotlib.figure import Figure
+
+from tfrkit import samples, views
+from tfrkit.errors import Error, located
+from tfrkit.features import Layout
+from tfrkit.inspection.arrays import array_of, as_colours
+from tfrkit.inspection.rendering import named_pictures
+from tfrkit.matching import adapted, check_record, missing_keys_counted
+from tfrkit.opening import Ambiguous
+from tfrkit.records.shards import Shard
+from tfrkit.views.sheet import Row, Sheet
+
+_FOR_A_SUMMARY, _MOST_PIXELS = 128, 2**24
+
+
+def first_examples(shards: Sequence[Shard], layout: Layout, count: int) -> Figure:
+    """`views.show` on the first records. Class grids and histograms get more than are drawn."""
+    from tfrkit.picking import Picker  # It imports TensorFlow, which the guesses do without.
+
+    summed_up = layout.label or any(getattr(p, "planes", ()) for p in layout.pictures)
+    first = shards[0].first_record()
+    with missing_keys_counted(shards), located(f"{shards[0].path}, record 0"):
+        area = sum(map(math.prod, check_record(adapted(layout, first), first).values()))
+    room = min(_FOR_A_SUMMARY, _MOST_PIXELS // max(area, 1))
+    records = Picker(shards, layout, max(count, room if summed_up else 0))
+    sample = samples.name_of(shards[0].path)
+    name = os.path.basename(shards[0].path)
+    return views.show(
+        records.pick(range(len(records))),
+        layout,
+        count=count,
+        title=f"{name}: the first {len(records):,} records" if len(records) > 1 else name,
+        class_names=samples.class_names(sample) if sample else None,
+    )
+
+
+def guesses(ambiguous: Ambiguous, count: int) -> Figure:
+    """The first records as each guess would read them."""
+    rows = []
+    for name, picture in named_pictures(ambiguous.inference):
+        pictures = []
+        for record in ambiguous.records[:count]:
+            with suppress(Error):
+                pictures.append(as_colours(array_of(picture, record)) / 255)
+        if pictures:
+            rows.append(
+                Row(textwrap.wrap(name.replace(":", ": ").replace(",", ", "), 22), pictures)
+            )
+    note = "Pass the one that looks right as --layout, spelled as in the message."
+    return Sheet("Guesses: the file does not tell", rows, note, cell=96)

@@ -1,0 +1,1 @@
+"""From a folder of pictures to TFRecord files. No TensorFlow."""

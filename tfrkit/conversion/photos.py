@@ -1,0 +1,110 @@
+"""A picture file as people have it, made upright and plain."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from tfrkit import picture_files
+from tfrkit.errors import Error, located
+
+_ORIENTATION = 0x0112
+_GREY, _DEEP = ("1", "L", "LA"), ("I;16", "I;16B", "I;16L", "I")
+
+
+@dataclass(frozen=True)
+class Photo:
+    path: Path
+    size: tuple[int, int]
+    """Height and width, once upright."""
+    mode: str
+    format: str | None
+    plain: bool
+    """Upright, still and opaque, so that its bytes can be stored as they are."""
+
+    @property
+    def deep(self) -> bool:
+        return self.mode in _DEEP
+
+    @property
+    def grey(self) -> bool:
+        return self.mode in _GREY or self.deep
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path) as picture:
+            picture_files.require_within_limit(picture.height, picture.width)
+            yield picture
+    except Error:
+        raise
+    except Image.UnidentifiedImageError:
+        raise Error("not a picture, or in a format that Pillow does not read") from None
+    except (*picture_files.FAILURES, Image.DecompressionBombError) as error:
+        raise Error(f"cannot be read ({getattr(error, 'strerror', None) or error})") from None
+
+
+def look_at(path: Path) -> Photo:
+    """Raises `Error` with the reason to leave the file out."""
+    with _opened(path) as picture:
+        width, height = picture.size
+        mode, orientation = picture.mode, picture.getexif().get(_ORIENTATION, 1)
+        if mode == "F" or picture.format in ("EPS", "WMF"):
+            raise Error("not a picture of whole-numbered pixels")
+        turned, animated = orientation in range(2, 9), getattr(picture, "is_animated", False)
+        plain = mode in ("L", "RGB") and not (turned or animated or picture.has_transparency_data)
+        picture.draft(None, (1, 1))
+        picture.load()
+        if mode == "I" and (np.asarray(picture) >> 16).any():
+            raise Error("its values do not fit in 16 bits")
+        size = (width, height) if orientation in range(5, 9) else (height, width)
+        return Photo(path, size, mode, picture.format, plain)
+
+
+def pixels(
+    photo: Photo, channels: int, dtype: str, size: tuple[int, int] | None, changes: Counter[str]
+) -> np.ndarray:
+    """`changes` counts what had to be done."""
+    with located(str(photo.path)), _opened(photo.path) as file:
+        picture = _upright(file, changes)
+        if photo.deep and dtype == "uint8":
+            picture = Image.fromarray(np.rint(np.asarray(picture) / 257).astype(np.uint8))
+            changes["reduced from 16 bits to 8"] += 1
+        elif picture.has_transparency_data and not photo.deep:
+            white = Image.new("RGBA", picture.size, "white")
+            picture = Image.alpha_composite(white, picture.convert("RGBA"))
+            changes["laid on white"] += 1
+        mode = "F" if dtype == "uint16" else "L" if channels == 1 else "RGB"
+        if mode == "RGB" and photo.mode not in ("RGB", "RGBA"):
+            changes["converted to RGB"] += 1
+        picture = picture.convert(mode)
+        if size and size != photo.size:
+            picture = picture.resize(size[::-1], Image.Resampling.BILINEAR)
+            changes["resized"] += 1
+        return np.asarray(picture).round().astype(dtype)
+
+
+def class_numbers(photo: Photo, size: tuple[int, int] | None, changes: Counter[str]) -> np.ndarray:
+    with located(str(photo.path)), _opened(photo.path) as file:
+        picture = _upright(file, changes)
+        numbers = np.asarray(picture).astype(np.int32)
+        if photo.format == "PNG" and photo.mode == "L":  # Pillow stretches 2 and 4 bits to 8.
+            numbers //= 255 // (2 ** photo.path.read_bytes()[24] - 1)
+        if size and size != photo.size:
+            changes["resized"] += 1
+            return np.asarray(Image.fromarray(numbers).resize(size[::-1], Image.Resampling.NEAREST))
+        return numbers
+
+
+def _upright(picture: Image.Image, changes: Counter[str]) -> Image.Image:
+    if getattr(picture, "is_animated", False):
+        changes["cut to the first frame"] += 1
+    if picture.getexif().get(_ORIENTATION, 1) in range(2, 9):
+        changes["turned upright"] += 1
+    return ImageOps.exif_transpose(picture)

@@ -1,0 +1,79 @@
+"""Whether the first records are in one of the named layouts."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from tfrkit import layouts, samples
+from tfrkit.errors import Error
+from tfrkit.features import PICTURE_FILES, Layout, Note
+from tfrkit.inspection.guessing import Guess, like_colours
+from tfrkit.inspection.recognising import Reading, planes_doubt
+from tfrkit.matching import check_record
+from tfrkit.records.example import Record
+
+# Super-resolution pairs are not here: no record tells their sides.
+NAMED = ("composite", "triplets", "patch_pairs", "mnist", "cifar10", "domain")
+_TRIPLETS = (
+    "is read as triplets, three grey 64×64 patches that are then halved, going by its key and "
+    "length alone. If it is a colour picture, pass the layout 64x64x3"
+)
+
+
+def told(
+    path: str, records: Sequence[Record], readings: dict[str, Reading], given: Layout | None
+) -> tuple[Layout | None, dict[str, Reading]]:
+    """The named layout, if any, and the readings with all that it or a given layout settles."""
+    sample = samples.name_of(path)
+    known = given or (samples.layout(sample) if sample else None)
+    layout = known or next((x for x in _all() if _fits(x, records, readings)), None)
+    settled = dict(readings)
+    for picture in layout.pictures if layout else ():
+        if picture.format in PICTURE_FILES or not _holds(Layout([picture]), records):
+            continue
+        reading = readings.get(picture.key) or Reading(picture.key, picture.format)
+        doubt = ""
+        if not known and layout and layout.name == "triplets":
+            doubt = _TRIPLETS
+        elif not known and layout and layout.name == "cifar10":
+            doubt = planes_doubt(Guess(32, 32, 3, "uint8"), _values(records, 3072))
+        settled[picture.key] = replace(
+            reading, options=[picture], certain=True, doubt=doubt, weak=False
+        )
+    return None if given else layout, settled
+
+
+def _all() -> list[Layout]:
+    return [getattr(layouts, name)() for name in NAMED]
+
+
+def _holds(layout: Layout, records: Sequence[Record]) -> bool:
+    """For most of them, so that one bad record does not hide the layout."""
+    fitting = 0
+    for record in records:
+        with suppress(Error):
+            check_record(layout, record)
+            fitting += 1
+    return 2 * fitting > len(records)
+
+
+def _fits(layout: Layout, records: Sequence[Record], readings: dict[str, Reading]) -> bool:
+    notes = {feature.key for feature in layout.features if isinstance(feature, Note)}
+    if any(set(record) - notes - set(layout.stored) for record in records):
+        return False
+    for picture in layout.pictures:  # A picture file or a tensor can have just the right length.
+        if (
+            picture.format == "raw"
+            and getattr(readings.get(picture.key), "encoding", "raw") != "raw"
+        ):
+            return False
+    if not _holds(layout, records):
+        return False
+    return layout.name != "triplets" or not like_colours(
+        Guess(64, 64, 3, "uint8"), _values(records, 64 * 64 * 3)
+    )
+
+
+def _values(records: Sequence[Record], length: int) -> list[bytes]:
+    stored = [record["image"] for record in records if "image" in record]
+    return [x for dtype, values in stored if dtype == "string" for x in values if len(x) == length]

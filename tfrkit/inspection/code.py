@@ -1,0 +1,193 @@
+"""A layout and its files as a short program in plain TensorFlow, for the user to leave with."""
+
+import glob
+import os
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from tfrkit.features import (
+    PICTURE_FILES,
+    Boxes,
+    Image,
+    Layout,
+    Mask,
+    Output,
+    Picture,
+    Scalar,
+    source_of,
+)
+from tfrkit.inspection.survey import File
+from tfrkit.layout_text import literal
+
+_PADDED = '''
+def padded(values, length, fill):
+    """Fails if there are more than `length` values."""
+    values = tf.pad(values, [[0, length - tf.size(values)]], constant_values=fill)
+    return tf.ensure_shape(values, [length])
+'''
+_CLASS_NUMBERS = '''
+def class_numbers(png):
+    """decode_png would give a palette's colours, so each colour is made its own number first."""
+    header = tf.cast(tf.io.decode_raw(png, tf.uint8, fixed_length=26), tf.int32)
+    depth = header[24]
+    if header[25] == 3:
+        before, after = tf.unstack(tf.strings.split(png, b"PLTE", 1), 2)
+        length = tf.io.decode_raw(tf.strings.substr(before, -4, 4), tf.int32, little_endian=False)
+        greys = b"PLTE" + bytes(n // 3 for n in range(768))
+        chunk = (768).to_bytes(4, "big") + greys + zlib.crc32(greys).to_bytes(4, "big")
+        start = tf.strings.substr(before, 0, tf.strings.length(before) - 4)
+        png, depth = start + chunk + tf.strings.substr(after, length[0] + 4, -1), 8
+    stretched = tf.cast(tf.io.decode_png(png, 3, tf.uint16)[..., :1], tf.int32)
+    return stretched // (65535 // (2**depth - 1))
+'''
+
+
+def program(files: Sequence[File], layout: Layout, batch_size: int) -> str:
+    batch_first = not any(
+        None in f.lengths.values() or (isinstance(f, Picture) and f.one_at_a_time)
+        for f in layout.outputs
+    )
+    steps = [line for f in layout.outputs for line in _steps(f, batch_first)]
+    parse = "parse_example" if batch_first else "parse_single_example"
+    argument = "records" if batch_first else "record"
+    body = "\n".join(
+        [f"parsed = tf.io.{parse}({argument}, FEATURES)", "out = {}", *steps, "return out"]
+    )
+    masks = any(isinstance(p, Mask) and p.format == "png" for p in layout.pictures)
+    padding = any(None in f.lengths.values() for f in layout.outputs if not isinstance(f, Picture))
+    found, reading = _files(files)
+    modules = ["import glob"] * found.startswith("sorted") + ["import zlib"] * masks
+    parts = [
+        '"""Batches from TFRecord files, in plain TensorFlow."""\n',
+        *(["\n".join(modules) + "\n"] if modules else []),
+        "import tensorflow as tf\n",
+        f"FILES = {found}",
+        "FEATURES = {\n" + "".join(f"    {line},\n" for line in _spec(layout)) + "}\n",
+        *[_PADDED] * padding,
+        *[_CLASS_NUMBERS] * masks,
+        f"\ndef decode({argument}):\n{textwrap.indent(body, '    ')}\n",
+        f"\ndef make_dataset(batch_size={batch_size}, shuffle=0, epochs=1):",
+        textwrap.indent("\n".join([*reading, *_pipeline(layout, batch_first)]), "    ") + "\n",
+        '\nif __name__ == "__main__":',
+        "    for name, tensor in next(iter(make_dataset())).items():",
+        "        print(ascii(name), tensor.shape, tensor.dtype.name)\n",
+    ]
+    return "\n".join(parts)
+
+
+def _files(files: Sequence[File]) -> tuple[str, list[str]]:
+    """The expression for FILES, and the lines that read them."""
+    paths = [os.path.abspath(file.path) for file in files]
+    kinds = [file.compression or "" for file in files]
+    if len(set(kinds)) > 1:
+        pairs = "".join(f"    {literal(pair)},\n" for pair in zip(paths, kinds, strict=True))
+        return f"[\n{pairs}]", [
+            "files = tf.data.Dataset.from_tensor_slices(FILES)",
+            "records = files.flat_map(lambda file: tf.data.TFRecordDataset(file[0], file[1]))",
+        ]
+    compression = f", compression_type={literal(kinds[0])}" if kinds[0] else ""
+    reading = [f"records = tf.data.TFRecordDataset(FILES{compression})"]
+    pattern = glob.escape(os.path.commonprefix(paths)) + "*"  # noqa: RUF071
+    if len(paths) > 4 and sorted(glob.glob(pattern)) == paths:
+        return f"sorted(glob.glob({literal(pattern)}))", reading
+    if len(paths) == 1:
+        return f"[{literal(paths[0])}]", reading
+    return "[\n" + "".join(f"    {literal(path)},\n" for path in paths) + "]", reading
+
+
+def _spec(layout: Layout) -> Iterator[str]:
+    lengths = {key: n for feature in layout.outputs for key, n in feature.lengths.items()}
+    for key, dtype in layout.stored.items():
+        if key in lengths and lengths[key] is None:
+            yield f"{literal(key)}: tf.io.RaggedFeature(tf.{dtype})"
+        else:
+            yield f"{literal(key)}: tf.io.FixedLenFeature([{lengths.get(key, '')}], tf.{dtype})"
+
+
+def _pipeline(layout: Layout, batch_first: bool) -> Iterator[str]:
+    yield "if shuffle:  # The size of the buffer. Before repeat, so that epochs do not blend."
+    yield "    records = records.shuffle(shuffle)"
+    yield "records = records.repeat(epochs)"
+    if batch_first:
+        yield "# Batch first: each call of map has a fixed cost, which a whole batch then shares."
+        yield "batches = records.batch(batch_size).map(decode, tf.data.AUTOTUNE)"
+    else:
+        yield "# These records are decoded one at a time, so map comes before batch."
+        yield "batches = records.map(decode, tf.data.AUTOTUNE).batch(batch_size)"
+        if layout.of_any_size:
+            yield "# One batch holds one size. Fused, map and batch would take 32×24 for 24×32."
+            yield "options = tf.data.Options()"
+            yield "options.experimental_optimization.map_and_batch_fusion = False"
+            yield "batches = batches.with_options(options)"
+    yield "return batches.prefetch(tf.data.AUTOTUNE)"
+
+
+def _steps(feature: Output, batched: bool) -> Iterator[str]:
+    target, value = f"out[{literal(feature.name)}]", f"parsed[{literal(feature.key)}]"
+    if isinstance(feature, Picture):
+        yield from _pixels(feature, value, batched)
+        yield from _finished(feature, target)
+        return
+    if isinstance(feature, Boxes):
+        length = 4 * feature.most // len(feature.stored)
+        yield "corners = ["
+        yield from (f"    padded(parsed[{literal(key)}], {length}, -1)," for key in feature.stored)
+        yield "]"
+        value = f"tf.reshape(tf.stack(corners, -1), [{feature.most}, 4])"
+    elif isinstance(feature, Scalar):
+        if feature.stored[feature.key] != feature.dtype:
+            value = f"tf.cast({value}, tf.{feature.dtype})"
+        if feature.default is not None:
+            value = f"padded({value}, 1, {literal(feature.default)})[0]"
+    elif feature.pad is not None:
+        value = f"padded({value}, {feature.length}, {literal(feature.pad)})"
+    yield f"{target} = {value}"
+
+
+def _pixels(picture: Picture, value: str, batched: bool) -> Iterator[str]:
+    channels, dtype = picture.shape[2], f"tf.{picture.dtype}"
+    known = [side if isinstance(side, int) else None for side in picture.shape]
+    if picture.format in PICTURE_FILES:
+        decoded = f"tf.io.decode_image({value}, {channels}, {dtype}, expand_animations=False)"
+        yield f"pixels = {f'class_numbers({value})' if isinstance(picture, Mask) else decoded}"
+        yield f"pixels = tf.ensure_shape(pixels, {known})"
+        return
+    sides = [str(side) for side in picture.shape]
+    if picture.format == "tensor":
+        yield f"pixels = tf.io.parse_tensor({value}, {dtype})"
+        axes = (-2, -1) if picture.channels_first else (0, 1)
+        sides[:2] = [f"tf.shape(pixels)[{axis}]" for axis in axes]
+    elif picture.format == "list":
+        yield f"pixels = {value}"
+    else:
+        yield f"pixels = tf.io.decode_raw({value}, {dtype})"
+    for axis, (name, side) in enumerate(zip(("height", "width"), picture.shape, strict=False)):
+        if isinstance(side, str):
+            key, place = source_of(side)
+            yield f"{name} = parsed[{literal(key)}]" + ("" if place is None else f"[{place}]")
+            if batched:
+                yield f'tf.debugging.assert_equal({name}, {name}[0], "One batch holds one size")'
+            sides[axis] = f"{name}[0]" if batched else name
+    order = [sides[2], *sides[:2]] if picture.channels_first else sides
+    count = ["tf.size(records, tf.int64)"] * batched
+    yield f"pixels = tf.reshape(pixels, [{', '.join(count + order)}])"
+    if picture.channels_first:
+        yield f"pixels = tf.transpose(pixels, {[0, 2, 3, 1] if batched else [1, 2, 0]})"
+    if picture.format == "tensor":
+        yield f"pixels = tf.ensure_shape(pixels, {known})"
+
+
+def _finished(picture: Picture, target: str) -> Iterator[str]:
+    resize = "tf.image.resize" if picture.half_pixel else "tf.compat.v1.image.resize"
+    if not isinstance(picture, Image):
+        mask = "tf.cast(pixels, tf.int32)"
+        yield f"{target} = " + (
+            f'{resize}({mask}, {picture.resize}, "nearest")' if picture.resize else mask
+        )
+        return
+    if picture.resize:
+        yield f"pixels = {resize}(pixels, {picture.resize})"
+    low, high = picture.value_range
+    factor = "" if high - low == picture.white else f" * ({high - low!r} / {picture.white})"
+    offset = f" {'-' if low < 0 else '+'} {abs(low)!r}" if low else ""
+    yield f"{target} = tf.cast(pixels, tf.float32){factor}{offset}"

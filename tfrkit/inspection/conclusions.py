@@ -1,0 +1,63 @@
+"""The problems that only the totals show."""
+
+from tfrkit.inspection.contents import Contents
+from tfrkit.inspection.problems import Place
+from tfrkit.inspection.tallies import kind_name
+
+_ODD_CURES = {
+    "gif": "Its first frame is read; TensorFlow cannot make a grey picture of it.",
+    "": "It is converted to the layout's channels as it is read.",
+}
+
+
+def draw_conclusions(contents: Contents) -> None:
+    if contents.start is None:
+        return
+    problems, whole_file = contents.problems, Place(contents.start.file)
+
+    def warn(kind: tuple[str, str], cause: str, cure: str) -> None:
+        problems.add(kind, "warning", whole_file, cause, cure)
+
+    for key, tally in contents.tallies.items():
+        if tally.not_finite:
+            warn(("nan", key), f'"{key}" holds NaN or infinity.', "Replace it before training.")
+        if absent := contents.count - tally.present:
+            alone = list(contents.readings) == [key]
+            problems.add_all(
+                ("absent", key),
+                "error" if alone else "warning",
+                tally.absent_from or [whole_file],
+                absent,
+                f'the key "{key}" is missing.',
+                "Write the file again without those records."
+                if alone
+                else "Give it a default when parsing, as the inferred layout does where it can.",
+            )
+    known = contents.classic or contents.given
+    resized = [picture.key for picture in known.pictures if picture.resize] if known else []
+    for key, pictures in contents.pictures.items():
+        reading = contents.readings[key]
+        for kind, count in pictures.kinds.most_common()[1:]:
+            usual = kind_name(pictures.kinds.most_common(1)[0][0])
+            cause = f'"{key}" is of the kind {kind_name(kind)}, where most are {usual}.'
+            cure = _ODD_CURES.get(kind[0], _ODD_CURES[""])
+            problems.add_all(
+                ("odd", key, kind), "warning", pictures.places[kind], count, cause, cure
+            )
+        if pictures.mixed_sizes and reading.certain and key not in resized:
+            heights, widths = pictures.heights, pictures.widths
+            warn(
+                ("sizes", key),
+                f'"{key}" has mixed sizes: {heights.low} to {heights.high} high, and {widths.low} '
+                f"to {widths.high} wide.",
+                "A batch has one size: pass resize=(height, width), or --resize HxW.",
+            )
+        if reading.certain and reading.doubt:
+            warn(("doubt", key), f'"{key}" {reading.doubt}.', "`tfrkit show` draws it.")
+    if (labels := contents.labels) and (buffer := labels.mixing_buffer):
+        warn(
+            ("sorted", labels.key),
+            f'the records are sorted by "{labels.key}", in long runs of one class.',
+            f'Mix them with a buffer of {buffer:,} or more: shuffle={buffer}, or reader="indexed" '
+            "with any shuffle.",
+        )

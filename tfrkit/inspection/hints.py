@@ -1,0 +1,85 @@
+"""The short way to say what a file does not: "28x28x1", or "image=HxWx3:float32,mask=HxWx1"."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tfrkit.errors import Error, listing, suggestion
+from tfrkit.features import RAW_DTYPES, Picture, Raw
+from tfrkit.inspection.contents import Contents
+from tfrkit.inspection.recognising import Reading
+
+_SHAPE = re.compile(r"(\d+|h)[x×](\d+|w)(?:[x×](\d+))?", re.IGNORECASE)
+_FORMATS = {"raw": "raw", "float_list": "list", "int64_list": "list"}
+
+
+def is_hint(text: str) -> bool:
+    first = text.split(",")[0].rpartition("=")[2].split(":")[0].strip()
+    return "(" not in text and bool(_SHAPE.fullmatch(first) or first in RAW_DTYPES)
+
+
+def as_hint(pictures: Mapping[str, Picture]) -> str:
+    def words(picture: Picture) -> str:
+        sides = [n if isinstance(n, int) else "HW"[i] for i, n in enumerate(picture.shape)]
+        shape = "x".join(map(str, sides))
+        typed = picture.format == "raw" and picture.dtype != "uint8"
+        return shape + f":{picture.dtype}" * typed + ":channels_first" * picture.channels_first
+
+    each = {key: words(picture) for key, picture in pictures.items()}
+    if len(set(each.values())) == 1:
+        return next(iter(each.values()))
+    return ",".join(f"{key}={text}" for key, text in each.items())
+
+
+def from_hint(text: str, contents: Contents, open_keys: list[str]) -> dict[str, Picture]:
+    """The picture for each key that the hint names. One without a key is for all `open_keys`."""
+    pictures = {}
+    for item in text.split(","):
+        key, _, words = item.strip().rpartition("=")
+        if key and key not in contents.tallies:
+            known = listing(contents.tallies)
+            raise Error(f'no record has "{key}", only {known}.{suggestion(key, contents.tallies)}')
+        raw = [key for key, reading in contents.readings.items() if reading.encoding in _FORMATS]
+        if not (keys := [key] if key else open_keys or raw):
+            raise Error(
+                f'"{text}" describes raw pixels, and no key is known to hold any. Leave the layout '
+                f'out, or name the key: "KEY={words}".'
+            )
+        for key in keys:
+            pictures[key] = _picture(key, words, contents)
+    return pictures
+
+
+def _picture(key: str, text: str, contents: Contents) -> Picture:
+    tally, reading = contents.tallies[key], contents.readings.get(key) or Reading(key, "raw")
+    listed = tally.dtype != "string"
+    options: dict[str, Any] = {"format": "list", "dtype": tally.dtype} if listed else {}
+    shape: list[Any] = ["H", "W", None]
+    for word in map(str.strip, text.split(":")):
+        if match := _SHAPE.fullmatch(word):
+            shape = [int(n) if n and n.isdecimal() else n for n in match.groups()]
+        elif word in RAW_DTYPES:
+            options["dtype"] = word
+        elif word == "channels_first":
+            options[word] = True
+        else:
+            raise Error(
+                f'"{word}" is not a shape such as 28x28x1, a dtype or "channels_first".'
+                + suggestion(word, [*RAW_DTYPES, "channels_first"])
+            )
+    record = next((record for record in contents.first if len(record.get(key, ((), ()))[1])), None)
+    size = shape[:2]
+    if not all(isinstance(side, int) for side in size):
+        if not reading.sizes or not record:
+            raise Error(f'no key gives the size of "{key}". Give it in numbers, as in 28x28x1.')
+        shape[:2], size = reading.sizes[:2], list(reading.sizes.read(record)[:2])
+        options.setdefault("channels_first", reading.sizes.channels_first)
+    picture = Raw(key, (shape[0], shape[1], 1 if shape[2] is None else shape[2]), **options)
+    if shape[2] is None and record:  # As many as the length allows.
+        values = record[key].values
+        count = len(values) if listed else len(values[0]) // np.dtype(picture.dtype).itemsize
+        return replace(picture, shape=(*picture.shape[:2], count // max(size[0] * size[1], 1) or 1))
+    return picture

@@ -1,0 +1,130 @@
+"""From a survey to the layout that reads the file, or to the candidates where it cannot tell."""
+
+import math
+import shlex
+from dataclasses import dataclass, field
+
+from tfrkit import layout_text, layouts
+from tfrkit.errors import listing
+from tfrkit.features import Layout, Picture
+from tfrkit.inspection.composing import compose, plain_feature
+from tfrkit.inspection.contents import Contents
+from tfrkit.inspection.hints import as_hint, from_hint
+from tfrkit.inspection.recognising import Reading
+from tfrkit.inspection.survey import Survey
+
+_MOST_CANDIDATES = 6
+
+
+@dataclass(frozen=True)
+class Inference:
+    layout: Layout | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
+    candidates: dict[str, Layout] = field(default_factory=dict)
+    """Guesses, the likeliest first, each under the words that choose it."""
+    why_none: str = ""
+
+
+def infer(survey: Survey, hint: str | None = None) -> Inference:
+    contents = survey.contents
+    if survey.payload != "Example":
+        return Inference(why_none=_not_examples(survey))
+    certain = {key: r.options[0] for key, r in contents.readings.items() if r.certain}
+    # Beside a sure picture, a doubtful one holds things up only if its name says that it is one.
+    doubtful = [r for r in contents.readings.values() if not r.certain and not (certain and r.weak)]
+    guessed = [reading for reading in doubtful if reading.options]
+    if hint is not None:
+        certain |= from_hint(hint, contents, [reading.key for reading in guessed or doubtful])
+        guessed = [
+            reading for reading in guessed if reading.key not in certain and not reading.weak
+        ]
+    elif contents.classic:
+        return Inference(contents.classic)
+    if guessed:
+        return _candidates(contents, certain, guessed, named=hint is not None)
+    if certain:
+        return Inference(*compose(contents, certain))
+    if doubtful:
+        return Inference(
+            why_none=f'"{doubtful[0].key}" {doubtful[0].doubt}. If it is raw pixels of one size, '
+            "give that as the layout, as in 28x28x1; or else write the file again with size keys."
+        )
+    features = [plain_feature(key, contents) for key in sorted(contents.tallies)[:3]]
+    some = [feature for feature in features if not isinstance(feature, str)]
+    cure = f" To read them, pass a layout: {layout_text.to_text(Layout(some))}" if some else ""
+    return Inference(
+        why_none=f"the records hold no image, only {listing(sorted(contents.tallies))}.{cure}"
+    )
+
+
+def _not_examples(survey: Survey) -> str:
+    if survey.payload == "SequenceExample":
+        lists = [key for key, tally in survey.contents.tallies.items() if tally.in_lists]
+        return (
+            f"the records are tf.train.SequenceExamples, with the lists {listing(sorted(lists))}, "
+            "which no layout can read. Use tf.io.parse_sequence_example."
+        )
+    if survey.payload == "empty":
+        return "there is no sound record to learn from."
+    return (
+        f"the records are not tf.train.Examples, so no layout can read them: the first is "
+        f"{survey.description}. Check that this is the right file."
+    )
+
+
+def _candidates(
+    contents: Contents, certain: dict[str, Picture], guessed: list[Reading], named: bool
+) -> Inference:
+    """The largest picture leads, and each of the others takes the shape that goes best with it."""
+    leader = max(guessed, key=lambda reading: _length(reading, contents))
+    plainest = [x for x in leader.options if x.shape[0] == x.shape[1] and x.shape[2] in (1, 3)]
+    plainest = [x for x in plainest if x.dtype in ("uint8", leader.options[0].dtype)]
+    offered = dict.fromkeys([*leader.options[:3], *plainest, *leader.options[3:]])
+    candidates = {}
+    for option in list(offered)[: _MOST_CANDIDATES + 2 * bool(leader.sizes)]:
+        chosen = {
+            r.key: option if r is leader else min(r.options, key=lambda x: _unlike(x, option))
+            for r in guessed
+        }
+        layout = compose(contents, certain | chosen)[0]
+        raw = {key: x for key, x in certain.items() if named and x.format in ("raw", "list")}
+        name, layout = _classic(layout) or (as_hint(raw | chosen), layout)
+        candidates[name] = layout
+    guesses = ", ".join(map(shlex.quote, candidates))
+    return Inference(
+        candidates=candidates,
+        why_none=f'"{leader.key}" {leader.doubt}. These guesses fit, the likeliest first: '
+        f'{guesses}. Pass one back, as in layout="{next(iter(candidates))}" or --layout '
+        f"{shlex.quote(next(iter(candidates)))}. `tfrkit show` draws them side by side.",
+    )
+
+
+def _length(reading: Reading, contents: Contents) -> float:
+    tally = contents.tallies[reading.key]
+    return tally.values.high if tally.dtype == "string" else tally.counts.high
+
+
+def _unlike(picture: Picture, other: Picture) -> tuple[bool, ...]:
+    def aspect(x: Picture) -> float:
+        height, width = (side if isinstance(side, int) else 1 for side in x.shape[:2])
+        return height / width
+
+    return (
+        picture.shape[:2] != other.shape[:2] and not math.isclose(aspect(picture), aspect(other)),
+        (picture.dtype, picture.shape[2], picture.channels_first)
+        != (other.dtype, other.shape[2], other.channels_first)
+        and picture.shape[:2] != other.shape[:2],
+    )
+
+
+def _classic(layout: Layout) -> tuple[str, Layout] | None:
+    """The call that makes this layout, if it is one of super-resolution pairs."""
+    sides = {p.name: p.shape for p in layout.pictures if not p.size_keys and p.format == "raw"}
+    if set(sides) == {"image", "label"}:
+        height, width, channels = (int(side or 0) for side in sides["label"])
+        scale = height // int(sides["image"][0] or 1)
+        if 1 < scale <= width:
+            classic = layouts.super_resolution(height, width, scale, channels)
+            if classic == layout:
+                return layout_text.to_text(classic), classic
+    return None

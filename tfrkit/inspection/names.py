@@ -1,0 +1,140 @@
+"""What the names of keys suggest, by the habits of the people who write TFRecords."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tfrkit.features import RAW_DTYPES, source_of
+from tfrkit.records.example import Record
+
+_HEIGHT = {"height", "rows", "nrows", "h"}
+_WIDTH = {"width", "cols", "ncols", "columns", "w"}
+_DEPTH = {"depth", "channels", "nchannels", "channel", "chans", "bands", "c"}
+_SHAPE = {"shape", "size", "dims", "dim", "dimensions", "resolution", "side"}
+_COUNTING = {"n", "num", "nb"}
+_PICTURE = {"image", "images", "img", "pixels", "picture", "photo", "frame", "patch", "raw"}
+_PICTURE |= {"encoded", "rgb", "jpeg", "jpg", "png"}
+_MASK = {"mask", "masks", "segmentation", "seg", "annotation", "anno", "segmap", "trimap"}
+_CLASS = {"label", "labels", "class", "category", "target", "y", "gt"}
+_OBJECT = {"object", "objects", "bbox", "box", "boxes", "bboxes", "faces"}
+_BOOKKEEPING = {"format", "colorspace", "dtype", "encoding"}
+
+
+def words(key: str) -> list[str]:
+    return re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", key).lower())
+
+
+def can_be_read(key: str) -> bool:
+    """Not if it is empty, or had bytes spelled out because they were not UTF-8."""
+    return bool(key) and not re.search(r"\\x[89a-f][0-9a-f]", key)
+
+
+def like_a_picture(key: str) -> bool:
+    """As "image_raw" and "image/encoded" are, and "image/filename" is not."""
+    return bool(set(words(key)[-1:]) & (_PICTURE | _MASK | {"data", "bytes"}))
+
+
+def like_a_mask(key: str) -> bool:
+    return bool(set(words(key)) & _MASK)
+
+
+def like_classes(key: str) -> bool:
+    return bool(set(words(key)) & _CLASS)
+
+
+def of_objects(key: str) -> bool:
+    return bool(set(words(key)) & _OBJECT)
+
+
+def is_bookkeeping(key: str) -> bool:
+    """It describes how a picture is stored, and is of no use in a batch."""
+    return bool(set(words(key)[-1:]) & _BOOKKEEPING)
+
+
+def label_key(record: Record) -> str | None:
+    def rank(key: str) -> tuple[bool, bool, int]:
+        return words(key)[-1] != "label", record[key].dtype == "string", len(key)
+
+    keys = [
+        key
+        for key, (dtype, values) in record.items()
+        if len(values) == 1 and like_classes(key) and not of_objects(key)
+        if words(key)[-1] in _CLASS - {"y"} | {"id", "idx", "index"} or key == "y"
+        if dtype != "string" or len(values[0]) < 48
+    ]
+    return min(sorted(keys), key=rank, default=None)
+
+
+def stated_dtype(key: str, record: Record) -> str | None:
+    for other in _nearest(key, [k for k in record if "dtype" in words(k)]):
+        if record[other].dtype == "string" and len(record[other].values) == 1:
+            found = re.search(rb"u?int\d+|float\d+", record[other].values[0])
+            return found[0].decode() if found and found[0].decode() in RAW_DTYPES else None
+    return None
+
+
+class Sizes(NamedTuple):
+    """Where a record states a picture's size: each is a key, or a place such as "shape[0]"."""
+
+    height: str
+    width: str
+    depth: str | None = None
+    channels_first: bool = False
+
+    @property
+    def keys(self) -> set[str]:
+        return {source_of(side)[0] for side in self[:3] if isinstance(side, str)}
+
+    def read(self, record: Record) -> tuple[int, int, int]:
+        """0 for what the record lacks."""
+        return (
+            _number(self.height, record),
+            _number(self.width, record),
+            _number(self.depth, record),
+        )
+
+
+def _number(side: str | None, record: Record) -> int:
+    key, place = source_of(side or "")
+    dtype, values = record.get(key, (None, ()))
+    return values[place or 0] if side and dtype == "int64" and len(values) > (place or 0) else 0
+
+
+def sizes_for(key: str, record: Record) -> list[Sizes]:
+    """Every statement of a size in the record, those named most like `key` first."""
+    found = {sizes.height: sizes for sizes in _sizes(record) if key not in sizes.keys}
+    return [found[height] for height in _nearest(key, sorted(found))]
+
+
+def _nearest(key: str, others: Sequence[str]) -> list[str]:
+    own = set(words(key))
+    return sorted(others, key=lambda k: (-len(own & set(words(k))), len(set(words(k)) - own)))
+
+
+def _sizes(record: Record) -> Iterator[Sizes]:
+    numbers = {k: v for k, (dtype, v) in record.items() if dtype == "int64" and not of_objects(k)}
+    numbers = {key: values for key, values in numbers.items() if source_of(key)[1] is None}
+
+    def by_stem(names: set[str]) -> dict[frozenset[str], str]:
+        keys = [key for key in numbers if len(numbers[key]) == 1 and set(words(key)) & names]
+        return {frozenset(words(key)) - names - _COUNTING: key for key in keys}
+
+    widths, depths = by_stem(_WIDTH), by_stem(_DEPTH)
+    for stem, height in by_stem(_HEIGHT).items():
+        if stem in widths:
+            yield Sizes(height, widths[stem], depths.get(stem) or depths.get(frozenset()))
+    for key, values in numbers.items():
+        if set(words(key)[-1:]) & _SHAPE and 1 <= len(values) <= 3:
+            places = [f"{key}[{place}]" for place in range(3)]
+            if len(values) == 1:
+                yield Sizes(key, key)
+            elif len(values) == 3 and channels_come_first(values):
+                yield Sizes(places[1], places[2], places[0], True)
+            else:
+                yield Sizes(places[0], places[1], places[2] if len(values) == 3 else None)
+
+
+def channels_come_first(shape: Sequence[int]) -> bool:
+    """Of three sides: as in 3×64×48 or 13×64×64."""
+    first, middle, last = shape
+    return last > 4 and (first in (1, 3) or first < middle == last) and first < middle

@@ -1,0 +1,82 @@
+"""What is wrong, gathered by kind so that a million bad records make one entry."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tfrkit.errors import Error
+
+MOST_LISTED = 100
+
+
+class Place(NamedTuple):
+    file: str
+    record: int | None = None
+    offset: int | None = None
+    """Where the record begins. In a compressed file, it counts expanded bytes."""
+
+
+@dataclass
+class Problem:
+    """`severity` is "error" or "warning". `places` has the first of `count` records."""
+
+    severity: str
+    cause: str
+    cure: str
+    places: list[Place] = field(default_factory=list)
+    count: int = 0
+
+    @property
+    def where(self) -> str:
+        file, record, offset = self.places[0]
+        where = file if record is None else f"{file}, record {record}"
+        return where if offset is None else f"{where} (byte {offset:,})"
+
+    @property
+    def others(self) -> str:
+        """The other records with this fault."""
+        if self.count < 2:
+            return ""
+        near = [str(p.record) for p in self.places[1:11] if p.file == self.places[0].file]
+        listed = f": also {', '.join(near)}" if near else ""
+        more = " and more" * bool(near and len(near) + 1 < self.count)
+        return f"{self.count:,} records in all{listed}{more}."
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [f"{self.where}: {self.cause}", self.others, self.cure]))
+
+
+class Problems:
+    def __init__(self) -> None:
+        self._by_kind: dict[Hashable, Problem] = {}
+
+    def add(self, kind: Hashable, severity: str, place: Place, cause: str, cure: str) -> Problem:
+        """The first record of a kind gives it its words."""
+        problem = self._by_kind.setdefault(kind, Problem(severity, cause, cure))
+        problem.count += 1
+        if len(problem.places) < MOST_LISTED:
+            problem.places.append(place)
+        return problem
+
+    def add_all(
+        self, kind: Hashable, severity: str, places: list[Place], count: int, cause: str, cure: str
+    ) -> None:
+        self._by_kind[kind] = Problem(severity, cause, cure, places, count)
+
+    def add_error(self, kind: Hashable, place: Place, error: Error, prefix: str = "") -> None:
+        """An error's message is its cause, and then a sentence or more of cure."""
+        message = error.args[0].removeprefix(place.file).lstrip(":, ")
+        if message.startswith("record "):
+            message = message.partition("): ")[2]
+        cause, _, cure = message.rpartition(". ")
+        self.add(
+            kind, "error", place, f"{prefix}{cause}." if cause else prefix + cure, cause and cure
+        )
+
+    def of_kind(self, *names: str) -> list[Problem]:
+        """Kinds are tuples that start with a name."""
+        kinds = self._by_kind.items()
+        return [found for kind, found in kinds if isinstance(kind, tuple) and kind[0] in names]
+
+    def all(self) -> list[Problem]:
+        return sorted(self._by_kind.values(), key=lambda problem: problem.severity)

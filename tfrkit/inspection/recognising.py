@@ -1,0 +1,202 @@
+"""Which keys hold pictures, and of what kind. The bytes decide; names only break ties."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from tfrkit import picture_files
+from tfrkit.errors import Error
+from tfrkit.features import RAW_DTYPES, Encoded, Mask, Picture, Raw
+from tfrkit.inspection import guessing, names
+from tfrkit.inspection.guessing import Guess
+from tfrkit.inspection.names import Sizes
+from tfrkit.records.example import Record, is_text
+from tfrkit.records.tensors import parse_tensor
+
+_LOOKED_AT, _FEWEST = 6, 64
+_LISTS = {"float32": "float_list", "int64": "int64_list"}
+_FOREIGN = {b"II*\0": "tiff", b"MM\0*": "tiff", b"\x93NUMPY": "npy", b"\0\0\0\x0cjP  ": "jpeg2000"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`options` are the ways to read a key, the likeliest first: guesses, unless `certain`."""
+
+    key: str
+    encoding: str
+    options: list[Picture] = field(default_factory=list)
+    certain: bool = False
+    sizes: Sizes | None = None
+    doubt: str = ""
+    """Why the file does not tell, or what a certain reading may still have wrong."""
+    weak: bool = False
+    """Nothing but its length says that this is a picture at all."""
+
+
+def recognise(key: str, records: Sequence[Record]) -> Reading | None:
+    """From the first records that have the key. None if it is not a picture."""
+    records = [record for record in records if key in record and len(record[key].values)]
+    if not records or not names.can_be_read(key):
+        return None
+    dtype = Counter(record[key].dtype for record in records).most_common(1)[0][0]
+    records = [record for record in records if record[key].dtype == dtype]
+    if dtype != "string":
+        return None if names.of_objects(key) else _pixels(key, records, str(dtype))
+    if any(len(record[key].values) > 1 for record in records):
+        return None
+    values = [record[key].values[0] for record in records if record[key].values[0]]
+    if not values:
+        return None
+    if encoding := _encoding(values):
+        sizes = next(iter(names.sizes_for(key, records[0])), None)
+        sizes = sizes if sizes and sizes.height != sizes.width else None  # "size" may be bytes.
+        return Reading(key, encoding, [Encoded(key)], True, sizes)
+    for start, name in _FOREIGN.items():
+        if all(value.startswith(start) for value in values):
+            return Reading(
+                key, name, doubt=f"is in the {name} format, which TensorFlow cannot decode"
+            )
+    tensors = [x for x in map(parse_tensor, values) if x is not None]
+    if 2 * len(tensors) >= len(values):
+        return _tensor(key, tensors[0])
+    if all(map(is_text, values)) and (not names.like_a_picture(key) or len(values[0]) < 48):
+        return None
+    return _pixels(key, records, None)
+
+
+def _encoding(values: Sequence[bytes]) -> str | None:
+    """Raw pixels can start like a picture file, but they do not go on like one."""
+    starts = Counter(filter(None, map(picture_files.encoding_of, values)))
+    for value in values if starts else ():
+        with suppress(Error):
+            picture_files.size_of(value)
+            return starts.most_common(1)[0][0]
+    name, count = starts.most_common(1)[0] if starts else ("", 0)
+    return name if 2 * count > len(values) and name != "bmp" else None
+
+
+def _tensor(key: str, tensor: np.ndarray) -> Reading | None:
+    flat = tensor.ndim == 2 and (min(tensor.shape) > 4 or names.like_a_picture(key))
+    if not (flat or tensor.ndim == 3) or names.of_objects(key):
+        return None
+    first = tensor.ndim == 3 and names.channels_come_first(tensor.shape)
+    channels = 1 if flat else tensor.shape[0 if first else 2]
+    dtype = tensor.dtype.name
+    kind: Any = Mask if dtype == "bool" else Raw
+    picture = kind(key, (None, None, channels), format="tensor", dtype=dtype, channels_first=first)
+    return Reading(key, "tensor", [picture], True)
+
+
+def _pixels(key: str, records: Sequence[Record], listed: str | None) -> Reading | None:
+    """Raw bytes, or a list of numbers if `listed` names their type."""
+
+    def length(record: Record) -> int:
+        return len(record[key].values if listed else record[key].values[0])
+
+    def content(record: Record) -> bytes:
+        values = record[key].values
+        return np.array(list(values), listed).tobytes() if listed else values[0]
+
+    named, longest = names.like_a_picture(key), max(map(length, records))
+    if longest < (4 if named else _FEWEST):
+        return None
+    encoding, format = (_LISTS[listed], "list") if listed else ("raw", "raw")
+    dtype = listed or names.stated_dtype(key, records[0])
+
+    def picture(guess: Guess, sides: Sequence[Any]) -> Raw:
+        shape = (sides[0], sides[1], guess.channels)
+        return Raw(
+            key, shape, format=format, dtype=guess.dtype, channels_first=guess.channels_first
+        )
+
+    for sizes in names.sizes_for(key, records[0]):
+        stated = [(sizes.read(record), record) for record in records]
+        each = [length(r) / (h * w) if min(h, w) > 0 else 0 for (h, w, _), r in stated]
+        usual, count = Counter(each).most_common(1)[0]
+        if usual >= 1 and usual == int(usual) and 2 * count >= len(records):
+            size, _ = stated[each.index(usual)]
+            alike = [r for (s, r), n in zip(stated, each, strict=True) if (s, n) == (size, usual)]
+            samples = list(map(content, alike[:_LOOKED_AT]))
+            per_pixel = int(usual) * (np.dtype(listed).itemsize if listed else 1)
+            found, doubt = _fitting(samples, size, per_pixel, dtype, sizes.channels_first)
+            if found:
+                options: list[Picture] = [picture(guess, sizes) for guess in found]
+                return Reading(key, encoding, options, len(found) == 1, sizes, doubt)
+
+    usual, count = Counter(map(length, records)).most_common(1)[0]
+    unit = "values" if listed else "bytes"
+    if 2 * count <= len(records) or usual < 4:
+        doubt = f"holds varying numbers of {unit}, and no key gives a size that fits them"
+        return Reading(key, encoding, doubt=doubt) if named else None
+    samples = [content(r) for r in [r for r in records if length(r) == usual][:_LOOKED_AT]]
+    found = guessing.guesses(samples, dtype)
+    if not named and listed:  # Embeddings and tokens are lists too.
+        values = np.frombuffer(b"".join(samples), listed)
+        square = any(g.height == g.width and g.channels in (1, 3) for g in found)
+        if not square or (listed == "int64" and not 0 <= values.min() <= values.max() <= 255):
+            return None
+    if not found and not named:
+        return None
+    doubt = f"holds {usual:,} {unit}, and the file does not give their shape"
+    return Reading(key, encoding, [picture(g, g) for g in found], doubt=doubt, weak=not named)
+
+
+def _fitting(
+    samples: Sequence[bytes],
+    size: tuple[int, int, int],
+    per_pixel: int,
+    dtype: str | None,
+    channels_first: bool,
+) -> tuple[list[Guess], str]:
+    """The channels and dtypes that make `per_pixel` bytes, and what is in doubt."""
+    height, width, depth = size
+    found = [
+        Guess(height, width, per_pixel // np.dtype(name).itemsize, name, channels_first)
+        for name in RAW_DTYPES
+        if not per_pixel % np.dtype(name).itemsize
+    ]
+    found = [guess for guess in found if guess.dtype == dtype] or found
+    found = (
+        [guess for guess in found if guess.channels == depth]
+        or [guess for guess in found if guess.channels <= 4]
+        or [guess for guess in found if guess.channels <= min(64, height * width)]
+    )
+    if len(found) > 1:
+        doubt = f"holds {per_pixel} bytes for each pixel, and the file does not give their type"
+        return guessing.ranked(found, samples), doubt
+    return found, planes_doubt(found[0], samples) if found else ""
+
+
+def planes_doubt(guess: Guess, samples: Sequence[bytes]) -> str:
+    if guess.channels == 1 or guess.channels_first or min(guess[:2]) < 16:
+        return ""
+    planes = guessing.roughness(guess._replace(channels_first=True), samples)
+    if planes >= 0.75 * guessing.roughness(guess, samples):
+        return ""
+    return (
+        "is read pixel by pixel, but looks smoother as one channel after another. If it is stored "
+        f"so, pass the layout {'x'.join(map(str, guess[:3]))}:channels_first"
+    )
+
+
+def reconciled(readings: dict[str, Reading], record: Record) -> dict[str, Reading]:
+    """Each key's reading, in the light of the others'."""
+    if not all(reading.weak for reading in readings.values()):
+        # Beside a true picture, a list is more likely an embedding than a second one.
+        readings = {k: r for k, r in readings.items() if not r.weak or r.encoding == "raw"}
+    fitted = {}
+    for key, reading in readings.items():
+        if reading.sizes and isinstance(reading.options[0], Encoded) and key in record:
+            with suppress(Error, IndexError, AttributeError):
+                size = picture_files.size_of(record[key].values[0])
+                fitted[key] = size == reading.sizes.read(record)[:2]
+    # One size stated for a pair of two sizes belongs to the picture that it fits.
+    claimed = {r.sizes for key, r in readings.items() if fitted.get(key, True)}
+    return {
+        key: replace(r, sizes=None) if not fitted.get(key, True) and r.sizes in claimed else r
+        for key, r in readings.items()
+    }

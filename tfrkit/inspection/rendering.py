@@ -1,0 +1,92 @@
+"""A report for a terminal, and for a notebook. Whatever came from a file stays text in both."""
+
+import base64
+import html
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
+from PIL import Image
+
+from tfrkit import picture_files
+from tfrkit.errors import Error, printable
+from tfrkit.features import Layout, Mask, Picture
+from tfrkit.inspection.arrays import array_of, as_colours
+from tfrkit.inspection.inferring import Inference
+from tfrkit.inspection.telling import Section
+from tfrkit.records.example import Record
+
+_SIDE, _IN_A_ROW, _MOST_ROWS = 80, 8, 8
+_LEFT = 'style="text-align:left"'
+
+
+def as_text(headline: str, sections: Sequence[Section]) -> str:
+    lines = [headline]
+    for section in sections:
+        rows = [list(map(printable, row)) for row in section.rows]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        body = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        body += map(printable, section.code.split("\n") if section.code else [])
+        for line in section.lines:
+            options = {"break_long_words": False, "break_on_hyphens": False}
+            body += textwrap.wrap(printable(line), 98, subsequent_indent="  ", **options)  # type: ignore[arg-type]
+        lines += ["", section.title, *(f"  {line}" for line in body)]
+    return "\n".join(lines)
+
+
+def escaped(text: str) -> str:
+    """MathJax looks for `$` and `\\(` in a notebook's HTML, but not across elements."""
+    return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(printable(text)))
+
+
+def as_html(headline: str, sections: Sequence[Section], pictures: list[list[str]]) -> str:
+    parts = [f"<p><b>{escaped(headline)}</b></p>"]
+    if pictures:
+        rows = (f"<tr><td {_LEFT}>{name}</td><td {_LEFT}>{row}</td></tr>" for name, row in pictures)
+        parts.append(f'<table style="margin-left:0">{"".join(rows)}</table>')
+    for section in sections:
+        parts.append(f"<h4>{section.title}</h4>")
+        table = [
+            "".join(f"<{tag} {_LEFT}>{escaped(cell)}</{tag}>" for cell in row)
+            for index, row in enumerate(section.rows)
+            for tag in ["td" if index else "th"]
+        ]
+        if table:
+            parts.append(f'<table style="margin-left:0"><tr>{"</tr><tr>".join(table)}</tr></table>')
+        if section.code:
+            parts.append("<pre>" + "\n".join(map(escaped, section.code.split("\n"))) + "</pre>")
+        parts += [f"<p>{escaped(line)}</p>" for line in section.lines]
+    return f'<div class="mathjax_ignore tex2jax_ignore">{"".join(parts)}</div>'
+
+
+def thumbnails(inference: Inference, records: Sequence[Record]) -> list[list[str]]:
+    """Rows of a name and its pictures, as HTML."""
+    rows = list(named_pictures(inference))[:_MOST_ROWS]
+    return [[escaped(name), " ".join(_tags(picture, records))] for name, picture in rows]
+
+
+def named_pictures(inference: Inference) -> Iterator[tuple[str, Picture]]:
+    """The layout's pictures, or else one of each guess."""
+    layout: Layout | None = inference.layout
+    for picture in layout.pictures if layout else ():
+        yield picture.key, picture
+    for name, guess in inference.candidates.items():
+        others = [other.pictures for other in inference.candidates.values() if other is not guess]
+        differing = [p for p in guess.pictures if not others or any(p not in x for x in others)]
+        yield f"Guess: {name}", (differing or guess.pictures)[0]
+
+
+def _tags(picture: Picture, records: Sequence[Record]) -> Iterator[str]:
+    for number, record in enumerate(records[:_IN_A_ROW]):
+        tag = f"(record {number} cannot be drawn)"
+        with suppress(Error):
+            pixels = array_of(picture, record, _SIDE)
+            pixels = pixels.astype(np.int32) if isinstance(picture, Mask) else pixels
+            small = Image.fromarray(as_colours(pixels))
+            small.thumbnail((_SIDE, _SIDE))
+            png = base64.b64encode(picture_files.encode(np.asarray(small), "png")).decode()
+            style = f"width:{_SIDE}px;height:{_SIDE}px;object-fit:contain;image-rendering:pixelated"
+            tag = f'<img src="data:image/png;base64,{png}" style="{style}" alt="record {number}">'
+        yield tag

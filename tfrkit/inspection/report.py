@@ -1,0 +1,107 @@
+"""`inspect`, and the report that it returns."""
+
+import os
+from typing import Any
+
+from tfrkit import layout_text
+from tfrkit.errors import Error, located, whole_number
+from tfrkit.features import Layout, require_layout
+from tfrkit.inspection import rendering, telling
+from tfrkit.inspection.code import program
+from tfrkit.inspection.contents import Contents
+from tfrkit.inspection.facts import facts_of
+from tfrkit.inspection.hints import is_hint
+from tfrkit.inspection.inferring import Inference, infer
+from tfrkit.inspection.problems import Place
+from tfrkit.inspection.survey import Survey
+from tfrkit.matching import adapted
+from tfrkit.progress import progress_bar
+from tfrkit.records.finding import Source, find_files
+
+
+def inspect(
+    source: Source, layout: Layout | str | None = None, *, progress: bool | None = None
+) -> "Report":
+    """Read TFRecord files through: describe them, and check every checksum and every picture.
+
+    Damage does not raise an error: it is in the report's `problems`. Needs no TensorFlow.
+
+    Args:
+        source: a path, a glob, a folder, or a list of them.
+        layout: one that every record is to fit, or one of a report's `candidates`.
+        progress: whether to show a bar. None shows one in notebooks and terminals.
+    """
+    given, hint = given_or_hint(layout)
+    gaps: list[Error] = []
+    paths = find_files(source, gaps)
+    contents = Contents(decode=True, layout=given)
+    for gap in gaps:
+        name = gap.args[0].rpartition(": this shard")[0]
+        contents.problems.add_error(("gap", name), Place(name), gap)
+    size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
+    options = {"unit_scale": True, "total": size, "delay": 0.5}
+    with progress_bar(None, show=progress, label="Inspect", unit="B", **options) as bar:
+        survey = Survey(paths, contents, advance=bar.update)
+    with located(paths[0]):
+        return Report(survey, Inference(given) if given else infer(survey, hint))
+
+
+def given_or_hint(layout: object) -> tuple[Layout | None, str | None]:
+    if isinstance(layout, str):
+        return (None, layout) if is_hint(layout) else (layout_text.from_text(layout), None)
+    return None if layout is None else require_layout(layout), None
+
+
+class Report:
+    """Shows itself in a notebook, and `print` gives it as text.
+
+    Attributes:
+        records, payload, files, features, labels, problems: as in `as_dict()`.
+        sound: whether no problem is an error.
+        layout: the one to read the files with, or None if they do not tell.
+        candidates: where they do not, guesses to pass back as `layout`, the likeliest first.
+    """
+
+    def __init__(self, survey: Survey, inference: Inference) -> None:
+        self._survey, self._inference = survey, inference
+        facts = self.as_dict()
+        self.records: int = facts["records"]
+        self.payload: str = facts["payload"]
+        self.files: list[dict[str, Any]] = facts["files"]
+        self.features: dict[str, dict[str, Any]] = facts["features"]
+        self.labels: dict[str, Any] | None = facts["labels"]
+        self.problems: list[dict[str, Any]] = facts["problems"]
+        self.sound = all(problem["severity"] != "error" for problem in self.problems)
+        self.layout = inference.layout
+        self.candidates: list[str] = facts["candidates"]
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `tfrkit inspect --json` prints."""
+        return facts_of(self._survey, self._inference)
+
+    def code(self, *, resize: tuple[int, int] | None = None, batch_size: int | None = None) -> str:
+        """A program in plain TensorFlow whose `make_dataset()` gives the batches of `load`.
+
+        `batch_size` is 32 by default, or 1 for pictures of mixed sizes that are not resized.
+        """
+        contents = self._survey.contents
+        if self.layout is None or not contents.first:
+            raise Error(f"{self.files[0]['path']}: {self._inference.why_none or 'no record fits.'}")
+        layout = adapted(self.layout, contents.first[0])
+        layout = layout if resize is None else layout.resized(resize)
+        mixed = any(p.key in self._survey.mixed_sizes for p in layout.of_any_size)
+        size = (
+            (1 if mixed else 32) if batch_size is None else whole_number("batch_size", batch_size)
+        )
+        return program([file for file in self._survey.files if file.records], layout, size)
+
+    def _told(self) -> tuple[str, list[telling.Section]]:
+        facts, problems = self.as_dict(), self._survey.problems.all()
+        return telling.headline(facts, problems), telling.sections(facts, self._inference, problems)
+
+    def __repr__(self) -> str:
+        return rendering.as_text(*self._told())
+
+    def _repr_html_(self) -> str:
+        pictures = rendering.thumbnails(self._inference, self._survey.contents.first)
+        return rendering.as_html(*self._told(), pictures)

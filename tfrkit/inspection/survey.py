@@ -1,0 +1,128 @@
+"""One pass over the files, which counts everything and notes what is wrong."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+from tfrkit.errors import Error, counted
+from tfrkit.inspection.conclusions import draw_conclusions
+from tfrkit.inspection.contents import Contents
+from tfrkit.inspection.problems import MOST_LISTED, Place, Problems
+from tfrkit.limits import PastLimit
+from tfrkit.records import framing
+from tfrkit.records.example import describe, parse_any
+from tfrkit.records.salvage import Damage, walk
+from tfrkit.records.shards import EMPTY, stamp_of
+
+
+@dataclass
+class File:
+    path: str
+    compression: str | None = None
+    records: int = 0
+    """The sound ones."""
+    bytes: int = 0
+
+
+class Survey:
+    """`most` is a number of records and of bytes, after which each file is left."""
+
+    def __init__(
+        self,
+        paths: Sequence[str],
+        contents: Contents,
+        *,
+        most: tuple[int, int] | None = None,
+        advance: Callable[[int], object] = lambda _: None,
+    ) -> None:
+        self.files = [File(path) for path in paths]
+        self.contents, self.problems = contents, contents.problems
+        self.whole = True
+        self._most, self._advance = most, advance
+        self._kinds: Counter[str] = Counter()
+        self._others = Problems()
+        self.description = ""
+        """What the first payload is that has no features."""
+        for file in self.files:
+            self._read(file)
+        contents.finish()
+        self._add_strays()
+        draw_conclusions(contents)
+
+    @property
+    def records(self) -> int:
+        return sum(file.records for file in self.files)
+
+    @property
+    def mixed_sizes(self) -> list[str]:
+        """The keys whose pictures differ in size."""
+        return [key for key, tally in self.contents.pictures.items() if tally.mixed_sizes]
+
+    @property
+    def payload(self) -> str:
+        kinds = self._kinds
+        if not kinds:
+            return "empty"
+        if kinds["other"] > kinds["Example"] + kinds["SequenceExample"]:
+            return "other"
+        return "SequenceExample" if kinds["SequenceExample"] else "Example"
+
+    def _read(self, file: File) -> None:
+        stamp = stamp_of(file.path)
+        file.bytes = stamp[0] if stamp else 0
+        for place, payload in self._sound_records(file):
+            file.records += 1
+            features, lists = parse_any(payload)
+            if features or lists:
+                self._kinds["SequenceExample" if lists else "Example"] += 1
+                self.contents.add(place, features, lists, len(payload))
+            else:
+                self._kinds["other"] += 1
+                self.description = self.description or describe(payload)
+                cause = f"the record is not a tf.train.Example but {self.description}."
+                self._others.add("other", "error", place, cause, "Write the file again without it.")
+        if stamp_of(file.path) != stamp:
+            cause, cure = "the file changed while it was read.", "Wait for its writer to finish."
+            self.problems.add(("changed", file.path), "error", Place(file.path), cause, cure)
+
+    def _sound_records(self, file: File) -> Iterator[tuple[Place, bytes]]:
+        path, index, offset, reported = file.path, 0, 0, 0
+        most_records, most_bytes = self._most or (2**63, 2**63)
+        try:
+            file.compression = framing.compression_of(path)
+            with closing(walk(path, file.compression, self._advance)) as items:
+                for item in items:
+                    if index >= most_records or offset >= most_bytes:
+                        self.whole = False
+                        return
+                    if isinstance(item, Damage):
+                        reported += 1
+                        self._add_damage(file, item, reported)
+                        offset += item.length
+                    else:
+                        yield Place(path, index, offset), item
+                        offset += framing.OVERHEAD + len(item)
+                    index += 1
+        except Error as error:
+            place = Place(path, index, offset) if isinstance(error, PastLimit) else Place(path)
+            self.problems.add_error(("unreadable", path), place, error)
+            self.whole = False
+            return
+        if not index:
+            cause, cure = EMPTY.split(". ", 1)
+            self.problems.add(("empty", path), "warning", Place(path), f"{cause}.", cure)
+
+    def _add_damage(self, file: File, damage: Damage, number: int) -> None:
+        lost = "the record" if damage.records else counted(damage.length, "byte")
+        cause = f"{damage.cause}; {lost} cannot be read." if damage.length else f"{damage.cause}."
+        kind = "damage", file.path, min(number, MOST_LISTED)
+        place = Place(file.path, damage.record, damage.offset)
+        self.problems.add(kind, "error", place, cause, framing.CURE)
+
+    def _add_strays(self) -> None:
+        """A record without features is a fault only among records that have them."""
+        for found in self._others.all() if self._kinds["other"] < self.records else ():
+            self.problems.add_all(
+                "stray", "error", found.places, found.count, found.cause, found.cure
+            )

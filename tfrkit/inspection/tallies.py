@@ -1,0 +1,128 @@
+"""Running totals for one key, in memory that does not grow with the file."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tfrkit.inspection.problems import Place
+
+_MOST_CLASSES = 50_000
+
+Kind = tuple[str, str, int, bool]
+"""Of a picture file: its encoding, mode and bits, and whether it is animated."""
+
+
+def kind_name(kind: Kind) -> str:
+    encoding, mode, bits, animated = kind
+    words = ["animated" * animated, f"{bits}-bit" * (bits == 16), mode, encoding.upper()]
+    return " ".join(filter(None, words))
+
+
+@dataclass(slots=True)
+class Range:
+    low: Any = math.inf
+    high: Any = -math.inf
+
+    def add(self, value: float) -> None:
+        if value < self.low:
+            self.low = value
+        if value > self.high:
+            self.high = value
+
+    @property
+    def ends(self) -> list[Any] | None:
+        """None where there were no values, or an infinite one."""
+        return [self.low, self.high] if math.isfinite(self.high - self.low) else None
+
+
+@dataclass(slots=True)
+class Tally:
+    dtype: str | None = None
+    in_lists: bool = False
+    """Whether it is one of a SequenceExample's feature lists."""
+    present: int = 0
+    mixed_types: bool = False
+    not_finite: bool = False
+    counts: Range = field(default_factory=Range)
+    values: Range = field(default_factory=Range)
+    """Of the numbers, or of the lengths of the byte strings."""
+    first: Sequence[Any] = ()
+    absent_from: list[Place] = field(default_factory=list)
+
+    def add(self, dtype: str | None, values: Sequence[Any]) -> bool:
+        """False if the type is not the one that the key had before."""
+        self.present += 1
+        self.counts.add(count := len(values))
+        if dtype != self.dtype and dtype is not None:
+            if self.dtype is not None:
+                self.mixed_types = True
+                return False
+            self.dtype = dtype
+        if count == 1:
+            value = values[0]
+            self.values.add(len(value) if dtype == "string" else value)
+            self.not_finite |= dtype == "float32" and not math.isfinite(value)
+        elif count:
+            numbers = list(map(len, values) if dtype == "string" else values)
+            if not math.isfinite(sum(numbers)):
+                self.not_finite, numbers = True, list(filter(math.isfinite, numbers))
+            for end in (min(numbers), max(numbers)) if numbers else ():
+                self.values.add(end)
+        if count and not self.first:
+            self.first = [x[:80] if isinstance(x, bytes) else x for x in values[:4]]
+        return True
+
+
+@dataclass
+class PictureTally:
+    first_shape: tuple[int, int, int] | None = None
+    heights: Range = field(default_factory=Range)
+    widths: Range = field(default_factory=Range)
+    kinds: Counter[Kind] = field(default_factory=Counter)
+    places: dict[Kind, list[Place]] = field(default_factory=dict)
+
+    def add(self, height: int, width: int, channels: int) -> None:
+        self.first_shape = self.first_shape or (height, width, channels)
+        self.heights.add(height)
+        self.widths.add(width)
+
+    @property
+    def mixed_sizes(self) -> bool:
+        return self.heights.low < self.heights.high or self.widths.low < self.widths.high
+
+
+class Labels:
+    """How many of each class there are, and how they follow each other."""
+
+    def __init__(self, key: str) -> None:
+        self.key = key
+        self.counts: Counter[Any] = Counter()
+        self.are_classes = True
+        self._last: Any = None
+        self._runs = 0
+
+    def add(self, value: Any) -> None:
+        if not self.are_classes:
+            return
+        if value != self._last:
+            self._runs, self._last = self._runs + 1, value
+            fraction = isinstance(value, float) and not value.is_integer()
+            long = isinstance(value, bytes) and len(value) > 200
+            if fraction or long or len(self.counts) > _MOST_CLASSES:
+                self.are_classes, self.counts = False, Counter()
+                return
+        self.counts[value] += 1
+
+    @property
+    def mixing_buffer(self) -> int:
+        """A shuffle buffer that holds a run of every class; 0 if they are mixed already."""
+        total = self.counts.total()
+        if len(self.counts) < 2:
+            return 0
+        # In a random order, so many records would differ in class from the one before.
+        changes = total - sum(count**2 for count in self.counts.values()) / total
+        if changes < 8 or self._runs - 1 > min(changes / 2, changes - 3 * math.sqrt(changes)):
+            return 0
+        return min(math.ceil(total / self._runs * len(self.counts)), total)

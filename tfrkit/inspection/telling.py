@@ -1,0 +1,110 @@
+"""A report's facts in words and rows, which a terminal and a notebook then lay out."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tfrkit import layout_text
+from tfrkit.errors import counted, times
+from tfrkit.inspection.facts import Facts
+from tfrkit.inspection.inferring import Inference
+from tfrkit.inspection.problems import Problem
+
+_MOST_ROWS, _MOST_CLASSES = 60, 20
+_PAYLOADS = {"Example": "tf.train.Example", "SequenceExample": "tf.train.SequenceExample"}
+
+
+class Section(NamedTuple):
+    """`rows` begin with their headings. `code` keeps its line breaks."""
+
+    title: str
+    rows: Sequence[Sequence[str]] = ()
+    lines: Sequence[str] = ()
+    code: str = ""
+
+
+def headline(facts: Facts, problems: list[Problem]) -> str:
+    errors = sum(problem.severity == "error" for problem in problems)
+    kind = f" of {_PAYLOADS[facts['payload']]}" if facts["payload"] in _PAYLOADS else ""
+    verdict = counted(errors, "error") if errors else "Sound"
+    if warnings := len(problems) - errors:
+        verdict += f", with {counted(warnings, 'warning')}"
+    records, files = counted(facts["records"], "record"), counted(len(facts["files"]), "file")
+    return f"{records}{kind} in {files}. {verdict}."
+
+
+def sections(facts: Facts, inference: Inference, problems: list[Problem]) -> list[Section]:
+    paths = [file["path"] for file in facts["files"]]
+    folder = os.path.dirname(os.path.commonprefix(paths))  # noqa: RUF071
+    files = [
+        [
+            file["path"].removeprefix(folder).lstrip(os.sep) if folder else file["path"],
+            file["compression"] or "none",
+            f"{file['records']:,}",
+            f"{file['bytes']:,}",
+        ]
+        for file in facts["files"]
+    ]
+    found = [_table("Files", ["File", "Compression", "Records", "Bytes"], files)]
+    if features := [_feature(key, x, facts["records"]) for key, x in facts["features"].items()]:
+        found.append(_table("Features", ["Key", "Type", "In", "Values", "Holds"], features))
+    if facts["labels"]:
+        found.append(Section("Labels", lines=_labels(facts["labels"])))
+    if facts["records"]:
+        found.append(_layout(inference))
+    if problems:
+        lines = [f"{problem.severity.title()}: {problem}" for problem in problems[:_MOST_ROWS]]
+        found.append(Section("Problems", lines=lines + _more(len(problems))))
+    return found
+
+
+def _table(title: str, headings: list[str], rows: list[list[str]]) -> Section:
+    return Section(title, [headings, *rows[:_MOST_ROWS]], _more(len(rows)))
+
+
+def _more(count: int) -> list[str]:
+    return [f"And {count - _MOST_ROWS:,} more; the JSON has them all."] * (count > _MOST_ROWS)
+
+
+def _span(ends: list[Any] | None) -> str:
+    words = [f"{end:,.4g}" if isinstance(end, float) else f"{end:,}" for end in ends or []]
+    return " to ".join(dict.fromkeys(words))
+
+
+def _feature(key: str, feature: Facts, records: int) -> list[str]:
+    holds = (
+        _span(feature["range"]) or (feature["bytes"] and f"{_span(feature['bytes'])} bytes") or ""
+    )
+    if image := feature["image"]:
+        size = f"of unknown shape ({holds})"
+        if image["heights"]:
+            sides = [_span(image[name]).replace(" to ", "–") for name in ("heights", "widths")]
+            size = times([*sides, *(image["shape"] or [])[2:] * (not image["kinds"])])
+        kinds = [f"{count:,} {kind}" for kind, count in image["kinds"].items()]
+        kinds = list(image["kinds"]) if len(kinds) == 1 else kinds
+        what = ", ".join(kinds) or " ".join(filter(None, [image["encoding"], image["dtype"]]))
+        holds = f"image: {what}, {size}"
+    elif feature["first"]:
+        holds = f'text, first "{feature["first"][:40]}"'
+    kind = (feature["type"] or "none") + " lists" * feature["feature_list"]
+    present = "all" if feature["present"] == records else f"{feature['present']:,}"
+    return [key, kind, present, _span(feature["lengths"]), holds]
+
+
+def _labels(labels: Facts) -> list[str]:
+    counts = labels["counts"]
+    each = ", ".join(f"{name}: {count:,}" for name, count in list(counts.items())[:_MOST_CLASSES])
+    order = "sorted by class" if labels["sorted"] else "not sorted by class"
+    classes = "1 class" if len(counts) == 1 else f"{len(counts):,} classes"
+    span = _span([min(counts.values()), max(counts.values())])
+    return [
+        f'"{labels["key"]}" has {classes}, with {span} records each; {order}.',
+        each + ", …" * (len(counts) > _MOST_CLASSES),
+    ]
+
+
+def _layout(inference: Inference) -> Section:
+    if inference.layout is None:
+        return Section("Layout", lines=[f"None: {inference.why_none}"])
+    lines = [f'"{key}" is left out: {why}.' for key, why in inference.left_out.items()]
+    return Section("Layout", lines=lines, code=layout_text.to_text(inference.layout, "    "))

@@ -1,0 +1,135 @@
+"""`repair`: the sound records of damaged files, in a new one. No TensorFlow."""
+
+import os
+import shutil
+import tempfile
+import warnings
+import weakref
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from tfrkit.errors import Error, counted, printable
+from tfrkit.progress import progress_bar
+from tfrkit.records import framing
+from tfrkit.records.compression import compressed
+from tfrkit.records.finding import Source, find_files
+from tfrkit.records.salvage import Damage, walk
+from tfrkit.records.shards import Shard, require_unchanged, stamp_of
+from tfrkit.writing import new_name, write_bytes
+
+
+class Loss(NamedTuple):
+    """`bytes` from `offset`, which in a compressed file count expanded ones.
+
+    `records` is how many were lost there, or None where the bytes no longer tell.
+    """
+
+    file: str
+    record: int
+    offset: int
+    bytes: int
+    records: int | None
+    cause: str
+
+
+@dataclass(frozen=True, repr=False)
+class Repair:
+    path: Path
+    kept: int
+    lost: list[Loss]
+
+    def __repr__(self) -> str:
+        lines = [f"Kept {counted(self.kept, 'record')} in {self.path}. {summary(self.lost)}"]
+        for file, record, offset, length, records, cause in self.lost:
+            what = "1 record" if records else "an unknown number of records"
+            where = f"bytes {offset:,} to {offset + length - 1:,}"
+            where = f"all from expanded byte {offset:,}" if "stream" in cause else where
+            lines.append(f"  {file}, record {record} ({where}): {cause}. Lost: {what}.")
+        return "\n".join(map(printable, lines))
+
+
+def summary(lost: Sequence[Loss]) -> str:
+    whole = sum(loss.records or 0 for loss in lost)
+    unknown = [loss for loss in lost if loss.records is None]
+    parts = [counted(whole, "record")] * bool(whole)
+    parts += [f"what lay in {counted(len(unknown), 'damaged part')}"] * bool(unknown)
+    return f"Lost {', and '.join(parts)}." if lost else "Nothing was lost."
+
+
+def repair(source: Source, path: str | os.PathLike[str], *, progress: bool | None = None) -> Repair:
+    """Copy every sound record of `source` to the new file `path`, and say what was lost.
+
+    After damage it finds the next record by its checksums. The copy is compressed as the first
+    file is. The source is only read, and a file that exists is never replaced.
+    """
+    paths, name = find_files(source), new_name(path)
+    stamps = [Shard(file, None, 0, stamp_of(file)) for file in paths]
+    kept, lost = 0, list[Loss]()
+
+    def frames() -> Iterator[bytes]:
+        nonlocal kept
+        for file in paths:
+            for item in walk(file, framing.compression_of(file), bar.update):
+                if isinstance(item, Damage):
+                    lost.append(_loss(file, item))
+                else:
+                    kept += 1
+                    yield framing.frame(item)
+        require_unchanged(stamps)
+        if not kept:
+            raise Error(
+                f"{paths[0]}: no sound record was found, so nothing was written. Check that this "
+                "is a TFRecord file, and fetch it again."
+            )
+
+    options = {"unit_scale": True, "total": sum(file.size for file in stamps), "delay": 0.5}
+    with progress_bar(None, show=progress, label="Repair", unit="B", **options) as bar:
+        write_bytes(name, compressed(frames(), framing.compression_of(paths[0])))
+    return Repair(Path(name), kept, lost)
+
+
+def _loss(file: str, damage: Damage) -> Loss:
+    return Loss(file, damage.record, damage.offset, damage.length, damage.records, damage.cause)
+
+
+class Mended:
+    """For `skip_damaged`: `paths` are the files, with a repaired copy for each damaged one.
+
+    The copies are temporary, and last as long as this does.
+    """
+
+    def __init__(self, source: Source) -> None:
+        files = find_files(source)
+        self.originals = [Shard(file, None, 0, stamp_of(file)) for file in files]
+        self.paths: list[str] = []
+        self.lost: list[Loss] = []
+        self._folder: str | None = None
+        for number, file in enumerate(files):
+            sound, lost = 0, []
+            for item in walk(file, framing.compression_of(file)):
+                if isinstance(item, Damage):
+                    lost.append(_loss(file, item))
+                else:
+                    sound += 1
+            self.lost += lost
+            if lost and (sound or (not self.paths and number == len(files) - 1)):
+                self.paths.append(str(repair(file, self._copy_of(file, number)).path))
+            elif not lost:
+                self.paths.append(file)
+        if self.lost:
+            first = self.lost[0]
+            warnings.warn(
+                printable(
+                    f"{first.file}, record {first.record}: {first.cause}. Damage is skipped. "
+                    f"{summary(self.lost)}"
+                ),
+                stacklevel=3,
+            )
+
+    def _copy_of(self, file: str, number: int) -> Path:
+        if self._folder is None:
+            self._folder = tempfile.mkdtemp(prefix="tfrkit-repaired-")
+            weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        return Path(self._folder, str(number), os.path.basename(file))
