@@ -25,7 +25,7 @@ def run(path: Path) -> nbformat.NotebookNode:
             notebook, timeout=120, record_timing=False, store_widget_state=False
         )
         client.execute(cwd=folder, env=os.environ | {"TMPDIR": folder})
-    scratch = re.compile(re.escape(folder) + r"[/\\]tmp\w+[/\\]")
+    scratch = re.compile(re.escape(folder) + r"([/\\]tmp\w+)+[/\\]")
     for cell in notebook.cells:
         if cell.cell_type == "code":  # A saved widget would reopen as "model not found".
             cell.outputs = [
@@ -41,6 +41,9 @@ def tidied(output: nbformat.NotebookNode, scratch: re.Pattern[str]) -> nbformat.
     """Without this run's scratch folder, and with its picture packed for size, not speed."""
     if "text" in output:
         output.text = scratch.sub("", output.text)
+    for kind, content in output.get("data", {}).items():
+        if kind.startswith("text/"):
+            output.data[kind] = scratch.sub("", content)
     if picture := output.get("data", {}).get("image/png"):
         packed, pixels = io.BytesIO(), Image.open(io.BytesIO(base64.b64decode(picture)))
         # No eye sees a level move by 2 of 255, and photos pack a quarter smaller.

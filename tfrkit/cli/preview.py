@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import textwrap
 from collections.abc import Sequence
 from contextlib import suppress
@@ -37,7 +38,7 @@ def first_examples(shards: Sequence[Shard], layout: Layout, count: int) -> Figur
         records.pick(range(len(records))),
         layout,
         count=count,
-        title=f"{name}: the first {len(records):,} records" if len(records) > 1 else name,
+        title=f"{name}: from the first {len(records):,} records" if len(records) > 1 else name,
         class_names=samples.class_names(sample) if sample else None,
     )
 
@@ -52,7 +53,7 @@ def guesses(ambiguous: Ambiguous, count: int) -> Figure:
                 pictures.append(as_colours(array_of(picture, record)) / 255)
         if pictures:
             rows.append(
-                Row(textwrap.wrap(name.replace(":", ": ").replace(",", ", "), 22), pictures)
+                Row(textwrap.wrap(re.sub(r"([:,])(?! )", r"\1 ", name), 22), pictures)
             )
     note = "Pass the one that looks right as --layout, spelled as in the message."
     return Sheet("Guesses: the file does not tell", rows, note, cell=96)

@@ -114,8 +114,8 @@ class Survey:
             self.problems.add(("empty", path), "warning", Place(path), f"{cause}.", cure)
 
     def _add_damage(self, file: File, damage: Damage, number: int) -> None:
-        lost = "the record" if damage.records else counted(damage.length, "byte")
-        cause = f"{damage.cause}; {lost} cannot be read." if damage.length else f"{damage.cause}."
+        lost = f"; {counted(damage.length, 'byte')} cannot be read"
+        cause = f"{damage.cause}{lost if damage.length and not damage.records else ''}."
         kind = "damage", file.path, min(number, MOST_LISTED)
         place = Place(file.path, damage.record, damage.offset)
         self.problems.add(kind, "error", place, cause, framing.CURE)

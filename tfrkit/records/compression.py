@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 from tfrkit.limits import EXPANSION
 
 WINDOW_BITS = {"GZIP": 16 + zlib.MAX_WBITS, "ZLIB": zlib.MAX_WBITS}
-FREE_BYTES, FREE_RECORDS = 2**27, 2**16
+FREE_BYTES, FREE_RECORDS = 2**26, 2**14
 """So much is read of any stream, however far it has expanded."""
 _CHUNK = 1 << 16
 

@@ -99,7 +99,7 @@ class Examples:
 
     @property
     def has_boxes(self) -> bool:
-        return any(name.endswith("boxes") for name in self._boxes)
+        return any((x != -1).any() for name, x in self._boxes.items() if name.endswith("boxes"))
 
     def boxes(self, feature: Picture, index: int) -> list[Box]:
         """One example's boxes, as fractions of the part of the picture that is shown."""
@@ -229,6 +229,6 @@ def text(value: Any) -> str:
         return (
             str(int(value))
             if float(value).is_integer() and abs(float(value)) < 1e15
-            else f"{value:g}"
+            else f"{value:.4g}"
         )
     return str(value)
