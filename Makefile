@@ -43,7 +43,7 @@ redraws: .venv/.has-test
 	$(BIN)/python scripts/time_redraws.py $(ARGS)
 
 notebooks: .venv/.has-test
-	$(BIN)/python scripts/run_notebooks.py
+	$(BIN)/python scripts/run_notebooks.py $(ARGS)
 
 samples: .venv/.has-samples
 	$(BIN)/python scripts/build_samples.py

@@ -1,10 +1,10 @@
 """Run the notebooks and save them with their pictures: `make notebooks`, on an idle machine."""
 
+import argparse
 import base64
 import io
 import os
 import re
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -14,17 +14,18 @@ from nbclient import NotebookClient
 from PIL import Image
 
 from tfrkit import shipped
+from tfrkit.workshop.lessons import lesson
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
-def run(path: Path) -> nbformat.NotebookNode:
-    notebook = nbformat.read(path, as_version=4)
+def run(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
     with tempfile.TemporaryDirectory() as folder:
         client = NotebookClient(
             notebook, timeout=120, record_timing=False, store_widget_state=False
         )
-        client.execute(cwd=folder, env=os.environ | {"TMPDIR": folder})
+        private = {"TMPDIR": folder, "TFRKIT_PROGRESS": os.path.join(folder, "progress")}
+        client.execute(cwd=folder, env=os.environ | private)
     scratch = re.compile(re.escape(folder) + r"([/\\]tmp\w+)+[/\\]")
     for cell in notebook.cells:
         if cell.cell_type == "code":  # A saved widget would reopen as "model not found".
@@ -53,9 +54,15 @@ def tidied(output: nbformat.NotebookNode, scratch: re.Pattern[str]) -> nbformat.
 
 
 if __name__ == "__main__":
-    for path in map(Path, sys.argv[1:] or sorted(map(str, shipped.NOTEBOOKS.glob("*.ipynb")))):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("paths", nargs="*", type=Path)
+    parser.add_argument(
+        "--reset", action="store_true", help="replace the exercises' cells with the catalogue's"
+    )
+    options = parser.parse_args()
+    for path in options.paths or shipped.lessons():
         start = time.perf_counter()
-        nbformat.write(run(path), path)
+        nbformat.write(run(lesson(path) if options.reset else nbformat.read(path, 4)), path)
         print(
             f"{path.name}: {path.stat().st_size / 1e3:.0f} kB, {time.perf_counter() - start:.0f} s"
         )

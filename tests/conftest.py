@@ -1,4 +1,5 @@
 import threading
+import uuid
 
 import pytest
 
@@ -18,6 +19,14 @@ def reader(request):
 def streaming_reader(request):
     """The readers that go through a file from its start, and so take compressed ones too."""
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def progress_folder(tmp_path_factory, monkeypatch):
+    """Never the progress of whoever runs the tests."""
+    folder = tmp_path_factory.getbasetemp() / "progress" / uuid.uuid4().hex
+    monkeypatch.setenv("TFRKIT_PROGRESS", str(folder))
+    return folder
 
 
 @pytest.fixture(autouse=True)

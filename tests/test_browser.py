@@ -1,11 +1,15 @@
-"""The widgets in real JupyterLab, in headless Chromium."""
+"""The widgets and an exercise in real JupyterLab, in headless Chromium."""
 
 import os
 import shutil
+from contextlib import contextmanager
 
 import nbformat
 import pytest
 from helpers import jupyterlab
+
+from tfrkit import exercises, shipped
+from tfrkit.workshop.lessons import lesson
 
 NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
 BROWSER = os.environ.get("TFRKIT_BROWSER") or next(filter(None, map(shutil.which, NAMES)), None)
@@ -33,13 +37,13 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def test_moving_a_control_changes_the_picture_and_the_picture_is_saved(tmp_path):
+@contextmanager
+def opened(cells, tmp_path):
+    """A page of JupyterLab with these cells in a notebook, all of them set running."""
     from playwright.sync_api import expect, sync_playwright
 
-    cells = [nbformat.v4.new_code_cell(f"import tfrkit\ntfrkit.widgets.{call}") for call in CALLS]
-    cells[0].source = f"{QUIET}\n{cells[0].source}"
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-    path = tmp_path / "widgets.ipynb"
+    path = tmp_path / "notebook.ipynb"
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), path)
     expect.set_options(timeout=60_000)
 
@@ -55,6 +59,39 @@ def test_moving_a_control_changes_the_picture_and_the_picture_is_saved(tmp_path)
             "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'"
         )
         page.evaluate("void window.jupyterapp.commands.execute('notebook:run-all-cells')")
+        yield page
+
+
+def test_an_exercise_is_answered_wrongly_and_then_rightly(tmp_path):
+    from playwright.sync_api import expect
+
+    cells = lesson(shipped.lessons()[2]).cells
+    own = [cell for cell in cells if cell.id.endswith("-normalise")]
+    with opened([cells[1], *own], tmp_path) as page:
+        answer, check = page.locator(".jp-CodeCell").nth(1), page.locator(".jp-CodeCell").nth(2)
+        expect(check).to_contain_text("Not attempted")
+        for convert, verdict in (
+            ("image.convert_image_dtype", "Wrong: scaled twice"),
+            ("cast", "Correct"),
+        ):
+            source = f"def normalise(pixels): return tf.{convert}(pixels, tf.float32) / 127.5 - 1"
+            answer.locator(".cm-content").fill(source)
+            for cell in (answer, check):
+                cell.locator(".cm-content").press("Control+Enter")
+            expect(check.locator(".jp-OutputArea")).to_contain_text(verdict)
+            expect(check.locator("img")).to_have_count(int(verdict != "Correct"))
+        expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
+    # That kernel is gone.
+    row = exercises.progress().loc["normalise"]
+    assert row[["status", "attempts", "mistakes"]].tolist() == ["correct", 2, "scaled twice"]
+
+
+def test_moving_a_control_changes_the_picture_and_the_picture_is_saved(tmp_path):
+    from playwright.sync_api import expect
+
+    cells = [nbformat.v4.new_code_cell(f"import tfrkit\ntfrkit.widgets.{call}") for call in CALLS]
+    cells[0].source = f"{QUIET}\n{cells[0].source}"
+    with opened(cells, tmp_path) as page:
         expect(page.locator(".jp-Cell img")).to_have_count(len(CALLS))
         cells = page.locator(".jp-CodeCell").all()[: len(CALLS)]
 
@@ -79,7 +116,7 @@ def test_moving_a_control_changes_the_picture_and_the_picture_is_saved(tmp_path)
         on_screen = [cell.locator("img").get_attribute("src").split(",")[1] for cell in cells]
         page.evaluate("window.jupyterapp.shell.currentWidget.context.save()")
 
-    saved = nbformat.read(path, 4).cells[: len(CALLS)]
+    saved = nbformat.read(tmp_path / "notebook.ipynb", 4).cells[: len(CALLS)]
     assert [cell.outputs[-1].data["image/png"].strip() for cell in saved] == [
         picture.strip() for picture in on_screen
     ]

@@ -9,8 +9,9 @@ import pytest
 from helpers import ROOT, fresh_environment, jupyterlab, reference
 from PIL import Image
 
-from tfrkit import bench, cli, lab
+from tfrkit import bench, cli
 from tfrkit.cli import racing
+from tfrkit.workshop import lab
 
 
 def test_help_and_writing_do_not_import_tensorflow():

@@ -19,7 +19,9 @@ def read(folder, change=bytes, compression=""):
 
 
 def parse(record, spec):
-    return tf.io.parse_single_example(serialized(record) if isinstance(record, dict) else record, spec)
+    return tf.io.parse_single_example(
+        serialized(record) if isinstance(record, dict) else record, spec
+    )
 
 
 def drained_queue(_):
@@ -65,7 +67,9 @@ def test_the_page_quotes_what_tensorflow_says(tmp_path):
         with pytest.raises((tf.errors.OpError, ValueError)) as caught:
             fault(tmp_path)
         said.append(str(caught.value))
-    rows = re.findall(r"^\| (`.*?`) \|", (ROOT / "docs" / "errors.md").read_text("utf-8"), re.MULTILINE)
+    rows = re.findall(
+        r"^\| (`.*?`) \|", (ROOT / "docs" / "errors.md").read_text("utf-8"), re.MULTILINE
+    )
     quotes = [re.escape(x).replace("…", ".*") for row in rows for x in re.findall("`(.*?)`", row)]
     assert [x for x in quotes if not any(re.search(x, message) for message in said)] == []
     assert [x for x in said if not any(re.search(quote, x) for quote in quotes)] == []

@@ -338,3 +338,10 @@ def test_a_guess_is_not_applied_to_a_key_that_nothing_fits(tmp_path):
     records = [{"image": bytes(240), "mask": b"\xff" * (70 + i), **SIZE} for i in range(3)]
     guess = tfrkit.inspect(path := write_records(tmp_path / "file", records)).candidates[0]
     assert list(tfrkit.inspect(path, guess).as_dict()["left_out"]) == ["mask"]
+
+
+def test_a_guess_follows_the_type_that_most_records_have(tmp_path):
+    records = [{"image": [0.5]}] + [{"image": bytes(240), "depth": 1, **SIZE}] * 3
+    report = tfrkit.inspect(path := write_records(tmp_path / "file", records))
+    assert all(tfrkit.inspect(path, guess).layout for guess in report.candidates[:2])
+    assert len(report.candidates) == 2

@@ -235,3 +235,9 @@ def test_the_command_does_without_tensorflow(tmp_path):
 def test_bad_usage_exits_with_2(words):
     with pytest.raises(SystemExit, match="2"):
         cli.main(["inspect", *words])
+
+
+def test_a_key_that_appears_late_is_missing_from_every_record_before(tmp_path):
+    records = [{"a": 1}] * 70 + [{"a": 1, "b": 2}, {"a": 1}]
+    (found,) = problems(write_records(tmp_path / "file", records))
+    assert found[1] == [*range(70), 71]

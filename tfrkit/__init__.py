@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tfrkit.errors import Error
 
 if TYPE_CHECKING:
-    from tfrkit import augment, bench, decode, layouts, recipes, samples, views, widgets
+    from tfrkit import augment, bench, decode, exercises, layouts, recipes, samples, views, widgets
     from tfrkit._tensorflow import tf
     from tfrkit.bench import benchmark
     from tfrkit.conversion.converting import convert
@@ -26,6 +26,7 @@ __all__ = [
     "benchmark",
     "convert",
     "decode",
+    "exercises",
     "inspect",
     "layouts",
     "load",

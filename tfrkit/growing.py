@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tfrkit.errors import Error
 from tfrkit.records.shards import open_shards
-from tfrkit.writing import write_bytes
+from tfrkit.saving import save_bytes
 
 
 def grow(source: Sequence[str | Path], path: str | os.PathLike[str], megabytes: float) -> Path:
@@ -34,5 +34,5 @@ def grow(source: Sequence[str | Path], path: str | os.PathLike[str], megabytes: 
                     while chunk := file.read(2**22):
                         yield chunk
 
-    write_bytes(str(target), chunks())
+    save_bytes(target, chunks())
     return target

@@ -17,7 +17,8 @@ from tfrkit.records.compression import compressed
 from tfrkit.records.finding import Source, find_files
 from tfrkit.records.salvage import Damage, walk
 from tfrkit.records.shards import Shard, require_unchanged, stamp_of
-from tfrkit.writing import new_name, write_bytes
+from tfrkit.saving import save_bytes
+from tfrkit.writing import new_name
 
 
 class Loss(NamedTuple):
@@ -86,7 +87,7 @@ def repair(source: Source, path: str | os.PathLike[str], *, progress: bool | Non
 
     options = {"unit_scale": True, "total": sum(file.size for file in stamps), "delay": 0.5}
     with progress_bar(None, show=progress, label="Repair", unit="B", **options) as bar:
-        write_bytes(name, compressed(frames(), framing.compression_of(paths[0])))
+        save_bytes(name, compressed(frames(), framing.compression_of(paths[0])))
     return Repair(Path(name), kept, lost)
 
 

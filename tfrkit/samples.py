@@ -45,6 +45,10 @@ def grow(name: str, to: str | Path, megabytes: float) -> Path:
     return growing.grow([path(name)], to, megabytes)
 
 
+def files() -> list[Path]:
+    return [path(name, split) for name, (_, splits) in _SAMPLES.items() for split in splits]
+
+
 def name_of(file: str) -> str | None:
     """The sample that `file` is one of the splits of, if any."""
     for name, (_, splits) in _SAMPLES.items():

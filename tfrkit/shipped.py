@@ -1,4 +1,4 @@
-"""Where the samples and notebooks are: beside the package in a checkout, inside it in a wheel."""
+"""Where the samples, notebooks and docs are: beside the package, or inside it in a wheel."""
 
 from pathlib import Path
 
@@ -8,3 +8,8 @@ IN_CHECKOUT = not (_PACKAGE / "data_samples").is_dir()
 _ROOT = _PACKAGE.parent if IN_CHECKOUT else _PACKAGE
 SAMPLES = _ROOT / "data_samples"
 NOTEBOOKS = _ROOT / "notebooks"
+DOCS = _ROOT / "docs"
+
+
+def lessons() -> list[Path]:
+    return sorted(NOTEBOOKS.glob("[0-9][0-9]_*.ipynb"))

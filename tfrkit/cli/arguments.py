@@ -45,6 +45,22 @@ def _parser() -> argparse.ArgumentParser:
         "notebooks, or else ./tfrkit-notebooks)",
     )
 
+    commands.add_parser("doctor", help="check this machine's set-up")
+
+    exercises = commands.add_parser("exercises", help="list the exercises, with your progress")
+    exercises.add_argument("--json", action="store_true", help="print a list of objects")
+
+    export = commands.add_parser("export", help="write your progress and a short race to one file")
+    export.add_argument("name", nargs="?", default="", metavar="NAME", help="yours, if you like")
+
+    pack = commands.add_parser("pack", help="write the notebooks and their handouts for a class")
+    pack.add_argument("dir", type=Path, metavar="DIR", help="files that exist there are kept")
+    pack.add_argument("--solved", action="store_true", help="with solutions, and the guide")
+
+    merge = commands.add_parser("merge", help="plot a folder of learners' exports")
+    merge.add_argument("folder", metavar="FOLDER")
+    merge.add_argument("--out", required=True, type=Path, metavar="DIR", help="for the plots")
+
     inspect = commands.add_parser(
         "inspect",
         help="describe and check files",

@@ -10,18 +10,63 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import tfrkit
-from tfrkit.errors import Error, printable
+from tfrkit.errors import Error, counted, listing, printable
 
 if TYPE_CHECKING:
     from tfrkit.records.shards import Shard
 
 
 def lab(options: Namespace) -> int:
-    from tfrkit.lab import launch, prepare
+    from tfrkit.workshop.lab import launch, prepare
 
     folder = prepare(options.dir)
     print(f"Opening JupyterLab on {printable(str(folder))}")
     return launch(folder, options.rest)
+
+
+def doctor(options: Namespace) -> int:
+    from tfrkit.workshop.doctor import examine, line
+
+    failures = 0
+    for finding in examine():
+        print(line(finding), flush=True)
+        failures += finding.state == "FAIL"
+    print(f"\n{counted(failures, 'thing')} to mend." if failures else "\nReady. Run: tfrkit lab")
+    return int(bool(failures))
+
+
+def exercises(options: Namespace) -> None:
+    from tfrkit.exercises.diary import CORRECT, standing
+
+    rows = standing()
+    if options.json:
+        print(json.dumps(rows, indent=1))
+        return
+    for row in rows:
+        print(f"{row['lesson']:02}  {row['name']:18} {row['title']:37} {row['status']}")
+    print(f"\n{sum(row['status'] == CORRECT for row in rows)} of {len(rows)} are correct.")
+
+
+def export(options: Namespace) -> None:
+    print(f"Send your instructor {printable(str(tfrkit.exercises.export(options.name)))}")
+
+
+def pack(options: Namespace) -> None:
+    from tfrkit.workshop import packing
+
+    written, kept = packing.pack(options.dir.expanduser(), options.solved)
+    print(f"Wrote {counted(len(written), 'file')} to {printable(str(options.dir))}.")
+    if kept:
+        print(f"These exist, and were kept as they are: {listing(kept, 30)}.")
+
+
+def merge(options: Namespace) -> None:
+    group, out = tfrkit.exercises.merge(options.folder), options.out.expanduser()
+    print(group)
+    with _writing(out):
+        for name, figure in group.figures().items():
+            figure.savefig(out / f"{name}.png")
+            print(f"Wrote {printable(str(out / name))}.png")
 
 
 def inspect(options: Namespace) -> int:

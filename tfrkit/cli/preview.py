@@ -52,8 +52,6 @@ def guesses(ambiguous: Ambiguous, count: int) -> Figure:
             with suppress(Error):
                 pictures.append(as_colours(array_of(picture, record)) / 255)
         if pictures:
-            rows.append(
-                Row(textwrap.wrap(re.sub(r"([:,])(?! )", r"\1 ", name), 22), pictures)
-            )
+            rows.append(Row(textwrap.wrap(re.sub(r"([:,])(?! )", r"\1 ", name), 22), pictures))
     note = "Pass the one that looks right as --layout, spelled as in the message."
     return Sheet("Guesses: the file does not tell", rows, note, cell=96)

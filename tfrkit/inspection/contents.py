@@ -36,6 +36,7 @@ class Contents:
         self._waiting: list[tuple[Place, Record, Record]] | None = []
         self._waiting_bytes = 0
         self._fixed: dict[str, int] = {}
+        self._places: list[Place] = []
 
     def add(self, place: Place, record: Record, lists: Record, size: int) -> None:
         if self._waiting is None:
@@ -98,6 +99,8 @@ class Contents:
             except Error as error:
                 self.problems.add_error(("layout", error.args[0].split('"')[1]), place, error)
         self.count += 1
+        if self.count <= MOST_LISTED:
+            self._places.append(place)
 
     def _new_key(self, key: str, place: Place, record: Record, in_lists: bool) -> Tally | None:
         if len(self.tallies) >= _MOST_KEYS:
@@ -105,8 +108,7 @@ class Contents:
             self.problems.add("keys", "warning", place, cause, "Use fewer keys.").count = 1
             return None
         self.tallies[key] = tally = Tally(in_lists=in_lists)
-        if self.count and self.start:
-            tally.absent_from.append(self.start)
+        tally.absent_from += self._places
         if self.count >= len(self.first) and (reading := recognise(key, [record])):
             self._watch(key, reading)
         return tally

@@ -55,8 +55,9 @@ def from_hint(text: str, contents: Contents, open_keys: list[str]) -> dict[str, 
 
 def _picture(key: str, text: str, contents: Contents) -> Picture:
     tally, reading = contents.tallies[key], contents.readings.get(key) or Reading(key, "raw")
-    listed = tally.dtype != "string"
-    options: dict[str, Any] = {"format": "list", "dtype": tally.dtype} if listed else {}
+    stored = reading.options[0].stored[key] if reading.options else tally.dtype
+    listed = stored != "string"
+    options: dict[str, Any] = {"format": "list", "dtype": stored} if listed else {}
     shape: list[Any] = ["H", "W", None]
     for word in map(str.strip, text.split(":")):
         if match := _SHAPE.fullmatch(word):
@@ -70,7 +71,9 @@ def _picture(key: str, text: str, contents: Contents) -> Picture:
                 f'"{word}" is not a shape such as 28x28x1, a dtype or "channels_first".'
                 + suggestion(word, [*RAW_DTYPES, "channels_first"])
             )
-    record = next((record for record in contents.first if len(record.get(key, ((), ()))[1])), None)
+    record = next(
+        (x for x in contents.first if key in x and x[key].dtype == stored and x[key].values), None
+    )
     size = shape[:2]
     if not all(isinstance(side, int) for side in size):
         if not reading.sizes or not record:

@@ -1,8 +1,6 @@
 """A report for a terminal, and for a notebook. Whatever came from a file stays text in both."""
 
 import base64
-import html
-import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -16,6 +14,7 @@ from tfrkit.features import Layout, Mask, Picture
 from tfrkit.inspection.arrays import array_of, as_colours
 from tfrkit.inspection.inferring import Inference
 from tfrkit.inspection.telling import Section
+from tfrkit.markup import escaped
 from tfrkit.records.example import Record
 
 _SIDE, _IN_A_ROW, _MOST_ROWS = 80, 8, 8
@@ -34,11 +33,6 @@ def as_text(headline: str, sections: Sequence[Section]) -> str:
             body += textwrap.wrap(printable(line), 98, subsequent_indent="  ", **options)  # type: ignore[arg-type]
         lines += ["", section.title, *(f"  {line}" for line in body)]
     return "\n".join(lines)
-
-
-def escaped(text: str) -> str:
-    """MathJax looks for `$` and `\\(` in a notebook's HTML, but not across elements."""
-    return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(printable(text)))
 
 
 def as_html(headline: str, sections: Sequence[Section], pictures: list[list[str]]) -> str:

@@ -1,13 +1,13 @@
 """Results as CSV files that a spreadsheet opens and every later tfrkit reads."""
 
 import os
-import uuid
 from pathlib import Path
 
 import pandas as pd
 
 from tfrkit.errors import Error, printable
 from tfrkit.results.summary import require_table
+from tfrkit.saving import save_bytes
 
 FORMAT_VERSION = 2
 _TEXT = [
@@ -22,19 +22,8 @@ def save_results(results: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     table = require_table(results, "tfrkit.bench", ["workload", "reader"])
     for name in table.select_dtypes(exclude=["number", "bool"]):
         table[name] = table[name].map(_as_cell)
-    path = Path(path).expanduser()
-    draft = path.parent / f".tfrkit-{uuid.uuid4().hex}.part"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            table.assign(format_version=FORMAT_VERSION).to_csv(draft, index=False)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise Error(
-            f"{path}: cannot be written ({error.strerror}). Choose another place."
-        ) from None
+    text = table.assign(format_version=FORMAT_VERSION).to_csv(index=False)
+    save_bytes(path, [text.encode()])
 
 
 def load_results(path: str | os.PathLike[str]) -> pd.DataFrame:

@@ -122,7 +122,9 @@ def _draw_boxes(ax: Axes, boxes: Sequence[Box], x: int, y: int, across: float, d
         if label and all(size) and number < _MOST_LABELLED:
             tag = {"facecolor": _YELLOW, "linewidth": 0, "pad": 1}
             # Below the labels of earlier boxes that start at about the same place.
-            near = [abs(b.top - top) * down < 12 and abs(b.left - left) * across < 60 for b in boxes]
+            near = [
+                abs(b.top - top) * down < 12 and abs(b.left - left) * across < 60 for b in boxes
+            ]
             corner = corner[0], corner[1] + 15 * sum(near[:number])
             ax.text(*corner, legible(label, 12), va="top", bbox=tag, clip_on=True, **plain(9))
 

@@ -20,7 +20,7 @@ def prepare(folder: Path | None) -> Path:
     folder = (folder or Path("tfrkit-notebooks")).expanduser().resolve()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for notebook in sorted(shipped.NOTEBOOKS.glob("*.ipynb")):
+        for notebook in shipped.lessons():
             if not os.path.lexists(folder / notebook.name):
                 shutil.copyfile(notebook, folder / notebook.name)
     except OSError as error:

@@ -1,0 +1,305 @@
+"""Other answers to each exercise: a right one that is written differently, and wrong ones.
+
+Most are the solution with a few words replaced, which is how a learner's mistake looks.
+"""
+
+OTHERS = {
+    "count_records": """
+def count_records(path):
+    return tf.data.TFRecordDataset([path]).batch(64).reduce(0, lambda n, x: n + tf.size(x))""",
+    "write_examples": """
+def write_examples(path, pictures, labels):
+    writer = tf.io.TFRecordWriter(path)
+    for index, pixels in enumerate(tf.image.convert_image_dtype(pictures, tf.uint8).numpy()):
+        example = tf.train.Example()
+        example.features.feature["label"].int64_list.value.append(labels[index])
+        example.features.feature["image"].bytes_list.value.append(pixels.tobytes())
+        writer.write(example.SerializeToString())
+    writer.close()""",
+    "parse_record": """
+def parse_record(record):
+    types = {"image/encoded": tf.string, "image/class/label": tf.int64, "image/centre": tf.float32}
+    spec = {key: tf.io.RaggedFeature(dtype) for key, dtype in types.items()}
+    return tf.io.parse_example(record, spec)""",
+    "find_damage": """
+def find_damage(path):
+    records = iter(tf.data.TFRecordDataset(path, "GZIP"))
+    for number in range(10**6):
+        try:
+            next(records)
+        except StopIteration:
+            return -1
+        except tf.errors.OpError:
+            return number""",
+    "decode_picture": """
+def decode_picture(record):
+    stored = tf.train.Example.FromString(record.numpy()).features.feature
+    pixels = np.frombuffer(stored["image"].bytes_list.value[0], np.uint8)
+    return pixels.reshape(stored["height"].int64_list.value[0], -1, 3)""",
+    "normalise": """
+def normalise(pixels):
+    return 2 * tf.image.convert_image_dtype(pixels, tf.float32) - 1""",
+    "split_triplet": """
+def split_triplet(triplet):
+    return tf.unstack(triplet, axis=2)""",
+    "parse_pair": """
+def parse_pair(record, height, width, scale):
+    def read(key, rows):
+        data = tf.io.parse_example(record, {key: tf.io.FixedLenFeature([], tf.string)})[key]
+        return tf.reshape(tf.io.decode_raw(data, tf.uint8), [rows, -1, 3]) / 255
+    return [read("image", height // scale), read("label", height)]""",
+    "pair_domains": """
+def pair_domains(a, b):
+    return tf.data.Dataset.zip(tuple(side.repeat().shuffle(50) for side in (a, b)))""",
+    "mix_digits": """
+def mix_digits(records, count, batch_size):
+    return records.shuffle(records.cardinality(), seed=3).batch(batch_size).prefetch(1)""",
+    "clean_epochs": """
+def clean_epochs(records, count, epochs):
+    return tf.data.Dataset.range(epochs).flat_map(lambda n: records.shuffle(count, seed=n + 1))""",
+    "split_validation": """
+def split_validation(records, count, held_out):
+    chosen = tf.constant(np.random.permutation(count) < held_out)
+    marked = records.enumerate()
+    train = marked.filter(lambda i, _: ~chosen[i]).map(lambda _, x: x).shuffle(count)
+    return train, marked.filter(lambda i, _: chosen[i]).map(lambda _, x: x)""",
+    "evaluate": """
+def evaluate(examples, model, batch_size):
+    hits = examples.batch(batch_size).map(lambda x, y: tf.equal(model(x), y)).unbatch()
+    return np.mean(list(hits.as_numpy_iterator()))""",
+    "place_cache": """
+def place_cache(records, count, decode, augment):
+    decoded = records.map(decode, tf.data.AUTOTUNE).cache()
+    return decoded.map(augment).shuffle(count).prefetch(4)""",
+    "flip_pair": """
+def flip_pair(image, label):
+    if tf.random.normal([]) > 0:
+        return tf.image.flip_left_right(image), tf.image.flip_left_right(label)
+    return image, label""",
+    "crop_pair": """
+def crop_pair(image, label, size, scale):
+    room = tf.cast(tf.shape(image)[:2] - size + 1, tf.float32)
+    y, x = tf.unstack(tf.cast(tf.random.uniform([2]) * room, tf.int32))
+    cut = tf.image.crop_to_bounding_box
+    return [cut(p, y * n, x * n, size * n, size * n) for p, n in ((image, 1), (label, scale))]""",
+    "brighten": """
+def brighten(images):
+    changed = tf.map_fn(lambda image: tf.image.random_brightness(image, 0.3), images)
+    return tf.minimum(tf.nn.relu(changed), 1)""",
+    "mend_queue": """
+def mend_queue(session, batch):
+    tf.compat.v1.local_variables_initializer().run()
+    tf.compat.v1.train.start_queue_runners()
+    batches = []
+    while True:
+        try:
+            batches.append(batch.eval())
+        except tf.errors.OutOfRangeError:
+            return np.concatenate(batches)""",
+    "port_reader": """
+def port_reader(path, batch_size):
+    def decode(record):
+        jpeg = tf.io.parse_example(record, {"jpeg": tf.io.FixedLenFeature([], tf.string)})["jpeg"]
+        picture = tf.cast(tf.io.decode_image(jpeg, 3, expand_animations=False), tf.float32)
+        return tf.compat.v1.image.resize_bilinear([picture], [48, 64])[0]
+    pictures = tf.data.TFRecordDataset(path).map(decode).repeat()
+    return pictures.batch(batch_size).map(lambda x: (x - 127.5) / 127.5)""",
+    "parse_in_batches": """
+def parse_in_batches(records, parse, batch_size):
+    def decode(parsed):
+        (height,) = tf.unstack(tf.ensure_shape(tf.unique(parsed["height"]).y, [1]))
+        values = tf.io.decode_raw(parsed["image"], tf.uint8)
+        return tf.reshape(values, [tf.size(parsed["height"], tf.int64), height, -1, 3])
+    return records.batch(batch_size).map(parse, tf.data.AUTOTUNE).map(decode).prefetch(2)""",
+    "interleave_shards": """
+def interleave_shards(paths):
+    return tf.data.TFRecordDataset(paths, num_parallel_reads=len(paths))""",
+    "honest_timer": """
+def honest_timer(make_batches, clock):
+    marks = [(clock(), batch.shape[0]) for batch in make_batches()][2:]
+    return sum(size for _, size in marks[1:]) / (marks[-1][0] - marks[0][0])""",
+    "keep_ahead": """
+def keep_ahead(records, prepare, batch_size):
+    return records.batch(batch_size).map(prepare).prefetch(tf.data.AUTOTUNE)""",
+    "five_bugs": """
+def five_bugs(path, count, epochs):
+    text, number = tf.io.FixedLenFeature([], tf.string), tf.io.FixedLenFeature([], tf.int64)
+    def decode(records):
+        x = tf.io.parse_example(records, {"image": text, "mask": text, "number": number})
+        both = [tf.io.decode_raw(x[key], tf.uint8) for key in ("image", "mask")]
+        both = [tf.reshape(values, [tf.size(records), 24, 32, -1]) for values in both]
+        both = tf.image.random_flip_left_right(tf.concat(both, -1))
+        return x | {"image": both[..., :3] / 255 * 2 - 1, "mask": both[..., 3:]}
+    return tf.data.TFRecordDataset(path).shuffle(10_000).repeat(epochs).batch(50).map(decode)""",
+}
+
+COUNT = "sum(1 for _ in tf.data.TFRecordDataset(path))"
+WRITER = "with tf.io.TFRecordWriter(path) as writer:"
+SCALED = "tf.cast(pixels, tf.float32) / 127.5 - 1"
+ZIPPED = "a.shuffle(100, seed=1).repeat(), b.shuffle(100, seed=2).repeat())"
+CACHED = ".map(decode).cache().shuffle(count).map(augment)"
+COIN = "tf.random.uniform([]) < 0.5"
+CORNER = "tf.random.uniform([], 0, tf.shape(image)[{}] - size + 1, tf.int32)"
+AHEAD = ".map(prepare).batch(batch_size).prefetch(2)"
+ALL_OPEN = "files.interleave(tf.data.TFRecordDataset, cycle_length=len(paths))"
+TIMED = "next(batches)\n    start = clock()"
+
+# The exercise, the mistake, and then each text of the solution with what replaces it.
+WRONG = [
+    (
+        "count_records",
+        "cardinality is unknown",
+        COUNT,
+        "tf.data.TFRecordDataset(path).cardinality()",
+    ),
+    ("count_records", "counts batches", "Dataset(path))", "Dataset(path).batch(32))"),
+    ("write_examples", "float pixels", "np.round(picture * 255).astype(np.uint8)", "picture"),
+    ("write_examples", "writer not closed", WRITER, "if writer := tf.io.TFRecordWriter(path):"),
+    ("write_examples", "not scaled", " * 255", ""),
+    ("write_examples", "wrong type", "int64_list", "float_list"),
+    ("parse_record", "wrong type", "tf.int64", "tf.float32"),
+    ("parse_record", "wrong key", "image/class/label", "image/label"),
+    ("parse_record", "wrong shape", "[2]", "[]"),
+    ("find_damage", "error swallowed", '"GZIP")', '"GZIP").ignore_errors()'),
+    ("find_damage", "error swallowed", "return sound", "pass"),
+    ("find_damage", "wrong compression", ', compression_type="GZIP"', ""),
+    ("find_damage", "error not caught", "tf.errors.DataLossError", "KeyError"),
+    ("find_damage", "off by one", "sound = 0", "sound = 1"),
+    ("decode_picture", "sides swapped", '"height"], parsed["width"', '"width"], parsed["height"'),
+    ("normalise", "scaled twice", "tf.cast", "tf.image.convert_image_dtype"),
+    ("normalise", "wrong range", "127.5 - 1", "255"),
+    (
+        "normalise",
+        "stretched",
+        SCALED,
+        "(2 * (pixels - np.min(pixels)).numpy().astype('f') / np.ptp(pixels) - 1)",
+    ),
+    (
+        "split_triplet",
+        "reshaped, not split",
+        "tf.split(triplet, 3, axis=-1)",
+        "tf.reshape(triplet, [3, *triplet.shape[:2], 1])",
+    ),
+    ("split_triplet", "wrong order", "return anchor, match", "return match, anchor"),
+    ("parse_pair", "image and label swapped", 'parsed["image"]', 'parsed["label"]'),
+    (
+        "parse_pair",
+        "image and label swapped",
+        "return tf.cast(image",
+        "label, image = image, label\n    return tf.cast(image",
+    ),
+    ("parse_pair", "wrong scale", "// scale", "// 4"),
+    ("parse_pair", "wrong range", " / 255", ""),
+    ("pair_domains", "shuffled alike", "seed=2", "seed=1"),
+    ("pair_domains", "cut to the shorter", ".repeat()", ""),
+    ("pair_domains", "not shuffled", ZIPPED, "a.repeat(), b.repeat())"),
+    ("mix_digits", "buffer too small", "shuffle(count)", "shuffle(1000)"),
+    (
+        "mix_digits",
+        "shuffled after batching",
+        "shuffle(count).batch(batch_size)",
+        "batch(batch_size).shuffle(count)",
+    ),
+    (
+        "clean_epochs",
+        "repeat before shuffle",
+        "shuffle(count).repeat(epochs)",
+        "repeat(epochs).shuffle(count)",
+    ),
+    ("clean_epochs", "too many records", "repeat(epochs)", "repeat()"),
+    ("clean_epochs", "frozen order", "shuffle(count)", "shuffle(count, 0, False)"),
+    ("split_validation", "validation leaks", ", reshuffle_each_iteration=False", ""),
+    ("split_validation", "not random", "shuffle(count,", "shuffle(2,"),
+    ("evaluate", "dropped remainder", "batch(batch_size)", "batch(batch_size, True)"),
+    ("evaluate", "endless", "examples.batch", "examples.repeat().batch"),
+    (
+        "evaluate",
+        "mean of means",
+        "labels))\n",
+        "labels)) / len(labels)\n",
+        "+= len(labels)",
+        "+= 1",
+    ),
+    ("place_cache", "frozen order", CACHED, ".map(decode).shuffle(count).cache().map(augment)"),
+    (
+        "place_cache",
+        "frozen augmentation",
+        CACHED,
+        ".map(decode).map(augment).cache().shuffle(count)",
+    ),
+    ("place_cache", "decoded again", ".map(decode).cache()", ".cache().map(decode)"),
+    ("flip_pair", "two coins", "tf.where(flip, label", f"tf.where({COIN}, label"),
+    ("flip_pair", "frozen draw", COIN, "np.random.rand() < 0.5"),
+    ("flip_pair", "not a mirror image", "[:, ::-1]", "[::-1]"),
+    (
+        "crop_pair",
+        "offset not scaled",
+        "top * scale : (top + size) * scale, left * scale : (left + size) * scale",
+        "top : top + size * scale, left : left + size * scale",
+    ),
+    ("crop_pair", "never random", CORNER.format(0), "2", CORNER.format(1), "np.random.randint(4)"),
+    ("crop_pair", "part never seen", " + 1,", ","),
+    ("brighten", "one draw for the batch", "tf.shape(images)[0]", "1"),
+    ("brighten", "not clipped", "tf.clip_by_value(images + changes, 0, 1)", "images + changes"),
+    ("brighten", "not one amount", "1, 1, 1]", "1, 1, 3]"),
+    (
+        "mend_queue",
+        "runners not started",
+        "tf.compat.v1.train.start_queue_runners(session, coordinator)",
+        "[]",
+    ),
+    ("mend_queue", "epoch counter not initialised", "local_variables", "global_variables"),
+    (
+        "mend_queue",
+        "epoch counter not initialised",
+        "local_variables",
+        "global_variables",
+        "session, coordinator)",
+        "session)",
+    ),
+    ("port_reader", "not resized", "tf.compat.v1.image.resize(picture, [48, 64])", "picture"),
+    ("port_reader", "wrong range", "127.5 - 1", "255"),
+    ("port_reader", "no repeat", ".repeat()", ""),
+    ("port_reader", "the new resize", "compat.v1.", ""),
+    (
+        "parse_in_batches",
+        "parsed one by one",
+        "parse(batch)",
+        "batch",
+        "records.batch",
+        "records.map(parse).batch",
+    ),
+    ("parse_in_batches", "first record's size assumed", "tf.debugging.assert_equal", "slice"),
+    ("interleave_shards", "one file after another", ALL_OPEN, "tf.data.TFRecordDataset(paths)"),
+    (
+        "interleave_shards",
+        "duplicated",
+        "(tf.data.TFRecordDataset,",
+        "(lambda _: tf.data.TFRecordDataset(paths),",
+    ),
+    ("interleave_shards", "too few files open", "len(paths)", "4"),
+    (
+        "honest_timer",
+        "times the set-up",
+        "start = clock()",
+        "",
+        "    batches = iter",
+        "    start = clock()\n    batches = iter",
+    ),
+    ("honest_timer", "times the warm-up", TIMED, "start = clock()"),
+    ("honest_timer", "counts batches", "len(batch)", "1"),
+    ("honest_timer", "miscounts", "len(batch)", "32"),
+    ("keep_ahead", "no prefetch", ".prefetch(2)", ""),
+    ("keep_ahead", "prefetch misplaced", AHEAD, ".prefetch(200).map(prepare).batch(batch_size)"),
+    ("keep_ahead", "prefetch misplaced", AHEAD, ".map(prepare).prefetch(2).batch(batch_size)"),
+    ("five_bugs", "sides swapped", "[24, 32,", "[32, 24,"),
+    ("five_bugs", "scaled twice", "tf.cast", "tf.image.convert_image_dtype"),
+    ("five_bugs", "two coins", "tf.where(flip, mask", f"tf.where({COIN}, mask"),
+    ("five_bugs", "buffer too small", "shuffle(count)", "shuffle(32)"),
+    (
+        "five_bugs",
+        "repeat before shuffle",
+        "shuffle(count).repeat(epochs)",
+        "repeat(epochs).shuffle(count)",
+    ),
+]

@@ -1,0 +1,45 @@
+"""Running a lesson as the tests do: the same cells, with shorter races."""
+
+import re
+import subprocess
+import sys
+
+import nbformat
+from helpers import ROOT, fresh_environment
+
+from tfrkit.workshop.lessons import exercise_mark
+
+MAY_BE_BUSY = {"PYTHONWARNINGS": "ignore:The machine was busy"}
+SHORTER = {r'(\bseconds(=|": ))[\d.]+': r"\g<1>0.02", r'(repeats(=|": ))\d+': r"\g<1>2"}
+SHORTER[r"megabytes=\d+"] = "megabytes=2"
+
+
+def run(notebook, path):
+    for cell in notebook.cells:
+        for pattern, shorter in SHORTER.items():
+            cell.source = re.sub(pattern, shorter, cell.source)
+    nbformat.write(notebook, path)
+    command = [sys.executable, ROOT / "scripts" / "run_notebooks.py", path]
+    subprocess.run(command, check=True, timeout=220, env=fresh_environment() | MAY_BE_BUSY)
+    assert_pictures_and_no_noise(path)
+    return verdicts(path)
+
+
+def verdicts(path):
+    """The first words of each check's outcome."""
+    checks = [x for x in nbformat.read(path, 4).cells if (exercise_mark(x) or "?")[0] == "check"]
+    return [cell.outputs[-1].data["text/plain"].split(".")[0] for cell in checks]
+
+
+def assert_pictures_and_no_noise(path):
+    cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    for cell in cells:
+        assert not [
+            o for o in cell.outputs if o.output_type == "error" or o.get("name") == "stderr"
+        ]
+        if "views." in cell.source or "widgets." in cell.source:
+            assert any("image/png" in output.get("data", {}) for output in cell.outputs)
+    text = path.read_text(encoding="utf-8")
+    assert "image/png" in text
+    assert not any(word in text for word in ("WARNING:", "oneDNN", "widget-view", str(ROOT)))
+    assert "INFO:" not in text and "/tmp" not in re.sub(r'"image/png": ".*"', "", text)

@@ -1,0 +1,112 @@
+"""The packs, their handouts, and the doctor."""
+
+import os
+import re
+import shutil
+from types import SimpleNamespace
+
+import nbformat
+import pytest
+from helpers import ROOT
+
+from tfrkit import cli, shipped
+from tfrkit.exercises.catalogue import catalogue
+from tfrkit.workshop import doctor
+
+EXERCISES = catalogue().values()
+
+
+@pytest.fixture(scope="module")
+def packs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("packs")
+    assert cli.main(["pack", str(folder / "learner")]) == 0
+    assert cli.main(["pack", str(folder / "solved"), "--solved"]) == 0
+    return folder / "learner", folder / "solved"
+
+
+def sources(folder, lesson):
+    (path,) = folder.glob(f"{lesson:02}_*.ipynb")
+    return [cell.source for cell in nbformat.read(path, 4).cells]
+
+
+def test_each_exercise_is_in_its_lesson_and_only_the_solved_pack_has_its_solution(packs):
+    for exercise in EXERCISES:
+        learner, solved = (sources(folder, exercise.lesson) for folder in packs)
+        assert exercise.stub in learner and exercise.solution in solved
+        assert exercise.solution not in learner and exercise.stub not in solved
+        assert [exercise.reasoning in "".join(cells) for cells in (learner, solved)] == [
+            False,
+            True,
+        ]
+    assert [(folder / "handouts" / "teaching.html").exists() for folder in packs] == [False, True]
+
+
+def test_an_instructors_own_answers_do_not_reach_the_learners(tmp_path, monkeypatch):
+    notebook = nbformat.read(shipped.lessons()[1], 4)
+    for cell in notebook.cells:
+        if cell.source.startswith("def count_records"):
+            cell.source = "def count_records(path): return 'my answer'"
+    nbformat.write(notebook, tmp_path / "01_worked_in.ipynb")
+    monkeypatch.setattr(shipped, "NOTEBOOKS", tmp_path)
+    assert cli.main(["pack", str(tmp_path / "pack")]) == 0
+    assert "my answer" in (tmp_path / "01_worked_in.ipynb").read_text("utf-8")
+    assert "my answer" not in (tmp_path / "pack" / "01_worked_in.ipynb").read_text("utf-8")
+
+
+def test_a_pack_never_overwrites(packs, tmp_path, capsys):
+    folder = shutil.copytree(packs[0], tmp_path / "work")
+    (folder / "03_order_matters.ipynb").write_text("mine")
+    before = {path: path.read_bytes() for path in folder.rglob("*.*")}
+    assert cli.main(["pack", str(folder), "--solved"]) == 0
+    assert "03_order_matters.ipynb" in capsys.readouterr().out
+    assert all(path.read_bytes() == content for path, content in before.items())
+
+
+def test_handouts_have_their_pictures_and_load_nothing(packs):
+    for page in (page for folder in packs for page in (folder / "handouts").iterdir()):
+        text = page.read_text(encoding="utf-8")
+        assert not re.search(r"<script|<link|@import|url\(|src=\"(?!data:)", text), page
+        assert ("data:image/png" in text) == page.name[0].isdigit()
+        assert all((page.parent / x).exists() for x in re.findall(r'href="([^#"]+)"', text))
+    assert (
+        len(re.findall('href="0', (packs[0] / "handouts" / "index.html").read_text("utf-8"))) == 9
+    )
+
+
+def test_the_guide_has_every_lesson():
+    guide = (ROOT / "docs" / "teaching.md").read_text(encoding="utf-8")
+    assert all(f"| {path.name[:2]} " in guide for path in shipped.lessons())
+
+
+def test_the_doctor_passes_this_machine_in_a_report_fit_to_paste(capsys, monkeypatch):
+    monkeypatch.delenv("TFRKIT_PROGRESS")
+    assert cli.main(["doctor"]) == 0
+    said = capsys.readouterr().out
+    for what in ("Python", "TensorFlow", "GPU", "JupyterLab", "Widgets", "Samples", "Disk"):
+        assert re.search(rf"^(ok|note) +{what} ", said, re.MULTILINE)
+    assert os.path.expanduser("~") + os.sep not in said and "~" in said
+
+
+@pytest.mark.parametrize(
+    "probe, words",
+    [
+        ("import tensorfloww", "force-reinstall tensorflow"),
+        ("raise SystemExit(132)", "AVX"),
+        ('print(\'["2.10.0", 10, "none", ""]\')', "tensorflow>=2.22"),
+    ],
+)
+def test_the_doctor_gives_a_cure_for_each_failure(probe, words, tmp_path, monkeypatch, capsys):
+    copy = shutil.copytree(shipped.SAMPLES, tmp_path / "samples")
+    (copy / "domains" / "a.tfrecords").write_text("version https://git-lfs.github.com/spec/v1")
+    monkeypatch.setattr(shipped, "SAMPLES", copy)
+    monkeypatch.setattr(doctor, "_PROBE", probe)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10**6))
+    monkeypatch.setattr("jupyter_core.paths.jupyter_path", lambda *_: [])
+    monkeypatch.setenv("TFRKIT_PROGRESS", str(copy / "CREDITS.md" / "progress"))
+    assert cli.main(["doctor"]) == 1
+    failures = dict(
+        re.findall(r"^FAIL (\w+) +(.*\n {17}.+)", capsys.readouterr().out, re.MULTILINE)
+    )
+    cures = {"TensorFlow": words, "Samples": "git lfs pull", "Disk": "TMPDIR"}
+    cures |= {"Widgets": "jupyterlab_widgets", "Progress": "TFRKIT_PROGRESS"}
+    assert set(failures) == set(cures) and all(cures[x] in failures[x] for x in cures)

@@ -1,0 +1,96 @@
+"""A learner's progress and race as one file, and reading such a file back."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+
+import pandas as pd
+
+import tfrkit
+from tfrkit.errors import Error
+from tfrkit.exercises import diary
+from tfrkit.results.summary import summarise
+from tfrkit.saving import save_bytes
+
+FORMAT_VERSION = 1
+_KIND, _LARGEST = "tfrkit workshop", 2**24
+_STATUSES = (diary.CORRECT, diary.WRONG, diary.NOT_ATTEMPTED)
+
+
+def export(
+    name: str = "", results: pd.DataFrame | None = None, *, folder: str | os.PathLike[str] = "."
+) -> Path:
+    """Write a new file with your progress and a race, for your instructor. Returns its path.
+
+    It holds `name`, the race with the hardware and versions that it ran on, and each exercise's
+    status, attempts and kinds of mistake: none of your code. With no `results`, it runs a race.
+    """
+    if not isinstance(name, str):
+        raise Error(
+            f'name must be text, as in export("your name", results), not a {type(name).__name__}.'
+        )
+    laptop = diary.laptop()
+    if results is None:
+        results = tfrkit.bench.benchmark_samples(
+            ["photos"], repeats=3, seconds=0.2, devices=["CPU"]
+        )
+    summarise(results)  # Refuses any table that is not a race.
+    content = {
+        "kind": _KIND,
+        "format_version": FORMAT_VERSION,
+        "name": name,
+        "laptop": laptop,
+        "exported": datetime.now(UTC).isoformat(),
+        "progress": diary.standing(),
+        "results": json.loads(results.to_json(orient="records", double_precision=15)),
+    }
+    stem = "-".join(["tfrkit", *re.findall(r"\w+", name[:40]), laptop[:4]])
+    paths = (Path(folder, f"{stem}{f'-{n}' * (n > 1)}.json").expanduser() for n in count(1))
+    path = next(path for path in paths if not os.path.lexists(path))
+    save_bytes(path, [json.dumps(content, indent=1).encode()])
+    return path
+
+
+@dataclass(frozen=True)
+class Export:
+    path: Path
+    name: str
+    laptop: str
+    exported: datetime
+    statuses: dict[str, str]
+    mistakes: dict[str, list[str]]
+    results: pd.DataFrame
+
+
+def read_export(path: Path) -> Export:
+    """Raises `Error` with the reason why it cannot be used."""
+    try:
+        if not path.is_file() or path.stat().st_size > _LARGEST:
+            raise ValueError
+        content = json.loads(path.read_bytes())
+        if content["kind"] != _KIND:
+            raise ValueError
+        if content["format_version"] > FORMAT_VERSION:
+            raise Error(f"it has format version {content['format_version']}. Upgrade tfrkit")
+        rows = {str(row["name"]): row for row in content["progress"]}
+        if any(row["status"] not in _STATUSES for row in rows.values()):
+            raise ValueError
+        return Export(
+            path,
+            str(content["name"]),
+            str(content["laptop"]),
+            datetime.fromisoformat(content["exported"]).astimezone(UTC),
+            {name: row["status"] for name, row in rows.items()},
+            {name: list(map(str, row["mistakes"])) for name, row in rows.items()},
+            pd.DataFrame(list(content["results"])),
+        )
+    except Error:
+        raise
+    except OSError as error:
+        raise Error(f"it cannot be read ({error.strerror})") from None
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        raise Error("it is not a whole export of tfrkit. Ask for it again") from None

@@ -1,0 +1,89 @@
+"""Running a learner's code so that the kernel outlives it."""
+
+import ctypes
+import gc
+import threading
+import time
+from collections.abc import Callable
+
+import psutil
+
+from tfrkit._tensorflow import tf
+from tfrkit.exercises.verdicts import Wrong
+
+PATIENCE = 20
+"""Seconds. It decides only when to give up: a right answer takes a small part of it."""
+_MOST_GROWTH, _GRACE = 1.5e9, 3
+
+
+class _Stop(BaseException):
+    pass
+
+
+def guarded(work: Callable[[], None], cut_off: Callable[[], None]) -> None:
+    """Do `work` in a thread, and raise what it raises. `cut_off` takes its input away."""
+    raised: list[BaseException] = []
+    done, process = threading.Event(), psutil.Process()
+
+    def run() -> None:
+        try:
+            work()
+        except BaseException as error:
+            raised.append(error)
+        finally:
+            done.set()
+
+    # Held, so that they are still known from newer ones, and those alone are closed.
+    older = _sessions()
+    thread = threading.Thread(target=run, name="exercise", daemon=True)
+    deadline, most = time.monotonic() + PATIENCE, process.memory_info().rss + _MOST_GROWTH
+    try:
+        thread.start()
+        while not done.wait(0.05):
+            if process.memory_info().rss > most:
+                why = "It took more and more memory, as when an endless data set is collected"
+                break
+            if time.monotonic() > deadline:
+                why = f"It was still running after {PATIENCE} seconds"
+                break
+        else:
+            if raised:
+                raise raised.pop()
+            return
+    finally:  # Also after Ctrl-C.
+        if not done.is_set():
+            _stop(thread, done, cut_off, older)
+    left = (
+        ""
+        if done.is_set()
+        else " It could not be stopped: restart the kernel to get its core back."
+    )
+    raise Wrong(
+        "never ends",
+        f"{why}. Look for a loop over an endless data set, such as one with `repeat()`, or a queue "
+        f"that nobody fills.{left}",
+    )
+
+
+def _sessions() -> list[tf.compat.v1.Session]:
+    kind = tf.compat.v1.Session.__base__
+    return [x for x in gc.get_referrers(*kind.__subclasses__()) if issubclass(type(x), kind)]
+
+
+def _stop(
+    thread: threading.Thread,
+    done: threading.Event,
+    cut_off: Callable[[], None],
+    older: list[object],
+) -> None:
+    """Python's loops take an exception, TensorFlow's need their input, and sessions close."""
+    cut_off()
+    for session in _sessions():
+        if not any(session is other for other in older):
+            session.close()
+    for _ in range(10 * _GRACE):  # Again and again, since a bare `except` swallows one.
+        if done.wait(0.1):
+            return
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(
+            ctypes.c_ulong(thread.ident or 0), ctypes.py_object(_Stop)
+        )

@@ -1,0 +1,135 @@
+"""A folder of learners' exports as two tables and their plots. No TensorFlow."""
+
+import base64
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from tfrkit.errors import Error, counted, listing, printable
+from tfrkit.exercises.catalogue import catalogue
+from tfrkit.exercises.diary import CORRECT, WRONG
+from tfrkit.exercises.exporting import Export, read_export
+from tfrkit.markup import escaped
+from tfrkit.results.summary import LIMIT, entrant, summarise
+from tfrkit.views import classroom
+from tfrkit.views.canvas import as_png
+
+BASELINE = "tf_data"
+
+
+@dataclass(frozen=True, repr=False)
+class Class:
+    """It shows its plots in a notebook. `notes` name each file that was not used, or not whole."""
+
+    learners: list[str]
+    speed_ups: pd.DataFrame
+    pass_rates: pd.DataFrame
+    notes: list[str]
+
+    def figures(self) -> dict[str, Figure]:
+        figures = {"pass_rates": classroom.pass_rates(self.pass_rates, len(self.learners))}
+        if not self.speed_ups.empty:
+            figures["speed_ups"] = classroom.speed_ups(self.speed_ups, BASELINE)
+        return figures
+
+    def __repr__(self) -> str:
+        first = f"{counted(len(self.learners), 'learner')}: {listing(self.learners, 60)}."
+        return "\n".join(map(printable, [first, *self.notes]))
+
+    def _repr_html_(self) -> str:
+        pngs = (base64.b64encode(as_png(figure)).decode() for figure in self.figures().values())
+        lines = "<br>".join(map(escaped, repr(self).split("\n")))
+        return f"<p>{lines}</p>" + "".join(
+            f'<img src="data:image/png;base64,{png}">' for png in pngs
+        )
+
+
+def merge(folder: str | os.PathLike[str]) -> Class:
+    """Read every export in `folder` and below it. Of one learner's exports, the latest counts.
+
+    Laptops differ, so each reader is compared only with `tf_data` on the same laptop.
+    """
+    if not (top := Path(folder).expanduser()).is_dir():
+        raise Error(f"{top}: no such folder. Name the one that holds the learners' files.")
+    exports, notes = [], []
+    for path in sorted(top.rglob("*")):
+        file = path.relative_to(top)
+        if not path.is_dir() and not any(part.startswith(".") for part in file.parts):
+            try:
+                exports.append(read_export(path))
+            except Error as error:
+                notes.append(f"Left out {file}: {error}.")
+    latest: dict[tuple[str, str], Export] = {}
+    named = {export.laptop for export in exports if export.name}
+    # Named ones first: a file without a name, from a laptop that sent one with, is its duplicate.
+    for export in sorted(
+        exports, key=lambda x: (bool(x.name), x.exported, -len(x.path.name)), reverse=True
+    ):
+        key = export.laptop, export.name.casefold()
+        if not export.name and export.laptop in named:
+            key = next(key for key in latest if key[0] == export.laptop)
+        if (kept := latest.setdefault(key, export)) is not export:
+            notes.append(
+                f"Left out {export.path.relative_to(top)}: a duplicate of "
+                f"{kept.path.relative_to(top)}, which counts."
+            )
+    if not latest:
+        raise Error(
+            "\n".join(
+                [
+                    f"{top}: holds no export of tfrkit. Learners make one with `tfrkit export`.",
+                    *notes,
+                ]
+            )
+        )
+    used = sorted(latest.values(), key=lambda export: export.path)
+    names = [export.name or export.laptop for export in used]
+    names = [
+        f"{n} ({x.laptop[:4]})" if names.count(n) > 1 else n
+        for n, x in zip(names, used, strict=True)
+    ]
+    rows = []
+    for name, export in zip(names, used, strict=True):
+        try:
+            rows += [{"learner": name} | row for row in _speed_ups(export.results)]
+        except (ValueError, TypeError, KeyError):
+            notes.append(
+                f"{export.path.relative_to(top)}: its progress counts, but it has no sound race "
+                f"with {BASELINE} in it."
+            )
+    return Class(names, pd.DataFrame(rows), pd.DataFrame(_pass_rates(used)), notes)
+
+
+def _speed_ups(results: pd.DataFrame) -> list[dict[str, Any]]:
+    return [
+        {
+            "workload": row["workload"],
+            "reader": entrant(row["reader"], row["device"]),
+            "speed_up": row["speed_up"],
+        }
+        for row in summarise(results, BASELINE).to_dict("records")
+        if entrant(row["reader"], row["device"]) not in (BASELINE, LIMIT)
+    ]
+
+
+def _pass_rates(exports: Sequence[Export]) -> Iterator[dict[str, Any]]:
+    for name, exercise in catalogue().items():
+        statuses = Counter(export.statuses.get(name) for export in exports)
+        mistakes = Counter(x for export in exports for x in set(export.mistakes.get(name, ())))
+        mistake, made_by = min(mistakes.items(), key=lambda x: (-x[1], x[0]), default=("", 0))
+        yield {
+            "name": name,
+            "lesson": exercise.lesson,
+            "title": exercise.title,
+            "correct": statuses[CORRECT],
+            "wrong": statuses[WRONG],
+            "pass_rate": statuses[CORRECT] / len(exports),
+            "commonest_mistake": mistake,
+            "made_by": made_by,
+        }

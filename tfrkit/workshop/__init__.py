@@ -1,0 +1,1 @@
+"""Setting a class up: the notebooks, their handouts, JupyterLab, and a check of the machine."""

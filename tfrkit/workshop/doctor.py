@@ -1,0 +1,203 @@
+"""`tfrkit doctor`. It imports other packages only inside its checks, since any may be broken."""
+
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+import tfrkit
+from tfrkit import shipped
+from tfrkit.errors import printable
+
+_LEAST_DISK, _LEAST_MEMORY, _PATIENCE = 0.5e9, 2e9, 180
+# In a process of its own: on the wrong processor, importing TensorFlow kills the interpreter.
+_PROBE = """
+import json
+from tfrkit import devices, tf
+total = int(tf.data.Dataset.range(5).reduce(tf.constant(0, tf.int64), tf.add))
+print(json.dumps([tf.__version__, total, devices.why_no_gpu(), devices.gpu_note()]))
+"""
+
+
+class Finding(NamedTuple):
+    """`state` is "ok", "note" or "FAIL"."""
+
+    state: str
+    what: str
+    found: str
+    cure: str = ""
+
+
+def examine() -> Iterator[Finding]:
+    checks: list[tuple[str, Callable[[], Iterator[Finding]], str]] = [
+        ("Python", _python, "tfrkit"),
+        ("TensorFlow", _tensorflow, "tensorflow"),
+        ("JupyterLab", _jupyterlab, "jupyterlab ipykernel"),
+        ("Widgets", _widgets, "ipywidgets jupyterlab_widgets"),
+        ("Plots", _plots, "matplotlib pandas scipy pillow"),
+        ("Samples", _samples, "tfrkit"),
+        ("Disk", _disk, "tfrkit"),
+        ("Memory", _memory, "psutil"),
+    ]
+    for what, check, packages in checks:
+        try:
+            yield from check()
+        except Exception as error:
+            yield Finding("FAIL", what, f"{type(error).__name__}: {error}", _reinstall(packages))
+
+
+def line(finding: Finding) -> str:
+    """Fit to paste: the home folder, which has the user's name in it, is spelled ~."""
+    text = f"{finding.state:5}{finding.what:11} {finding.found}"
+    lines = [text, *(f"{'':17}{cure}" for cure in finding.cure.splitlines())]
+    home = os.path.expanduser("~")
+    return "\n".join(printable(x.replace(home, "~") if len(home) > 1 else x) for x in lines)
+
+
+def _reinstall(packages: str) -> str:
+    if packages == "tfrkit":
+        return "Install tfrkit again, from its wheel or a fresh clone."
+    return f"Run: python -m pip install --force-reinstall {packages}"
+
+
+def _python() -> Iterator[Finding]:
+    system = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
+    found = f"{platform.python_version()} on {system}; tfrkit {tfrkit.__version__}"
+    if sys.maxsize < 2**32:
+        yield Finding("FAIL", "Python", f"{found}, 32-bit", "TensorFlow needs a 64-bit Python.")
+    elif (platform.system(), platform.machine()) == ("Darwin", "x86_64"):
+        cure = (
+            "Current TensorFlow has no build for Intel Macs. On Apple Silicon, use an arm64 Python."
+        )
+        yield Finding("FAIL", "Python", found, cure)
+    else:
+        yield Finding("ok", "Python", found)
+
+
+def _tensorflow() -> Iterator[Finding]:
+    environment = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "0"}
+    command = [sys.executable, "-c", _PROBE]
+    try:
+        done = subprocess.run(command, capture_output=True, env=environment, timeout=_PATIENCE)
+    except subprocess.TimeoutExpired:
+        cure = "Close other programs and try again: the first import is the slowest."
+        yield Finding("FAIL", "TensorFlow", f"did not start in {_PATIENCE} seconds", cure)
+        return
+    log = done.stderr.decode(errors="replace").strip().splitlines()
+    if done.returncode:
+        cure = _reinstall("tensorflow")
+        if done.returncode in (-4, 132, 0xC000001D):
+            cure = (
+                "The processor lacks AVX, or is emulated. Use another machine, or share a "
+                "neighbour's."
+            )
+        elif "DLL" in "".join(log):
+            cure = "Install Microsoft's Visual C++ Redistributable, and try again."
+        yield Finding(
+            "FAIL", "TensorFlow", (log or [f"crashed with status {done.returncode}"])[-1], cure
+        )
+        return
+    release, total, why_no_gpu, gpus = json.loads(done.stdout.splitlines()[-1])
+    if total != 10 or tuple(map(int, re.findall(r"\d+", release)[:2])) < (2, 22):
+        yield Finding(
+            "FAIL", "TensorFlow", release, 'Run: python -m pip install "tensorflow>=2.22"'
+        )
+    else:
+        yield Finding("ok", "TensorFlow", f"{release}, and it runs a pipeline")
+    if not why_no_gpu:
+        yield Finding("ok", "GPU", gpus)
+        return
+    said = [
+        x.partition("] ")[2][:200] for x in log if re.match(r"[WE]\d.*(cuda|gpu)", x, re.IGNORECASE)
+    ]
+    lines = [f"TensorFlow said: {x}" for x in said[:3] if "there is an NVIDIA driver" in why_no_gpu]
+    yield Finding("note", "GPU", f"none: {why_no_gpu}", "\n".join([*lines, "No lesson needs one."]))
+
+
+def _jupyterlab() -> Iterator[Finding]:
+    from jupyter_client.kernelspec import KernelSpecManager
+
+    import_module("jupyterlab.labapp"), import_module("ipykernel")
+    python = KernelSpecManager().get_kernel_spec("python3").argv[0]
+    if os.path.isabs(python) and Path(python).parent != Path(sys.executable).parent:
+        cure = (
+            "Run: python -m ipykernel install --sys-prefix\nIf that is not enough: jupyter "
+            "kernelspec remove python3"
+        )
+        yield Finding("FAIL", "JupyterLab", f"its kernel is another Python, {python}", cure)
+    else:
+        yield Finding(
+            "ok", "JupyterLab", f"{version('jupyterlab')}, with this Python as its kernel"
+        )
+
+
+def _widgets() -> Iterator[Finding]:
+    from jupyter_core.paths import jupyter_path
+
+    import_module("ipywidgets")
+    folders = jupyter_path("labextensions", "@jupyter-widgets", "jupyterlab-manager")
+    if not any(map(os.path.isdir, folders)):
+        raise LookupError("JupyterLab's extension for them is missing")
+    yield Finding("ok", "Widgets", f"ipywidgets {version('ipywidgets')}, with its extension")
+
+
+def _plots() -> Iterator[Finding]:
+    from tfrkit.views.canvas import Canvas, as_png
+
+    as_png(Canvas(1, 1, "Test"))
+    yield Finding("ok", "Plots", f"matplotlib {version('matplotlib')}, pandas {version('pandas')}")
+
+
+def _samples() -> Iterator[Finding]:
+    from tfrkit import samples
+    from tfrkit.records.shards import located_payloads, open_shards
+
+    shards = open_shards(samples.files())
+    count = sum(1 for _ in located_payloads(shards))
+    if not (lessons := shipped.lessons()):
+        raise LookupError("the notebooks are missing")
+    yield Finding(
+        "ok", "Samples", f"{count:,} sound records in {len(shards)} files; {len(lessons)} lessons"
+    )
+
+
+def _disk() -> Iterator[Finding]:
+    from tfrkit.exercises import diary
+
+    free = shutil.disk_usage(tempfile.gettempdir()).free
+    found = f"{free / 1e9:.1f} GB free for temporary files"
+    if free < _LEAST_DISK:
+        yield Finding("FAIL", "Disk", found, "The races need 0.5 GB. Free some, or set TMPDIR.")
+    else:
+        yield Finding("ok", "Disk", found)
+    folder = diary.folder().absolute()
+    try:
+        tempfile.TemporaryFile(dir=next(x for x in (folder, *folder.parents) if x.exists())).close()
+        yield Finding("ok", "Progress", f"is kept in {folder}")
+    except OSError as error:
+        cure = "Set TFRKIT_PROGRESS to a folder that you can write to."
+        yield Finding("FAIL", "Progress", f"{folder} cannot be written ({error.strerror})", cure)
+
+
+def _memory() -> Iterator[Finding]:
+    import psutil
+
+    memory = psutil.virtual_memory()
+    found = f"{memory.available / 1e9:.1f} of {memory.total / 1e9:.1f} GB free"
+    if memory.available < _LEAST_MEMORY:
+        cure = (
+            "Each open lesson takes over 1 GB. Shut down the kernels of those that you have "
+            "finished."
+        )
+        yield Finding("note", "Memory", found, cure)
+    else:
+        yield Finding("ok", "Memory", found)

@@ -1,0 +1,49 @@
+"""A lesson with its exercises unanswered, or solved. No TensorFlow.
+
+A notebook marks where each exercise goes, with three tagged cells. Their text comes from the
+catalogue, so the learner's notebooks and the solved ones cannot drift apart.
+"""
+
+from pathlib import Path
+
+import nbformat
+
+from tfrkit.errors import Error
+from tfrkit.exercises.catalogue import Exercise, named
+
+
+def lesson(path: Path, solved: bool = False) -> nbformat.NotebookNode:
+    try:
+        notebook = nbformat.read(path, as_version=4)
+    except (OSError, ValueError):
+        raise Error(f"{path}: this notebook cannot be read. Install tfrkit again.") from None
+    for cell in notebook.cells:
+        if mark := exercise_mark(cell):
+            source = _source(named(mark[1]), mark[0], solved)
+            if source != cell.source and cell.cell_type == "code":
+                cell.outputs, cell.execution_count = [], None
+            cell.source = source
+    return notebook
+
+
+def exercise_mark(cell: nbformat.NotebookNode) -> tuple[str, str] | None:
+    """From a tag such as "answer:count_records": the cell's part, and the exercise."""
+    marks = (tag.partition(":") for tag in cell.metadata.get("tags", ()))
+    return next(
+        ((part, name) for part, _, name in marks if part in ("task", "answer", "check")), None
+    )
+
+
+def _source(exercise: Exercise, part: str, solved: bool) -> str:
+    name = exercise.name
+    if part == "task":
+        why = f"\n\n**Why the solution is so.** {exercise.reasoning}" * solved
+        return f"### Exercise: {exercise.title}\n\n{exercise.task}{why}"
+    if part == "answer":
+        return exercise.solution if solved else exercise.stub
+    if solved:  # Running the solved notebooks is no progress of the learner's.
+        return f'exercises.check("{name}", {name}, save=False)'
+    return (
+        f'exercises.check("{name}", {name})\n'
+        f'# exercises.hint("{name}")\n# exercises.solution("{name}")'
+    )

@@ -1,0 +1,48 @@
+"""`tfrkit pack`: the notebooks for learners, or solved, with their handouts."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import nbformat
+
+from tfrkit import shipped
+from tfrkit.saving import save_bytes
+from tfrkit.workshop.handouts import from_markdown, handout
+from tfrkit.workshop.lessons import lesson
+
+_START = """# The tfrkit workshop
+
+With tfrkit installed, run `tfrkit doctor` to check your laptop. Then run `tfrkit lab .` in the
+folder of the notebooks.
+The pages below are the same lessons for reading, and need neither Python nor a network.
+
+"""
+
+
+def pack(folder: Path, solved: bool) -> tuple[list[str], list[str]]:
+    """The names that were written, and those that were kept because they exist."""
+    written, kept = list[str](), list[str]()
+    for name, text in _files(solved):
+        if os.path.lexists(folder / name):
+            kept.append(name)
+        else:
+            save_bytes(folder / name, [text.encode()])
+            written.append(name)
+    return written, kept
+
+
+def _files(solved: bool) -> Iterator[tuple[str, str]]:
+    lessons = {path.stem: lesson(path, solved) for path in shipped.lessons()}
+    for stem, notebook in lessons.items():
+        yield f"{stem}.ipynb", nbformat.writes(notebook) + "\n"
+    texts = [shipped.DOCS / f"{stem}.md" for stem in ["errors"] + ["teaching"] * solved]
+    texts.append(shipped.SAMPLES / "CREDITS.md")
+    pages = lessons | {path.stem: from_markdown(path.read_text("utf-8")) for path in texts}
+    titles = {
+        stem: page.cells[0].source.partition("\n")[0].lstrip("# ") for stem, page in pages.items()
+    }
+    contents = "\n".join(f"- [{title}]({stem}.md)" for stem, title in titles.items())
+    pages["index"] = from_markdown(_START + contents)
+    for stem, page in pages.items():
+        yield f"handouts/{stem}.html", handout(page, [f"{other}.html" for other in pages])
