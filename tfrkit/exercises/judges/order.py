@@ -77,7 +77,7 @@ def clean_epochs(trial: Trial) -> None:
 
 
 def split_validation(trial: Trial) -> None:
-    for count, held_out in ((300, 60), (120, 25)):
+    for count, held_out in ((300, 60), (120, 40)):
         sets = parts(trial.call(trial.numbers(count), count, held_out), ["train", "validation"])
         epochs = [[joined(take(x, count), 0) for x in sets] for _ in range(3)]
         for train, validation in epochs:
