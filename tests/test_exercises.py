@@ -102,6 +102,7 @@ ENDLESS = "tf.data.TFRecordDataset(path).repeat()"
 NEVER_ENDING = {
     "a loop in Python": "while True: pass",
     "a loop over a data set": f"return sum(1 for _ in {ENDLESS})",
+    "a list of it": f"return list({ENDLESS})",
     "a loop in TensorFlow": f"return {ENDLESS}.reduce(0, lambda n, _: n + 1)",
     "a filter that passes nothing": f"return next(iter({ENDLESS}.filter(lambda x: x == b'')))",
     "a blocked queue": "with tf.Graph().as_default(), tf.compat.v1.Session() as session:\n"
@@ -116,9 +117,7 @@ def test_an_answer_that_never_ends_is_stopped(kind, check, monkeypatch):
         outcome = check("count_records", f"def count_records(path):\n    {NEVER_ENDING[kind]}")
         assert mine.run(tf.constant(1)) == 1  # The learner's own sessions stay open.
     assert outcome.mistake == "never ends" and "restart" not in outcome.message
-    for thread in (thread for thread in threading.enumerate() if thread.name == "exercise"):
-        thread.join(30)
-        assert not thread.is_alive()
+    assert "exercise" not in [thread.name for thread in threading.enumerate()]
     assert exercises.check("count_records", solutions.count_records)
 
 

@@ -1,5 +1,7 @@
 """Files as other writers make them, read with no layout. TensorFlow and Pillow write them here."""
 
+import base64
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -58,6 +60,11 @@ KINDS = {
     "a shape list": ({"data": RGB.tobytes(), "shape": [6, 10, 3]}, {"image": RGB / 255}),
     "a short shape list": ({"data": GREY.tobytes(), "image/shape": [6, 10]}, {"image": GREY / 255}),
     "channels first": ({"image": planes(RGB).tobytes(), "shape": [3, 6, 10]}, {"image": RGB / 255}),
+    "StyleGAN's smallest": (
+        {"data": planes(RGB[:4, :4]).tobytes(), "shape": [3, 4, 4]},
+        {"image": RGB[:4, :4] / 255},
+    ),
+    "few bytes under any key": ({"lr": GREY.tobytes(), **SIZE}, {"image": GREY / 255}),
     "a stated dtype": ({"image": FLOATS.tobytes(), "dtype": b"float32", **SIZE}, {"image": FLOATS}),
     "two sizes": (
         {
@@ -345,3 +352,21 @@ def test_a_guess_follows_the_type_that_most_records_have(tmp_path):
     report = tfrkit.inspect(path := write_records(tmp_path / "file", records))
     assert all(tfrkit.inspect(path, guess).layout for guess in report.candidates[:2])
     assert len(report.candidates) == 2
+
+
+@pytest.mark.parametrize(
+    "value, words",
+    [
+        ([picture_file(RGB)] * 3, "a list of pictures"),
+        (picture_file(RGB, "tiff"), "tiff format"),
+        (base64.b64encode(RGB.tobytes()), "base64"),
+    ],
+    ids=range(3),
+)
+def test_a_picture_that_no_layout_reads_is_called_by_its_name(value, words, tmp_path):
+    with pytest.raises(tfrkit.Error, match=words):
+        tfrkit.load(write_records(tmp_path / "file", [{"image": value, **SIZE}]))
+    record = {"image": picture_file(RGB), "second/image": value}
+    with pytest.warns(UserWarning, match=f"leaves out.*{words}") as caught:
+        assert list(joined(tfrkit.load(write_records(tmp_path / "file", [record])))) == ["image"]
+    assert caught[0].filename == __file__

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tfrkit
 from tfrkit import layouts, recipes, views
-from tfrkit.layouts import Layout, Mask, Raw, Scalar
+from tfrkit.layouts import Boxes, Layout, Mask, Raw, Scalar, Values
 
 pytestmark = pytest.mark.filterwarnings("error")
 HOSTILE = ["$x^$", "<b>", r"$\frac$", "_hidden"]
@@ -242,3 +242,31 @@ BATCH, LAYOUT = {"image": noise(2, 2, 3, 1), "label": [0.0, 1.0]}, layouts.label
 def test_mistakes_are_named(call, said):
     with pytest.raises(tfrkit.Error, match=said):
         call()
+
+
+def test_boxes_are_drawn_where_they_lie_with_their_names():
+    layout = Layout(
+        [Raw("image", (20, 40, 3)), Boxes("boxes", 2), Values("box_names", 2, "string")]
+    )
+    batch = {
+        "image": np.zeros((1, 20, 40, 3)),
+        "boxes": np.array([[[0.25, 0.5, 0.75, 0.625], [-1] * 4]]),
+        "box_names": np.array([[b"$x^$", b"unused"]], object),
+    }
+    for zoom, expected in ((1, [0.25, 0.5, 0.5, 0.125]), (2, [0, 0.5, 1, 0.25])):
+        figure = views.show(batch, layout, zoom=zoom)
+        (ax,) = figure.axes
+        (box,), (left, right, bottom, top) = ax.patches, ax.images[0].get_extent()
+        found = np.array([box.get_y() - top, box.get_x() - left, box.get_height(), box.get_width()])
+        np.testing.assert_allclose(found / ([bottom - top, right - left] * 2), expected)
+        assert [text.get_text() for text in ax.texts if text.get_text()] == ["$x^$"]
+        assert figure._repr_png_()
+
+
+def test_floats_far_outside_their_range_are_stretched_and_said_to_be():
+    values = np.arange(1000, 1012, dtype=np.float32).reshape(1, 3, 4, 1)
+    figure = views.show({"band": values}, Layout([Raw("band", (3, 4, 1), dtype="float32")]))
+    np.testing.assert_allclose(
+        figure.axes[0].images[0].get_array().ravel(), np.arange(12) / 11, 1e-6
+    )
+    assert "Stretched" in figure.get_supxlabel()

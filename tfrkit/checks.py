@@ -1,14 +1,13 @@
 """The checks before a first batch. Their cost follows the buffer's size, never the files'."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, islice
 
 import psutil
 
-from tfrkit.errors import Error, located, printable
+from tfrkit.errors import Error, located, warn
 from tfrkit.features import Layout
 from tfrkit.matching import adapted, check_record, missing_keys_counted
 from tfrkit.readers.plan import Plan
@@ -79,11 +78,10 @@ def fit_plan(shards: Sequence[Shard], plan: Plan) -> Plan:
     if batch_size > fitting:
         raise Error(f"{name}: a batch of {batch_size:,} {short_of_memory}. Lower batch_size.")
     if count > fitting:
-        warnings.warn(
-            f"{printable(name)}: a shuffle buffer of {shuffle:,} {short_of_memory}, the memory "
+        warn(
+            f"{name}: a shuffle buffer of {shuffle:,} {short_of_memory}, the memory "
             f"that is free. Pass shuffle={fitting // 2} or less.",
             RuntimeWarning,
-            stacklevel=7,
         )
     else:
         # A buffer larger than the data shuffles no better, and a queue would fill it with copies.

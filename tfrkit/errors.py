@@ -3,6 +3,10 @@
 import difflib
 import math
 import numbers
+import os
+import sys
+import traceback
+import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 
@@ -19,6 +23,14 @@ class Error(ValueError):
 def printable(text: str) -> str:
     """Spell out control characters, so that text from a file cannot drive a terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def warn(message: str, kind: type[Warning] = UserWarning) -> None:
+    """Blamed on the caller's own line, however deep in the kit it arises."""
+    package = os.path.dirname(__file__) + os.sep
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+    level = next((n for n, file in enumerate(files, start=1) if not file.startswith(package)), 1)
+    warnings.warn(printable(message), kind, stacklevel=level)
 
 
 @contextmanager

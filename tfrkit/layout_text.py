@@ -11,7 +11,6 @@ from tfrkit.errors import Error, one_of
 from tfrkit.features import Feature, Layout, require_layout
 
 _NAMED = [name for name in layouts.__all__ if name.islower()]
-_WITHOUT_ARGUMENTS = ("composite", "triplets", "patch_pairs", "mnist", "cifar10", "domain")
 
 
 def from_text(text: str) -> Layout:
@@ -44,7 +43,7 @@ def _value(node: ast.expr) -> Any:
 
 def to_text(layout: Layout, indent: str = "") -> str:
     """With an `indent`, each feature gets a line."""
-    if layout.name in _WITHOUT_ARGUMENTS and layout == getattr(layouts, layout.name)():
+    if layout.name in layouts.WITHOUT_ARGUMENTS and layout == getattr(layouts, layout.name)():
         return f"{layout.name}()"
     if layout.name == "super_resolution":
         (small, *_), (height, width, channels) = (p.shape for p in layout.pictures)

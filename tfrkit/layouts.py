@@ -27,6 +27,7 @@ __all__ = [
     "triplets",
 ]
 
+WITHOUT_ARGUMENTS = ("composite", "triplets", "patch_pairs", "mnist", "cifar10", "domain")
 _PATCH_MEAN, _PATCH_STD = 0.487, 0.189
 
 

@@ -1,10 +1,9 @@
 """The layout to read files with: the one given, or what their first records tell. No TensorFlow."""
 
-import warnings
 from collections.abc import Sequence
 
 from tfrkit import samples
-from tfrkit.errors import Error, height_and_width, listing, located, printable, times
+from tfrkit.errors import Error, height_and_width, listing, located, times, warn
 from tfrkit.features import Layout, Scalar
 from tfrkit.inspection.contents import Contents
 from tfrkit.inspection.inferring import Inference, infer
@@ -60,7 +59,7 @@ def layout_for(
                 f"{times(resize)}. Choose another size with resize=(height, width), or --resize."
             )
         for note in notes:
-            warnings.warn(printable(note), stacklevel=4)
+            warn(note)
     return given.resized(resize) if resize else given
 
 

@@ -57,6 +57,12 @@ def encoding_of(data: bytes) -> str | None:
     return next((name for start, name in _STARTS.items() if data.startswith(start)), None)
 
 
+def orientation_of(picture: Image.Image) -> int:
+    """As EXIF numbers them: 1 is upright, and 5 to 8 lie on their side."""
+    orientation = picture.getexif().get(_ORIENTATION, 1)
+    return int(orientation) if orientation in range(2, 9) else 1
+
+
 def require_within_limit(height: int, width: int) -> None:
     if height * width > PIXELS.value:
         raise PIXELS.refusal(f"the picture claims to be {times((height, width))}")
@@ -97,7 +103,7 @@ def header_of(data: bytes, *, decode: bool = False) -> Header:
         else:
             modes_of_pillow = {"L": "grey", "1": "grey", "RGBA": "RGBA", "CMYK": "CMYK"}
             mode, bits = "RGB" if encoding == "gif" else modes_of_pillow.get(picture.mode, "RGB"), 8
-        turned = "exif" in picture.info and picture.getexif().get(_ORIENTATION, 1) in range(2, 9)
+        turned = "exif" in picture.info and orientation_of(picture) > 1
         animated = bool(getattr(picture, "is_animated", False))
         if decode:
             picture.draft(None, (1, 1))  # A JPEG at an eighth of its size still reads every byte.
@@ -116,9 +122,14 @@ def class_numbers(data: bytes) -> np.ndarray:
                 f"a mask must be a grey or palette PNG, not {picture.mode} {picture.format}. "
                 "Store one class number for each pixel."
             )
-        numbers = np.asarray(picture).astype(np.int32)[..., None]
-        # Pillow stretches 2-bit and 4-bit grey to 0–255.
-        return numbers // (255 // (2 ** data[24] - 1)) if picture.mode == "L" else numbers
+        return unstretched(picture, data)[..., None]
+
+
+def unstretched(picture: Image.Image, data: bytes) -> np.ndarray:
+    """The numbers in the file `data`. Pillow stretches a PNG's 2-bit and 4-bit grey to 0–255."""
+    numbers = np.asarray(picture).astype(np.int32)
+    stretched = picture.mode == "L" and encoding_of(data) == "png"
+    return numbers // (255 // (2 ** data[24] - 1)) if stretched else numbers
 
 
 def encode(pixels: np.ndarray, format: str) -> bytes:

@@ -3,14 +3,12 @@
 import os
 import shutil
 import tempfile
-import warnings
 import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
-from tfrkit.errors import Error, counted, printable
+from tfrkit.errors import Error, counted, printable, warn
 from tfrkit.progress import progress_bar
 from tfrkit.records import framing
 from tfrkit.records.compression import compressed
@@ -21,25 +19,11 @@ from tfrkit.saving import save_bytes
 from tfrkit.writing import new_name
 
 
-class Loss(NamedTuple):
-    """`bytes` from `offset`, which in a compressed file count expanded ones.
-
-    `records` is how many were lost there, or None where the bytes no longer tell.
-    """
-
-    file: str
-    record: int
-    offset: int
-    bytes: int
-    records: int | None
-    cause: str
-
-
 @dataclass(frozen=True, repr=False)
 class Repair:
     path: Path
     kept: int
-    lost: list[Loss]
+    lost: list[Damage]
 
     def __repr__(self) -> str:
         lines = [f"Kept {counted(self.kept, 'record')} in {self.path}. {summary(self.lost)}"]
@@ -51,7 +35,7 @@ class Repair:
         return "\n".join(map(printable, lines))
 
 
-def summary(lost: Sequence[Loss]) -> str:
+def summary(lost: Sequence[Damage]) -> str:
     whole = sum(loss.records or 0 for loss in lost)
     unknown = [loss for loss in lost if loss.records is None]
     parts = [counted(whole, "record")] * bool(whole)
@@ -67,14 +51,14 @@ def repair(source: Source, path: str | os.PathLike[str], *, progress: bool | Non
     """
     paths, name = find_files(source), new_name(path)
     stamps = [Shard(file, None, 0, stamp_of(file)) for file in paths]
-    kept, lost = 0, list[Loss]()
+    kept, lost = 0, list[Damage]()
 
     def frames() -> Iterator[bytes]:
         nonlocal kept
         for file in paths:
             for item in walk(file, framing.compression_of(file), bar.update):
                 if isinstance(item, Damage):
-                    lost.append(_loss(file, item))
+                    lost.append(item)
                 else:
                     kept += 1
                     yield framing.frame(item)
@@ -91,10 +75,6 @@ def repair(source: Source, path: str | os.PathLike[str], *, progress: bool | Non
     return Repair(Path(name), kept, lost)
 
 
-def _loss(file: str, damage: Damage) -> Loss:
-    return Loss(file, damage.record, damage.offset, damage.length, damage.records, damage.cause)
-
-
 class Mended:
     """For `skip_damaged`: `paths` are the files, with a repaired copy for each damaged one.
 
@@ -105,13 +85,13 @@ class Mended:
         files = find_files(source)
         self.originals = [Shard(file, None, 0, stamp_of(file)) for file in files]
         self.paths: list[str] = []
-        self.lost: list[Loss] = []
+        self.lost: list[Damage] = []
         self._folder: str | None = None
         for number, file in enumerate(files):
             sound, lost = 0, []
             for item in walk(file, framing.compression_of(file)):
                 if isinstance(item, Damage):
-                    lost.append(_loss(file, item))
+                    lost.append(item)
                 else:
                     sound += 1
             self.lost += lost
@@ -121,12 +101,9 @@ class Mended:
                 self.paths.append(file)
         if self.lost:
             first = self.lost[0]
-            warnings.warn(
-                printable(
-                    f"{first.file}, record {first.record}: {first.cause}. Damage is skipped. "
-                    f"{summary(self.lost)}"
-                ),
-                stacklevel=3,
+            warn(
+                f"{first.file}, record {first.record}: {first.cause}. Damage is skipped. "
+                f"{summary(self.lost)}"
             )
 
     def _copy_of(self, file: str, number: int) -> Path:

@@ -5,7 +5,6 @@ import numbers
 import os
 import platform
 import re
-import warnings
 from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
@@ -18,7 +17,7 @@ import psutil
 import tfrkit
 from tfrkit._tensorflow import tf
 from tfrkit.devices import gpu_note
-from tfrkit.errors import Error, whole_number
+from tfrkit.errors import Error, warn, whole_number
 from tfrkit.readers.plan import CORES
 from tfrkit.records.shards import Shard
 from tfrkit.results.summary import busy_note
@@ -39,9 +38,9 @@ def collect(rows: Rows) -> pd.DataFrame:
         interrupted = True
     table = pd.DataFrame(finished).assign(interrupted=interrupted, **machine())
     if interrupted:
-        warnings.warn("Interrupted: the finished runs are kept.", RuntimeWarning, stacklevel=3)
+        warn("Interrupted: the finished runs are kept.", RuntimeWarning)
     if note := busy_note(table):
-        warnings.warn(note, RuntimeWarning, stacklevel=3)
+        warn(note, RuntimeWarning)
     return table
 
 

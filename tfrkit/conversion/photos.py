@@ -13,7 +13,6 @@ from PIL import Image, ImageOps
 from tfrkit import picture_files
 from tfrkit.errors import Error, located
 
-_ORIENTATION = 0x0112
 _GREY, _DEEP = ("1", "L", "LA"), ("I;16", "I;16B", "I;16L", "I")
 
 
@@ -54,16 +53,16 @@ def look_at(path: Path) -> Photo:
     """Raises `Error` with the reason to leave the file out."""
     with _opened(path) as picture:
         width, height = picture.size
-        mode, orientation = picture.mode, picture.getexif().get(_ORIENTATION, 1)
+        mode, orientation = picture.mode, picture_files.orientation_of(picture)
         if mode == "F" or picture.format in ("EPS", "WMF"):
             raise Error("not a picture of whole-numbered pixels")
-        turned, animated = orientation in range(2, 9), getattr(picture, "is_animated", False)
+        turned, animated = orientation > 1, getattr(picture, "is_animated", False)
         plain = mode in ("L", "RGB") and not (turned or animated or picture.has_transparency_data)
         picture.draft(None, (1, 1))
         picture.load()
         if mode == "I" and (np.asarray(picture) >> 16).any():
             raise Error("its values do not fit in 16 bits")
-        size = (width, height) if orientation in range(5, 9) else (height, width)
+        size = (width, height) if orientation >= 5 else (height, width)
         return Photo(path, size, mode, picture.format, plain)
 
 
@@ -92,10 +91,7 @@ def pixels(
 
 def class_numbers(photo: Photo, size: tuple[int, int] | None, changes: Counter[str]) -> np.ndarray:
     with located(str(photo.path)), _opened(photo.path) as file:
-        picture = _upright(file, changes)
-        numbers = np.asarray(picture).astype(np.int32)
-        if photo.format == "PNG" and photo.mode == "L":  # Pillow stretches 2 and 4 bits to 8.
-            numbers //= 255 // (2 ** photo.path.read_bytes()[24] - 1)
+        numbers = picture_files.unstretched(_upright(file, changes), photo.path.read_bytes())
         if size and size != photo.size:
             changes["resized"] += 1
             return np.asarray(Image.fromarray(numbers).resize(size[::-1], Image.Resampling.NEAREST))
@@ -105,6 +101,6 @@ def class_numbers(photo: Photo, size: tuple[int, int] | None, changes: Counter[s
 def _upright(picture: Image.Image, changes: Counter[str]) -> Image.Image:
     if getattr(picture, "is_animated", False):
         changes["cut to the first frame"] += 1
-    if picture.getexif().get(_ORIENTATION, 1) in range(2, 9):
+    if picture_files.orientation_of(picture) > 1:
         changes["turned upright"] += 1
     return ImageOps.exif_transpose(picture)

@@ -43,7 +43,7 @@ def check(name: str, answer: Callable[..., Any], *, save: bool = True) -> Outcom
             trial = Trial(answer, Path(folder))
             guarded(lambda: judge_of(name)(trial), trial.cut_off)
         outcome = Outcome(
-            name, CORRECT, f'`exercises.solution("{name}")` has another way to compare.'
+            name, CORRECT, f'You can compare yours with `exercises.solution("{name}")`.'
         )
     except NotAttempted:
         words = "Write your answer above, with its `return`, and run both cells again."
@@ -93,4 +93,6 @@ def _told(error: BaseException, answer: Any) -> str:
         text = re.split(r"\n    \w+(?:Error|Exception): ", text)[-1]
     text = _WRAPPING.sub("", text)
     place = f"\nAt your line: `{lines[-1]}`" if lines else ""
+    if "symbolic" in text.lower():
+        place += "\nInside `map`, a tensor has no value yet: only TensorFlow's ops can use it."
     return f"{type(error).__name__}: {' '.join(text.split())[:500]}{place}"

@@ -7,11 +7,10 @@ import json
 import os
 import time
 import uuid
-import warnings
 from pathlib import Path
 from typing import Any
 
-from tfrkit.errors import Error, printable
+from tfrkit.errors import Error, warn
 from tfrkit.exercises.catalogue import catalogue
 from tfrkit.saving import save_bytes
 
@@ -70,9 +69,7 @@ def _read(path: Path) -> dict[str, Any] | None:
             return {key: str(entry[key]) for key in ("exercise", "event", "mistake")}
     except (OSError, ValueError, TypeError, KeyError):
         why = "it cannot be read. Delete it, and check that exercise again"
-    warnings.warn(
-        printable(f"{path}: this entry of your progress is passed over: {why}."), stacklevel=4
-    )
+    warn(f"{path}: this entry of your progress is passed over: {why}.")
     return None
 
 

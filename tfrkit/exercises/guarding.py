@@ -5,6 +5,7 @@ import gc
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import psutil
 
@@ -16,22 +17,21 @@ PATIENCE = 20
 _MOST_GROWTH, _GRACE = 1.5e9, 3
 
 
-class _Stop(BaseException):
-    pass
+class _Stop(SystemExit):
+    """A thread ends on this without a word."""
 
 
 def guarded(work: Callable[[], None], cut_off: Callable[[], None]) -> None:
     """Do `work` in a thread, and raise what it raises. `cut_off` takes its input away."""
     raised: list[BaseException] = []
-    done, process = threading.Event(), psutil.Process()
+    process = psutil.Process()
 
     def run() -> None:
-        try:
-            work()
-        except BaseException as error:
-            raised.append(error)
-        finally:
-            done.set()
+        with suppress(_Stop):  # It can also arrive while another exception is being handled.
+            try:
+                work()
+            except BaseException as error:
+                raised.append(error)
 
     # Held, so that they are still known from newer ones, and those alone are closed.
     older = _sessions()
@@ -39,7 +39,7 @@ def guarded(work: Callable[[], None], cut_off: Callable[[], None]) -> None:
     deadline, most = time.monotonic() + PATIENCE, process.memory_info().rss + _MOST_GROWTH
     try:
         thread.start()
-        while not done.wait(0.05):
+        while _runs_on(thread, 0.02):
             if process.memory_info().rss > most:
                 why = "It took more and more memory, as when an endless data set is collected"
                 break
@@ -51,11 +51,11 @@ def guarded(work: Callable[[], None], cut_off: Callable[[], None]) -> None:
                 raise raised.pop()
             return
     finally:  # Also after Ctrl-C.
-        if not done.is_set():
-            _stop(thread, done, cut_off, older)
+        if thread.is_alive():
+            _stop(thread, cut_off, older)
     left = (
         ""
-        if done.is_set()
+        if not thread.is_alive()
         else " It could not be stopped: restart the kernel to get its core back."
     )
     raise Wrong(
@@ -65,6 +65,12 @@ def guarded(work: Callable[[], None], cut_off: Callable[[], None]) -> None:
     )
 
 
+def _runs_on(thread: threading.Thread, seconds: float) -> bool:
+    # Not `join`: Ctrl-C during one can mark a thread that still runs as ended.
+    time.sleep(seconds * thread.is_alive())
+    return thread.is_alive()
+
+
 def _sessions() -> list[tf.compat.v1.Session]:
     kind = tf.compat.v1.Session.__base__
     return [x for x in gc.get_referrers(*kind.__subclasses__()) if issubclass(type(x), kind)]
@@ -72,7 +78,6 @@ def _sessions() -> list[tf.compat.v1.Session]:
 
 def _stop(
     thread: threading.Thread,
-    done: threading.Event,
     cut_off: Callable[[], None],
     older: list[object],
 ) -> None:
@@ -82,7 +87,7 @@ def _stop(
         if not any(session is other for other in older):
             session.close()
     for _ in range(10 * _GRACE):  # Again and again, since a bare `except` swallows one.
-        if done.wait(0.1):
+        if not _runs_on(thread, 0.1):
             return
         ctypes.pythonapi.PyThreadState_SetAsyncExc(
             ctypes.c_ulong(thread.ident or 0), ctypes.py_object(_Stop)

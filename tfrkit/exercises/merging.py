@@ -115,6 +115,7 @@ def _speed_ups(results: pd.DataFrame) -> list[dict[str, Any]]:
         }
         for row in summarise(results, BASELINE).to_dict("records")
         if entrant(row["reader"], row["device"]) not in (BASELINE, LIMIT)
+        if not str(row["device"]).startswith("CPU:")  # A logical device is only for practice.
     ]
 
 

@@ -12,8 +12,6 @@ from tfrkit.inspection.recognising import Reading, planes_doubt
 from tfrkit.matching import check_record
 from tfrkit.records.example import Record
 
-# Super-resolution pairs are not here: no record tells their sides.
-NAMED = ("composite", "triplets", "patch_pairs", "mnist", "cifar10", "domain")
 _TRIPLETS = (
     "is read as triplets, three grey 64×64 patches that are then halved, going by its key and "
     "length alone. If it is a colour picture, pass the layout 64x64x3"
@@ -44,7 +42,7 @@ def told(
 
 
 def _all() -> list[Layout]:
-    return [getattr(layouts, name)() for name in NAMED]
+    return [getattr(layouts, name)() for name in layouts.WITHOUT_ARGUMENTS]
 
 
 def _holds(layout: Layout, records: Sequence[Record]) -> bool:

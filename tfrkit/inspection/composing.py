@@ -36,10 +36,9 @@ def compose(contents: Contents, chosen: Mapping[str, Picture]) -> tuple[Layout, 
     left_out = {}
     features: list[Feature] = []
     for picture in sorted(pictures, key=lambda x: x is not main):
-        if (
-            picture is main
-            or contents.tallies[picture.key].present >= contents.tallies[main.key].present
-        ):
+        tally = contents.tallies[picture.key]
+        always = tally.present >= contents.tallies[main.key].present and tally.counts.low
+        if picture is main or always:
             features.append(picture if picture is main else _as_mask(picture, main, contents))
         else:
             left_out[picture.key] = "some records lack it"

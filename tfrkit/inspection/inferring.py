@@ -45,10 +45,10 @@ def infer(survey: Survey, hint: str | None = None) -> Inference:
     if certain:
         return Inference(*compose(contents, certain))
     if doubtful:
-        return Inference(
-            why_none=f'"{doubtful[0].key}" {doubtful[0].doubt}. If it is raw pixels of one size, '
-            "give that as the layout, as in 28x28x1; or else write the file again with size keys."
+        cure = (
+            "Write the file again, with one JPEG or PNG under a key, or raw pixels and their size."
         )
+        return Inference(why_none=f'"{doubtful[0].key}" {doubtful[0].doubt}. {cure}')
     features = [plain_feature(key, contents) for key in sorted(contents.tallies)[:3]]
     some = [feature for feature in features if not isinstance(feature, str)]
     cure = f" To read them, pass a layout: {layout_text.to_text(Layout(some))}" if some else ""

@@ -53,7 +53,7 @@ def is_bookkeeping(key: str) -> bool:
 
 def label_key(record: Record) -> str | None:
     def rank(key: str) -> tuple[bool, bool, int]:
-        return words(key)[-1] != "label", record[key].dtype == "string", len(key)
+        return record[key].dtype == "string", words(key)[-1] != "label", len(key)
 
     keys = [
         key
@@ -137,4 +137,6 @@ def _sizes(record: Record) -> Iterator[Sizes]:
 def channels_come_first(shape: Sequence[int]) -> bool:
     """Of three sides: as in 3×64×48 or 13×64×64."""
     first, middle, last = shape
-    return last > 4 and (first in (1, 3) or first < middle == last) and first < middle
+    if first in (1, 3):
+        return first < middle and (last > 4 or last == middle)
+    return first < middle == last > 4

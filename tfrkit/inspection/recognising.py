@@ -1,5 +1,6 @@
 """Which keys hold pictures, and of what kind. The bytes decide; names only break ties."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,6 +20,7 @@ from tfrkit.records.tensors import parse_tensor
 
 _LOOKED_AT, _FEWEST = 6, 64
 _LISTS = {"float32": "float_list", "int64": "int64_list"}
+_BASE64 = re.compile(rb"[\w+/\n-]{64,}=*\n?")
 _FOREIGN = {b"II*\0": "tiff", b"MM\0*": "tiff", b"\x93NUMPY": "npy", b"\0\0\0\x0cjP  ": "jpeg2000"}
 
 
@@ -46,8 +48,12 @@ def recognise(key: str, records: Sequence[Record]) -> Reading | None:
     records = [record for record in records if record[key].dtype == dtype]
     if dtype != "string":
         return None if names.of_objects(key) else _pixels(key, records, str(dtype))
-    if any(len(record[key].values) > 1 for record in records):
-        return None
+    single = [record for record in records if len(record[key].values) == 1]
+    if 2 * len(single) <= len(records) or names.of_objects(key):
+        encoding = _encoding([record[key].values[0] for record in records])
+        doubt = "holds a list of pictures in each record, and a layout takes one for a key"
+        return Reading(key, encoding, doubt=doubt) if encoding else None
+    records = single
     values = [record[key].values[0] for record in records if record[key].values[0]]
     if not values:
         return None
@@ -60,6 +66,12 @@ def recognise(key: str, records: Sequence[Record]) -> Reading | None:
             return Reading(
                 key, name, doubt=f"is in the {name} format, which TensorFlow cannot decode"
             )
+    if (
+        names.like_a_picture(key)
+        and all(map(_BASE64.fullmatch, values))
+        and len(set(values[0])) > 32
+    ):
+        return Reading(key, "base64", doubt="is base64 text, for tf.io.decode_base64")
     tensors = [x for x in map(parse_tensor, values) if x is not None]
     if 2 * len(tensors) >= len(values):
         return _tensor(key, tensors[0])
@@ -102,7 +114,8 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> Reading 
         return np.array(list(values), listed).tobytes() if listed else values[0]
 
     named, longest = names.like_a_picture(key), max(map(length, records))
-    if longest < (4 if named else _FEWEST):
+    short = longest < (4 if named else _FEWEST)
+    if short and (listed or longest < 12):
         return None
     encoding, format = (_LISTS[listed], "list") if listed else ("raw", "raw")
     dtype = listed or names.stated_dtype(key, records[0])
@@ -127,6 +140,8 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> Reading 
                 options: list[Picture] = [picture(guess, sizes) for guess in found]
                 return Reading(key, encoding, options, len(found) == 1, sizes, doubt)
 
+    if short:
+        return None
     usual, count = Counter(map(length, records)).most_common(1)[0]
     unit = "values" if listed else "bytes"
     if 2 * count <= len(records) or usual < 4:

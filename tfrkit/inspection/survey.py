@@ -99,7 +99,7 @@ class Survey:
                     if isinstance(item, Damage):
                         reported += 1
                         self._add_damage(file, item, reported)
-                        offset += item.length
+                        offset += item.bytes
                     else:
                         yield Place(path, index, offset), item
                         offset += framing.OVERHEAD + len(item)
@@ -114,8 +114,8 @@ class Survey:
             self.problems.add(("empty", path), "warning", Place(path), f"{cause}.", cure)
 
     def _add_damage(self, file: File, damage: Damage, number: int) -> None:
-        lost = f"; {counted(damage.length, 'byte')} cannot be read"
-        cause = f"{damage.cause}{lost if damage.length and not damage.records else ''}."
+        lost = f"; {counted(damage.bytes, 'byte')} cannot be read"
+        cause = f"{damage.cause}{lost if damage.bytes and not damage.records else ''}."
         kind = "damage", file.path, min(number, MOST_LISTED)
         place = Place(file.path, damage.record, damage.offset)
         self.problems.add(kind, "error", place, cause, framing.CURE)

@@ -21,14 +21,15 @@ _BYTES_FIELD = re.compile(rb"\n[\x80-\xff]{0,3}[\x01-\x7f]\Z")  # Its tag, and i
 
 
 class Damage(NamedTuple):
-    """`record` is the number that the first lost record had. Offsets count expanded bytes."""
+    """`bytes` from `offset`, where `record` began. In a compressed file, expanded bytes."""
 
+    file: str
     record: int
     offset: int
-    length: int
-    cause: str
+    bytes: int
     records: int | None
     """How many were lost, or None where the bytes no longer tell. That counts as one."""
+    cause: str
 
 
 def walk(
@@ -51,7 +52,7 @@ def walk(
                 done = file.tell()
                 return chunk
 
-            walker = _Walker(read, partial(check_expansion, stream), size)
+            walker = _Walker(path, read, partial(check_expansion, stream), size)
             framing.refuse_impostor(path, walker.get(0, framing.TELLING_BYTES))
             with located(lambda: framing.place(path, walker.index, walker.at, compression)):
                 yield from walker.items(compression)
@@ -63,11 +64,12 @@ class _Walker:
     """Sees the stream through a window, which forgets all before `at`."""
 
     def __init__(
-        self, read: Callable[[], bytes], check: Callable[[], None], size: int | None
+        self, path: str, read: Callable[[], bytes], check: Callable[[], None], size: int | None
     ) -> None:
         self._read, self._check, self._size, self._longest = read, check, size, RECORD_BYTES.value
         self._data, self._start, self._ended = b"", 0, False
         self._failure: zlib.error | None = None
+        self._path = path
         self.index = self.at = 0
 
     def get(self, at: int, count: int) -> bytes:
@@ -101,7 +103,7 @@ class _Walker:
                 self._check()
         if self._failure:
             cause = framing.broken_stream(compression, self._failure)
-            yield Damage(self.index, self.at, 0, cause, None)
+            yield Damage(self._path, self.index, self.at, 0, None, cause)
 
     def _payload(self, at: int) -> bytes | None:
         header = self.get(at, HEADER.size)
@@ -133,7 +135,7 @@ class _Walker:
             whole = len(after) < HEADER.size or is_header(after)
             if whole or framing.mended_length(after) is not None:
                 self.at = end
-                return Damage(self.index, start, end - start, cause, 1)
+                return Damage(self._path, self.index, start, end - start, 1, cause)
         if is_header(header) and self._is_cut_around_frames(length or 0):
             self.at += len(self.get(start, end - start))
         else:
@@ -141,7 +143,7 @@ class _Walker:
             self._search()
         if not start and not is_header(header) and not self.get(self.at, 1):
             cause = "not a TFRecord file, or one without a sound record"
-        return Damage(self.index, start, self.at - start, cause, None)
+        return Damage(self._path, self.index, start, self.at - start, None, cause)
 
     def _is_cut_around_frames(self, length: int) -> bool:
         """Whether the file ends in this record, and the frames within it are one of its values."""

@@ -126,10 +126,10 @@ class Examples:
 
     def rows(self, feature: Picture, pictures: list[np.ndarray] | None = None) -> list[Row]:
         """A row for a colour picture, or one for each channel of any other."""
+        boxed = self.has_boxes and not pictures  # Other pictures are not where the boxes lie.
         pictures = pictures or self.shown(feature)
         size = pixels.size_text(self.stored(feature)[: self.count])
         channels = pictures[0].shape[2]
-        boxed = self.has_boxes and len(pictures) == self.count
         boxes = [self.boxes(feature, index) for index in range(self.count * boxed)]
         planes = feature.planes if isinstance(feature, Image) else ()
         if isinstance(feature, Image) and channels in (3, 4) and not planes:

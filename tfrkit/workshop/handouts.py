@@ -26,7 +26,9 @@ th, td { border: 1px solid #ccc; padding: .2em .6em; text-align: left; vertical-
 def handout(notebook: nbformat.NotebookNode, others: Collection[str]) -> str:
     """`others` are the names of the pages beside it. A link to anything else becomes plain text."""
     notebook = deepcopy(notebook)
-    notebook.cells = [x for x in notebook.cells if (exercise_mark(x) or "?")[0] != "check"]
+    notebook.cells = [
+        x for x in notebook.cells if (exercise_mark(x) or "?")[0] not in ("check", "help")
+    ]
     body, _ = HTMLExporter(template_name="basic").from_notebook_node(notebook)
 
     def link(match: re.Match[str]) -> str:

@@ -1,6 +1,6 @@
 """A lesson with its exercises unanswered, or solved. No TensorFlow.
 
-A notebook marks where each exercise goes, with three tagged cells. Their text comes from the
+A notebook marks where each exercise goes, with four tagged cells. Their text comes from the
 catalogue, so the learner's notebooks and the solved ones cannot drift apart.
 """
 
@@ -10,6 +10,8 @@ import nbformat
 
 from tfrkit.errors import Error
 from tfrkit.exercises.catalogue import Exercise, named
+
+_PARTS = ("task", "answer", "check", "help")
 
 
 def lesson(path: Path, solved: bool = False) -> nbformat.NotebookNode:
@@ -23,15 +25,15 @@ def lesson(path: Path, solved: bool = False) -> nbformat.NotebookNode:
             if source != cell.source and cell.cell_type == "code":
                 cell.outputs, cell.execution_count = [], None
             cell.source = source
+    if solved:
+        notebook.cells = [x for x in notebook.cells if (exercise_mark(x) or "?")[0] != "help"]
     return notebook
 
 
 def exercise_mark(cell: nbformat.NotebookNode) -> tuple[str, str] | None:
     """From a tag such as "answer:count_records": the cell's part, and the exercise."""
     marks = (tag.partition(":") for tag in cell.metadata.get("tags", ()))
-    return next(
-        ((part, name) for part, _, name in marks if part in ("task", "answer", "check")), None
-    )
+    return next(((part, name) for part, _, name in marks if part in _PARTS), None)
 
 
 def _source(exercise: Exercise, part: str, solved: bool) -> str:
@@ -41,9 +43,7 @@ def _source(exercise: Exercise, part: str, solved: bool) -> str:
         return f"### Exercise: {exercise.title}\n\n{exercise.task}{why}"
     if part == "answer":
         return exercise.solution if solved else exercise.stub
-    if solved:  # Running the solved notebooks is no progress of the learner's.
-        return f'exercises.check("{name}", {name}, save=False)'
-    return (
-        f'exercises.check("{name}", {name})\n'
-        f'# exercises.hint("{name}")\n# exercises.solution("{name}")'
-    )
+    if part == "help":
+        return f'# exercises.hint("{name}")\n# exercises.solution("{name}")'
+    # Running the solved notebooks is no progress of the learner's.
+    return f'exercises.check("{name}", {name}{", save=False" * solved})'

@@ -36,7 +36,7 @@ def _files(solved: bool) -> Iterator[tuple[str, str]]:
     lessons = {path.stem: lesson(path, solved) for path in shipped.lessons()}
     for stem, notebook in lessons.items():
         yield f"{stem}.ipynb", nbformat.writes(notebook) + "\n"
-    texts = [shipped.DOCS / f"{stem}.md" for stem in ["errors"] + ["teaching"] * solved]
+    texts = [shipped.DOCS / f"{stem}.md" for stem in ["errors", "scaling"] + ["teaching"] * solved]
     texts.append(shipped.SAMPLES / "CREDITS.md")
     pages = lessons | {path.stem: from_markdown(path.read_text("utf-8")) for path in texts}
     titles = {

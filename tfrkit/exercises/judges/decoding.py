@@ -150,7 +150,7 @@ def parse_pair(trial: Trial) -> None:
 
 
 def pair_domains(trial: Trial) -> None:
-    for counts in ((20, 20), (7, 30), (30, 7)):
+    for counts in ((7, 30), (20, 20), (30, 7)):
         pairs = take(trial.call(trial.numbers(counts[0]), trial.numbers(counts[1], 1000)), 900)
         if len(pairs) <= 900:
             mistake = "cut to the shorter" if len(pairs) == min(counts) else "not endless"

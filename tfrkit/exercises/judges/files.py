@@ -104,7 +104,7 @@ def _judge_record(stored: Record, expected: np.ndarray, label: int) -> None:
         if key not in stored:
             raise Wrong("wrong key", f'A record has {listing(stored)}, but no "{key}".')
         if stored[key].dtype != dtype or len(stored[key].values) != 1:
-            raise Wrong("wrong type", f'"{key}" should be one value in a `{kind}`.')
+            raise Wrong("wrong type", f'"{key}" should be one value, in `{kind}`.')
     data = stored["image"].values[0]
     said = f"A picture of {expected.size:,} values was stored as {len(data):,} bytes."
     if len(data) in (4 * expected.size, 8 * expected.size):

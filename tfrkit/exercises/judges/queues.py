@@ -8,6 +8,7 @@ import numpy as np
 
 from tfrkit import picture_files
 from tfrkit._tensorflow import tf
+from tfrkit.errors import counted
 from tfrkit.exercises.trials import Trial, array, kind_of, photo, record, same, span, take
 from tfrkit.exercises.verdicts import Wrong
 from tfrkit.readers.sessions import no_deprecation_notices
@@ -123,7 +124,8 @@ def port_reader(trial: Trial) -> None:
         if len(batches) <= 5:
             raise Wrong(
                 "no repeat",
-                f"It stops after {len(batches)} batches. Without `num_epochs`, the old code goes "
+                f"It stops after {counted(sum(map(len, batches)), 'picture')}. Without "
+                "`num_epochs`, the old code goes "
                 "on for ever.",
             )
         for number, found in enumerate(batches):
