@@ -45,6 +45,7 @@ def test_there_are_24_and_each_has_hints_and_wrong_answers():
 
 @pytest.mark.parametrize("name", EXERCISES)
 def test_the_solution_and_another_right_answer_pass_and_the_stub_is_not_attempted(name, check):
+    assert check(name, f"def {name}(*arguments):\n    forgotten = 1").status == "not attempted"
     assert check(name, EXERCISES[name].stub).status == "not attempted"
     for source in (EXERCISES[name].solution, OTHERS[name]):
         outcome = check(name, source)

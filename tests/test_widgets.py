@@ -203,7 +203,7 @@ def test_show_writes_what_the_view_draws(tmp_path):
     path, layout, batch = reference("superres")
     words = ["show", str(path), "--layout", "super_resolution(32, 32, 2)", "--count", "2"]
     assert cli.main([*words, "-o", str(tmp_path / "a.png")]) == 0
-    title = "superres.tfrecords: the first 2 records"
+    title = "superres.tfrecords: from the first 2 records"
     views.show(batch, layout, count=2, title=title).savefig(tmp_path / "b.png")
     a, b = (np.asarray(Image.open(tmp_path / name), int) for name in ("a.png", "b.png"))
     assert_allclose(a, b, atol=4)

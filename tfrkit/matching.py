@@ -67,7 +67,9 @@ def check_keys(feature: Output, record: Record) -> None:
         if key not in record:
             if wanted is None and not isinstance(feature, Picture):
                 continue
-            cure = suggestion(key, record) or " Choose the layout that the file was written with."
+            cure = (
+                suggestion(key, record) or " `tfrkit inspect` prints a layout that fits the file."
+            )
             error = MissingKey(
                 f'the key "{key}" is missing; the record has {listing(record)}.{cure}'
             )

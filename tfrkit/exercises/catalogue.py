@@ -10,6 +10,7 @@ from pathlib import Path
 from tfrkit.errors import one_of
 
 _HERE = Path(__file__).parent
+_UNANSWERED = "raise NotImplementedError  # Put your code in place of this line."
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ def catalogue() -> dict[str, Exercise]:
     for name, words in tomllib.loads((_HERE / "exercises.toml").read_text("utf-8")).items():
         function = functions[name]
         heading = lines[function.lineno - 1 : function.body[0].lineno - 1]
-        body = textwrap.indent(words.pop("starter", "# Your code here.\n...").strip(), "    ")
+        body = textwrap.indent(words.pop("starter", _UNANSWERED).strip(), "    ")
         solution = "\n".join(lines[function.lineno - 1 : function.end_lineno])
         found[name] = Exercise(name, **words, solution=solution, stub="\n".join([*heading, body]))
     return found

@@ -1,9 +1,10 @@
 """Running a learner's code so that the kernel outlives it."""
 
 import ctypes
-import gc
+import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -33,8 +34,6 @@ def guarded(work: Callable[[], None], cut_off: Callable[[], None]) -> None:
             except BaseException as error:
                 raised.append(error)
 
-    # Held, so that they are still known from newer ones, and those alone are closed.
-    older = _sessions()
     thread = threading.Thread(target=run, name="exercise", daemon=True)
     deadline, most = time.monotonic() + PATIENCE, process.memory_info().rss + _MOST_GROWTH
     try:
@@ -52,12 +51,8 @@ def guarded(work: Callable[[], None], cut_off: Callable[[], None]) -> None:
             return
     finally:  # Also after Ctrl-C.
         if thread.is_alive():
-            _stop(thread, cut_off, older)
-    left = (
-        ""
-        if not thread.is_alive()
-        else " It could not be stopped: restart the kernel to get its core back."
-    )
+            _stop(thread, cut_off)
+    left = " It could not be stopped: restart the kernel to be rid of it." * thread.is_alive()
     raise Wrong(
         "never ends",
         f"{why}. Look for a loop over an endless data set, such as one with `repeat()`, or a queue "
@@ -71,21 +66,17 @@ def _runs_on(thread: threading.Thread, seconds: float) -> bool:
     return thread.is_alive()
 
 
-def _sessions() -> list[tf.compat.v1.Session]:
-    kind = tf.compat.v1.Session.__base__
-    return [x for x in gc.get_referrers(*kind.__subclasses__()) if issubclass(type(x), kind)]
+def _sessions_running(thread: threading.Thread) -> list[tf.compat.v1.Session]:
+    frame = sys._current_frames().get(thread.ident or 0)
+    frames = [frame for frame, _ in traceback.walk_stack(frame)] if frame else []
+    return [x.f_locals["self"] for x in frames if x.f_code is tf.compat.v1.Session.run.__code__]
 
 
-def _stop(
-    thread: threading.Thread,
-    cut_off: Callable[[], None],
-    older: list[object],
-) -> None:
+def _stop(thread: threading.Thread, cut_off: Callable[[], None]) -> None:
     """Python's loops take an exception, TensorFlow's need their input, and sessions close."""
     cut_off()
-    for session in _sessions():
-        if not any(session is other for other in older):
-            session.close()
+    for session in _sessions_running(thread):
+        session.close()
     for _ in range(10 * _GRACE):  # Again and again, since a bare `except` swallows one.
         if not _runs_on(thread, 0.1):
             return
