@@ -1,6 +1,5 @@
 """A folder of learners' exports as two tables and their plots. No TensorFlow."""
 
-import base64
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,7 +14,7 @@ from tfrkit.errors import Error, counted, listing, printable
 from tfrkit.exercises.catalogue import catalogue
 from tfrkit.exercises.diary import CORRECT, WRONG
 from tfrkit.exercises.exporting import Export, read_export
-from tfrkit.markup import escaped
+from tfrkit.markup import escaped, png_url
 from tfrkit.results.summary import LIMIT, entrant, summarise
 from tfrkit.views import classroom
 from tfrkit.views.canvas import as_png
@@ -43,11 +42,9 @@ class Class:
         return "\n".join(map(printable, [first, *self.notes]))
 
     def _repr_html_(self) -> str:
-        pngs = (base64.b64encode(as_png(figure)).decode() for figure in self.figures().values())
+        urls = (png_url(as_png(figure)) for figure in self.figures().values())
         lines = "<br>".join(map(escaped, repr(self).split("\n")))
-        return f"<p>{lines}</p>" + "".join(
-            f'<img src="data:image/png;base64,{png}">' for png in pngs
-        )
+        return f"<p>{lines}</p>" + "".join(f'<img src="{url}">' for url in urls)
 
 
 def merge(folder: str | os.PathLike[str]) -> Class:

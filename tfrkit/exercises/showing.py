@@ -1,11 +1,10 @@
 """What a check, a hint and a solution look like in a notebook and in a terminal."""
 
-import base64
 from dataclasses import dataclass
 
 from tfrkit.errors import printable
 from tfrkit.exercises.diary import CORRECT, NOT_ATTEMPTED, WRONG
-from tfrkit.markup import escaped
+from tfrkit.markup import escaped, png_url
 
 _LOOKS = {CORRECT: ("#009E73", "✓"), WRONG: ("#D55E00", "✗"), NOT_ATTEMPTED: ("#888888", "○")}
 
@@ -36,10 +35,8 @@ class Outcome:
     def _repr_html_(self) -> str:
         colour, sign = _LOOKS[self.status]
         lines = "<br>".join(map(_with_code, self.message.split("\n")))
-        png = base64.b64encode(self.picture).decode()
-        picture = (
-            f'<br><img src="data:image/png;base64,{png}" alt="Yours and the target">' if png else ""
-        )
+        url = png_url(self.picture)
+        picture = f'<br><img src="{url}" alt="Yours and the target">' if self.picture else ""
         style = f"border-left:6px solid {colour};background:{colour}1a;padding:8px 12px"
         return f'<div style="{style}"><b>{sign} {escaped(self._heading)}</b> {lines}{picture}</div>'
 

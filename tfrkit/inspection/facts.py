@@ -56,7 +56,7 @@ def _image(key: str, contents: Contents) -> Facts:
     # Size keys tell the sides even where the dtype is open, but perhaps not the channels.
     told = reading.certain or (reading.sizes and len({x.shape for x in reading.options}) == 1)
     sides = reading.certain or reading.sizes
-    stated = reading.certain and not tally.kinds and reading.encoding not in encodings
+    stated = reading.certain and not tally.kinds
     return {
         "encoding": max(encodings, key=encodings.__getitem__, default=reading.encoding),
         "shape": list(tally.first_shape) if told and tally.first_shape else None,

@@ -1,6 +1,5 @@
 """A report for a terminal, and for a notebook. Whatever came from a file stays text in both."""
 
-import base64
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,7 +13,7 @@ from tfrkit.features import Layout, Mask, Picture
 from tfrkit.inspection.arrays import array_of, as_colours
 from tfrkit.inspection.inferring import Inference
 from tfrkit.inspection.telling import Section
-from tfrkit.markup import escaped
+from tfrkit.markup import escaped, png_url
 from tfrkit.records.example import Record
 
 _SIDE, _IN_A_ROW, _MOST_ROWS = 80, 8, 8
@@ -80,7 +79,7 @@ def _tags(picture: Picture, records: Sequence[Record]) -> Iterator[str]:
             pixels = pixels.astype(np.int32) if isinstance(picture, Mask) else pixels
             small = Image.fromarray(as_colours(pixels))
             small.thumbnail((_SIDE, _SIDE))
-            png = base64.b64encode(picture_files.encode(np.asarray(small), "png")).decode()
+            url = png_url(picture_files.encode(np.asarray(small), "png"))
             style = f"width:{_SIDE}px;height:{_SIDE}px;object-fit:contain;image-rendering:pixelated"
-            tag = f'<img src="data:image/png;base64,{png}" style="{style}" alt="record {number}">'
+            tag = f'<img src="{url}" style="{style}" alt="record {number}">'
         yield tag

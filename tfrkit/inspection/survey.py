@@ -38,7 +38,6 @@ class Survey:
     ) -> None:
         self.files = [File(path) for path in paths]
         self.contents, self.problems = contents, contents.problems
-        self.whole = True
         self._most, self._advance = most, advance
         self._kinds: Counter[str] = Counter()
         self._others = Problems()
@@ -94,7 +93,6 @@ class Survey:
             with closing(walk(path, file.compression, self._advance)) as items:
                 for item in items:
                     if index >= most_records or offset >= most_bytes:
-                        self.whole = False
                         return
                     if isinstance(item, Damage):
                         reported += 1
@@ -107,7 +105,6 @@ class Survey:
         except Error as error:
             place = Place(path, index, offset) if isinstance(error, PastLimit) else Place(path)
             self.problems.add_error(("unreadable", path), place, error)
-            self.whole = False
             return
         if not index:
             cause, cure = EMPTY.split(". ", 1)

@@ -36,12 +36,16 @@ def handout(notebook: nbformat.NotebookNode, others: Collection[str]) -> str:
         return f'<a href="{name}">{match[2]}</a>' if name in others else match[2]
 
     body = re.sub(r'<a href="(?!#)([^"]*)">(.*?)</a>', link, body, flags=re.DOTALL)
-    title = html.escape(notebook.cells[0].source.partition("\n")[0].lstrip("# "))
+    title = html.escape(title_of(notebook))
     style = HtmlFormatter().get_style_defs(".highlight") + _STYLE
     return (
         f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><title>{title}</title>\n'
         f"<style>{style}</style></head>\n<body>{body}</body></html>\n"
     )
+
+
+def title_of(notebook: nbformat.NotebookNode) -> str:
+    return notebook.cells[0].source.partition("\n")[0].lstrip("# ")
 
 
 def from_markdown(text: str) -> nbformat.NotebookNode:

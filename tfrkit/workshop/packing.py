@@ -8,7 +8,7 @@ import nbformat
 
 from tfrkit import shipped
 from tfrkit.saving import save_bytes
-from tfrkit.workshop.handouts import from_markdown, handout
+from tfrkit.workshop.handouts import from_markdown, handout, title_of
 from tfrkit.workshop.lessons import lesson
 
 _START = """# The tfrkit workshop
@@ -39,9 +39,7 @@ def _files(solved: bool) -> Iterator[tuple[str, str]]:
     texts = [shipped.DOCS / f"{stem}.md" for stem in ["errors", "scaling"] + ["teaching"] * solved]
     texts.append(shipped.SAMPLES / "CREDITS.md")
     pages = lessons | {path.stem: from_markdown(path.read_text("utf-8")) for path in texts}
-    titles = {
-        stem: page.cells[0].source.partition("\n")[0].lstrip("# ") for stem, page in pages.items()
-    }
+    titles = {stem: title_of(page) for stem, page in pages.items()}
     contents = "\n".join(f"- [{title}]({stem}.md)" for stem, title in titles.items())
     pages["index"] = from_markdown(_START + contents)
     for stem, page in pages.items():
