@@ -2,20 +2,42 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: lab test lint bench targets lab-targets inspect-targets rivals redraws fuzz notebooks samples
+# With an NVIDIA GPU, lab and bench also install CUDA. GPU=0 leaves that out.
+GPU ?= $(shell nvidia-smi --list-gpus 2>/dev/null | grep -q '^GPU' && echo 1)
+CUDA := $(if $(filter 1,$(GPU)),.venv/.has-gpu)
+STAND_IN := $(CURDIR)/.venv/stand-in
+ON_STAND_IN := PYTHONPATH="$(STAND_IN)" TF_PLUGGABLE_DEVICE_LIBRARY_PATH="$(STAND_IN)/libstand_in.so"
 
-lab: .venv/.has-test  # Options for JupyterLab: make lab ARGS="--no-browser"
+.PHONY: lab doctor wheel test test-gpu test-colab lint bench targets lab-targets inspect-targets
+.PHONY: rivals redraws fuzz notebooks samples
+
+lab: .venv/.has-test $(CUDA)  # Options for JupyterLab: make lab ARGS="--no-browser"
 	$(BIN)/tfrkit lab $(ARGS)
+
+doctor: .venv/.has-test
+	$(BIN)/tfrkit doctor
+
+wheel: | $(BIN)/pip
+	rm -f dist/tfrkit-*.whl
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
+	@ls dist/tfrkit-*.whl
 
 test: .venv/.has-test
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+
+test-gpu: .venv/.has-stand-in
+	$(ON_STAND_IN) TFRKIT_TEST_CPUS=1 $(BIN)/python -m pytest -n 2 -m gpu $(ARGS)
+	$(ON_STAND_IN) TFRKIT_TEST_CPUS=2 $(BIN)/python -m pytest -n 2 -m gpu $(ARGS)
+
+test-colab: wheel
+	scripts/test_on_colab_versions.sh $(PYTHON) dist/tfrkit-*.whl .venv/colab $(ARGS)
 
 lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/.has-test
+bench: .venv/.has-test $(CUDA)
 	$(BIN)/tfrkit bench --out results $(ARGS)
 
 targets: .venv/.has-test
@@ -49,8 +71,20 @@ samples: .venv/.has-samples
 	$(BIN)/python scripts/build_samples.py
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("tfrkit needs Python 3.11 or newer. Name one: make lab PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("tfrkit needs Python 3.11 to 3.13. Name one: make lab PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 14) or print("TensorFlow may not install on this Python. If it fails, remove .venv and name one from 3.11 to 3.13: make lab PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
+
+.venv/.has-gpu: .venv/.has-test
+	@echo "Found an NVIDIA GPU. Installing CUDA's libraries into .venv: about 3 GB to download, once."
+	@echo "To go without, press Ctrl-C and add GPU=0 to the command."
+	$(BIN)/python -m pip install --editable ".[gpu]"
+	@touch $@
+	-$(BIN)/tfrkit doctor
+
+.venv/.has-stand-in: .venv/.has-test $(wildcard tests/gpu_stand_in/*)
+	tests/gpu_stand_in/build $(BIN)/python "$(STAND_IN)"
+	@touch $@
 
 .venv/.has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --editable ".[$*]"

@@ -14,6 +14,7 @@ from nbclient import NotebookClient
 from PIL import Image
 
 from tfrkit import shipped
+from tfrkit.saving import save_bytes
 from tfrkit.workshop.lessons import lesson
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -62,7 +63,8 @@ if __name__ == "__main__":
     options = parser.parse_args()
     for path in options.paths or shipped.lessons():
         start = time.perf_counter()
-        nbformat.write(run(lesson(path) if options.reset else nbformat.read(path, 4)), path)
+        notebook = run(lesson(path) if options.reset else nbformat.read(path, 4))
+        save_bytes(path, [f"{nbformat.writes(notebook)}\n".encode()])
         print(
             f"{path.name}: {path.stat().st_size / 1e3:.0f} kB, {time.perf_counter() - start:.0f} s"
         )

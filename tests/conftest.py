@@ -1,3 +1,4 @@
+import os
 import threading
 import uuid
 
@@ -5,9 +6,17 @@ import pytest
 
 from tfrkit import tf  # First, so that TensorFlow starts quietly.
 
-# A second device, to stand in for a GPU wherever placement is tested.
+# A second CPU, so that placement is tested without a GPU too. `make test-gpu` also runs with one.
 (cpu,) = tf.config.list_physical_devices("CPU")
-tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+cpus = int(os.environ.get("TFRKIT_TEST_CPUS", "2"))
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * cpus)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not tf.config.get_visible_devices("GPU"):
+        if "stand_in" in os.environ.get("TF_PLUGGABLE_DEVICE_LIBRARY_PATH", ""):
+            pytest.fail("TensorFlow does not see the stand-in GPU")
+        pytest.skip("no GPU: `make test-gpu` runs this on a stand-in")
 
 
 @pytest.fixture(params=["queue", "tf_data", "batch_first", "indexed"])

@@ -8,6 +8,7 @@ import re
 import socket
 import subprocess
 import sys
+import textwrap
 import time
 import uuid
 from contextlib import contextmanager, suppress
@@ -91,11 +92,24 @@ def way(before, after):
 
 
 def fresh_environment():
-    """For a child process, which must quieten TensorFlow by itself.
+    """For a child process, which must quieten TensorFlow by itself. Other TF_ settings reach it.
 
     A kernel that sees pytest's variable does not capture what C++ prints.
     """
-    return {k: v for k, v in os.environ.items() if not k.startswith(("TF_", "PYTEST_"))}
+    left_out = ("TF_CPP_MIN_LOG_LEVEL", "PYTEST_")
+    return {name: value for name, value in os.environ.items() if not name.startswith(left_out)}
+
+
+def run_python(program, *arguments, cwd=None, **environment):
+    """Run a program in a new process, and return it once it has ended."""
+    return subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(program), *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        cwd=cwd,
+        env=fresh_environment() | environment,
+        timeout=200,
+    )
 
 
 @contextmanager

@@ -14,14 +14,14 @@ SHORTER = {r'(\bseconds(=|": ))[\d.]+': r"\g<1>0.02", r'(repeats(=|": ))\d+': r"
 SHORTER[r"megabytes=\d+"] = "megabytes=2"
 
 
-def run(notebook, path):
+def run(notebook, path, allowed=()):
     for cell in notebook.cells:
         for pattern, shorter in SHORTER.items():
             cell.source = re.sub(pattern, shorter, cell.source)
     nbformat.write(notebook, path)
     command = [sys.executable, ROOT / "scripts" / "run_notebooks.py", path]
     subprocess.run(command, check=True, timeout=220, env=fresh_environment() | MAY_BE_BUSY)
-    assert_pictures_and_no_noise(path)
+    assert_pictures_and_no_noise(path, allowed)
     return verdicts(path)
 
 
@@ -31,15 +31,21 @@ def verdicts(path):
     return [cell.outputs[-1].data["text/plain"].split(".")[0] for cell in checks]
 
 
-def assert_pictures_and_no_noise(path):
+def assert_pictures_and_no_noise(path, allowed=()):
     cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
     for cell in cells:
-        assert not [
-            o for o in cell.outputs if o.output_type == "error" or o.get("name") == "stderr"
+        noise = [
+            output.get("text") or "\n".join(output.traceback)
+            for output in cell.outputs
+            if output.output_type == "error" or output.get("name") == "stderr"
         ]
+        assert not noise, f"This cell:\n{cell.source}\nprinted:\n{''.join(noise)}"
         if "views." in cell.source or "widgets." in cell.source:
             assert any("image/png" in output.get("data", {}) for output in cell.outputs)
     text = path.read_text(encoding="utf-8")
     assert "image/png" in text
-    assert not any(word in text for word in ("WARNING:", "oneDNN", "widget-view", str(ROOT)))
-    assert "INFO:" not in text and "/tmp" not in re.sub(r'"image/png": ".*"', "", text)
+    words = re.sub(r'"image/png": ".*"', "", text)
+    for unwanted in ("WARNING:", "INFO:", "oneDNN", "widget-view", "/tmp", str(ROOT)):
+        if unwanted not in allowed:
+            lines = [line for line in words.splitlines() if unwanted in line]
+            assert not lines, f"{path.name} holds {unwanted!r}: {lines[0][:500]}"

@@ -66,8 +66,9 @@ def test_an_exercise_is_answered_wrongly_and_then_rightly(tmp_path):
     from playwright.sync_api import expect
 
     cells = lesson(shipped.lessons()[2]).cells
+    imports = next(cell for cell in cells if "import tfrkit" in cell.source)
     own = [cell for cell in cells if cell.id.endswith("-normalise")]
-    with opened([cells[1], *own], tmp_path) as page:
+    with opened([imports, *own], tmp_path) as page:
         answer, check = page.locator(".jp-CodeCell").nth(1), page.locator(".jp-CodeCell").nth(2)
         expect(check).to_contain_text("Not attempted")
         for convert, verdict in (

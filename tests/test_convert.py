@@ -149,3 +149,79 @@ def test_a_folder_that_does_not_tell_is_refused_and_nothing_is_written(
     with pytest.raises(tfrkit.Error, match=words):
         tfrkit.convert(folder(tmp_path, files), tmp_path / "out", **options)
     assert [path.name for path in tmp_path.iterdir()] == ["pictures"]
+
+
+# What a file with each EXIF orientation stores, given the upright picture.
+AS_STORED = {
+    2: np.fliplr,
+    3: lambda x: np.rot90(x, 2),
+    4: np.flipud,
+    5: lambda x: x.swapaxes(0, 1),
+    6: np.rot90,
+    7: lambda x: np.rot90(x, 2).swapaxes(0, 1),
+    8: lambda x: np.rot90(x, -1),
+}
+
+
+@pytest.mark.parametrize("upright", [RGB, RGB[..., 0]], ids=["colour", "grey"])
+@pytest.mark.parametrize(
+    "format, options",
+    [
+        ("tiff", {}),
+        ("tiff", {"compression": "tiff_lzw"}),
+        ("png", {}),
+        ("webp", {"lossless": True}),
+    ],
+    ids=["tiff", "lzw", "png", "webp"],
+)
+def test_every_orientation_of_every_format_ends_upright(format, options, upright, tmp_path):
+    files = {}
+    for orientation, turn in AS_STORED.items():
+        exif = Image.Exif()
+        exif[0x0112] = orientation
+        files[f"noisy/{orientation}"] = picture_file(turn(upright), format, exif=exif, **options)
+        files[f"clean/{orientation}"] = upright
+    top = folder(tmp_path, files)
+    result = tfrkit.convert(top, tmp_path / "pairs")
+    assert result.records == result.changes["turned upright"] == 7 and not result.left_out
+    found = joined(tfrkit.load(tmp_path / "pairs"))
+    np.testing.assert_array_equal(found["composite"], found["background"])
+    tfrkit.convert(top, tmp_path / "resized", kind="classes", resize=(12, 8))
+    assert joined(tfrkit.load(tmp_path / "resized"))["image"].shape[:3] == (14, 12, 8)
+
+
+DEEP_RGB = RGB.astype(np.uint16) * 251
+
+
+@pytest.mark.parametrize("kind", ["classes", "domain"])
+@pytest.mark.parametrize("format", ["png", "png with alpha", "ppm"])
+def test_sixteen_bit_colour_that_is_reduced_is_counted(format, kind, tmp_path):
+    opaque = np.dstack([DEEP_RGB, np.full((8, 12), 65535, np.uint16)])
+    file = {
+        "png": tf.io.encode_png(DEEP_RGB).numpy(),
+        "png with alpha": tf.io.encode_png(opaque).numpy(),
+        "ppm": b"P6 12 8 65535\n" + DEEP_RGB.astype(">u2").tobytes(),
+    }[format]
+    top = folder(tmp_path, {"a/1": file, "b/2": file, "b/3.ppm": picture_file(RGB, "ppm")})
+    result = tfrkit.convert(top, tmp_path / "out", kind=kind)
+    assert result.changes["reduced from 16 bits to 8"] == 2
+
+
+def test_sixteen_bit_colour_is_kept_where_the_files_are(tmp_path):
+    deep = [DEEP_RGB, DEEP_RGB[:5]]
+    top = folder(tmp_path, {f"{n}/{n}.png": tf.io.encode_png(deep[n]).numpy() for n in (0, 1)})
+    result = tfrkit.convert(top, tmp_path / "out")
+    assert not result.changes
+    for layout in (result.layout, None):
+        for batch in tfrkit.load(tmp_path / "out", layout, batch_size=1):
+            np.testing.assert_allclose(
+                batch["image"][0], deep[int(batch["label"][0])] / 65535, 1e-6
+            )
+
+
+def test_a_resized_domain_loads_at_that_size(tmp_path):
+    top = folder(tmp_path, {"a.png": RGB, "b.jpg": picture_file(noise(90, 50, 3), "jpeg")})
+    result = tfrkit.convert(top, path := tmp_path / "out", resize=(72, 48))
+    assert result.layout == tfrkit.inspect(path).layout == layouts.domain(72, 48)
+    assert tfrkit.inspect(path).as_dict()["layout"] == "domain(72, 48)"
+    assert joined(tfrkit.load(path))["image"].shape == (2, 72, 48, 3)

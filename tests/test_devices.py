@@ -10,12 +10,10 @@ import tfrkit
 from tfrkit import augment, bench, devices, layouts, recipes, samples, views
 from tfrkit.layouts import Encoded, Layout, Mask, Scalar
 
-HAS_GPU = bool(tf.config.list_physical_devices("GPU"))
+HAS_GPU = bool(tf.config.get_visible_devices("GPU"))
 
 
-@pytest.fixture(
-    params=["CPU:1", pytest.param("GPU:0", marks=pytest.mark.skipif(not HAS_GPU, reason="no GPU"))]
-)
+@pytest.fixture(params=["CPU:1", pytest.param("GPU:0", marks=pytest.mark.gpu)])
 def device(request):
     return request.param
 
@@ -47,17 +45,16 @@ def test_bytes_cross_and_the_device_makes_floats_of_them(tmp_path, reader, devic
     )
     pixels = np.full((2, 3, 1), 51, np.uint8)
     tfrkit.write(tmp_path / "a", layout, [{"png": pixels, "m": pixels, "s": "x"}])
-    crossed, identity = [], tf.identity
+    crossed, copy = [], devices._copy
 
-    def spy(tensor, *arguments, **options):
-        if tf.executing_eagerly():
-            crossed.append(tensor.dtype.name)
-        return identity(tensor, *arguments, **options)
+    def spy(tensor):
+        crossed.append(tensor.dtype.name)
+        return copy(tensor)
 
-    monkeypatch.setattr(tf, "identity", spy)
+    monkeypatch.setattr(devices, "_copy", spy)
     batches = tfrkit.load(tmp_path / "a", layout, reader=reader, device=device, transfer="uint8")
     (batch,) = placed(batches, device)
-    assert sorted(crossed) == ["int32", "uint8"] or HAS_GPU
+    assert "uint8" in crossed and "float32" not in crossed
     assert_allclose(batch["png"], 0.2)
     assert batch["m"].numpy().max() == 51 and batch["s"].numpy().tolist() == [b"x"]
 

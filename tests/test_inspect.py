@@ -112,7 +112,11 @@ def test_every_command_calls_an_impostor_by_its_name(content, words, tmp_path, c
         (JPEG, "other", "bare picture"),
         (
             tf.train.SequenceExample(
-                feature_lists={"feature_list": {"x": {"feature": [{"int64_list": {"value": [1]}}]}}}
+                feature_lists={
+                    "feature_list": {
+                        "x": tf.train.FeatureList(feature=[{"int64_list": {"value": [1]}}])
+                    }
+                }
             ).SerializeToString(),
             "SequenceExample",
             "SequenceExample",

@@ -121,3 +121,21 @@ def test_inspect_refuses_them_all_under_a_memory_cap(tmp_path):
         [sys.executable, "-c", program, tmp_path], text=True, timeout=100
     )
     assert all(f"TFRKIT_MAX_{name}" in said for name in ("RECORD_BYTES", "EXPANSION", "PIXELS"))
+
+
+@pytest.mark.parametrize("kind", ["plain", "last of many", "last of many, compressed"])
+def test_a_huge_length_far_into_the_source_is_refused(kind, streaming_reader, tmp_path):
+    content = 120 * write_records(tmp_path / "sound", numbered(100)).read_bytes()
+    files = [content + claim(2**40) + content]
+    files = files if kind == "plain" else [content] * 5 + files
+    for number, data in enumerate(files):
+        (tmp_path / f"x{number}").write_bytes(gzip.compress(data) if "compressed" in kind else data)
+    said = refusal(tmp_path / "x*", TINY, reader=streaming_reader, shuffle=100, batch_size=500)
+    assert f"x{len(files) - 1}, record 12000" in said and "TFRKIT_MAX_RECORD_BYTES" in said
+
+
+def test_stage_times_refuse_a_huge_length_too(tmp_path):
+    content = 120 * write_records(tmp_path / "x", numbered(100)).read_bytes()
+    (tmp_path / "x").write_bytes(content + claim(2**40) + content)
+    with pytest.raises(tfrkit.Error, match="record 12000"):
+        tfrkit.bench.stages(tmp_path / "x", TINY, readers=["batch_first"])

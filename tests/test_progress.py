@@ -152,3 +152,27 @@ def test_stored_progress_and_exports_of_version_1_open(monkeypatch):
     assert row[["status", "attempts", "hints", "saw_solution"]].tolist() == ["correct", 2, 1, True]
     group = exercises.merge(STORED / "export_v1")
     assert group.pass_rates["correct"].sum() == 1 and len(group.speed_ups) == 3 and not group.notes
+
+
+def test_a_progress_file_nested_too_deeply_is_named_and_skipped(progress_folder, capsys):
+    diary.note("brighten", "correct")
+    (progress_folder / "deep.json").write_text("[" * 100_000)
+    assert cli.main(["exercises"]) == 0
+    said = capsys.readouterr()
+    assert "deep.json" in said.err and "1 of 24" in said.out
+
+
+@pytest.mark.parametrize(
+    "value", [10**400, float("inf"), -1, "fast", None, [[1]], {"a": 1}], ids=range(7)
+)
+def test_an_export_with_any_odd_value_never_stops_the_merge(value, tmp_path):
+    (sound,) = (STORED / "export_v1").iterdir()
+    shutil.copy(sound, tmp_path)
+    for field in json.loads(sound.read_bytes())["results"][0]:
+        content = json.loads(sound.read_bytes()) | {"name": field, "laptop": field}
+        content["results"][0][field] = value
+        (tmp_path / f"{field}.json").write_text(json.dumps(content))
+    group = exercises.merge(tmp_path)
+    assert any("examples_per_s.json" in note for note in group.notes)
+    assert "examples_per_s" not in set(group.speed_ups["learner"])
+    assert group.figures()["speed_ups"]._repr_png_()

@@ -8,7 +8,7 @@ import pytest
 from helpers import joined, read_records, reference, way, write_records
 
 import tfrkit
-from tfrkit import recipes
+from tfrkit import recipes, samples
 
 
 def close(found, expected):
@@ -173,3 +173,22 @@ def test_a_small_model_learns_the_sample_digits():
     accuracy = model.evaluate(test, steps=2, verbose=0)[1]
     print(f"test accuracy {accuracy:.3f}")
     assert accuracy >= 0.9
+
+
+@pytest.mark.parametrize(
+    "name", ["composite", "super_resolution", "patches", "labelled", "domains"]
+)
+def test_every_recipe_resizes_and_skips_damage_as_load_does(name, tmp_path):
+    sample = {"patches": "triplets", "labelled": "mnist", "domains": "domain_a"}.get(name, name)
+    content = bytearray(samples.path(sample).read_bytes())
+    content[100] ^= 1
+    (path := tmp_path / recipes.DATASETS["mnist"].train).parent.mkdir()
+    path.write_bytes(content)
+    arguments = {"labelled": ("mnist", tmp_path), "domains": (path, samples.path("domain_b"))}
+    with pytest.warns(UserWarning, match="record 0.*Lost 1 record"):
+        batches = getattr(recipes, name)(
+            *arguments.get(name, (path,)), resize=(10, 12), skip_damaged=True, batch_size=2
+        )
+    shapes = {tuple(x.shape[:3]) for x in next(iter(batches)).values() if x.ndim == 4}
+    assert shapes == {(2, 10, 12)} and len(batches.skipped) == 1
+    assert batches.layout.pictures[0].output_shape[:2] == (10, 12)

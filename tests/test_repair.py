@@ -151,3 +151,43 @@ def test_show_skips_on_request(tmp_path, capsys):
     words = ["show", str(tmp_path / "x"), "-o", str(tmp_path / "a.png"), "--layout", "2x3x1"]
     assert cli.main(words) == 1 and "tfrkit repair" in capsys.readouterr().err
     assert cli.main([*words, "--skip-damaged"]) == 0 and "Lost 1 record" in capsys.readouterr().err
+
+
+def damaged_with(record, path):
+    """Records 1 and 3 are corrupt, and record 6 is `record`."""
+    records = [x | {"extra": 1} for x in numbered(9)]
+    records[6] = record
+    content = bytearray(write_records(path, records).read_bytes())
+    for number in (1, 3):
+        content[number * (len(serialized(records[0])) + 16) + 20] ^= 1
+    path.write_bytes(content)
+    return path
+
+
+@pytest.mark.filterwarnings("ignore:.*Damage is skipped")
+def test_after_skipping_an_error_names_the_users_file_and_its_record(reader, tmp_path):
+    path = damaged_with({"image": b"short", "label": 0.0}, tmp_path / "mine")
+    with pytest.raises(tfrkit.Error) as caught:
+        list(tfrkit.load(path, TINY, reader=reader, skip_damaged=True))
+    assert str(caught.value).startswith(f"{path}, record 6: ")
+
+
+@pytest.mark.parametrize("layout", [None, "2x3x1"])
+def test_after_skipping_no_message_names_the_copy(layout, tmp_path, capsys):
+    path = damaged_with(numbered(1)[0], tmp_path / "mine")
+    words = ["show", str(path), "-o", str(tmp_path / "a.png"), "--skip-damaged"]
+    cli.main([*words, "--layout", layout] if layout else words)
+    lines = capsys.readouterr().err.splitlines()
+    assert len(lines) > 1 and all(str(path) in line for line in lines)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows allows no line break in a name")
+def test_a_line_break_in_a_name_is_spelled_out(tmp_path, capsys):
+    path = write_records(tmp_path / "two\nlines", [{"a\nb": 1}])
+    with pytest.raises(tfrkit.Error) as caught:
+        tfrkit.load(path, TINY)
+    assert r"two\nlines" in str(caught.value) and "\n" not in str(caught.value)
+    for words in (["inspect"], ["repair", "-o", f"{path}\n2"], ["show", "-o", f"{path}.png"]):
+        cli.main([*words, str(path)])
+        said = "".join(capsys.readouterr())
+        assert r"two\nlines" in said and "two\nlines" not in said

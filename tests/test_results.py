@@ -1,14 +1,19 @@
 """Statistics, advice and files."""
 
+import re
+from html import escape
+
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import ROOT
+from markdown_it import MarkdownIt
 from scipy import stats
 
 import tfrkit
 from tfrkit import bench, views
 from tfrkit.results import words
+from tfrkit.results.markdown import as_markdown
 
 STORED = ROOT / "tests" / "stored"
 
@@ -106,7 +111,6 @@ def test_files_of_every_version_open_whole(path, tmp_path):
     [
         (b"", "not a results file"),
         (b"\x89PNG\xff", "not a results file"),
-        (b"workload;reader;format_version\nx;y;2\n", "commas"),
         (b"workload,reader,format_version\nx,y,3\n", "Upgrade"),
         (b"workload,reader,format_version\nx,y,2\nx,", "line 3: cut short"),
     ],
@@ -115,3 +119,28 @@ def test_other_files_are_refused_by_name(tmp_path, content, said):
     (tmp_path / "r.csv").write_bytes(content)
     with pytest.raises(tfrkit.Error, match=rf"r\.csv.*{said}"):
         bench.load_results(tmp_path / "r.csv")
+
+
+def test_runs_with_and_without_onednn_are_not_pooled():
+    table = pd.concat([runs("a", [1], onednn=True), runs("a", [9], onednn=False)])
+    assert bench.summarise(table)["workload"].tolist() == ["x, onednn=True", "x, onednn=False"]
+
+
+def test_the_markdown_table_has_each_figure_in_its_cell_and_names_stay_text():
+    name = "<b>a|b</b> *$x$* _y_ [z](u)"
+    about = {"file_mb": 3.0, "repeat": [0, 1], "cpu": "Some CPU", "cores": 2, "memory_gb": 8}
+    about |= dict.fromkeys(["os", "python", "tensorflow", "tfrkit"], "1")
+    about |= {"gpu": "Some GPU", "onednn": False}
+    rates = {("tf_data", "CPU"): 10, ("tf_data", "GPU"): 2000, ("limit", "CPU"): 30}
+    table = pd.concat(
+        runs(reader, [rate, rate], name, device=device, **about)
+        for (reader, device), rate in rates.items()
+    )
+    html = MarkdownIt().enable("table").render(as_markdown(table, "plot.png"))
+    cells = [re.findall(r"<t[dh].*?>(.*)</t", row) for row in html.split("<tr>")[1:]]
+    assert cells == [
+        ["Workload", "MB", "Batch", "Device", "tf_data", "limit"],
+        [escape(name), "3.0", "8", "CPU", "10 (10 to 10)", "30 (30 to 30)"],
+        [escape(name), "3.0", "8", "GPU", "2,000 (2,000 to 2,000)", ""],
+    ]
+    assert "GPU: Some GPU" in html and "oneDNN off" in html and '<img src="plot.png"' in html

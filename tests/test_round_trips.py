@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import assert_same_batches, joined, run_program, write_records
+from helpers import assert_same_batches, joined, noise, run_program, write_records
 
 import tfrkit
 from tfrkit import augment, layout_text
@@ -143,3 +143,27 @@ def test_a_box_stays_around_its_object(step, width):
     expected = [[box_around(picture), [-1] * 4] for picture in moved["image"].numpy()]
     np.testing.assert_allclose(moved["boxes"], expected, atol=1e-6)
     assert len(np.unique(expected, axis=0)) >= 4
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    "feature, height, expected",
+    [
+        (Values("shape", 3, "int64"), "shape[0]", [2, 3, 1]),
+        (Values("shape", 4, "int64", pad=-1), "shape[0]", [2, 3, 1, -1]),
+        (Values("height", 1, "int64"), "height", [2]),
+        (Scalar("height", "int64", default=-1), "height", 2),
+        (Scalar("height", "int64"), "height[0]", 2),
+    ],
+    ids=range(5),
+)
+def test_a_size_key_can_be_delivered_too(feature, height, expected, order, reader, tmp_path):
+    pixels = noise(4, 2, 3, 1)
+    records = [{"image": x.tobytes(), "shape": [2, 3, 1], "height": 2} for x in pixels]
+    path = write_records(tmp_path / "x", records)
+    layout = Layout([feature, Raw("image", (height, "shape[1]", 1))][::order])
+    (batch,) = batches = list(tfrkit.load(path, layout, reader=reader, threads=1))
+    assert batch[feature.name].numpy().tolist() == [expected] * 4
+    np.testing.assert_allclose(batch["image"], pixels / 255, atol=1e-6)
+    if reader == "batch_first":
+        assert_same_batches(run_program(tfrkit.inspect(path, layout).code(), tmp_path)(), batches)

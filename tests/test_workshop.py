@@ -11,7 +11,7 @@ from helpers import ROOT
 
 from tfrkit import cli, shipped
 from tfrkit.exercises.catalogue import catalogue
-from tfrkit.workshop import doctor
+from tfrkit.workshop import tensorflow_check
 
 EXERCISES = catalogue().values()
 
@@ -92,14 +92,15 @@ def test_the_doctor_passes_this_machine_in_a_report_fit_to_paste(capsys, monkeyp
     [
         ("import tensorfloww", "force-reinstall tensorflow"),
         ("raise SystemExit(132)", "AVX"),
-        ('print(\'["2.10.0", 10, "none", ""]\')', "tensorflow>=2.22"),
+        ('print(\'["2.10.0", 10, "none", ""]\')', "tensorflow>=2.20"),
+        ('raise OSError("dlopen(libmetal_plugin.dylib)")', "does not fit this TensorFlow"),
     ],
 )
 def test_the_doctor_gives_a_cure_for_each_failure(probe, words, tmp_path, monkeypatch, capsys):
     copy = shutil.copytree(shipped.SAMPLES, tmp_path / "samples")
     (copy / "domains" / "a.tfrecords").write_text("version https://git-lfs.github.com/spec/v1")
     monkeypatch.setattr(shipped, "SAMPLES", copy)
-    monkeypatch.setattr(doctor, "_PROBE", probe)
+    monkeypatch.setattr(tensorflow_check, "_PIPELINE_PROBE", probe)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10**6))
     monkeypatch.setattr("jupyter_core.paths.jupyter_path", lambda *_: [])
     monkeypatch.setenv("TFRKIT_PROGRESS", str(copy / "CREDITS.md" / "progress"))

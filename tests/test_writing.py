@@ -4,7 +4,7 @@ import os
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import TINY, labels, numbered, read_records, reference, serialized
+from helpers import TINY, labels, numbered, read_records, reference, serialized, write_records
 from PIL import Image
 
 import tfrkit
@@ -150,3 +150,37 @@ def test_progress_shows_on_request_and_not_in_a_pipe(tmp_path, capsys):
     assert capsys.readouterr().err == ""
     tfrkit.write(tmp_path / "x", TINY, list(examples(7)), progress=True)
     assert "/7" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("value", [1.5, float(2**24 + 1)])
+@pytest.mark.parametrize("dtype, stored_as", [("int64", "float32"), ("float32", "int64")])
+def test_a_number_must_be_exact_as_stored_and_as_read(dtype, stored_as, value, tmp_path):
+    layout = layouts.Layout([layouts.Scalar("n", dtype, stored_as=stored_as)])
+    with pytest.raises(tfrkit.Error, match=r'example 1: "n": .* cannot be stored'):
+        tfrkit.write(tmp_path / "x", layout, [{"n": 2.0}, {"n": value}])
+
+
+@pytest.mark.parametrize("format", ["raw", "tensor", "list"])
+def test_a_class_number_past_int32_is_refused_by_writer_and_readers(format, reader, tmp_path):
+    layout = layouts.Layout([layouts.Mask("m", (1, 2, 1), format=format, dtype="int64")])
+    masks = [np.array([[[0], [n]]]) for n in (2**31 - 1, -(2**31), 2**31)]
+    with pytest.raises(tfrkit.Error, match=r"example 2.*2147483648 does not fit in int32"):
+        tfrkit.write(tmp_path / "x", layout, [{"m": mask} for mask in masks])
+    as_stored = {
+        "raw": np.ndarray.tobytes,
+        "tensor": lambda mask: tf.io.serialize_tensor(mask).numpy(),
+        "list": lambda mask: mask.ravel().tolist(),
+    }[format]
+    path = write_records(tmp_path / "x", [{"m": as_stored(mask)} for mask in masks])
+    with pytest.raises(tfrkit.Error, match=r"record 2.*2147483648 does not fit in int32"):
+        list(tfrkit.load(path, layout, reader=reader))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_shape_that_the_example_gives_must_be_its_pictures(order, tmp_path):
+    features = [layouts.Values("shape", 2, "int64"), layouts.Raw("x", ("shape[0]", "shape[1]", 1))]
+    layout = layouts.Layout(features[::order])
+    with pytest.raises(tfrkit.Error, match=r'"shape\[1\]" is 3'):
+        tfrkit.write(tmp_path / "x", layout, [{"shape": [2, 9], "x": PIXELS}])
+    tfrkit.write(tmp_path / "x", layout, [{"shape": [2, 3], "x": PIXELS}])
+    assert next(iter(tfrkit.load(tmp_path / "x", layout)))["shape"].numpy().tolist() == [[2, 3]]

@@ -1,39 +1,122 @@
-"""TensorFlow, imported without its start-up log. Every module takes `tf` from here."""
+"""TensorFlow, started quietly. Every module takes `tf` from here."""
 
 import os
+import re
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 
-__all__ = ["Batch", "tf"]
+from tfrkit.errors import Error
+
+__all__ = [
+    "HOST",
+    "Batch",
+    "hide_first_notices",
+    "physical_gpus",
+    "start_runtime",
+    "tf",
+    "uses_onednn",
+]
+
+HOST = "/device:CPU:0"
+"""In full: where there are several logical CPUs, ops placed on just "CPU" can land on a GPU."""
+
+
+_HARMLESS = re.compile(rb"^I\d{4} |absl::InitializeLog|oneDNN supports DT_")
+_forked_while_running = False
 
 
 @contextmanager
-def _start_up_log_held_back() -> Iterator[None]:
-    """Catch what C++ prints to file descriptor 2, and show it only if the import fails."""
-    if "TF_CPP_MIN_LOG_LEVEL" in os.environ or sys.__stderr__ is None:
-        yield  # The user chose a level, or there is nowhere to print.
+def _log_filtered(is_hidden: Callable[[bytes], object]) -> Iterator[None]:
+    """Hide lines that C++ prints to file descriptor 2, unless the code inside fails."""
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") not in ("2", "3") or sys.__stderr__ is None:
+        yield  # The user asked for more of the log, or there is nowhere to print.
         return
-    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"  # Level 3 would hide real errors too.
     sys.__stderr__.flush()
-    terminal = os.dup(2)
+    terminal, failed = os.dup(2), True
     with tempfile.TemporaryFile() as log:
         os.dup2(log.fileno(), 2)
         try:
             yield
-        except BaseException:
-            log.seek(0)
-            os.write(terminal, log.read())
-            raise
+            failed = False
         finally:
             os.dup2(terminal, 2)
             os.close(terminal)
+            log.seek(0)
+            os.write(2, b"".join(line for line in log if failed or not is_hidden(line)))
 
 
-with _start_up_log_held_back():
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")  # Level 3 would hide real errors too.
+with _log_filtered(lambda line: True):
     import tensorflow as tf
+
+    # Private, because nothing public says whether the runtime has started or oneDNN is on.
+    from tensorflow.python.eager import context
+    from tensorflow.python.util import _pywrap_util_port
 
     tf.config.list_physical_devices()  # The first look for a GPU logs too.
 
 Batch = dict[str, tf.Tensor]
+
+
+def start_runtime() -> None:
+    """Call before running a pipeline. It refuses a forked process, in which that would hang."""
+    if _forked_while_running:
+        raise Error(
+            "This process was forked from one that had started TensorFlow, and would hang in it. "
+            'Start workers with "spawn": DataLoader(..., multiprocessing_context="spawn"), or '
+            'multiprocessing.get_context("spawn").'
+        )
+    hide_first_notices()
+
+
+@cache
+def hide_first_notices() -> None:
+    """Set off the harmless notices that TensorFlow prints once in a process, where nobody sees.
+
+    Importing must not do this, because devices and threads cannot be configured afterwards.
+    """
+    if _forked_while_running:
+        return
+    v1 = tf.compat.v1
+    with _log_filtered(_HARMLESS.search), tf.init_scope():
+        with tf.device(HOST):  # oneDNN logs an error for the first type that it leaves to Eigen.
+            tf.transpose(tf.constant([[0, 1]]))
+        with v1.Session(graph=tf.Graph(), config=v1.ConfigProto(device_count={"GPU": 0})) as first:
+            first.run(tf.no_op())  # TensorFlow 2.20 logs a notice for the first session.
+
+
+def _note_fork() -> None:
+    global _forked_while_running
+    _forked_while_running = context.context()._initialized
+
+
+def physical_gpus() -> list[tf.config.PhysicalDevice]:
+    # Asking for "GPU" by name prints a warning on Windows.
+    return [device for device in tf.config.list_physical_devices() if device.device_type == "GPU"]
+
+
+def uses_onednn() -> bool:
+    """TensorFlow decides by the processor, unless TF_ENABLE_ONEDNN_OPTS is 0 or 1."""
+    return bool(_pywrap_util_port.IsMklEnabled())
+
+
+def _grow_gpu_memory_on_demand() -> None:
+    """Left alone, TensorFlow reserves all of a GPU, and the next notebook finds it full."""
+    gpus = physical_gpus()
+    chosen_by_user = "TF_FORCE_GPU_ALLOW_GROWTH" in os.environ or any(
+        tf.config.experimental.get_memory_growth(gpu) is not None
+        or tf.config.get_logical_device_configuration(gpu)
+        for gpu in gpus
+    )
+    if not chosen_by_user:
+        with suppress(RuntimeError):  # TensorFlow is running already, and it is too late.
+            for gpu in gpus:
+                tf.config.experimental.set_memory_growth(gpu, True)
+
+
+_grow_gpu_memory_on_demand()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)

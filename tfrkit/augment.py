@@ -35,12 +35,13 @@ def _orient(pictures: tf.Tensor, choices: tf.Tensor) -> tf.Tensor:
     # Flip and turn a grid of pixel numbers in all eight ways, then fetch each picture's pixels in
     # the chosen order: one pass over the batch, where choosing with tf.where takes eight.
     count, height, width, channels = _shape(pictures)
-    grid = tf.reshape(tf.range(height * width), [height, width])
+    rows, columns = tf.range(height) * width, tf.range(width)
     orders = []
-    for numbers in (grid, tf.reverse(grid, [1])):
+    for down, across in ((rows, columns), (rows, tf.reverse(columns, [0]))):
         for _ in range(4):
-            orders.append(tf.reshape(numbers, [-1]))
-            numbers = tf.reverse(tf.transpose(numbers), [0])  # A quarter turn to the left.
+            orders.append(tf.reshape(down[:, None] + across[None, :], [-1]))
+            # A quarter turn to the left. With oneDNN on, tf.transpose of integers logs an error.
+            down, across = tf.reverse(across, [0]), down
     first_pixels = tf.range(count)[:, None] * (height * width)
     wanted = tf.gather(tf.stack(orders), choices) + first_pixels
     pixels = tf.gather(tf.reshape(pictures, [-1, channels]), wanted)

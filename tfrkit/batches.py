@@ -1,19 +1,20 @@
 """What `load` returns: passes over the files, each checked, explained when it fails, and closed."""
 
 from collections import deque
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from tfrkit import devices
-from tfrkit._tensorflow import Batch, tf
+from tfrkit._tensorflow import HOST, Batch, start_runtime, tf
 from tfrkit.checks import count_records, fit_layout, fit_plan, require_room, scout
 from tfrkit.decode import batch_spec
 from tfrkit.diagnosis import explain
 from tfrkit.errors import Error, one_of
 from tfrkit.features import Layout
+from tfrkit.open_passes import Pass, closed_at_exit
 from tfrkit.readers.batch_first import batch_first
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.queue_passes import queue_pass
@@ -21,11 +22,11 @@ from tfrkit.readers.service import Reader, require_listening, served
 from tfrkit.readers.shares import share_of_files
 from tfrkit.readers.stages import read_records
 from tfrkit.readers.tf_data import tf_data
-from tfrkit.records.shards import Shard, check_compressed, open_shards, require_unchanged
+from tfrkit.records.shards import Shard, open_shards, require_unchanged
 from tfrkit.repairing import Mended
+from tfrkit.stream_checks import check_compressed, check_interleaved, known_whole
 
 Names = str | Sequence[str] | None
-Pass = Generator[Batch, None, None]
 
 
 class Batches:
@@ -38,6 +39,8 @@ class Batches:
     def __init__(
         self, shards: Sequence[Shard], layout: Layout, plan: Plan, mended: Mended | None = None
     ) -> None:
+        if plan.runs_ops:
+            start_runtime()
         if plan.device is not None:
             plan = replace(plan, device=devices.require_device(plan.device))
         self._shards, self._plan = share_of_files(shards, plan)
@@ -99,8 +102,14 @@ class Batches:
                 raise
 
     def __iter__(self) -> Pass:
+        if self._plan.runs_ops:
+            start_runtime()
+        return closed_at_exit(self._pass())
+
+    def _pass(self) -> Pass:
         self._refresh()
         shards, layout, plan = self._shards, self._fitted_layout, self._plan_now()
+        check_interleaved(shards)
         compressed_records = check_compressed(shards)
         delivered, stride = 0, plan.batch_size * (plan.shard[1] if plan.shard else 1)
 
@@ -150,6 +159,7 @@ class Batches:
         return self._deliver(self._host_dataset(), inputs, targets)
 
     def _host_dataset(self) -> tf.data.Dataset:
+        start_runtime()
         plan = self._plan
         if plan.transfer != "float32":
             raise Error(
@@ -163,7 +173,7 @@ class Batches:
         # Only a local tf.data reader runs without Python, and only on files known to be whole.
         # Repaired copies last as long as this object, which only a generator keeps alive.
         in_graph = plan.reader in ("tf_data", "batch_first") and not (plan.service or self.skipped)
-        if in_graph and all(shard.known_whole() for shard in self._shards):
+        if in_graph and all(map(known_whole, self._shards)):
             return self._dataset
         dataset = tf.data.Dataset.from_generator(self.__iter__, output_signature=self._spec())
         # The autotuner would add a thread that calls Python, even while Python is exiting.
@@ -180,10 +190,10 @@ class Batches:
 
     def _deliver(self, dataset: tf.data.Dataset, inputs: Names, targets: Names) -> tf.data.Dataset:
         dataset = _select(dataset, inputs, targets)
-        if self._plan.device in (None, "CPU"):
+        if self._plan.device is None or self._plan.device == "CPU":
             return dataset
-        name = self._plan.device if ":" in self._plan.device else f"{self._plan.device}:0"
-        return dataset.apply(tf.data.experimental.prefetch_to_device(f"/{name}", 2))
+        name = devices.full_name(self._plan.device)
+        return dataset.apply(tf.data.experimental.prefetch_to_device(name, 2))
 
 
 def _tf_data_reader(plan: Plan) -> Reader:
@@ -191,7 +201,7 @@ def _tf_data_reader(plan: Plan) -> Reader:
 
 
 def _each(dataset: tf.data.Dataset) -> Pass:
-    with tf.device("CPU"):
+    with tf.device(HOST):
         iterator = iter(dataset)
     yield from iterator
 

@@ -1,4 +1,4 @@
-"""The checks before a first batch. Their cost follows the buffer's size, never the files'."""
+"""The checks before a first batch. Their cost has a bound, however large the files are."""
 
 import math
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from tfrkit.features import Layout
 from tfrkit.matching import adapted, check_record, missing_keys_counted
 from tfrkit.readers.plan import Plan
 from tfrkit.records.shards import Shard
+from tfrkit.stream_checks import check_lengths
 
 _SCOUTED_RECORDS, _SCOUTED_BYTES = 10_000, 2**24
 
@@ -20,14 +21,15 @@ def fit_layout(shards: Sequence[Shard], layout: Layout) -> Layout:
     """Check each file's first record, and return the layout to read the files with."""
     for index, shard in enumerate(shards):
         record = shard.first_record()
-        with missing_keys_counted(shards), located(f"{shard.path}, record 0"):
+        with missing_keys_counted(shards), located(shard.record_name(0)):
             layout = layout if index else adapted(layout, record)
             check_record(layout, record)
     return layout
 
 
 def scout(shards: Sequence[Shard]) -> None:
-    """Look at the first lengths. TensorFlow sets aside whatever one claims, or crashes trying."""
+    """Look at the lengths. TensorFlow sets aside whatever one claims, or crashes trying."""
+    check_lengths(shards)
     for shard in shards:
         expanded = 0
         for length in islice(shard.lengths(), _SCOUTED_RECORDS // len(shards) + 1):
@@ -42,7 +44,7 @@ def require_room(shards: Sequence[Shard], layout: Layout, plan: Plan) -> None:
     each = sum(4 * math.prod(p.resize or sizes[p.name]) * p.shape[2] for p in layout.pictures)
     if each * plan.batch_size > (free := psutil.virtual_memory().available):
         raise Error(
-            f"{shards[0].path}: a batch of {plan.batch_size:,} examples of {each:,} bytes each, "
+            f"{shards[0].name}: a batch of {plan.batch_size:,} examples of {each:,} bytes each, "
             f"once decoded, will not fit in {free / 1e9:.1f} GB. Lower batch_size, or pass resize."
         )
 
@@ -57,7 +59,7 @@ def count_records(
 
 def fit_plan(shards: Sequence[Shard], plan: Plan) -> Plan:
     """Check the plan against the amount of data, and return the plan to read the files with."""
-    name = shards[0].path + (f" and {len(shards) - 1} more" if len(shards) > 1 else "")
+    name = shards[0].name + (f" and {len(shards) - 1} more" if len(shards) > 1 else "")
     free = psutil.virtual_memory().available
     record_bytes = max(shard.record_bytes for shard in shards)
     fitting = free // record_bytes

@@ -22,12 +22,9 @@ _as_written = tf.autograph.experimental.do_not_convert
 def feature_spec(layout: Layout) -> dict[str, Any]:
     """What `tf.io.parse_example` is to look for."""
     spec = {key: tf.io.FixedLenFeature([], dtype) for key, dtype in layout.stored.items()}
-    for feature in layout.outputs:
-        for key, length in feature.lengths.items():
-            dtype = feature.stored[key]
-            spec[key] = (
-                tf.io.FixedLenFeature([length], dtype) if length else tf.io.RaggedFeature(dtype)
-            )
+    for key, length in layout.lengths.items():
+        dtype = layout.stored[key]
+        spec[key] = tf.io.FixedLenFeature([length], dtype) if length else tf.io.RaggedFeature(dtype)
     return spec
 
 
@@ -82,7 +79,9 @@ def unpack(feature: Output, parsed: Batch) -> tf.Tensor:
         return _boxes(feature, parsed)
     pixels = stored_pixels(feature, parsed)
     if isinstance(feature, Mask):
-        pixels = tf.cast(pixels, tf.int32)
+        pixels = (
+            _exactly_as(tf.int32, pixels) if pixels.dtype == tf.int64 else tf.cast(pixels, tf.int32)
+        )
     if not feature.resize:
         return pixels
     if pixels.shape.rank == 4:
@@ -109,13 +108,16 @@ def resize(feature: Picture, pictures: tf.Tensor) -> tf.Tensor:
 
 
 def _scalar(feature: Scalar, stored: tf.Tensor) -> tf.Tensor:
-    value = stored
-    if stored.dtype != feature.dtype:
-        value = tf.cast(stored, feature.dtype)
-        exact = tf.reduce_all(tf.equal(tf.cast(value, stored.dtype), stored))
-        with tf.control_dependencies([tf.Assert(exact, [f"Not exact as {feature.dtype}"])]):
-            value = tf.identity(value)
+    value = stored if stored.dtype == feature.dtype else _exactly_as(feature.dtype, stored)
     return value if feature.default is None else _padded(value, 1, feature.default)[..., 0]
+
+
+def _exactly_as(dtype: Any, stored: tf.Tensor) -> tf.Tensor:
+    """A cast that fails if it would change a value."""
+    values = tf.cast(stored, dtype)
+    exact = tf.reduce_all(tf.equal(tf.cast(values, stored.dtype), stored))
+    with tf.control_dependencies([tf.Assert(exact, [f"Not exact as {values.dtype.name}"])]):
+        return tf.identity(values)
 
 
 def _padded(values: Any, length: int, fill: Any) -> tf.Tensor:

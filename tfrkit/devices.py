@@ -1,19 +1,24 @@
 """The devices that are present, and getting batches onto one."""
 
 import os
-import shutil
+import platform
 import sys
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import replace
 from itertools import repeat
 
-from tfrkit._tensorflow import Batch, tf
+from tfrkit._tensorflow import Batch, physical_gpus, tf
 from tfrkit.decode import scale
+from tfrkit.environment import cuda_advice, has_nvidia_driver
 from tfrkit.errors import Error, listing
 from tfrkit.features import Feature, Image, Layout, Unscaled
 from tfrkit.readers.handing import ahead
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.stages import checked, seeds
+
+NO_CUDA = (
+    "there is an NVIDIA driver, but TensorFlow cannot use it; `tfrkit doctor` says what to install"
+)
 
 
 def present() -> list[str]:
@@ -25,32 +30,41 @@ def short_name(name: str) -> str:
     return name.rpartition("/")[2].upper().removeprefix("DEVICE:").removesuffix(":0")
 
 
+def full_name(short: str | None) -> str:
+    """What `tf.device` needs to mean exactly one device: "/device:GPU:0" for "GPU"."""
+    kind, _, number = (short or "CPU").partition(":")
+    return f"/device:{kind}:{number or 0}"
+
+
 def require_device(device: object) -> str:
     if isinstance(device, tf.config.LogicalDevice):
         device = device.name
     name = short_name(device) if isinstance(device, str) else ""
     if name not in present():
-        why = name.startswith("GPU") and why_no_gpu()
-        raise Error(
-            f"device={device!r} is not present; there is {listing(present())}. "
-            + (f"There is no GPU: {why}." if why else "Name one of those.")
-        )
+        cure = "Name one of those."
+        if name.startswith("GPU") and (why := why_no_gpu()):
+            cure = f"There is no GPU: {why}. {cuda_advice() if why == NO_CUDA else cure}"
+        raise Error(f"device={device!r} is not present; there is {listing(present())}. {cure}")
     return name
 
 
 def why_no_gpu() -> str:
-    """Empty if TensorFlow can use one."""
-    if tf.config.list_logical_devices("GPU"):
+    """Empty if TensorFlow can use one. This is stored in results, so it names no path."""
+    if tf.config.get_visible_devices("GPU"):
         return ""
-    if tf.config.list_physical_devices("GPU"):
+    if physical_gpus():
         return "this program hides it with tf.config.set_visible_devices"
-    if sys.platform != "linux" or not tf.test.is_built_with_cuda():
-        return "this build of TensorFlow has no GPU support, which needs Linux or WSL2"
+    if sys.platform == "win32":
+        return "TensorFlow uses GPUs on Windows only inside WSL2"
+    if sys.platform == "darwin":
+        return "TensorFlow for macOS has no GPU support of its own"
+    if platform.machine() != "x86_64" and not tf.test.is_built_with_cuda():
+        return f"this build of TensorFlow for {platform.machine()} has no GPU support"
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return "CUDA_VISIBLE_DEVICES hides every GPU"
-    if not (os.path.exists("/dev/nvidiactl") or shutil.which("nvidia-smi")):
+    if not has_nvidia_driver():
         return "no NVIDIA driver was found on this machine"
-    return 'there is an NVIDIA driver, but TensorFlow found no GPU. Try pip install ".[gpu]"'
+    return NO_CUDA
 
 
 def gpu_note() -> str:
@@ -94,9 +108,9 @@ def finisher(layout: Layout, plan: Plan, spec: dict[str, tf.TensorSpec]) -> Call
     unscaled = [f for f in layout.pictures if spec[f.name].dtype == tf.uint8]
 
     def finish(batch: Batch, seed: tf.Tensor) -> Batch:
-        with tf.device(plan.device):
+        with tf.device(full_name(plan.device)):
             batch = batch | {f.name: scale(f, batch[f.name]) for f in unscaled}
-        return checked(plan.augment, plan.device)(batch, seed) if plan.augment else batch
+        return checked(plan.augment, full_name(plan.device))(batch, seed) if plan.augment else batch
 
     if not unscaled and not plan.augment:
         return lambda batch, seed: batch
@@ -106,18 +120,32 @@ def finisher(layout: Layout, plan: Plan, spec: dict[str, tf.TensorSpec]) -> Call
 def placed(
     batches: Iterable[Batch], finish: Callable[..., Batch], plan: Plan
 ) -> Generator[Batch, None, None]:
-    """Copy each batch to the device and finish it there, while the caller works on the last."""
+    """Copy each batch to the device and finish it there, while the caller works on the last.
+
+    Under `tf.device`, `tf.identity` makes the copy.
+    """
 
     def copied(batch: Batch) -> Batch:  # Text stays on the host: no GPU can hold it.
-        return {name: x if _is_there(x, plan) else tf.identity(x) for name, x in batch.items()}
+        return {name: x if _is_there(x, plan) else _copy(x) for name, x in batch.items()}
 
     def place(batch: Batch, seed: tf.Tensor) -> Batch:
-        with tf.device(plan.device):
+        with tf.device(full_name(plan.device)):
             return copied(finish(copied(batch), seed))
 
     draws = seeds(plan) if plan.augment else repeat(tf.zeros([2], tf.int64))
     workers = 1 if plan.device_prefetch and plan.threads != 1 else 0
     return ahead(place, zip(batches, draws, strict=False), workers)
+
+
+@tf.function(input_signature=[tf.TensorSpec(None, tf.int32)], autograph=False)
+def _traced_identity(tensor: tf.Tensor) -> tf.Tensor:
+    return tf.identity(tensor)
+
+
+def _copy(tensor: tf.Tensor) -> tf.Tensor:
+    # On a GPU, an eager copy of int32 is aborted when an op fails in any other thread, and every
+    # data set ends on an op that fails. A traced copy is slower, but safe.
+    return _traced_identity(tensor) if tensor.dtype == tf.int32 else tf.identity(tensor)
 
 
 def _is_there(tensor: tf.Tensor, plan: Plan) -> bool:

@@ -21,7 +21,9 @@ def explain(
 ) -> Error:
     """The `Error` to raise for `error`, which came after `batches` good batches."""
     if AUGMENT_SCOPE in error.message:
-        return Error(f"augment failed on batch {batches} of {shards[0].path}: {error.message}")
+        return Error(
+            f"augment failed on batch {batches} of {shards[0].name}: {_on_one_line(error)}"
+        )
     reach = batches * plan.batch_size * (plan.shard[1] if plan.shard else 1) + 2 * plan.reach
     try:
         require_unchanged(shards)
@@ -31,8 +33,8 @@ def explain(
         return found
     who = f"the service at {plan.service}" if plan.service else "TensorFlow"
     return Error(
-        f"{shards[0].path}: {who} failed on batch {batches}, though the records read so far "
-        f"fit the layout. It said: {error.message}"
+        f"{shards[0].name}: {who} failed on batch {batches}, though the records read so far "
+        f"fit the layout. It said: {_on_one_line(error)}"
     )
 
 
@@ -43,7 +45,13 @@ def explain_records(error: tf.errors.OpError, batch: Iterable[Located], layout: 
         _search(records, layout, error, one_size=True)
     except Error as found:
         return found
-    return Error(f"{records[0][0]}: TensorFlow failed on this record's batch: {error.message}")
+    return Error(
+        f"{records[0][0]}: TensorFlow failed on this record's batch: {_on_one_line(error)}"
+    )
+
+
+def _on_one_line(error: tf.errors.OpError) -> str:
+    return " ".join(error.message.split())
 
 
 def _records(shards: Sequence[Shard], reach: int) -> Iterator[Located]:
@@ -83,7 +91,7 @@ def _try_decoding(picture: Picture, record: Record) -> None:
 
 
 def undecodable(error: tf.errors.OpError) -> Error:
-    cause = error.message.split("}} ")[-1].split(" [Op:")[0]
+    cause = _on_one_line(error).split("}} ")[-1].split(" [Op:")[0]
     return Error(
         f"the picture cannot be decoded ({cause}). Write the file again with that picture replaced."
     )

@@ -1,6 +1,6 @@
 """One example, checked against its layout and serialized. No TensorFlow."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from tfrkit.features import (
     Values,
     source_of,
 )
+from tfrkit.matching import require_int32
 from tfrkit.records.example import Stored, serialize
 from tfrkit.records.tensors import serialize_tensor
 
@@ -34,22 +35,38 @@ def encode_example(layout: Layout, example: Mapping[str, Any]) -> bytes:
                 f"{suggestion(name, names) or ' Remove it, or add it to the layout.'}"
             )
     record: dict[str, Stored] = {}
-    for feature in layout.features:
+    for feature in _given_sizes_first(layout):
         if feature.name not in example and not isinstance(feature, Note):
             if isinstance(feature, Scalar) and feature.default is not None:
                 continue
             raise Error(f'"{feature.name}" is missing; the example has {listing(example)}. Add it.')
         with located(f'"{feature.name}"'):
             for key, values in _values(feature, example.get(feature.name)).items():
-                earlier = record.setdefault(key, Stored(feature.stored[key], values)).values
-                sides = [source_of(n) for n in getattr(feature, "shape", ()) if isinstance(n, str)]
-                for place in [place or 0 for source, place in sides if source == key] or [0]:
-                    if earlier is not values and earlier[place] != values[place]:
-                        raise Error(
-                            f'its "{key}" is {values[place]}, but an earlier feature made that '
-                            f"{earlier[place]}. Pictures that share a size key must be one size."
-                        )
+                if key not in record:
+                    record[key] = Stored(feature.stored[key], values)
+                elif isinstance(feature, Picture):
+                    _require_same_size(feature, key, values, record[key].values)
     return serialize(record)
+
+
+def _given_sizes_first(layout: Layout) -> list[Feature]:
+    """A size that the example itself gives is stored as given, and the pictures must agree."""
+    size_keys = {key for picture in layout.pictures for key in picture.size_keys}
+    return sorted(layout.features, key=lambda feature: feature.key not in size_keys)
+
+
+def _require_same_size(
+    picture: Picture, key: str, own: Sequence[int], earlier: Sequence[int]
+) -> None:
+    for side in picture.shape:
+        if isinstance(side, str) and source_of(side)[0] == key:
+            place = source_of(side)[1] or 0
+            stored = earlier[place] if place < len(earlier) else "too short"
+            if stored != own[place]:
+                raise Error(
+                    f'its "{side}" is {own[place]}, but an earlier feature made that {stored}. '
+                    "Features that share a size key must give one size."
+                )
 
 
 def _values(feature: Feature, value: Any) -> dict[str, list[Any]]:
@@ -63,6 +80,10 @@ def _values(feature: Feature, value: Any) -> dict[str, list[Any]]:
         _list(feature, value) if isinstance(feature, Values) else [value],
         feature.stored[feature.key],
     )
+    if isinstance(feature, Scalar) and feature.dtype != dtype:
+        # Stored as one kind of number and read as the other, it must be exact as both.
+        items = [_number(value, "int64")]
+        _number(items[0], "float32")
     return {feature.key: [_text(x) if dtype == "string" else _number(x, dtype) for x in items]}
 
 
@@ -158,6 +179,8 @@ def _pixels(feature: Picture, value: Any) -> np.ndarray:
             f"is {found}, but the layout stores an array of {feature.dtype}. Pass the pixels as "
             "they are to be stored, before any scaling, or change the feature's dtype."
         )
+    if isinstance(feature, Mask) and feature.dtype == "int64":
+        require_int32(pixels)
     if pixels.ndim == 2 and feature.shape[2] == 1:
         pixels = pixels[..., None]
     _require_shape(feature, pixels.shape)

@@ -12,12 +12,15 @@ from contextlib import contextmanager
 
 
 class Error(ValueError):
-    """A fault of a file, a layout or an argument. The message says where, what and what next."""
+    """A fault of a file, a layout or an argument. The message says where, what and what next.
+
+    Each argument is one line of it. A line break inside one came from a name, and is spelled out.
+    """
 
     ag_pass_through = True  # Raised inside `Dataset.map`, AutoGraph would change its type.
 
     def __str__(self) -> str:
-        return "\n".join(printable(line) for line in super().__str__().split("\n"))
+        return "\n".join(printable(line) for line in map(str, self.args))
 
 
 def printable(text: str) -> str:
@@ -39,7 +42,8 @@ def located(where: str | Callable[[], str]) -> Iterator[None]:
     try:
         yield
     except Error as error:
-        error.args = (f"{where() if callable(where) else where}: {error}",)
+        first, *rest = error.args
+        error.args = (f"{where() if callable(where) else where}: {first}", *rest)
         raise error from None
 
 

@@ -362,6 +362,15 @@ class Layout:
         """The keys that a reader needs, each with its type."""
         return {key: dtype for feature in self.outputs for key, dtype in feature.stored.items()}
 
+    @property
+    def lengths(self) -> dict[str, int | None]:
+        """The keys that hold a list. Where two features share one, a fixed length wins."""
+        lengths: dict[str, int | None] = {}
+        for feature in self.outputs:
+            for key, length in feature.lengths.items():
+                lengths[key] = lengths.get(key) or length
+        return lengths
+
     def resized(self, size: tuple[int, int]) -> "Layout":
         """Every picture at one size: as `tf.image.resize` would, unless it is resized already."""
         features = list(self.features)

@@ -18,7 +18,7 @@ def grow(source: Sequence[str | Path], path: str | os.PathLike[str], megabytes: 
     if not isinstance(megabytes, numbers.Real) or not 0 < megabytes < math.inf:
         raise Error(f"megabytes must be a number above 0, not {megabytes!r}.")
     if {shard.compression for shard in shards} not in ({None}, {"GZIP"}):
-        raise Error(f"{shards[0].path}: only plain files, or only GZIP files, can be grown.")
+        raise Error(f"{shards[0].name}: only plain files, or only GZIP files, can be grown.")
     copies = math.ceil(megabytes * 1e6 / sum(shard.size for shard in shards))
     folder = next(folder for folder in target.resolve().parents if folder.is_dir())
     if megabytes * 1e6 > (free := shutil.disk_usage(folder).free):

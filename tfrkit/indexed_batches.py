@@ -1,21 +1,16 @@
 """The batches of the indexed reader, which also know their length and each record."""
 
-import numbers
-from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from tfrkit._tensorflow import Batch, tf
+from tfrkit._tensorflow import tf
 from tfrkit.batches import Batches, Pass
 from tfrkit.checks import fit_plan
-from tfrkit.decode import batch_spec, scale
-from tfrkit.errors import Error
-from tfrkit.indexing import Gatherer, Index
-from tfrkit.readers.converting import Converter
-from tfrkit.readers.handing import ahead, as_tensors
+from tfrkit.decode import batch_spec
+from tfrkit.indexed_records import Records, Selection
+from tfrkit.indexing import Index
+from tfrkit.readers.handing import ahead
 from tfrkit.readers.indexed import indexed
 from tfrkit.readers.plan import CORES, Plan
 from tfrkit.readers.shares import share_of_numbers
@@ -33,7 +28,8 @@ class IndexedBatches(Batches):
         return replace(fitted, shuffle=self._plan.shuffle)
 
     def _set_up(self) -> None:
-        self._convert = Converter(self._index)
+        self._selection = Selection(self._index, self._numbers, self._layout)
+        self._convert = self._selection.convert
         plan = self._fitted_plan.on_the_host
         self._augment = plan.augment and traced(plan.augment, self._fitted_layout, plan)
 
@@ -73,38 +69,9 @@ class IndexedBatches(Batches):
         return whole + bool(rest and not plan.drop_remainder)
 
     @property
-    def records(self) -> "Records":
-        return Records(self)
+    def records(self) -> Records:
+        return Records(self._current_selection)
 
-
-class Records(Sequence[Batch]):
-    """Single examples in file order: decoded and scaled, on the host, never augmented."""
-
-    def __init__(self, batches: IndexedBatches) -> None:
-        self._batches = batches
-
-    def __len__(self) -> int:
-        self._batches._refresh()
-        return len(self._batches._numbers)
-
-    def __getitem__(self, place: Any) -> Any:
-        count, batches = len(self), self._batches
-        if isinstance(place, slice):
-            return [self[index] for index in range(count)[place]]
-        if isinstance(place, bool) or not isinstance(place, numbers.Integral):
-            raise Error(f"A record's number must be a whole number, not {place!r}.")
-        if not -count <= int(place) < count:
-            raise NoSuchRecord(
-                f"{batches._shards[0].path}: there is no record {place:,}. Pass a number from 0 "
-                f"to {count - 1:,}."
-            )
-        chosen = np.array([batches._numbers[int(place)]])
-        batch = as_tensors(batches._convert(chosen, Gatherer(batches._index)(chosen))[1])
-        return {
-            f.name: scale(f, x) if (x := batch[f.name][0]).dtype == tf.uint8 else x
-            for f in batches._layout.outputs
-        }
-
-
-class NoSuchRecord(Error, IndexError):
-    pass
+    def _current_selection(self) -> Selection:
+        self._refresh()
+        return self._selection

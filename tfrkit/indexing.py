@@ -34,7 +34,7 @@ class Index:
         for shard in shards:
             if shard.compression:
                 raise Error(
-                    f"{shard.path}: the indexed reader cannot jump to a record of a "
+                    f"{shard.name}: the indexed reader cannot jump to a record of a "
                     f'{shard.compression} file. Use reader="batch_first", or write or unpack '
                     "the file without compression."
                 )
@@ -43,7 +43,7 @@ class Index:
         counts = [0] * len(shards)
         with missing_keys_counted(shards):
             for file, block in _blocks(shards):
-                for key, column in _columns(block, layout, shards[file].path, counts[file]).items():
+                for key, column in _columns(block, layout, shards[file], counts[file]).items():
                     pieces[key].append(column)
                 counts[file] += len(block.starts)
         require_unchanged(shards, strictly=True)
@@ -67,7 +67,7 @@ class Index:
 
     def where(self, number: int) -> str:
         file = self.files_of(number)
-        return f"{self.shards[file].path}, record {number - self.firsts[file]}"
+        return self.shards[file].record_name(number - self.firsts[file])
 
 
 def _blocks(shards: Sequence[Shard]) -> Iterator[tuple[int, Block]]:
@@ -80,12 +80,12 @@ def _blocks(shards: Sequence[Shard]) -> Iterator[tuple[int, Block]]:
                 bar.update(int(block.stops[-1]))
 
 
-def _columns(block: Block, layout: Layout, path: str, first: int) -> Columns:
+def _columns(block: Block, layout: Layout, shard: Shard, first: int) -> Columns:
     single = [feature for feature in layout.outputs if not feature.lengths]
     columns, usual = locate(block, {key: f.stored[key] for f in single for key in f.stored})
     for row in np.flatnonzero(~_fitting(columns, single, usual)):
         start, stop = block.starts[row], block.stops[row]
-        with located(f"{path}, record {first + row}"):
+        with located(shard.record_name(first + int(row))):
             record = parse(block.data[start:stop])
             check_record(layout, record)
         for key, column in columns.items():

@@ -45,6 +45,9 @@ def to_text(layout: Layout, indent: str = "") -> str:
     """With an `indent`, each feature gets a line."""
     if layout.name in layouts.WITHOUT_ARGUMENTS and layout == getattr(layouts, layout.name)():
         return f"{layout.name}()"
+    size = layout.pictures[0].resize if layout.name == "domain" and layout.pictures else None
+    if size and layout == layouts.domain(*size):
+        return f"domain({size[0]}, {size[1]})"
     if layout.name == "super_resolution":
         (small, *_), (height, width, channels) = (p.shape for p in layout.pictures)
         call = f"super_resolution({height}, {width}, {int(height or 0) // int(small or 1)}"

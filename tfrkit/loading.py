@@ -76,18 +76,23 @@ def load(
         shard=shard,
         service=service,
     )
+    return follow(source, layout, plan, resize=resize, skip_damaged=skip_damaged)
+
+
+def follow(
+    source: Source,
+    layout: Layout | str | None,
+    plan: Plan,
+    *,
+    resize: tuple[int, int] | None = None,
+    skip_damaged: bool = False,
+) -> Batches:
+    """`load`, with the reader's settings in a plan."""
     if not isinstance(skip_damaged, bool):
         raise Error(f"skip_damaged must be True or False, not {skip_damaged!r}.")
     mended = Mended(source) if skip_damaged else None
     shards = open_shards(mended.paths if mended else source)
-    buffer = math.inf if reader == "indexed" and plan.shuffle else plan.shuffle
+    buffer = math.inf if plan.reader == "indexed" and plan.shuffle else plan.shuffle
     layout = layout_for(shards, layout, resize, shuffle=buffer)
-    return _kind(plan)(shards, layout, plan, mended)
-
-
-def follow(source: Source, layout: Layout, plan: Plan) -> Batches:
-    return _kind(plan)(open_shards(source), layout, plan)
-
-
-def _kind(plan: Plan) -> type[Batches]:
-    return IndexedBatches if plan.reader == "indexed" else Batches
+    kind = IndexedBatches if plan.reader == "indexed" else Batches
+    return kind(shards, layout, plan, mended)

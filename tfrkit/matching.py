@@ -19,6 +19,7 @@ from tfrkit.features import (
     Output,
     Picture,
     Scalar,
+    Side,
     Values,
     source_of,
 )
@@ -41,7 +42,20 @@ def adapted(layout: Layout, record: Record) -> Layout:
             found = record[feature.key].dtype
             if {found, feature.dtype} == {"float32", "int64"}:
                 features[index] = replace(feature, stored_as=found)
+        elif isinstance(feature, Picture):
+            height, width = (_as_parsed(side, layout) for side in feature.shape[:2])
+            features[index] = replace(feature, shape=(height, width, feature.shape[2]))
     return replace(layout, features=features)
+
+
+def _as_parsed(side: Side, layout: Layout) -> Side:
+    """A key is parsed once: as a list or as one number, whichever another feature needs of it."""
+    if isinstance(side, str):
+        key, place = source_of(side)
+        for other in layout.features:
+            if isinstance(other, Scalar | Values) and other.key == key and not place:
+                return f"{key}[0]" if other.lengths else key
+    return side
 
 
 def check_record(layout: Layout, record: Record) -> dict[str, tuple[int, int]]:
@@ -53,6 +67,8 @@ def check_record(layout: Layout, record: Record) -> dict[str, tuple[int, int]]:
         with located(f'"{feature.key}"'):
             if isinstance(feature, Picture):
                 sizes[feature.name] = picture_size(feature, record)
+                if isinstance(feature, Mask) and feature.dtype == "int64":
+                    require_int32(_stored_numbers(feature, record))
             elif isinstance(feature, Scalar):
                 _check_exact(feature, _values(record, feature.key))
             elif isinstance(feature, Boxes):
@@ -127,6 +143,29 @@ def _check_exact(feature: Scalar, values: Sequence[float]) -> None:
                     f"{value} is stored as {feature.stored_as}, and is not exact as "
                     f'{feature.dtype}. Give the Scalar dtype="{feature.stored_as}".'
                 )
+
+
+def fits_int32(mask: np.ndarray) -> np.ndarray:
+    """A batch holds a mask as int32, in which a larger class number would wrap around."""
+    return mask == mask.astype(np.int32)
+
+
+def require_int32(mask: np.ndarray) -> None:
+    too_large = mask[~fits_int32(mask)]
+    if too_large.size:
+        raise Error(
+            f"the class number {too_large[0]} does not fit in int32, the type of a mask in a "
+            "batch. Number the classes from 0."
+        )
+
+
+def _stored_numbers(feature: Picture, record: Record) -> np.ndarray:
+    values = record[feature.key].values
+    if feature.format == "list":
+        return np.array(list(values), feature.dtype)
+    if feature.format == "tensor":
+        return tensor_pixels(feature, values[0])
+    return np.frombuffer(values[0], feature.dtype)
 
 
 def boxes_of(feature: Boxes, record: Record) -> np.ndarray:

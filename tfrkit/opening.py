@@ -10,6 +10,7 @@ from tfrkit.inspection.inferring import Inference, infer
 from tfrkit.inspection.report import given_or_hint
 from tfrkit.inspection.survey import Survey
 from tfrkit.records.example import Record
+from tfrkit.records.origins import original_path
 from tfrkit.records.shards import Shard
 
 _RECORDS, _BYTES, _SHARDS = 10_000, 2**26, 32
@@ -45,7 +46,7 @@ def layout_for(
         looked_at = shards[:: -(-len(shards) // _SHARDS)]
         most = _RECORDS // len(looked_at), _BYTES // len(looked_at)
         survey = Survey([shard.path for shard in looked_at], Contents(decode=False), most=most)
-        with located(shards[0].path):
+        with located(shards[0].name):
             inference = infer(survey, hint)
             if (given := inference.layout) is None:
                 error = Ambiguous(inference.why_none)
@@ -55,7 +56,7 @@ def layout_for(
         if one_size and not resize and any(p.key in survey.mixed_sizes for p in given.of_any_size):
             resize = _RACE_SIZE
             notes.append(
-                f"{shards[0].path}: the pictures have mixed sizes, so they race resized to "
+                f"{shards[0].name}: the pictures have mixed sizes, so they race resized to "
                 f"{times(resize)}. Choose another size with resize=(height, width), or --resize."
             )
         for note in notes:
@@ -66,7 +67,7 @@ def layout_for(
 def _notes(
     survey: Survey, inference: Inference, layout: Layout, shuffle: float | None, doubts: bool
 ) -> list[str]:
-    path, labels = survey.files[0].path, survey.contents.labels
+    path, labels = original_path(survey.files[0].path), survey.contents.labels
     kinds = ["turned", "stated", "odd"] + ["doubt"] * doubts
     if labels and shuffle is not None and shuffle < labels.mixing_buffer:
         kinds.append("sorted")

@@ -18,6 +18,7 @@ from tfrkit._tensorflow import Batch, tf
 from tfrkit.augment import Augmentation, chain, flip_rotate
 from tfrkit.batches import Batches
 from tfrkit.errors import Error, one_of
+from tfrkit.features import Layout
 from tfrkit.loading import follow
 from tfrkit.readers.plan import INTERNAL, Plan
 from tfrkit.records.finding import Source
@@ -26,6 +27,8 @@ from tfrkit.unpaired import Unpaired
 __all__ = ["DATASETS", "composite", "domains", "labelled", "patches", "super_resolution"]
 
 Hook = Callable[[Batch], Batch]
+_SOURCE_OPTIONS = ("resize", "skip_damaged")
+"""The keywords of `load` that are not part of a plan."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,7 @@ def composite(
         drop_remainder=train,
         augment=run_hooks if hooks else None,
     )
-    batches = follow(_or_sample(source, "composite", split), layout, _with(original, options))
+    batches = _load(_or_sample(source, "composite", split), layout, original, options)
     if scale:
         batches.layout = layouts.composite(resize=resize)
     return batches
@@ -119,7 +122,7 @@ def super_resolution(
     layout = layouts.super_resolution(height, width, scale, channels)
     augment = partial(flip_rotate, flip=flip, rotate=rotate) if flip or rotate else None
     original = Plan(reader="tf_data", shuffle=1000, epochs=None, augment=augment)
-    return follow(_or_sample(source, "super_resolution"), layout, _with(original, options))
+    return _load(_or_sample(source, "super_resolution"), layout, original, options)
 
 
 def patches(
@@ -133,7 +136,7 @@ def patches(
     else:
         layout = layouts.patch_pairs(standardise=standardise)
         original = replace(original, epochs=1, shuffle=10_000)
-    return follow(_or_sample(source, layout.name), layout, _with(original, options))
+    return _load(_or_sample(source, layout.name), layout, original, options)
 
 
 def labelled(
@@ -157,7 +160,7 @@ def labelled(
     original = Plan(reader="queue", batch_size=500, threads=2, epochs=None, queue_reserve=1000)
     if not train:
         original = replace(original, shuffle=1000, seed=0)
-    return follow(path, replace(layouts.labelled(*data.shape), name=name), _with(original, options))
+    return _load(path, replace(layouts.labelled(*data.shape), name=name), original, options)
 
 
 def domains(
@@ -176,11 +179,12 @@ def domains(
             "Domains of two lengths have no epoch in common, so they repeat for ever. Leave out "
             "epochs, and count steps with itertools.islice or Keras's steps_per_epoch."
         )
-    plan = _with(Plan(reader="queue", batch_size=1, threads=8, shuffle=1000, epochs=None), options)
+    original = Plan(reader="queue", batch_size=1, threads=8, shuffle=1000, epochs=None)
+    plan = _with(original, options)
     layout = layouts.domain(height, width)
     # With one seed for both, files of one length would be shuffled alike, and so paired.
     sides = [
-        follow(_or_sample(source, name), layout, replace(plan, seed=plan.seed_for(name)))
+        _load(_or_sample(source, name), layout, original, options | {"seed": plan.seed_for(name)})
         for name, source in (("domain_a", a), ("domain_b", b))
     ]
     return Unpaired(*sides)
@@ -194,11 +198,17 @@ def _or_sample(source: Source | None, name: str, split: str | None = None) -> So
     return samples.path(name, split) if source is None else source
 
 
+def _load(source: Source, layout: Layout, original: Plan, options: dict[str, Any]) -> Batches:
+    for_source = {name: options[name] for name in _SOURCE_OPTIONS if name in options}
+    return follow(source, layout, _with(original, options), **for_source)
+
+
 def _with(original: Plan, options: dict[str, Any]) -> Plan:
     """The original's settings with the caller's on top. Their augment follows the recipe's own."""
+    settings = [f.name for f in fields(Plan) if f.name not in INTERNAL]
     for option in options:
-        one_of("An option", option, [f.name for f in fields(Plan) if f.name not in INTERNAL])
-    plan = replace(original, **options)
+        one_of("An option", option, [*settings, *_SOURCE_OPTIONS])
+    plan = replace(original, **{name: options[name] for name in settings if name in options})
     theirs: Augmentation | None = options.get("augment")
     if original.augment and theirs:
         return replace(plan, augment=chain(original.augment, theirs))

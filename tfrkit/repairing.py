@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tfrkit.errors import Error, counted, printable, warn
 from tfrkit.progress import progress_bar
-from tfrkit.records import framing
+from tfrkit.records import framing, origins
 from tfrkit.records.compression import compressed
 from tfrkit.records.finding import Source, find_files
 from tfrkit.records.salvage import Damage, walk
@@ -71,7 +71,7 @@ def repair(source: Source, path: str | os.PathLike[str], *, progress: bool | Non
 
     options = {"unit_scale": True, "total": sum(file.size for file in stamps), "delay": 0.5}
     with progress_bar(None, show=progress, label="Repair", unit="B", **options) as bar:
-        save_bytes(name, compressed(frames(), framing.compression_of(paths[0])))
+        save_bytes(name, compressed(frames(), framing.compression_of(paths[0])), replace=False)
     return Repair(Path(name), kept, lost)
 
 
@@ -96,7 +96,7 @@ class Mended:
                     sound += 1
             self.lost += lost
             if lost and (sound or (not self.paths and number == len(files) - 1)):
-                self.paths.append(str(repair(file, self._copy_of(file, number)).path))
+                self.paths.append(self._repaired_copy(file, number))
             elif not lost:
                 self.paths.append(file)
         if self.lost:
@@ -106,8 +106,12 @@ class Mended:
                 f"{summary(self.lost)}"
             )
 
-    def _copy_of(self, file: str, number: int) -> Path:
+    def _repaired_copy(self, file: str, number: int) -> str:
         if self._folder is None:
             self._folder = tempfile.mkdtemp(prefix="tfrkit-repaired-")
             weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
-        return Path(self._folder, str(number), os.path.basename(file))
+        copy = os.path.abspath(Path(self._folder, str(number), os.path.basename(file)))
+        lost = [damage.record for damage in repair(file, copy).lost]
+        origins.COPIES[copy] = origins.Origin(os.path.abspath(file), lost)
+        weakref.finalize(self, origins.COPIES.pop, copy)
+        return copy

@@ -1,12 +1,24 @@
-"""Writing a file whole or not at all: as a hidden draft, which then gets its name."""
+"""The atomic save, which every output file goes through: hidden drafts first, then renames."""
 
 import os
 import uuid
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from tfrkit.errors import Error
+from tfrkit.termination import Terminated, cleanup_before_sigterm
+
+# ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION and ERROR_USER_MAPPED_FILE.
+_WINDOWS_FILE_IN_USE = (5, 32, 1224)
+
+
+class NameTaken(Error):
+    """A file exists where only a new one may be written."""
+
+
+def name_taken(name: str) -> NameTaken:
+    return NameTaken(f"{name}: this file exists, and is left as it is. Choose a new name.")
 
 
 def file_name(path: object) -> str:
@@ -21,10 +33,146 @@ def file_name(path: object) -> str:
     return name
 
 
-def save_bytes(path: str | os.PathLike[str], chunks: Iterable[bytes]) -> None:
+def save_bytes(
+    path: str | os.PathLike[str], chunks: Iterable[bytes], *, replace: bool = True
+) -> None:
+    """Write one file. Without `replace`, a name that is taken raises `NameTaken`."""
     name = file_name(path)
-    with ExitStack() as cleanup:
-        publish(name, {draft_of(name, chunks, cleanup): name})
+    with drafts() as save:
+        save.publish({name: save.write(name, chunks)}, replace=replace)
+
+
+def save_if_absent(path: Path, content: bytes) -> bool:
+    """Write the file unless something has its name. Return whether it was written."""
+    if os.path.lexists(path):
+        return False
+    try:
+        save_bytes(path, [content], replace=False)
+    except NameTaken:
+        return False
+    return True
+
+
+def save_together(files: Mapping[Path, bytes], *, replace: bool = True) -> None:
+    """Write all of the files or none."""
+    contents = {file_name(path): content for path, content in files.items()}
+    with drafts() as save:
+        written = {name: save.write(name, [content]) for name, content in contents.items()}
+        save.publish(written, replace=replace)
+
+
+@contextmanager
+def drafts() -> Iterator["Drafts"]:
+    """Drafts that are not published are removed, whether by an error, Ctrl-C or SIGTERM."""
+    with cleanup_before_sigterm(), ExitStack() as cleanup:
+        yield Drafts(cleanup)
+
+
+class Drafts:
+    def __init__(self, cleanup: ExitStack) -> None:
+        self._cleanup = cleanup
+
+    def write(self, name: str, chunks: Iterable[bytes]) -> str:
+        """Write a hidden file beside `name`, and return its path."""
+        draft = _hidden_beside(name, "part")
+        self._cleanup.callback(_remove, draft)
+        try:
+            Path(draft).parent.mkdir(parents=True, exist_ok=True)
+            file = open(draft, "xb")  # noqa: SIM115
+        except OSError as error:
+            raise _unwritable(name, error) from None
+        try:
+            for chunk in chunks:  # An OSError from here is the caller's own, and passes through.
+                try:
+                    file.write(chunk)
+                except OSError as error:
+                    raise _unwritable(name, error) from None
+            try:
+                file.flush()
+                os.fsync(file.fileno())
+                file.close()
+            except OSError as error:
+                raise _unwritable(name, error) from None
+        finally:
+            with suppress(OSError):  # On a full disk, closing fails too.
+                file.close()
+        return draft
+
+    def publish(
+        self, written: Mapping[str, str], stale: Sequence[str] = (), *, replace: bool = True
+    ) -> None:
+        """Give each draft its name, and remove the `stale` files: all of that, or none of it.
+
+        Args:
+            written: the draft for each name.
+            replace: if False, raise `NameTaken` rather than replace or remove any file.
+        """
+        existing = [name for name in (*written, *stale) if os.path.lexists(name)]
+        if existing and not replace:
+            raise name_taken(existing[0])
+        # One rename is atomic. For more, the old files are set aside, so that they can come back.
+        one_rename = len({*written, *existing}) == 1
+        set_aside = {} if one_rename else {name: _hidden_beside(name, "old") for name in existing}
+        renames = [_Rename(name, old, name, False) for name, old in set_aside.items()]
+        renames += [_Rename(draft, name, name, not replace) for name, draft in written.items()]
+        try:
+            _rename_all(renames)
+        finally:
+            if not any(map(os.path.lexists, written.values())):  # Every draft has its name.
+                for old in set_aside.values():
+                    _remove(old)
+
+
+class _Rename:
+    def __init__(self, source: str, target: str, name: str, exclusive: bool) -> None:
+        self._source, self._target, self._name = source, target, name
+        self._exclusive = exclusive
+        self._reserved = self._done = False
+
+    def do(self) -> None:
+        """Safe to call again, wherever an interrupt cut it off."""
+        try:
+            if self._exclusive and not self._reserved:
+                Path(self._target).touch(exist_ok=False)
+                self._reserved = True
+            if not self._done and os.path.lexists(self._source):
+                os.replace(self._source, self._target)
+            self._done = True
+        except FileExistsError:
+            raise name_taken(self._name) from None
+        except OSError as error:
+            raise _not_replaced(self._name, error) from None
+
+    def undo(self) -> None:
+        if self._done:
+            with suppress(OSError):
+                os.replace(self._target, self._source)
+        elif self._reserved:
+            _remove(self._target)
+
+
+def _rename_all(renames: Sequence[_Rename]) -> None:
+    try:
+        try:
+            for rename in renames:
+                rename.do()
+        except (KeyboardInterrupt, Terminated):
+            for rename in renames:  # Stopping half way would leave old files among new ones.
+                rename.do()
+            raise
+    except Error:
+        for rename in reversed(renames):
+            rename.undo()
+        raise
+
+
+def _hidden_beside(name: str, suffix: str) -> str:
+    return str(Path(name).with_name(f".tfrkit-{uuid.uuid4().hex}.{suffix}"))
+
+
+def _remove(path: str) -> None:
+    with suppress(OSError):
+        os.remove(path)
 
 
 def _unwritable(name: str, error: OSError) -> Error:
@@ -34,39 +182,11 @@ def _unwritable(name: str, error: OSError) -> Error:
     )
 
 
-def draft_of(name: str, chunks: Iterable[bytes], cleanup: ExitStack) -> str:
-    """Write a hidden file beside `name`. `cleanup` removes it unless it has been published."""
-    draft = Path(name).with_name(f".tfrkit-{uuid.uuid4().hex}.part")
-    try:
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch()
-        cleanup.callback(draft.unlink, missing_ok=True)
-        with draft.open("wb") as file:
-            file.writelines(chunks)
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError as error:
-        if error.__traceback__ and error.__traceback__.tb_next and draft.is_file():
-            raise  # From the caller's own generator, not from this file.
-        raise _unwritable(name, error) from None
-    return str(draft)
-
-
-def publish(name: str, moves: dict[str, str], stale: Sequence[str] = ()) -> None:
-    """Give the drafts their names, and remove the stale files."""
-
-    def finish() -> None:
-        for draft, final in moves.items():
-            if os.path.exists(draft):
-                os.replace(draft, final)
-        for old in stale:
-            with suppress(FileNotFoundError):
-                os.remove(old)
-
-    try:
-        finish()
-    except KeyboardInterrupt:
-        finish()  # Stopping half way would leave old shards among new ones.
-        raise
-    except OSError as error:
-        raise _unwritable(name, error) from None
+def _not_replaced(name: str, error: OSError) -> Error:
+    if getattr(error, "winerror", None) in _WINDOWS_FILE_IN_USE:
+        return Error(
+            f"{name}: Windows cannot replace a file that is open, memory-mapped or read-only. "
+            "Close any program or unfinished loop over batches that reads it (the indexed reader "
+            "maps its files), or choose a new name."
+        )
+    return _unwritable(name, error)

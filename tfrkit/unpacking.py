@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tfrkit import picture_files
-from tfrkit._tensorflow import Batch, tf
+from tfrkit._tensorflow import Batch, hide_first_notices, tf
 from tfrkit.errors import Error
 from tfrkit.features import PICTURE_FILES, Mask, Picture, source_of
 from tfrkit.limits import PIXELS
@@ -13,6 +13,7 @@ from tfrkit.limits import PIXELS
 
 def stored_pixels(feature: Picture, parsed: Batch) -> tf.Tensor:
     """Raw bytes and lists of one size may come as a batch; all else comes one at a time."""
+    hide_first_notices()
     data = parsed[feature.key]
     if feature.format in ("raw", "list"):
         return _raw(feature, parsed)

@@ -14,6 +14,8 @@ class Unpaired:
 
     def __init__(self, a: Batches, b: Batches) -> None:
         self._a, self._b = a, b
+        self.skipped = [*a.skipped, *b.skipped]
+        """With `skip_damaged`, each stretch of damage that is passed over."""
         self.layout = Layout(
             [replace(a.layout.pictures[0], name=n, key=n) for n in "ab"], "domains"
         )

@@ -14,7 +14,7 @@ from tfrkit.progress import progress_bar
 from tfrkit.records.compression import WINDOW_BITS, compressed
 from tfrkit.records.finding import shard_name, shards_of
 from tfrkit.records.framing import frame, read_frames
-from tfrkit.saving import draft_of, file_name, publish
+from tfrkit.saving import drafts, file_name, name_taken
 
 
 def write(
@@ -39,6 +39,19 @@ def write(
         progress: whether to show a bar. None shows one in notebooks and terminals.
     """
     name = file_name(path)
+    return write_examples(name, layout, examples, shards, compression, progress, replace=True)
+
+
+def write_examples(
+    name: str,
+    layout: Layout,
+    examples: Iterable[Mapping[str, Any]],
+    shards: int,
+    compression: str | None,
+    progress: bool | None,
+    *,
+    replace: bool,
+) -> list[Path]:
     with located(name):
         require_layout(layout)
         whole_number("shards", shards)
@@ -61,24 +74,22 @@ def write(
             raise Error(f"{name}: {count} examples would leave an empty file. {cure}")
 
     finals = [name] if shards == 1 else [shard_name(name, i, shards) for i in range(shards)]
-    with ExitStack() as cleanup:
+    with drafts() as save, ExitStack() as cleanup:
         label = printable(os.path.basename(name))
         bar = progress_bar(examples, show=progress, label=label, unit=" examples")
         records = frames(cleanup.enter_context(bar))
         if shards == 1:
-            drafts = [draft_of(name, compressed(records, compression), cleanup)]
+            written = {name: save.write(name, compressed(records, compression))}
         else:
             # Cutting the examples into runs needs their number, which a generator does not tell.
-            spool = cleanup.enter_context(
-                closing(read_frames(draft_of(name, records, cleanup), None))
-            )
-            drafts = []
-            for index in range(shards):
-                run = islice(spool, count // shards + (index < count % shards))
+            spool = cleanup.enter_context(closing(read_frames(save.write(name, records), None)))
+            written = {}
+            for index, final in enumerate(finals):
+                run = islice(spool, len(range(index, count, shards)))
                 chunks = compressed((frame(payload) for _, payload in run), compression)
-                drafts.append(draft_of(name, chunks, cleanup))
-        stale = [old for old in (name, *shards_of(name)) if old not in finals]
-        publish(name, dict(zip(drafts, finals, strict=True)), stale)
+                written[final] = save.write(name, chunks)
+        stale = [old for old in (name, *shards_of(name)) if old not in written]
+        save.publish(written, stale, replace=replace)
     return [Path(final) for final in finals]
 
 
@@ -86,5 +97,5 @@ def new_name(path: object) -> str:
     """For commands that must not replace anything: `path`, if nothing is stored under it."""
     name = file_name(path)
     for taken in filter(os.path.lexists, (name, *shards_of(name))):
-        raise Error(f"{taken}: this file exists, and is left as it is. Choose a new name.")
+        raise name_taken(taken)
     return name

@@ -22,7 +22,8 @@ from tfrkit.opening import layout_for
 from tfrkit.progress import progress_bar
 from tfrkit.readers.plan import READERS, Plan
 from tfrkit.records.finding import Source
-from tfrkit.records.shards import check_compressed, open_shards
+from tfrkit.records.shards import open_shards
+from tfrkit.stream_checks import check_compressed_now
 
 ONE_FOR_EACH_PIPELINE = ("composite", "super_resolution", "triplets", "mnist", "domain_a")
 
@@ -103,7 +104,7 @@ def line_up(
     names = distinct("readers", readers, list(READERS))
     runners = entrants.own(pipelines)
     if names:
-        deque(check_compressed(shards), maxlen=0)  # Now, or the first runs would pay for it.
+        check_compressed_now(shards)  # Now, or the first runs would pay for it.
         layout = layout_for(shards, layout, resize, one_size=True)
         runners[:0] = entrants.readers(shards, layout, plan, names, places)
     if not runners:

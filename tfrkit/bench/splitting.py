@@ -9,12 +9,12 @@ from typing import Any
 
 import pandas as pd
 
-from tfrkit._tensorflow import tf
+from tfrkit._tensorflow import HOST, tf
 from tfrkit.augment import Augmentation
 from tfrkit.bench.entrants import able
 from tfrkit.bench.tables import Rows, check_effort, collect, described, distinct
 from tfrkit.bench.timing import watch_others
-from tfrkit.checks import fit_layout, fit_plan
+from tfrkit.checks import fit_layout, fit_plan, scout
 from tfrkit.decode import feature_spec
 from tfrkit.diagnosis import explain
 from tfrkit.errors import Error, one_of
@@ -31,6 +31,7 @@ from tfrkit.readers.tf_data import tf_data
 from tfrkit.records.finding import Source
 from tfrkit.records.shards import Shard, open_shards
 from tfrkit.results.summary import STAGES
+from tfrkit.stream_checks import check_compressed_now
 
 _MOST_BATCHES = 4096
 
@@ -65,6 +66,8 @@ def stages(
     settings = Plan(batch_size=batch_size, shuffle=shuffle, augment=augment, epochs=None, threads=1)
     plans = [replace(settings, reader=one_of("Each of readers", name, known)) for name in names]
     fitted = fit_layout(shards, layout)
+    scout(shards)
+    check_compressed_now(shards)
 
     def rows() -> Rows:
         for plan in plans:
@@ -138,7 +141,7 @@ def _of_tf_data(
     }
     if plan.augment:
         datasets["augment"] = reader(records, layout, plan)
-    with tf.device("CPU"):
+    with tf.device(HOST):
         return {stage: _taker(iter(dataset)) for stage, dataset in datasets.items()}
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 import psutil
 
 import tfrkit
-from tfrkit._tensorflow import tf
+from tfrkit._tensorflow import tf, uses_onednn
 from tfrkit.devices import gpu_note
 from tfrkit.errors import Error, warn, whole_number
 from tfrkit.readers.plan import CORES
@@ -59,6 +59,7 @@ def machine() -> dict[str, Any]:
         "python": platform.python_version(),
         "numpy": np.__version__,
         "tensorflow": tf.__version__,
+        "onednn": uses_onednn(),
         "tfrkit": tfrkit.__version__,
     }
 

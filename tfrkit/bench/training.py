@@ -15,7 +15,7 @@ from tfrkit.augment import Augmentation
 from tfrkit.bench.race import chosen_devices
 from tfrkit.bench.tables import Rows, check_effort, collect, described, distinct
 from tfrkit.bench.timing import watch_others
-from tfrkit.devices import sent_as_bytes, wait_for_devices
+from tfrkit.devices import full_name, sent_as_bytes, wait_for_devices
 from tfrkit.errors import Error, one_of, printable
 from tfrkit.features import Image, Layout
 from tfrkit.loading import follow
@@ -123,7 +123,7 @@ def _training_step(layout: Layout, device: str) -> Step:
         raise Error(f"The layout {layout.name!r} has no image for a model to learn from.")
     label = layout.label.name if layout.label and layout.label.dtype != "string" else None
     layers = tf.keras.layers
-    with tf.device(device):
+    with tf.device(full_name(device)):
         model = tf.keras.Sequential(
             [
                 tf.keras.Input((None, None, image.shape[2])),
@@ -137,7 +137,7 @@ def _training_step(layout: Layout, device: str) -> Step:
         optimizer.build(model.trainable_variables)
 
     def step(batch: Batch) -> tf.Tensor:
-        with tf.device(device):
+        with tf.device(full_name(device)):
             with tf.GradientTape() as tape:
                 pictures = batch[image.name]
                 target = batch[label] if label else tf.reduce_mean(pictures, [1, 2, 3]) * _CLASSES

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from tfrkit.cli import commands
 from tfrkit.cli.arguments import parse
 from tfrkit.errors import Error, printable
+from tfrkit.termination import Terminated, sigterm_raises
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -16,18 +17,37 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):  # Not every terminal has × or a file name's letters.
         getattr(stream, "reconfigure", lambda errors: None)(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        with sigterm_raises(), warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            return getattr(commands, options.command)(options) or 0
+            status = getattr(commands, options.command)(options) or 0
+            sys.stdout.flush()
+            return status
     except Error as error:
         print(f"tfrkit: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("tfrkit: interrupted", file=sys.stderr)
         return 130
+    except Terminated:
+        print("tfrkit: terminated", file=sys.stderr)
+        return 143
     except BrokenPipeError:  # As in `tfrkit inspect FILE | head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()
         return 141
+    except OSError as error:  # As when standard output goes to a full disk.
+        where = printable(str(error.filename or "the output"))
+        cure = "Check the path, its permissions and the free space."
+        print(f"tfrkit: {where}: {error.strerror or error}. {cure}", file=sys.stderr)
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _discard_output()
+        return 1
+
+
+def _discard_output() -> None:
+    """Python would try to write what is left once more as it exits, and print that failure."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _show_warning(message: Warning | str, *details: object, **more: object) -> None:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import tfrkit
 from tfrkit.errors import Error, counted, listing, printable
+from tfrkit.saving import save_together
 
 if TYPE_CHECKING:
     from tfrkit.records.shards import Shard
@@ -61,12 +62,15 @@ def pack(options: Namespace) -> None:
 
 
 def merge(options: Namespace) -> None:
+    from tfrkit.views.canvas import rendered
+
     group, out = tfrkit.exercises.merge(options.folder), options.out.expanduser()
     print(group)
-    with _writing(out):
-        for name, figure in group.figures().items():
-            figure.savefig(out / f"{name}.png")
-            print(f"Wrote {printable(str(out / name))}.png")
+    _require_writable(out)
+    plots = {out / f"{name}.png": rendered(figure) for name, figure in group.figures().items()}
+    save_together(plots)
+    for path in plots:
+        print(f"Wrote {printable(str(path))}")
 
 
 def inspect(options: Namespace) -> int:
@@ -107,12 +111,10 @@ def show(options: Namespace) -> None:
         except Ambiguous as error:
             if not error.inference.candidates:
                 raise
-            with _writing(out.parent):
-                preview.guesses(error, options.count).savefig(out)
+            preview.guesses(error, options.count).savefig(out)
             raise Error(f"{error.args[0]} They are in {out}.") from None
         print(f"Layout: {layout.name}")
-        with _writing(out.parent):
-            preview.first_examples(shards, layout, options.count).savefig(out)
+        preview.first_examples(shards, layout, options.count).savefig(out)
     print(f"Wrote {printable(str(out))}")
 
 
@@ -124,19 +126,19 @@ def bench(options: Namespace) -> None:
         if shards:
             layout = layout_for(shards, options.layout, options.resize, one_size=True)
             print(f"Layout: {layout.name}")
-        with _writing(out):
-            from tfrkit.cli.racing import write_report
+        _require_writable(out)
+        from tfrkit.cli.racing import write_report
 
-            write_report(
-                out,
-                [shard.path for shard in shards],
-                layout,
-                quick=options.quick,
-                megabytes=options.megabytes,
-                devices=options.device,
-                explain=options.explain,
-                feed=options.feed,
-            )
+        write_report(
+            out,
+            [shard.path for shard in shards],
+            layout,
+            quick=options.quick,
+            megabytes=options.megabytes,
+            devices=options.device,
+            explain=options.explain,
+            feed=options.feed,
+        )
 
 
 @contextmanager
@@ -150,14 +152,10 @@ def _opened(options: Namespace) -> Iterator[list["Shard"]]:
     yield open_shards(mended.paths if mended else options.source) if options.source else []
 
 
-@contextmanager
-def _writing(folder: Path) -> Iterator[None]:
+def _require_writable(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
-        yield
-    except BrokenPipeError:
-        raise
     except OSError as error:
         raise Error(
             f"{folder}: results cannot be written here ({error.strerror}). Change --out."

@@ -4,11 +4,12 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from tfrkit import layouts
 from tfrkit.conversion import folders, kinds, photos
 from tfrkit.errors import Error, counted, height_and_width, listing, one_of, printable
 from tfrkit.features import Layout
 from tfrkit.progress import progress_bar
-from tfrkit.writing import new_name, write
+from tfrkit.writing import new_name, write_examples
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,7 +94,7 @@ def convert(
     else:
         names, (layout, examples) = [], kinds.domain(job, list(seen.values()))
     count = (len(seen) - len(seen.keys() & dict(job.left_out))) // len(layout.pictures)
-    written = write(
-        name, layout, examples, shards=shards, compression=compression, progress=progress
-    )
+    written = write_examples(name, layout, examples, shards, compression, progress, replace=False)
+    if kind == "domain" and job.resize:
+        layout = layouts.domain(*job.resize)  # As `load` infers it, without the note of the size.
     return Conversion(written, layout, count, kind, names, dict(job.changes), sorted(job.left_out))

@@ -6,7 +6,7 @@ Raw pictures get size keys, which the named layouts pass over and which let a ba
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from tfrkit.conversion.folders import LeftOut, is_mask_folder
 from tfrkit.conversion.photos import Photo
 from tfrkit.errors import Error, times
 from tfrkit.features import Encoded, Layout, Mask, Note, Raw, Scalar
+from tfrkit.inspection.classics import RESIZED_KEY
 
 Examples = Iterable[dict[str, Any]]
 _LARGEST_RAW = 128 * 128
@@ -40,13 +41,19 @@ class Job:
         raw = self.raw("image", key, "", group)
         lossy = any(photo.format == "JPEG" for photo in group)
         format = "jpeg" if lossy else "png"
-        return Encoded("image", (None, None, raw.shape[2]), key=key, format=format, dtype=raw.dtype)
+        # Pillow cannot decode 16-bit colour, but a PNG that needs no change keeps its bytes.
+        kept_deep = all(
+            photo.deep_colour and photo.format == "PNG" and photo.needs_no_change(self.resize)
+            for photo in group
+        )
+        dtype = "uint16" if kept_deep else raw.dtype
+        return Encoded("image", (None, None, raw.shape[2]), key=key, format=format, dtype=dtype)
 
     def value(self, feature: Raw | Encoded, photo: Photo, size: tuple[int, int] | None) -> Any:
         """A file's own bytes where they will do, since encoding a JPEG again loses detail."""
-        as_it_is = photo.plain and size in (None, photo.size)
         if (
-            as_it_is
+            photo.needs_no_change(size)
+            and (feature.dtype == "uint16" or not photo.deep_colour)
             and isinstance(feature, Encoded)
             and photo.format in ("JPEG", feature.format.upper())
         ):
@@ -72,6 +79,10 @@ def _dtype_note(*features: Raw) -> list[Note]:
 
 def domain(job: Job, group: Sequence[Photo]) -> tuple[Layout, Examples]:
     layout = layouts.domain()
+    if job.resize:  # Without the note, a domain is read at 256×256.
+        layout = layouts.domain(*job.resize)
+        note = Note("resized", "{}x{}".format(*job.resize), key=RESIZED_KEY)
+        layout = replace(layout, features=[*layout.features, note])
     image = Encoded("image", key=layout.pictures[0].key)
     return layout, (
         {"image": job.value(image, photo, job.resize), "file_name": job.name(photo)}

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, TiffImagePlugin
 
 from tfrkit import picture_files
 from tfrkit.errors import Error, located
@@ -25,6 +26,8 @@ class Photo:
     format: str | None
     plain: bool
     """Upright, still and opaque, so that its bytes can be stored as they are."""
+    deep_colour: bool
+    """16 bits for each of several channels, of which Pillow reads only the upper 8."""
 
     @property
     def deep(self) -> bool:
@@ -34,11 +37,19 @@ class Photo:
     def grey(self) -> bool:
         return self.mode in _GREY or self.deep
 
+    def needs_no_change(self, size: tuple[int, int] | None) -> bool:
+        return self.plain and size in (None, self.size)
+
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as picture:
+        # Given a path, Pillow maps an uncompressed TIFF, and scrambles one that lies on its side.
+        with (
+            warnings.catch_warnings(action="ignore"),
+            path.open("rb") as file,
+            Image.open(file) as picture,
+        ):
             picture_files.require_within_limit(picture.height, picture.width)
             yield picture
     except Error:
@@ -53,6 +64,7 @@ def look_at(path: Path) -> Photo:
     """Raises `Error` with the reason to leave the file out."""
     with _opened(path) as picture:
         width, height = picture.size
+        deep_colour = picture.mode not in _DEEP and _has_16_bits(picture)
         mode, orientation = picture.mode, picture_files.orientation_of(picture)
         if mode == "F" or picture.format in ("EPS", "WMF"):
             raise Error("not a picture of whole-numbered pixels")
@@ -62,8 +74,22 @@ def look_at(path: Path) -> Photo:
         picture.load()
         if mode == "I" and (np.asarray(picture) >> 16).any():
             raise Error("its values do not fit in 16 bits")
-        size = (width, height) if orientation >= 5 else (height, width)
-        return Photo(path, size, mode, picture.format, plain)
+        if picture.format == "TIFF":  # Pillow has turned it upright already.
+            width, height = picture.size
+        elif orientation >= 5:
+            width, height = height, width
+        return Photo(path, (height, width), mode, picture.format, plain, deep_colour)
+
+
+def _has_16_bits(picture: Any) -> bool:
+    """Call this first: the tiles that tell are gone once a PNG's pixels or EXIF are read."""
+    if picture.format == "TIFF":
+        return max(picture.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, [8])) > 8
+    if picture.format == "PPM":
+        return picture.mode == "RGB" and any(
+            tile.codec_name != "raw" and tile.args[-1] > 255 for tile in picture.tile
+        )
+    return picture.format == "PNG" and any(";16" in tile.args for tile in picture.tile)
 
 
 def pixels(
@@ -72,6 +98,8 @@ def pixels(
     """`changes` counts what had to be done."""
     with located(str(photo.path)), _opened(photo.path) as file:
         picture = _upright(file, changes)
+        if photo.deep_colour:
+            changes["reduced from 16 bits to 8"] += 1
         if photo.deep and dtype == "uint8":
             picture = Image.fromarray(np.rint(np.asarray(picture) / 257).astype(np.uint8))
             changes["reduced from 16 bits to 8"] += 1

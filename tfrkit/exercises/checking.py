@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrkit._tensorflow import hide_first_notices
 from tfrkit.errors import Error
 from tfrkit.exercises import diary, solutions
 from tfrkit.exercises.catalogue import named
@@ -37,6 +38,7 @@ def check(name: str, answer: Callable[..., Any], *, save: bool = True) -> Outcom
     Nothing that the function does is raised. `save=False` leaves your progress as it is.
     """
     name = named(name).name
+    hide_first_notices()
     try:
         _require_function(name, answer)
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:

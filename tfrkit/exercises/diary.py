@@ -62,12 +62,14 @@ def standing() -> list[dict[str, Any]]:
 
 def _read(path: Path) -> dict[str, Any] | None:
     try:
+        if not path.is_file():  # Reading a pipe would wait for ever.
+            raise ValueError
         entry = json.loads(path.read_bytes())
         if entry["format_version"] > FORMAT_VERSION:
             why = "it is from a newer tfrkit. Upgrade to count it"
         else:
             return {key: str(entry[key]) for key in ("exercise", "event", "mistake")}
-    except (OSError, ValueError, TypeError, KeyError):
+    except (OSError, ValueError, TypeError, KeyError, RecursionError):
         why = "it cannot be read. Delete it, and check that exercise again"
     warn(f"{path}: this entry of your progress is passed over: {why}.")
     return None

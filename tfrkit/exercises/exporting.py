@@ -5,7 +5,6 @@ import os
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import count
 from pathlib import Path
 
 import pandas as pd
@@ -14,7 +13,7 @@ import tfrkit
 from tfrkit.errors import Error
 from tfrkit.exercises import diary
 from tfrkit.results.summary import summarise
-from tfrkit.saving import save_bytes
+from tfrkit.saving import save_if_absent
 
 FORMAT_VERSION = 1
 _KIND, _LARGEST = "tfrkit workshop", 2**24
@@ -49,9 +48,11 @@ def export(
         "results": json.loads(results.to_json(orient="records", double_precision=15)),
     }
     stem = "-".join(["tfrkit", *re.findall(r"\w+", name[:40]), laptop[:4]])
-    paths = (Path(folder, f"{stem}{f'-{n}' * (n > 1)}.json").expanduser() for n in count(1))
-    path = next(path for path in paths if not os.path.lexists(path))
-    save_bytes(path, [json.dumps(content, indent=1).encode()])
+    text = json.dumps(content, indent=1).encode()
+    path, copies = Path(folder, f"{stem}.json").expanduser(), 1
+    while not save_if_absent(path, text):
+        copies += 1
+        path = path.with_name(f"{stem}-{copies}.json")
     return path
 
 

@@ -78,12 +78,7 @@ def merge(folder: str | os.PathLike[str]) -> Class:
             )
     if not latest:
         raise Error(
-            "\n".join(
-                [
-                    f"{top}: holds no export of tfrkit. Learners make one with `tfrkit export`.",
-                    *notes,
-                ]
-            )
+            f"{top}: holds no export of tfrkit. Learners make one with `tfrkit export`.", *notes
         )
     used = sorted(latest.values(), key=lambda export: export.path)
     names = [export.name or export.laptop for export in used]
@@ -95,7 +90,7 @@ def merge(folder: str | os.PathLike[str]) -> Class:
     for name, export in zip(names, used, strict=True):
         try:
             rows += [{"learner": name} | row for row in _speed_ups(export.results)]
-        except (ValueError, TypeError, KeyError):
+        except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
             notes.append(
                 f"{export.path.relative_to(top)}: its progress counts, but it has no sound race "
                 f"with {BASELINE} in it."

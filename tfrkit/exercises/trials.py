@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from tfrkit import samples
-from tfrkit._tensorflow import tf
+from tfrkit._tensorflow import HOST, tf
 from tfrkit.errors import times
 from tfrkit.exercises.verdicts import NotAttempted, Wrong
 from tfrkit.records.example import Stored, parse, serialize
@@ -192,7 +192,7 @@ def follows_the_file(order: np.ndarray) -> bool:
 
 def counting(step: Callable[..., Any]) -> tuple[Callable[..., Any], tf.Variable]:
     """`step`, and a count of how often it has really run, inside `map` too."""
-    with tf.device("CPU"):
+    with tf.device(HOST):
         calls = tf.Variable(0, dtype=tf.int64)
 
     @as_written

@@ -1,5 +1,6 @@
 """Whether the first records are in one of the named layouts."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,6 +13,8 @@ from tfrkit.inspection.recognising import Reading, planes_doubt
 from tfrkit.matching import check_record
 from tfrkit.records.example import Record
 
+RESIZED_KEY = "image/resized"
+"""Where `convert` notes the size that it gave a domain's pictures, such as "72x72"."""
 _TRIPLETS = (
     "is read as triplets, three grey 64×64 patches that are then halved, going by its key and "
     "length alone. If it is a colour picture, pass the layout 64x64x3"
@@ -25,6 +28,7 @@ def told(
     sample = samples.name_of(path)
     known = given or (samples.layout(sample) if sample else None)
     layout = known or next((x for x in _all() if _fits(x, records, readings)), None)
+    layout = layout or _resized_domain(records, readings)
     settled = dict(readings)
     for picture in layout.pictures if layout else ():
         if picture.format in PICTURE_FILES or not _holds(Layout([picture]), records):
@@ -43,6 +47,16 @@ def told(
 
 def _all() -> list[Layout]:
     return [getattr(layouts, name)() for name in layouts.WITHOUT_ARGUMENTS]
+
+
+def _resized_domain(records: Sequence[Record], readings: dict[str, Reading]) -> Layout | None:
+    dtype, values = records[0].get(RESIZED_KEY, (None, ()))
+    size = dtype == "string" and re.fullmatch(rb"([1-9]\d{0,4})x([1-9]\d{0,4})", b"".join(values))
+    if not size:
+        return None
+    layout = layouts.domain(int(size[1]), int(size[2]))
+    with_note = Layout([*layout.features, Note(RESIZED_KEY)])
+    return layout if _fits(with_note, records, readings) else None
 
 
 def _holds(layout: Layout, records: Sequence[Record]) -> bool:

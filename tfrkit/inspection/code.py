@@ -72,7 +72,8 @@ def program(files: Sequence[File], layout: Layout, batch_size: int) -> str:
         "    for name, tensor in next(iter(make_dataset())).items():",
         "        print(ascii(name), tensor.shape, tensor.dtype.name)\n",
     ]
-    return "\n".join(parts)
+    # All ASCII, so that it runs however it is saved. Other letters occur only in string literals.
+    return "\n".join(parts).encode("ascii", "backslashreplace").decode()
 
 
 def _files(files: Sequence[File]) -> tuple[str, list[str]]:
@@ -96,7 +97,7 @@ def _files(files: Sequence[File]) -> tuple[str, list[str]]:
 
 
 def _spec(layout: Layout) -> Iterator[str]:
-    lengths = {key: n for feature in layout.outputs for key, n in feature.lengths.items()}
+    lengths = layout.lengths
     for key, dtype in layout.stored.items():
         if key in lengths and lengths[key] is None:
             yield f"{literal(key)}: tf.io.RaggedFeature(tf.{dtype})"
@@ -115,7 +116,7 @@ def _pipeline(layout: Layout, batch_first: bool) -> Iterator[str]:
         yield "# These records are decoded one at a time, so map comes before batch."
         yield "batches = records.map(decode, tf.data.AUTOTUNE).batch(batch_size)"
         if layout.of_any_size:
-            yield "# One batch holds one size. Fused, map and batch would take 32×24 for 24×32."
+            yield "# One batch holds one size. Fused, map and batch would take 32x24 for 24x32."
             yield "options = tf.data.Options()"
             yield "options.experimental_optimization.map_and_batch_fusion = False"
             yield "batches = batches.with_options(options)"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tfrkit.errors import Error
+from tfrkit.records import origins
 
 MOST_LISTED = 100
 
@@ -29,15 +30,19 @@ class Problem:
     @property
     def where(self) -> str:
         file, record, offset = self.places[0]
-        where = file if record is None else f"{file}, record {record}"
-        return where if offset is None else f"{where} (byte {offset:,})"
+        where = origins.original_path(file) if record is None else origins.record_name(file, record)
+        return where if offset is None or file in origins.COPIES else f"{where} (byte {offset:,})"
 
     @property
     def others(self) -> str:
         """The other records with this fault."""
         if self.count < 2:
             return ""
-        near = [str(p.record) for p in self.places[1:11] if p.file == self.places[0].file]
+        near = [
+            str(origins.original_number(file, record))
+            for file, record, _ in self.places[1:11]
+            if file == self.places[0].file and record is not None
+        ]
         listed = f": also {', '.join(near)}" if near else ""
         more = " and more" * bool(near and len(near) + 1 < self.count)
         return f"{self.count:,} records in all{listed}{more}."

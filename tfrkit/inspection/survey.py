@@ -11,6 +11,7 @@ from tfrkit.inspection.contents import Contents
 from tfrkit.inspection.problems import MOST_LISTED, Place, Problems
 from tfrkit.limits import PastLimit
 from tfrkit.records import framing
+from tfrkit.records.compression import REWRITE_MEMBERS, Members
 from tfrkit.records.example import describe, parse_any
 from tfrkit.records.salvage import Damage, walk
 from tfrkit.records.shards import EMPTY, stamp_of
@@ -88,9 +89,10 @@ class Survey:
     def _sound_records(self, file: File) -> Iterator[tuple[Place, bytes]]:
         path, index, offset, reported = file.path, 0, 0, 0
         most_records, most_bytes = self._most or (2**63, 2**63)
+        members = Members()
         try:
             file.compression = framing.compression_of(path)
-            with closing(walk(path, file.compression, self._advance)) as items:
+            with closing(walk(path, file.compression, self._advance, members)) as items:
                 for item in items:
                     if index >= most_records or offset >= most_bytes:
                         return
@@ -106,6 +108,12 @@ class Survey:
             place = Place(path, index, offset) if isinstance(error, PastLimit) else Place(path)
             self.problems.add_error(("unreadable", path), place, error)
             return
+        if members.content_after_empty:
+            cause = (
+                "this is several GZIP files joined together, and one is empty. TensorFlow can take "
+                "that one for the end, and lose the records after it without an error."
+            )
+            self.problems.add(("members", path), "warning", Place(path), cause, REWRITE_MEMBERS)
         if not index:
             cause, cure = EMPTY.split(". ", 1)
             self.problems.add(("empty", path), "warning", Place(path), f"{cause}.", cure)

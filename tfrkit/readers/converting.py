@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import tf
+from tfrkit._tensorflow import HOST, start_runtime, tf
 from tfrkit.decode import decode_batch, output_dtype, resize, unpack
 from tfrkit.diagnosis import explain_records
-from tfrkit.features import Image, Layout, Picture, Scalar
+from tfrkit.features import Image, Layout, Mask, Picture, Scalar
 from tfrkit.indexing import WHOLE, Gatherer, Index
+from tfrkit.matching import fits_int32
 from tfrkit.readers.handing import Buffers
 from tfrkit.readers.plan import CORES, Plan
 from tfrkit.records.locating import Columns
@@ -77,17 +78,20 @@ class Converter:
     def _raw(self, feature: Picture, dtype: Any, gathered: Columns) -> np.ndarray:
         shape = self._index.shapes[feature.key]
         pixels = gathered[feature.key].view(feature.dtype).reshape(-1, *shape)
+        if isinstance(feature, Mask) and feature.dtype == "int64" and not fits_int32(pixels).all():
+            raise tf.errors.InvalidArgumentError(None, None, "Not exact as int32")
         if feature.resize:
             pixels = _resized(feature, pixels, *feature.resize)
         return _scaled(feature, pixels, self._buffers.empty(pixels.shape, dtype))
 
     def _decoded(self, feature: Picture, dtype: Any, decode: Any, gathered: Columns) -> np.ndarray:
+        start_runtime()
         count, shape = len(gathered[feature.key]), [n or 0 for n in feature.output_shape]
         # In parts: TensorFlow would take fresh memory for each whole batch of photos.
         step = max(_DECODED_AT_ONCE // math.prod(shape), 1) if all(shape) else count
         for start in range(0, count, step):
             part = slice(start, start + step)
-            with tf.device("CPU"):
+            with tf.device(HOST):
                 pixels = np.asarray(decode({key: gathered[key][part] for key in feature.stored}))
             if not start:
                 result = self._buffers.empty((count, *pixels.shape[1:]), dtype)
@@ -116,7 +120,8 @@ def _resized(feature: Picture, pixels: np.ndarray, height: int, width: int) -> n
         divmod(pixels.shape[2], width),
     )
     if rows or columns or feature.half_pixel or pixels.dtype.kind == "f":
-        with tf.device("CPU"):
+        start_runtime()
+        with tf.device(HOST):
             return np.asarray(resize(feature, pixels))
     # By a whole factor, TensorFlow 1's convention keeps every n-th pixel.
     kept = np.empty((len(pixels), height, width, pixels.shape[3]), pixels.dtype)
@@ -131,7 +136,8 @@ def _parser(layout: Layout) -> Callable[[Columns], Columns]:
     traced = function.get_concrete_function(tf.TensorSpec([None], tf.string))
 
     def parse(gathered: Columns) -> Columns:
-        with tf.device("CPU"):
+        start_runtime()
+        with tf.device(HOST):
             return {name: x.numpy() for name, x in traced(tf.constant(gathered[WHOLE])).items()}
 
     return parse

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tfrkit._tensorflow import Batch, tf
+from tfrkit._tensorflow import HOST, Batch, tf
 from tfrkit.readers.plan import Plan
 
 Result = TypeVar("Result")
@@ -52,7 +52,7 @@ def _give_back(free: weakref.ref[deque[memoryview]], memory: memoryview) -> None
 def hand_over(array: np.ndarray) -> tf.Tensor:
     """A tensor on the array's own memory, where possible. `convert_to_tensor` is far slower."""
     if not isinstance(array, np.ndarray) or array.dtype.kind not in "fiu" or not array.size:
-        with tf.device("CPU"):
+        with tf.device(HOST):
             return tf.convert_to_tensor(array)
     if not array.flags.carray or array.ctypes.data % _ALIGNMENT:
         copy = _aligned(array.nbytes).view(array.dtype).reshape(array.shape)
@@ -93,11 +93,14 @@ def rebatched(batches: Iterable[Batch], plan: Plan) -> Generator[Batch, None, No
     """Batches of the plan's size, from batches of that size or less."""
     held: Batch = {}
     for batch in batches:
-        held = {name: tf.concat([held[name], batch[name]], 0) for name in held} or batch
-        count = len(next(iter(held.values())))
-        if count >= plan.batch_size:
-            yield {name: x[: plan.batch_size] for name, x in held.items()}
+        with tf.device(HOST):  # Never yield in this block: the caller would run inside it.
+            held = {name: tf.concat([held[name], batch[name]], 0) for name in held} or batch
+            count = len(next(iter(held.values())))
+            if count < plan.batch_size:
+                continue
+            whole = {name: x[: plan.batch_size] for name, x in held.items()}
             rest = {name: x[plan.batch_size :] for name, x in held.items()}
-            held = rest if count > plan.batch_size else {}
+        held = rest if count > plan.batch_size else {}
+        yield whole
     if held and not plan.drop_remainder:
         yield held

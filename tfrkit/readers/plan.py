@@ -81,6 +81,11 @@ class Plan:
         return replace(self, augment=None) if self.device else self
 
     @property
+    def runs_ops(self) -> bool:
+        """Whether it needs TensorFlow's runtime whatever the layout. "indexed" may not."""
+        return self.reader != "indexed" or self.augment is not None or self.device is not None
+
+    @property
     def known_batch_size(self) -> int | None:
         """What a graph may assume: nothing, where the last batch can be short."""
         return self.batch_size if self.drop_remainder else None

@@ -1,15 +1,12 @@
 """A pass of the queue reader as `load` offers it: any mix of files, augmented, always closed."""
 
-import atexit
 import itertools
-import time
-import weakref
-from collections.abc import Generator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 
-from tfrkit._tensorflow import Batch
 from tfrkit.features import Layout
+from tfrkit.open_passes import Pass
 from tfrkit.readers.handing import rebatched
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.queue_blocks import build_block_graph
@@ -17,16 +14,11 @@ from tfrkit.readers.queue_runners import Builder, build_graph, queue
 from tfrkit.readers.stages import seeds, traced
 from tfrkit.records.shards import Shard
 
-Pass = Generator[Batch, None, None]
-
-_open_passes: weakref.WeakSet[Pass] = weakref.WeakSet()
-
 
 def queue_pass(shards: Sequence[Shard], layout: Layout, plan: Plan) -> Pass:
     alike = len({shard.compression for shard in shards}) == 1
     build = build_block_graph if plan.queue_blocks else build_graph
     batches = (queue if alike else _run_by_run)(shards, layout, plan, build)
-    _open_passes.add(batches)
     with closing(batches):
         if plan.augment:
             # Outside the private graph, which could not use the caller's tensors or layers.
@@ -47,14 +39,3 @@ def _run_by_run(shards: Sequence[Shard], layout: Layout, plan: Plan, build: Buil
 
     with closing(runs()) as batches:
         yield from rebatched(batches, plan)
-
-
-@atexit.register
-def _close_open_passes() -> None:
-    """Threads still inside Session.run can crash or hang an interpreter that is shutting down."""
-    deadline = time.monotonic() + 5
-    for batches in list(_open_passes):
-        while batches.gi_running and time.monotonic() < deadline:  # type: ignore[attr-defined]
-            time.sleep(0.001)  # A prefetching thread is in the middle of a batch.
-        with suppress(ValueError):  # It still is.
-            batches.close()

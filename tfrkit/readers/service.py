@@ -45,7 +45,7 @@ def served(
                     yield as_tensors(batch)
             if arrived != records:
                 raise Error(
-                    f"{shards[0].path}: the service at {plan.service} delivered {arrived:,} of "
+                    f"{shards[0].name}: the service at {plan.service} delivered {arrived:,} of "
                     f"{records:,} records in epoch {epoch}. A worker was lost, or sees other "
                     "files under these paths. Mend that, and iterate again."
                 )

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tfrkit._tensorflow import Batch, tf
+from tfrkit._tensorflow import HOST, Batch, tf
 from tfrkit.augment import Augmentation
 from tfrkit.decode import batch_spec
 from tfrkit.errors import Error
@@ -75,7 +75,7 @@ def seeds(plan: Plan) -> tf.data.Dataset:
     return numbers.batch(2, drop_remainder=True)
 
 
-def checked(augment: Augmentation, device: str | None = "CPU") -> Augmentation:
+def checked(augment: Augmentation, device: str = HOST) -> Augmentation:
     """`augment`, with its ops named so that their errors are not blamed on a file."""
 
     def step(batch: Batch, seed: tf.Tensor) -> Batch:

@@ -4,6 +4,7 @@ import io
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 from tfrkit.limits import EXPANSION
@@ -12,6 +13,15 @@ WINDOW_BITS = {"GZIP": 16 + zlib.MAX_WBITS, "ZLIB": zlib.MAX_WBITS}
 FREE_BYTES, FREE_RECORDS = 2**26, 2**14
 """So much is read of any stream, however far it has expanded."""
 _CHUNK = 1 << 16
+REWRITE_MEMBERS = "`tfrkit repair` copies every record to a file that is one GZIP stream."
+
+
+@dataclass
+class Members:
+    """What reading has shown of a GZIP file's members: `cat a.gz b.gz` makes a file of two."""
+
+    count: int = 1
+    content_after_empty: bool = False
 
 
 def sniff(start: bytes) -> str | None:
@@ -31,9 +41,11 @@ def compressed(chunks: Iterable[bytes], compression: str | None) -> Iterator[byt
     yield packer.flush()
 
 
-def expanded(file: BinaryIO, compression: str | None) -> Any:
+def expanded(file: BinaryIO, compression: str | None, members: Members | None = None) -> Any:
     """The file's content. Reading it raises `zlib.error` where the stream is cut or damaged."""
-    return io.BufferedReader(_Expanding(file, compression), _CHUNK) if compression else file
+    if compression is None:
+        return file
+    return io.BufferedReader(_Expanding(file, compression, members or Members()), _CHUNK)
 
 
 def check_expansion(stream: Any) -> None:
@@ -43,8 +55,9 @@ def check_expansion(stream: Any) -> None:
 
 
 class _Expanding(io.RawIOBase):
-    def __init__(self, file: BinaryIO, compression: str) -> None:
+    def __init__(self, file: BinaryIO, compression: str, members: Members) -> None:
         self._file = file
+        self._members, self._member_start, self._had_empty_member = members, 0, False
         self._compression = compression
         self._stream = zlib.decompressobj(WINDOW_BITS[compression])
         self._made = 0
@@ -68,16 +81,24 @@ class _Expanding(io.RawIOBase):
                     return 0
                 if self._compression == "ZLIB":  # TensorFlow would drop them without a word.
                     raise zlib.error("more bytes follow its end")
-                self._stream = zlib.decompressobj(WINDOW_BITS["GZIP"])  # `cat a.gz b.gz`
+                self._start_member()
             else:
                 data = self._stream.unconsumed_tail or self._file.read(_CHUNK)
             if content := self._expand(data, min(len(buffer), _CHUNK)):
                 buffer[: len(content)] = content
                 self._made += len(content)
+                self._members.content_after_empty = self._had_empty_member
                 return len(content)
             if not data and not self._stream.eof and not self._failure:
                 raise zlib.error("it is cut short")
         raise self._failure
+
+    def _start_member(self) -> None:
+        self._stream = zlib.decompressobj(WINDOW_BITS["GZIP"])
+        self._members.count += 1
+        if self._made == self._member_start:
+            self._had_empty_member = True
+        self._member_start = self._made
 
     def _expand(self, data: bytes, most: int) -> bytes:
         before = self._stream.copy()

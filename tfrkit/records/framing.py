@@ -12,7 +12,7 @@ import numpy as np
 
 from tfrkit.errors import Error
 from tfrkit.limits import RECORD_BYTES, PastLimit
-from tfrkit.records.compression import FREE_RECORDS, check_expansion, expanded, sniff
+from tfrkit.records.compression import FREE_RECORDS, Members, check_expansion, expanded, sniff
 
 HEADER = struct.Struct("<QI")
 FOOTER = struct.Struct("<I")
@@ -92,7 +92,7 @@ def compression_of(path: str) -> str | None:
 
 
 def read_frames(
-    path: str, compression: str | None, *, payloads: bool = True
+    path: str, compression: str | None, *, payloads: bool = True, members: Members | None = None
 ) -> Generator[tuple[int, bytes], None, None]:
     """Yield each record's length and payload; raise `Error` at the first damage.
 
@@ -108,7 +108,7 @@ def read_frames(
     try:
         with open(path, "rb") as file:
             size = os.fstat(file.fileno()).st_size
-            stream = expanded(file, compression)
+            stream = expanded(file, compression, members)
             while header := stream.read(HEADER.size):
                 if not is_header(header):
                     if index == 0:

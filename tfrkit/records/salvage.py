@@ -13,7 +13,7 @@ import numpy as np
 from tfrkit.errors import located
 from tfrkit.limits import RECORD_BYTES
 from tfrkit.records import framing
-from tfrkit.records.compression import FREE_RECORDS, check_expansion, expanded
+from tfrkit.records.compression import FREE_RECORDS, Members, check_expansion, expanded
 from tfrkit.records.framing import HEADER, OVERHEAD, checksum, is_header
 
 _CHUNK = 2**18
@@ -33,7 +33,10 @@ class Damage(NamedTuple):
 
 
 def walk(
-    path: str, compression: str | None, advance: Callable[[int], object] = lambda _: None
+    path: str,
+    compression: str | None,
+    advance: Callable[[int], object] = lambda _: None,
+    members: Members | None = None,
 ) -> Generator[bytes | Damage, None, None]:
     """Each sound record's payload, and each stretch of damage, in order.
 
@@ -43,7 +46,7 @@ def walk(
     try:
         with open(path, "rb") as file:
             size = None if compression else os.fstat(file.fileno()).st_size
-            stream, done = expanded(file, compression), 0
+            stream, done = expanded(file, compression, members), 0
 
             def read() -> bytes:
                 nonlocal done

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from tfrkit.errors import Error, located
-from tfrkit.records import example, framing
+from tfrkit.records import example, framing, origins
 from tfrkit.records.finding import Source, find_files
 
 EMPTY = (
@@ -25,13 +25,21 @@ class Shard:
     """The length of the first record."""
     stamp: tuple[int, ...] | None
 
+    @property
+    def name(self) -> str:
+        """For messages: the file that the user gave, where `path` is a repaired copy of it."""
+        return origins.original_path(self.path)
+
+    def record_name(self, number: int) -> str:
+        return origins.record_name(self.path, number)
+
     def payloads(self) -> Generator[bytes, None, None]:
         return (payload for _, payload in framing.read_frames(self.path, self.compression))
 
     def first_record(self) -> dict[str, example.Stored]:
         with closing(self.payloads()) as payloads:
             payload = next(payloads)
-        with located(f"{self.path}, record 0"):
+        with located(self.record_name(0)):
             return example.parse(payload)
 
     def lengths(self) -> Iterator[int]:
@@ -46,12 +54,6 @@ class Shard:
         """`strictly` also sees a rewrite that put the old date back, and so any change of mode."""
         now, fields = stamp_of(self.path), 4 if strictly else 3
         return now is None or self.stamp is None or now[:fields] != self.stamp[:fields]
-
-    def known_whole(self) -> bool:
-        return self.compression is None or self in _read_to_the_end
-
-
-_read_to_the_end: set[Shard] = set()
 
 
 def open_shards(source: Source) -> list[Shard]:
@@ -86,25 +88,13 @@ def located_payloads(
     """Each record's payload, after the words that name it in a message."""
     for shard in shards:
         for index, payload in enumerate(islice(shard.payloads(), most_of_each)):
-            yield f"{shard.path}, record {index}", payload
-
-
-def check_compressed(shards: Sequence[Shard]) -> Generator[int, None, None]:
-    """Read compressed files through, a record a step, once for as long as they are unchanged.
-
-    The end of a compressed file cannot be looked at without expanding all that comes before it,
-    and TensorFlow takes a stream cut between records or inside a header for a whole one.
-    """
-    for shard in shards:
-        if not shard.known_whole():
-            yield from shard.lengths()
-            _read_to_the_end.add(shard)
+            yield shard.record_name(index), payload
 
 
 def require_unchanged(shards: Sequence[Shard], strictly: bool = False) -> None:
     for shard in shards:
         if shard.changed(strictly):
             raise Error(
-                f"{shard.path}: the file was changed or removed while it was being read. "
+                f"{shard.name}: the file was changed or removed while it was being read. "
                 "Wait until its writer has finished, then iterate again."
             )

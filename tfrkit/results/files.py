@@ -6,56 +6,49 @@ from pathlib import Path
 import pandas as pd
 
 from tfrkit.errors import Error, printable
+from tfrkit.results.spreadsheet import read_table
 from tfrkit.results.summary import require_table
 from tfrkit.saving import save_bytes
 
 FORMAT_VERSION = 2
-_TEXT = [
-    *("workload", "reader", "device", "threads", "sweep", "encoding", "stage", "transfer"),
-    *("prefetch", "cpu", "gpu", "os", "python", "numpy", "tensorflow", "tfrkit"),
-]
 _LIKE_A_FORMULA = ("=", "+", "-", "@", "'")
 
 
 def save_results(results: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write a table from `benchmark`, `sweep`, `stages` or `feeding`, whole or not at all."""
+    save_bytes(path, [as_csv(results)])
+
+
+def as_csv(results: pd.DataFrame) -> bytes:
     table = require_table(results, "tfrkit.bench", ["workload", "reader"])
     for name in table.select_dtypes(exclude=["number", "bool"]):
         table[name] = table[name].map(_as_cell)
-    text = table.assign(format_version=FORMAT_VERSION).to_csv(index=False)
-    save_bytes(path, [text.encode()])
+    return table.assign(format_version=FORMAT_VERSION).to_csv(index=False).encode()
 
 
 def load_results(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """Read a file of any version so far. Columns that its version lacks stay absent."""
+    """Read a file of any version so far. Columns that it lacks stay absent."""
     try:
-        with Path(path).expanduser().open(encoding="utf-8-sig", newline="") as file:
-            table = pd.read_csv(
-                file,
-                dtype=dict.fromkeys(_TEXT, str),
-                keep_default_na=False,  # A workload may be called "NA".
-                na_values=[""],
-            )
+        text = Path(path).expanduser().read_text(encoding="utf-8-sig")
     except OSError as error:
         raise Error(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
-    except ValueError:
-        table = pd.DataFrame()
-    if table.empty or {"format_version", "workload", "reader"} - set(table):
+    except UnicodeDecodeError:
         raise Error(
-            f"{path}: not a results file of tfrkit, or saved again in another form. It must be "
-            "UTF-8, with commas between its cells, and hold at least one run."
-        )
-    versions = pd.to_numeric(table.pop("format_version"), errors="coerce")
-    if versions.isna().any():  # It is the last column.
-        raise Error(f"{path}, line {versions.isna().argmax() + 2}: cut short. Copy the file again.")
-    if not versions.isin(range(1, FORMAT_VERSION + 1)).all():
-        raise Error(
-            f"{path}: format version {versions.max():g}, but this tfrkit reads up to version "
-            f"{FORMAT_VERSION}. Upgrade tfrkit."
-        )
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        table[name] = table[name].map(lambda x: x.removeprefix("'") if isinstance(x, str) else x)
-    return table
+            f'{path}: not a results file in UTF-8. From a spreadsheet, save it as "CSV UTF-8".'
+        ) from None
+    table = read_table(str(path), text)
+    for line, version in table.pop("format_version").items():
+        if version > FORMAT_VERSION:
+            raise Error(
+                f"{path}: format version {version:g}, but this tfrkit reads up to version "
+                f"{FORMAT_VERSION}. Upgrade tfrkit."
+            )
+        if version not in range(1, FORMAT_VERSION + 1):
+            raise Error(
+                f"{path}, line {line}: cut short, or its format_version was changed. Copy the file "
+                "again, or delete that row if it is not a run."
+            )
+    return table.reset_index(drop=True)
 
 
 def _as_cell(value: object) -> object:

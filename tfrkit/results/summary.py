@@ -17,7 +17,10 @@ BUSY = 0.15
 """The share of all cores that other programs may take before figures are in doubt."""
 
 _NEEDED = ("workload", "reader", "device", "batch_size", "examples_per_s")
-_SETTINGS = ("batch_size", "shuffle", "threads", "augmented", "picture_size", "encoding", "cpu")
+_SETTINGS = (
+    *("batch_size", "shuffle", "threads", "augmented", "picture_size", "encoding"),
+    *("cpu", "onednn"),
+)
 _COSTS = ("first_batch_s", "wait_median_ms", "wait_p99_ms", "cpu_s_per_1000", "peak_memory_mb")
 _TOO_CLOSE = 1.05
 
@@ -60,8 +63,11 @@ def summarise(results: pd.DataFrame, baseline: str | None = None) -> pd.DataFram
     Runs with different settings are never pooled: one that varies joins the workload's name.
     """
     results = require_table(results, "tfrkit.benchmark", _NEEDED)
-    if not (pd.to_numeric(results["examples_per_s"], errors="coerce") > 0).all():
-        raise Error("examples_per_s must be above 0 in every row. Drop the rows where it is not.")
+    rates = pd.to_numeric(results["examples_per_s"], errors="coerce")
+    if not rates.between(0, math.inf, inclusive="neither").all():
+        raise Error(
+            "examples_per_s must be above 0 and finite in every row. Drop the rows where it is not."
+        )
     names = results["workload"].astype(str)
     for setting in filter(results.columns.__contains__, _SETTINGS):
         values = results[setting].astype(str)

@@ -1,6 +1,7 @@
 """What all figures share."""
 
 import io
+import os
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +15,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from tfrkit.errors import printable
+from tfrkit.saving import save_bytes
 
 TITLE_SIZE, TEXT_SIZE, SMALL_SIZE = 15, 12, 11
 LINE, LETTER = 21, 10
@@ -43,6 +45,19 @@ class Canvas(Figure):
 
     def _repr_png_(self) -> bytes:
         return as_png(self)
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        """As in matplotlib, but a file is written whole or not at all."""
+        name = os.fsdecode(fname) if isinstance(fname, str | os.PathLike) else ""
+        if not name or (os.path.exists(name) and not os.path.isfile(name)):
+            super().savefig(fname, **options)  # An open file, a pipe or a device.
+            return
+        format = options.pop("format", None) or os.path.splitext(name)[1][1:]
+        if not format:
+            format = matplotlib.rcParams["savefig.format"]
+            name = f"{name.rstrip('.')}.{format}"
+        content = rendered(self, format, **options)
+        save_bytes(os.path.realpath(name) if os.path.islink(name) else name, [content])
 
 
 class Page(Canvas):
@@ -104,6 +119,13 @@ def tidy(ax: Axes) -> Axes:
 
 def _wrapped(notes: Sequence[str], width: int) -> list[str]:
     return [line for note in notes for line in textwrap.wrap(legible(note), width * 2 // 17)]
+
+
+def rendered(figure: Figure, format: str = "png", **options: Any) -> bytes:
+    """The bytes that `savefig` writes."""
+    file = io.BytesIO()
+    figure.savefig(file, format=format, **options)
+    return file.getvalue()
 
 
 def as_png(figure: Figure) -> bytes:

@@ -66,5 +66,5 @@ def _find(shards: list[Shard], index: int) -> tuple[Shard, int, bytes]:
                     return shard, number, payload
                 passed += 1
     raise Error(
-        f"{shards[0].path}: there is no record {index:,}. Pass an index from 0 to {passed - 1:,}."
+        f"{shards[0].name}: there is no record {index:,}. Pass an index from 0 to {passed - 1:,}."
     )

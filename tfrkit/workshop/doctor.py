@@ -1,46 +1,29 @@
 """`tfrkit doctor`. It imports other packages only inside its checks, since any may be broken."""
 
-import json
 import os
 import platform
-import re
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
 
 import tfrkit
 from tfrkit import shipped
+from tfrkit.environment import python_command
 from tfrkit.errors import printable
+from tfrkit.workshop.finding import Finding, reinstall
+from tfrkit.workshop.tensorflow_check import check_tensorflow
 
-_LEAST_DISK, _LEAST_MEMORY, _PATIENCE = 0.5e9, 2e9, 180
-# In a process of its own: on the wrong processor, importing TensorFlow kills the interpreter.
-_PROBE = """
-import json
-from tfrkit import devices, tf
-total = int(tf.data.Dataset.range(5).reduce(tf.constant(0, tf.int64), tf.add))
-print(json.dumps([tf.__version__, total, devices.why_no_gpu(), devices.gpu_note()]))
-"""
-
-
-class Finding(NamedTuple):
-    """`state` is "ok", "note" or "FAIL"."""
-
-    state: str
-    what: str
-    found: str
-    cure: str = ""
+_LEAST_DISK, _LEAST_MEMORY = 0.5e9, 2e9
 
 
 def examine() -> Iterator[Finding]:
     checks: list[tuple[str, Callable[[], Iterator[Finding]], str]] = [
         ("Python", _python, "tfrkit"),
-        ("TensorFlow", _tensorflow, "tensorflow"),
+        ("TensorFlow", check_tensorflow, "tensorflow"),
         ("JupyterLab", _jupyterlab, "jupyterlab ipykernel"),
         ("Widgets", _widgets, "ipywidgets jupyterlab_widgets"),
         ("Plots", _plots, "matplotlib pandas scipy pillow"),
@@ -52,21 +35,20 @@ def examine() -> Iterator[Finding]:
         try:
             yield from check()
         except Exception as error:
-            yield Finding("FAIL", what, f"{type(error).__name__}: {error}", _reinstall(packages))
+            yield Finding("FAIL", what, f"{type(error).__name__}: {error}", reinstall(packages))
 
 
 def line(finding: Finding) -> str:
     """Fit to paste: the home folder, which has the user's name in it, is spelled ~."""
-    text = f"{finding.state:5}{finding.what:11} {finding.found}"
-    lines = [text, *(f"{'':17}{cure}" for cure in finding.cure.splitlines())]
+    lines = [f"{finding.state:5}{finding.what:11} {_without_home(finding.found)}"]
+    for cure in finding.cure.splitlines():
+        lines.append(" " * 17 + (cure if cure.startswith("Run: ") else _without_home(cure)))
+    return "\n".join(map(printable, lines))
+
+
+def _without_home(text: str) -> str:
     home = os.path.expanduser("~")
-    return "\n".join(printable(x.replace(home, "~") if len(home) > 1 else x) for x in lines)
-
-
-def _reinstall(packages: str) -> str:
-    if packages == "tfrkit":
-        return "Install tfrkit again, from its wheel or a fresh clone."
-    return f"Run: python -m pip install --force-reinstall {packages}"
+    return text.replace(home, "~") if len(home) > 1 else text
 
 
 def _python() -> Iterator[Finding]:
@@ -83,46 +65,6 @@ def _python() -> Iterator[Finding]:
         yield Finding("ok", "Python", found)
 
 
-def _tensorflow() -> Iterator[Finding]:
-    environment = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "0"}
-    command = [sys.executable, "-c", _PROBE]
-    try:
-        done = subprocess.run(command, capture_output=True, env=environment, timeout=_PATIENCE)
-    except subprocess.TimeoutExpired:
-        cure = "Close other programs and try again: the first import is the slowest."
-        yield Finding("FAIL", "TensorFlow", f"did not start in {_PATIENCE} seconds", cure)
-        return
-    log = done.stderr.decode(errors="replace").strip().splitlines()
-    if done.returncode:
-        cure = _reinstall("tensorflow")
-        if done.returncode in (-4, 132, 0xC000001D):
-            cure = (
-                "The processor lacks AVX, or is emulated. Use another machine, or share a "
-                "neighbour's."
-            )
-        elif "DLL" in "".join(log):
-            cure = "Install Microsoft's Visual C++ Redistributable, and try again."
-        yield Finding(
-            "FAIL", "TensorFlow", (log or [f"crashed with status {done.returncode}"])[-1], cure
-        )
-        return
-    release, total, why_no_gpu, gpus = json.loads(done.stdout.splitlines()[-1])
-    if total != 10 or tuple(map(int, re.findall(r"\d+", release)[:2])) < (2, 22):
-        yield Finding(
-            "FAIL", "TensorFlow", release, 'Run: python -m pip install "tensorflow>=2.22"'
-        )
-    else:
-        yield Finding("ok", "TensorFlow", f"{release}, and it runs a pipeline")
-    if not why_no_gpu:
-        yield Finding("ok", "GPU", gpus)
-        return
-    said = [
-        x.partition("] ")[2][:200] for x in log if re.match(r"[WE]\d.*(cuda|gpu)", x, re.IGNORECASE)
-    ]
-    lines = [f"TensorFlow said: {x}" for x in said[:3] if "there is an NVIDIA driver" in why_no_gpu]
-    yield Finding("note", "GPU", f"none: {why_no_gpu}", "\n".join([*lines, "No lesson needs one."]))
-
-
 def _jupyterlab() -> Iterator[Finding]:
     from jupyter_client.kernelspec import KernelSpecManager
 
@@ -130,8 +72,8 @@ def _jupyterlab() -> Iterator[Finding]:
     python = KernelSpecManager().get_kernel_spec("python3").argv[0]
     if os.path.isabs(python) and Path(python).parent != Path(sys.executable).parent:
         cure = (
-            "Run: python -m ipykernel install --sys-prefix\nIf that is not enough: jupyter "
-            "kernelspec remove python3"
+            f"Run: {python_command('-m', 'ipykernel', 'install', '--sys-prefix')}\n"
+            "If that is not enough: jupyter kernelspec remove python3"
         )
         yield Finding("FAIL", "JupyterLab", f"its kernel is another Python, {python}", cure)
     else:

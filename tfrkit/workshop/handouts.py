@@ -26,9 +26,7 @@ th, td { border: 1px solid #ccc; padding: .2em .6em; text-align: left; vertical-
 def handout(notebook: nbformat.NotebookNode, others: Collection[str]) -> str:
     """`others` are the names of the pages beside it. A link to anything else becomes plain text."""
     notebook = deepcopy(notebook)
-    notebook.cells = [
-        x for x in notebook.cells if (exercise_mark(x) or "?")[0] not in ("check", "help")
-    ]
+    notebook.cells = [cell for cell in notebook.cells if _is_for_reading(cell)]
     body, _ = HTMLExporter(template_name="basic").from_notebook_node(notebook)
 
     def link(match: re.Match[str]) -> str:
@@ -42,6 +40,11 @@ def handout(notebook: nbformat.NotebookNode, others: Collection[str]) -> str:
         f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><title>{title}</title>\n'
         f"<style>{style}</style></head>\n<body>{body}</body></html>\n"
     )
+
+
+def _is_for_reading(cell: nbformat.NotebookNode) -> bool:
+    part, _ = exercise_mark(cell) or ("", "")
+    return part not in ("check", "help") and "install" not in cell.metadata.get("tags", ())
 
 
 def title_of(notebook: nbformat.NotebookNode) -> str:

@@ -1,7 +1,6 @@
 """Opening JupyterLab on the notebooks."""
 
 import os
-import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from tfrkit import shipped
 from tfrkit.errors import Error
+from tfrkit.saving import save_if_absent
 
 FIRST_NOTEBOOK = "00_start.ipynb"
 
@@ -19,15 +19,10 @@ def prepare(folder: Path | None) -> Path:
         return shipped.NOTEBOOKS
     folder = (folder or Path("tfrkit-notebooks")).expanduser().resolve()
     try:
-        folder.mkdir(parents=True, exist_ok=True)
         for notebook in shipped.lessons():
-            if not os.path.lexists(folder / notebook.name):
-                shutil.copyfile(notebook, folder / notebook.name)
-    except OSError as error:
-        raise Error(
-            f"{folder}: the notebooks cannot be copied here ({error.strerror}). "
-            "Name a folder that you can write to: tfrkit lab DIR."
-        ) from None
+            save_if_absent(folder / notebook.name, notebook.read_bytes())
+    except Error as error:
+        raise Error(f"{error} Or name another folder: tfrkit lab DIR.") from None
     return folder
 
 

@@ -1,13 +1,12 @@
 """`tfrkit pack`: the notebooks for learners, or solved, with their handouts."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
 import nbformat
 
 from tfrkit import shipped
-from tfrkit.saving import save_bytes
+from tfrkit.saving import save_if_absent
 from tfrkit.workshop.handouts import from_markdown, handout, title_of
 from tfrkit.workshop.lessons import lesson
 
@@ -24,11 +23,10 @@ def pack(folder: Path, solved: bool) -> tuple[list[str], list[str]]:
     """The names that were written, and those that were kept because they exist."""
     written, kept = list[str](), list[str]()
     for name, text in _files(solved):
-        if os.path.lexists(folder / name):
-            kept.append(name)
-        else:
-            save_bytes(folder / name, [text.encode()])
+        if save_if_absent(folder / name, text.encode()):
             written.append(name)
+        else:
+            kept.append(name)
     return written, kept
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tfrkit._tensorflow import tf
+from tfrkit._tensorflow import HOST, tf
 from tfrkit.exercises.trials import (
     Trial,
     as_written,
@@ -111,7 +111,7 @@ def evaluate(trial: Trial) -> None:
 def _evaluate(trial: Trial, count: int, size: int) -> None:
     # Right on every third record, and on all of the short last batch.
     right = (np.arange(count) % 3 == 0) | (np.arange(count) >= count - count % size)
-    with tf.device("CPU"):
+    with tf.device(HOST):
         seen, largest = tf.Variable(np.zeros(count, np.int64)), tf.Variable(0, dtype=tf.int64)
 
     @as_written
@@ -167,7 +167,7 @@ def _evaluate(trial: Trial, count: int, size: int) -> None:
 
 def _augmentation() -> Callable[[tf.Tensor], tf.Tensor]:
     """Each call adds another multiple of 10,000."""
-    with tf.device("CPU"):
+    with tf.device(HOST):
         calls = tf.Variable(0, dtype=tf.int64)
     return as_written(lambda n: n + 10_000 * calls.assign_add(1))
 

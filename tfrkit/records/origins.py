@@ -1,0 +1,30 @@
+"""How messages name files and records. A temporary copy goes by its original's name and numbers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Origin(NamedTuple):
+    path: str
+    lost: Sequence[int]
+    """The numbers of the original's records that the copy lacks, in ascending order."""
+
+
+COPIES: dict[str, Origin] = {}
+"""The origin of each repaired copy that `skip_damaged` is reading, by the copy's path."""
+
+
+def original_path(path: str) -> str:
+    return COPIES[path].path if path in COPIES else path
+
+
+def record_name(path: str, record: int) -> str:
+    return f"{original_path(path)}, record {original_number(path, record)}"
+
+
+def original_number(path: str, record: int) -> int:
+    for lost in COPIES[path].lost if path in COPIES else ():
+        if lost > record:
+            break
+        record += 1
+    return record

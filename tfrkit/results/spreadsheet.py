@@ -1,0 +1,173 @@
+"""Reading a results file, as tfrkit wrote it or as a spreadsheet saved it again."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from tfrkit.errors import Error, listing, warn
+
+_TEXT = (
+    *("workload", "reader", "device", "threads", "sweep", "encoding", "stage", "transfer"),
+    *("prefetch", "cpu", "gpu", "os", "python", "numpy", "tensorflow", "tfrkit"),
+)
+_MEASUREMENTS = (
+    *("examples", "seconds", "examples_per_s", "examples_compared", "setup_s", "first_batch_s"),
+    *("wait_median_ms", "wait_p99_ms", "cpu_s", "peak_memory_mb", "others_cpu", "file_mb"),
+    *("ms_per_batch", "start_s", "wait_s", "step_s", "loss", "format_version"),
+)
+_SETTINGS = (
+    *("repeat", "batch_size", "shuffle", "picture_size", "cores", "memory_gb", "step"),
+    *("augmented", "interrupted", "onednn"),
+)
+_KNOWN = (*_TEXT, *_MEASUREMENTS, *_SETTINGS)
+_REQUIRED = ("workload", "reader", "format_version")
+_FLAGS = {"true": True, "false": False}
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]
+
+
+def read_table(name: str, text: str) -> pd.DataFrame:
+    """The runs in `text`, indexed by line number. `name` is the file's, for messages."""
+    separator, header, lines = _split(name, text)
+    rows = _runs(name, header, lines, ends_mid_line=not text.endswith(("\n", "\r")))
+    if not rows:
+        raise Error(f"{name}: holds a header but no run. Save the results again.")
+    mark = _decimal_mark(name, rows, separator)
+    columns = {column: _column(name, column, rows, mark) for column in header if column}
+    return pd.DataFrame(columns, index=[row.line for row in rows])
+
+
+def _split(name: str, text: str) -> tuple[str, list[str], list[tuple[int, list[str]]]]:
+    """The separator, the header, and the cells of each line below it. Titles above it are left."""
+    nearest: set[str] = set()
+    for separator in ",;\t|":
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+        try:
+            lines = [(reader.line_num, cells) for cells in reader]
+        except csv.Error:
+            continue
+        for index, (_, cells) in enumerate(lines):
+            header = _column_names(cells)
+            found = set(header) & set(_REQUIRED)
+            if len(found) == len(_REQUIRED):
+                below = lines[index + 1 :]
+                if any(cell.startswith(" ") for cell in cells):  # A space after each separator.
+                    below = [(line, [cell.strip() for cell in row]) for line, row in below]
+                return separator, header, below
+            nearest = max(nearest, found, key=len)
+    if len(nearest) > 1:
+        missing = listing(column for column in _REQUIRED if column not in nearest)
+        raise Error(f"{name}: the column {missing} is missing. Restore it, or save the table anew.")
+    raise Error(
+        f"{name}: not a results file of tfrkit: no line names the columns {listing(_REQUIRED)}. "
+        "Check that this is the right file."
+    )
+
+
+def _column_names(cells: list[str]) -> list[str]:
+    """A column of tfrkit's is known in any letter case, and with spaces for its underscores."""
+    names = []
+    for cell in cells:
+        name = "_".join(cell.lower().replace("-", " ").split())
+        names.append(name if name in _KNOWN and name not in cells else cell.strip())
+    return names
+
+
+def _runs(
+    name: str, header: list[str], lines: Sequence[tuple[int, list[str]]], ends_mid_line: bool
+) -> list[Row]:
+    """The rows that are runs. Empty rows and repeated headers hold nothing, and are left out."""
+    if twice := sorted({column for column in header if column and header.count(column) > 1}):
+        raise Error(f"{name}: two columns are called {listing(twice)}. Rename or delete one.")
+    rows = []
+    for line, cells in lines:
+        if not "".join(cells).strip() or _column_names(cells) == header:
+            continue
+        if "".join(cells[len(header) :]).strip():
+            raise Error(
+                f"{name}, line {line}: has {len(cells)} cells, but the header has {len(header)}. "
+                "Put quotes around any cell that holds the separator."
+            )
+        row = Row(line, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False)))
+        is_run = bool(row.cells["workload"].strip() and row.cells["reader"].strip())
+        is_unfinished = ends_mid_line and line == lines[-1][0]
+        if len(cells) <= header.index("format_version") and (is_run or is_unfinished):
+            raise Error(f"{name}, line {line}: cut short. Copy the file again.")
+        if is_run:
+            rows.append(row)
+        elif row.cells.get("device", "").startswith(("CPU", "GPU")):
+            rows.append(row)
+            warn(f"{name}, line {line}: this run has no workload or no reader. Fill it in.")
+        else:
+            warn(f"{name}, line {line}: this is a total or a note, not a run, and is left out.")
+    return rows
+
+
+def _number(cell: str, mark: str) -> float | int | None:
+    """None unless the cell is a number with this decimal mark. Thousands may be grouped."""
+    grouping = "[,' \u2019\xa0\u202f]" if mark == "." else "[.' \u2019\xa0\u202f]"
+    whole = rf"\d*|[1-9]\d{{0,2}}({grouping}\d{{2}})*({grouping}\d{{3}})+"
+    text = cell.strip().replace("−", "-")
+    if not re.fullmatch(rf"[+-]?(({whole})([{mark}]\d*)?(e[+-]?\d+)?|inf|nan) ?%?", text, re.I):
+        return None
+    text = re.sub(grouping, "", text).replace(mark, ".")
+    if re.fullmatch(r"[+-]?\d{1,18}", text):
+        return int(text)
+    try:
+        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        return None
+
+
+def _decimal_mark(name: str, rows: Sequence[Row], separator: str) -> str:
+    """Point or comma: whichever the numbers that can be read in only one way agree on."""
+    proof: dict[str, str] = {}
+    doubtful = ""
+    for line, cells in rows:
+        for column in (*_MEASUREMENTS, *_SETTINGS):
+            cell = cells.get(column, "")
+            if "." not in cell and "," not in cell:
+                continue
+            marks = [mark for mark in ".," if _number(cell, mark) is not None]
+            where = f'"{cell}" (line {line}, {column})'
+            if len(marks) == 1:
+                proof.setdefault(marks[0], where)
+            elif marks and (separator != "," or "," in cell):
+                doubtful = doubtful or where
+    cure = "Format the numbers with one decimal mark and no thousands separator, and save again."
+    if len(proof) > 1:
+        raise Error(
+            f"{name}: {proof['.']} has a decimal point, but {proof[',']} a decimal comma. {cure}"
+        )
+    if doubtful and not proof:
+        raise Error(
+            f"{name}: {doubtful} could have a decimal mark or a thousands separator. {cure}"
+        )
+    return next(iter(proof), ".")
+
+
+def _column(name: str, column: str, rows: Sequence[Row], mark: str) -> list[Any]:
+    """An empty cell is NaN. A measurement must be numbers; other columns may be flags or text."""
+    cells = [row.cells[column] for row in rows]
+    texts = [cell.removeprefix("'") if cell else math.nan for cell in cells]
+    if column in _TEXT:
+        return texts
+    numbers = [_number(cell, mark) if cell.strip() else math.nan for cell in cells]
+    flags = [_FLAGS.get(cell.strip().lower()) if cell.strip() else math.nan for cell in cells]
+    if None not in numbers:
+        return numbers
+    if column in _MEASUREMENTS:
+        wrong = numbers.index(None)
+        raise Error(
+            f'{name}, line {rows[wrong].line}: {column} is "{cells[wrong]:.40}", not a number. '
+            "Correct it."
+        )
+    return texts if None in flags else flags
