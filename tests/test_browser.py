@@ -9,6 +9,7 @@ import pytest
 from helpers import jupyterlab
 
 from tfrkit import exercises, shipped
+from tfrkit.environment import widgets_fit_jupyterlab
 from tfrkit.workshop.lessons import lesson
 
 NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
@@ -87,6 +88,7 @@ def test_an_exercise_is_answered_wrongly_and_then_rightly(tmp_path):
     assert row[["status", "attempts", "mistakes"]].tolist() == ["correct", 2, "scaled twice"]
 
 
+@pytest.mark.skipif(not widgets_fit_jupyterlab(), reason="JupyterLab cannot draw ipywidgets 7")
 def test_moving_a_control_changes_the_picture_and_the_picture_is_saved(tmp_path):
     from playwright.sync_api import expect
 

@@ -142,6 +142,13 @@ def test_the_doctor_names_the_cause_of_a_failed_convolution(log, said, nvidia_dr
     assert said in doctor.line(gpu) and log.splitlines()[-1] in gpu.cure
 
 
+def test_widgets_that_jupyterlab_cannot_draw_are_a_note_with_a_cure(monkeypatch):
+    versions = {"ipywidgets": "7.7.1", "jupyterlab_widgets": "3.0.17"}
+    monkeypatch.setattr(environment.metadata, "version", versions.get)
+    (finding,) = doctor._widgets()
+    assert finding.state == "note" and "ipywidgets>=8" in finding.cure
+
+
 def test_a_child_process_starts_tensorflow_as_quietly_as_its_parent(tmp_path):
     path = write_records(tmp_path / "x", [{"image": bytes(6), "label": 1.0}])
     program = "import sys, tfrkit; list(tfrkit.load(sys.argv[1], 'labelled(2, 3, 1)'))"

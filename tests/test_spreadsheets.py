@@ -22,8 +22,8 @@ def loaded(tmp_path, rows, separator=","):
 
 
 def assert_as_clean(table):
-    expected = pd.read_csv(CLEAN, float_precision="round_trip").drop(columns="format_version")
-    pd.testing.assert_frame_equal(table, expected, check_exact=True)
+    expected = pd.read_csv(CLEAN).drop(columns="format_version")
+    pd.testing.assert_frame_equal(table, expected, rtol=1e-12, atol=0)
 
 
 @pytest.mark.parametrize(

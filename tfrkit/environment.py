@@ -21,6 +21,19 @@ def python_command(*arguments: str) -> str:
     return shlex.join([str(python), *arguments])
 
 
+def widgets_fit_jupyterlab() -> bool:
+    """False with Colab's versions: ipywidgets 7, beside JupyterLab's extension for 8."""
+    try:
+        widgets, extension = map(metadata.version, ("ipywidgets", "jupyterlab_widgets"))
+    except metadata.PackageNotFoundError:
+        return False
+    return not widgets.startswith("7.") or extension.startswith("1.")
+
+
+def widgets_command() -> str:
+    return python_command("-m", "pip", "install", "ipywidgets>=8")
+
+
 def has_nvidia_driver() -> bool:
     return os.path.exists("/dev/nvidiactl") or shutil.which("nvidia-smi") is not None
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import tfrkit
-from tfrkit.errors import Error, counted, listing, printable
+from tfrkit.errors import Error, counted, listing, printable, warn
 from tfrkit.saving import save_together
 
 if TYPE_CHECKING:
@@ -18,9 +18,12 @@ if TYPE_CHECKING:
 
 
 def lab(options: Namespace) -> int:
+    from tfrkit.environment import widgets_command, widgets_fit_jupyterlab
     from tfrkit.workshop.lab import launch, prepare
 
     folder = prepare(options.dir)
+    if not widgets_fit_jupyterlab():
+        warn(f"JupyterLab cannot draw the widgets of this ipywidgets. Run: {widgets_command()}")
     print(f"Opening JupyterLab on {printable(str(folder))}")
     return launch(folder, options.rest)
 

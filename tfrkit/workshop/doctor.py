@@ -12,7 +12,7 @@ from pathlib import Path
 
 import tfrkit
 from tfrkit import shipped
-from tfrkit.environment import python_command
+from tfrkit.environment import python_command, widgets_command, widgets_fit_jupyterlab
 from tfrkit.errors import printable
 from tfrkit.workshop.finding import Finding, reinstall
 from tfrkit.workshop.tensorflow_check import check_tensorflow
@@ -89,7 +89,12 @@ def _widgets() -> Iterator[Finding]:
     folders = jupyter_path("labextensions", "@jupyter-widgets", "jupyterlab-manager")
     if not any(map(os.path.isdir, folders)):
         raise LookupError("JupyterLab's extension for them is missing")
-    yield Finding("ok", "Widgets", f"ipywidgets {version('ipywidgets')}, with its extension")
+    found = f"ipywidgets {version('ipywidgets')}"
+    if widgets_fit_jupyterlab():
+        yield Finding("ok", "Widgets", f"{found}, with its extension")
+    else:
+        cure = f"On Colab, keep it. Anywhere else, upgrade it.\nRun: {widgets_command()}"
+        yield Finding("note", "Widgets", f"{found}, which JupyterLab's extension cannot draw", cure)
 
 
 def _plots() -> Iterator[Finding]:
