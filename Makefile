@@ -9,7 +9,7 @@ STAND_IN := $(CURDIR)/.venv/stand-in
 ON_STAND_IN := PYTHONPATH="$(STAND_IN)" TF_PLUGGABLE_DEVICE_LIBRARY_PATH="$(STAND_IN)/libstand_in.so"
 
 .PHONY: lab doctor wheel test test-gpu test-colab lint bench targets lab-targets inspect-targets
-.PHONY: rivals redraws fuzz notebooks samples
+.PHONY: onednn rivals redraws fuzz notebooks samples
 
 lab: .venv/.has-test $(CUDA)  # Options for JupyterLab: make lab ARGS="--no-browser"
 	$(BIN)/tfrkit lab $(ARGS)
@@ -49,6 +49,9 @@ lab-targets: .venv/.has-test
 inspect-targets: .venv/.has-test
 	$(BIN)/python scripts/check_inspect.py
 
+onednn: .venv/.has-test
+	$(BIN)/python scripts/compare_onednn.py
+
 fuzz: .venv/.has-test
 	$(BIN)/python scripts/fuzz.py $(ARGS)
 
@@ -76,7 +79,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.has-gpu: .venv/.has-test
-	@echo "Found an NVIDIA GPU. Installing CUDA's libraries into .venv: about 3 GB to download, once."
+	@echo "Found an NVIDIA GPU. Installing CUDA's libraries into .venv: about 3.5 GB to download and 5 GB on disk, once."
 	@echo "To go without, press Ctrl-C and add GPU=0 to the command."
 	$(BIN)/python -m pip install --editable ".[gpu]"
 	@touch $@

@@ -9,7 +9,7 @@ import pytest
 from helpers import ROOT, fresh_environment, jupyterlab, reference
 from PIL import Image
 
-from tfrkit import bench, cli
+from tfrkit import bench, cli, tf
 from tfrkit.cli import racing
 from tfrkit.workshop import lab
 
@@ -32,7 +32,8 @@ def test_bench_races_a_file_in_a_layout_that_is_spelled_out(tmp_path, capsys, mo
     assert "--layout" in capsys.readouterr().err
     assert cli.main([*words, "--layout", "super_resolution(32, 32, scale=2)"]) == 0
     assert "batch_first" in capsys.readouterr().out
-    assert pd.read_csv(tmp_path / "results.csv")["workload"].tolist() == ["superres.tfrecords"] * 8
+    workloads = pd.read_csv(tmp_path / "results.csv")["workload"].tolist()
+    assert workloads == ["superres.tfrecords"] * 4 * len(tf.config.list_logical_devices())
 
 
 def test_bench_explains_and_feeds(tmp_path, capsys, monkeypatch):
@@ -97,7 +98,8 @@ def test_the_wheel_races_its_own_samples(installed, tmp_path):
     )
     assert done.returncode == 0 and "tensorflow" not in done.stderr.lower(), done.stderr
     table = pd.read_csv(tmp_path / "out" / "results.csv")
-    assert table.groupby(["workload", "reader"]).size().tolist() == [3] * 20
+    on_the_cpu = table[table["device"] == "CPU"]
+    assert on_the_cpu.groupby(["workload", "reader"]).size().tolist() == [3] * 20
     assert (table["examples_per_s"] > 0).all()
     with Image.open(tmp_path / "out" / "throughput.png") as plot:
         assert plot.format == "PNG"

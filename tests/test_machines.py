@@ -90,7 +90,7 @@ def test_make_installs_cuda_where_there_is_a_gpu_and_says_how_large_it_is(target
 @NO_GPU
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs a TensorFlow for CUDA")
 def test_with_a_driver_but_no_cuda_the_advice_names_the_running_python(nvidia_driver):
-    with pytest.raises(tfrkit.Error, match="3 GB") as caught:
+    with pytest.raises(tfrkit.Error, match=r"3\.5 GB") as caught:
         tfrkit.load(tfrkit.samples.path("mnist"), device="GPU")
     command = str(caught.value).partition("run: ")[2]
     python, *words = shlex.split(command)

@@ -8,7 +8,7 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-CUDA_SIZE = "about 3 GB"
+CUDA_SIZE = "about 3.5 GB"
 
 
 def python_command(*arguments: str) -> str:
