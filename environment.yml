@@ -1,4 +1,5 @@
 # conda env create -f environment.yml && conda activate tfrkit && tfrkit lab
+# With an NVIDIA GPU, `tfrkit doctor` then prints the command that adds CUDA.
 name: tfrkit
 channels:
   - conda-forge
