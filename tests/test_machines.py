@@ -42,6 +42,18 @@ def test_the_kit_is_silent_with_onednn_on_or_off_and_records_which(onednn, tmp_p
         assert done.stdout.strip() == str(onednn == "1")
 
 
+def test_threads_that_start_tensorflow_at_once_leave_standard_error_working():
+    program = """
+        import os, tfrkit
+        from concurrent.futures import ThreadPoolExecutor
+
+        load, path = tfrkit.load, tfrkit.samples.path("mnist")
+        list(ThreadPoolExecutor(8).map(lambda _: load(path, "mnist"), range(8)))
+        os.write(2, b"still here")
+    """
+    assert run_python(program).stderr == "still here"
+
+
 def test_the_onednn_setting_reaches_a_lessons_kernel(monkeypatch):
     monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "1")
     assert fresh_environment()["TF_ENABLE_ONEDNN_OPTS"] == "1"

@@ -37,7 +37,7 @@ def records(tmp_path):
 def out(tmp_path):
     """A folder with the results of an earlier run."""
     (folder := tmp_path / "out").mkdir()
-    names = "results.csv results.md throughput.png shown.png pass_rates.png speed_ups.png"
+    names = "results.csv throughput.md throughput.png shown.png pass_rates.png speed_ups.png"
     for name in names.split():
         (folder / name).write_text(f"the earlier {name}")
     return folder
@@ -153,7 +153,7 @@ def test_ctrl_c_in_the_middle_of_a_benchmark_replaces_nothing(bench_words, out, 
     shutil.rmtree(out)
     runs.clear()
     assert cli.main(bench_words) == 130  # With nothing to protect, the names are the usual ones.
-    assert set(snapshot(out)) == {"results.csv", "results.md", "throughput.png"}
+    assert set(snapshot(out)) == {"results.csv", "throughput.md", "throughput.png"}
 
 
 def test_a_finished_benchmark_replaces_the_earlier_one(bench_words, out):

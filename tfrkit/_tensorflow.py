@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -23,9 +24,9 @@ __all__ = [
 HOST = "/device:CPU:0"
 """In full: where there are several logical CPUs, ops placed on just "CPU" can land on a GPU."""
 
-
 _HARMLESS = re.compile(rb"^I\d{4} |absl::InitializeLog|oneDNN supports DT_")
 _forked_while_running = False
+_one_thread_redirects = threading.Lock()
 
 
 @contextmanager
@@ -81,7 +82,7 @@ def hide_first_notices() -> None:
     if _forked_while_running:
         return
     v1 = tf.compat.v1
-    with _log_filtered(_HARMLESS.search), tf.init_scope():
+    with _one_thread_redirects, _log_filtered(_HARMLESS.search), tf.init_scope():
         with tf.device(HOST):  # oneDNN logs an error for the first type that it leaves to Eigen.
             tf.transpose(tf.constant([[0, 1]]))
         with v1.Session(graph=tf.Graph(), config=v1.ConfigProto(device_count={"GPU": 0})) as first:

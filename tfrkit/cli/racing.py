@@ -67,7 +67,7 @@ def _save(parts: Sequence[Part], out: Path, finished: bool) -> list[str]:
     suffix = "" if finished else _free_suffix(out)
     race = parts[0]
     report = as_markdown(race.table, plot=f"{race.plot_name}{suffix}.png")
-    files = {f"{race.name}{suffix}.md": report.encode()}
+    files = {f"{race.plot_name}{suffix}.md": report.encode()}
     for part in parts:
         files[f"{part.name}{suffix}.csv"] = as_csv(part.table)
         files[f"{part.plot_name}{suffix}.png"] = rendered(part.plot(part.table))

@@ -88,7 +88,7 @@ def _bars(ax: Axes, rows: pd.DataFrame, figures: np.ndarray, labels: list[str], 
     ax.barh(
         range(len(rows)),
         middle,
-        xerr=np.array([middle - low, high - middle]),
+        xerr=[list(middle - low), list(high - middle)],
         color=[READER_COLOURS.get(reader, "0.6") for reader in rows["reader"]],
         hatch=[_HATCHES[devices.index(device) % len(_HATCHES)] for device in rows["device"]],
         edgecolor="white",

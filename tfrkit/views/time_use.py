@@ -24,7 +24,7 @@ def stages(times: pd.DataFrame) -> Figure:
         spent = rows["ms"].clip(lower=0)
         low, high = np.fmin(rows["low"].clip(lower=0), spent), np.fmax(rows["high"], spent)
         colour = READER_COLOURS.get(str(reader), "0.6")
-        errors = np.array([spent - low, high - spent])
+        errors = [list(spent - low), list(high - spent)]
         ax.barh(range(len(rows)), spent, xerr=errors, color=colour, capsize=3)
         reach = min(high.max(), 1.5 * spent.max()) or 1
         for place, (end, share) in enumerate(zip(high, rows["share"], strict=True)):
