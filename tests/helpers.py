@@ -62,6 +62,19 @@ def numbered(count, start=0):
     return [{"image": bytes([i % 256] * 6), "label": float(i)} for i in range(start, start + count)]
 
 
+def examples(count):
+    """The same, as `tfrkit.write` takes them."""
+    return ({"image": np.full((2, 3, 1), i, np.uint8), "label": i} for i in range(count))
+
+
+def snapshot(folder):
+    """Everything below `folder`, by its path from there: a file's bytes, or None for a folder."""
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes() if path.is_file() else None
+        for path in folder.rglob("*")
+    }
+
+
 def composite_record(height, width, pixels=None):
     data = bytes(height * width * 3) if pixels is None else pixels.tobytes()
     sizes = {"image/height": height, "image/width": width}

@@ -98,8 +98,8 @@ def test_the_wheel_races_its_own_samples(installed, tmp_path):
     )
     assert done.returncode == 0 and "tensorflow" not in done.stderr.lower(), done.stderr
     table = pd.read_csv(tmp_path / "out" / "results.csv")
-    on_the_cpu = table[table["device"] == "CPU"]
-    assert on_the_cpu.groupby(["workload", "reader"]).size().tolist() == [3] * 20
+    devices = 1 + len(tf.config.get_visible_devices("GPU"))
+    assert table.groupby(["workload", "reader", "device"]).size().tolist() == [3] * 20 * devices
     assert (table["examples_per_s"] > 0).all()
     with Image.open(tmp_path / "out" / "throughput.png") as plot:
         assert plot.format == "PNG"

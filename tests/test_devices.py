@@ -54,7 +54,7 @@ def test_bytes_cross_and_the_device_makes_floats_of_them(tmp_path, reader, devic
     monkeypatch.setattr(devices, "_copy", spy)
     batches = tfrkit.load(tmp_path / "a", layout, reader=reader, device=device, transfer="uint8")
     (batch,) = placed(batches, device)
-    assert "uint8" in crossed and "float32" not in crossed
+    assert sorted(crossed) == ["int32", "uint8"]
     assert_allclose(batch["png"], 0.2)
     assert batch["m"].numpy().max() == 51 and batch["s"].numpy().tolist() == [b"x"]
 

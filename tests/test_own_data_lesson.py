@@ -4,10 +4,9 @@ import json
 import subprocess
 
 import lessons
-import nbformat
 import numpy as np
 import pytest
-from helpers import photo, picture_file, run_python
+from helpers import photo, picture_file, run_python, snapshot
 
 import tfrkit
 from tfrkit import layouts, shipped
@@ -29,11 +28,6 @@ def run_on(data, output, tmp_path):
     (settings,) = [cell for cell in notebook.cells if cell.source.startswith("my_data = ")]
     settings.source = f"my_data = {str(data)!r}\nmy_output = {str(output)!r}"
     lessons.run(notebook, tmp_path / "08.ipynb", allowed=["/tmp"])
-    return nbformat.read(tmp_path / "08.ipynb", 4)
-
-
-def snapshot(folder):
-    return {x: x.read_bytes() if x.is_file() else None for x in folder.rglob("*")}
 
 
 def exported(folder):

@@ -7,9 +7,19 @@ import shutil
 import signal
 import sys
 
-import numpy as np
 import pytest
-from helpers import ROOT, TINY, labels, noise, numbered, picture_file, run_python, write_records
+from helpers import (
+    ROOT,
+    TINY,
+    examples,
+    labels,
+    noise,
+    numbered,
+    picture_file,
+    run_python,
+    snapshot,
+    write_records,
+)
 from PIL import Image
 
 import tfrkit
@@ -18,14 +28,6 @@ from tfrkit.bench import race
 from tfrkit.cli import racing
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
-
-
-def examples(count):
-    return [{"image": np.zeros((2, 3, 1), np.uint8), "label": n} for n in range(count)]
-
-
-def snapshot(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 @pytest.fixture

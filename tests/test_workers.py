@@ -11,7 +11,7 @@ import tfrkit
 from tfrkit import indexing, samples
 
 WORKERS = """
-import multiprocessing, operator, sys, numpy, tfrkit
+import multiprocessing, sys, numpy, tfrkit
 
 def main(method, name):
     source = tfrkit.samples.path(name), tfrkit.samples.layout(name)

@@ -4,17 +4,22 @@ import os
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import TINY, labels, numbered, read_records, reference, serialized, write_records
+from helpers import (
+    TINY,
+    examples,
+    labels,
+    numbered,
+    read_records,
+    reference,
+    serialized,
+    write_records,
+)
 from PIL import Image
 
 import tfrkit
 from tfrkit import layouts
 
 PIXELS = np.zeros((2, 3, 1), np.uint8)
-
-
-def examples(count):
-    return ({"image": PIXELS + i, "label": i} for i in range(count))
 
 
 def parsed(records):

@@ -190,7 +190,7 @@ class Batches:
 
     def _deliver(self, dataset: tf.data.Dataset, inputs: Names, targets: Names) -> tf.data.Dataset:
         dataset = _select(dataset, inputs, targets)
-        if self._plan.device is None or self._plan.device == "CPU":
+        if self._plan.device in (None, "CPU"):
             return dataset
         name = devices.full_name(self._plan.device)
         return dataset.apply(tf.data.experimental.prefetch_to_device(name, 2))

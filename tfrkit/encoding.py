@@ -51,7 +51,7 @@ def encode_example(layout: Layout, example: Mapping[str, Any]) -> bytes:
 
 def _given_sizes_first(layout: Layout) -> list[Feature]:
     """A size that the example itself gives is stored as given, and the pictures must agree."""
-    size_keys = {key for picture in layout.pictures for key in picture.size_keys}
+    size_keys = layout.size_keys
     return sorted(layout.features, key=lambda feature: feature.key not in size_keys)
 
 

@@ -321,7 +321,7 @@ class Layout:
         object.__setattr__(self, "features", tuple(self.features))
         if not self.outputs:
             raise Error("A Layout needs at least one picture or scalar.")
-        size_keys = {key for picture in self.pictures for key in picture.size_keys}
+        size_keys = self.size_keys
         # Pictures may share their size keys, and an int64 Scalar may deliver one.
         keys = [
             key
@@ -344,6 +344,10 @@ class Layout:
     @property
     def pictures(self) -> list[Picture]:
         return [feature for feature in self.features if isinstance(feature, Picture)]
+
+    @property
+    def size_keys(self) -> set[str]:
+        return {key for picture in self.pictures for key in picture.size_keys}
 
     @property
     def label(self) -> Scalar | None:

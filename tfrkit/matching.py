@@ -68,7 +68,7 @@ def check_record(layout: Layout, record: Record) -> dict[str, tuple[int, int]]:
             if isinstance(feature, Picture):
                 sizes[feature.name] = picture_size(feature, record)
                 if isinstance(feature, Mask) and feature.dtype == "int64":
-                    require_int32(_stored_numbers(feature, record))
+                    require_int32(stored_values(feature, record))
             elif isinstance(feature, Scalar):
                 _check_exact(feature, _values(record, feature.key))
             elif isinstance(feature, Boxes):
@@ -159,12 +159,13 @@ def require_int32(mask: np.ndarray) -> None:
         )
 
 
-def _stored_numbers(feature: Picture, record: Record) -> np.ndarray:
+def stored_values(feature: Picture, record: Record) -> np.ndarray:
+    """The numbers of a picture that is no picture file. Only a tensor's come in their shape."""
     values = record[feature.key].values
-    if feature.format == "list":
-        return np.array(list(values), feature.dtype)
     if feature.format == "tensor":
         return tensor_pixels(feature, values[0])
+    if feature.format == "list":
+        return np.array(list(values), feature.dtype)
     return np.frombuffer(values[0], feature.dtype)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from tfrkit import picture_files
 from tfrkit.features import PICTURE_FILES, Mask, Picture
-from tfrkit.matching import check_keys, picture_size, tensor_pixels
+from tfrkit.matching import check_keys, picture_size, stored_values
 from tfrkit.records.example import Record
 
 
@@ -14,7 +14,7 @@ def array_of(picture: Picture, record: Record, about: int | None = None) -> np.n
     height, width = picture_size(picture, record)
     values, channels = record[picture.key].values, picture.shape[2]
     if picture.format == "tensor":
-        return tensor_pixels(picture, values[0])
+        return stored_values(picture, record)
     if picture.format in PICTURE_FILES:
         if isinstance(picture, Mask):
             return picture_files.class_numbers(values[0])
@@ -24,10 +24,7 @@ def array_of(picture: Picture, record: Record, about: int | None = None) -> np.n
                 file if file.mode == "I;16" else file.convert("RGBA").convert("RGB")
             )
         return pixels.reshape(*pixels.shape[:2], -1)
-    listed = picture.format == "list"
-    flat = (
-        np.array(list(values), picture.dtype) if listed else np.frombuffer(values[0], picture.dtype)
-    )
+    flat = stored_values(picture, record)
     if picture.channels_first:
         return flat.reshape(channels, height, width).transpose(1, 2, 0)
     return flat.reshape(height, width, channels)

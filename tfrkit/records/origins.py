@@ -1,5 +1,6 @@
 """How messages name files and records. A temporary copy goes by its original's name and numbers."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -23,8 +24,6 @@ def record_name(path: str, record: int) -> str:
 
 
 def original_number(path: str, record: int) -> int:
-    for lost in COPIES[path].lost if path in COPIES else ():
-        if lost > record:
-            break
-        record += 1
-    return record
+    lost = COPIES[path].lost if path in COPIES else ()
+    # The copy keeps `lost[i] - i` records before loss i. Count the losses that precede `record`.
+    return record + bisect_right(range(len(lost)), record, key=lambda i: lost[i] - i)

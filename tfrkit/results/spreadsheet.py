@@ -5,6 +5,7 @@ import io
 import math
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -27,6 +28,7 @@ _SETTINGS = (
 _KNOWN = (*_TEXT, *_MEASUREMENTS, *_SETTINGS)
 _REQUIRED = ("workload", "reader", "format_version")
 _FLAGS = {"true": True, "false": False}
+_INTEGER = re.compile(r"[+-]?\d{1,18}")
 
 
 class Row(NamedTuple):
@@ -111,15 +113,23 @@ def _runs(
     return rows
 
 
-def _number(cell: str, mark: str) -> float | int | None:
-    """None unless the cell is a number with this decimal mark. Thousands may be grouped."""
+@cache
+def _number_patterns(mark: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """For this decimal mark: a whole cell that is a number, and a thousands separator."""
     grouping = "[,' \u2019\xa0\u202f]" if mark == "." else "[.' \u2019\xa0\u202f]"
     whole = rf"\d*|[1-9]\d{{0,2}}({grouping}\d{{2}})*({grouping}\d{{3}})+"
+    number = rf"[+-]?(({whole})([{mark}]\d*)?(e[+-]?\d+)?|inf|nan) ?%?"
+    return re.compile(number, re.IGNORECASE), re.compile(grouping)
+
+
+def _number(cell: str, mark: str) -> float | int | None:
+    """None unless the cell is a number with this decimal mark. Thousands may be grouped."""
+    number, grouping = _number_patterns(mark)
     text = cell.strip().replace("−", "-")
-    if not re.fullmatch(rf"[+-]?(({whole})([{mark}]\d*)?(e[+-]?\d+)?|inf|nan) ?%?", text, re.I):
+    if not number.fullmatch(text):
         return None
-    text = re.sub(grouping, "", text).replace(mark, ".")
-    if re.fullmatch(r"[+-]?\d{1,18}", text):
+    text = grouping.sub("", text).replace(mark, ".")
+    if _INTEGER.fullmatch(text):
         return int(text)
     try:
         return float(text[:-1]) / 100 if text.endswith("%") else float(text)
@@ -161,7 +171,6 @@ def _column(name: str, column: str, rows: Sequence[Row], mark: str) -> list[Any]
     if column in _TEXT:
         return texts
     numbers = [_number(cell, mark) if cell.strip() else math.nan for cell in cells]
-    flags = [_FLAGS.get(cell.strip().lower()) if cell.strip() else math.nan for cell in cells]
     if None not in numbers:
         return numbers
     if column in _MEASUREMENTS:
@@ -170,4 +179,5 @@ def _column(name: str, column: str, rows: Sequence[Row], mark: str) -> list[Any]
             f'{name}, line {rows[wrong].line}: {column} is "{cells[wrong]:.40}", not a number. '
             "Correct it."
         )
+    flags = [_FLAGS.get(cell.strip().lower()) if cell.strip() else math.nan for cell in cells]
     return texts if None in flags else flags
