@@ -66,9 +66,9 @@ def start_runtime() -> None:
     """Call before running a pipeline. It refuses a forked process, in which that would hang."""
     if _forked_while_running:
         raise Error(
-            "This process was forked from one that had started TensorFlow, and would hang in it. "
-            'Start workers with "spawn": DataLoader(..., multiprocessing_context="spawn"), or '
-            'multiprocessing.get_context("spawn").'
+            "This process was forked from one that had started TensorFlow, and would hang in it.",
+            cure='Start workers with "spawn": DataLoader(..., multiprocessing_context="spawn"), '
+            'or multiprocessing.get_context("spawn").',
         )
     hide_first_notices()
 

@@ -74,15 +74,16 @@ def _crop_axis(batch: Batch, axis: int, length: int, seed: tf.Tensor) -> Batch:
         length * coarse % fine == 0,
         *(n % coarse == 0 for n in sides.values()),
     ]
-    problem = (
-        f"Cannot crop the {'height' if axis == 1 else 'width'} to {length}: "
-        + ", ".join(f'"{name}" is {times(x.shape[1:3])}' for name, x in pictures.items())
-        + ". The crop must fit, the scale between pictures must be a whole number, and the size "
-        "a multiple of it."
+    found = ", ".join(f'"{name}" is {times(x.shape[1:3])}' for name, x in pictures.items())
+    problem = Error(
+        f"Cannot crop the {'height' if axis == 1 else 'width'} to {length}: {found}.",
+        cure="The crop must fit, the scale between pictures must be a whole number, and the size "
+        "a multiple of it.",
     )
     if known and not all(rules):
-        raise Error(problem)
-    with tf.control_dependencies([] if known else [tf.Assert(tf.reduce_all(rules), [problem])]):
+        raise problem
+    checks = [] if known else [tf.Assert(tf.reduce_all(rules), [str(problem)])]
+    with tf.control_dependencies(checks):
         count = _shape(next(iter(pictures.values())))[0]
         starts = tf.random.stateless_uniform([count, 1], seed, 0, coarse - window + 1, tf.int32)
     cropped = boxes.cropped(batch, axis, starts, window, coarse)
@@ -108,8 +109,8 @@ def _pictures(batch: Batch) -> Batch:
     pictures = {name: tf.convert_to_tensor(x) for name, x in batch.items() if len(x.shape) == 4}
     if not pictures:
         raise Error(
-            f"None of {listing(batch)} is a batch of pictures (count, height, width, channels). "
-            "Augment after batching."
+            f"None of {listing(batch)} is a batch of pictures (count, height, width, channels).",
+            cure="Augment after batching.",
         )
     return pictures
 

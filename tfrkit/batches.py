@@ -91,7 +91,9 @@ class Batches:
         for shard in self._mended.originals if self._mended and self.skipped else ():
             if shard.changed():
                 raise Error(
-                    f"{shard.path}: the file has changed since it was checked. Load it again."
+                    "the file has changed since it was checked.",
+                    cure="Load it again.",
+                    path=shard.path,
                 )
         if any(shard.changed(strictly=True) for shard in self._shards):
             self._shards, before = open_shards([s.path for s in self._shards]), self._shards
@@ -163,8 +165,8 @@ class Batches:
         plan = self._plan
         if plan.transfer != "float32":
             raise Error(
-                'A data set cannot convert on the device, so transfer="uint8" has no effect. '
-                "Iterate the batches themselves, or leave transfer out."
+                'A data set cannot convert on the device, so transfer="uint8" has no effect.',
+                cure="Iterate the batches themselves, or leave transfer out.",
             )
         if plan.device:  # Nor can it augment there.
             twin = type(self)(self._shards, self._layout, replace(plan, device=None), self._mended)

@@ -21,7 +21,7 @@ def fit_layout(shards: Sequence[Shard], layout: Layout) -> Layout:
     """Check each file's first record, and return the layout to read the files with."""
     for index, shard in enumerate(shards):
         record = shard.first_record()
-        with missing_keys_counted(shards), located(shard.record_name(0)):
+        with missing_keys_counted(shards), located(*shard.location(0)):
             layout = layout if index else adapted(layout, record)
             check_record(layout, record)
     return layout
@@ -44,8 +44,10 @@ def require_room(shards: Sequence[Shard], layout: Layout, plan: Plan) -> None:
     each = sum(4 * math.prod(p.resize or sizes[p.name]) * p.shape[2] for p in layout.pictures)
     if each * plan.batch_size > (free := psutil.virtual_memory().available):
         raise Error(
-            f"{shards[0].name}: a batch of {plan.batch_size:,} examples of {each:,} bytes each, "
-            f"once decoded, will not fit in {free / 1e9:.1f} GB. Lower batch_size, or pass resize."
+            f"a batch of {plan.batch_size:,} examples of {each:,} bytes each, once decoded, will "
+            f"not fit in {free / 1e9:.1f} GB.",
+            cure="Lower batch_size, or pass resize.",
+            path=shards[0].name,
         )
 
 
@@ -60,6 +62,11 @@ def count_records(
 def fit_plan(shards: Sequence[Shard], plan: Plan) -> Plan:
     """Check the plan against the amount of data, and return the plan to read the files with."""
     name = shards[0].name + (f" and {len(shards) - 1} more" if len(shards) > 1 else "")
+    with located(shards[0].name, where=name):
+        return _fitted(name, shards, plan)
+
+
+def _fitted(name: str, shards: Sequence[Shard], plan: Plan) -> Plan:
     free = psutil.virtual_memory().available
     record_bytes = max(shard.record_bytes for shard in shards)
     fitting = free // record_bytes
@@ -67,18 +74,19 @@ def fit_plan(shards: Sequence[Shard], plan: Plan) -> Plan:
     # Counting stops where the first batch would have to read to anyway.
     count = count_records(shards, min(max(batch_size, shuffle), fitting + 1), plan.shard)
     if not count:
-        raise Error(f"{name}: shard={plan.shard} would get no records. Ask for fewer shares.")
+        raise Error(f"shard={plan.shard} would get no records.", cure="Ask for fewer shares.")
     if count < batch_size and count <= fitting:
         if plan.drop_remainder:
             raise Error(
-                f"{name}: {count} records are fewer than one batch of {batch_size}, and the "
-                "remainder is dropped. Lower batch_size, or pass drop_remainder=False."
+                f"{count} records are fewer than one batch of {batch_size}, and the remainder is "
+                "dropped.",
+                cure="Lower batch_size, or pass drop_remainder=False.",
             )
         if plan.epochs:  # TensorFlow sets aside room for a whole batch, however short it will be.
             batch_size = min(batch_size, count * plan.epochs)
     short_of_memory = f"records of {record_bytes:,} bytes will not fit in {free / 1e9:.1f} GB"
     if batch_size > fitting:
-        raise Error(f"{name}: a batch of {batch_size:,} {short_of_memory}. Lower batch_size.")
+        raise Error(f"a batch of {batch_size:,} {short_of_memory}.", cure="Lower batch_size.")
     if count > fitting:
         warn(
             f"{name}: a shuffle buffer of {shuffle:,} {short_of_memory}, the memory "

@@ -44,7 +44,7 @@ def require_device(device: object) -> str:
         cure = "Name one of those."
         if name.startswith("GPU") and (why := why_no_gpu()):
             cure = f"There is no GPU: {why}. {cuda_advice() if why == NO_CUDA else cure}"
-        raise Error(f"device={device!r} is not present; there is {listing(present())}. {cure}")
+        raise Error(f"device={device!r} is not present; there is {listing(present())}.", cure=cure)
     return name
 
 
@@ -97,8 +97,9 @@ def for_transfer(layout: Layout, plan: Plan) -> Layout:
     ]
     if features == list(layout.features):
         raise Error(
-            f'transfer="uint8" has nothing to act on: every image of the layout {layout.name!r} is '
-            "resized, which gives floats, or is not stored as uint8. Leave it out."
+            f'transfer="uint8" has nothing to act on: every image of the layout {layout.name!r} '
+            "is resized, which gives floats, or is not stored as uint8.",
+            cure="Leave it out.",
         )
     return replace(layout, features=features)
 

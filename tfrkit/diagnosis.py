@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tfrkit._tensorflow import tf
 from tfrkit.decode import unpack
-from tfrkit.errors import Error, located, times
+from tfrkit.errors import Error, Location, about_key, located, times
 from tfrkit.features import PICTURE_FILES, Layout, Picture
 from tfrkit.matching import check_record, missing_keys_counted
 from tfrkit.readers.plan import Plan
@@ -13,7 +13,7 @@ from tfrkit.readers.stages import AUGMENT_SCOPE
 from tfrkit.records.example import Record, parse
 from tfrkit.records.shards import Shard, located_payloads, require_unchanged
 
-Located = tuple[str, Record]
+Located = tuple[Location, Record]
 
 
 def explain(
@@ -21,9 +21,8 @@ def explain(
 ) -> Error:
     """The `Error` to raise for `error`, which came after `batches` good batches."""
     if AUGMENT_SCOPE in error.message:
-        return Error(
-            f"augment failed on batch {batches} of {shards[0].name}: {_on_one_line(error)}"
-        )
+        cause = f"augment failed on batch {batches} of {shards[0].name}: {_on_one_line(error)}"
+        return Error(cause)
     reach = batches * plan.batch_size * (plan.shard[1] if plan.shard else 1) + 2 * plan.reach
     try:
         require_unchanged(shards)
@@ -33,8 +32,9 @@ def explain(
         return found
     who = f"the service at {plan.service}" if plan.service else "TensorFlow"
     return Error(
-        f"{shards[0].name}: {who} failed on batch {batches}, though the records read so far "
-        f"fit the layout. It said: {_on_one_line(error)}"
+        f"{who} failed on batch {batches}, though the records read so far fit the layout. It "
+        f"said: {_on_one_line(error)}",
+        path=shards[0].name,
     )
 
 
@@ -45,9 +45,9 @@ def explain_records(error: tf.errors.OpError, batch: Iterable[Located], layout: 
         _search(records, layout, error, one_size=True)
     except Error as found:
         return found
-    return Error(
-        f"{records[0][0]}: TensorFlow failed on this record's batch: {_on_one_line(error)}"
-    )
+    path, record = records[0][0]
+    cause = f"TensorFlow failed on this record's batch: {_on_one_line(error)}"
+    return Error(cause, path=path, record=record)
 
 
 def _on_one_line(error: tf.errors.OpError) -> str:
@@ -56,7 +56,7 @@ def _on_one_line(error: tf.errors.OpError) -> str:
 
 def _records(shards: Sequence[Shard], reach: int) -> Iterator[Located]:
     for where, payload in located_payloads(shards, reach):
-        with located(where):
+        with located(*where):
             record = parse(payload)
         yield where, record
 
@@ -64,12 +64,12 @@ def _records(shards: Sequence[Shard], reach: int) -> Iterator[Located]:
 def _search(
     records: Iterable[Located], layout: Layout, error: tf.errors.OpError, one_size: bool
 ) -> None:
-    first: dict[str, tuple[tuple[int, int], str]] = {}
+    first: dict[str, tuple[tuple[int, int], Location]] = {}
     must_agree = layout.of_any_size if one_size else []
     decode = re.search("decode|jpeg", error.message, re.IGNORECASE)
     encoded = [picture for picture in layout.pictures if decode and picture.format in PICTURE_FILES]
     for where, record in records:
-        with located(where):
+        with located(*where):
             sizes = check_record(layout, record)
             for picture in encoded:
                 _try_decoding(picture, record)
@@ -77,9 +77,10 @@ def _search(
                 size, there = first.setdefault(picture.name, (sizes[picture.name], where))
                 if size != sizes[picture.name]:
                     raise Error(
-                        f'"{picture.key}" is {times(sizes[picture.name])}, but {times(size)} '
-                        f"in {there}, and one batch cannot hold mixed sizes. Pass "
-                        "resize=(height, width), or batch_size=1."
+                        f'"{picture.key}" is {times(sizes[picture.name])}, but {times(size)} in '
+                        f"{there}, and one batch cannot hold mixed sizes.",
+                        cure="Pass resize=(height, width), or batch_size=1.",
+                        key=picture.key,
                     )
 
 
@@ -87,11 +88,13 @@ def _try_decoding(picture: Picture, record: Record) -> None:
     try:
         unpack(picture, {picture.key: tf.constant(record[picture.key].values[0])})
     except tf.errors.OpError as error:
-        raise Error(f'"{picture.key}": {undecodable(error)}') from None
+        with about_key(picture.key):
+            raise undecodable(error) from None
 
 
 def undecodable(error: tf.errors.OpError) -> Error:
     cause = _on_one_line(error).split("}} ")[-1].split(" [Op:")[0]
     return Error(
-        f"the picture cannot be decoded ({cause}). Write the file again with that picture replaced."
+        f"the picture cannot be decoded ({cause}).",
+        cure="Write the file again with that picture replaced.",
     )

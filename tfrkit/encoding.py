@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfrkit import picture_files
-from tfrkit.errors import Error, listing, located, suggestion, times
+from tfrkit.errors import Error, about_key, listing, suggestion, times
 from tfrkit.features import (
     PICTURE_FILES,
     Boxes,
@@ -31,16 +31,18 @@ def encode_example(layout: Layout, example: Mapping[str, Any]) -> bytes:
     for name in example:
         if name not in names:
             raise Error(
-                f'"{name}" is not in the layout, which has {listing(names)}, and would be lost.'
-                f"{suggestion(name, names) or ' Remove it, or add it to the layout.'}"
+                f'"{name}" is not in the layout, which has {listing(names)}, and would be lost.',
+                cure=suggestion(name, names) or "Remove it, or add it to the layout.",
             )
     record: dict[str, Stored] = {}
     for feature in _given_sizes_first(layout):
         if feature.name not in example and not isinstance(feature, Note):
             if isinstance(feature, Scalar) and feature.default is not None:
                 continue
-            raise Error(f'"{feature.name}" is missing; the example has {listing(example)}. Add it.')
-        with located(f'"{feature.name}"'):
+            raise Error(
+                f'"{feature.name}" is missing; the example has {listing(example)}.', cure="Add it."
+            )
+        with about_key(feature.name):
             for key, values in _values(feature, example.get(feature.name)).items():
                 if key not in record:
                     record[key] = Stored(feature.stored[key], values)
@@ -64,8 +66,8 @@ def _require_same_size(
             stored = earlier[place] if place < len(earlier) else "too short"
             if stored != own[place]:
                 raise Error(
-                    f'its "{side}" is {own[place]}, but an earlier feature made that {stored}. '
-                    "Features that share a size key must give one size."
+                    f'its "{side}" is {own[place]}, but an earlier feature made that {stored}.',
+                    cure="Features that share a size key must give one size.",
                 )
 
 
@@ -92,8 +94,8 @@ def _list(feature: Values, value: Any) -> list[Any]:
         raise Error(f"must be a list of values, not {value!r:.60}.")
     if len(value) > feature.length or (len(value) < feature.length and feature.pad is None):
         raise Error(
-            f"holds {len(value):,} values, but the layout has {feature.length:,}. Change length=; "
-            "with pad=, a list may be shorter."
+            f"holds {len(value):,} values, but the layout has {feature.length:,}.",
+            cure="Change length=; with pad=, a list may be shorter.",
         )
     return list(value)
 
@@ -102,8 +104,9 @@ def _boxes(feature: Boxes, value: Any) -> dict[str, list[Any]]:
     rows = _array(value)
     if rows.size and (rows.ndim != 2 or rows.shape[1] != 4 or len(rows) > feature.most):
         raise Error(
-            f"is {times(rows.shape)}, but the layout stores up to {feature.most:,} rows of "
-            "(ymin, xmin, ymax, xmax). Pass such rows, or raise most=."
+            f"is {times(rows.shape)}, but the layout stores up to {feature.most:,} rows of (ymin, "
+            "xmin, ymax, xmax).",
+            cure="Pass such rows, or raise most=.",
         )
     corners = [_number(corner, "float32") for corner in rows.ravel()]
     return {key: corners[i :: len(feature.stored)] for i, key in enumerate(feature.stored)}
@@ -119,7 +122,7 @@ def _array(value: Any) -> np.ndarray:
     try:
         return np.asarray(value)
     except ValueError as error:
-        raise Error(f"is not an array ({error}). Pass a NumPy array.") from None
+        raise Error(f"is not an array ({error}).", cure="Pass a NumPy array.") from None
 
 
 def _number(value: Any, dtype: str) -> float | int:
@@ -132,7 +135,7 @@ def _number(value: Any, dtype: str) -> float | int:
     # A fraction may round to the nearest float32; a whole number, such as a class, may not.
     rounds = dtype == "float32" and array.dtype.kind == "f"
     if not np.isfinite(kept) or (kept != number and not rounds):
-        raise Error(f"{number} cannot be stored as {dtype}. Mend it, or change the dtype.")
+        raise Error(f"{number} cannot be stored as {dtype}.", cure="Mend it, or change the dtype.")
     return kept
 
 
@@ -176,8 +179,9 @@ def _pixels(feature: Picture, value: Any) -> np.ndarray:
     if pixels.dtype.name != feature.dtype:
         found = pixels.dtype.name if pixels.ndim else type(value).__name__
         raise Error(
-            f"is {found}, but the layout stores an array of {feature.dtype}. Pass the pixels as "
-            "they are to be stored, before any scaling, or change the feature's dtype."
+            f"is {found}, but the layout stores an array of {feature.dtype}.",
+            cure="Pass the pixels as they are to be stored, before any scaling, or change the "
+            "feature's dtype.",
         )
     if isinstance(feature, Mask) and feature.dtype == "int64":
         require_int32(pixels)
@@ -195,8 +199,10 @@ def _require_shape(feature: Picture, shape: tuple[int, ...]) -> None:
         or any(side not in (None, n) for side, n in zip(wanted, shape, strict=True))
     ):
         raise Error(
-            f"is {times(shape)}, but the layout stores {times(wanted)} (height, width, channels). "
-            "Pass one picture of the stored size, or change the layout."
+            f"is {times(shape)}, but the layout stores {times(wanted)} (height, width, channels).",
+            cure="Pass one picture of the stored size, or change the layout.",
         )
     if feature.size_keys and feature.shape[0] == feature.shape[1] and shape[0] != shape[1]:
-        raise Error(f"is {times(shape)}, but one key holds both sides. Pass a square picture.")
+        raise Error(
+            f"is {times(shape)}, but one key holds both sides.", cure="Pass a square picture."
+        )

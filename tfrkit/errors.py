@@ -7,20 +7,82 @@ import os
 import sys
 import traceback
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple, Self
+
+
+class Location(NamedTuple):
+    path: str
+    record: int | None = None
+
+    def __str__(self) -> str:
+        return self.path if self.record is None else f"{self.path}, record {self.record}"
 
 
 class Error(ValueError):
-    """A fault of a file, a layout or an argument. The message says where, what and what next.
+    """A fault of a file, a layout or an argument. Its message is made from its fields.
 
-    Each argument is one line of it. A line break inside one came from a name, and is spelled out.
+    Attributes:
+        cause: what is wrong.
+        cure: what to do about it. Empty where the cause says that too.
+        path, record, key: the file, the record (from 0) and the key in it. None where unknown.
+        where: how the message names the place, if that is more than `path` and `record`.
     """
 
     ag_pass_through = True  # Raised inside `Dataset.map`, AutoGraph would change its type.
 
+    def __init__(
+        self,
+        cause: str = "",
+        *more_lines: str,
+        cure: str = "",
+        path: object = None,
+        record: int | None = None,
+        key: str | None = None,
+        where: str = "",
+    ) -> None:
+        self.cause, self.cure, self.where = cause, cure, where
+        self.path = None if path is None else str(path)
+        self.record, self.key = record, key
+        super().__init__(self.message, *more_lines)
+
+    @property
+    def message(self) -> str:
+        text = f"{self.cause} {self.cure}" if self.cure else self.cause
+        if self.path is None:
+            return text
+        return f"{self.where or Location(self.path, self.record)}: {text}"
+
+    def updated(self, **fields: object) -> Self:
+        """This error, with some of its fields changed."""
+        vars(self).update(fields)
+        self.args = (self.message, *self.args[1:])
+        return self
+
     def __str__(self) -> str:
-        return "\n".join(printable(line) for line in map(str, self.args))
+        # A line break inside a line came from a name, and is spelled out.
+        return "\n".join(printable(str(line)) for line in self.args)
+
+
+@contextmanager
+def located(path: object, record: int | None = None, *, where: str = "") -> Iterator[None]:
+    """Give an `Error` raised inside its file and record, unless it names a file already."""
+    try:
+        yield
+    except Error as error:
+        if error.path is None:
+            error.updated(path=str(path), record=record, where=where)
+        raise error from None
+
+
+@contextmanager
+def about_key(key: str) -> Iterator[None]:
+    """Give an `Error` raised inside the key that it concerns, and name that in its cause."""
+    try:
+        yield
+    except Error as error:
+        raise error.updated(key=key, cause=f'"{key}": {error.cause}') from None
 
 
 def printable(text: str) -> str:
@@ -34,17 +96,6 @@ def warn(message: str, kind: type[Warning] = UserWarning) -> None:
     files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
     level = next((n for n, file in enumerate(files, start=1) if not file.startswith(package)), 1)
     warnings.warn(printable(message), kind, stacklevel=level)
-
-
-@contextmanager
-def located(where: str | Callable[[], str]) -> Iterator[None]:
-    """Put `where` in front of the message of an `Error` raised inside."""
-    try:
-        yield
-    except Error as error:
-        first, *rest = error.args
-        error.args = (f"{where() if callable(where) else where}: {first}", *rest)
-        raise error from None
 
 
 def times(shape: Iterable[object]) -> str:
@@ -64,13 +115,14 @@ def listing(names: Iterable[object], most: int = 20) -> str:
 
 def suggestion(name: object, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(str(name), list(known), n=1)
-    return f' Did you mean "{nearest[0]}"?' if nearest else ""
+    return f'Did you mean "{nearest[0]}"?' if nearest else ""
 
 
 def one_of(argument: str, value: object, known: Collection[str]) -> str:
     if not isinstance(value, str) or value not in known:
         raise Error(
-            f"{argument} must be one of {listing(known)}, not {value!r}.{suggestion(value, known)}"
+            f"{argument} must be one of {listing(known)}, not {value!r}.",
+            cure=suggestion(value, known),
         )
     return value
 

@@ -140,7 +140,8 @@ class Boxes(Feature):
         if not self.name.endswith("boxes"):
             raise Error(
                 f'"{self.name}": the name of Boxes must end in "boxes", which is how flips and '
-                "crops find them in a batch. Give the record's own name as key=."
+                "crops find them in a batch.",
+                cure="Give the record's own name as key=.",
             )
 
     @property
@@ -188,8 +189,9 @@ class Picture(Feature):
         self._set(shape=(*sides, whole_number("channels", self.shape[2])))
         if self.format in ("raw", "list") and None in sides:
             raise Error(
-                f'"{self.name}": raw bytes do not say their size. Give height and width as '
-                'numbers, or as the keys that hold them: ("image/height", "image/width", 3).'
+                f'"{self.name}": raw bytes do not say their size.',
+                cure="Give height and width as numbers, or as the keys that hold them: "
+                '("image/height", "image/width", 3).',
             )
         one_of(f"dtype of a {self.format} picture", self.dtype, _DTYPES[self.format])
         if self.channels_first and self.format in PICTURE_FILES:
@@ -276,8 +278,8 @@ class Encoded(Image):
         super().__post_init__()
         if self.shape[2] not in ((1, 3) if self.format == "jpeg" else (1, 3, 4)):
             raise Error(
-                f'"{self.name}": JPEG has 1 or 3 channels and PNG 1, 3 or 4, not {self.shape[2]}. '
-                "Raw takes any number."
+                f'"{self.name}": JPEG has 1 or 3 channels and PNG 1, 3 or 4, not {self.shape[2]}.',
+                cure="Raw takes any number.",
             )
 
 
@@ -334,7 +336,7 @@ class Layout:
             ("key", [*keys, *size_keys]),
         ):
             if twice := sorted({name for name in names if names.count(name) > 1}):
-                raise Error(f"Two features have the {what} {listing(twice)}. Rename one.")
+                raise Error(f"Two features have the {what} {listing(twice)}.", cure="Rename one.")
 
     @property
     def outputs(self) -> list[Output]:
@@ -390,5 +392,7 @@ class Layout:
 def require_layout(layout: object) -> Layout:
     if not isinstance(layout, Layout):
         hint = "Call it to get the layout" if callable(layout) else "Make one with tfrkit.layouts"
-        raise Error(f"layout must be a Layout, not {layout!r}. {hint}, as in layouts.mnist().")
+        raise Error(
+            f"layout must be a Layout, not {layout!r}.", cure=f"{hint}, as in layouts.mnist()."
+        )
     return layout

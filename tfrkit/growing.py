@@ -18,13 +18,14 @@ def grow(source: Sequence[str | Path], path: str | os.PathLike[str], megabytes: 
     if not isinstance(megabytes, numbers.Real) or not 0 < megabytes < math.inf:
         raise Error(f"megabytes must be a number above 0, not {megabytes!r}.")
     if {shard.compression for shard in shards} not in ({None}, {"GZIP"}):
-        raise Error(f"{shards[0].name}: only plain files, or only GZIP files, can be grown.")
+        raise Error("only plain files, or only GZIP files, can be grown.", path=shards[0].name)
     copies = math.ceil(megabytes * 1e6 / sum(shard.size for shard in shards))
     folder = next(folder for folder in target.resolve().parents if folder.is_dir())
     if megabytes * 1e6 > (free := shutil.disk_usage(folder).free):
         raise Error(
-            f"{target}: {megabytes:,.0f} MB will not fit in the {free / 1e6:,.0f} MB free. "
-            "Ask for less, or use another disk (TMPDIR moves temporary files)."
+            f"{megabytes:,.0f} MB will not fit in the {free / 1e6:,.0f} MB free.",
+            cure="Ask for less, or use another disk (TMPDIR moves temporary files).",
+            path=target,
         )
 
     def chunks() -> Iterator[bytes]:

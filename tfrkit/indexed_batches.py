@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from tfrkit._tensorflow import tf
-from tfrkit.batches import Batches, Pass
+from tfrkit.batches import Batches
 from tfrkit.checks import fit_plan
 from tfrkit.decode import batch_spec
 from tfrkit.indexed_records import Records, Selection
 from tfrkit.indexing import Index
+from tfrkit.open_passes import Pass
 from tfrkit.readers.handing import ahead
 from tfrkit.readers.indexed import indexed
 from tfrkit.readers.plan import CORES, Plan

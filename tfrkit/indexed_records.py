@@ -61,8 +61,9 @@ class Records(Sequence[Batch]):
             raise Error(f"A record's number must be a whole number, not {place!r}.")
         if not -count <= int(place) < count:
             raise NoSuchRecord(
-                f"{selection.index.shards[0].name}: there is no record {place:,}. Pass a number "
-                f"from 0 to {count - 1:,}."
+                f"there is no record {place:,}.",
+                cure=f"Pass a number from 0 to {count - 1:,}.",
+                path=selection.index.shards[0].name,
             )
         chosen = np.array([selection.numbers[int(place)]])
         _, arrays = selection.convert(chosen, Gatherer(selection.index)(chosen))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit.errors import Error, located
+from tfrkit.errors import Error, Location, located
 from tfrkit.features import Layout, Output, Picture, Scalar
 from tfrkit.matching import check_record, missing_keys_counted
 from tfrkit.progress import progress_bar
@@ -34,9 +34,10 @@ class Index:
         for shard in shards:
             if shard.compression:
                 raise Error(
-                    f"{shard.name}: the indexed reader cannot jump to a record of a "
-                    f'{shard.compression} file. Use reader="batch_first", or write or unpack '
-                    "the file without compression."
+                    f"the indexed reader cannot jump to a record of a {shard.compression} file.",
+                    cure='Use reader="batch_first", or write or unpack the file without '
+                    "compression.",
+                    path=shard.name,
                 )
         self.shards, self.layout = shards, layout
         pieces: dict[str, list[np.ndarray]] = defaultdict(list)
@@ -65,9 +66,9 @@ class Index:
     def files_of(self, numbers: Any) -> Any:
         return self.firsts.searchsorted(numbers, side="right") - 1
 
-    def where(self, number: int) -> str:
+    def location(self, number: int) -> Location:
         file = self.files_of(number)
-        return self.shards[file].record_name(number - self.firsts[file])
+        return self.shards[file].location(int(number - self.firsts[file]))
 
 
 def _blocks(shards: Sequence[Shard]) -> Iterator[tuple[int, Block]]:
@@ -85,7 +86,7 @@ def _columns(block: Block, layout: Layout, shard: Shard, first: int) -> Columns:
     columns, usual = locate(block, {key: f.stored[key] for f in single for key in f.stored})
     for row in np.flatnonzero(~_fitting(columns, single, usual)):
         start, stop = block.starts[row], block.stops[row]
-        with located(shard.record_name(first + int(row))):
+        with located(*shard.location(first + int(row))):
             record = parse(block.data[start:stop])
             check_record(layout, record)
         for key, column in columns.items():

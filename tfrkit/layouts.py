@@ -52,7 +52,9 @@ def super_resolution(height: int, width: int, scale: int, channels: int = 3) -> 
     if whole_number("scale", scale) > min(
         whole_number("height", height), whole_number("width", width)
     ):
-        raise Error(f"scale={scale} leaves no pixels of a {height}×{width} picture. Lower it.")
+        raise Error(
+            f"scale={scale} leaves no pixels of a {height}×{width} picture.", cure="Lower it."
+        )
     image = Raw("image", (height // scale, width // scale, channels))
     return Layout([image, label], "super_resolution")
 

@@ -24,8 +24,9 @@ class Limit(NamedTuple):
 
     def refusal(self, what: str) -> PastLimit:
         return PastLimit(
-            f"{what}, past the limit of {self.value:,} {self.unit}. If that is meant, raise the "
-            f"limit with the environment variable {self.variable}."
+            f"{what}, past the limit of {self.value:,} {self.unit}.",
+            cure="If that is meant, raise the limit with the environment variable "
+            f"{self.variable}.",
         )
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfrkit import picture_files
-from tfrkit.errors import Error, listing, located, suggestion, times
+from tfrkit.errors import Error, about_key, listing, suggestion, times
 from tfrkit.features import (
     PICTURE_FILES,
     RAW_DTYPES,
@@ -31,7 +31,7 @@ _COUNTED_RECORDS, _COUNTED_BYTES = 100_000, 2**28
 
 
 class MissingKey(Error):
-    key = ""
+    pass
 
 
 def adapted(layout: Layout, record: Record) -> Layout:
@@ -64,7 +64,7 @@ def check_record(layout: Layout, record: Record) -> dict[str, tuple[int, int]]:
         check_keys(feature, record)
     sizes = {}
     for feature in layout.outputs:
-        with located(f'"{feature.key}"'):
+        with about_key(feature.key):
             if isinstance(feature, Picture):
                 sizes[feature.name] = picture_size(feature, record)
                 if isinstance(feature, Mask) and feature.dtype == "int64":
@@ -83,28 +83,27 @@ def check_keys(feature: Output, record: Record) -> None:
         if key not in record:
             if wanted is None and not isinstance(feature, Picture):
                 continue
-            cure = (
-                suggestion(key, record) or " `tfrkit inspect` prints a layout that fits the file."
+            cure = suggestion(key, record) or "`tfrkit inspect` prints a layout that fits the file."
+            raise MissingKey(
+                f'the key "{key}" is missing; the record has {listing(record)}.', cure=cure, key=key
             )
-            error = MissingKey(
-                f'the key "{key}" is missing; the record has {listing(record)}.{cure}'
-            )
-            error.key = key
-            raise error
         found, values = record[key]
         if found not in (dtype, None):
             raise Error(
                 f'"{key}" has the wrong type: it is stored as {_type_name(found)}, but is read as '
-                f"{_type_name(dtype)}. Change the feature in the layout, or write the file again."
+                f"{_type_name(dtype)}.",
+                cure="Change the feature in the layout, or write the file again.",
+                key=key,
             )
         most = feature.length if isinstance(feature, Values) else 1
         padded = wanted is None and isinstance(feature, Scalar | Values)
         if len(values) > most if padded else wanted not in (None, len(values)):
             raise Error(
                 f'"{key}" holds {len(values):,} values, but the layout expects '
-                f"{f'{most:,} at most' if padded else 'one' if wanted == 1 else f'{wanted:,}'}. "
-                "Change the feature or leave it out: Values(name, length, pad=-1) takes any list "
-                "up to that length."
+                f"{f'{most:,} at most' if padded else 'one' if wanted == 1 else f'{wanted:,}'}.",
+                cure="Change the feature or leave it out: Values(name, length, pad=-1) takes any "
+                "list up to that length.",
+                key=key,
             )
 
 
@@ -124,7 +123,8 @@ def missing_keys_counted(shards: Sequence[Shard]) -> Iterator[None]:
                 seen, size = seen + 1, size + len(payload)
             else:
                 among = ""
-        raise Error(f"{error} It is missing from {lacking:,} of {among}{seen:,} records.") from None
+        cause = f"{error.cause} It is missing from {lacking:,} of {among}{seen:,} records."
+        raise error.updated(cause=cause) from None
 
 
 def _type_name(dtype: str) -> str:
@@ -141,7 +141,8 @@ def _check_exact(feature: Scalar, values: Sequence[float]) -> None:
             if np.array(value).astype(feature.dtype).item() != value:
                 raise Error(
                     f"{value} is stored as {feature.stored_as}, and is not exact as "
-                    f'{feature.dtype}. Give the Scalar dtype="{feature.stored_as}".'
+                    f"{feature.dtype}.",
+                    cure=f'Give the Scalar dtype="{feature.stored_as}".',
                 )
 
 
@@ -155,7 +156,8 @@ def require_int32(mask: np.ndarray) -> None:
     if too_large.size:
         raise Error(
             f"the class number {too_large[0]} does not fit in int32, the type of a mask in a "
-            "batch. Number the classes from 0."
+            "batch.",
+            cure="Number the classes from 0.",
         )
 
 
@@ -175,13 +177,13 @@ def boxes_of(feature: Boxes, record: Record) -> np.ndarray:
     counts = [len(values) for values in lists]
     if len(set(counts)) > 1 or sum(counts) % 4:
         raise Error(
-            f"its {' and '.join(map(str, counts))} corners do not make whole boxes. Write the "
-            "record again."
+            f"its {' and '.join(map(str, counts))} corners do not make whole boxes.",
+            cure="Write the record again.",
         )
     if sum(counts) > 4 * feature.most:
         raise Error(
-            f"it holds {sum(counts) // 4:,} boxes, but the layout has room for {feature.most:,}. "
-            "Raise most= of its Boxes; tfrkit.inspect(source).layout has room for all."
+            f"it holds {sum(counts) // 4:,} boxes, but the layout has room for {feature.most:,}.",
+            cure="Raise most= of its Boxes; tfrkit.inspect(source).layout has room for all.",
         )
     return np.array([list(values) for values in lists], np.float32).T.reshape(-1, 4)
 
@@ -193,7 +195,9 @@ def stated_shape(feature: Picture, record: Record) -> list[Any]:
         if isinstance(side, str):
             key, place = source_of(side)
             if len(values := _values(record, key)) <= (place or 0):
-                raise Error(f'"{key}" is too short to hold its size. Write the record again.')
+                raise Error(
+                    f'"{key}" is too short to hold its size.', cure="Write the record again."
+                )
             shape[axis] = values[place or 0]
     return shape
 
@@ -212,7 +216,8 @@ def picture_size(feature: Picture, record: Record) -> tuple[int, int]:
     if any(isinstance(n, int) and n != side for n, side in zip(feature.shape, size, strict=False)):
         raise Error(
             f"the size is wrong: the picture is {times(size)}, but the layout expects "
-            f"{times(feature.shape[:2])}. Pass resize=(height, width)."
+            f"{times(feature.shape[:2])}.",
+            cure="Pass resize=(height, width).",
         )
     return size
 
@@ -220,14 +225,17 @@ def picture_size(feature: Picture, record: Record) -> tuple[int, int]:
 def tensor_pixels(feature: Picture, data: bytes) -> np.ndarray:
     tensor = parse_tensor(data)
     if tensor is None:
-        raise Error(f"its {len(data):,} bytes are not a whole serialized tensor. Write it again.")
+        raise Error(
+            f"its {len(data):,} bytes are not a whole serialized tensor.", cure="Write it again."
+        )
     pixels = tensor[..., None] if tensor.ndim == 2 else tensor
     if tensor.ndim == 3 and feature.channels_first:
         pixels = tensor.transpose(1, 2, 0)
     if pixels.ndim != 3 or (pixels.shape[2], pixels.dtype) != (feature.shape[2], feature.dtype):
         raise Error(
             f"the tensor is {times(tensor.shape)} {tensor.dtype}, but the layout expects "
-            f"{times(feature.shape)} {feature.dtype}. Change the layout, or write the record again."
+            f"{times(feature.shape)} {feature.dtype}.",
+            cure="Change the layout, or write the record again.",
         )
     return pixels
 
@@ -238,7 +246,8 @@ def _raw_size(feature: Picture, record: Record) -> tuple[int, int]:
     if min(shape) < 1:
         raise Error(
             f"its size is stored as {times(shape)} under {listing(feature.size_keys)}, which no "
-            "picture has. Write the record again."
+            "picture has.",
+            cure="Write the record again.",
         )
     values = math.prod(shape)
     expected = values * (1 if listed else np.dtype(feature.dtype).itemsize)
@@ -255,5 +264,6 @@ def _raw_size(feature: Picture, record: Record) -> tuple[int, int]:
         cure += f" They would also fit a dtype of {listing(fits)}."
     raise Error(
         f"the size is wrong: it holds {len(data):,} {'values' if listed else 'bytes'}, but the "
-        f"layout expects {times(shape)} {feature.dtype} ({expected:,}). {cure}"
+        f"layout expects {times(shape)} {feature.dtype} ({expected:,}).",
+        cure=cure,
     )

@@ -49,7 +49,8 @@ def layout_for(
         with located(shards[0].name):
             inference = infer(survey, hint)
             if (given := inference.layout) is None:
-                error = Ambiguous(inference.why_none)
+                why = inference.error or Error()
+                error = Ambiguous(why.cause, cure=why.cure, key=why.key)
                 error.inference, error.records = inference, survey.contents.first
                 raise error
         notes = _notes(survey, inference, given, shuffle, hint is None)

@@ -11,7 +11,7 @@ from tfrkit._tensorflow import tf
 from tfrkit.checks import fit_layout
 from tfrkit.decode import decode_batch, decode_example
 from tfrkit.diagnosis import undecodable
-from tfrkit.errors import located
+from tfrkit.errors import Location, located
 from tfrkit.features import Layout, Scalar
 from tfrkit.indexing import Gatherer, Index
 from tfrkit.matching import check_record, missing_keys_counted
@@ -63,7 +63,7 @@ class Picker:
     def __init__(self, shards: Sequence[Shard], layout: Layout, most: int | None = None) -> None:
         self.layout = fit_layout(shards, layout)
         self._shards = shards
-        self._records: list[tuple[str, bytes]] = []
+        self._records: list[tuple[Location, bytes]] = []
         self.whole = most is None
         held = 0
         for where, payload in islice(located_payloads(shards), most):
@@ -71,7 +71,7 @@ class Picker:
                 self.whole = False
                 break
             self._records.append((where, payload))
-            held += len(where) + len(payload)
+            held += len(where.path) + len(payload)
 
     def __len__(self) -> int:
         return len(self._records)
@@ -84,7 +84,7 @@ class Picker:
         require_unchanged(self._shards)
         records = [self._records[number] for number in numbers]
         for where, payload in records:
-            with missing_keys_counted(self._shards), located(where):
+            with missing_keys_counted(self._shards), located(*where):
                 check_record(self.layout, parse(payload))
         if not self.layout.of_any_size and all(p.format == "raw" for p in self.layout.pictures):
             batch = decode_batch(self.layout, tf.constant([payload for _, payload in records]))
@@ -92,8 +92,8 @@ class Picker:
         examples = [self._decode(*record) for record in records]
         return {f.name: [example[f.name] for example in examples] for f in self.layout.outputs}
 
-    def _decode(self, where: str, payload: bytes) -> dict[str, Any]:
-        with located(where):
+    def _decode(self, where: Location, payload: bytes) -> dict[str, Any]:
+        with located(*where):
             try:
                 example = decode_example(self.layout, tf.constant(payload))
             except tf.errors.OpError as error:

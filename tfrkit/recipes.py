@@ -154,8 +154,9 @@ def labelled(
     path = Path(shipped.SAMPLES if root is None else root, data.train if train else data.test)
     if root is None and name not in samples.NAMES:
         raise Error(
-            f'"{name}" does not come with the kit. Pass root=, the folder that holds {data.train}, '
-            'or use "photos", a sample in the same layout.'
+            f'"{name}" does not come with the kit.',
+            cure=f'Pass root=, the folder that holds {data.train}, or use "photos", a sample in '
+            "the same layout.",
         )
     original = Plan(reader="queue", batch_size=500, threads=2, epochs=None, queue_reserve=1000)
     if not train:
@@ -176,8 +177,9 @@ def domains(
         raise Error("Pass both domains, a and b, or neither to read the samples.")
     if options.get("epochs") is not None:
         raise Error(
-            "Domains of two lengths have no epoch in common, so they repeat for ever. Leave out "
-            "epochs, and count steps with itertools.islice or Keras's steps_per_epoch."
+            "Domains of two lengths have no epoch in common, so they repeat for ever.",
+            cure="Leave out epochs, and count steps with itertools.islice or Keras's "
+            "steps_per_epoch.",
         )
     original = Plan(reader="queue", batch_size=1, threads=8, shuffle=1000, epochs=None)
     plan = _with(original, options)

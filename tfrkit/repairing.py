@@ -13,7 +13,7 @@ from tfrkit.progress import progress_bar
 from tfrkit.records import framing, origins
 from tfrkit.records.compression import compressed
 from tfrkit.records.finding import Source, find_files
-from tfrkit.records.salvage import Damage, walk
+from tfrkit.records.salvage import Damage, StreamDamage, walk
 from tfrkit.records.shards import Shard, require_unchanged, stamp_of
 from tfrkit.saving import save_bytes
 from tfrkit.writing import new_name
@@ -27,10 +27,12 @@ class Repair:
 
     def __repr__(self) -> str:
         lines = [f"Kept {counted(self.kept, 'record')} in {self.path}. {summary(self.lost)}"]
-        for file, record, offset, length, records, cause in self.lost:
+        for damage in self.lost:
+            file, record, offset, length, records, cause = damage
             what = "1 record" if records else "an unknown number of records"
             where = f"bytes {offset:,} to {offset + length - 1:,}"
-            where = f"all from expanded byte {offset:,}" if "stream" in cause else where
+            if isinstance(damage, StreamDamage):
+                where = f"all from expanded byte {offset:,}"
             lines.append(f"  {file}, record {record} ({where}): {cause}. Lost: {what}.")
         return "\n".join(map(printable, lines))
 
@@ -65,8 +67,9 @@ def repair(source: Source, path: str | os.PathLike[str], *, progress: bool | Non
         require_unchanged(stamps)
         if not kept:
             raise Error(
-                f"{paths[0]}: no sound record was found, so nothing was written. Check that this "
-                "is a TFRecord file, and fetch it again."
+                "no sound record was found, so nothing was written.",
+                cure="Check that this is a TFRecord file, and fetch it again.",
+                path=paths[0],
             )
 
     options = {"unit_scale": True, "total": sum(file.size for file in stamps), "delay": 0.5}

@@ -18,7 +18,9 @@ class NameTaken(Error):
 
 
 def name_taken(name: str) -> NameTaken:
-    return NameTaken(f"{name}: this file exists, and is left as it is. Choose a new name.")
+    return NameTaken(
+        "this file exists, and is left as it is.", cure="Choose a new name.", path=name
+    )
 
 
 def file_name(path: object) -> str:
@@ -28,7 +30,9 @@ def file_name(path: object) -> str:
     special = os.path.exists(name) and not os.path.isfile(name)
     if "://" in name or name.endswith(("/", os.sep)) or special:
         raise Error(
-            f"{name}: this is not the name of a local file. Pass one, such as train.tfrecords."
+            "this is not the name of a local file.",
+            cure="Pass one, such as train.tfrecords.",
+            path=name,
         )
     return name
 
@@ -177,16 +181,18 @@ def _remove(path: str) -> None:
 
 def _unwritable(name: str, error: OSError) -> Error:
     return Error(
-        f"{name}: cannot be written ({error.strerror}). Check the folder, its permissions and "
-        "the free space."
+        f"cannot be written ({error.strerror}).",
+        cure="Check the folder, its permissions and the free space.",
+        path=name,
     )
 
 
 def _not_replaced(name: str, error: OSError) -> Error:
     if getattr(error, "winerror", None) in _WINDOWS_FILE_IN_USE:
         return Error(
-            f"{name}: Windows cannot replace a file that is open, memory-mapped or read-only. "
-            "Close any program or unfinished loop over batches that reads it (the indexed reader "
-            "maps its files), or choose a new name."
+            "Windows cannot replace a file that is open, memory-mapped or read-only.",
+            cure="Close any program or unfinished loop over batches that reads it (the indexed "
+            "reader maps its files), or choose a new name.",
+            path=name,
         )
     return _unwritable(name, error)

@@ -74,6 +74,8 @@ def _require_tensorflow_reads_all(shard: Shard, count: int) -> None:
             pass
     if found != count:
         raise Error(
-            f"{shard.name}: this is several GZIP files joined together, and TensorFlow stops at "
-            f"one of the joins, after {found:,} of its {count:,} records. {REWRITE_MEMBERS}"
+            "this is several GZIP files joined together, and TensorFlow stops at one of the "
+            f"joins, after {found:,} of its {count:,} records.",
+            cure=REWRITE_MEMBERS,
+            path=shard.name,
         )

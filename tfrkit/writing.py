@@ -65,13 +65,13 @@ def write_examples(
     def frames(examples: Iterable[Mapping[str, Any]]) -> Iterator[bytes]:
         nonlocal count
         for example in examples:
-            with located(f"{name}, example {count}"):
+            with located(name, count, where=f"{name}, example {count}"):
                 payload = encode_example(layout, example)
             yield frame(payload)
             count += 1
         if count < shards:
             cure = "Ask for fewer shards" if count else "Was the generator already used up?"
-            raise Error(f"{name}: {count} examples would leave an empty file. {cure}")
+            raise Error(f"{count} examples would leave an empty file.", cure=cure, path=name)
 
     finals = [name] if shards == 1 else [shard_name(name, i, shards) for i in range(shards)]
     with drafts() as save, ExitStack() as cleanup:

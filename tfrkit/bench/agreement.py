@@ -42,8 +42,9 @@ def prove_agreement(shards: Sequence[Shard], layout: Layout, plans: Sequence[Pla
         else:
             continue
         raise Error(
-            f'{shards[0].name}: the reader "{plan.reader}" {problem}, so a race would mean '
-            "nothing. Check that nothing is writing to the file, or leave that reader out."
+            f'the reader "{plan.reader}" {problem}, so a race would mean nothing.',
+            cure="Check that nothing is writing to the file, or leave that reader out.",
+            path=shards[0].name,
         )
     return count
 

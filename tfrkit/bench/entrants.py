@@ -91,7 +91,8 @@ def _counter(name: str, place: str, batch_size: int) -> Callable[[Any], int]:
                 if devices.short_name(device) != place:
                     raise Error(
                         f'"{name}" was sent to {place}, but a batch came on {device}, so its time '
-                        "would mislead. Leave that device out."
+                        "would mislead.",
+                        cure="Leave that device out.",
                     )
                 seen.add(device)
         return batch_size
@@ -139,8 +140,9 @@ def _own(name: str, make: Pipeline) -> Entrant:
                 stack.callback(getattr(stream, "close", lambda: None))
                 if not (first := list(islice(stream, 1))):
                     raise Error(
-                        f'The pipeline "{name}" gave no batch. Its function must start afresh on '
-                        "each call, not return an iterator that is used up."
+                        f'The pipeline "{name}" gave no batch.',
+                        cure="Its function must start afresh on each call, not return an iterator "
+                        "that is used up.",
                     )
                 yield first.pop()  # Holding on to a batch would slow the pipeline.
                 yield from stream
@@ -151,7 +153,8 @@ def _own(name: str, make: Pipeline) -> Entrant:
         except (TypeError, IndexError):
             raise Error(
                 f'The pipeline "{name}" gave {type(batch).__name__}, whose examples cannot be '
-                "counted. A batch is an array or tensor, or a dict or tuple of them."
+                "counted.",
+                cure="A batch is an array or tensor, or a dict or tuple of them.",
             ) from None
 
     stream = start()

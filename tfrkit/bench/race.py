@@ -108,7 +108,9 @@ def line_up(
         layout = layout_for(shards, layout, resize, one_size=True)
         runners[:0] = entrants.readers(shards, layout, plan, names, places)
     if not runners:
-        raise Error("readers and pipelines leave nobody to race. Name a reader or a pipeline.")
+        raise Error(
+            "readers and pipelines leave nobody to race.", cure="Name a reader or a pipeline."
+        )
     settings = {
         **described(shards, workload),
         "batch_size": plan.batch_size,
@@ -124,7 +126,7 @@ def chosen_devices(devices: Sequence[str] | None) -> list[str]:
         return present()
     places = list(map(require_device, distinct("devices", devices, present())))
     if not places:
-        raise Error(f"devices is empty. Leave it out, or name some of {present()}.")
+        raise Error("devices is empty.", cure=f"Leave it out, or name some of {present()}.")
     return distinct("devices", places, present())
 
 

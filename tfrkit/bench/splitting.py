@@ -62,7 +62,7 @@ def stages(
     known = able([name for name in READERS if name != "queue"], shards)
     names = distinct("readers", known if readers is None else readers, known)
     if not names:
-        raise Error(f"readers is empty. Name some of {known}.")
+        raise Error("readers is empty.", cure=f"Name some of {known}.")
     settings = Plan(batch_size=batch_size, shuffle=shuffle, augment=augment, epochs=None, threads=1)
     plans = [replace(settings, reader=one_of("Each of readers", name, known)) for name in names]
     fitted = fit_layout(shards, layout)

@@ -89,7 +89,7 @@ def sweep(
                 grow(paths, Path(folder, "grown"), megabytes)
             lines = [line for value in values for line in lined_up(value, Path(folder))]
             if not lines:
-                raise Error('"indexed" cannot read "gzip". Add another reader or encoding.')
+                raise Error('"indexed" cannot read "gzip".', cure="Add another reader or encoding.")
             for row in take_turns(lines, repeats, seconds, progress):
                 yield row | {"sweep": over}
 

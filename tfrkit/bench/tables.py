@@ -80,5 +80,7 @@ def distinct(argument: str, values: object, example: object) -> list[Any]:
     if not isinstance(values, list | tuple | range):
         raise Error(f"{argument} must be a list such as {example}, not {values!r}.")
     if any(list(values).count(value) > 1 for value in values):
-        raise Error(f"{argument} holds a value twice: {values!r}. Raise repeats for more runs.")
+        raise Error(
+            f"{argument} holds a value twice: {values!r}.", cure="Raise repeats for more runs."
+        )
     return list(values)

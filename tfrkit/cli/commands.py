@@ -107,7 +107,9 @@ def show(options: Namespace) -> None:
     with _opened(options) as shards:
         if out.exists() and any(map(out.samefile, find_files(options.source))):
             raise Error(
-                f"{out}: the picture would replace the records that it shows. Change --out."
+                "the picture would replace the records that it shows.",
+                cure="Change --out.",
+                path=out,
             )
         try:
             layout = layout_for(shards, options.layout, options.resize)
@@ -115,7 +117,7 @@ def show(options: Namespace) -> None:
             if not error.inference.candidates:
                 raise
             preview.guesses(error, options.count).savefig(out)
-            raise Error(f"{error.args[0]} They are in {out}.") from None
+            raise error.updated(cure=f"{error.cure} They are in {out}.") from None
         print(f"Layout: {layout.name}")
         preview.first_examples(shards, layout, options.count).savefig(out)
     print(f"Wrote {printable(str(out))}")
@@ -161,5 +163,5 @@ def _require_writable(folder: Path) -> None:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise Error(
-            f"{folder}: results cannot be written here ({error.strerror}). Change --out."
+            f"results cannot be written here ({error.strerror}).", cure="Change --out.", path=folder
         ) from None

@@ -28,7 +28,7 @@ def first_examples(shards: Sequence[Shard], layout: Layout, count: int) -> Figur
 
     summed_up = layout.label or any(getattr(p, "planes", ()) for p in layout.pictures)
     first = shards[0].first_record()
-    with missing_keys_counted(shards), located(shards[0].record_name(0)):
+    with missing_keys_counted(shards), located(*shards[0].location(0)):
         area = sum(map(math.prod, check_record(adapted(layout, first), first).values()))
     room = min(_FOR_A_SUMMARY, _MOST_PIXELS // max(area, 1))
     records = Picker(shards, layout, max(count, room if summed_up else 0))

@@ -60,7 +60,7 @@ def convert(
     if not isinstance(folder, str | os.PathLike) or not os.path.isdir(
         top := Path(folder).expanduser()
     ):
-        raise Error(f"{folder}: no such folder. Name the folder that holds the pictures.")
+        raise Error("no such folder.", cure="Name the folder that holds the pictures.", path=folder)
     if kind is not None:
         one_of("kind", kind, folders.KINDS)
     name = new_name(path)
@@ -72,10 +72,12 @@ def convert(
             try:
                 seen[file] = photos.look_at(file)
             except Error as error:
-                job.left_out.append((file, error.args[0]))
+                job.left_out.append((file, error.message))
     if not seen:
         example = f" {job.left_out[0][0]}: {job.left_out[0][1]}." if job.left_out else ""
-        raise Error(f"{top}: holds no picture that can be read.{example} Check the folder.")
+        raise Error(
+            f"holds no picture that can be read.{example}", cure="Check the folder.", path=top
+        )
     groups = folders.by_folder(top, list(seen))
     kind = kind or folders.kind_of(top, groups)
     if kind != "domain":
@@ -85,7 +87,9 @@ def convert(
         layout, examples = kinds.pairs(job, names, [(seen[a], seen[b]) for a, b in matched])
     elif kind == "classes":
         if not (names := list(groups)):
-            raise Error(f'{top}: has no sub-folder of pictures to be a class. Try kind="domain".')
+            raise Error(
+                "has no sub-folder of pictures to be a class.", cure='Try kind="domain".', path=top
+            )
         layout, examples = kinds.classes(job, {n: [seen[f] for f in groups[n]] for n in names})
         empty = [x for x in top.iterdir() if x.is_dir() and x.name not in groups]
         job.left_out += [

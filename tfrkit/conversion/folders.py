@@ -59,8 +59,9 @@ def kind_of(folder: Path, groups: dict[str, list[Path]]) -> str:
         return "domain"
     if all(set(names.words(name)) & _SPLITS for name in folders) and not _named_as_pair(folders):
         raise Error(
-            f"{folder}: {listing(folders)} look like splits, not classes. Convert each by itself, "
-            'or pass kind="classes" (--kind classes).'
+            f"{listing(folders)} look like splits, not classes.",
+            cure='Convert each by itself, or pass kind="classes" (--kind classes).',
+            path=folder,
         )
     if len(folders) > 2:
         return "classes"
@@ -70,8 +71,10 @@ def kind_of(folder: Path, groups: dict[str, list[Path]]) -> str:
     if _named_as_pair(folders):
         return "pairs"
     raise Error(
-        f"{folder}: the files of {listing(folders)} have the same names, so they could be pairs "
-        'or two classes. Say which, with kind="pairs" or "classes" (--kind).'
+        f"the files of {listing(folders)} have the same names, so they could be pairs or two "
+        "classes.",
+        cure='Say which, with kind="pairs" or "classes" (--kind).',
+        path=folder,
     )
 
 
@@ -102,8 +105,9 @@ def paired(
     folders = sorted(filter(None, groups), key=_is_second)
     if len(folders) != 2:
         raise Error(
-            f"{folder}: pairs need exactly two sub-folders of pictures, not {listing(folders)}. "
-            "Name the folder that holds the two."
+            f"pairs need exactly two sub-folders of pictures, not {listing(folders)}.",
+            cure="Name the folder that holds the two.",
+            path=folder,
         )
     stems: dict[str, tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
     for side, name in enumerate(folders):
@@ -118,6 +122,8 @@ def paired(
             left_out += [(path, why) for path in first + second]
     if not pairs:
         raise Error(
-            f"{folder}: no file of {listing(folders)} has a namesake in the other. Rename them."
+            f"no file of {listing(folders)} has a namesake in the other.",
+            cure="Rename them.",
+            path=folder,
         )
     return folders, pairs

@@ -61,7 +61,7 @@ class Job:
                 return photo.path.read_bytes()
             except OSError as error:
                 raise Error(
-                    f"{photo.path}: cannot be read ({error.strerror}). Try again."
+                    f"cannot be read ({error.strerror}).", cure="Try again.", path=photo.path
                 ) from None
         if feature.format == "jpeg":
             self.changes["saved as JPEG"] += 1
@@ -125,8 +125,10 @@ def pairs(
     if not count:
         sizes = " and ".join(times(photo.size) for photo in found[0])
         raise Error(
-            f"{found[0][0].path}: this pair is {sizes}. A pair needs one size, or one picture a "
-            "whole number of times the other. Resize the files."
+            f"this pair is {sizes}.",
+            cure="A pair needs one size, or one picture a whole number of times the other. Resize "
+            "the files.",
+            path=found[0][0].path,
         )
     kept = _keep(job, found, [ratio == scale for ratio in ratios])
     if scale < 1:  # The smaller picture is the input, whatever the folders are called.
@@ -172,8 +174,10 @@ def _masked(job: Job, found: list[tuple[Photo, Photo]]) -> tuple[Layout, Example
     for _, mask in found:
         if mask.format == "JPEG" or not (mask.deep or mask.mode in ("1", "L", "P")):
             raise Error(
-                f"{mask.path}: a mask must hold one exact class number for each pixel, not "
-                f"{mask.mode} {mask.format}. Save the masks as grey or palette PNGs."
+                f"a mask must hold one exact class number for each pixel, not {mask.mode} "
+                f"{mask.format}.",
+                cure="Save the masks as grey or palette PNGs.",
+                path=mask.path,
             )
     kept = _keep(job, found, [image.size == mask.size for image, mask in found])
     image = job.encoded("image/encoded", [photo for photo, _ in kept])

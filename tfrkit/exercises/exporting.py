@@ -76,7 +76,9 @@ def read_export(path: Path) -> Export:
         if content["kind"] != _KIND:
             raise ValueError
         if content["format_version"] > FORMAT_VERSION:
-            raise Error(f"it has format version {content['format_version']}. Upgrade tfrkit")
+            raise Error(
+                f"it has format version {content['format_version']}.", cure="Upgrade tfrkit"
+            )
         rows = {str(row["name"]): row for row in content["progress"]}
         if any(row["status"] not in _STATUSES for row in rows.values()):
             raise ValueError
@@ -94,4 +96,4 @@ def read_export(path: Path) -> Export:
     except OSError as error:
         raise Error(f"it cannot be read ({error.strerror})") from None
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
-        raise Error("it is not a whole export of tfrkit. Ask for it again") from None
+        raise Error("it is not a whole export of tfrkit.", cure="Ask for it again") from None

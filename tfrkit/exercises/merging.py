@@ -53,7 +53,9 @@ def merge(folder: str | os.PathLike[str]) -> Class:
     Laptops differ, so each reader is compared only with `tf_data` on the same laptop.
     """
     if not (top := Path(folder).expanduser()).is_dir():
-        raise Error(f"{top}: no such folder. Name the one that holds the learners' files.")
+        raise Error(
+            "no such folder.", cure="Name the one that holds the learners' files.", path=top
+        )
     exports, notes = [], []
     for path in sorted(top.rglob("*")):
         file = path.relative_to(top)
@@ -78,7 +80,10 @@ def merge(folder: str | os.PathLike[str]) -> Class:
             )
     if not latest:
         raise Error(
-            f"{top}: holds no export of tfrkit. Learners make one with `tfrkit export`.", *notes
+            "holds no export of tfrkit.",
+            *notes,
+            cure="Learners make one with `tfrkit export`.",
+            path=top,
         )
     used = sorted(latest.values(), key=lambda export: export.path)
     names = [export.name or export.laptop for export in used]

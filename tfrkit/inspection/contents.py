@@ -1,7 +1,7 @@
 """What the records of a survey hold: totals for every key, and a check of every picture."""
 
 from tfrkit import picture_files
-from tfrkit.errors import Error, times
+from tfrkit.errors import Error, about_key, times
 from tfrkit.features import PICTURE_FILES, Layout, Picture
 from tfrkit.inspection import classics, names
 from tfrkit.inspection.problems import MOST_LISTED, Place, Problems
@@ -97,7 +97,7 @@ class Contents:
             try:
                 check_record(self.given, record)
             except Error as error:
-                self.problems.add_error(("layout", error.args[0].split('"')[1]), place, error)
+                self.problems.add_error(("layout", error.key), place, error)
         self.count += 1
         if self.count <= MOST_LISTED:
             self._places.append(place)
@@ -124,9 +124,10 @@ class Contents:
             return
         try:
             check_keys(picture, record)
-            if picture.format in PICTURE_FILES:
-                return self._check_file(reading, place, record)
-            self.pictures[reading.key].add(*picture_size(picture, record), picture.shape[2])
+            with about_key(reading.key):
+                if picture.format in PICTURE_FILES:
+                    return self._check_file(reading, place, record)
+                self.pictures[reading.key].add(*picture_size(picture, record), picture.shape[2])
             if picture.format == "raw" and not picture.size_keys:
                 self._fixed[reading.key] = len(values[0])
         except Error as error:
@@ -138,8 +139,7 @@ class Contents:
                 self.problems.add(("blank", reading.key), "error", place, cause, cure)
             else:
                 kind = "limit" if isinstance(error, PastLimit) else "picture"
-                prefix = "" if reading.key in error.args[0] else f'"{reading.key}": '
-                self.problems.add_error((kind, reading.key), place, error, prefix)
+                self.problems.add_error((kind, reading.key), place, error)
 
     def _check_file(self, reading: Reading, place: Place, record: Record) -> None:
         key, tally = reading.key, self.pictures[reading.key]

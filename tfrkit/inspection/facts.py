@@ -27,7 +27,7 @@ def facts_of(survey: Survey, inference: Inference) -> Facts:
         "layout": inference.layout and layout_text.to_text(inference.layout),
         "left_out": inference.left_out,
         "candidates": list(inference.candidates),
-        "why_no_layout": inference.why_none or None,
+        "why_no_layout": inference.error and inference.error.message,
         "problems": list(map(_problem, survey.problems.all())),
     }
 

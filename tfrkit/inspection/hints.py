@@ -41,12 +41,14 @@ def from_hint(text: str, contents: Contents, open_keys: list[str]) -> dict[str, 
         key, _, words = item.strip().rpartition("=")
         if key and key not in contents.tallies:
             known = listing(contents.tallies)
-            raise Error(f'no record has "{key}", only {known}.{suggestion(key, contents.tallies)}')
+            raise Error(
+                f'no record has "{key}", only {known}.', cure=suggestion(key, contents.tallies)
+            )
         raw = [key for key, reading in contents.readings.items() if reading.encoding in _FORMATS]
         if not (keys := [key] if key else open_keys or raw):
             raise Error(
-                f'"{text}" describes raw pixels, and no key is known to hold any. Leave the layout '
-                f'out, or name the key: "KEY={words}".'
+                f'"{text}" describes raw pixels, and no key is known to hold any.',
+                cure=f'Leave the layout out, or name the key: "KEY={words}".',
             )
         for key in keys:
             pictures[key] = _picture(key, words, contents)
@@ -68,8 +70,8 @@ def _picture(key: str, text: str, contents: Contents) -> Picture:
             options[word] = True
         else:
             raise Error(
-                f'"{word}" is not a shape such as 28x28x1, a dtype or "channels_first".'
-                + suggestion(word, [*RAW_DTYPES, "channels_first"])
+                f'"{word}" is not a shape such as 28x28x1, a dtype or "channels_first".',
+                cure=suggestion(word, [*RAW_DTYPES, "channels_first"]),
             )
     record = next(
         (x for x in contents.first if key in x and x[key].dtype == stored and x[key].values), None
@@ -77,7 +79,9 @@ def _picture(key: str, text: str, contents: Contents) -> Picture:
     size = shape[:2]
     if not all(isinstance(side, int) for side in size):
         if not reading.sizes or not record:
-            raise Error(f'no key gives the size of "{key}". Give it in numbers, as in 28x28x1.')
+            raise Error(
+                f'no key gives the size of "{key}".', cure="Give it in numbers, as in 28x28x1."
+            )
         shape[:2], size = reading.sizes[:2], list(reading.sizes.read(record)[:2])
         options.setdefault("channels_first", reading.sizes.channels_first)
     picture = Raw(key, (shape[0], shape[1], 1 if shape[2] is None else shape[2]), **options)

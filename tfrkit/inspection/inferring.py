@@ -5,7 +5,7 @@ import shlex
 from dataclasses import dataclass, field
 
 from tfrkit import layout_text, layouts
-from tfrkit.errors import listing
+from tfrkit.errors import Error, listing
 from tfrkit.features import Layout, Picture
 from tfrkit.inspection.composing import compose, plain_feature
 from tfrkit.inspection.contents import Contents
@@ -22,13 +22,14 @@ class Inference:
     left_out: dict[str, str] = field(default_factory=dict)
     candidates: dict[str, Layout] = field(default_factory=dict)
     """Guesses, the likeliest first, each under the words that choose it."""
-    why_none: str = ""
+    error: Error | None = None
+    """Why there is no layout."""
 
 
 def infer(survey: Survey, hint: str | None = None) -> Inference:
     contents = survey.contents
     if survey.payload != "Example":
-        return Inference(why_none=_not_examples(survey))
+        return Inference(error=_not_examples(survey))
     certain = {key: r.options[0] for key, r in contents.readings.items() if r.certain}
     # Beside a sure picture, a doubtful one holds things up only if its name says that it is one.
     doubtful = [r for r in contents.readings.values() if not r.certain and not (certain and r.weak)]
@@ -45,30 +46,32 @@ def infer(survey: Survey, hint: str | None = None) -> Inference:
     if certain:
         return Inference(*compose(contents, certain))
     if doubtful:
+        key, doubt = doubtful[0].key, doubtful[0].doubt
         cure = (
             "Write the file again, with one JPEG or PNG under a key, or raw pixels and their size."
         )
-        return Inference(why_none=f'"{doubtful[0].key}" {doubtful[0].doubt}. {cure}')
+        return Inference(error=Error(f'"{key}" {doubt}.', cure=cure, key=key))
     features = [plain_feature(key, contents) for key in sorted(contents.tallies)[:3]]
     some = [feature for feature in features if not isinstance(feature, str)]
-    cure = f" To read them, pass a layout: {layout_text.to_text(Layout(some))}" if some else ""
-    return Inference(
-        why_none=f"the records hold no image, only {listing(sorted(contents.tallies))}.{cure}"
-    )
+    cure = f"To read them, pass a layout: {layout_text.to_text(Layout(some))}" if some else ""
+    cause = f"the records hold no image, only {listing(sorted(contents.tallies))}."
+    return Inference(error=Error(cause, cure=cure))
 
 
-def _not_examples(survey: Survey) -> str:
+def _not_examples(survey: Survey) -> Error:
     if survey.payload == "SequenceExample":
         lists = [key for key, tally in survey.contents.tallies.items() if tally.in_lists]
-        return (
+        return Error(
             f"the records are tf.train.SequenceExamples, with the lists {listing(sorted(lists))}, "
-            "which no layout can read. Use tf.io.parse_sequence_example."
+            "which no layout can read.",
+            cure="Use tf.io.parse_sequence_example.",
         )
     if survey.payload == "empty":
-        return "there is no sound record to learn from."
-    return (
+        return Error("there is no sound record to learn from.")
+    return Error(
         f"the records are not tf.train.Examples, so no layout can read them: the first is "
-        f"{survey.description}. Check that this is the right file."
+        f"{survey.description}.",
+        cure="Check that this is the right file.",
     )
 
 
@@ -90,13 +93,14 @@ def _candidates(
         raw = {key: x for key, x in certain.items() if named and x.format in ("raw", "list")}
         name, layout = _classic(layout) or (as_hint(raw | chosen), layout)
         candidates[name] = layout
-    guesses = ", ".join(map(shlex.quote, candidates))
-    return Inference(
-        candidates=candidates,
-        why_none=f'"{leader.key}" {leader.doubt}. These guesses fit, the likeliest first: '
-        f'{guesses}. Pass one back, as in layout="{next(iter(candidates))}" or --layout '
-        f"{shlex.quote(next(iter(candidates)))}. `tfrkit show` draws them side by side.",
+    guesses, best = ", ".join(map(shlex.quote, candidates)), next(iter(candidates))
+    error = Error(
+        f'"{leader.key}" {leader.doubt}.',
+        cure=f"These guesses fit, the likeliest first: {guesses}. Pass one back, as in "
+        f'layout="{best}" or --layout {shlex.quote(best)}. `tfrkit show` draws them side by side.',
+        key=leader.key,
     )
+    return Inference(candidates=candidates, error=error)
 
 
 def _length(reading: Reading, contents: Contents) -> float:

@@ -30,7 +30,9 @@ class Problem:
     @property
     def where(self) -> str:
         file, record, offset = self.places[0]
-        where = origins.original_path(file) if record is None else origins.record_name(file, record)
+        if record is None:
+            return origins.original_path(file)
+        where = str(origins.original_location(file, record))
         return where if offset is None or file in origins.COPIES else f"{where} (byte {offset:,})"
 
     @property
@@ -68,15 +70,8 @@ class Problems:
     ) -> None:
         self._by_kind[kind] = Problem(severity, cause, cure, places, count)
 
-    def add_error(self, kind: Hashable, place: Place, error: Error, prefix: str = "") -> None:
-        """An error's message is its cause, and then a sentence or more of cure."""
-        message = error.args[0].removeprefix(place.file).lstrip(":, ")
-        if message.startswith("record "):
-            message = message.partition("): ")[2]
-        cause, _, cure = message.rpartition(". ")
-        self.add(
-            kind, "error", place, f"{prefix}{cause}." if cause else prefix + cure, cause and cure
-        )
+    def add_error(self, kind: Hashable, place: Place, error: Error) -> None:
+        self.add(kind, "error", place, error.cause, error.cure)
 
     def of_kind(self, *names: str) -> list[Problem]:
         """Kinds are tuples that start with a name."""

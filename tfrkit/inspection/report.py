@@ -36,8 +36,7 @@ def inspect(
     paths = find_files(source, gaps)
     contents = Contents(decode=True, layout=given)
     for gap in gaps:
-        name = gap.args[0].rpartition(": this shard")[0]
-        contents.problems.add_error(("gap", name), Place(name), gap)
+        contents.problems.add_error(("gap", gap.path), Place(str(gap.path)), gap)
     size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
     options = {"unit_scale": True, "total": size, "delay": 0.5}
     with progress_bar(None, show=progress, label="Inspect", unit="B", **options) as bar:
@@ -86,7 +85,8 @@ class Report:
         """
         contents = self._survey.contents
         if self.layout is None or not contents.first:
-            raise Error(f"{self.files[0]['path']}: {self._inference.why_none or 'no record fits.'}")
+            error = self._inference.error or Error("no record fits.")
+            raise Error(error.cause, cure=error.cure, path=self.files[0]["path"])
         layout = adapted(self.layout, contents.first[0])
         layout = layout if resize is None else layout.resized(resize)
         mixed = any(p.key in self._survey.mixed_sizes for p in layout.of_any_size)

@@ -14,7 +14,7 @@ from tfrkit.records import framing
 from tfrkit.records.compression import REWRITE_MEMBERS, Members
 from tfrkit.records.example import describe, parse_any
 from tfrkit.records.salvage import Damage, walk
-from tfrkit.records.shards import EMPTY, stamp_of
+from tfrkit.records.shards import empty_file, stamp_of
 
 
 @dataclass
@@ -115,8 +115,8 @@ class Survey:
             )
             self.problems.add(("members", path), "warning", Place(path), cause, REWRITE_MEMBERS)
         if not index:
-            cause, cure = EMPTY.split(". ", 1)
-            self.problems.add(("empty", path), "warning", Place(path), f"{cause}.", cure)
+            empty = empty_file(path)
+            self.problems.add(("empty", path), "warning", Place(path), empty.cause, empty.cure)
 
     def _add_damage(self, file: File, damage: Damage, number: int) -> None:
         lost = f"; {counted(damage.bytes, 'byte')} cannot be read"

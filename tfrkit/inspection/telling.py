@@ -105,6 +105,6 @@ def _labels(labels: Facts) -> list[str]:
 
 def _layout(inference: Inference) -> Section:
     if inference.layout is None:
-        return Section("Layout", lines=[f"None: {inference.why_none}"])
+        return Section("Layout", lines=[f"None: {inference.error}"])
     lines = [f'"{key}" is left out: {why}.' for key, why in inference.left_out.items()]
     return Section("Layout", lines=lines, code=layout_text.to_text(inference.layout, "    "))

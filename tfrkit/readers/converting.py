@@ -66,7 +66,7 @@ class Converter:
             return numbers, arrays | self._parse(gathered)
         except tf.errors.OpError as error:
             gather, index = Gatherer(self._index), self._index
-            records = ((index.where(n), gather.record(n)) for n in sorted(numbers.tolist()))
+            records = ((index.location(n), gather.record(n)) for n in sorted(numbers.tolist()))
             raise explain_records(error, records, index.layout) from None
 
     def _scalar(self, feature: Scalar, dtype: Any, gathered: Columns) -> np.ndarray:

@@ -45,7 +45,8 @@ class Plan:
         if self.shuffle is True:
             raise Error(
                 "shuffle is the size of a buffer, and True would be a buffer of one record, which "
-                "shuffles nothing. Pass a number such as shuffle=10_000, or 0 for file order."
+                "shuffles nothing.",
+                cure="Pass a number such as shuffle=10_000, or 0 for file order.",
             )
         if self.shuffle is False:
             object.__setattr__(self, "shuffle", 0)
@@ -65,11 +66,14 @@ class Plan:
                 inspect.signature(self.augment).bind("batch", "seed")
             except TypeError as error:
                 raise Error(
-                    f"augment must be a function (batch, seed) -> batch: {error}. Bind any other "
-                    "arguments first, as in functools.partial(augment.crop, size=(48, 48))."
+                    f"augment must be a function (batch, seed) -> batch: {error}.",
+                    cure="Bind any other arguments first, as in functools.partial(augment.crop, "
+                    "size=(48, 48)).",
                 ) from None
         if one_of("transfer", self.transfer, ("float32", "uint8")) == "uint8" and not self.device:
-            raise Error('transfer says how batches reach a device. Name one, as in device="GPU".')
+            raise Error(
+                "transfer says how batches reach a device.", cure='Name one, as in device="GPU".'
+            )
         if self.shard is not None:
             object.__setattr__(self, "shard", _share(self.shard))
         if self.service is not None:
@@ -136,6 +140,6 @@ def _check_service(address: object, reader: str) -> None:
         raise Error(f'service must be a dispatcher\'s "host:port", not {address!r}.')
     if reader not in ("tf_data", "batch_first"):
         raise Error(
-            f'service runs only tf.data pipelines, and "{reader}" is not one. Pass '
-            'reader="batch_first" or "tf_data".'
+            f'service runs only tf.data pipelines, and "{reader}" is not one.',
+            cure='Pass reader="batch_first" or "tf_data".',
         )

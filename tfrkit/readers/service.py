@@ -45,9 +45,11 @@ def served(
                     yield as_tensors(batch)
             if arrived != records:
                 raise Error(
-                    f"{shards[0].name}: the service at {plan.service} delivered {arrived:,} of "
-                    f"{records:,} records in epoch {epoch}. A worker was lost, or sees other "
-                    "files under these paths. Mend that, and iterate again."
+                    f"the service at {plan.service} delivered {arrived:,} of {records:,} records "
+                    f"in epoch {epoch}.",
+                    cure="A worker was lost, or sees other files under these paths. Mend that, "
+                    "and iterate again.",
+                    path=shards[0].name,
                 )
 
     with closing(epochs()) as batches:  # Each worker ends on a short batch of its own.
@@ -126,9 +128,9 @@ def _within(seconds: float, address: str, call: Callable[[], Any]) -> Any:
         return future.result(seconds + 1)
     except (TimeoutError, tf.errors.DeadlineExceededError):
         raise Error(
-            f"The tf.data service at {address} sent nothing for {seconds:g} seconds. A worker or "
-            f"the dispatcher has stopped, or no worker has joined. Start them and iterate again, "
-            f"or set {_PATIENCE} to more seconds if a batch can take that long."
+            f"The tf.data service at {address} sent nothing for {seconds:g} seconds.",
+            cure="A worker or the dispatcher has stopped, or no worker has joined. Start them and "
+            f"iterate again, or set {_PATIENCE} to more seconds if a batch can take that long.",
         ) from None
 
 
@@ -145,6 +147,6 @@ def require_listening(address: str) -> None:
         socket.create_connection((host.strip("[]"), int(port)), min(_patience(), 5)).close()
     except (OSError, UnicodeError) as error:
         raise Error(
-            f"No tf.data service answers at {address} ({error}). Start its dispatcher, and pass "
-            "the dispatcher's address."
+            f"No tf.data service answers at {address} ({error}).",
+            cure="Start its dispatcher, and pass the dispatcher's address.",
         ) from None

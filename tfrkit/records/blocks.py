@@ -86,7 +86,9 @@ def _walk(data: bytes) -> tuple[list[int], list[int], list[int]]:
 
 def _damage(path: str) -> Error:
     deque(read_frames(path, None), maxlen=0)  # Slower, but it says what is wrong, and where.
-    return Error(f"{path}: the file changed while it was read. Wait for its writer to finish.")
+    return Error(
+        "the file changed while it was read.", cure="Wait for its writer to finish.", path=path
+    )
 
 
 def windows(data: object, length: int) -> np.ndarray:

@@ -78,13 +78,14 @@ def parse(payload: bytes) -> dict[str, Stored]:
     features, lists = parse_any(payload)
     if lists:
         raise Error(
-            "the record is a tf.train.SequenceExample, whose feature lists no layout can read. "
-            "Use tf.io.parse_sequence_example; `tfrkit inspect` lists its keys."
+            "the record is a tf.train.SequenceExample, whose feature lists no layout can read.",
+            cure="Use tf.io.parse_sequence_example; `tfrkit inspect` lists its keys.",
         )
     if not features:
         raise Error(
             f"the record is not a tf.train.Example with features but {describe(payload)}, so no "
-            "layout can read it. Check that this is the right file."
+            "layout can read it.",
+            cure="Check that this is the right file.",
         )
     return features
 

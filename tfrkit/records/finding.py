@@ -35,7 +35,7 @@ def find_files(source: Source, missing: list[Error] | None = None) -> list[str]:
     else:  # A list keeps its order; a set or `Path.glob` has none to keep.
         entries = list(source) if isinstance(source, Sequence) else sorted(source, key=str)
     if not entries:
-        raise Error("The list of files is empty. Pass at least one path.")
+        raise Error("The list of files is empty.", cure="Pass at least one path.")
     files: list[str] = []
     for entry in entries:
         if not isinstance(entry, str | os.PathLike) or not os.fspath(entry):
@@ -54,7 +54,9 @@ def _expand(name: str, missing: list[Error] | None) -> list[str]:
     if os.path.isdir(name):
         candidates = [os.path.join(name, n) for n in os.listdir(name) if not n.startswith(".")]
     elif os.path.exists(name):
-        raise Error(f"{name}: not a regular file. Save the records to a file and pass that.")
+        raise Error(
+            "not a regular file.", cure="Save the records to a file and pass that.", path=name
+        )
     elif not (candidates := shards_of(name) or glob.glob(name, recursive=True)):
         raise _nothing_at(name)
     candidates = sorted(path for path in candidates if not os.path.isdir(path))
@@ -62,9 +64,10 @@ def _expand(name: str, missing: list[Error] | None) -> list[str]:
     if not files:
         seen = listing(map(os.path.basename, candidates), most=5)
         raise Error(
-            f"{name}: holds no TFRecord files (other files: {seen}). Sub-folders are not "
-            'searched; a glob such as "data/**/*.tfrecords" reaches them. Pictures become records '
-            "with `tfrkit convert`."
+            f"holds no TFRecord files (other files: {seen}).",
+            cure='Sub-folders are not searched; a glob such as "data/**/*.tfrecords" reaches '
+            "them. Pictures become records with `tfrkit convert`.",
+            path=name,
         )
     for gap in _gaps(files):
         if missing is None:
@@ -75,13 +78,15 @@ def _expand(name: str, missing: list[Error] | None) -> list[str]:
 
 def _nothing_at(name: str) -> Error:
     if "://" in name:
-        return Error(f"{name}: only local files can be read. Copy or mount it first.")
+        return Error("only local files can be read.", cure="Copy or mount it first.", path=name)
     if re.search(r"[*?[]", name):
-        return Error(f"{name}: no file matches this pattern. Check it and the current folder.")
+        return Error(
+            "no file matches this pattern.", cure="Check it and the current folder.", path=name
+        )
     folder, base = os.path.split(name)
     neighbours = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
-    hint = suggestion(base, neighbours) or " Check the path and the current folder."
-    return Error(f"{name}: no such file or folder.{hint}")
+    hint = suggestion(base, neighbours) or "Check the path and the current folder."
+    return Error("no such file or folder.", cure=hint, path=name)
 
 
 def _without_sidecars(paths: list[str]) -> list[str]:
@@ -116,6 +121,7 @@ def _gaps(files: list[str]) -> Iterator[Error]:
             missing = next(i for i in range(first, count + first) if i not in present)
             name = shard_name(prefix, missing, count) + present[min(present)]
             yield Error(
-                f"{name}: this shard is missing ({len(present)} of "
-                f"{count} found). Restore it, or pass a list of files to read only those."
+                f"this shard is missing ({len(present)} of {count} found).",
+                cure="Restore it, or pass a list of files to read only those.",
+                path=name,
             )

@@ -17,25 +17,31 @@ from tfrkit.records.compression import FREE_RECORDS, Members, check_expansion, e
 HEADER = struct.Struct("<QI")
 FOOTER = struct.Struct("<I")
 OVERHEAD = HEADER.size + FOOTER.size
-TELLING_BYTES = 512
+SIGNATURE_BYTES = 512
 
 CUT_HEADER = "the file is truncated inside the record's header"
 BAD_HEADER = "the header is corrupt (its checksum does not match)"
 BAD_PAYLOAD = "the record is corrupt (its checksum does not match)"
 CURE = "Copy or write the file again, or save its sound records with `tfrkit repair`."
 _UNPACK = "Unpack it first."
-_IMPOSTORS = {
-    (b"version https://git-lfs",): "a Git LFS pointer. Run `git lfs pull` to fetch the data.",
+# The first bytes of other kinds of file, in lower case: what each is, and what to do with it.
+_OTHER_FILES = {
+    (b"version https://git-lfs",): ("a Git LFS pointer", "Run `git lfs pull` to fetch the data."),
     (b"<!doctype", b"<html", b"<?xml", b"<head", b"<body", b"<!--"): (
-        "a web page, as a failed download leaves. Fetch it again."
+        "a web page, as a failed download leaves",
+        "Fetch it again.",
     ),
-    (b"pk\x03\x04",): f"a zip archive. {_UNPACK}",
-    (b"7z\xbc\xaf", b"rar!\x1a"): f"a 7z or RAR archive. {_UNPACK}",
-    (b"\xfd7zxz", b"bzh9", b"(\xb5/\xfd"): f"an xz, bzip2 or Zstandard stream. {_UNPACK}",
+    (b"pk\x03\x04",): ("a zip archive", _UNPACK),
+    (b"7z\xbc\xaf", b"rar!\x1a"): ("a 7z or RAR archive", _UNPACK),
+    (b"\xfd7zxz", b"bzh9", b"(\xb5/\xfd"): ("an xz, bzip2 or Zstandard stream", _UNPACK),
     (b"\xff\xd8\xff", b"\x89png", b"gif87a", b"gif89a"): (
-        "a single picture. Put a folder of pictures in records with `tfrkit convert`."
+        "a single picture",
+        "Put a folder of pictures in records with `tfrkit convert`.",
     ),
-    (b"\x93numpy", b"\x89hdf"): "a NumPy or HDF5 file. Put arrays in records with tfrkit.write.",
+    (b"\x93numpy", b"\x89hdf"): (
+        "a NumPy or HDF5 file",
+        "Put arrays in records with tfrkit.write.",
+    ),
 }
 
 
@@ -74,7 +80,7 @@ def mended_length(header: bytes) -> int | None:
 def compression_of(path: str) -> str | None:
     """The bytes decide, never the name."""
     if os.path.exists(path) and not os.path.isfile(path):
-        raise Error(f"{path}: not a regular file. Move it away, or pass a list of files.")
+        raise Error("not a regular file.", cure="Move it away, or pass a list of files.", path=path)
     try:
         with open(path, "rb") as file:
             start = file.read(HEADER.size)
@@ -103,7 +109,7 @@ def read_frames(
     longest = RECORD_BYTES.value
 
     def damaged(cause: str) -> Error:
-        return Error(f"{place(path, index, offset, compression)}: {cause}. {CURE}")
+        return at_record(Error(f"{cause}.", cure=CURE), path, index, offset, compression)
 
     try:
         with open(path, "rb") as file:
@@ -112,7 +118,7 @@ def read_frames(
             while header := stream.read(HEADER.size):
                 if not is_header(header):
                     if index == 0:
-                        refuse_impostor(path, header + stream.read(TELLING_BYTES))
+                        refuse_other_file_types(path, header + stream.read(SIGNATURE_BYTES))
                         raise _not_a_record_file(path, len(header))
                     raise damaged(CUT_HEADER if len(header) < HEADER.size else BAD_HEADER)
                 length = HEADER.unpack(header)[0]
@@ -135,15 +141,17 @@ def read_frames(
                 if not index % FREE_RECORDS:
                     check_expansion(stream)
     except PastLimit as error:
-        raise PastLimit(f"{place(path, index, offset, compression)}: {error}") from None
+        raise at_record(error, path, index, offset, compression) from None
     except zlib.error as error:
         raise damaged(broken_stream(compression, error)) from None
     except OSError as error:
         raise unreadable(path, error) from None
 
 
-def place(path: str, record: int, offset: int, compression: str | None) -> str:
-    return f"{path}, record {record} ({'expanded byte' if compression else 'byte'} {offset:,})"
+def at_record(error: Error, path: str, record: int, offset: int, compression: str | None) -> Error:
+    byte = "expanded byte" if compression else "byte"
+    where = f"{path}, record {record} ({byte} {offset:,})"
+    return error.updated(path=path, record=record, where=where)
 
 
 def cut_payload(length: int) -> str:
@@ -158,24 +166,27 @@ def broken_stream(compression: str | None, error: zlib.error) -> str:
 
 
 def unreadable(path: str, error: OSError) -> Error:
-    return Error(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.")
+    return Error(
+        f"cannot be read ({error.strerror}).", cure="Check the path and its permissions.", path=path
+    )
 
 
-def refuse_impostor(path: str, start: bytes) -> None:
+def refuse_other_file_types(path: str, start: bytes) -> None:
     """Raise `Error` if these are the first bytes of some other kind of file."""
     words = start.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
-    kinds = [what for signatures, what in _IMPOSTORS.items() if words.startswith(signatures)]
-    kinds += [f"a tar archive. {_UNPACK}"] * (start[257:262] == b"ustar")
+    kinds = [kind for signatures, kind in _OTHER_FILES.items() if words.startswith(signatures)]
+    if start[257:262] == b"ustar":
+        kinds.append(("a tar archive", _UNPACK))
     if kinds and mended_length(start) is None:
-        raise Error(f"{path}: not a TFRecord file but {kinds[0]}")
+        what, cure = kinds[0]
+        raise Error(f"not a TFRecord file but {what}.", cure=cure, path=path)
 
 
 def _not_a_record_file(path: str, size: int) -> Error:
     harm = "truncated" if size < HEADER.size else "corrupt (its checksum does not match)"
-    return Error(
-        f"{path}, record 0 (byte 0): not a TFRecord file, or its first header is {harm}. "
-        f"Check that this is the right file. {CURE}"
-    )
+    cause = f"not a TFRecord file, or its first header is {harm}."
+    error = Error(cause, cure=f"Check that this is the right file. {CURE}")
+    return at_record(error, path, 0, 0, None)
 
 
 def ends_on_a_record(path: str, reach: int = 1 << 26) -> bool:

@@ -4,6 +4,8 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tfrkit.errors import Location
+
 
 class Origin(NamedTuple):
     path: str
@@ -19,8 +21,8 @@ def original_path(path: str) -> str:
     return COPIES[path].path if path in COPIES else path
 
 
-def record_name(path: str, record: int) -> str:
-    return f"{original_path(path)}, record {original_number(path, record)}"
+def original_location(path: str, record: int) -> Location:
+    return Location(original_path(path), original_number(path, record))
 
 
 def original_number(path: str, record: int) -> int:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import google_crc32c
 import numpy as np
 
-from tfrkit.errors import located
+from tfrkit.errors import Error
 from tfrkit.limits import RECORD_BYTES
 from tfrkit.records import framing
 from tfrkit.records.compression import FREE_RECORDS, Members, check_expansion, expanded
@@ -30,6 +30,10 @@ class Damage(NamedTuple):
     records: int | None
     """How many were lost, or None where the bytes no longer tell. That counts as one."""
     cause: str
+
+
+class StreamDamage(Damage):
+    """A compressed stream that is broken, so that everything from `offset` on is lost."""
 
 
 def walk(
@@ -56,9 +60,11 @@ def walk(
                 return chunk
 
             walker = _Walker(path, read, partial(check_expansion, stream), size)
-            framing.refuse_impostor(path, walker.get(0, framing.TELLING_BYTES))
-            with located(lambda: framing.place(path, walker.index, walker.at, compression)):
+            framing.refuse_other_file_types(path, walker.get(0, framing.SIGNATURE_BYTES))
+            try:
                 yield from walker.items(compression)
+            except Error as error:
+                raise framing.at_record(error, path, walker.index, walker.at, compression) from None
     except OSError as error:
         raise framing.unreadable(path, error) from None
 
@@ -98,7 +104,7 @@ class _Walker:
                 damage = self._skip()
                 if self._failure and not self.get(self.at, 1):
                     cause = framing.broken_stream(compression, self._failure)
-                    yield damage._replace(cause=cause, records=None)
+                    yield StreamDamage(*damage[:4], None, cause)
                     return
                 yield damage
             self.index += 1
@@ -106,7 +112,7 @@ class _Walker:
                 self._check()
         if self._failure:
             cause = framing.broken_stream(compression, self._failure)
-            yield Damage(self._path, self.index, self.at, 0, None, cause)
+            yield StreamDamage(self._path, self.index, self.at, 0, None, cause)
 
     def _payload(self, at: int) -> bytes | None:
         header = self.get(at, HEADER.size)

@@ -7,14 +7,17 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 
-from tfrkit.errors import Error, located
+from tfrkit.errors import Error, Location, located
 from tfrkit.records import example, framing, origins
 from tfrkit.records.finding import Source, find_files
 
-EMPTY = (
-    "the file is empty: it holds no records. Write it again (was its writer closed?), or pass a "
-    "list of files that leaves it out."
-)
+
+def empty_file(path: str) -> Error:
+    return Error(
+        "the file is empty: it holds no records.",
+        cure="Write it again (was its writer closed?), or pass a list of files that leaves it out.",
+        path=path,
+    )
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,8 @@ class Shard:
         """For messages: the file that the user gave, where `path` is a repaired copy of it."""
         return origins.original_path(self.path)
 
-    def record_name(self, number: int) -> str:
-        return origins.record_name(self.path, number)
+    def location(self, number: int) -> Location:
+        return origins.original_location(self.path, number)
 
     def payloads(self) -> Generator[bytes, None, None]:
         return (payload for _, payload in framing.read_frames(self.path, self.compression))
@@ -39,7 +42,7 @@ class Shard:
     def first_record(self) -> dict[str, example.Stored]:
         with closing(self.payloads()) as payloads:
             payload = next(payloads)
-        with located(self.record_name(0)):
+        with located(*self.location(0)):
             return example.parse(payload)
 
     def lengths(self) -> Iterator[int]:
@@ -67,7 +70,7 @@ def _open(path: str) -> Shard:
     with closing(framing.read_frames(path, compression)) as frames:
         first = next(frames, None)
     if first is None:
-        raise Error(f"{path}: {EMPTY}")
+        raise empty_file(path)
     shard = Shard(path, compression, first[0], stamp)
     if compression is None and not framing.ends_on_a_record(path):
         deque(shard.lengths(), maxlen=0)  # Raises at the record where the file stops.
@@ -84,17 +87,18 @@ def stamp_of(path: str) -> tuple[int, ...] | None:
 
 def located_payloads(
     shards: Sequence[Shard], most_of_each: int | None = None
-) -> Iterator[tuple[str, bytes]]:
-    """Each record's payload, after the words that name it in a message."""
+) -> Iterator[tuple[Location, bytes]]:
+    """Each record's location and payload."""
     for shard in shards:
         for index, payload in enumerate(islice(shard.payloads(), most_of_each)):
-            yield shard.record_name(index), payload
+            yield shard.location(index), payload
 
 
 def require_unchanged(shards: Sequence[Shard], strictly: bool = False) -> None:
     for shard in shards:
         if shard.changed(strictly):
             raise Error(
-                f"{shard.name}: the file was changed or removed while it was being read. "
-                "Wait until its writer has finished, then iterate again."
+                "the file was changed or removed while it was being read.",
+                cure="Wait until its writer has finished, then iterate again.",
+                path=shard.name,
             )

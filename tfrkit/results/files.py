@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from tfrkit.errors import Error, printable
-from tfrkit.results.spreadsheet import read_table
+from tfrkit.results.spreadsheet import line_error, read_table
 from tfrkit.results.summary import require_table
 from tfrkit.saving import save_bytes
 
@@ -31,22 +31,30 @@ def load_results(path: str | os.PathLike[str]) -> pd.DataFrame:
     try:
         text = Path(path).expanduser().read_text(encoding="utf-8-sig")
     except OSError as error:
-        raise Error(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+        raise Error(
+            f"cannot be read ({error.strerror}).", cure="Check the path.", path=path
+        ) from None
     except UnicodeDecodeError:
         raise Error(
-            f'{path}: not a results file in UTF-8. From a spreadsheet, save it as "CSV UTF-8".'
+            "not a results file in UTF-8.",
+            cure='From a spreadsheet, save it as "CSV UTF-8".',
+            path=path,
         ) from None
     table = read_table(str(path), text)
     for line, version in table.pop("format_version").items():
         if version > FORMAT_VERSION:
             raise Error(
-                f"{path}: format version {version:g}, but this tfrkit reads up to version "
-                f"{FORMAT_VERSION}. Upgrade tfrkit."
+                f"format version {version:g}, but this tfrkit reads up to version "
+                f"{FORMAT_VERSION}.",
+                cure="Upgrade tfrkit.",
+                path=path,
             )
         if version not in range(1, FORMAT_VERSION + 1):
-            raise Error(
-                f"{path}, line {line}: cut short, or its format_version was changed. Copy the file "
-                "again, or delete that row if it is not a run."
+            raise line_error(
+                path,
+                line,
+                "cut short, or its format_version was changed.",
+                cure="Copy the file again, or delete that row if it is not a run.",
             )
     return table.reset_index(drop=True)
 

@@ -36,12 +36,16 @@ class Row(NamedTuple):
     cells: dict[str, str]
 
 
+def line_error(path: object, line: object, cause: str, cure: str) -> Error:
+    return Error(cause, cure=cure, path=path, where=f"{path}, line {line}")
+
+
 def read_table(name: str, text: str) -> pd.DataFrame:
     """The runs in `text`, indexed by line number. `name` is the file's, for messages."""
     separator, header, lines = _split(name, text)
     rows = _runs(name, header, lines, ends_mid_line=not text.endswith(("\n", "\r")))
     if not rows:
-        raise Error(f"{name}: holds a header but no run. Save the results again.")
+        raise Error("holds a header but no run.", cure="Save the results again.", path=name)
     mark = _decimal_mark(name, rows, separator)
     columns = {column: _column(name, column, rows, mark) for column in header if column}
     return pd.DataFrame(columns, index=[row.line for row in rows])
@@ -67,10 +71,15 @@ def _split(name: str, text: str) -> tuple[str, list[str], list[tuple[int, list[s
             nearest = max(nearest, found, key=len)
     if len(nearest) > 1:
         missing = listing(column for column in _REQUIRED if column not in nearest)
-        raise Error(f"{name}: the column {missing} is missing. Restore it, or save the table anew.")
+        raise Error(
+            f"the column {missing} is missing.",
+            cure="Restore it, or save the table anew.",
+            path=name,
+        )
     raise Error(
-        f"{name}: not a results file of tfrkit: no line names the columns {listing(_REQUIRED)}. "
-        "Check that this is the right file."
+        f"not a results file of tfrkit: no line names the columns {listing(_REQUIRED)}.",
+        cure="Check that this is the right file.",
+        path=name,
     )
 
 
@@ -88,21 +97,25 @@ def _runs(
 ) -> list[Row]:
     """The rows that are runs. Empty rows and repeated headers hold nothing, and are left out."""
     if twice := sorted({column for column in header if column and header.count(column) > 1}):
-        raise Error(f"{name}: two columns are called {listing(twice)}. Rename or delete one.")
+        raise Error(
+            f"two columns are called {listing(twice)}.", cure="Rename or delete one.", path=name
+        )
     rows = []
     for line, cells in lines:
         if not "".join(cells).strip() or _column_names(cells) == header:
             continue
         if "".join(cells[len(header) :]).strip():
-            raise Error(
-                f"{name}, line {line}: has {len(cells)} cells, but the header has {len(header)}. "
-                "Put quotes around any cell that holds the separator."
+            raise line_error(
+                name,
+                line,
+                f"has {len(cells)} cells, but the header has {len(header)}.",
+                cure="Put quotes around any cell that holds the separator.",
             )
         row = Row(line, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False)))
         is_run = bool(row.cells["workload"].strip() and row.cells["reader"].strip())
         is_unfinished = ends_mid_line and line == lines[-1][0]
         if len(cells) <= header.index("format_version") and (is_run or is_unfinished):
-            raise Error(f"{name}, line {line}: cut short. Copy the file again.")
+            raise line_error(name, line, "cut short.", cure="Copy the file again.")
         if is_run:
             rows.append(row)
         elif row.cells.get("device", "").startswith(("CPU", "GPU")):
@@ -155,11 +168,13 @@ def _decimal_mark(name: str, rows: Sequence[Row], separator: str) -> str:
     cure = "Format the numbers with one decimal mark and no thousands separator, and save again."
     if len(proof) > 1:
         raise Error(
-            f"{name}: {proof['.']} has a decimal point, but {proof[',']} a decimal comma. {cure}"
+            f"{proof['.']} has a decimal point, but {proof[',']} a decimal comma.",
+            cure=cure,
+            path=name,
         )
     if doubtful and not proof:
         raise Error(
-            f"{name}: {doubtful} could have a decimal mark or a thousands separator. {cure}"
+            f"{doubtful} could have a decimal mark or a thousands separator.", cure=cure, path=name
         )
     return next(iter(proof), ".")
 
@@ -175,9 +190,11 @@ def _column(name: str, column: str, rows: Sequence[Row], mark: str) -> list[Any]
         return numbers
     if column in _MEASUREMENTS:
         wrong = numbers.index(None)
-        raise Error(
-            f'{name}, line {rows[wrong].line}: {column} is "{cells[wrong]:.40}", not a number. '
-            "Correct it."
+        raise line_error(
+            name,
+            rows[wrong].line,
+            f'{column} is "{cells[wrong]:.40}", not a number.',
+            cure="Correct it.",
         )
     flags = [_FLAGS.get(cell.strip().lower()) if cell.strip() else math.nan for cell in cells]
     return texts if None in flags else flags

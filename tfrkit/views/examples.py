@@ -37,11 +37,14 @@ class Examples:
         layout = require_layout(layout)
         self.layout: Layout = layout
         if not layout.pictures:
-            raise Error(f"The layout {layout.name!r} has no picture to draw. Add one to it.")
+            raise Error(
+                f"The layout {layout.name!r} has no picture to draw.", cure="Add one to it."
+            )
         if not isinstance(batch, Mapping) or any(p.name not in batch for p in layout.pictures):
             raise Error(
-                f"A view draws one batch that holds {listing(p.name for p in layout.pictures)}. "
-                "Take one with next(iter(batches)), and pass the layout that it was read with."
+                f"A view draws one batch that holds {listing(p.name for p in layout.pictures)}.",
+                cure="Take one with next(iter(batches)), and pass the layout that it was read "
+                "with.",
             )
         if isinstance(zoom, bool) or not isinstance(zoom, numbers.Real) or not 1 <= zoom < math.inf:
             raise Error(f"zoom must be a number, 1 or more, not {zoom!r}.")
@@ -63,7 +66,9 @@ class Examples:
         entries = self._values | self.scalars | self._boxes
         lengths = {name: len(x) for name, x in entries.items()}
         if len(set(lengths.values())) > 1:
-            raise Error(f"The batch's entries differ in length: {lengths}. Cut them all alike.")
+            raise Error(
+                f"The batch's entries differ in length: {lengths}.", cure="Cut them all alike."
+            )
         self.total: int = max(lengths.values())
         self.count: int = min(whole_number("count", count), self.total)
         self.title: str | None = title
@@ -189,7 +194,8 @@ def as_pictures(name: str, values: Any) -> list[np.ndarray]:
         if values.ndim != 4:
             raise Error(
                 f'"{name}" is {times(values.shape) or "one value"}, not a batch of pictures '
-                "(count, height, width, channels). For one picture, pass [picture]."
+                "(count, height, width, channels).",
+                cure="For one picture, pass [picture].",
             )
     pictures = list(map(np.asarray, values))
     if not pictures or any(

@@ -52,8 +52,8 @@ def alignment(
     examples = Examples(batch, layout, count, title=title)
     if not (found := overlay(examples)):
         raise Error(
-            f"alignment needs a pair: two images, two planes, or an image and a mask. The layout "
-            f"{examples.layout.name!r} has none. Draw it with views.show."
+            "alignment needs a pair: two images, two planes, or an image and a mask.",
+            cure=f"The layout {examples.layout.name!r} has none. Draw it with views.show.",
         )
     rows = [row for feature in examples.layout.pictures for row in examples.rows(feature)]
     return captioned(examples, "Are the pairs aligned?", [*rows, found[0]], found[1])

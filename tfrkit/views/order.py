@@ -39,7 +39,8 @@ def shuffle_quality(
     if order.min() < 0 or order.max() >= len(labels):
         raise Error(
             f"order runs from {order.min()} to {order.max()}, but there are {len(labels):,} "
-            "labels. Pass one label for each record of the file, and count records from 0."
+            "labels.",
+            cure="Pass one label for each record of the file, and count records from 0.",
         )
     batch_size = min(whole_number("batch_size", batch_size), len(order))
     sizes = {"as records": record_bytes, "decoded": decoded_bytes}

@@ -108,5 +108,7 @@ def batch_means(
 def _mean_picture(examples: Examples, feature: Image) -> np.ndarray:
     pictures = examples.stored(feature)
     if len({picture.shape for picture in pictures}) > 1:
-        raise Error(f'"{feature.name}" has mixed sizes, so no mean picture. Resize it first.')
+        raise Error(
+            f'"{feature.name}" has mixed sizes, so no mean picture.', cure="Resize it first."
+        )
     return pixels.in_range(np.mean(pictures, axis=0), feature.value_range)

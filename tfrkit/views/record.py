@@ -66,5 +66,7 @@ def _find(shards: list[Shard], index: int) -> tuple[Shard, int, bytes]:
                     return shard, number, payload
                 passed += 1
     raise Error(
-        f"{shards[0].name}: there is no record {index:,}. Pass an index from 0 to {passed - 1:,}."
+        f"there is no record {index:,}.",
+        cure=f"Pass an index from 0 to {passed - 1:,}.",
+        path=shards[0].name,
     )

@@ -57,7 +57,9 @@ def speed_up(results: pd.DataFrame, baseline: str | None = None) -> Figure:
 def _canvas(summary: pd.DataFrame, title: str, notes: list[str]) -> Canvas:
     sizes = summary[summary["reader"] != LIMIT].groupby("workload").size()
     if sizes.empty:
-        raise Error('results holds only "limit", which is drawn as a line. Race a reader too.')
+        raise Error(
+            'results holds only "limit", which is drawn as a line.', cure="Race a reader too."
+        )
     height = math.ceil(len(sizes) / 2) * (0.95 + 0.34 * sizes.max())
     return Canvas(8 if len(sizes) == 1 else 12, 0.5 + height, title, *notes)
 
@@ -117,7 +119,7 @@ def sweep(results: pd.DataFrame) -> Figure:
     results = require_table(results, "tfrkit.bench.sweep", ["sweep", "workload", "examples_per_s"])
     panels = list(results.groupby(["sweep", "workload"], sort=False))
     if not panels:
-        raise Error("results holds no sweep. Make one with tfrkit.bench.sweep.")
+        raise Error("results holds no sweep.", cure="Make one with tfrkit.bench.sweep.")
     notes = f"{_INTERVALS} Each grid line is ten times the one below.", *caveats(results)
     figure = Canvas(9, 0.4 + 3.9 * len(panels), "Throughput as one setting changes", *notes)
     for index, ((setting, workload), runs) in enumerate(panels, start=1):

@@ -22,7 +22,7 @@ def prepare(folder: Path | None) -> Path:
         for notebook in shipped.lessons():
             save_if_absent(folder / notebook.name, notebook.read_bytes())
     except Error as error:
-        raise Error(f"{error} Or name another folder: tfrkit lab DIR.") from None
+        raise error.updated(cure=f"{error.cure} Or name another folder: tfrkit lab DIR.") from None
     return folder
 
 

@@ -18,7 +18,9 @@ def lesson(path: Path, solved: bool = False) -> nbformat.NotebookNode:
     try:
         notebook = nbformat.read(path, as_version=4)
     except (OSError, ValueError):
-        raise Error(f"{path}: this notebook cannot be read. Install tfrkit again.") from None
+        raise Error(
+            "this notebook cannot be read.", cure="Install tfrkit again.", path=path
+        ) from None
     for cell in notebook.cells:
         if mark := exercise_mark(cell):
             source = _source(named(mark[1]), mark[0], solved)
