@@ -15,7 +15,7 @@ from targets import BATCH_SIZE, MEGABYTES, SHUFFLE, Figure, grown, race, report
 import tfrkit
 from tfrkit import augment, samples
 from tfrkit.readers.plan import Plan
-from tfrkit.readers.sessions import no_deprecation_notices
+from tfrkit.readers.queue_runners import no_deprecation_notices
 
 STREAMING = ("queue", "tf_data", "batch_first")
 

@@ -24,8 +24,9 @@ from PIL import Image
 
 import tfrkit
 from tfrkit import layout_text
-from tfrkit.indexing import Gatherer, Index
 from tfrkit.opening import layout_for
+from tfrkit.readers.index.gatherer import Gatherer
+from tfrkit.readers.index.offsets import Index
 from tfrkit.records.anatomy import spans
 from tfrkit.records.example import Stored, parse, serialize
 from tfrkit.records.framing import frame

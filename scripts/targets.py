@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from tfrkit import samples
-from tfrkit.batches import Batches
 from tfrkit.bench.timing import time_run
+from tfrkit.loader.batches import Batches
 from tfrkit.readers.plan import Plan
 
 BATCH_SIZE, SHUFFLE, MEGABYTES = 128, 1000, 50
@@ -31,7 +31,9 @@ def race(entrants: dict[str, Iterable[Any]], repeats: int, seconds: float) -> pd
     for repeat in range(repeats):
         for name in list(entrants)[:: -1 if repeat % 2 else 1]:
             batches = entrants[name]
-            burst = batches._burst() if isinstance(batches, Batches) else Plan().parallel_calls
+            burst = (
+                batches._reader.burst() if isinstance(batches, Batches) else Plan().parallel_calls
+            )
             run = time_run(batches, seconds, lambda _: BATCH_SIZE, burst or 1)
             rates[name].append(run.examples_per_s)
     return pd.DataFrame(rates)

@@ -12,10 +12,10 @@ import tensorflow as tf
 from helpers import TINY, labels, numbered, read_records, write_records
 
 import tfrkit
-from tfrkit import batches as batches_module
-from tfrkit import bench, cli, decode, indexing, samples
+from tfrkit import bench, cli, decode, samples
 from tfrkit.bench import agreement, splitting, timing
-from tfrkit.readers import converting
+from tfrkit.readers.index import converter
+from tfrkit.readers.index.gatherer import Gatherer
 
 FAST = {"repeats": 3, "seconds": 0.01, "batch_size": 8, "devices": ["CPU"]}
 READERS = ["batch_first", "indexed", "queue", "tf_data"]
@@ -63,8 +63,11 @@ def test_the_yardsticks_can_enter(tmp_path, compression, racing):
     ],
 )
 def test_a_reader_that_cheats_is_caught_before_any_timing(file, monkeypatch, spoil, most):
-    honest = batches_module.tf_data
-    monkeypatch.setattr(batches_module, "tf_data", lambda *arguments: spoil(honest(*arguments)))
+    class Cheat(READERS["tf_data"]):
+        def build(self, records, plan):
+            return spoil(super().build(records, plan))
+
+    monkeypatch.setitem(READERS, "tf_data", Cheat)
     monkeypatch.setattr(agreement, "MOST_EXAMPLES", most)
     monkeypatch.setattr(bench.race, "time_run", None)
     with pytest.raises(tfrkit.Error, match='the reader "tf_data"'):
@@ -190,10 +193,10 @@ def test_a_known_delay_is_found_in_its_stage_and_no_other(file, clock, monkeypat
         augment = slowed(lambda batch, seed: batch)
     elif reader == "indexed":
         places = {
-            "read": (indexing.Gatherer, "__call__"),
-            "decode": (converting.Converter, "__call__"),
+            "read": (Gatherer, "__call__"),
+            "decode": (converter.Converter, "__call__"),
         }
-        delay(*places.get(stage, (indexing.Gatherer, "check")))
+        delay(*places.get(stage, (Gatherer, "require_unchanged")))
     elif stage == "read":
         records, calls = tf.data.TFRecordDataset, 4
         monkeypatch.setattr(

@@ -15,8 +15,9 @@ from helpers import TINY, composite_record, labels, numbered, serialized, write_
 from PIL import Image
 
 import tfrkit
-from tfrkit import augment, checks, layouts
+from tfrkit import augment, layouts
 from tfrkit.layouts import Encoded, Layout, Scalar
+from tfrkit.loader import checks
 from tfrkit.records import framing
 
 FRAME = len(serialized(numbered(1)[0])) + 16
@@ -52,7 +53,7 @@ def test_a_cut_file_never_ends_early(file, reader, extra, pack, epochs):
 def test_a_compressed_stream_cut_between_records_is_noticed(
     file, streaming_reader, bits, monkeypatch
 ):
-    monkeypatch.setattr(checks, "_SCOUTED_RECORDS", 0)  # As in a file too long to scout.
+    monkeypatch.setattr(checks, "_CHECKED_RECORDS", 0)  # As in a file too long to check_headers.
     packer = zlib.compressobj(wbits=bits)
     file.write_bytes(
         packer.compress(file.read_bytes()[: 7 * FRAME]) + packer.flush(zlib.Z_SYNC_FLUSH)
@@ -292,7 +293,7 @@ def test_the_first_batch_does_not_wait_for_the_whole_file(
     tmp_path, streaming_reader, compression, monkeypatch
 ):
     path = write_records(tmp_path / "large", numbered(5000), compression)
-    monkeypatch.setattr(checks, "_SCOUTED_RECORDS", 100)
+    monkeypatch.setattr(checks, "_CHECKED_RECORDS", 100)
     read_frames, seen = framing.read_frames, []
 
     def counting(*arguments, **options):

@@ -27,8 +27,9 @@ from helpers import (
 from numpy.testing import assert_array_equal
 
 import tfrkit
-from tfrkit import indexing, layouts, samples
+from tfrkit import layouts, samples
 from tfrkit.layouts import Encoded, Layout, Mask, Raw, Scalar
+from tfrkit.readers.index import offsets
 from tfrkit.records.shards import open_shards
 
 
@@ -120,7 +121,7 @@ def test_the_fast_parser_never_disagrees_with_protobufs(tmp_path):
         changed = sound[:at] + random.bytes(1) + sound[at + 1 :]
         shards = open_shards(write_records(tmp_path / "a", [sound, changed, sound]))
         try:
-            found = indexing.Gatherer(indexing.Index(shards, layout)).record(1)
+            found = offsets.Gatherer(offsets.Index(shards, layout)).record(1)
         except tfrkit.Error as error:
             assert "record 1" in str(error)
             continue

@@ -8,7 +8,8 @@ import pytest
 from helpers import TINY, numbered, run_python, write_records
 
 import tfrkit
-from tfrkit import indexing, samples
+from tfrkit import samples
+from tfrkit.readers.index import offsets
 
 WORKERS = """
 import multiprocessing, sys, numpy, tfrkit
@@ -54,7 +55,7 @@ def test_spawned_workers_read_and_forked_ones_are_refused_only_where_they_would_
 def test_a_pickled_share_has_the_same_records_without_indexing_again(name, monkeypatch):
     options = {"reader": "indexed", "shard": (1, 3), "augment": lambda batch, seed: batch}
     records = tfrkit.load(samples.path(name), samples.layout(name), **options).records
-    monkeypatch.setattr(indexing, "read_blocks", None)
+    monkeypatch.setattr(offsets, "read_blocks", None)
     copy = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(records))))
     assert len(copy) == len(records)
     for key, value in records[-1].items():

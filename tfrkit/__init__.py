@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from tfrkit.bench import benchmark
     from tfrkit.conversion.converting import convert
     from tfrkit.inspection.report import inspect
-    from tfrkit.loading import load
+    from tfrkit.loader import load
     from tfrkit.repairing import repair
     from tfrkit.writing import write
 
@@ -43,7 +43,7 @@ _HOMES = {
     "benchmark": "bench",
     "convert": "conversion.converting",
     "inspect": "inspection.report",
-    "load": "loading",
+    "load": "loader",
     "repair": "repairing",
     "tf": "_tensorflow",
     "write": "writing",

@@ -8,13 +8,13 @@ from dataclasses import replace
 from itertools import repeat
 
 from tfrkit._tensorflow import Batch, physical_gpus, tf
+from tfrkit._util.threads import parallel_map
 from tfrkit.decode import scale
 from tfrkit.environment import cuda_advice, has_nvidia_driver
 from tfrkit.errors import Error, listing
 from tfrkit.features import Feature, Image, Layout, Unscaled
-from tfrkit.readers.handing import ahead
 from tfrkit.readers.plan import Plan
-from tfrkit.readers.stages import checked, seeds
+from tfrkit.readers.stages import scoped
 
 NO_CUDA = (
     "there is an NVIDIA driver, but TensorFlow cannot use it; `tfrkit doctor` says what to install"
@@ -104,14 +104,14 @@ def for_transfer(layout: Layout, plan: Plan) -> Layout:
     return replace(layout, features=features)
 
 
-def finisher(layout: Layout, plan: Plan, spec: dict[str, tf.TensorSpec]) -> Callable[..., Batch]:
+def device_step(layout: Layout, plan: Plan, spec: dict[str, tf.TensorSpec]) -> Callable[..., Batch]:
     """What runs on the device after the copy: any scaling that is left, then augmentation."""
     unscaled = [f for f in layout.pictures if spec[f.name].dtype == tf.uint8]
 
     def finish(batch: Batch, seed: tf.Tensor) -> Batch:
         with tf.device(full_name(plan.device)):
             batch = batch | {f.name: scale(f, batch[f.name]) for f in unscaled}
-        return checked(plan.augment, full_name(plan.device))(batch, seed) if plan.augment else batch
+        return scoped(plan.augment, full_name(plan.device))(batch, seed) if plan.augment else batch
 
     if not unscaled and not plan.augment:
         return lambda batch, seed: batch
@@ -133,9 +133,9 @@ def placed(
         with tf.device(full_name(plan.device)):
             return copied(finish(copied(batch), seed))
 
-    draws = seeds(plan) if plan.augment else repeat(tf.zeros([2], tf.int64))
+    draws = plan.seeds() if plan.augment else repeat(tf.zeros([2], tf.int64))
     workers = 1 if plan.device_prefetch and plan.threads != 1 else 0
-    return ahead(place, zip(batches, draws, strict=False), workers)
+    return parallel_map(place, zip(batches, draws, strict=False), workers)
 
 
 @tf.function(input_signature=[tf.TensorSpec(None, tf.int32)], autograph=False)

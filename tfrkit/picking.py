@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from tfrkit._tensorflow import tf
-from tfrkit.checks import fit_layout
 from tfrkit.decode import decode_batch, decode_example
-from tfrkit.diagnosis import undecodable
 from tfrkit.errors import Location, located
 from tfrkit.features import Layout, Scalar
-from tfrkit.indexing import Gatherer, Index
+from tfrkit.loader.checks import fit_layout, require_readable
 from tfrkit.matching import check_record, missing_keys_counted
-from tfrkit.readers.converting import Converter
+from tfrkit.readers.failures import undecodable
+from tfrkit.readers.index.converter import Converter
+from tfrkit.readers.index.gatherer import Gatherer
+from tfrkit.readers.index.offsets import Index
+from tfrkit.readers.indexed import IndexedReader
 from tfrkit.records.example import Record, parse, parse_any
 from tfrkit.records.shards import Shard, located_payloads, require_unchanged
 
@@ -36,6 +38,7 @@ class IndexedPicker:
 
     def __init__(self, shards: Sequence[Shard], layout: Layout) -> None:
         self.layout = fit_layout(shards, layout)
+        require_readable(shards, IndexedReader, "indexed")
         self._index = Index(shards, self.layout)
         self._convert = Converter(self._index)
 

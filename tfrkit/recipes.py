@@ -16,13 +16,13 @@ from typing import Any
 from tfrkit import layouts, samples, shipped
 from tfrkit._tensorflow import Batch, tf
 from tfrkit.augment import Augmentation, chain, flip_rotate
-from tfrkit.batches import Batches
 from tfrkit.errors import Error, one_of
 from tfrkit.features import Layout
-from tfrkit.loading import follow
+from tfrkit.loader import load_with_plan
+from tfrkit.loader.batches import Batches
+from tfrkit.loader.unpaired import Unpaired
 from tfrkit.readers.plan import INTERNAL, Plan
 from tfrkit.records.finding import Source
-from tfrkit.unpaired import Unpaired
 
 __all__ = ["DATASETS", "composite", "domains", "labelled", "patches", "super_resolution"]
 
@@ -202,7 +202,7 @@ def _or_sample(source: Source | None, name: str, split: str | None = None) -> So
 
 def _load(source: Source, layout: Layout, original: Plan, options: dict[str, Any]) -> Batches:
     for_source = {name: options[name] for name in _SOURCE_OPTIONS if name in options}
-    return follow(source, layout, _with(original, options), **for_source)
+    return load_with_plan(source, layout, _with(original, options), **for_source)
 
 
 def _with(original: Plan, options: dict[str, Any]) -> Plan:

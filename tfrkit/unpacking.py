@@ -21,11 +21,6 @@ def stored_pixels(feature: Picture, parsed: Batch) -> tf.Tensor:
     return tf.ensure_shape(pixels, [n if isinstance(n, int) else None for n in feature.shape])
 
 
-def portable(value: tf.Tensor) -> tf.Tensor:
-    """A queue needs fixed shapes, so a list of any length goes through one as bytes."""
-    return value if value.shape.is_fully_defined() else tf.io.serialize_tensor(value)
-
-
 def _list(value: tf.Tensor, dtype: str) -> tf.Tensor:
     return (
         tf.ensure_shape(tf.io.parse_tensor(value, dtype), [None])

@@ -2,24 +2,23 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 
-from tfrkit.batches import Batches
-from tfrkit.checks import count_records
 from tfrkit.errors import Error
-from tfrkit.features import Layout
-from tfrkit.loading import follow
+from tfrkit.loader.batches import Batches
 from tfrkit.readers.plan import Plan
-from tfrkit.records.shards import Shard
+from tfrkit.records.shards import Shard, count_records
 
 MOST_EXAMPLES = 5000
 
 
-def prove_agreement(shards: Sequence[Shard], layout: Layout, plans: Sequence[Plan]) -> int:
+def prove_agreement(
+    shards: Sequence[Shard], plans: Sequence[Plan], load: Callable[[Plan], Batches]
+) -> int:
     """Raise `Error` unless the readers agree bit for bit. Return the number of examples compared.
 
     Small data is compared whole, with the race's own settings. Of larger data the first examples
@@ -28,12 +27,11 @@ def prove_agreement(shards: Sequence[Shard], layout: Layout, plans: Sequence[Pla
     count = count_records(shards, MOST_EXAMPLES + 1)
     whole = count <= MOST_EXAMPLES
     count = min(count, MOST_EXAMPLES)
-    paths = [shard.path for shard in shards]
     expected = None
     for plan in plans:
         plan = replace(plan, epochs=1, augment=None)
         plan = plan if whole else replace(plan, shuffle=0, threads=1)
-        found = _fingerprints(follow(paths, layout, plan), None if whole else count)
+        found = _fingerprints(load(plan), None if whole else count)
         expected = expected or found
         if found.total() != count:
             problem = f"delivered {found.total():,} examples of {count:,}"

@@ -1,5 +1,6 @@
 """Who runs in a race: the kit's readers, two yardsticks, and pipelines of the user's own."""
 
+import itertools
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -7,23 +8,27 @@ from itertools import islice
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+
 from tfrkit import devices
 from tfrkit._tensorflow import tf
+from tfrkit._util.threads import CORES, parallel_map
 from tfrkit.bench.agreement import prove_agreement
-from tfrkit.checks import fit_layout
+from tfrkit.bench.block_queue import BlockQueueReader
 from tfrkit.errors import Error, one_of
 from tfrkit.features import Layout
-from tfrkit.indexing import Gatherer, Index
-from tfrkit.loading import follow
-from tfrkit.readers.converting import Converter
-from tfrkit.readers.handing import ahead
+from tfrkit.loader.batches import Batches
+from tfrkit.loader.checks import fit_layout
+from tfrkit.readers import READERS
+from tfrkit.readers.index.converter import Converter
+from tfrkit.readers.index.gatherer import Gatherer
+from tfrkit.readers.index.offsets import Index
 from tfrkit.readers.indexed import runs_of_numbers
-from tfrkit.readers.plan import CORES, READERS, Plan
-from tfrkit.records.shards import Shard
+from tfrkit.readers.plan import Plan
+from tfrkit.readers.protocol import Reader
+from tfrkit.records.shards import Shard, open_shards
 from tfrkit.results.summary import LIMIT
 
-QUEUE_BLOCKS = "queue_up_to"
-ENTRANTS = (READERS[0], QUEUE_BLOCKS, *READERS[1:], LIMIT)
 _HOST = (tf.string, tf.int32)  # TensorFlow keeps these in the host's memory for every device.
 Pipeline = Callable[[], Iterable[Any]]
 
@@ -48,35 +53,46 @@ class _Again:
         return self._start()
 
 
-def able(names: Sequence[str], shards: Sequence[Shard]) -> list[str]:
-    """Those that can read these files: two need an index, and so files that are not compressed."""
-    compressed = any(shard.compression for shard in shards)
-    return [name for name in names if not (compressed and name in ("indexed", LIMIT))]
+def all_readers() -> dict[str, type[Reader]]:
+    """Those of `load`, with the queue's best case beside the queue."""
+    return {"queue": READERS["queue"], "queue_up_to": BlockQueueReader, **READERS}
+
+
+def all_names() -> list[str]:
+    return [*all_readers(), LIMIT]
+
+
+def able_to_read(names: Iterable[str], shards: Sequence[Shard]) -> list[str]:
+    if not any(shard.compression for shard in shards):
+        return list(names)
+    unable = [name for name, reader in all_readers().items() if not reader.reads_compressed]
+    return [name for name in names if name not in (*unable, LIMIT)]
 
 
 def readers(
     shards: Sequence[Shard], layout: Layout, plan: Plan, names: Sequence[str], places: Sequence[str]
 ) -> list[Entrant]:
     """Each reader on each device, once all have proved that they deliver the same examples."""
-    plans = {}
-    for name in names:
-        if one_of("Each of readers", name, ENTRANTS) != LIMIT:
-            reader = "queue" if name == QUEUE_BLOCKS else name
-            for place in places:
-                # On the CPU there is nothing to copy, and the reader augments as usual.
-                device = None if place == "CPU" else place
-                plans[name, place] = replace(
-                    plan, reader=reader, queue_blocks=name == QUEUE_BLOCKS, device=device
-                )
+
+    def load(plan: Plan) -> Batches:
+        reopened = open_shards([shard.path for shard in shards])
+        return Batches(reopened, layout, plan, all_readers()[plan.reader])
+
+    names = [one_of("Each of readers", name, all_names()) for name in names]
+    # On the CPU there is nothing to copy, and the reader augments as usual.
+    plans = [
+        replace(plan, reader=name, device=None if place == "CPU" else place)
+        for name, place in itertools.product(names, places)
+        if name != LIMIT
+    ]
     entrants = []
-    for (name, place), its_plan in plans.items():
-        start = perf_counter()
-        batches = follow([shard.path for shard in shards], layout, its_plan)
+    for its_plan in plans:
+        name, place, start = its_plan.reader, its_plan.device or "CPU", perf_counter()
+        batches = load(its_plan)
         size = _counter(name, place, plan.batch_size)
-        entrants.append(
-            Entrant(name, place, batches, size, batches._burst(), perf_counter() - start)
-        )
-    compared = prove_agreement(shards, layout, list(plans.values())) if plans else 0
+        setup_s = perf_counter() - start
+        entrants.append(Entrant(name, place, batches, size, batches._reader.burst(), setup_s))
+    compared = prove_agreement(shards, plans, load) if plans else 0
     entrants = [replace(entrant, examples_compared=compared) for entrant in entrants]
     return entrants + (_limit(shards, layout, plan) if LIMIT in names else [])
 
@@ -102,15 +118,15 @@ def _counter(name: str, place: str, batch_size: int) -> Callable[[Any], int]:
 
 def _limit(shards: Sequence[Shard], layout: Layout, plan: Plan) -> list[Entrant]:
     """Gathering and converting on every core, with nothing handed over. For raw pictures only."""
-    if not able([LIMIT], shards) or any(p.format != "raw" for p in layout.pictures):
+    if not able_to_read([LIMIT], shards) or any(p.format != "raw" for p in layout.pictures):
         return []
     index = Index(shards, fit_layout(shards, layout))
     convert = Converter(index)
     length = plan.batch_size * convert.batches_at_once(replace(plan, threads=None))
 
     def start() -> Iterator[Any]:
-        gather, jobs = Gatherer(index), zip(runs_of_numbers(index, plan, length))
-        return ahead(lambda numbers: len(convert(numbers, gather(numbers))[0]), jobs, CORES)
+        gather, jobs = Gatherer(index), zip(runs_of_numbers(np.arange(len(index)), plan, length))
+        return parallel_map(lambda numbers: len(convert(numbers, gather(numbers))[0]), jobs, CORES)
 
     return [Entrant(LIMIT, "CPU", _Again(start), int, CORES)]
 
@@ -127,7 +143,7 @@ def own(pipelines: Mapping[str, Pipeline] | None) -> list[Entrant]:
 
 
 def _own(name: str, make: Pipeline) -> Entrant:
-    if not isinstance(name, str) or name in ENTRANTS:
+    if not isinstance(name, str) or name in all_names():
         raise Error(f"pipelines needs names of its own, as text: {name!r} cannot be one.")
 
     def start() -> Generator[Any, None, None]:

@@ -18,12 +18,13 @@ from tfrkit.bench.timing import time_run
 from tfrkit.devices import present, require_device
 from tfrkit.errors import Error, one_of, printable
 from tfrkit.features import Layout
+from tfrkit.loader.file_checks import check_compressed
 from tfrkit.opening import layout_for
 from tfrkit.progress import progress_bar
-from tfrkit.readers.plan import READERS, Plan
+from tfrkit.readers import READERS
+from tfrkit.readers.plan import Plan
 from tfrkit.records.finding import Source
 from tfrkit.records.shards import open_shards
-from tfrkit.stream_checks import check_compressed_now
 
 ONE_FOR_EACH_PIPELINE = ("composite", "super_resolution", "triplets", "mnist", "domain_a")
 
@@ -100,11 +101,11 @@ def line_up(
     )
     places, shards = chosen_devices(devices), open_shards(source)
     if readers is None:
-        readers = entrants.able(READERS, shards)
+        readers = entrants.able_to_read(READERS, shards)
     names = distinct("readers", readers, list(READERS))
     runners = entrants.own(pipelines)
     if names:
-        check_compressed_now(shards)  # Now, or the first runs would pay for it.
+        check_compressed(shards)  # Now, or the first runs would pay for it.
         layout = layout_for(shards, layout, resize, one_size=True)
         runners[:0] = entrants.readers(shards, layout, plan, names, places)
     if not runners:

@@ -7,31 +7,33 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tfrkit._tensorflow import HOST, tf
 from tfrkit.augment import Augmentation
-from tfrkit.bench.entrants import able
+from tfrkit.bench.entrants import able_to_read
 from tfrkit.bench.tables import Rows, check_effort, collect, described, distinct
 from tfrkit.bench.timing import watch_others
-from tfrkit.checks import fit_layout, fit_plan, scout
 from tfrkit.decode import feature_spec
-from tfrkit.diagnosis import explain
 from tfrkit.errors import Error, one_of
 from tfrkit.features import Layout
-from tfrkit.indexing import Gatherer, Index
-from tfrkit.loading import follow
+from tfrkit.loader import load_with_plan
+from tfrkit.loader.checks import check_headers, fit_layout, fit_plan
+from tfrkit.loader.file_checks import check_compressed
 from tfrkit.opening import layout_for
-from tfrkit.readers.batch_first import batch_first
-from tfrkit.readers.converting import Converter
-from tfrkit.readers.indexed import runs_of_numbers
-from tfrkit.readers.plan import READERS, Plan
-from tfrkit.readers.stages import finish, read_records
-from tfrkit.readers.tf_data import tf_data
+from tfrkit.readers import READERS
+from tfrkit.readers.dataset_reader import DatasetReader
+from tfrkit.readers.failures import explain
+from tfrkit.readers.index.converter import Converter
+from tfrkit.readers.index.gatherer import Gatherer
+from tfrkit.readers.index.offsets import Index
+from tfrkit.readers.indexed import IndexedReader, runs_of_numbers
+from tfrkit.readers.plan import Plan
+from tfrkit.readers.stages import read_records, with_options
 from tfrkit.records.finding import Source
 from tfrkit.records.shards import Shard, open_shards
 from tfrkit.results.summary import STAGES
-from tfrkit.stream_checks import check_compressed_now
 
 _MOST_BATCHES = 4096
 
@@ -59,15 +61,15 @@ def stages(
     check_effort(repeats, seconds)
     shards = open_shards(source)
     layout = layout_for(shards, layout, one_size=True)
-    known = able([name for name in READERS if name != "queue"], shards)
+    known = able_to_read(filter(_splitter, READERS), shards)
     names = distinct("readers", known if readers is None else readers, known)
     if not names:
         raise Error("readers is empty.", cure=f"Name some of {known}.")
     settings = Plan(batch_size=batch_size, shuffle=shuffle, augment=augment, epochs=None, threads=1)
     plans = [replace(settings, reader=one_of("Each of readers", name, known)) for name in names]
     fitted = fit_layout(shards, layout)
-    scout(shards)
-    check_compressed_now(shards)
+    check_headers(shards)
+    check_compressed(shards)
 
     def rows() -> Rows:
         for plan in plans:
@@ -75,13 +77,20 @@ def stages(
             about |= {"batch_size": plan.batch_size, "shuffle": plan.shuffle}
             try:
                 with ExitStack() as stack:
-                    split = _of_indexed if plan.reader == "indexed" else _of_tf_data
+                    split = _splitter(plan.reader)
                     for row in _differences(split(shards, fitted, plan, stack), repeats, seconds):
                         yield about | row
             except tf.errors.OpError as error:
                 raise explain(error, shards, fitted, plan, 10**9) from None
 
     return collect(rows())
+
+
+def _splitter(name: str) -> Any:
+    """The function that cuts this reader into stages. None for a reader that cannot be cut."""
+    if issubclass(READERS[name], DatasetReader):
+        return _of_tf_data
+    return _of_indexed if issubclass(READERS[name], IndexedReader) else None
 
 
 def _differences(prefixes: dict[str, Take], repeats: int, seconds: float) -> Rows:
@@ -119,28 +128,28 @@ def _timed(take: Take, count: int) -> float:
 def _of_tf_data(
     shards: Sequence[Shard], layout: Layout, plan: Plan, stack: ExitStack
 ) -> dict[str, Take]:
-    plan = fit_plan(shards, plan)
+    reader_type: Any = READERS[plan.reader]
+    plan = fit_plan(shards, plan, reader_type)
+    reader = reader_type(shards, layout, plan)
     records, size, spec = read_records(shards, plan), plan.batch_size, feature_spec(layout)
     plain = replace(plan, augment=None)
-    if plan.reader == "tf_data":
-        reader = tf_data
+    if not reader.parses_batches:
         parsed = records.map(partial(tf.io.parse_single_example, features=spec))
         ragged = any(None in feature.lengths.values() for feature in layout.outputs)
         parsed = parsed.ragged_batch(size) if ragged else parsed.batch(size)
     else:
-        reader = batch_first
         parsed = records.batch(size).map(partial(tf.io.parse_example, features=spec))
-    decoded = reader(records, layout, plain)
+    decoded = reader.build(records, plain)
     # Every prefix ends in a hand-over, so that comes first: of a batch that is ready.
     ready = tf.data.Dataset.from_tensors(next(iter(decoded))).repeat()
     datasets = {
-        "hand-over": finish(ready, layout, plain),
-        "read": finish(records.batch(size), layout, plain),
-        "parse": finish(parsed, layout, plain),
+        "hand-over": with_options(ready, layout, plain),
+        "read": with_options(records.batch(size), layout, plain),
+        "parse": with_options(parsed, layout, plain),
         "decode": decoded,
     }
     if plan.augment:
-        datasets["augment"] = reader(records, layout, plan)
+        datasets["augment"] = reader.build(records, plan)
     with tf.device(HOST):
         return {stage: _taker(iter(dataset)) for stage, dataset in datasets.items()}
 
@@ -150,7 +159,7 @@ def _of_indexed(
 ) -> dict[str, Take]:
     index = Index(shards, layout)
     gather, convert = Gatherer(index), Converter(index)
-    runs = partial(runs_of_numbers, index, plan, plan.batch_size)
+    runs = partial(runs_of_numbers, np.arange(len(index)), plan, plan.batch_size)
     prefixes = {
         "read": _taker(map(gather, runs())),
         "decode": _taker(convert(numbers, gather(numbers)) for numbers in runs()),
@@ -160,7 +169,7 @@ def _of_indexed(
 
 
 def _whole(shards: Sequence[Shard], layout: Layout, plan: Plan, stack: ExitStack) -> Take:
-    batches = follow([shard.path for shard in shards], layout, plan)
+    batches = load_with_plan([shard.path for shard in shards], layout, plan)
     return _taker(stack.enter_context(closing(iter(batches))))
 
 

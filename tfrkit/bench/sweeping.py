@@ -10,7 +10,7 @@ import pandas as pd
 from PIL.Image import Resampling
 
 from tfrkit import samples
-from tfrkit.bench.entrants import able
+from tfrkit.bench.entrants import able_to_read
 from tfrkit.bench.race import Line, check_options, line_up, take_turns
 from tfrkit.bench.tables import Rows, check_effort, collect, described, distinct
 from tfrkit.errors import Error, one_of, whole_number
@@ -76,7 +76,7 @@ def sweep(
             grow([path], path, megabytes)
         readers = options.get("readers")
         if encoding == "gzip" and isinstance(readers, list | tuple):
-            readers = able(readers, open_shards(path))
+            readers = able_to_read(readers, open_shards(path))
             if not readers and not options.get("pipelines"):
                 return []
         chosen: dict[str, Any] = options | {"readers": readers}

@@ -16,9 +16,9 @@ import psutil
 
 import tfrkit
 from tfrkit._tensorflow import tf, uses_onednn
+from tfrkit._util.threads import CORES
 from tfrkit.devices import gpu_note
 from tfrkit.errors import Error, warn, whole_number
-from tfrkit.readers.plan import CORES
 from tfrkit.records.shards import Shard
 from tfrkit.results.summary import busy_note
 

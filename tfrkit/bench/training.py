@@ -18,7 +18,7 @@ from tfrkit.bench.timing import watch_others
 from tfrkit.devices import full_name, sent_as_bytes, wait_for_devices
 from tfrkit.errors import Error, one_of, printable
 from tfrkit.features import Image, Layout
-from tfrkit.loading import follow
+from tfrkit.loader import load_with_plan
 from tfrkit.opening import layout_for
 from tfrkit.progress import progress_bar
 from tfrkit.readers.plan import Plan
@@ -79,7 +79,7 @@ def feeding(
         plan = replace(base, device=device, transfer=transfer, **PREFETCH[ahead])
         way = {"device": device, "transfer": transfer, "prefetch": ahead}
         turns.append(
-            (about | way | {"augmented": augment is not None}, follow(paths, layout, plan))
+            (about | way | {"augmented": augment is not None}, load_with_plan(paths, layout, plan))
         )
         steps[device] = steps.get(device) or _training_step(layout, device)
     if not turns:

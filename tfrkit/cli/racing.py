@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from tfrkit import bench, samples, views
-from tfrkit.bench.entrants import ENTRANTS, able
+from tfrkit.bench.entrants import able_to_read, all_names
 from tfrkit.errors import printable
 from tfrkit.features import Layout
 from tfrkit.growing import grow
@@ -97,7 +97,7 @@ def _parts(
     feed: bool,
 ) -> Iterator[Part]:
     effort = QUICK if quick else {}
-    readers = able(ENTRANTS, open_shards(paths) if paths else []) if explain else None
+    readers = able_to_read(all_names(), open_shards(paths) if paths else []) if explain else None
     race: dict[str, Any] = {**effort, "devices": devices, "readers": readers}
     if not paths:
         table = bench.benchmark_samples(megabytes=megabytes, **race)

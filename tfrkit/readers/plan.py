@@ -1,21 +1,25 @@
 """The settings that every reader follows."""
 
 import inspect
-import os
+import itertools
 import re
 import zlib
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from tfrkit._tensorflow import tf
+from tfrkit._util.threads import CORES
 from tfrkit.augment import Augmentation
 from tfrkit.errors import Error, one_of, whole_number
 
-READERS = ("queue", "tf_data", "batch_first", "indexed")
+Pass = Generator[dict[str, Any], None, None]
+"""One pass over the files, as batches of NumPy arrays or tensors. Closing it stops its threads."""
 _LEAST = {"batch_size": 1, "shuffle": 0, "epochs": 1, "threads": 1, "seed": 0}
 _MOST = {"epochs": 10**18, "threads": 256}
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-INTERNAL = ("queue_reserve", "queue_blocks", "device_prefetch")
+INTERNAL = ("queue_reserve", "device_prefetch")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,13 +39,10 @@ class Plan:
     shard: tuple[int, int] | None = None
     service: str | None = None
     device_prefetch: bool = True
-    queue_blocks: bool = False
-    """Whether the queue is fed by `read_up_to`."""
     queue_reserve: int = 0
     """Examples that a queue has room for beyond three batches, when that exceeds `shuffle`."""
 
     def __post_init__(self) -> None:
-        one_of("reader", self.reader, READERS)
         if self.shuffle is True:
             raise Error(
                 "shuffle is the size of a buffer, and True would be a buffer of one record, which "
@@ -75,19 +76,14 @@ class Plan:
                 "transfer says how batches reach a device.", cure='Name one, as in device="GPU".'
             )
         if self.shard is not None:
-            object.__setattr__(self, "shard", _share(self.shard))
+            object.__setattr__(self, "shard", _index_and_count(self.shard))
         if self.service is not None:
-            _check_service(self.service, self.reader)
+            _check_address(self.service)
 
     @property
     def on_the_host(self) -> "Plan":
         """The reader's part of the plan. Where there is a device, augmenting is left to it."""
         return replace(self, augment=None) if self.device else self
-
-    @property
-    def runs_ops(self) -> bool:
-        """Whether it needs TensorFlow's runtime whatever the layout. "indexed" may not."""
-        return self.reader != "indexed" or self.augment is not None or self.device is not None
 
     @property
     def known_batch_size(self) -> int | None:
@@ -109,10 +105,15 @@ class Plan:
         return max(self.shuffle, self.queue_reserve) + 3 * self.batch_size
 
     @property
-    def reach(self) -> int:
+    def records_per_batch(self) -> int:
+        """How many records are read for a batch, with those that `shard` leaves to others."""
+        return self.batch_size * (self.shard[1] if self.shard else 1)
+
+    @property
+    def read_ahead(self) -> int:
         """How many records a reader can be ahead of the batches that it has delivered."""
-        ahead = (4 + (self.parallel_calls or 1)) * self.batch_size + self.queue_capacity + 1024
-        return ahead * (self.shard[1] if self.shard else 1)
+        examples = (4 + (self.parallel_calls or 1)) * self.batch_size + self.queue_capacity + 1024
+        return examples * (self.shard[1] if self.shard else 1)
 
     def seed_for(self, purpose: str) -> int | None:
         """One seed, split by purpose, so that no two random choices move together."""
@@ -121,8 +122,16 @@ class Plan:
         sequence = np.random.SeedSequence([self.seed, zlib.crc32(purpose.encode())])
         return int(sequence.generate_state(1)[0] >> 1)
 
+    def seeds(self) -> tf.data.Dataset:
+        """An endless series of stateless seeds, one for augmenting each batch."""
+        numbers = tf.data.Dataset.random(self.seed_for("augment"), rerandomize_each_iteration=True)
+        return numbers.batch(2, drop_remainder=True)
 
-def _share(shard: object) -> tuple[int, int]:
+    def epoch_numbers(self) -> Iterable[int]:
+        return range(self.epochs) if self.epochs else itertools.count()
+
+
+def _index_and_count(shard: object) -> tuple[int, int]:
     if not isinstance(shard, tuple | list) or len(shard) != 2:
         raise Error(f"shard must be (index, count), such as (0, 4), not {shard!r}.")
     index, count = (
@@ -134,12 +143,7 @@ def _share(shard: object) -> tuple[int, int]:
     return index, count
 
 
-def _check_service(address: object, reader: str) -> None:
+def _check_address(address: object) -> None:
     match = isinstance(address, str) and re.fullmatch(r"(grpc://)?[\w.:[\]-]+:(\d{1,5})", address)
     if not match or not 0 < int(match[2]) < 2**16:
         raise Error(f'service must be a dispatcher\'s "host:port", not {address!r}.')
-    if reader not in ("tf_data", "batch_first"):
-        raise Error(
-            f'service runs only tf.data pipelines, and "{reader}" is not one.',
-            cure='Pass reader="batch_first" or "tf_data".',
-        )

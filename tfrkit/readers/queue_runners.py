@@ -1,38 +1,39 @@
 """TensorFlow 1's own queue runners, in a private graph so that the process stays eager."""
 
+import logging
 import os
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
+from itertools import groupby
+from typing import Any
 
 from tfrkit._tensorflow import Batch, tf
 from tfrkit.decode import decode_feature, feature_spec, scale, unpack
 from tfrkit.features import Layout
-from tfrkit.readers.handing import as_tensors
-from tfrkit.readers.plan import Plan
-from tfrkit.readers.sessions import no_deprecation_notices, wait_for
-from tfrkit.records.shards import Shard
-from tfrkit.unpacking import portable
+from tfrkit.readers.hand_over import rebatched
+from tfrkit.readers.plan import Pass, Plan
+from tfrkit.readers.protocol import Reader
+from tfrkit.records.shards import Shard, require_unchanged
 
 v1 = tf.compat.v1
 Builder = Callable[[Sequence[Shard], Layout, Plan], Batch]
 
 
-def queue(
-    shards: Sequence[Shard], layout: Layout, plan: Plan, build: Builder
-) -> Generator[Batch, None, None]:
+def queue(shards: Sequence[Shard], layout: Layout, plan: Plan, build: Builder) -> Pass:
     """Start the threads that fill the queue, take batches from it, and stop them again."""
     session = v1.Session(graph=tf.Graph(), config=v1.ConfigProto(device_count={"GPU": 0}))
     coordinator = tf.train.Coordinator()
-    caller = ThreadPoolExecutor(1)  # Session.run is deaf to Ctrl-C, so another thread calls it.
+    caller = ThreadPoolExecutor(1)  # Session.run ignores Ctrl-C, so another thread calls it.
     try:
         with session.graph.as_default(), no_deprecation_notices():  # Never yield in this block.
             batch = build(shards, layout, plan)  # build_graph, below.
             session.run(v1.local_variables_initializer())  # The epoch counter is one of these.
             v1.train.start_queue_runners(session, coordinator)
         while True:
-            yield as_tensors(wait_for(caller.submit(session.run, batch), shards))
+            yield wait_for(caller.submit(session.run, batch), shards)
     except tf.errors.OutOfRangeError:
         pass  # The end of the data, or any fault at all: only the coordinator knows which.
     finally:
@@ -72,7 +73,7 @@ def build_graph(shards: Sequence[Shard], layout: Layout, plan: Plan) -> Batch:
     # A queue needs fixed shapes, so a picture of any size travels as its bytes and its size.
     late = layout.of_any_size
     example = {f"unpacked/{f.name}": unpack(f, parsed) for f in layout.outputs if f not in late}
-    example |= {key: portable(parsed[key]) for picture in late for key in picture.stored}
+    example |= {key: with_fixed_shape(parsed[key]) for picture in late for key in picture.stored}
     batch = make_batch(
         example,
         batch_size=plan.batch_size,
@@ -92,3 +93,47 @@ def file_names(shards: Sequence[Shard], plan: Plan) -> tf.queue.QueueBase:
         shuffle=bool(plan.shuffle),
         seed=plan.seed_for("files"),
     )
+
+
+def with_fixed_shape(value: tf.Tensor) -> tf.Tensor:
+    return value if value.shape.is_fully_defined() else tf.io.serialize_tensor(value)
+
+
+def wait_for(future: Future[Any], shards: Sequence[Shard]) -> Any:
+    """The future's result. An endless queue would wait for ever on a file that was emptied."""
+    while True:
+        try:
+            return future.result(timeout=0.5)
+        except TimeoutError:
+            require_unchanged(shards)
+
+
+@contextmanager
+def no_deprecation_notices() -> Iterator[None]:
+    def keep(record: logging.LogRecord) -> bool:
+        return "is deprecated" not in record.getMessage()
+
+    tf.get_logger().addFilter(keep)
+    try:
+        yield
+    finally:
+        tf.get_logger().removeFilter(keep)
+
+
+class QueueReader(Reader):
+    build: Builder = staticmethod(build_graph)
+
+    def read(self, plan: Plan) -> Pass:
+        if len({shard.compression for shard in self.shards}) == 1:
+            yield from queue(self.shards, self.layout, plan, self.build)
+        else:
+            with closing(self._read_mixed_compression(plan)) as batches:
+                yield from rebatched(batches, plan)
+
+    def _read_mixed_compression(self, plan: Plan) -> Pass:
+        """A TFRecordReader knows one compression, so each run of like files gets its own queue."""
+        for epoch in plan.epoch_numbers():
+            seed = plan.seed_for(f"epoch {epoch}")
+            once = replace(plan, epochs=1, drop_remainder=False, seed=seed)
+            for _, run in groupby(self.shards, lambda shard: shard.compression):
+                yield from queue(list(run), self.layout, once, self.build)

@@ -1,6 +1,5 @@
 """The `tf.data` readers, run by the workers of a tf.data service."""
 
-import itertools
 import math
 import os
 import random
@@ -16,33 +15,30 @@ from typing import Any
 
 from tfrkit._tensorflow import Batch, tf
 from tfrkit.errors import Error
-from tfrkit.features import Layout
-from tfrkit.readers.handing import as_tensors, rebatched
-from tfrkit.readers.plan import Plan
-from tfrkit.readers.stages import checked
+from tfrkit.readers.hand_over import rebatched
+from tfrkit.readers.plan import Pass, Plan
+from tfrkit.readers.stages import scoped
 from tfrkit.records.shards import Shard
 
 v1, service = tf.compat.v1, tf.data.experimental.service
-Reader = Callable[[tf.data.Dataset, Layout, Plan], tf.data.Dataset]
+Builder = Callable[[tf.data.Dataset, Plan], tf.data.Dataset]
 
-_PATIENCE = "TFRKIT_SERVICE_TIMEOUT"
+_TIMEOUT_VARIABLE = "TFRKIT_SERVICE_TIMEOUT"
 _FEWEST_PARTS = 4
 
 
-def served(
-    reader: Reader, shards: Sequence[Shard], layout: Layout, plan: Plan, records: int
-) -> Generator[Batch, None, None]:
+def read_from_service(build: Builder, shards: Sequence[Shard], plan: Plan, records: int) -> Pass:
     """A job for each epoch, each counted: the service drops a lost worker's records in silence."""
 
-    def epochs() -> Generator[Batch, None, None]:
-        for epoch in range(plan.epochs) if plan.epochs else itertools.count():
+    def epochs() -> Pass:
+        for epoch in plan.epoch_numbers():
             seed = secrets.randbits(31) if plan.seed is None else plan.seed_for(f"epoch {epoch}")
             once = replace(plan, seed=seed, epochs=1, drop_remainder=False)
             arrived = 0
-            with closing(_job(_for_workers(reader, shards, layout, once), plan)) as job:
+            with closing(_job(_for_workers(build, shards, once), plan)) as job:
                 for count, batch in job:
                     arrived += count
-                    yield as_tensors(batch)
+                    yield batch
             if arrived != records:
                 raise Error(
                     f"the service at {plan.service} delivered {arrived:,} of {records:,} records "
@@ -56,9 +52,7 @@ def served(
         yield from rebatched(batches, plan)
 
 
-def _for_workers(
-    reader: Reader, shards: Sequence[Shard], layout: Layout, plan: Plan
-) -> tf.data.Dataset:
+def _for_workers(build: Builder, shards: Sequence[Shard], plan: Plan) -> tf.data.Dataset:
     """The dispatcher deals out parts: whole files, or every n-th record if files are few."""
     index, count = plan.shard or (0, 1)
     cuts = math.ceil(_FEWEST_PARTS / len(shards))
@@ -82,17 +76,19 @@ def _for_workers(
     def finish(batch: Batch) -> tuple[tf.Tensor, Batch]:
         size = tf.shape(next(iter(batch.values())))[0]
         if plan.augment:  # A batch has no fixed position here, so no seed can be tied to one.
-            batch = checked(plan.augment)(batch, tf.random.uniform([2], 0, 2**62, tf.int64))
+            batch = scoped(plan.augment)(batch, tf.random.uniform([2], 0, 2**62, tf.int64))
         return size, batch
 
-    return reader(records, layout, replace(plan, augment=None)).map(finish, plan.parallel_calls)
+    return build(records, replace(plan, augment=None)).map(finish, plan.parallel_calls)
 
 
 def _job(dataset: tf.data.Dataset, plan: Plan) -> Generator[Any, None, None]:
     """Left alone, TensorFlow would wait an hour for a server. A session can be made to give up."""
-    address, seconds = str(plan.service), _patience()
+    address, seconds = str(plan.service), _timeout()
     require_listening(address)
-    key = _within(seconds, address, partial(service.register_dataset, address, dataset)).numpy()
+    key = _with_timeout(
+        seconds, address, partial(service.register_dataset, address, dataset)
+    ).numpy()
     with tf.Graph().as_default() as graph:
         remote = service.from_dataset_id(
             service.ShardingPolicy.DYNAMIC, address, key, dataset.element_spec
@@ -102,18 +98,17 @@ def _job(dataset: tf.data.Dataset, plan: Plan) -> Generator[Any, None, None]:
     session = v1.Session(graph=graph, config=v1.ConfigProto(device_count={"GPU": 0}))
     run = partial(session.run, options=v1.RunOptions(timeout_in_ms=math.ceil(1000 * seconds)))
     try:
-        _within(seconds, address, partial(run, start))
+        _with_timeout(seconds, address, partial(run, start))
         while True:
-            yield _within(seconds, address, partial(run, element))
+            yield _with_timeout(seconds, address, partial(run, element))
     except tf.errors.OutOfRangeError:
         pass
     finally:
-        threading.Thread(
-            target=session.close, daemon=True
-        ).start()  # It says goodbye, and may wait.
+        # Closing contacts the dispatcher, and can wait for it.
+        threading.Thread(target=session.close, daemon=True).start()
 
 
-def _within(seconds: float, address: str, call: Callable[[], Any]) -> Any:
+def _with_timeout(seconds: float, address: str, call: Callable[[], Any]) -> Any:
     """`call()`, in a thread that can be left behind, so that Ctrl-C and the time limit hold."""
     future: Future[Any] = Future()
 
@@ -130,21 +125,22 @@ def _within(seconds: float, address: str, call: Callable[[], Any]) -> Any:
         raise Error(
             f"The tf.data service at {address} sent nothing for {seconds:g} seconds.",
             cure="A worker or the dispatcher has stopped, or no worker has joined. Start them and "
-            f"iterate again, or set {_PATIENCE} to more seconds if a batch can take that long.",
+            f"iterate again, or set {_TIMEOUT_VARIABLE} to more seconds if a batch can take that "
+            "long.",
         ) from None
 
 
-def _patience() -> float:
-    text = os.environ.get(_PATIENCE, "30")
+def _timeout() -> float:
+    text = os.environ.get(_TIMEOUT_VARIABLE, "30")
     if not text.replace(".", "", 1).isdecimal() or not 0 < float(text) < 10**6:
-        raise Error(f"{_PATIENCE} must be a number of seconds, not {text!r}.")
+        raise Error(f"{_TIMEOUT_VARIABLE} must be a number of seconds, not {text!r}.")
     return float(text)
 
 
 def require_listening(address: str) -> None:
     host, _, port = address.removeprefix("grpc://").rpartition(":")
     try:
-        socket.create_connection((host.strip("[]"), int(port)), min(_patience(), 5)).close()
+        socket.create_connection((host.strip("[]"), int(port)), min(_timeout(), 5)).close()
     except (OSError, UnicodeError) as error:
         raise Error(
             f"No tf.data service answers at {address} ({error}).",

@@ -1,4 +1,4 @@
-"""The first and last stages, which the two `tf.data` readers share."""
+"""The steps before and after a `tf.data` reader."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,6 @@ from typing import Any
 
 from tfrkit._tensorflow import HOST, Batch, tf
 from tfrkit.augment import Augmentation
-from tfrkit.decode import batch_spec
 from tfrkit.errors import Error
 from tfrkit.features import Layout
 from tfrkit.readers.plan import Plan
@@ -48,11 +47,8 @@ def _interleave(shards: Sequence[Shard], plan: Plan) -> tf.data.Dataset:
     ).unbatch()
 
 
-def finish(batches: tf.data.Dataset, layout: Layout, plan: Plan) -> tf.data.Dataset:
-    """Augment the batches, and prepare the next ones while the caller works on this one."""
-    if plan.augment:
-        step = checked(plan.augment)
-        batches = tf.data.Dataset.zip(batches, seeds(plan)).map(step, plan.parallel_calls)
+def with_options(dataset: tf.data.Dataset, layout: Layout, plan: Plan) -> tf.data.Dataset:
+    """Make the pipeline deterministic, and keep it to the threads that the plan asks for."""
     options = tf.data.Options()
     options.deterministic = True
     # The autotuner times every record, grows buffers, and adds threads that were not asked for.
@@ -64,18 +60,10 @@ def finish(batches: tf.data.Dataset, layout: Layout, plan: Plan) -> tf.data.Data
         options.experimental_optimization.parallel_batch = False
         options.experimental_optimization.map_and_batch_fusion = False  # The fused op reads ahead.
         options.threading.max_intra_op_parallelism = 1
-    else:
-        batches = batches.prefetch(2)
-    return batches.with_options(options)
+    return dataset.with_options(options)
 
 
-def seeds(plan: Plan) -> tf.data.Dataset:
-    """A stateless seed for each batch: tied to its position, not to the thread that gets it."""
-    numbers = tf.data.Dataset.random(plan.seed_for("augment"), rerandomize_each_iteration=True)
-    return numbers.batch(2, drop_remainder=True)
-
-
-def checked(augment: Augmentation, device: str = HOST) -> Augmentation:
+def scoped(augment: Augmentation, device: str = HOST) -> Augmentation:
     """`augment`, with its ops named so that their errors are not blamed on a file."""
 
     def step(batch: Batch, seed: tf.Tensor) -> Batch:
@@ -86,9 +74,3 @@ def checked(augment: Augmentation, device: str = HOST) -> Augmentation:
         return dict(result)
 
     return step
-
-
-def traced(augment: Augmentation, layout: Layout, plan: Plan) -> Augmentation:
-    """For readers outside `tf.data`: `augment`, traced once with the shapes it would see there."""
-    batch = batch_spec(layout, plan.known_batch_size)
-    return tf.function(checked(augment)).get_concrete_function(batch, tf.TensorSpec([2], tf.int64))

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from tfrkit.errors import Error, Location, located
 from tfrkit.records import example, framing, origins
@@ -102,3 +102,11 @@ def require_unchanged(shards: Sequence[Shard], strictly: bool = False) -> None:
                 cure="Wait until its writer has finished, then iterate again.",
                 path=shard.name,
             )
+
+
+def count_records(
+    shards: Sequence[Shard], most: int | None, partition: tuple[int, int] | None = None
+) -> int:
+    index, count = partition or (0, 1)
+    records = chain.from_iterable(islice(s.lengths(), index, None, count) for s in shards)
+    return sum(1 for _ in islice(records, most))

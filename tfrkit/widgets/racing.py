@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from tfrkit import bench, samples, views
-from tfrkit.bench.entrants import ENTRANTS
+from tfrkit.bench.entrants import all_names
 from tfrkit.errors import Error
 from tfrkit.features import Layout
 from tfrkit.opening import layout_for
@@ -50,7 +50,7 @@ class Race(Panel):
                 options=options, value=value, description=label, **SLIDER
             )
         controls["readers"] = ipywidgets.SelectMultiple(
-            options=ENTRANTS, value=["tf_data", "batch_first"], description="Readers", rows=6
+            options=all_names(), value=["tf_data", "batch_first"], description="Readers", rows=6
         )
         super().__init__(controls, self._run, button="Run")
 

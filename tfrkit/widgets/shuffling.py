@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from tfrkit import samples
 from tfrkit._tensorflow import tf
-from tfrkit.loading import load
+from tfrkit.loader import load
 from tfrkit.records.shards import open_shards
 from tfrkit.views.order import shuffle_quality
 from tfrkit.widgets.panel import SLIDER, Panel

@@ -11,7 +11,7 @@ from tfrkit._tensorflow import tf
 from tfrkit.errors import counted
 from tfrkit.exercises.trials import Trial, array, kind_of, photo, record, same, span, take
 from tfrkit.exercises.verdicts import Wrong
-from tfrkit.readers.sessions import no_deprecation_notices
+from tfrkit.readers.queue_runners import no_deprecation_notices
 
 v1 = tf.compat.v1
 _WAIT_MS = 3000

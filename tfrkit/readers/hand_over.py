@@ -1,18 +1,16 @@
-"""Handing batches over: to TensorFlow without a copy, and to the caller ahead of time."""
+"""Handing batches over from NumPy to TensorFlow without a copy."""
 
 import math
 import weakref
 from collections import defaultdict, deque
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from tfrkit._tensorflow import HOST, Batch, tf
-from tfrkit.readers.plan import Plan
+from tfrkit.readers.plan import Pass, Plan
 
-Result = TypeVar("Result")
 _ALIGNMENT = 64  # TensorFlow's kernels abort on memory that is aligned to less.
 
 
@@ -51,7 +49,7 @@ def _give_back(free: weakref.ref[deque[memoryview]], memory: memoryview) -> None
 
 def hand_over(array: np.ndarray) -> tf.Tensor:
     """A tensor on the array's own memory, where possible. `convert_to_tensor` is far slower."""
-    if not isinstance(array, np.ndarray) or array.dtype.kind not in "fiu" or not array.size:
+    if array.dtype.kind not in "fiu" or not array.size:
         with tf.device(HOST):
             return tf.convert_to_tensor(array)
     if not array.flags.carray or array.ctypes.data % _ALIGNMENT:
@@ -61,46 +59,18 @@ def hand_over(array: np.ndarray) -> tf.Tensor:
     return tf.experimental.dlpack.from_dlpack(array.__dlpack__())
 
 
-def as_tensors(arrays: dict[str, np.ndarray]) -> Batch:
-    return {name: hand_over(array) for name, array in arrays.items()}
+def as_tensors(batch: dict[str, Any]) -> Batch:
+    return {name: hand_over(x) if isinstance(x, np.ndarray) else x for name, x in batch.items()}
 
 
-def ahead(
-    work: Callable[..., Result], jobs: Iterable[tuple[Any, ...]], workers: int
-) -> Generator[Result, None, None]:
-    """`work(*job)` for each job, in order, with `workers` threads running ahead of the caller.
-
-    The jobs themselves are drawn in the caller's thread.
-    """
-    if not workers:
-        for job in jobs:
-            yield work(*job)
-        return
-    pool = ThreadPoolExecutor(workers)
-    running: deque[Future[Result]] = deque()
-    try:
-        for job in jobs:
-            running.append(pool.submit(work, *job))
-            if len(running) > workers:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def rebatched(batches: Iterable[Batch], plan: Plan) -> Generator[Batch, None, None]:
+def rebatched(batches: Iterable[dict[str, np.ndarray]], plan: Plan) -> Pass:
     """Batches of the plan's size, from batches of that size or less."""
-    held: Batch = {}
+    held: dict[str, np.ndarray] = {}
     for batch in batches:
-        with tf.device(HOST):  # Never yield in this block: the caller would run inside it.
-            held = {name: tf.concat([held[name], batch[name]], 0) for name in held} or batch
-            count = len(next(iter(held.values())))
-            if count < plan.batch_size:
-                continue
-            whole = {name: x[: plan.batch_size] for name, x in held.items()}
-            rest = {name: x[plan.batch_size :] for name, x in held.items()}
-        held = rest if count > plan.batch_size else {}
-        yield whole
+        held = {name: np.concatenate([held[name], batch[name]]) for name in held} or batch
+        count, size = len(next(iter(held.values()))), plan.batch_size
+        if count >= size:
+            yield {name: x[:size] for name, x in held.items()}
+            held = {name: x[size:] for name, x in held.items()} if count > size else {}
     if held and not plan.drop_remainder:
         yield held

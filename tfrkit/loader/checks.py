@@ -3,18 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 
 import psutil
 
 from tfrkit.errors import Error, located, warn
 from tfrkit.features import Layout
+from tfrkit.loader.file_checks import check_lengths
 from tfrkit.matching import adapted, check_record, missing_keys_counted
 from tfrkit.readers.plan import Plan
-from tfrkit.records.shards import Shard
-from tfrkit.stream_checks import check_lengths
+from tfrkit.readers.protocol import Reader
+from tfrkit.records.shards import Shard, count_records
 
-_SCOUTED_RECORDS, _SCOUTED_BYTES = 10_000, 2**24
+_CHECKED_RECORDS, _CHECKED_BYTES = 10_000, 2**24
 
 
 def fit_layout(shards: Sequence[Shard], layout: Layout) -> Layout:
@@ -27,14 +28,14 @@ def fit_layout(shards: Sequence[Shard], layout: Layout) -> Layout:
     return layout
 
 
-def scout(shards: Sequence[Shard]) -> None:
+def check_headers(shards: Sequence[Shard]) -> None:
     """Look at the lengths. TensorFlow sets aside whatever one claims, or crashes trying."""
     check_lengths(shards)
     for shard in shards:
         expanded = 0
-        for length in islice(shard.lengths(), _SCOUTED_RECORDS // len(shards) + 1):
+        for length in islice(shard.lengths(), _CHECKED_RECORDS // len(shards) + 1):
             expanded += length if shard.compression else 0
-            if expanded > _SCOUTED_BYTES / len(shards):
+            if expanded > _CHECKED_BYTES / len(shards):
                 break
 
 
@@ -51,17 +52,14 @@ def require_room(shards: Sequence[Shard], layout: Layout, plan: Plan) -> None:
         )
 
 
-def count_records(
-    shards: Sequence[Shard], most: int | None, share: tuple[int, int] | None = None
-) -> int:
-    index, count = share or (0, 1)
-    records = chain.from_iterable(islice(s.lengths(), index, None, count) for s in shards)
-    return sum(1 for _ in islice(records, most))
-
-
-def fit_plan(shards: Sequence[Shard], plan: Plan) -> Plan:
-    """Check the plan against the amount of data, and return the plan to read the files with."""
+def fit_plan(shards: Sequence[Shard], plan: Plan, reader: type[Reader]) -> Plan:
+    """Check the plan against the files, and return the plan to read them with."""
+    require_readable(shards, reader, plan.reader)
     name = shards[0].name + (f" and {len(shards) - 1} more" if len(shards) > 1 else "")
+    if reader.random_access:  # It checks every header itself, and has no shuffle buffer.
+        with located(shards[0].name, where=name):
+            return replace(_fitted(name, shards, replace(plan, shuffle=0)), shuffle=plan.shuffle)
+    check_headers(shards)
     with located(shards[0].name, where=name):
         return _fitted(name, shards, plan)
 
@@ -97,3 +95,13 @@ def _fitted(name: str, shards: Sequence[Shard], plan: Plan) -> Plan:
         # A buffer larger than the data shuffles no better, and a queue would fill it with copies.
         shuffle = min(shuffle, count)
     return replace(plan, batch_size=batch_size, shuffle=shuffle)
+
+
+def require_readable(shards: Sequence[Shard], reader: type[Reader], name: str) -> None:
+    for shard in shards:
+        if shard.compression and not reader.reads_compressed:
+            raise Error(
+                f"the {name} reader cannot jump to a record of a {shard.compression} file.",
+                cure='Use reader="batch_first", or write or unpack the file without compression.',
+                path=shard.name,
+            )

@@ -23,7 +23,7 @@ def explain(
     if AUGMENT_SCOPE in error.message:
         cause = f"augment failed on batch {batches} of {shards[0].name}: {_on_one_line(error)}"
         return Error(cause)
-    reach = batches * plan.batch_size * (plan.shard[1] if plan.shard else 1) + 2 * plan.reach
+    reach = batches * plan.records_per_batch + 2 * plan.read_ahead
     try:
         require_unchanged(shards)
         with missing_keys_counted(shards):

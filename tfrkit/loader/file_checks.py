@@ -1,8 +1,8 @@
 """Checks for what TensorFlow's record reader would crash on, or pass over in silence."""
 
 import os
-from collections import deque
 from collections.abc import Generator, Sequence
+from itertools import islice
 
 from tfrkit._tensorflow import HOST, tf
 from tfrkit.errors import Error
@@ -30,36 +30,43 @@ def known_whole(shard: Shard) -> bool:
     return shard.compression is None or shard in _read_to_the_end
 
 
-def check_compressed(shards: Sequence[Shard]) -> Generator[int, None, None]:
-    """Read compressed files through, a record a step, once for as long as they are unchanged.
+class CompressionChecker:
+    """Reads compressed files through beside the reader, once for as long as they are unchanged.
 
     The end of a compressed file cannot be looked at without expanding all that comes before it,
     and TensorFlow takes a stream cut between records or inside a header for a whole one.
     """
-    for shard in shards:
-        if known_whole(shard):
-            continue
-        members, count = Members(), 0
-        for length, _ in framing.read_frames(shard.path, shard.compression, members=members):
-            count += 1
-            yield length
-        if members.count > 1:
-            _require_tensorflow_reads_all(shard, count)
-        _read_to_the_end.add(shard)
+
+    def __init__(self, shards: Sequence[Shard]) -> None:
+        self._records = self._read(shards)
+
+    def advance(self, records: int | None = None) -> None:
+        """Check so many more records, or all the rest."""
+        for _ in islice(self._records, records):
+            pass
+
+    def close(self) -> None:
+        self._records.close()
+
+    def _read(self, shards: Sequence[Shard]) -> Generator[None, None, None]:
+        for shard in shards:
+            if known_whole(shard):
+                continue
+            members, count = Members(), 0
+            for _ in framing.read_frames(shard.path, shard.compression, members=members):
+                count += 1
+                yield
+            if members.count > 1:
+                _require_tensorflow_reads_all(shard, count)
+            _read_to_the_end.add(shard)
 
 
-def check_compressed_now(shards: Sequence[Shard]) -> None:
+def check_compressed(shards: Sequence[Shard]) -> None:
     unchecked = [shard for shard in shards if not known_whole(shard)]
     if unchecked:
         with progress_bar(unchecked, show=None, label="Check", unit=" files", delay=2) as bar:
             for shard in bar:
-                deque(check_compressed([shard]), maxlen=0)
-
-
-def check_interleaved(shards: Sequence[Shard]) -> None:
-    """One file is checked just ahead of the reader. Several are read at once, so must be first."""
-    if len(shards) > 1 and sum(shard.size for shard in shards) <= CHECKED_BYTES:
-        check_compressed_now(shards)
+                CompressionChecker([shard]).advance()
 
 
 def _require_tensorflow_reads_all(shard: Shard, count: int) -> None:

@@ -3,11 +3,11 @@
 import math
 
 from tfrkit.augment import Augmentation
-from tfrkit.batches import Batches
 from tfrkit.errors import Error
 from tfrkit.features import Layout
-from tfrkit.indexed_batches import IndexedBatches
+from tfrkit.loader.batches import Batches
 from tfrkit.opening import layout_for
+from tfrkit.readers import reader_for
 from tfrkit.readers.plan import Plan
 from tfrkit.records.finding import Source
 from tfrkit.records.shards import open_shards
@@ -76,10 +76,10 @@ def load(
         shard=shard,
         service=service,
     )
-    return follow(source, layout, plan, resize=resize, skip_damaged=skip_damaged)
+    return load_with_plan(source, layout, plan, resize=resize, skip_damaged=skip_damaged)
 
 
-def follow(
+def load_with_plan(
     source: Source,
     layout: Layout | str | None,
     plan: Plan,
@@ -90,9 +90,9 @@ def follow(
     """`load`, with the reader's settings in a plan."""
     if not isinstance(skip_damaged, bool):
         raise Error(f"skip_damaged must be True or False, not {skip_damaged!r}.")
+    reader = reader_for(plan)
     mended = Mended(source) if skip_damaged else None
     shards = open_shards(mended.paths if mended else source)
-    buffer = math.inf if plan.reader == "indexed" and plan.shuffle else plan.shuffle
+    buffer = math.inf if reader.random_access and plan.shuffle else plan.shuffle
     layout = layout_for(shards, layout, resize, shuffle=buffer)
-    kind = IndexedBatches if plan.reader == "indexed" else Batches
-    return kind(shards, layout, plan, mended)
+    return Batches(shards, layout, plan, reader, mended)

@@ -6,7 +6,7 @@ from tfrkit._tensorflow import Batch, tf
 from tfrkit.decode import decode_batch
 from tfrkit.features import Layout
 from tfrkit.readers.plan import Plan
-from tfrkit.readers.queue_runners import file_names
+from tfrkit.readers.queue_runners import QueueReader, file_names
 from tfrkit.records.shards import Shard
 
 v1 = tf.compat.v1
@@ -28,3 +28,7 @@ def build_block_graph(shards: Sequence[Shard], layout: Layout, plan: Plan) -> Ba
     else:
         records = v1.train.batch([records], **settings)
     return decode_batch(layout, records)
+
+
+class BlockQueueReader(QueueReader):
+    build = staticmethod(build_block_graph)

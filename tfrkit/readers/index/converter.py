@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from tfrkit._tensorflow import HOST, start_runtime, tf
+from tfrkit._util.threads import CORES
 from tfrkit.decode import decode_batch, output_dtype, resize, unpack
-from tfrkit.diagnosis import explain_records
 from tfrkit.features import Image, Layout, Mask, Picture, Scalar
-from tfrkit.indexing import WHOLE, Gatherer, Index
 from tfrkit.matching import fits_int32
-from tfrkit.readers.handing import Buffers
-from tfrkit.readers.plan import CORES, Plan
+from tfrkit.readers.failures import explain_records
+from tfrkit.readers.hand_over import Buffers
+from tfrkit.readers.index.gatherer import Gatherer
+from tfrkit.readers.index.offsets import WHOLE, Index
+from tfrkit.readers.plan import Plan
 from tfrkit.records.locating import Columns
 
 _A_JOB = 2**21

@@ -14,14 +14,14 @@ from tfrkit.readers.plan import Plan
 from tfrkit.records.shards import Shard
 
 
-def share_of_files(shards: Sequence[Shard], plan: Plan) -> tuple[list[Shard], Plan]:
+def partition_files(shards: Sequence[Shard], plan: Plan) -> tuple[list[Shard], Plan]:
     """The files to read, and a plan whose `shard` is left for the records within them."""
     if plan.shard and len(shards) % plan.shard[1] == 0:
         return list(shards[plan.shard[0] :: plan.shard[1]]), replace(plan, shard=None)
     return list(shards), plan
 
 
-def share_of_numbers(firsts: np.ndarray, plan: Plan) -> np.ndarray:
+def partition_records(firsts: np.ndarray, plan: Plan) -> np.ndarray:
     """The numbers of the share's records, given those of each file's first and the total."""
     index, count = plan.shard or (0, 1)
     dtype = np.int32 if firsts[-1] < 2**31 else np.int64

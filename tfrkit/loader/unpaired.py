@@ -5,8 +5,9 @@ from contextlib import closing
 from dataclasses import replace
 
 from tfrkit._tensorflow import Batch, tf
-from tfrkit.batches import Batches, Names
 from tfrkit.features import Layout
+from tfrkit.loader.batches import Batches
+from tfrkit.loader.datasets import Names, for_model
 
 
 class Unpaired:
@@ -30,7 +31,7 @@ class Unpaired:
     def as_dataset(self, inputs: Names = None, targets: Names = None) -> tf.data.Dataset:
         """The batches as a `tf.data.Dataset`, as for `load`."""
         both = tf.data.Dataset.zip(self._a._host_dataset(), self._b._host_dataset())
-        return self._a._deliver(both.map(_side_by_side), inputs, targets)
+        return for_model(both.map(_side_by_side), inputs, targets, self._a._plan.device)
 
 
 def _side_by_side(a: Batch, b: Batch) -> Batch:

@@ -1,25 +1,20 @@
-"""The index: where each record's features lie, and their bytes on request. No TensorFlow."""
+"""The index: where each record's features lie. No TensorFlow."""
 
-import math
-import mmap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from tfrkit.errors import Error, Location, located
+from tfrkit.errors import Location, located
 from tfrkit.features import Layout, Output, Picture, Scalar
 from tfrkit.matching import check_record, missing_keys_counted
 from tfrkit.progress import progress_bar
-from tfrkit.records.blocks import Block, read_blocks, windows
-from tfrkit.records.example import Stored, parse
-from tfrkit.records.framing import unreadable
+from tfrkit.records.blocks import Block, read_blocks
+from tfrkit.records.example import parse
 from tfrkit.records.locating import Columns, locate
 from tfrkit.records.shards import Shard, require_unchanged
 
-_MOST_OPEN = 64  # Each map holds a file open, and macOS allows 256.
 WHOLE = ""
 """The column of whole records, which a layout with lists has: those are left to a parser."""
 
@@ -31,14 +26,6 @@ class Index:
     """
 
     def __init__(self, shards: Sequence[Shard], layout: Layout) -> None:
-        for shard in shards:
-            if shard.compression:
-                raise Error(
-                    f"the indexed reader cannot jump to a record of a {shard.compression} file.",
-                    cure='Use reader="batch_first", or write or unpack the file without '
-                    "compression.",
-                    path=shard.name,
-                )
         self.shards, self.layout = shards, layout
         pieces: dict[str, list[np.ndarray]] = defaultdict(list)
         counts = [0] * len(shards)
@@ -114,70 +101,3 @@ def _fitting(columns: Columns, features: Sequence[Output], fits: np.ndarray) -> 
                 size = size * np.maximum(columns[side] if isinstance(side, str) else side or 0, 0)
             fits &= (column[:, 1] == size) & (size > 0)
     return fits
-
-
-class Gatherer:
-    """Copies records' bytes out of memory maps, which last as long as it does."""
-
-    def __init__(self, index: Index) -> None:
-        self._index = index
-        self._map = lru_cache(_MOST_OPEN)(_mapped)
-        self._row_bytes = {
-            p.key: math.prod(index.shapes[p.key]) * np.dtype(p.dtype).itemsize
-            for p in index.layout.pictures
-            if p.key in index.shapes
-        }
-
-    def __call__(self, numbers: np.ndarray) -> Columns:
-        """For each key: numbers, rows of bytes (raw pictures of one shape), or byte strings."""
-        index = self._index
-        found = {key: column.take(numbers, axis=0) for key, column in index.columns.items()}
-        places = {key: column for key, column in found.items() if column.ndim > 1}
-        if len(index.shards) == 1:
-            return found | self._copy(index.shards[0], places)
-        for key in places:
-            shape = (len(numbers), self._row_bytes[key]) if key in self._row_bytes else len(numbers)
-            found[key] = np.empty(shape, np.uint8 if key in self._row_bytes else object)
-        files = index.files_of(numbers)
-        for file in set(files.tolist()):
-            rows = np.flatnonzero(files == file)
-            part = self._copy(index.shards[file], {key: x[rows] for key, x in places.items()})
-            for key, values in part.items():
-                found[key][rows] = values
-        return found
-
-    def _copy(self, shard: Shard, places: Columns) -> Columns:
-        # Touching a mapped page that has been cut off kills the process, so look first.
-        require_unchanged([shard], strictly=True)
-        content, copies = self._map(shard), {}
-        for key, place in places.items():
-            if key in self._row_bytes:
-                copies[key] = windows(content, self._row_bytes[key])[place[:, 0]]
-            else:
-                copies[key] = np.array([content[a : a + n] for a, n in place.tolist()], object)
-        require_unchanged([shard], strictly=True)
-        return copies
-
-    def check(self, number: int) -> None:
-        """Raise `Error` if this record's file has changed."""
-        shards = self._index.shards
-        file = self._index.files_of(number) if len(shards) > 1 else 0
-        require_unchanged([shards[file]], strictly=True)
-
-    def record(self, number: int) -> dict[str, Stored]:
-        """One record's features, as a parser would give them."""
-        stored, found = self._index.layout.stored, self(np.array([number]))
-        if WHOLE in found:
-            return parse(found[WHOLE][0])
-        return {
-            key: Stored(stored[key], [x.tobytes()] if x.ndim > 1 else x.tolist())
-            for key, x in found.items()
-        }
-
-
-def _mapped(shard: Shard) -> mmap.mmap:
-    try:
-        with open(shard.path, "rb") as file:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    except OSError as error:
-        raise unreadable(shard.path, error) from None

@@ -1,0 +1,1 @@
+"""Plumbing that is not particular to records or images. No TensorFlow."""

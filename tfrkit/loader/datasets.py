@@ -1,0 +1,42 @@
+"""The last steps of `as_dataset`: choosing inputs and targets, and the copy to a device."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tfrkit._tensorflow import Batch, tf
+from tfrkit.devices import full_name
+from tfrkit.errors import Error, one_of
+
+Names = str | Sequence[str] | None
+
+
+def for_model(
+    dataset: tf.data.Dataset, inputs: Names, targets: Names, device: str | None
+) -> tf.data.Dataset:
+    dataset = _select(dataset, inputs, targets)
+    if device in (None, "CPU"):
+        return dataset
+    return dataset.apply(tf.data.experimental.prefetch_to_device(full_name(device), 2))
+
+
+def _select(dataset: tf.data.Dataset, inputs: Names, targets: Names) -> tf.data.Dataset:
+    """A data set of dicts, as one of `inputs` or of `(inputs, targets)`."""
+    if inputs is None and targets is None:
+        return dataset
+    if inputs is None:
+        raise Error('targets needs inputs too, as in as_dataset(inputs="image", targets="label").')
+    known = list(dataset.element_spec)
+
+    def pick(batch: Mapping[str, Any], argument: str, names: Names) -> Any:
+        if isinstance(names, list | tuple):
+            return tuple(pick(batch, argument, name) for name in names)
+        return batch[one_of(argument, names, known)]
+
+    @tf.autograph.experimental.do_not_convert
+    def split(batch: Batch) -> Any:
+        x = pick(batch, "inputs", inputs)
+        if targets is None:  # Keras would take a bare tuple of inputs for (inputs, targets).
+            return (x,) if isinstance(x, tuple) else x
+        return x, pick(batch, "targets", targets)
+
+    return dataset.map(split)
