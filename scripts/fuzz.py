@@ -23,7 +23,7 @@ import numpy as np
 from PIL import Image
 
 import tfrkit
-from tfrkit import layout_text
+from tfrkit.layouts import text_form
 from tfrkit.opening import layout_for
 from tfrkit.readers.index.gatherer import Gatherer
 from tfrkit.readers.index.offsets import Index
@@ -131,8 +131,8 @@ def case(seed: int, folder: Path) -> None:
         str(tfrkit.inspect(path, text, progress=False))
     if report.layout:
         compile(report.code(), "generated", "exec")
-        text = layout_text.to_text(report.layout)
-        assert layout_text.to_text(layout_text.from_text(text)) == text
+        text = text_form.to_text(report.layout)
+        assert text_form.to_text(text_form.from_text(text)) == text
     with suppress(tfrkit.Error):  # The index's own parser must agree with protobuf's.
         shards = open_shards(path)
         gather = Gatherer(index := Index(shards, layout_for(shards, None)))

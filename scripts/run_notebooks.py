@@ -13,8 +13,8 @@ import nbformat
 from nbclient import NotebookClient
 from PIL import Image
 
-from tfrkit import shipped
-from tfrkit.saving import save_bytes
+from tfrkit._util import shipped
+from tfrkit._util.atomic_save import save_bytes
 from tfrkit.workshop.lessons import lesson
 
 WIDGET = "application/vnd.jupyter.widget-view+json"

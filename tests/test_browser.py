@@ -8,8 +8,9 @@ import nbformat
 import pytest
 from helpers import jupyterlab
 
-from tfrkit import exercises, shipped
-from tfrkit.environment import widgets_fit_jupyterlab
+from tfrkit import exercises
+from tfrkit._util import shipped
+from tfrkit._util.environment import widgets_fit_jupyterlab
 from tfrkit.workshop.lessons import lesson
 
 NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")

@@ -19,8 +19,8 @@ from helpers import (
 from PIL import Image
 
 import tfrkit
-from tfrkit import cli, layout_text, layouts, samples
-from tfrkit.layouts import Layout, Raw, Scalar
+from tfrkit import cli, layouts, samples
+from tfrkit.layouts import Layout, Raw, Scalar, text_form
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 RGB, GREY, CLASSES = noise(6, 10, 3), noise(6, 10, 1), noise(6, 10, 1) % 4
@@ -121,7 +121,7 @@ def test_a_bare_path_gives_the_stored_values_and_code_that_does(kind, tmp_path):
         np.testing.assert_allclose(found[name], [values] * 3, atol=1e-6)
     report = tfrkit.inspect(path)
     assert report.problems == []
-    assert layout_text.from_text(report.as_dict()["layout"]) == report.layout
+    assert text_form.from_text(report.as_dict()["layout"]) == report.layout
     assert_same_batches(run_program(report.code(), tmp_path)(2), tfrkit.load(path, batch_size=2))
 
 
@@ -209,7 +209,7 @@ def test_the_first_guess_for_a_real_picture_is_right_and_never_taken_unasked(
 def test_every_candidate_can_be_passed_back(tmp_path, capsys):
     path, layout, expected = reference("superres")
     report = tfrkit.inspect(path)
-    assert layout_text.from_text(report.candidates[0]) == layout
+    assert text_form.from_text(report.candidates[0]) == layout
     for candidate in report.candidates:
         assert tfrkit.inspect(path, candidate).sound
     picture = tmp_path / "a.png"

@@ -12,7 +12,8 @@ import pytest
 from helpers import ROOT, fresh_environment, noise, picture_file, run_python, write_records
 
 import tfrkit
-from tfrkit import devices, environment, shipped
+from tfrkit import devices
+from tfrkit._util import environment, shipped
 from tfrkit.workshop import doctor, tensorflow_check
 
 NO_GPU = pytest.mark.skipif(not devices.why_no_gpu(), reason="there is a GPU")

@@ -6,7 +6,7 @@ import nbformat
 import pytest
 from helpers import ROOT
 
-from tfrkit import shipped
+from tfrkit._util import shipped
 from tfrkit.workshop.lessons import lesson
 
 each = pytest.mark.parametrize("path", shipped.lessons(), ids=lambda path: path.stem)

@@ -9,7 +9,8 @@ import pytest
 from helpers import photo, picture_file, run_python, snapshot
 
 import tfrkit
-from tfrkit import layouts, shipped
+from tfrkit import layouts
+from tfrkit._util import shipped
 from tfrkit.workshop.lessons import lesson
 
 USE_THE_EXPORTED_CODE = """

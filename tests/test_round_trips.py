@@ -8,9 +8,9 @@ import tensorflow as tf
 from helpers import assert_same_batches, joined, noise, run_program, write_records
 
 import tfrkit
-from tfrkit import augment, layout_text
-from tfrkit.features import RAW_DTYPES
-from tfrkit.layouts import Boxes, Encoded, Layout, Mask, Raw, Scalar, Values
+from tfrkit import augment
+from tfrkit.layouts import Boxes, Encoded, Layout, Mask, Raw, Scalar, Values, text_form
+from tfrkit.layouts.formats import RAW_DTYPES
 
 COUNT = 5
 
@@ -86,7 +86,7 @@ def test_a_random_layout_comes_back_from_every_reader_and_from_its_code(seed, tm
                 np.testing.assert_allclose(
                     found[feature.name], expected, 1e-6, 1e-6, err_msg=reader
                 )
-    assert layout_text.from_text(layout_text.to_text(layout)) == layout
+    assert text_form.from_text(text_form.to_text(layout)) == layout
     report = tfrkit.inspect(path, layout)
     assert report.sound, report
     assert_same_batches(

@@ -5,7 +5,7 @@ from collections import Counter
 import lessons
 import pytest
 
-from tfrkit import shipped
+from tfrkit._util import shipped
 from tfrkit.exercises.catalogue import catalogue
 from tfrkit.workshop.lessons import lesson
 

@@ -9,7 +9,8 @@ import nbformat
 import pytest
 from helpers import ROOT
 
-from tfrkit import cli, shipped
+from tfrkit import cli
+from tfrkit._util import shipped
 from tfrkit.exercises.catalogue import catalogue
 from tfrkit.workshop import tensorflow_check
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tfrkit.inspection.report import inspect
     from tfrkit.loader import load
     from tfrkit.repairing import repair
-    from tfrkit.writing import write
+    from tfrkit.writer import write
 
 __version__ = "0.1.0"
 __all__ = [
@@ -46,7 +46,7 @@ _HOMES = {
     "load": "loader",
     "repair": "repairing",
     "tf": "_tensorflow",
-    "write": "writing",
+    "write": "writer",
 }
 
 

@@ -8,11 +8,13 @@ from dataclasses import replace
 from itertools import repeat
 
 from tfrkit._tensorflow import Batch, physical_gpus, tf
+from tfrkit._util.environment import cuda_advice, has_nvidia_driver
 from tfrkit._util.threads import parallel_map
 from tfrkit.decode import scale
-from tfrkit.environment import cuda_advice, has_nvidia_driver
 from tfrkit.errors import Error, listing
-from tfrkit.features import Feature, Image, Layout, Unscaled
+from tfrkit.layouts.features import Feature
+from tfrkit.layouts.images import Image, Unscaled
+from tfrkit.layouts.layout import Layout
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.stages import scoped
 

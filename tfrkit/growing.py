@@ -7,9 +7,9 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tfrkit._util.atomic_save import save_bytes
 from tfrkit.errors import Error
 from tfrkit.records.shards import open_shards
-from tfrkit.saving import save_bytes
 
 
 def grow(source: Sequence[str | Path], path: str | os.PathLike[str], megabytes: float) -> Path:

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from tfrkit import samples
 from tfrkit.errors import Error, height_and_width, listing, located, times, warn
-from tfrkit.features import Layout, Scalar
 from tfrkit.inspection.contents import Contents
 from tfrkit.inspection.inferring import Inference, infer
 from tfrkit.inspection.report import given_or_hint
 from tfrkit.inspection.survey import Survey
+from tfrkit.layouts.features import Scalar
+from tfrkit.layouts.layout import Layout
 from tfrkit.records.example import Record
 from tfrkit.records.origins import original_path
 from tfrkit.records.shards import Shard

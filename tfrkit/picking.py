@@ -10,16 +10,16 @@ import numpy as np
 from tfrkit._tensorflow import tf
 from tfrkit.decode import decode_batch, decode_example
 from tfrkit.errors import Location, located
-from tfrkit.features import Layout, Scalar
+from tfrkit.layouts.features import Scalar
+from tfrkit.layouts.layout import Layout
 from tfrkit.loader.checks import fit_layout, require_readable
-from tfrkit.matching import check_record, missing_keys_counted
 from tfrkit.readers.failures import undecodable
 from tfrkit.readers.index.converter import Converter
 from tfrkit.readers.index.gatherer import Gatherer
 from tfrkit.readers.index.offsets import Index
 from tfrkit.readers.indexed import IndexedReader
 from tfrkit.records.example import Record, parse, parse_any
-from tfrkit.records.shards import Shard, located_payloads, require_unchanged
+from tfrkit.records.shards import Shard, located_payloads, missing_keys_counted, require_unchanged
 
 MOST_BYTES = 2**28
 
@@ -88,7 +88,7 @@ class Picker:
         records = [self._records[number] for number in numbers]
         for where, payload in records:
             with missing_keys_counted(self._shards), located(*where):
-                check_record(self.layout, parse(payload))
+                self.layout.check(parse(payload))
         if not self.layout.of_any_size and all(p.format == "raw" for p in self.layout.pictures):
             batch = decode_batch(self.layout, tf.constant([payload for _, payload in records]))
             return {name: list(values.numpy()) for name, values in batch.items()}

@@ -13,11 +13,12 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from tfrkit import layouts, samples, shipped
+from tfrkit import layouts, samples
 from tfrkit._tensorflow import Batch, tf
+from tfrkit._util import shipped
 from tfrkit.augment import Augmentation, chain, flip_rotate
 from tfrkit.errors import Error, one_of
-from tfrkit.features import Layout
+from tfrkit.layouts.layout import Layout
 from tfrkit.loader import load_with_plan
 from tfrkit.loader.batches import Batches
 from tfrkit.loader.unpaired import Unpaired

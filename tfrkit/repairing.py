@@ -8,15 +8,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tfrkit._util.atomic_save import save_bytes
+from tfrkit._util.progress import progress_bar
 from tfrkit.errors import Error, counted, printable, warn
-from tfrkit.progress import progress_bar
 from tfrkit.records import framing, origins
 from tfrkit.records.compression import compressed
 from tfrkit.records.finding import Source, find_files
 from tfrkit.records.salvage import Damage, StreamDamage, walk
 from tfrkit.records.shards import Shard, require_unchanged, stamp_of
-from tfrkit.saving import save_bytes
-from tfrkit.writing import new_name
+from tfrkit.writer import new_name
 
 
 @dataclass(frozen=True, repr=False)

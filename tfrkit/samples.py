@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from tfrkit import growing, layouts, shipped
+from tfrkit import growing, layouts
+from tfrkit._util import shipped
 from tfrkit.errors import one_of
-from tfrkit.features import Layout
+from tfrkit.layouts.layout import Layout
 
 __all__ = ["NAMES", "class_names", "grow", "layout", "path"]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tfrkit._tensorflow import Batch, tf
 from tfrkit.decode import decode_batch
-from tfrkit.features import Layout
+from tfrkit.layouts.layout import Layout
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.queue_runners import QueueReader, file_names
 from tfrkit.records.shards import Shard

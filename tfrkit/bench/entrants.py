@@ -16,7 +16,7 @@ from tfrkit._util.threads import CORES, parallel_map
 from tfrkit.bench.agreement import prove_agreement
 from tfrkit.bench.block_queue import BlockQueueReader
 from tfrkit.errors import Error, one_of
-from tfrkit.features import Layout
+from tfrkit.layouts.layout import Layout
 from tfrkit.loader.batches import Batches
 from tfrkit.loader.checks import fit_layout
 from tfrkit.readers import READERS

@@ -11,16 +11,16 @@ from typing import Any
 import pandas as pd
 
 from tfrkit import samples
+from tfrkit._util.progress import progress_bar
 from tfrkit.augment import Augmentation
 from tfrkit.bench import entrants
 from tfrkit.bench.tables import Rows, check_effort, collect, described, distinct
 from tfrkit.bench.timing import time_run
 from tfrkit.devices import present, require_device
 from tfrkit.errors import Error, one_of, printable
-from tfrkit.features import Layout
+from tfrkit.layouts.layout import Layout
 from tfrkit.loader.file_checks import check_compressed
 from tfrkit.opening import layout_for
-from tfrkit.progress import progress_bar
 from tfrkit.readers import READERS
 from tfrkit.readers.plan import Plan
 from tfrkit.records.finding import Source

@@ -17,7 +17,7 @@ from tfrkit.bench.tables import Rows, check_effort, collect, described, distinct
 from tfrkit.bench.timing import watch_others
 from tfrkit.decode import feature_spec
 from tfrkit.errors import Error, one_of
-from tfrkit.features import Layout
+from tfrkit.layouts.layout import Layout
 from tfrkit.loader import load_with_plan
 from tfrkit.loader.checks import check_headers, fit_layout, fit_plan
 from tfrkit.loader.file_checks import check_compressed

@@ -14,14 +14,15 @@ from tfrkit.bench.entrants import able_to_read
 from tfrkit.bench.race import Line, check_options, line_up, take_turns
 from tfrkit.bench.tables import Rows, check_effort, collect, described, distinct
 from tfrkit.errors import Error, one_of, whole_number
-from tfrkit.features import Encoded, Image, Layout, Raw
 from tfrkit.growing import grow
+from tfrkit.layouts.images import Encoded, Image, Raw
+from tfrkit.layouts.layout import Layout
 from tfrkit.opening import layout_for
 from tfrkit.picking import Picker
 from tfrkit.records.finding import Source
 from tfrkit.records.shards import open_shards
 from tfrkit.views import pixels
-from tfrkit.writing import write
+from tfrkit.writer import write
 
 VALUES: dict[str, tuple[Any, ...]] = {
     "batch_size": (1, 8, 64, 512),

@@ -11,16 +11,17 @@ from typing import Any
 import pandas as pd
 
 from tfrkit._tensorflow import Batch, tf
+from tfrkit._util.progress import progress_bar
 from tfrkit.augment import Augmentation
 from tfrkit.bench.race import chosen_devices
 from tfrkit.bench.tables import Rows, check_effort, collect, described, distinct
 from tfrkit.bench.timing import watch_others
 from tfrkit.devices import full_name, sent_as_bytes, wait_for_devices
 from tfrkit.errors import Error, one_of, printable
-from tfrkit.features import Image, Layout
+from tfrkit.layouts.images import Image
+from tfrkit.layouts.layout import Layout
 from tfrkit.loader import load_with_plan
 from tfrkit.opening import layout_for
-from tfrkit.progress import progress_bar
 from tfrkit.readers.plan import Plan
 from tfrkit.records.finding import Source
 from tfrkit.records.shards import open_shards

@@ -5,10 +5,10 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from tfrkit._util.signals import Terminated, sigterm_raises
 from tfrkit.cli import commands
 from tfrkit.cli.arguments import parse
 from tfrkit.errors import Error, printable
-from tfrkit.termination import Terminated, sigterm_raises
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

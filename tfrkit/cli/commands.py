@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import tfrkit
+from tfrkit._util.atomic_save import save_together
 from tfrkit.errors import Error, counted, listing, printable, warn
-from tfrkit.saving import save_together
 
 if TYPE_CHECKING:
     from tfrkit.records.shards import Shard
 
 
 def lab(options: Namespace) -> int:
-    from tfrkit.environment import widgets_command, widgets_fit_jupyterlab
+    from tfrkit._util.environment import widgets_command, widgets_fit_jupyterlab
     from tfrkit.workshop.lab import launch, prepare
 
     folder = prepare(options.dir)

@@ -10,11 +10,10 @@ from contextlib import suppress
 from matplotlib.figure import Figure
 
 from tfrkit import samples, views
-from tfrkit.errors import Error, located
-from tfrkit.features import Layout
-from tfrkit.inspection.arrays import array_of, as_colours
+from tfrkit.errors import Error
 from tfrkit.inspection.rendering import named_pictures
-from tfrkit.matching import adapted, check_record, missing_keys_counted
+from tfrkit.layouts.image_files import as_colours
+from tfrkit.layouts.layout import Layout
 from tfrkit.opening import Ambiguous
 from tfrkit.records.shards import Shard
 from tfrkit.views.sheet import Row, Sheet
@@ -24,12 +23,12 @@ _FOR_A_SUMMARY, _MOST_PIXELS = 128, 2**24
 
 def first_examples(shards: Sequence[Shard], layout: Layout, count: int) -> Figure:
     """`views.show` on the first records. Class grids and histograms get more than are drawn."""
+    from tfrkit.loader.checks import fit_layout
     from tfrkit.picking import Picker  # It imports TensorFlow, which the guesses do without.
 
     summed_up = layout.label or any(getattr(p, "planes", ()) for p in layout.pictures)
     first = shards[0].first_record()
-    with missing_keys_counted(shards), located(*shards[0].location(0)):
-        area = sum(map(math.prod, check_record(adapted(layout, first), first).values()))
+    area = sum(math.prod(p.size_in(first)) for p in fit_layout(shards, layout).pictures)
     room = min(_FOR_A_SUMMARY, _MOST_PIXELS // max(area, 1))
     records = Picker(shards, layout, max(count, room if summed_up else 0))
     sample = samples.name_of(shards[0].path)
@@ -50,7 +49,7 @@ def guesses(ambiguous: Ambiguous, count: int) -> Figure:
         pictures = []
         for record in ambiguous.records[:count]:
             with suppress(Error):
-                pictures.append(as_colours(array_of(picture, record)) / 255)
+                pictures.append(as_colours(picture.array(record)) / 255)
         if pictures:
             rows.append(Row(textwrap.wrap(re.sub(r"([:,])(?! )", r"\1 ", name), 22), pictures))
     note = "Pass the one that looks right as --layout, spelled as in the message."

@@ -11,15 +11,15 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from tfrkit import bench, samples, views
+from tfrkit._util.atomic_save import save_together
 from tfrkit.bench.entrants import able_to_read, all_names
 from tfrkit.errors import printable
-from tfrkit.features import Layout
 from tfrkit.growing import grow
+from tfrkit.layouts.layout import Layout
 from tfrkit.records.shards import open_shards
 from tfrkit.results.files import as_csv
 from tfrkit.results.markdown import as_markdown
 from tfrkit.results.words import as_text
-from tfrkit.saving import save_together
 from tfrkit.views.canvas import rendered
 
 QUICK: dict[str, Any] = {"repeats": 3, "seconds": 0.2}

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfrkit import layouts
+from tfrkit._util.progress import progress_bar
 from tfrkit.conversion import folders, kinds, photos
 from tfrkit.errors import Error, counted, height_and_width, listing, one_of, printable
-from tfrkit.features import Layout
-from tfrkit.progress import progress_bar
-from tfrkit.writing import new_name, write_examples
+from tfrkit.layouts.layout import Layout
+from tfrkit.writer import new_name, write_examples
 
 
 @dataclass(frozen=True, repr=False)

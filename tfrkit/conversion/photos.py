@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps, TiffImagePlugin
 
-from tfrkit import picture_files
 from tfrkit.errors import Error, located
+from tfrkit.layouts import image_files
 
 _GREY, _DEEP = ("1", "L", "LA"), ("I;16", "I;16B", "I;16L", "I")
 
@@ -50,13 +50,13 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             path.open("rb") as file,
             Image.open(file) as picture,
         ):
-            picture_files.require_within_limit(picture.height, picture.width)
+            image_files.require_within_limit(picture.height, picture.width)
             yield picture
     except Error:
         raise
     except Image.UnidentifiedImageError:
         raise Error("not a picture, or in a format that Pillow does not read") from None
-    except (*picture_files.FAILURES, Image.DecompressionBombError) as error:
+    except (*image_files.FAILURES, Image.DecompressionBombError) as error:
         raise Error(f"cannot be read ({getattr(error, 'strerror', None) or error})") from None
 
 
@@ -65,7 +65,7 @@ def look_at(path: Path) -> Photo:
     with _opened(path) as picture:
         width, height = picture.size
         deep_colour = picture.mode not in _DEEP and _has_16_bits(picture)
-        mode, orientation = picture.mode, picture_files.orientation_of(picture)
+        mode, orientation = picture.mode, image_files.orientation_of(picture)
         if mode == "F" or picture.format in ("EPS", "WMF"):
             raise Error("not a picture of whole-numbered pixels")
         turned, animated = orientation > 1, getattr(picture, "is_animated", False)
@@ -119,7 +119,7 @@ def pixels(
 
 def class_numbers(photo: Photo, size: tuple[int, int] | None, changes: Counter[str]) -> np.ndarray:
     with located(str(photo.path)), _opened(photo.path) as file:
-        numbers = picture_files.unstretched(_upright(file, changes), photo.path.read_bytes())
+        numbers = image_files.unstretched(_upright(file, changes), photo.path.read_bytes())
         if size and size != photo.size:
             changes["resized"] += 1
             return np.asarray(Image.fromarray(numbers).resize(size[::-1], Image.Resampling.NEAREST))
@@ -129,6 +129,6 @@ def class_numbers(photo: Photo, size: tuple[int, int] | None, changes: Counter[s
 def _upright(picture: Image.Image, changes: Counter[str]) -> Image.Image:
     if getattr(picture, "is_animated", False):
         changes["cut to the first frame"] += 1
-    if picture_files.orientation_of(picture) > 1:
+    if image_files.orientation_of(picture) > 1:
         changes["turned upright"] += 1
     return ImageOps.exif_transpose(picture)

@@ -10,9 +10,9 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+from tfrkit._util.atomic_save import save_bytes
 from tfrkit.errors import Error, warn
 from tfrkit.exercises.catalogue import catalogue
-from tfrkit.saving import save_bytes
 
 FORMAT_VERSION = 1
 NOT_ATTEMPTED, WRONG, CORRECT = "not attempted", "wrong", "correct"

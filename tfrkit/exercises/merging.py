@@ -10,11 +10,11 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from tfrkit._util.markup import escaped, png_url
 from tfrkit.errors import Error, counted, listing, printable
 from tfrkit.exercises.catalogue import catalogue
 from tfrkit.exercises.diary import CORRECT, WRONG
 from tfrkit.exercises.exporting import Export, read_export
-from tfrkit.markup import escaped, png_url
 from tfrkit.results.summary import LIMIT, entrant, summarise
 from tfrkit.views import classroom
 from tfrkit.views.canvas import as_png

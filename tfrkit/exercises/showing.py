@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from tfrkit._util.markup import escaped, png_url
 from tfrkit.errors import printable
 from tfrkit.exercises.diary import CORRECT, NOT_ATTEMPTED, WRONG
-from tfrkit.markup import escaped, png_url
 
 _LOOKS = {CORRECT: ("#009E73", "✓"), WRONG: ("#D55E00", "✗"), NOT_ATTEMPTED: ("#888888", "○")}
 

@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from tfrkit import layouts, samples
 from tfrkit.errors import Error
-from tfrkit.features import PICTURE_FILES, Layout, Note
 from tfrkit.inspection.guessing import Guess, like_colours
 from tfrkit.inspection.recognising import Reading, planes_doubt
-from tfrkit.matching import check_record
+from tfrkit.layouts.features import Note
+from tfrkit.layouts.layout import Layout
+from tfrkit.layouts.named import WITHOUT_ARGUMENTS
 from tfrkit.records.example import Record
 
 RESIZED_KEY = "image/resized"
@@ -27,11 +28,12 @@ def told(
     """The named layout, if any, and the readings with all that it or a given layout settles."""
     sample = samples.name_of(path)
     known = given or (samples.layout(sample) if sample else None)
-    layout = known or next((x for x in _all() if _fits(x, records, readings)), None)
+    named = (make() for make in WITHOUT_ARGUMENTS)
+    layout = known or next((x for x in named if _fits(x, records, readings)), None)
     layout = layout or _resized_domain(records, readings)
     settled = dict(readings)
     for picture in layout.pictures if layout else ():
-        if picture.format in PICTURE_FILES or not _holds(Layout([picture]), records):
+        if picture.storage.is_file or not _holds(Layout([picture]), records):
             continue
         reading = readings.get(picture.key) or Reading(picture.key, picture.format)
         doubt = ""
@@ -43,10 +45,6 @@ def told(
             reading, options=[picture], certain=True, doubt=doubt, weak=False
         )
     return None if given else layout, settled
-
-
-def _all() -> list[Layout]:
-    return [getattr(layouts, name)() for name in layouts.WITHOUT_ARGUMENTS]
 
 
 def _resized_domain(records: Sequence[Record], readings: dict[str, Reading]) -> Layout | None:
@@ -64,7 +62,7 @@ def _holds(layout: Layout, records: Sequence[Record]) -> bool:
     fitting = 0
     for record in records:
         with suppress(Error):
-            check_record(layout, record)
+            layout.check(record)
             fitting += 1
     return 2 * fitting > len(records)
 

@@ -5,19 +5,11 @@ import os
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from tfrkit.features import (
-    PICTURE_FILES,
-    Boxes,
-    Image,
-    Layout,
-    Mask,
-    Output,
-    Picture,
-    Scalar,
-    source_of,
-)
+from tfrkit._util.markup import literal
 from tfrkit.inspection.survey import File
-from tfrkit.layout_text import literal
+from tfrkit.layouts.features import Feature
+from tfrkit.layouts.images import Mask, Picture
+from tfrkit.layouts.layout import Layout
 
 _PADDED = '''
 def padded(values, length, fill):
@@ -123,72 +115,6 @@ def _pipeline(layout: Layout, batch_first: bool) -> Iterator[str]:
     yield "return batches.prefetch(tf.data.AUTOTUNE)"
 
 
-def _steps(feature: Output, batched: bool) -> Iterator[str]:
-    target, value = f"out[{literal(feature.name)}]", f"parsed[{literal(feature.key)}]"
-    if isinstance(feature, Picture):
-        yield from _pixels(feature, value, batched)
-        yield from _finished(feature, target)
-        return
-    if isinstance(feature, Boxes):
-        length = 4 * feature.most // len(feature.stored)
-        yield "corners = ["
-        yield from (f"    padded(parsed[{literal(key)}], {length}, -1)," for key in feature.stored)
-        yield "]"
-        value = f"tf.reshape(tf.stack(corners, -1), [{feature.most}, 4])"
-    elif isinstance(feature, Scalar):
-        if feature.stored[feature.key] != feature.dtype:
-            value = f"tf.cast({value}, tf.{feature.dtype})"
-        if feature.default is not None:
-            value = f"padded({value}, 1, {literal(feature.default)})[0]"
-    elif feature.pad is not None:
-        value = f"padded({value}, {feature.length}, {literal(feature.pad)})"
-    yield f"{target} = {value}"
-
-
-def _pixels(picture: Picture, value: str, batched: bool) -> Iterator[str]:
-    channels, dtype = picture.shape[2], f"tf.{picture.dtype}"
-    known = [side if isinstance(side, int) else None for side in picture.shape]
-    if picture.format in PICTURE_FILES:
-        decoded = f"tf.io.decode_image({value}, {channels}, {dtype}, expand_animations=False)"
-        yield f"pixels = {f'class_numbers({value})' if isinstance(picture, Mask) else decoded}"
-        yield f"pixels = tf.ensure_shape(pixels, {known})"
-        return
-    sides = [str(side) for side in picture.shape]
-    if picture.format == "tensor":
-        yield f"pixels = tf.io.parse_tensor({value}, {dtype})"
-        axes = (-2, -1) if picture.channels_first else (0, 1)
-        sides[:2] = [f"tf.shape(pixels)[{axis}]" for axis in axes]
-    elif picture.format == "list":
-        yield f"pixels = {value}"
-    else:
-        yield f"pixels = tf.io.decode_raw({value}, {dtype})"
-    for axis, (name, side) in enumerate(zip(("height", "width"), picture.shape, strict=False)):
-        if isinstance(side, str):
-            key, place = source_of(side)
-            yield f"{name} = parsed[{literal(key)}]" + ("" if place is None else f"[{place}]")
-            if batched:
-                yield f'tf.debugging.assert_equal({name}, {name}[0], "One batch holds one size")'
-            sides[axis] = f"{name}[0]" if batched else name
-    order = [sides[2], *sides[:2]] if picture.channels_first else sides
-    count = ["tf.size(records, tf.int64)"] * batched
-    yield f"pixels = tf.reshape(pixels, [{', '.join(count + order)}])"
-    if picture.channels_first:
-        yield f"pixels = tf.transpose(pixels, {[0, 2, 3, 1] if batched else [1, 2, 0]})"
-    if picture.format == "tensor":
-        yield f"pixels = tf.ensure_shape(pixels, {known})"
-
-
-def _finished(picture: Picture, target: str) -> Iterator[str]:
-    resize = "tf.image.resize" if picture.half_pixel else "tf.compat.v1.image.resize"
-    if not isinstance(picture, Image):
-        mask = "tf.cast(pixels, tf.int32)"
-        yield f"{target} = " + (
-            f'{resize}({mask}, {picture.resize}, "nearest")' if picture.resize else mask
-        )
-        return
-    if picture.resize:
-        yield f"pixels = {resize}(pixels, {picture.resize})"
-    low, high = picture.value_range
-    factor = "" if high - low == picture.white else f" * ({high - low!r} / {picture.white})"
-    offset = f" {'-' if low < 0 else '+'} {abs(low)!r}" if low else ""
-    yield f"{target} = tf.cast(pixels, tf.float32){factor}{offset}"
+def _steps(feature: Feature, batched: bool) -> list[str]:
+    *lines, result = feature.code(batched)
+    return [*lines, f"out[{literal(feature.name)}] = {result}"]

@@ -9,21 +9,12 @@ from typing import Any
 import numpy as np
 
 from tfrkit.errors import Error
-from tfrkit.features import (
-    PICTURE_FILES,
-    Boxes,
-    Encoded,
-    Feature,
-    Layout,
-    Mask,
-    Picture,
-    Scalar,
-    Values,
-)
 from tfrkit.inspection import names
-from tfrkit.inspection.arrays import array_of
 from tfrkit.inspection.contents import Contents
 from tfrkit.inspection.tallies import PictureTally, Tally
+from tfrkit.layouts.features import Boxes, Feature, Scalar, Values
+from tfrkit.layouts.images import Encoded, Mask, Picture
+from tfrkit.layouts.layout import Layout
 from tfrkit.records.example import is_text
 
 _ROOM, _LONGEST_PADDED, _MOST_CLASSES = 100, 10_000, 64
@@ -65,11 +56,11 @@ def _fitted(picture: Picture, tally: PictureTally) -> Picture:
     height, width, channels = picture.shape
     if height is None and tally.first_shape and not tally.mixed_sizes:
         height, width = tally.first_shape[:2]
-    if picture.format not in PICTURE_FILES:
+    if not picture.storage.is_file:
         return replace(picture, shape=(height, width, channels))
     encodings, modes, bits, _ = map(set, zip(*tally.kinds or [("jpeg", "RGB", 8, 0)], strict=True))
     alpha = modes <= {"RGBA", "grey and alpha"} and encodings == {"png"}
-    channels = 1 if modes == {"grey"} and encodings <= set(PICTURE_FILES) else 4 if alpha else 3
+    channels = 1 if modes == {"grey"} and encodings <= {"jpeg", "png"} else 4 if alpha else 3
     format = "png" if encodings == {"png"} or 16 in bits else "jpeg"
     dtype = "uint16" if 16 in bits else "uint8"
     return Encoded(picture.key, (height, width, channels), format=format, dtype=dtype)
@@ -88,8 +79,8 @@ def _as_mask(picture: Picture, main: Picture, contents: Contents) -> Picture:
     if names.like_classes(key) or (modes == {("png", "palette")} and not names.like_a_picture(key)):
         with suppress(Error):
             records = contents.first[:8]
-            numbers = [array_of(mask, record) for record in records]
-            same_size = numbers[0].shape[:2] == array_of(main, records[0]).shape[:2]
+            numbers = [mask.array(record) for record in records]
+            same_size = numbers[0].shape[:2] == main.array(records[0]).shape[:2]
             few = len({n for x in numbers for n in np.unique(x)}) <= _MOST_CLASSES
             return mask if same_size and (few or ("png", "palette") in modes) else picture
     return picture

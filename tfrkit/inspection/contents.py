@@ -1,15 +1,15 @@
 """What the records of a survey hold: totals for every key, and a check of every picture."""
 
-from tfrkit import picture_files
 from tfrkit.errors import Error, about_key, times
-from tfrkit.features import PICTURE_FILES, Layout, Picture
 from tfrkit.inspection import classics, names
 from tfrkit.inspection.problems import MOST_LISTED, Place, Problems
 from tfrkit.inspection.recognising import Reading, recognise, reconciled
 from tfrkit.inspection.tallies import Labels, PictureTally, Tally
-from tfrkit.limits import PastLimit
-from tfrkit.matching import adapted, check_keys, check_record, picture_size
+from tfrkit.layouts import image_files
+from tfrkit.layouts.images import Picture
+from tfrkit.layouts.layout import Layout
 from tfrkit.records.example import Record
+from tfrkit.records.limits import PastLimit
 
 _FIRST_RECORDS, _FIRST_BYTES, _MOST_KEYS = 64, 2**25, 5000
 TYPE_NAMES = {"string": "bytes", "float32": "float", "int64": "int64", None: None}
@@ -58,7 +58,7 @@ class Contents:
         self.start, self.first = waiting[0][0], [record for _, record, _ in waiting]
         keys = sorted({key for record in self.first for key in record})[:_MOST_KEYS]
         found = {key: reading for key in keys if (reading := recognise(key, self.first))}
-        self.given = self.given and adapted(self.given, self.first[0])
+        self.given = self.given and self.given.adapted(self.first[0])
         self.classic, self.readings = classics.told(
             self.start.file, self.first, reconciled(found, self.first[0]), self.given
         )
@@ -95,7 +95,7 @@ class Contents:
             labels.add(stored.values[0])
         if self.given:
             try:
-                check_record(self.given, record)
+                self.given.check(record)
             except Error as error:
                 self.problems.add_error(("layout", error.key), place, error)
         self.count += 1
@@ -123,11 +123,11 @@ class Contents:
         ):
             return
         try:
-            check_keys(picture, record)
+            picture.check_keys(record)
             with about_key(reading.key):
-                if picture.format in PICTURE_FILES:
+                if picture.storage.is_file:
                     return self._check_file(reading, place, record)
-                self.pictures[reading.key].add(*picture_size(picture, record), picture.shape[2])
+                self.pictures[reading.key].add(*picture.size_in(record), picture.shape[2])
             if picture.format == "raw" and not picture.size_keys:
                 self._fixed[reading.key] = len(values[0])
         except Error as error:
@@ -143,7 +143,7 @@ class Contents:
 
     def _check_file(self, reading: Reading, place: Place, record: Record) -> None:
         key, tally = reading.key, self.pictures[reading.key]
-        header = picture_files.header_of(record[key].values[0], decode=self._decode)
+        header = image_files.header_of(record[key].values[0], decode=self._decode)
         tally.add(header.height, header.width, header.channels)
         kind = header.encoding, header.mode, header.bits, header.animated
         tally.kinds[kind] += 1

@@ -3,12 +3,12 @@
 from dataclasses import asdict
 from typing import Any
 
-from tfrkit import layout_text
 from tfrkit.inspection.contents import TYPE_NAMES, Contents
 from tfrkit.inspection.inferring import Inference
 from tfrkit.inspection.problems import Problem
 from tfrkit.inspection.survey import Survey
 from tfrkit.inspection.tallies import Labels, kind_name
+from tfrkit.layouts import text_form
 from tfrkit.records.example import is_text
 
 VERSION = 1
@@ -24,7 +24,7 @@ def facts_of(survey: Survey, inference: Inference) -> Facts:
         "files": list(map(asdict, survey.files)),
         "features": {key: _feature(key, contents) for key in sorted(contents.tallies)},
         "labels": _labels(contents.labels),
-        "layout": inference.layout and layout_text.to_text(inference.layout),
+        "layout": inference.layout and text_form.to_text(inference.layout),
         "left_out": inference.left_out,
         "candidates": list(inference.candidates),
         "why_no_layout": inference.error and inference.error.message,

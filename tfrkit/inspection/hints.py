@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from tfrkit.errors import Error, listing, suggestion
-from tfrkit.features import RAW_DTYPES, Picture, Raw
 from tfrkit.inspection.contents import Contents
 from tfrkit.inspection.recognising import Reading
+from tfrkit.layouts.formats import RAW_DTYPES
+from tfrkit.layouts.images import Picture, Raw
 
 _SHAPE = re.compile(r"(\d+|h)[x×](\d+|w)(?:[x×](\d+))?", re.IGNORECASE)
 _FORMATS = {"raw": "raw", "float_list": "list", "int64_list": "list"}

@@ -4,14 +4,16 @@ import math
 import shlex
 from dataclasses import dataclass, field
 
-from tfrkit import layout_text, layouts
+from tfrkit import layouts
 from tfrkit.errors import Error, listing
-from tfrkit.features import Layout, Picture
 from tfrkit.inspection.composing import compose, plain_feature
 from tfrkit.inspection.contents import Contents
 from tfrkit.inspection.hints import as_hint, from_hint
 from tfrkit.inspection.recognising import Reading
 from tfrkit.inspection.survey import Survey
+from tfrkit.layouts import text_form
+from tfrkit.layouts.images import Picture
+from tfrkit.layouts.layout import Layout
 
 _MOST_CANDIDATES = 6
 
@@ -53,7 +55,7 @@ def infer(survey: Survey, hint: str | None = None) -> Inference:
         return Inference(error=Error(f'"{key}" {doubt}.', cure=cure, key=key))
     features = [plain_feature(key, contents) for key in sorted(contents.tallies)[:3]]
     some = [feature for feature in features if not isinstance(feature, str)]
-    cure = f"To read them, pass a layout: {layout_text.to_text(Layout(some))}" if some else ""
+    cure = f"To read them, pass a layout: {text_form.to_text(Layout(some))}" if some else ""
     cause = f"the records hold no image, only {listing(sorted(contents.tallies))}."
     return Inference(error=Error(cause, cure=cure))
 
@@ -90,7 +92,7 @@ def _candidates(
             for r in guessed
         }
         layout = compose(contents, certain | chosen)[0]
-        raw = {key: x for key, x in certain.items() if named and x.format in ("raw", "list")}
+        raw = {key: x for key, x in certain.items() if named and not x.storage.states_its_size}
         name, layout = _classic(layout) or (as_hint(raw | chosen), layout)
         candidates[name] = layout
     guesses, best = ", ".join(map(shlex.quote, candidates)), next(iter(candidates))
@@ -130,5 +132,5 @@ def _classic(layout: Layout) -> tuple[str, Layout] | None:
         if 1 < scale <= width:
             classic = layouts.super_resolution(height, width, scale, channels)
             if classic == layout:
-                return layout_text.to_text(classic), classic
+                return text_form.to_text(classic), classic
     return None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tfrkit.features import RAW_DTYPES, source_of
+from tfrkit.layouts.formats import RAW_DTYPES, source_of
 from tfrkit.records.example import Record
 
 _HEIGHT = {"height", "rows", "nrows", "h"}

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit import picture_files
 from tfrkit.errors import Error
-from tfrkit.features import RAW_DTYPES, Encoded, Mask, Picture, Raw
 from tfrkit.inspection import guessing, names
 from tfrkit.inspection.guessing import Guess
 from tfrkit.inspection.names import Sizes
+from tfrkit.layouts import image_files
+from tfrkit.layouts.formats import RAW_DTYPES
+from tfrkit.layouts.images import Encoded, Mask, Picture, Raw
 from tfrkit.records.example import Record, is_text
 from tfrkit.records.tensors import parse_tensor
 
@@ -82,10 +83,10 @@ def recognise(key: str, records: Sequence[Record]) -> Reading | None:
 
 def _encoding(values: Sequence[bytes]) -> str | None:
     """Raw pixels can start like a picture file, but they do not go on like one."""
-    starts = Counter(filter(None, map(picture_files.encoding_of, values)))
+    starts = Counter(filter(None, map(image_files.encoding_of, values)))
     for value in values if starts else ():
         with suppress(Error):
-            picture_files.size_of(value)
+            image_files.size_of(value)
             return starts.most_common(1)[0][0]
     name, count = starts.most_common(1)[0] if starts else ("", 0)
     return name if 2 * count > len(values) and name != "bmp" else None
@@ -207,7 +208,7 @@ def reconciled(readings: dict[str, Reading], record: Record) -> dict[str, Readin
     for key, reading in readings.items():
         if reading.sizes and isinstance(reading.options[0], Encoded) and key in record:
             with suppress(Error, IndexError, AttributeError):
-                size = picture_files.size_of(record[key].values[0])
+                size = image_files.size_of(record[key].values[0])
                 fitted[key] = size == reading.sizes.read(record)[:2]
     # One size stated for a pair of two sizes belongs to the picture that it fits.
     claimed = {r.sizes for key, r in readings.items() if fitted.get(key, True)}

@@ -7,13 +7,14 @@ from contextlib import suppress
 import numpy as np
 from PIL import Image
 
-from tfrkit import picture_files
+from tfrkit._util.markup import escaped, png_url
 from tfrkit.errors import Error, printable
-from tfrkit.features import Layout, Mask, Picture
-from tfrkit.inspection.arrays import array_of, as_colours
 from tfrkit.inspection.inferring import Inference
 from tfrkit.inspection.telling import Section
-from tfrkit.markup import escaped, png_url
+from tfrkit.layouts import image_files
+from tfrkit.layouts.image_files import as_colours
+from tfrkit.layouts.images import Mask, Picture
+from tfrkit.layouts.layout import Layout
 from tfrkit.records.example import Record
 
 _SIDE, _IN_A_ROW, _MOST_ROWS = 80, 8, 8
@@ -75,11 +76,11 @@ def _tags(picture: Picture, records: Sequence[Record]) -> Iterator[str]:
     for number, record in enumerate(records[:_IN_A_ROW]):
         tag = f"(record {number} cannot be drawn)"
         with suppress(Error):
-            pixels = array_of(picture, record, _SIDE)
+            pixels = picture.array(record)
             pixels = pixels.astype(np.int32) if isinstance(picture, Mask) else pixels
             small = Image.fromarray(as_colours(pixels))
             small.thumbnail((_SIDE, _SIDE))
-            url = png_url(picture_files.encode(np.asarray(small), "png"))
+            url = png_url(image_files.encode(np.asarray(small), "png"))
             style = f"width:{_SIDE}px;height:{_SIDE}px;object-fit:contain;image-rendering:pixelated"
             tag = f'<img src="{url}" style="{style}" alt="record {number}">'
         yield tag

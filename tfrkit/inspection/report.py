@@ -3,9 +3,8 @@
 import os
 from typing import Any
 
-from tfrkit import layout_text
+from tfrkit._util.progress import progress_bar
 from tfrkit.errors import Error, located, whole_number
-from tfrkit.features import Layout, require_layout
 from tfrkit.inspection import rendering, telling
 from tfrkit.inspection.code import program
 from tfrkit.inspection.contents import Contents
@@ -14,8 +13,8 @@ from tfrkit.inspection.hints import is_hint
 from tfrkit.inspection.inferring import Inference, infer
 from tfrkit.inspection.problems import Place
 from tfrkit.inspection.survey import Survey
-from tfrkit.matching import adapted
-from tfrkit.progress import progress_bar
+from tfrkit.layouts import text_form
+from tfrkit.layouts.layout import Layout, require_layout
 from tfrkit.records.finding import Source, find_files
 
 
@@ -47,7 +46,7 @@ def inspect(
 
 def given_or_hint(layout: object) -> tuple[Layout | None, str | None]:
     if isinstance(layout, str):
-        return (None, layout) if is_hint(layout) else (layout_text.from_text(layout), None)
+        return (None, layout) if is_hint(layout) else (text_form.from_text(layout), None)
     return None if layout is None else require_layout(layout), None
 
 
@@ -87,7 +86,7 @@ class Report:
         if self.layout is None or not contents.first:
             error = self._inference.error or Error("no record fits.")
             raise Error(error.cause, cure=error.cure, path=self.files[0]["path"])
-        layout = adapted(self.layout, contents.first[0])
+        layout = self.layout.adapted(contents.first[0])
         layout = layout if resize is None else layout.resized(resize)
         mixed = any(p.key in self._survey.mixed_sizes for p in layout.of_any_size)
         size = (

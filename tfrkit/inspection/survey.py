@@ -9,10 +9,10 @@ from tfrkit.errors import Error, counted
 from tfrkit.inspection.conclusions import draw_conclusions
 from tfrkit.inspection.contents import Contents
 from tfrkit.inspection.problems import MOST_LISTED, Place, Problems
-from tfrkit.limits import PastLimit
 from tfrkit.records import framing
 from tfrkit.records.compression import REWRITE_MEMBERS, Members
 from tfrkit.records.example import describe, parse_any
+from tfrkit.records.limits import PastLimit
 from tfrkit.records.salvage import Damage, walk
 from tfrkit.records.shards import empty_file, stamp_of
 

@@ -4,11 +4,11 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tfrkit import layout_text
 from tfrkit.errors import counted, times
 from tfrkit.inspection.facts import Facts
 from tfrkit.inspection.inferring import Inference
 from tfrkit.inspection.problems import Problem
+from tfrkit.layouts import text_form
 
 _MOST_ROWS, _MOST_CLASSES = 60, 20
 _PAYLOADS = {"Example": "tf.train.Example", "SequenceExample": "tf.train.SequenceExample"}
@@ -107,4 +107,4 @@ def _layout(inference: Inference) -> Section:
     if inference.layout is None:
         return Section("Layout", lines=[f"None: {inference.error}"])
     lines = [f'"{key}" is left out: {why}.' for key, why in inference.left_out.items()]
-    return Section("Layout", lines=lines, code=layout_text.to_text(inference.layout, "    "))
+    return Section("Layout", lines=lines, code=text_form.to_text(inference.layout, "    "))

@@ -4,7 +4,7 @@ import math
 
 from tfrkit.augment import Augmentation
 from tfrkit.errors import Error
-from tfrkit.features import Layout
+from tfrkit.layouts.layout import Layout
 from tfrkit.loader.batches import Batches
 from tfrkit.opening import layout_for
 from tfrkit.readers import reader_for

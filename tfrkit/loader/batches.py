@@ -8,7 +8,7 @@ from tfrkit._tensorflow import start_runtime, tf
 from tfrkit.decode import batch_spec
 from tfrkit.devices import device_step, for_transfer, require_device
 from tfrkit.errors import Error
-from tfrkit.features import Layout
+from tfrkit.layouts.layout import Layout
 from tfrkit.loader import passes
 from tfrkit.loader.checks import fit_layout, fit_plan, require_room
 from tfrkit.loader.datasets import Names, for_model

@@ -8,12 +8,11 @@ from itertools import islice
 import psutil
 
 from tfrkit.errors import Error, located, warn
-from tfrkit.features import Layout
+from tfrkit.layouts.layout import Layout
 from tfrkit.loader.file_checks import check_lengths
-from tfrkit.matching import adapted, check_record, missing_keys_counted
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.protocol import Reader
-from tfrkit.records.shards import Shard, count_records
+from tfrkit.records.shards import Shard, count_records, missing_keys_counted
 
 _CHECKED_RECORDS, _CHECKED_BYTES = 10_000, 2**24
 
@@ -23,8 +22,8 @@ def fit_layout(shards: Sequence[Shard], layout: Layout) -> Layout:
     for index, shard in enumerate(shards):
         record = shard.first_record()
         with missing_keys_counted(shards), located(*shard.location(0)):
-            layout = layout if index else adapted(layout, record)
-            check_record(layout, record)
+            layout = layout if index else layout.adapted(record)
+            layout.check(record)
     return layout
 
 
@@ -41,8 +40,8 @@ def check_headers(shards: Sequence[Shard]) -> None:
 
 def require_room(shards: Sequence[Shard], layout: Layout, plan: Plan) -> None:
     """Small picture files can decode to a batch that no memory holds."""
-    sizes = check_record(layout, shards[0].first_record())
-    each = sum(4 * math.prod(p.resize or sizes[p.name]) * p.shape[2] for p in layout.pictures)
+    first = shards[0].first_record()
+    each = sum(4 * math.prod(p.resize or p.size_in(first)) * p.shape[2] for p in layout.pictures)
     if each * plan.batch_size > (free := psutil.virtual_memory().available):
         raise Error(
             f"a batch of {plan.batch_size:,} examples of {each:,} bytes each, once decoded, will "

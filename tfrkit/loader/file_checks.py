@@ -5,8 +5,8 @@ from collections.abc import Generator, Sequence
 from itertools import islice
 
 from tfrkit._tensorflow import HOST, tf
+from tfrkit._util.progress import progress_bar
 from tfrkit.errors import Error
-from tfrkit.progress import progress_bar
 from tfrkit.records import framing
 from tfrkit.records.compression import REWRITE_MEMBERS, Members
 from tfrkit.records.lengths import refuse_huge_lengths

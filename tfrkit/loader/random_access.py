@@ -7,7 +7,7 @@ from typing import Any
 from tfrkit._tensorflow import HOST, Batch, tf
 from tfrkit.decode import scale
 from tfrkit.errors import Error
-from tfrkit.features import Layout
+from tfrkit.layouts.layout import Layout
 from tfrkit.readers.hand_over import as_tensors
 from tfrkit.readers.index.table import RecordTable
 

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from tfrkit._tensorflow import Batch, tf
-from tfrkit.features import Layout
+from tfrkit.layouts.layout import Layout
 from tfrkit.loader.batches import Batches
 from tfrkit.loader.datasets import Names, for_model
 

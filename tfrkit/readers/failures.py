@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from tfrkit._tensorflow import tf
 from tfrkit.decode import unpack
 from tfrkit.errors import Error, Location, about_key, located, times
-from tfrkit.features import PICTURE_FILES, Layout, Picture
-from tfrkit.matching import check_record, missing_keys_counted
+from tfrkit.layouts.images import Picture
+from tfrkit.layouts.layout import Layout
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.stages import AUGMENT_SCOPE
 from tfrkit.records.example import Record, parse
-from tfrkit.records.shards import Shard, located_payloads, require_unchanged
+from tfrkit.records.shards import Shard, located_payloads, missing_keys_counted, require_unchanged
 
 Located = tuple[Location, Record]
 
@@ -67,17 +67,18 @@ def _search(
     first: dict[str, tuple[tuple[int, int], Location]] = {}
     must_agree = layout.of_any_size if one_size else []
     decode = re.search("decode|jpeg", error.message, re.IGNORECASE)
-    encoded = [picture for picture in layout.pictures if decode and picture.format in PICTURE_FILES]
+    encoded = [picture for picture in layout.pictures if decode and picture.storage.is_file]
     for where, record in records:
         with located(*where):
-            sizes = check_record(layout, record)
+            layout.check(record)
             for picture in encoded:
                 _try_decoding(picture, record)
             for picture in must_agree:
-                size, there = first.setdefault(picture.name, (sizes[picture.name], where))
-                if size != sizes[picture.name]:
+                size = picture.size_in(record)
+                usual, there = first.setdefault(picture.name, (size, where))
+                if size != usual:
                     raise Error(
-                        f'"{picture.key}" is {times(sizes[picture.name])}, but {times(size)} in '
+                        f'"{picture.key}" is {times(size)}, but {times(usual)} in '
                         f"{there}, and one batch cannot hold mixed sizes.",
                         cure="Pass resize=(height, width), or batch_size=1.",
                         key=picture.key,

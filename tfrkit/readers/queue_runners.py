@@ -12,7 +12,7 @@ from typing import Any
 
 from tfrkit._tensorflow import Batch, tf
 from tfrkit.decode import decode_feature, feature_spec, scale, unpack
-from tfrkit.features import Layout
+from tfrkit.layouts.layout import Layout
 from tfrkit.readers.hand_over import rebatched
 from tfrkit.readers.plan import Pass, Plan
 from tfrkit.readers.protocol import Reader

@@ -8,7 +8,6 @@ import google_crc32c
 import numpy as np
 
 from tfrkit.errors import Error
-from tfrkit.limits import RECORD_BYTES
 from tfrkit.records.framing import (
     FOOTER,
     HEADER,
@@ -18,6 +17,7 @@ from tfrkit.records.framing import (
     read_frames,
     unreadable,
 )
+from tfrkit.records.limits import RECORD_BYTES
 
 _MOST_BYTES, _MOST_RECORDS = 2**21, 8192
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
-from tfrkit.limits import EXPANSION
+from tfrkit.records.limits import EXPANSION
 
 WINDOW_BITS = {"GZIP": 16 + zlib.MAX_WBITS, "ZLIB": zlib.MAX_WBITS}
 FREE_BYTES, FREE_RECORDS = 2**26, 2**14

@@ -110,6 +110,10 @@ def parse_any(payload: bytes) -> tuple[dict[str, Stored], dict[str, Stored]]:
     return (features, lists) if typed else ({}, {})
 
 
+def values_of(record: Record, key: str) -> Sequence[Any]:
+    return record[key].values if key in record else []
+
+
 def _stored(feature: Any) -> Stored:
     kind = feature.WhichOneof("kind")
     return Stored(_DTYPES[kind], getattr(feature, kind).value) if kind else Stored(None, [])
@@ -135,3 +139,7 @@ def is_text(data: bytes) -> bool:
         return "".join(data.decode().split()).isprintable()
     except UnicodeDecodeError:
         return False
+
+
+class MissingKey(Error):
+    pass

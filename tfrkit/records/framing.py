@@ -11,8 +11,8 @@ import google_crc32c
 import numpy as np
 
 from tfrkit.errors import Error
-from tfrkit.limits import RECORD_BYTES, PastLimit
 from tfrkit.records.compression import FREE_RECORDS, Members, check_expansion, expanded, sniff
+from tfrkit.records.limits import RECORD_BYTES, PastLimit
 
 HEADER = struct.Struct("<QI")
 FOOTER = struct.Struct("<I")

@@ -3,8 +3,8 @@
 import struct
 from collections import deque
 
-from tfrkit.limits import RECORD_BYTES
 from tfrkit.records.framing import HEADER, OVERHEAD, is_header, read_frames, unreadable
+from tfrkit.records.limits import RECORD_BYTES
 
 _LENGTH = struct.Struct("<Q")
 _BLOCK_BYTES = 2**15

@@ -11,10 +11,10 @@ import google_crc32c
 import numpy as np
 
 from tfrkit.errors import Error
-from tfrkit.limits import RECORD_BYTES
 from tfrkit.records import framing
 from tfrkit.records.compression import FREE_RECORDS, Members, check_expansion, expanded
 from tfrkit.records.framing import HEADER, OVERHEAD, checksum, is_header
+from tfrkit.records.limits import RECORD_BYTES
 
 _CHUNK = 2**18
 _BYTES_FIELD = re.compile(rb"\n[\x80-\xff]{0,3}[\x01-\x7f]\Z")  # Its tag, and its length.

@@ -3,12 +3,13 @@
 import os
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 
 from tfrkit.errors import Error, Location, located
 from tfrkit.records import example, framing, origins
+from tfrkit.records.example import MissingKey, parse_any
 from tfrkit.records.finding import Source, find_files
 
 
@@ -110,3 +111,24 @@ def count_records(
     index, count = partition or (0, 1)
     records = chain.from_iterable(islice(s.lengths(), index, None, count) for s in shards)
     return sum(1 for _ in islice(records, most))
+
+
+@contextmanager
+def missing_keys_counted(shards: Sequence[Shard]) -> Iterator[None]:
+    """Add how many records lack a key to the error that says that one does."""
+    try:
+        yield
+    except MissingKey as error:
+        lacking = seen = size = 0
+        among = "the first "
+        with suppress(Error):
+            for _, payload in located_payloads(shards):
+                if seen >= 100_000 or size >= 2**28:
+                    break
+                if error.key not in parse_any(payload)[0]:
+                    lacking += 1
+                seen, size = seen + 1, size + len(payload)
+            else:
+                among = ""
+        cause = f"{error.cause} It is missing from {lacking:,} of {among}{seen:,} records."
+        raise error.updated(cause=cause) from None

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from tfrkit._util.atomic_save import save_bytes
 from tfrkit.errors import Error, printable
 from tfrkit.results.spreadsheet import line_error, read_table
 from tfrkit.results.summary import require_table
-from tfrkit.saving import save_bytes
 
 FORMAT_VERSION = 2
 _LIKE_A_FORMULA = ("=", "+", "-", "@", "'")

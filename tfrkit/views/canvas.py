@@ -14,8 +14,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
+from tfrkit._util.atomic_save import save_bytes
 from tfrkit.errors import printable
-from tfrkit.saving import save_bytes
 
 TITLE_SIZE, TEXT_SIZE, SMALL_SIZE = 15, 12, 11
 LINE, LETTER = 21, 10

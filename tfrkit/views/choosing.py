@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from tfrkit.features import Layout
+from tfrkit.layouts.layout import Layout
 from tfrkit.views.classes import MOST_CLASSES, draw_classes
 from tfrkit.views.examples import ClassNames, Examples
 from tfrkit.views.masks import draw_masks

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from tfrkit.errors import Error, listing, times, whole_number
-from tfrkit.features import Boxes, Image, Layout, Mask, Picture, Scalar, require_layout
+from tfrkit.layouts.features import Boxes, Scalar
+from tfrkit.layouts.images import Image, Mask, Picture
+from tfrkit.layouts.layout import Layout, require_layout
 from tfrkit.views import pixels
 from tfrkit.views.sheet import Box, Row
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from PIL.Image import Resampling
 
 from tfrkit.errors import Error, whole_number
-from tfrkit.features import Layout
+from tfrkit.layouts.layout import Layout
 from tfrkit.views import pixels
 from tfrkit.views.examples import Examples
 from tfrkit.views.masks import overlays

@@ -5,7 +5,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from tfrkit.features import Mask
+from tfrkit.layouts.images import Mask
 from tfrkit.views import pixels
 from tfrkit.views.canvas import SMALL_SIZE, legible, plain
 from tfrkit.views.examples import Examples

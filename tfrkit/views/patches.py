@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import StepPatch
 
 from tfrkit.errors import Error, whole_number
-from tfrkit.features import Image, Layout
+from tfrkit.layouts.images import Image
+from tfrkit.layouts.layout import Layout
 from tfrkit.views import pixels
 from tfrkit.views.canvas import BLUE, RED, legible, plain, scale
 from tfrkit.views.examples import Examples

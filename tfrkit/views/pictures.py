@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from tfrkit.errors import Error, value_ends, whole_number
-from tfrkit.features import Layout
+from tfrkit.layouts.layout import Layout
 from tfrkit.views import pixels
 from tfrkit.views.examples import ClassNames, Examples, as_pictures, clipping_note
 from tfrkit.views.sheet import CELL, Row, Sheet

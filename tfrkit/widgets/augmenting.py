@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from tfrkit import augment, samples
 from tfrkit._tensorflow import tf
 from tfrkit.errors import Error
-from tfrkit.features import Layout
+from tfrkit.layouts.layout import Layout
 from tfrkit.opening import layout_for
 from tfrkit.picking import Picker
 from tfrkit.records.finding import Source

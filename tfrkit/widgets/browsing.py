@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from tfrkit import samples
 from tfrkit.errors import Error, one_of, printable
-from tfrkit.features import Layout
+from tfrkit.layouts.layout import Layout
 from tfrkit.opening import layout_for
 from tfrkit.picking import IndexedPicker, Picker
 from tfrkit.records.finding import Source

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from tfrkit import bench, samples, views
 from tfrkit.bench.entrants import all_names
 from tfrkit.errors import Error
-from tfrkit.features import Layout
+from tfrkit.layouts.layout import Layout
 from tfrkit.opening import layout_for
 from tfrkit.records.finding import Source
 from tfrkit.records.shards import open_shards

@@ -11,8 +11,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 import tfrkit
-from tfrkit import shipped
-from tfrkit.environment import python_command, widgets_command, widgets_fit_jupyterlab
+from tfrkit._util import shipped
+from tfrkit._util.environment import python_command, widgets_command, widgets_fit_jupyterlab
 from tfrkit.errors import printable
 from tfrkit.workshop.finding import Finding, reinstall
 from tfrkit.workshop.tensorflow_check import check_tensorflow

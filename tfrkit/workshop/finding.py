@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tfrkit.environment import python_command
+from tfrkit._util.environment import python_command
 
 
 class Finding(NamedTuple):

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfrkit import shipped
+from tfrkit._util import shipped
+from tfrkit._util.atomic_save import save_if_absent
 from tfrkit.errors import Error
-from tfrkit.saving import save_if_absent
 
 FIRST_NOTEBOOK = "00_start.ipynb"
 

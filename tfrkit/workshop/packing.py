@@ -5,8 +5,8 @@ from pathlib import Path
 
 import nbformat
 
-from tfrkit import shipped
-from tfrkit.saving import save_if_absent
+from tfrkit._util import shipped
+from tfrkit._util.atomic_save import save_if_absent
 from tfrkit.workshop.handouts import from_markdown, handout, title_of
 from tfrkit.workshop.lessons import lesson
 

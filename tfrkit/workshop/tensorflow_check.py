@@ -10,7 +10,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
-from tfrkit.environment import CUDA_SIZE, cuda_command, has_nvidia_driver, python_command
+from tfrkit._util.environment import CUDA_SIZE, cuda_command, has_nvidia_driver, python_command
 from tfrkit.workshop.finding import Finding, reinstall
 
 _OLDEST, _PATIENCE = (2, 20), 180

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit import picture_files
 from tfrkit._tensorflow import tf
 from tfrkit.errors import Error, listing, suggestion
 from tfrkit.exercises.trials import Trial, kind_of, number, photo, record
 from tfrkit.exercises.verdicts import NotAttempted, Wrong
+from tfrkit.layouts import image_files
 from tfrkit.records.example import Record, parse
 from tfrkit.records.framing import read_frames
 
@@ -128,7 +128,7 @@ def _judge_record(stored: Record, expected: np.ndarray, label: int) -> None:
 
 def parse_record(trial: Trial) -> None:
     for n in (7, 2, 4):
-        jpeg = picture_files.encode(photo(n, 16, 16), "jpeg")
+        jpeg = image_files.encode(photo(n, 16, 16), "jpeg")
         expected = {"image/encoded": jpeg, "image/class/label": n, "image/centre": [n / 8, 0.5]}
         try:
             found = trial.call(tf.constant(record(**expected)))

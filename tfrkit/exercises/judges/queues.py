@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit import picture_files
 from tfrkit._tensorflow import tf
 from tfrkit.errors import counted
 from tfrkit.exercises.trials import Trial, array, kind_of, photo, record, same, span, take
 from tfrkit.exercises.verdicts import Wrong
+from tfrkit.layouts import image_files
 from tfrkit.readers.queue_runners import no_deprecation_notices
 
 v1 = tf.compat.v1
@@ -99,7 +99,7 @@ def port_reader(trial: Trial) -> None:
         (4, 2, [(80, 80), (30, 40), (64, 48)]),
     ):
         jpegs = [
-            picture_files.encode(photo(start + n, *side), "jpeg") for n, side in enumerate(sides)
+            image_files.encode(photo(start + n, *side), "jpeg") for n, side in enumerate(sides)
         ]
         stored = [tf.io.decode_jpeg(jpeg, channels=3) for jpeg in jpegs]
         old, new = (

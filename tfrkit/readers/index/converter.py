@@ -9,9 +9,10 @@ import numpy as np
 
 from tfrkit._tensorflow import HOST, start_runtime, tf
 from tfrkit._util.threads import CORES
-from tfrkit.decode import decode_batch, output_dtype, resize, unpack
-from tfrkit.features import Image, Layout, Mask, Picture, Scalar
-from tfrkit.matching import fits_int32
+from tfrkit.decode import decode_batch, resize, unpack
+from tfrkit.layouts.features import Scalar
+from tfrkit.layouts.images import Image, Mask, Picture, fits_int32
+from tfrkit.layouts.layout import Layout
 from tfrkit.readers.failures import explain_records
 from tfrkit.readers.hand_over import Buffers
 from tfrkit.readers.index.gatherer import Gatherer
@@ -39,7 +40,7 @@ class Converter:
         lists = [f for f in index.layout.outputs if f.lengths]
         self._parse = _parser(Layout(lists)) if lists else lambda gathered: {}
         for f in index.layout.outputs:
-            dtype = output_dtype(f).as_numpy_dtype
+            dtype = f.output_dtype
             if f.lengths:
                 continue
             if isinstance(f, Scalar):
@@ -149,7 +150,7 @@ def _decoder(feature: Picture) -> Any:
     """For any picture that is not plain raw bytes of one size: the usual decoder, unscaled."""
     spec = {key: tf.TensorSpec([None], dtype) for key, dtype in feature.stored.items()}
     as_stored = isinstance(feature, Image) and not feature.resize
-    dtype = feature.dtype if as_stored else output_dtype(feature)
+    dtype = feature.dtype if as_stored else feature.output_dtype
     one = tf.autograph.experimental.do_not_convert(partial(unpack, feature))
     if feature.format == "raw" and not feature.resize:
         each = one

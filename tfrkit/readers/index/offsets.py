@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from tfrkit._util.progress import progress_bar
 from tfrkit.errors import Location, located
-from tfrkit.features import Layout, Output, Picture, Scalar
-from tfrkit.matching import check_record, missing_keys_counted
-from tfrkit.progress import progress_bar
+from tfrkit.layouts.features import Feature, Scalar
+from tfrkit.layouts.images import Picture
+from tfrkit.layouts.layout import Layout
 from tfrkit.records.blocks import Block, read_blocks
 from tfrkit.records.example import parse
 from tfrkit.records.locating import Columns, locate
-from tfrkit.records.shards import Shard, require_unchanged
+from tfrkit.records.shards import Shard, missing_keys_counted, require_unchanged
 
 WHOLE = ""
 """The column of whole records, which a layout with lists has: those are left to a parser."""
@@ -75,7 +76,7 @@ def _columns(block: Block, layout: Layout, shard: Shard, first: int) -> Columns:
         start, stop = block.starts[row], block.stops[row]
         with located(*shard.location(first + int(row))):
             record = parse(block.data[start:stop])
-            check_record(layout, record)
+            layout.check(record)
         for key, column in columns.items():
             (value,) = record[key].values
             # Any place in the record that holds the same bytes will do.
@@ -88,12 +89,12 @@ def _columns(block: Block, layout: Layout, shard: Shard, first: int) -> Columns:
     return columns
 
 
-def _fitting(columns: Columns, features: Sequence[Output], fits: np.ndarray) -> np.ndarray:
-    """`check_record` for a whole block. It only has to find suspects: that function names them."""
+def _fitting(columns: Columns, features: Sequence[Feature], fits: np.ndarray) -> np.ndarray:
+    """`Layout.check` for a whole block. It only has to find suspects: that method names them."""
     for feature in features:
         column = columns[feature.key]
         if isinstance(feature, Scalar):
-            if feature.stored_as not in (None, feature.dtype):
+            if feature.is_cast:
                 fits &= (np.abs(column.astype(float)) <= 2**24) & (np.rint(column) == column)
         elif isinstance(feature, Picture) and feature.format == "raw":
             size: Any = float(np.dtype(feature.dtype).itemsize)  # Integers could overflow.

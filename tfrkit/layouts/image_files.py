@@ -19,7 +19,7 @@ from PIL import (
 )
 
 from tfrkit.errors import Error, times
-from tfrkit.limits import PIXELS
+from tfrkit.records.limits import PIXELS
 
 # What tf.io.decode_image reads. `Image.open` would put Pillow's own pixel limit before ours.
 _OPENERS: dict[str, type[ImageFile.ImageFile]] = {
@@ -114,6 +114,13 @@ def header_of(data: bytes, *, decode: bool = False) -> Header:
     return Header(encoding, height, width, mode, bits, animated, turned)
 
 
+def rgb(data: bytes) -> np.ndarray:
+    """For looking at. Only 16-bit grey stays as it is."""
+    with opened(data) as file:
+        pixels = np.asarray(file if file.mode == "I;16" else file.convert("RGBA").convert("RGB"))
+    return np.atleast_3d(pixels)
+
+
 def class_numbers(data: bytes) -> np.ndarray:
     """A PNG mask's stored numbers. TensorFlow's decoder would give a palette's colours."""
     with opened(data) as picture:
@@ -141,3 +148,13 @@ def encode(pixels: np.ndarray, format: str) -> bytes:
     file = io.BytesIO()
     picture.save(file, format, quality=_JPEG_QUALITY)
     return file.getvalue()
+
+
+def as_colours(pixels: np.ndarray) -> np.ndarray:
+    """RGB bytes. Any type but uint8 is stretched from its least value to its greatest."""
+    pixels = pixels[..., :3] if pixels.shape[2] in (3, 4) else pixels[..., :1].repeat(3, axis=2)
+    if pixels.dtype == np.uint8:
+        return pixels
+    with np.errstate(all="ignore"):
+        values = np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0).astype(float)
+    return np.rint(255 * (values - values.min()) / (np.ptp(values) or 1)).astype(np.uint8)

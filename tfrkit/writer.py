@@ -7,14 +7,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tfrkit.encoding import encode_example
+from tfrkit._util.atomic_save import drafts, file_name, name_taken
+from tfrkit._util.progress import progress_bar
 from tfrkit.errors import Error, located, one_of, printable, whole_number
-from tfrkit.features import Layout, require_layout
-from tfrkit.progress import progress_bar
+from tfrkit.layouts.layout import Layout, require_layout
 from tfrkit.records.compression import WINDOW_BITS, compressed
 from tfrkit.records.finding import shard_name, shards_of
 from tfrkit.records.framing import frame, read_frames
-from tfrkit.saving import drafts, file_name, name_taken
 
 
 def write(
@@ -66,7 +65,7 @@ def write_examples(
         nonlocal count
         for example in examples:
             with located(name, count, where=f"{name}, example {count}"):
-                payload = encode_example(layout, example)
+                payload = layout.encode(example)
             yield frame(payload)
             count += 1
         if count < shards:

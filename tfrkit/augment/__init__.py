@@ -6,8 +6,8 @@ never interpolated, and "boxes" move with them. `seed` is a stateless seed: two 
 
 from collections.abc import Callable
 
-from tfrkit import boxes
 from tfrkit._tensorflow import Batch, tf
+from tfrkit.augment import boxes
 from tfrkit.errors import Error, height_and_width, listing, times
 
 __all__ = ["chain", "crop", "flip_rotate"]

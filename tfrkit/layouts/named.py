@@ -1,33 +1,12 @@
-"""The layouts of the five classic pipelines, and the parts to compose your own.
-
-Layout([Raw("image", (64, 48, 3)), Mask("mask", (64, 48, 1)), Scalar("label", "int64")])
-"""
+"""The layouts of the five classic pipelines."""
 
 from dataclasses import replace
 
 from tfrkit.errors import Error, whole_number
-from tfrkit.features import Boxes, Encoded, Layout, Mask, Note, Raw, Scalar, Values
+from tfrkit.layouts.features import Note, Scalar
+from tfrkit.layouts.images import Encoded, Raw
+from tfrkit.layouts.layout import Layout
 
-__all__ = [
-    "Boxes",
-    "Encoded",
-    "Layout",
-    "Mask",
-    "Note",
-    "Raw",
-    "Scalar",
-    "Values",
-    "cifar10",
-    "composite",
-    "domain",
-    "labelled",
-    "mnist",
-    "patch_pairs",
-    "super_resolution",
-    "triplets",
-]
-
-WITHOUT_ARGUMENTS = ("composite", "triplets", "patch_pairs", "mnist", "cifar10", "domain")
 _PATCH_MEAN, _PATCH_STD = 0.487, 0.189
 
 
@@ -108,3 +87,6 @@ def domain(height: int = 256, width: int = 256, *, half_pixel: bool = False) -> 
         value_range=(-1, 1),
     )
     return Layout([image, Note("file_name", key="image/file_name")], "domain")
+
+
+WITHOUT_ARGUMENTS = (composite, triplets, patch_pairs, mnist, cifar10, domain)

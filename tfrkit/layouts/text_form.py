@@ -2,13 +2,12 @@
 
 import ast
 import inspect
-import math
-from dataclasses import MISSING, fields
 from typing import Any
 
 from tfrkit import layouts
 from tfrkit.errors import Error, one_of
-from tfrkit.features import Feature, Layout, require_layout
+from tfrkit.layouts.layout import Layout, require_layout
+from tfrkit.layouts.named import WITHOUT_ARGUMENTS
 
 _NAMED = [name for name in layouts.__all__ if name.islower()]
 
@@ -43,42 +42,19 @@ def _value(node: ast.expr) -> Any:
 
 def to_text(layout: Layout, indent: str = "") -> str:
     """With an `indent`, each feature gets a line."""
-    if layout.name in layouts.WITHOUT_ARGUMENTS and layout == getattr(layouts, layout.name)():
+    if any(make.__name__ == layout.name and make() == layout for make in WITHOUT_ARGUMENTS):
         return f"{layout.name}()"
     size = layout.pictures[0].resize if layout.name == "domain" and layout.pictures else None
     if size and layout == layouts.domain(*size):
         return f"domain({size[0]}, {size[1]})"
     if layout.name == "super_resolution":
         (small, *_), (height, width, channels) = (p.shape for p in layout.pictures)
-        call = f"super_resolution({height}, {width}, {int(height or 0) // int(small or 1)}"
-        call += ")" if channels == 3 else f", {channels})"
+        scale = int(height or 0) // int(small or 1)
+        arguments = (height, width, scale) if channels == 3 else (height, width, scale, channels)
+        call = f"super_resolution{arguments}"
         if from_text(call) == layout:
             return call
-    features = list(map(_feature_text, layout.features))
+    features = [feature.as_text() for feature in layout.features]
     if indent and len(features) > 1:
         return "Layout([\n" + "".join(f"{indent}{text},\n" for text in features) + "])"
     return f"Layout([{', '.join(features)}])"
-
-
-def _feature_text(feature: Feature) -> str:
-    changed = [
-        field
-        for field in fields(feature)
-        if getattr(feature, field.name) != (feature.name if field.name == "key" else field.default)
-    ]
-    words = [
-        ("" if field.default is MISSING else f"{field.name}=")
-        + literal(getattr(feature, field.name))
-        for field in sorted(changed, key=lambda field: field.kw_only is True)
-    ]
-    return f"{type(feature).__name__}({', '.join(words)})"
-
-
-def literal(value: Any) -> str:
-    """Python source for a plain value, with the usual double quotes."""
-    if isinstance(value, tuple):
-        return f"({', '.join(map(literal, value))}{',' * (len(value) == 1)})"
-    if isinstance(value, float) and not math.isfinite(value):
-        return f'float("{value}")'
-    text = repr(value)
-    return f'"{text[1:-1]}"' if isinstance(value, str) and not set(value) & set("'\"") else text

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-_PACKAGE = Path(__file__).resolve().parent
+_PACKAGE = Path(__file__).resolve().parents[1]
 
 IN_CHECKOUT = not (_PACKAGE / "data_samples").is_dir()
 _ROOT = _PACKAGE.parent if IN_CHECKOUT else _PACKAGE

@@ -5,12 +5,14 @@ records.batch(32).map(partial(decode_batch, layout))
 """
 
 import math
-from functools import partial
+from functools import partial, singledispatch
 from typing import Any
 
 from tfrkit._tensorflow import Batch, tf
-from tfrkit.features import Boxes, Image, Layout, Mask, Output, Picture, Scalar, Values
-from tfrkit.unpacking import stored_pixels
+from tfrkit.decode.image_decoders import stored_pixels
+from tfrkit.layouts.features import Boxes, Feature, Scalar, Values
+from tfrkit.layouts.images import Image, Picture
+from tfrkit.layouts.layout import Layout
 
 __all__ = ["decode_batch", "decode_example", "feature_spec"]
 
@@ -28,16 +30,8 @@ def feature_spec(layout: Layout) -> dict[str, Any]:
     return spec
 
 
-def output_dtype(feature: Output) -> tf.DType:
-    if isinstance(feature, Image | Boxes):
-        return tf.float32
-    return tf.int32 if isinstance(feature, Mask) else tf.as_dtype(feature.dtype)
-
-
 def batch_spec(layout: Layout, count: int | None) -> dict[str, tf.TensorSpec]:
-    return {
-        f.name: tf.TensorSpec([count, *f.output_shape], output_dtype(f)) for f in layout.outputs
-    }
+    return {f.name: tf.TensorSpec([count, *f.output_shape], f.output_dtype) for f in layout.outputs}
 
 
 @_as_written
@@ -55,33 +49,27 @@ def decode_batch(layout: Layout, records: tf.Tensor) -> Batch:
 
 
 @_as_written
-def decode_feature(feature: Output, parsed: Batch) -> tf.Tensor:
+def decode_feature(feature: Feature, parsed: Batch) -> tf.Tensor:
     """One entry of the result, from one parsed example or a batch of them."""
     if isinstance(feature, Picture) and feature.one_at_a_time:
         data = parsed[feature.key]
-        if data.shape.rank > (data.dtype != tf.string):  # A batch of byte strings, or of lists.
+        rank_of_one = 0 if data.dtype == tf.string else 1  # A byte string, or a list of numbers.
+        if data.shape.rank > rank_of_one:
             return tf.map_fn(
                 _as_written(partial(decode_feature, feature)),
                 {key: parsed[key] for key in feature.stored},
-                fn_output_signature=tf.TensorSpec(feature.output_shape, output_dtype(feature)),
+                fn_output_signature=tf.TensorSpec(feature.output_shape, feature.output_dtype),
             )
     return scale(feature, unpack(feature, parsed))
 
 
-def unpack(feature: Output, parsed: Batch) -> tf.Tensor:
-    """A feature's values, resized but not yet scaled."""
-    if isinstance(feature, Scalar):
-        return _scalar(feature, parsed[feature.key])
-    if isinstance(feature, Values):
-        values = parsed[feature.key]
-        return values if feature.pad is None else _padded(values, feature.length, feature.pad)
-    if isinstance(feature, Boxes):
-        return _boxes(feature, parsed)
+@singledispatch
+def unpack(feature: Any, parsed: Batch) -> tf.Tensor:
+    """A feature's values, resized but not yet scaled. Other kinds than images register below."""
     pixels = stored_pixels(feature, parsed)
-    if isinstance(feature, Mask):
-        pixels = (
-            _exactly_as(tf.int32, pixels) if pixels.dtype == tf.int64 else tf.cast(pixels, tf.int32)
-        )
+    if feature.holds_classes:
+        is_wide = pixels.dtype == tf.int64
+        pixels = _exactly_as(tf.int32, pixels) if is_wide else tf.cast(pixels, tf.int32)
     if not feature.resize:
         return pixels
     if pixels.shape.rank == 4:
@@ -89,7 +77,7 @@ def unpack(feature: Output, parsed: Batch) -> tf.Tensor:
     return tf.squeeze(resize(feature, tf.expand_dims(pixels, 0)), 0)
 
 
-def scale(feature: Output, values: tf.Tensor) -> tf.Tensor:
+def scale(feature: Feature, values: tf.Tensor) -> tf.Tensor:
     """Stored pixels to float32 in the feature's range. All else passes through."""
     if not isinstance(feature, Image):
         return values
@@ -101,14 +89,20 @@ def scale(feature: Output, values: tf.Tensor) -> tf.Tensor:
 def resize(feature: Picture, pictures: tf.Tensor) -> tf.Tensor:
     # The ops themselves: `tf.image.resize` has only the half-pixel convention, and its v1 twin
     # hands back uint8 when the size already fits.
-    op = (
-        tf.raw_ops.ResizeNearestNeighbor if isinstance(feature, Mask) else tf.raw_ops.ResizeBilinear
-    )
+    op = tf.raw_ops.ResizeNearestNeighbor if feature.holds_classes else tf.raw_ops.ResizeBilinear
     return op(images=pictures, size=feature.resize, half_pixel_centers=feature.half_pixel)
 
 
-def _scalar(feature: Scalar, stored: tf.Tensor) -> tf.Tensor:
-    value = stored if stored.dtype == feature.dtype else _exactly_as(feature.dtype, stored)
+@unpack.register
+def _values(feature: Values, parsed: Batch) -> tf.Tensor:
+    values = parsed[feature.key]
+    return values if feature.pad is None else _padded(values, feature.length, feature.pad)
+
+
+@unpack.register
+def _scalar(feature: Scalar, parsed: Batch) -> tf.Tensor:
+    stored = parsed[feature.key]
+    value = _exactly_as(feature.dtype, stored) if feature.is_cast else stored
     return value if feature.default is None else _padded(value, 1, feature.default)[..., 0]
 
 
@@ -129,6 +123,7 @@ def _padded(values: Any, length: int, fill: Any) -> tf.Tensor:
     return tf.ensure_shape(tf.pad(values, room, constant_values=fill), [*values.shape[:-1], length])
 
 
+@unpack.register
 def _boxes(feature: Boxes, parsed: Batch) -> tf.Tensor:
     keys = list(feature.stored)
     lists = [_padded(parsed[key], 4 * feature.most // len(keys), -math.inf) for key in keys]

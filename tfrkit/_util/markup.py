@@ -1,0 +1,29 @@
+"""Text from a file, made safe for HTML and for generated Python."""
+
+import base64
+import html
+import math
+import re
+from typing import Any
+
+from tfrkit.errors import printable
+
+
+def png_url(png: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+
+
+def escaped(text: str) -> str:
+    """MathJax looks for `$` and `\\(` in a notebook's HTML, but not across elements."""
+    return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(printable(text)))
+
+
+def literal(value: Any) -> str:
+    """Python source for a plain value, with the usual double quotes."""
+    if isinstance(value, tuple):
+        items = ", ".join(map(literal, value))
+        return f"({items},)" if len(value) == 1 else f"({items})"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f'float("{value}")'
+    text = repr(value)
+    return f'"{text[1:-1]}"' if isinstance(value, str) and not set(value) & set("'\"") else text

@@ -1,0 +1,120 @@
+"""The TensorFlow decoder for each format of `tfrkit.layouts.formats`."""
+
+from typing import Any
+
+import numpy as np
+
+from tfrkit._tensorflow import Batch, hide_first_notices, tf
+from tfrkit.errors import Error
+from tfrkit.layouts import image_files
+from tfrkit.layouts.formats import source_of
+from tfrkit.layouts.images import Picture
+from tfrkit.records.limits import PIXELS
+
+
+def stored_pixels(feature: Picture, parsed: Batch) -> tf.Tensor:
+    """Raw bytes and lists of one size may come as a batch; all else comes one at a time."""
+    hide_first_notices()
+    pixels = DECODERS[feature.format](feature, parsed)
+    if feature.storage.states_its_size:
+        return tf.ensure_shape(pixels, feature.known_shape)
+    return pixels
+
+
+def _list(value: tf.Tensor, dtype: str) -> tf.Tensor:
+    if value.dtype != tf.string:
+        return value
+    return tf.ensure_shape(tf.io.parse_tensor(value, dtype), [None])  # As it comes out of a queue.
+
+
+def _raw(feature: Picture, parsed: Batch) -> tf.Tensor:
+    data = parsed[feature.key]
+    sides = [stored_side(side, parsed) if isinstance(side, str) else side for side in feature.shape]
+    values = (
+        _list(data, feature.dtype)
+        if feature.storage.is_list
+        else tf.io.decode_raw(data, feature.dtype)
+    )
+    # Never -1 for the batch: records of twice the size would pass as twice as many examples.
+    count = [tf.shape(values, tf.int64)[0]] if values.shape.rank > 1 else []
+    return _arranged(feature, values, count, sides)
+
+
+def _arranged(feature: Picture, values: tf.Tensor, count: list[Any], sides: list[Any]) -> tf.Tensor:
+    if not feature.channels_first:
+        return tf.reshape(values, count + sides)
+    planes = tf.reshape(values, [*count, sides[2], *sides[:2]])
+    return tf.transpose(planes, [0, 2, 3, 1] if count else [1, 2, 0])
+
+
+def stored_side(side: str, parsed: Batch) -> tf.Tensor:
+    """A height or width from the record. One that cannot be right makes `tf.reshape` fail."""
+    key, place = source_of(side)
+    stored = parsed[key] if place is None else _list(parsed[key], "int64")[place]
+    if stored.shape.rank:  # Trusting the first record's size would scramble the rest of a batch.
+        smallest = tf.reduce_min(stored)
+        stored = tf.where(tf.equal(smallest, tf.reduce_max(stored)), smallest, 0)
+    return tf.where(stored > 0, stored, -2)  # Reshape would take -1 as "whatever fits".
+
+
+def _tensor(feature: Picture, parsed: Batch) -> tf.Tensor:
+    # A few bytes can claim any shape, and `parse_tensor` would fill it with copies of one value.
+    claim = data = parsed[feature.key]
+    for message, field in (("", "tensor_shape"), ("Shape", "dim")):
+        kind = f"tensorflow.Tensor{message}Proto"
+        (claim,) = tf.io.decode_proto(claim, kind, [field], [tf.string])[1]
+    (sides,) = tf.io.decode_proto(claim, f"{kind}.Dim", ["size"], [tf.int64])[1]
+    count = tf.reduce_prod(tf.cast(sides, tf.float64))
+    whole = (count > 0) & (count < tf.cast(tf.strings.length(data), tf.float64))
+    with tf.control_dependencies([tf.Assert(whole, ["The tensor lacks values"])]):
+        tensor = tf.io.parse_tensor(data, feature.dtype)
+    shape = tf.shape(tensor)
+    size = [shape[-2], shape[-1]] if feature.channels_first else [shape[0], shape[1]]
+    return _arranged(feature, tensor, [], [*size, feature.shape[2]])
+
+
+def _file(feature: Picture, parsed: Batch) -> tf.Tensor:
+    data = parsed[feature.key]
+    within = _pixels_claimed(data) <= PIXELS.value
+    with tf.control_dependencies([tf.raw_ops.Assert(condition=within, data=["Too many pixels"])]):
+        data = tf.identity(data)
+    if not feature.holds_classes:
+        return tf.io.decode_image(data, feature.shape[2], feature.dtype, expand_animations=False)
+    is_plain_grey = tf.equal(tf.strings.substr(data, 24, 2), b"\x08\x00")  # Depth, colour type.
+    return tf.cond(
+        is_plain_grey,
+        lambda: tf.cast(tf.io.decode_png(data, channels=1), tf.int32),
+        lambda: tf.numpy_function(image_files.class_numbers, [data], tf.int32),
+    )
+
+
+def _pixels_claimed(data: tf.Tensor) -> tf.Tensor:
+    """From the header alone: a file of a few kilobytes can decode to gigabytes."""
+
+    def of_jpeg() -> tf.Tensor:
+        return tf.io.extract_jpeg_shape(data, tf.int64)[:2]
+
+    def of_png() -> tf.Tensor:
+        sides = tf.io.decode_raw(tf.strings.substr(data, 16, 8), tf.int32, little_endian=False)
+        return tf.cast(sides, tf.int64)
+
+    def of_others() -> tf.Tensor:
+        return tf.numpy_function(_size_or_too_large, [data], tf.int64, stateful=False)
+
+    start = tf.strings.substr(data, 0, 1)
+    sides = tf.cond(
+        tf.equal(start, b"\xff"),
+        of_jpeg,
+        lambda: tf.cond(tf.equal(start, b"\x89"), of_png, of_others),
+    )
+    return tf.reduce_prod(sides)
+
+
+def _size_or_too_large(data: bytes) -> np.ndarray:
+    try:
+        return np.array(image_files.size_of(data), np.int64)
+    except Error:  # TensorFlow would print a traceback. The diagnosis finds this again.
+        return np.array([2**31, 2**31], np.int64)
+
+
+DECODERS = {"raw": _raw, "list": _raw, "tensor": _tensor, "jpeg": _file, "png": _file}

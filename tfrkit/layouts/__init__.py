@@ -1,0 +1,37 @@
+"""What a record holds: the layouts of the five classic pipelines, and features for your own.
+
+Layout([Raw("image", (64, 48, 3)), Mask("mask", (64, 48, 1)), Scalar("label", "int64")])
+"""
+
+from tfrkit.layouts.features import Boxes, Note, Scalar, Values
+from tfrkit.layouts.images import Encoded, Mask, Raw
+from tfrkit.layouts.layout import Layout
+from tfrkit.layouts.named import (
+    cifar10,
+    composite,
+    domain,
+    labelled,
+    mnist,
+    patch_pairs,
+    super_resolution,
+    triplets,
+)
+
+__all__ = [
+    "Boxes",
+    "Encoded",
+    "Layout",
+    "Mask",
+    "Note",
+    "Raw",
+    "Scalar",
+    "Values",
+    "cifar10",
+    "composite",
+    "domain",
+    "labelled",
+    "mnist",
+    "patch_pairs",
+    "super_resolution",
+    "triplets",
+]

@@ -1,0 +1,202 @@
+"""The ways of storing an image's pixels. Each is a class, and a row of `FORMATS`.
+
+A format also needs a TensorFlow decoder, in `tfrkit.decode.image_decoders`.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tfrkit._util.markup import literal
+from tfrkit.errors import Error, listing, times
+from tfrkit.layouts import image_files
+from tfrkit.records.example import Record
+from tfrkit.records.tensors import parse_tensor, serialize_tensor
+
+if TYPE_CHECKING:
+    from tfrkit.layouts.images import Picture
+
+RAW_DTYPES = ("uint8", "uint16", "int16", "int32", "int64", "float16", "float32", "float64")
+
+
+class RawBytes:
+    """Little-endian bytes, row by row. The other formats override what differs from this."""
+
+    dtypes: tuple[str, ...] = RAW_DTYPES
+    states_its_size = False
+    """If not, the layout or other keys give the size, and a batch is decoded without a loop."""
+    is_file = is_list = is_lossy = False
+
+    def size(self, picture: "Picture", record: Record) -> tuple[int, int]:
+        """The stored height and width. Raises `Error` if the data does not fit the feature."""
+        shape, data = picture.shape_in(record), record[picture.key].values[0]
+        count = math.prod(shape)
+        expected = count * np.dtype(picture.dtype).itemsize
+        if len(data) == expected:
+            return shape[0], shape[1]
+        cure = _CHECK_SHAPE
+        if image_files.encoding_of(data) in ("jpeg", "png"):
+            cure = "The bytes are a picture file, not raw pixels: describe them with Encoded."
+        elif parse_tensor(data) is not None:
+            cure = 'The bytes are a serialized tensor: describe them with format="tensor".'
+        elif fits := [name for name in RAW_DTYPES if count * np.dtype(name).itemsize == len(data)]:
+            cure += f" They would also fit a dtype of {listing(fits)}."
+        raise _wrong_size(f"{len(data):,} bytes", shape, picture.dtype, expected, cure)
+
+    def array(self, picture: "Picture", record: Record) -> np.ndarray:
+        """The pixels of a checked record: (height, width, channels), unscaled."""
+        values = np.frombuffer(record[picture.key].values[0], picture.dtype)
+        return _channels_last(picture, values, *self.size(picture, record))
+
+    def encode(self, picture: "Picture", pixels: np.ndarray) -> list[Any]:
+        return [_in_stored_order(picture, pixels).tobytes()]
+
+    def code(self, picture: "Picture", value: str, batched: bool) -> list[str]:
+        """Lines of plain TensorFlow that make `pixels` of the parsed `value`."""
+        decode = f"pixels = tf.io.decode_raw({value}, tf.{picture.dtype})"
+        return [decode, *_reshape_code(picture, picture.shape, batched)]
+
+
+class NumberList(RawBytes):
+    """A list of floats or int64s."""
+
+    dtypes = ("float32", "int64")
+    is_list = True
+
+    def size(self, picture: "Picture", record: Record) -> tuple[int, int]:
+        shape, count = picture.shape_in(record), len(record[picture.key].values)
+        if count != (expected := math.prod(shape)):
+            raise _wrong_size(f"{count:,} values", shape, picture.dtype, expected, _CHECK_SHAPE)
+        return shape[0], shape[1]
+
+    def array(self, picture: "Picture", record: Record) -> np.ndarray:
+        values = np.array(list(record[picture.key].values), picture.dtype)
+        return _channels_last(picture, values, *self.size(picture, record))
+
+    def encode(self, picture: "Picture", pixels: np.ndarray) -> list[Any]:
+        return _in_stored_order(picture, pixels).ravel().tolist()
+
+    def code(self, picture: "Picture", value: str, batched: bool) -> list[str]:
+        return [f"pixels = {value}", *_reshape_code(picture, picture.shape, batched)]
+
+
+class SerializedTensor(RawBytes):
+    """What `tf.io.serialize_tensor` makes."""
+
+    dtypes = (*RAW_DTYPES, "int8", "bool")
+    states_its_size = True
+
+    def size(self, picture: "Picture", record: Record) -> tuple[int, int]:
+        return self.array(picture, record).shape[:2]
+
+    def array(self, picture: "Picture", record: Record) -> np.ndarray:
+        data = record[picture.key].values[0]
+        tensor = parse_tensor(data)
+        if tensor is None:
+            raise Error(
+                f"its {len(data):,} bytes are not a whole serialized tensor.",
+                cure="Write it again.",
+            )
+        pixels = tensor[..., None] if tensor.ndim == 2 else tensor
+        if tensor.ndim == 3 and picture.channels_first:
+            pixels = tensor.transpose(1, 2, 0)
+        if pixels.ndim != 3 or (pixels.shape[2], pixels.dtype) != (picture.shape[2], picture.dtype):
+            raise Error(
+                f"the tensor is {times(tensor.shape)} {tensor.dtype}, but the layout expects "
+                f"{times(picture.shape)} {picture.dtype}.",
+                cure="Change the layout, or write the record again.",
+            )
+        return pixels
+
+    def encode(self, picture: "Picture", pixels: np.ndarray) -> list[Any]:
+        return [serialize_tensor(_in_stored_order(picture, pixels))]
+
+    def code(self, picture: "Picture", value: str, batched: bool) -> list[str]:
+        axes = (-2, -1) if picture.channels_first else (0, 1)
+        shape = [*(f"tf.shape(pixels)[{axis}]" for axis in axes), picture.shape[2]]
+        parse = f"pixels = tf.io.parse_tensor({value}, tf.{picture.dtype})"
+        return [parse, *_reshape_code(picture, shape, batched)]
+
+
+class Png(RawBytes):
+    """An image file. Whatever `write` would make, any kind that TensorFlow decodes is read."""
+
+    dtypes: tuple[str, ...] = ("uint8", "uint16")
+    states_its_size = is_file = True
+
+    def size(self, picture: "Picture", record: Record) -> tuple[int, int]:
+        data = record[picture.key].values[0]
+        if picture.holds_classes:
+            image_files.class_numbers(data)
+        return image_files.size_of(data)
+
+    def array(self, picture: "Picture", record: Record) -> np.ndarray:
+        data = record[picture.key].values[0]
+        return image_files.class_numbers(data) if picture.holds_classes else image_files.rgb(data)
+
+    def encode(self, picture: "Picture", pixels: np.ndarray) -> list[Any]:
+        return [image_files.encode(pixels, picture.format)]
+
+    def code(self, picture: "Picture", value: str, batched: bool) -> list[str]:
+        if picture.holds_classes:
+            return [f"pixels = class_numbers({value})"]
+        arguments = f"{value}, {picture.shape[2]}, tf.{picture.dtype}, expand_animations=False"
+        return [f"pixels = tf.io.decode_image({arguments})"]
+
+
+class Jpeg(Png):
+    dtypes = ("uint8",)
+    is_lossy = True
+
+
+FORMATS = {
+    "raw": RawBytes(),
+    "jpeg": Jpeg(),
+    "png": Png(),
+    "tensor": SerializedTensor(),
+    "list": NumberList(),
+}
+_CHECK_SHAPE = "Check the layout's height, width and channels against the writer's."
+
+
+def source_of(side: str) -> tuple[str, int | None]:
+    """The key that holds a side, and the side's place if that key is a list."""
+    match = re.fullmatch(r"(.+)\[([012])\]", side)
+    return (match[1], int(match[2])) if match else (side, None)
+
+
+def _wrong_size(found: str, shape: Sequence[int], dtype: str, expected: int, cure: str) -> Error:
+    wanted = f"{times(shape)} {dtype} ({expected:,})"
+    return Error(
+        f"the size is wrong: it holds {found}, but the layout expects {wanted}.", cure=cure
+    )
+
+
+def _channels_last(picture: "Picture", values: np.ndarray, height: int, width: int) -> np.ndarray:
+    if picture.channels_first:
+        return values.reshape(-1, height, width).transpose(1, 2, 0)
+    return values.reshape(height, width, -1)
+
+
+def _in_stored_order(picture: "Picture", pixels: np.ndarray) -> np.ndarray:
+    pixels = pixels.astype(pixels.dtype.newbyteorder("<"), copy=False)
+    return pixels.transpose(2, 0, 1) if picture.channels_first else pixels
+
+
+def _reshape_code(picture: "Picture", shape: Sequence[object], batched: bool) -> Iterator[str]:
+    sides = list(map(str, shape))
+    for axis, name in enumerate(("height", "width")):
+        if isinstance(side := picture.shape[axis], str):
+            key, place = source_of(side)
+            yield f"{name} = parsed[{literal(key)}]" + ("" if place is None else f"[{place}]")
+            if batched:
+                yield f'tf.debugging.assert_equal({name}, {name}[0], "One batch holds one size")'
+            sides[axis] = f"{name}[0]" if batched else name
+    order = [sides[2], *sides[:2]] if picture.channels_first else sides
+    count = ["tf.size(records, tf.int64)"] if batched else []
+    yield f"pixels = tf.reshape(pixels, [{', '.join(count + order)}])"
+    if picture.channels_first:
+        yield f"pixels = tf.transpose(pixels, {[0, 2, 3, 1] if batched else [1, 2, 0]})"

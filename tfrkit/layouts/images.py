@@ -1,0 +1,345 @@
+"""The features that hold pixels: images and masks. Their storage is left to `formats`."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from tfrkit._util.markup import literal
+from tfrkit.errors import Error, height_and_width, listing, one_of, times, value_ends, whole_number
+from tfrkit.layouts import image_files
+from tfrkit.layouts.features import Encoding, Feature, Scalar, Values, as_array
+from tfrkit.layouts.formats import FORMATS, RawBytes, source_of
+from tfrkit.records.example import Record, values_of
+
+Side = int | str | None
+"""A number of pixels, the int64 that holds it ("height", "shape[0]"), or None for "any"."""
+_REWRITE = "Write the record again."
+
+
+@dataclass(frozen=True)
+class Picture(Feature):
+    """What images and masks share. `shape` is the stored (height, width, channels)."""
+
+    shape: tuple[Side, Side, int]
+    _: KW_ONLY
+    format: str = "raw"
+    dtype: str = "uint8"
+    resize: tuple[int, int] | None = None
+    half_pixel: bool = False
+    """Resize as `tf.image.resize` does. The default is TensorFlow 1's convention."""
+    channels_first: bool = False
+    """Stored one whole channel after another. `shape` and the batch still have channels last."""
+
+    keys_may_be_absent = False
+    holds_classes: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.shape, tuple | list) or len(self.shape) != 3:
+            raise Error(f"shape must be (height, width, channels), not {self.shape!r}.")
+        sides = [
+            side if side is None or isinstance(side, str) else whole_number(name, side)
+            for name, side in zip(("height", "width"), self.shape[:2], strict=True)
+        ]
+        self._set(shape=(*sides, whole_number("channels", self.shape[2])))
+        if None in sides and not self.storage.states_its_size:
+            raise Error(
+                f'"{self.name}": raw bytes do not say their size.',
+                cure="Give height and width as numbers, or as the keys that hold them: "
+                '("image/height", "image/width", 3).',
+            )
+        one_of(f"dtype of a {self.format} picture", self.dtype, self.storage.dtypes)
+        if self.channels_first and self.storage.is_file:
+            raise Error(f'"{self.name}": channels_first does not apply to picture files.')
+        if self.resize is not None:
+            self._set(resize=height_and_width("resize", self.resize))
+        elif self.half_pixel:
+            raise Error("half_pixel says how to resize, so it needs resize=(height, width).")
+
+    @property
+    def storage(self) -> RawBytes:
+        return FORMATS[self.format]
+
+    @property
+    def known_shape(self) -> list[int | None]:
+        """`shape`, with None for the sides that depend on the record."""
+        return [side if isinstance(side, int) else None for side in self.shape]
+
+    @property
+    def size_keys(self) -> list[str]:
+        return [key for _, key, _ in self._stored_sides()]
+
+    @property
+    def stored(self) -> dict[str, str]:
+        dtype = self.dtype if self.storage.is_list else "string"
+        return {self.key: dtype} | dict.fromkeys(self.size_keys, "int64")
+
+    @property
+    def lengths(self) -> dict[str, int | None]:
+        lists = dict.fromkeys(key for key in self.size_keys if key not in self.shape)
+        if self.storage.is_list:
+            lists[self.key] = None if self.size_keys else math.prod(n or 0 for n in self.shape)
+        return lists
+
+    @property
+    def one_at_a_time(self) -> bool:
+        """Whether a batch of them takes a loop: files, tensors, and pictures of unequal size."""
+        ragged = None in self.lengths.values()
+        return self.storage.states_its_size or ragged or bool(self.resize and self.size_keys)
+
+    @property
+    def output_shape(self) -> tuple[int | None, ...]:
+        return *(self.resize or self.known_shape[:2]), self.shape[2]
+
+    @property
+    def output_dtype(self) -> str:
+        return self.dtype
+
+    def resized(self, size: tuple[int, int]) -> Self:
+        """As `tf.image.resize` would, unless it has TensorFlow 1's convention already."""
+        shape = (None, None, self.shape[2]) if self.storage.states_its_size else self.shape
+        return replace(
+            self, shape=shape, resize=size, half_pixel=self.half_pixel or not self.resize
+        )
+
+    def adapted(self, record: Record, others: Sequence[Feature]) -> Self:
+        """A size key is parsed once: as a list or as one number, as another feature needs it."""
+        shape: Any = list(self.shape)
+        for axis, key, place in self._stored_sides():
+            for other in others:
+                if isinstance(other, Scalar | Values) and other.key == key and not place:
+                    shape[axis] = f"{key}[0]" if other.lengths else key
+        return replace(self, shape=shape)
+
+    def _stored_sides(self) -> list[tuple[int, str, int | None]]:
+        """The axis, the key and the place in that key, of each side that the record holds."""
+        return [(axis, *source_of(n)) for axis, n in enumerate(self.shape) if isinstance(n, str)]
+
+    def shape_in(self, record: Record) -> list[int]:
+        """`shape`, with the record's own numbers for its keys."""
+        shape: list[Any] = list(self.shape)
+        for axis, key, place in self._stored_sides():
+            if len(values := values_of(record, key)) <= (place or 0):
+                raise Error(f'"{key}" is too short to hold its size.', cure=_REWRITE)
+            shape[axis] = values[place or 0]
+        if min(shape) < 1:
+            stated = f"{times(shape)} under {listing(self.size_keys)}"
+            raise Error(f"its size is stored as {stated}, which no picture has.", cure=_REWRITE)
+        return shape
+
+    def size_in(self, record: Record) -> tuple[int, int]:
+        """The stored height and width, in a record whose keys have been checked."""
+        size = self.storage.size(self, record)
+        if not self._allows(size):
+            raise Error(
+                f"the size is wrong: the picture is {times(size)}, but the layout expects "
+                f"{times(self.shape[:2])}.",
+                cure="Pass resize=(height, width).",
+            )
+        return size
+
+    def _allows(self, shape: Sequence[int]) -> bool:
+        return all(known in (None, n) for known, n in zip(self.known_shape, shape, strict=False))
+
+    def check_values(self, record: Record) -> None:
+        self.size_in(record)
+
+    def array(self, record: Record) -> np.ndarray:
+        """One record's pixels, checked and unscaled, without TensorFlow."""
+        self.check_keys(record)
+        self.size_in(record)
+        return self.storage.array(self, record)
+
+    def encode(self, value: Any) -> Encoding:
+        if self.storage.is_file and isinstance(value, bytes):
+            size = self._size_of_file(value)
+            self._require_shape((*size, self.shape[2]))
+            encoding = {self.key: [value]}
+        else:
+            pixels = self._as_pixels(value)
+            size, encoding = pixels.shape[:2], {self.key: self.storage.encode(self, pixels)}
+        sizes: Encoding = {}
+        for axis, key, place in self._stored_sides():
+            # In a list, the place that neither side takes is the channels'.
+            sizes.setdefault(key, [self.shape[2]] * (1 if place is None else 3))
+            sizes[key][place or 0] = size[axis]
+        return encoding | sizes
+
+    def require_same_size(self, key: str, own: Sequence[int], earlier: Sequence[int]) -> None:
+        """For a size key that an earlier feature of the example has filled."""
+        for axis, its_key, place in self._stored_sides():
+            index = place or 0
+            stored = earlier[index] if index < len(earlier) else "too short"
+            if its_key == key and stored != own[index]:
+                raise Error(
+                    f'its "{self.shape[axis]}" is {own[index]}, but an earlier feature made that '
+                    f"{stored}.",
+                    cure="Features that share a size key must give one size.",
+                )
+
+    def _size_of_file(self, data: bytes) -> tuple[int, int]:
+        return image_files.header_of(data, decode=True)[1:3]
+
+    def _as_pixels(self, value: Any) -> np.ndarray:
+        pixels = as_array(value)
+        if pixels.dtype.name != self.dtype:
+            found = pixels.dtype.name if pixels.ndim else type(value).__name__
+            raise Error(
+                f"is {found}, but the layout stores an array of {self.dtype}.",
+                cure="Pass the pixels as they are to be stored, before any scaling, or change the "
+                "feature's dtype.",
+            )
+        if pixels.ndim == 2 and self.shape[2] == 1:
+            pixels = pixels[..., None]
+        self._require_shape(pixels.shape)
+        return pixels
+
+    def _require_shape(self, shape: tuple[int, ...]) -> None:
+        if len(shape) != 3 or 0 in shape or not self._allows(shape):
+            wanted = f"{times(self.known_shape)} (height, width, channels)"
+            cure = "Pass one picture of the stored size, or change the layout."
+            raise Error(f"is {times(shape)}, but the layout stores {wanted}.", cure=cure)
+        if self.size_keys and self.shape[0] == self.shape[1] and shape[0] != shape[1]:
+            cause = f"is {times(shape)}, but one key holds both sides."
+            raise Error(cause, cure="Pass a square picture.")
+
+    def code(self, batched: bool) -> list[str]:
+        lines = self.storage.code(self, f"parsed[{literal(self.key)}]", batched)
+        if self.storage.states_its_size:
+            lines.append(f"pixels = tf.ensure_shape(pixels, {self.known_shape})")
+        resize = "tf.image.resize" if self.half_pixel else "tf.compat.v1.image.resize"
+        return [*lines, *self._finishing_code(resize)]
+
+    def _finishing_code(self, resize: str) -> Iterator[str]:
+        yield "pixels"
+
+
+@dataclass(frozen=True)
+class Image(Picture):
+    """A picture that a batch holds as float32, with black and white at `value_range`."""
+
+    _: KW_ONLY
+    value_range: tuple[float, float] = (0.0, 1.0)
+    planes: tuple[str, ...] = ()
+    """A name for each channel, where the channels are separate grey pictures."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(value_range=value_ends(self.value_range), planes=tuple(self.planes))
+        if self.dtype == "bool":
+            raise Error(f'"{self.name}": a picture of bools is a Mask.')
+        if self.planes and len(self.planes) != self.shape[2]:
+            raise Error(f"planes must name all {self.shape[2]} channels: {self.planes!r}.")
+
+    @property
+    def white(self) -> int:
+        """The stored value that becomes the top of `value_range`."""
+        if self.dtype.startswith("float"):
+            return 1
+        return 65535 if self.dtype == "uint16" else 255
+
+    @property
+    def output_dtype(self) -> str:
+        return "float32"
+
+    def _finishing_code(self, resize: str) -> Iterator[str]:
+        if self.resize:
+            yield f"pixels = {resize}(pixels, {self.resize})"
+        low, high = self.value_range
+        factor = "" if high - low == self.white else f" * ({high - low!r} / {self.white})"
+        offset = f" {'-' if low < 0 else '+'} {abs(low)!r}" if low else ""
+        yield f"tf.cast(pixels, tf.float32){factor}{offset}"
+
+
+@dataclass(frozen=True)
+class Raw(Image):
+    """An image stored as its pixels, row by row.
+
+    `format` is "raw" for little-endian bytes, "tensor" for what `tf.io.serialize_tensor` makes, or
+    "list" for a list of floats or int64s.
+    """
+
+    def __post_init__(self) -> None:
+        one_of("format", self.format, [name for name, x in FORMATS.items() if not x.is_file])
+        super().__post_init__()
+
+
+@dataclass(frozen=True)
+class Encoded(Image):
+    """An image stored as a picture file. `format` is what `write` makes of an array."""
+
+    shape: tuple[Side, Side, int] = (None, None, 3)
+    _: KW_ONLY
+    format: str = "jpeg"
+
+    def __post_init__(self) -> None:
+        one_of("format", self.format, [name for name, x in FORMATS.items() if x.is_file])
+        super().__post_init__()
+        if self.shape[2] not in ((1, 3) if self.format == "jpeg" else (1, 3, 4)):
+            raise Error(
+                f'"{self.name}": JPEG has 1 or 3 channels and PNG 1, 3 or 4, not {self.shape[2]}.',
+                cure="Raw takes any number.",
+            )
+
+
+@dataclass(frozen=True)
+class Mask(Picture):
+    """A class number for each pixel: int32 in a batch, never scaled and never interpolated."""
+
+    holds_classes = True
+
+    def __post_init__(self) -> None:
+        one_of("format", self.format, [name for name, x in FORMATS.items() if not x.is_lossy])
+        super().__post_init__()
+        whole = [dtype for dtype in self.storage.dtypes if not dtype.startswith("float")]
+        one_of("dtype of a mask", self.dtype, whole)
+        if self.format == "png" and self.shape[2] != 1:
+            raise Error(f'"{self.name}": a PNG mask has 1 channel, not {self.shape[2]}.')
+
+    @property
+    def output_dtype(self) -> str:
+        return "int32"
+
+    def check_values(self, record: Record) -> None:
+        super().check_values(record)
+        if self.dtype == "int64":
+            _require_int32(self.storage.array(self, record))
+
+    def _size_of_file(self, data: bytes) -> tuple[int, int]:
+        return image_files.class_numbers(data).shape[:2]
+
+    def _as_pixels(self, value: Any) -> np.ndarray:
+        numbers = as_array(value)
+        if numbers.dtype.kind in "biu" and np.array_equal(numbers.astype(self.dtype), numbers):
+            value = numbers.astype(self.dtype)
+        pixels = super()._as_pixels(value)
+        if self.dtype == "int64":
+            _require_int32(pixels)
+        return pixels
+
+    def _finishing_code(self, resize: str) -> Iterator[str]:
+        mask = "tf.cast(pixels, tf.int32)"
+        yield f'{resize}({mask}, {self.resize}, "nearest")' if self.resize else mask
+
+
+@dataclass(frozen=True)
+class Unscaled(Picture):
+    """An image on its way to a device, still as it is stored."""
+
+
+def fits_int32(mask: np.ndarray) -> np.ndarray:
+    """A batch holds a mask as int32, in which a larger class number would wrap around."""
+    return mask == mask.astype(np.int32)
+
+
+def _require_int32(mask: np.ndarray) -> None:
+    too_large = mask[~fits_int32(mask)]
+    if too_large.size:
+        raise Error(
+            f"the class number {too_large[0]} does not fit in int32, the type of a mask in a "
+            "batch.",
+            cure="Number the classes from 0.",
+        )

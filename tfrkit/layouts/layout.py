@@ -1,0 +1,145 @@
+"""A layout: the features of a record, together."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from tfrkit.errors import Error, about_key, listing, suggestion
+from tfrkit.layouts.features import Boxes, Feature, Note, Scalar, Values
+from tfrkit.layouts.images import Encoded, Mask, Picture, Raw, Unscaled
+from tfrkit.records.example import Record, Stored, serialize
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The features of a record. It drives the writer, the decoders and the views alike."""
+
+    features: Sequence[Feature]
+    name: str = field(default="custom", compare=False)
+
+    def __post_init__(self) -> None:
+        kinds = (Raw, Encoded, Mask, Unscaled, Scalar, Values, Boxes, Note)
+        if not isinstance(self.features, tuple | list) or not all(
+            isinstance(feature, kinds) for feature in self.features
+        ):
+            raise Error(
+                "A Layout takes a list of Raw, Encoded, Mask, Scalar, Values, Boxes and Note "
+                f"features, not {self.features!r}."
+            )
+        object.__setattr__(self, "features", tuple(self.features))
+        if not self.outputs:
+            raise Error("A Layout needs at least one picture or scalar.")
+        _require_distinct("name", [feature.name for feature in self.features])
+        # Images may share their size keys, and an int64 Scalar may deliver one.
+        keys = list(size_keys := self.size_keys)
+        for feature in self.features:
+            stored = feature.stored.items()
+            keys += [key for key, dtype in stored if key not in size_keys or dtype != "int64"]
+        _require_distinct("key", keys)
+
+    @property
+    def outputs(self) -> list[Feature]:
+        """The features that a batch holds."""
+        return [feature for feature in self.features if not isinstance(feature, Note)]
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return [feature for feature in self.features if isinstance(feature, Picture)]
+
+    @property
+    def size_keys(self) -> set[str]:
+        return {key for picture in self.pictures for key in picture.size_keys}
+
+    @property
+    def label(self) -> Scalar | None:
+        """The scalar that holds the class: the one named like a label, or the only one."""
+        scalars = [feature for feature in self.features if isinstance(feature, Scalar)]
+        named = [f for f in scalars if f.name.rpartition("/")[2] in ("label", "class")]
+        if named:
+            return named[0]
+        return scalars[0] if len(scalars) == 1 else None
+
+    @property
+    def of_any_size(self) -> list[Picture]:
+        """The pictures whose size in a batch depends on the record."""
+        return [picture for picture in self.pictures if None in picture.output_shape]
+
+    @property
+    def stored(self) -> dict[str, str]:
+        """The keys that a reader needs, each with its type."""
+        return {key: dtype for feature in self.outputs for key, dtype in feature.stored.items()}
+
+    @property
+    def lengths(self) -> dict[str, int | None]:
+        """The keys that hold a list. Where two features share one, a fixed length wins."""
+        lengths: dict[str, int | None] = {}
+        for feature in self.outputs:
+            for key, length in feature.lengths.items():
+                lengths[key] = lengths.get(key) or length
+        return lengths
+
+    def resized(self, size: tuple[int, int]) -> "Layout":
+        """With every image and mask at one size."""
+        features = [f.resized(size) if isinstance(f, Picture) else f for f in self.features]
+        return replace(self, features=features)
+
+    def adapted(self, record: Record) -> "Layout":
+        """The layout to parse a file with, given its first record."""
+        return replace(self, features=[f.adapted(record, self.features) for f in self.features])
+
+    def check(self, record: Record) -> None:
+        """Raise `Error` unless the record fits."""
+        outputs = self.outputs
+        for feature in outputs:
+            feature.check_keys(record)
+        for feature in outputs:
+            with about_key(feature.key):
+                feature.check_values(record)
+
+    def encode(self, example: Mapping[str, Any]) -> bytes:
+        """One example, checked and serialized."""
+        self._check_names(example)
+        record: dict[str, Stored] = {}
+        # A size that the example itself gives is stored as given, and the images must agree.
+        size_keys = self.size_keys
+        for feature in sorted(self.features, key=lambda feature: feature.key not in size_keys):
+            if feature.name not in example and not isinstance(feature, Note):
+                if not feature.is_required:
+                    continue
+                cause = f'"{feature.name}" is missing; the example has {listing(example)}.'
+                raise Error(cause, cure="Add it.")
+            with about_key(feature.name):
+                for key, values in feature.encode(example.get(feature.name)).items():
+                    if key not in record:
+                        record[key] = Stored(feature.stored[key], values)
+                    elif isinstance(feature, Picture):
+                        feature.require_same_size(key, values, record[key].values)
+        return serialize(record)
+
+    def _check_names(self, example: object) -> None:
+        names = [feature.name for feature in self.features]
+        if not isinstance(example, Mapping):
+            raise Error(
+                f"an example is a dict of {listing(names)}, not a {type(example).__name__}."
+            )
+        for name in example:
+            if name not in names:
+                raise Error(
+                    f'"{name}" is not in the layout, which has {listing(names)}, and would be '
+                    "lost.",
+                    cure=suggestion(name, names) or "Remove it, or add it to the layout.",
+                )
+
+
+def _require_distinct(what: str, names: list[str]) -> None:
+    if twice := sorted({name for name in names if names.count(name) > 1}):
+        raise Error(f"Two features have the {what} {listing(twice)}.", cure="Rename one.")
+
+
+def require_layout(layout: object) -> Layout:
+    if not isinstance(layout, Layout):
+        hint = "Call it to get the layout" if callable(layout) else "Make one with tfrkit.layouts"
+        raise Error(
+            f"layout must be a Layout, not {layout!r}.", cure=f"{hint}, as in layouts.mnist()."
+        )
+    return layout
