@@ -24,14 +24,13 @@ from PIL import Image
 
 import tfrkit
 from tfrkit.layouts import text_form
-from tfrkit.opening import layout_for
 from tfrkit.readers.index.gatherer import Gatherer
 from tfrkit.readers.index.offsets import Index
 from tfrkit.records.anatomy import spans
 from tfrkit.records.example import Stored, parse, serialize
 from tfrkit.records.framing import frame
-from tfrkit.records.shards import open_shards
 from tfrkit.records.tensors import serialize_tensor
+from tfrkit.source import open_source
 
 KEYS = ["image", "image/encoded", "mask", "label", "height", "width", "depth", "shape", "size"]
 KEYS += ["dtype", "objects/bbox", "boxes", "x", "", "shape[0]", "image/height", "image/width", "{}"]
@@ -134,8 +133,8 @@ def case(seed: int, folder: Path) -> None:
         text = text_form.to_text(report.layout)
         assert text_form.to_text(text_form.from_text(text)) == text
     with suppress(tfrkit.Error):  # The index's own parser must agree with protobuf's.
-        shards = open_shards(path)
-        gather = Gatherer(index := Index(shards, layout_for(shards, None)))
+        shards, layout, _ = open_source(path)
+        gather = Gatherer(index := Index(shards, layout))
         for number, payload in enumerate(shards[0].payloads()):
             found, expected = gather.record(number), parse(payload)
             for key in index.layout.stored.keys() & expected.keys():

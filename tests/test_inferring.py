@@ -322,7 +322,7 @@ def test_a_missing_key_is_counted(reader, tmp_path):
 
 
 def test_inference_reads_only_the_start_of_a_large_file(tmp_path, monkeypatch):
-    monkeypatch.setattr("tfrkit.opening._RECORDS", 100)
+    monkeypatch.setattr("tfrkit.inference._RECORDS", 100)
     record = {"image": GREY.tobytes(), **SIZE}
     path = write_records(tmp_path / "file", [record | {"label": 1}] * 200 + [record])
     batches = tfrkit.load(path)

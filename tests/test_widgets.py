@@ -10,8 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import tfrkit
-from tfrkit import cli, layouts, picking, samples, views, widgets
+from tfrkit import cli, layouts, samples, views, widgets
 from tfrkit.layouts import Layout, Raw, Scalar
+from tfrkit.loader import record_store
 from tfrkit.widgets import panel as panels
 
 
@@ -93,7 +94,7 @@ def test_a_file_that_changed_is_never_shown_stale(tmp_path, shown):
 
 
 def test_a_browser_that_holds_only_part_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(picking, "MOST_BYTES", 1000)
+    monkeypatch.setattr(record_store, "MOST_BYTES", 1000)
     browser = widgets.record_browser(write_records(tmp_path / "a", numbered(99), "GZIP"), TINY)
     assert f"the first {browser.controls['position'].max + 1} records" in words(browser.figure)
 

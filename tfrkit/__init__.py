@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from tfrkit.conversion.converting import convert
     from tfrkit.inspection.report import inspect
     from tfrkit.loader import load
-    from tfrkit.repairing import repair
+    from tfrkit.records.repair import repair
     from tfrkit.writer import write
 
 __version__ = "0.1.0"
@@ -44,7 +44,7 @@ _HOMES = {
     "convert": "conversion.converting",
     "inspect": "inspection.report",
     "load": "loader",
-    "repair": "repairing",
+    "repair": "records.repair",
     "tf": "_tensorflow",
     "write": "writer",
 }

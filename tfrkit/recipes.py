@@ -23,7 +23,7 @@ from tfrkit.loader import load_with_plan
 from tfrkit.loader.batches import Batches
 from tfrkit.loader.unpaired import Unpaired
 from tfrkit.readers.plan import INTERNAL, Plan
-from tfrkit.records.finding import Source
+from tfrkit.records.paths import Source
 
 __all__ = ["DATASETS", "composite", "domains", "labelled", "patches", "super_resolution"]
 

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from tfrkit import growing, layouts
+from tfrkit import layouts
 from tfrkit._util import shipped
 from tfrkit.errors import one_of
 from tfrkit.layouts.layout import Layout
+from tfrkit.records import growth
 
 __all__ = ["NAMES", "class_names", "grow", "layout", "path"]
 
@@ -43,7 +44,7 @@ def class_names(name: str) -> tuple[str, ...]:
 
 def grow(name: str, to: str | Path, megabytes: float) -> Path:
     """Write a sample again and again to the file `to`, until that holds `megabytes` or more."""
-    return growing.grow([path(name)], to, megabytes)
+    return growth.grow([path(name)], to, megabytes)
 
 
 def files() -> list[Path]:

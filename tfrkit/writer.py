@@ -7,13 +7,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tfrkit._util.atomic_save import drafts, file_name, name_taken
+from tfrkit._util.atomic_save import drafts, file_name
 from tfrkit._util.progress import progress_bar
 from tfrkit.errors import Error, located, one_of, printable, whole_number
 from tfrkit.layouts.layout import Layout, require_layout
 from tfrkit.records.compression import WINDOW_BITS, compressed
-from tfrkit.records.finding import shard_name, shards_of
 from tfrkit.records.framing import frame, read_frames
+from tfrkit.records.paths import shard_name, shards_of
 
 
 def write(
@@ -90,11 +90,3 @@ def write_examples(
         stale = [old for old in (name, *shards_of(name)) if old not in written]
         save.publish(written, stale, replace=replace)
     return [Path(final) for final in finals]
-
-
-def new_name(path: object) -> str:
-    """For commands that must not replace anything: `path`, if nothing is stored under it."""
-    name = file_name(path)
-    for taken in filter(os.path.lexists, (name, *shards_of(name))):
-        raise name_taken(taken)
-    return name

@@ -26,8 +26,9 @@ from tfrkit.readers.index.offsets import Index
 from tfrkit.readers.indexed import runs_of_numbers
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.protocol import Reader
-from tfrkit.records.shards import Shard, open_shards
+from tfrkit.records.shards import Shard
 from tfrkit.results.summary import LIMIT
+from tfrkit.source import open_source
 
 _HOST = (tf.string, tf.int32)  # TensorFlow keeps these in the host's memory for every device.
 Pipeline = Callable[[], Iterable[Any]]
@@ -75,8 +76,7 @@ def readers(
     """Each reader on each device, once all have proved that they deliver the same examples."""
 
     def load(plan: Plan) -> Batches:
-        reopened = open_shards([shard.path for shard in shards])
-        return Batches(reopened, layout, plan, all_readers()[plan.reader])
+        return Batches(open_source(list(shards), layout), plan, all_readers()[plan.reader])
 
     names = [one_of("Each of readers", name, all_names()) for name in names]
     # On the CPU there is nothing to copy, and the reader augments as usual.

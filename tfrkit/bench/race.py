@@ -20,11 +20,11 @@ from tfrkit.devices import present, require_device
 from tfrkit.errors import Error, one_of, printable
 from tfrkit.layouts.layout import Layout
 from tfrkit.loader.file_checks import check_compressed
-from tfrkit.opening import layout_for
 from tfrkit.readers import READERS
 from tfrkit.readers.plan import Plan
-from tfrkit.records.finding import Source
+from tfrkit.records.paths import Source
 from tfrkit.records.shards import open_shards
+from tfrkit.source import open_source
 
 ONE_FOR_EACH_PIPELINE = ("composite", "super_resolution", "triplets", "mnist", "domain_a")
 
@@ -106,7 +106,7 @@ def line_up(
     runners = entrants.own(pipelines)
     if names:
         check_compressed(shards)  # Now, or the first runs would pay for it.
-        layout = layout_for(shards, layout, resize, one_size=True)
+        layout = open_source(shards, layout, resize, one_size=True).layout
         runners[:0] = entrants.readers(shards, layout, plan, names, places)
     if not runners:
         raise Error(

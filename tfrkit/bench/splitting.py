@@ -21,7 +21,6 @@ from tfrkit.layouts.layout import Layout
 from tfrkit.loader import load_with_plan
 from tfrkit.loader.checks import check_headers, fit_layout, fit_plan
 from tfrkit.loader.file_checks import check_compressed
-from tfrkit.opening import layout_for
 from tfrkit.readers import READERS
 from tfrkit.readers.dataset_reader import DatasetReader
 from tfrkit.readers.failures import explain
@@ -31,9 +30,10 @@ from tfrkit.readers.index.offsets import Index
 from tfrkit.readers.indexed import IndexedReader, runs_of_numbers
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.stages import read_records, with_options
-from tfrkit.records.finding import Source
-from tfrkit.records.shards import Shard, open_shards
+from tfrkit.records.paths import Source
+from tfrkit.records.shards import Shard
 from tfrkit.results.summary import STAGES
+from tfrkit.source import open_source
 
 _MOST_BATCHES = 4096
 
@@ -59,8 +59,7 @@ def stages(
     and is left out. A stage's time is a difference, so noise can take a small one below zero.
     """
     check_effort(repeats, seconds)
-    shards = open_shards(source)
-    layout = layout_for(shards, layout, one_size=True)
+    shards, layout, _ = open_source(source, layout, one_size=True)
     known = able_to_read(filter(_splitter, READERS), shards)
     names = distinct("readers", known if readers is None else readers, known)
     if not names:
@@ -169,7 +168,7 @@ def _of_indexed(
 
 
 def _whole(shards: Sequence[Shard], layout: Layout, plan: Plan, stack: ExitStack) -> Take:
-    batches = load_with_plan([shard.path for shard in shards], layout, plan)
+    batches = load_with_plan(list(shards), layout, plan)
     return _taker(stack.enter_context(closing(iter(batches))))
 
 

@@ -14,13 +14,13 @@ from tfrkit.bench.entrants import able_to_read
 from tfrkit.bench.race import Line, check_options, line_up, take_turns
 from tfrkit.bench.tables import Rows, check_effort, collect, described, distinct
 from tfrkit.errors import Error, one_of, whole_number
-from tfrkit.growing import grow
 from tfrkit.layouts.images import Encoded, Image, Raw
 from tfrkit.layouts.layout import Layout
-from tfrkit.opening import layout_for
-from tfrkit.picking import Picker
-from tfrkit.records.finding import Source
-from tfrkit.records.shards import open_shards
+from tfrkit.loader.record_store import RecordStore
+from tfrkit.records.growth import grow
+from tfrkit.records.paths import Source
+from tfrkit.records.shards import Shard, open_shards
+from tfrkit.source import open_source
 from tfrkit.views import pixels
 from tfrkit.writer import write
 
@@ -61,18 +61,17 @@ def sweep(
         name = "domain_a" if rewritten else "mnist"
         source, layout = samples.path(name), samples.layout(name)
         options.setdefault("workload", "photos" if rewritten else name)
-    shards = open_shards(source)
-    layout = layout_for(shards, layout, options.pop("resize", None), one_size=not rewritten)
+    resize = options.pop("resize", None)
+    shards, layout, _ = open_source(source, layout, resize, one_size=not rewritten)
     options["workload"] = described(shards, options.get("workload"))["workload"]
-    paths = [shard.path for shard in shards]
 
     def lined_up(value: Any, folder: Path) -> list[Line]:
         if not rewritten:
-            files = paths if megabytes is None else [str(folder / "grown")]
+            files = shards if megabytes is None else folder / "grown"
             return line_up(files, layout, **options, **{over: value})
         side, encoding = (value, "raw") if over == "picture_size" else (_SIDE, value)
         path = folder / f"{values.index(value)}"
-        its_layout = _rewrite(paths, layout, path, whole_number("A size", side), encoding)
+        its_layout = _rewrite(shards, layout, path, whole_number("A size", side), encoding)
         if megabytes is not None:
             grow([path], path, megabytes)
         readers = options.get("readers")
@@ -87,7 +86,7 @@ def sweep(
     def rows() -> Rows:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             if megabytes is not None and not rewritten:
-                grow(paths, Path(folder, "grown"), megabytes)
+                grow(shards, Path(folder, "grown"), megabytes)
             lines = [line for value in values for line in lined_up(value, Path(folder))]
             if not lines:
                 raise Error('"indexed" cannot read "gzip".', cure="Add another reader or encoding.")
@@ -97,15 +96,15 @@ def sweep(
     return collect(rows())
 
 
-def _rewrite(paths: list[str], layout: Layout, path: Path, side: int, encoding: str) -> Layout:
+def _rewrite(shards: list[Shard], layout: Layout, path: Path, side: int, encoding: str) -> Layout:
     one_of("An encoding", encoding, VALUES["encoding"])
     image = next((p for p in layout.pictures if isinstance(p, Image)), None)
     if image is None or (encoding in ("jpeg", "png") and image.shape[2] not in (1, 3)):
         raise Error("This sweep needs an image; for JPEG and PNG, one with 1 or 3 channels.")
-    records = Picker(open_shards(paths), Layout([image]), _PICTURES)
+    records = RecordStore(shards, Layout([image]), _PICTURES)
     pictures = [
         pixels.resized(pixels.in_range(x, image.value_range), (side, side), Resampling.BICUBIC)
-        for x in records.pick(range(len(records)))[image.name]
+        for x in records.fetch()[image.name]
     ]
     shape = side, side, image.shape[2]
     raw = encoding in ("raw", "gzip")

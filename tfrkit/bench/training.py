@@ -21,10 +21,9 @@ from tfrkit.errors import Error, one_of, printable
 from tfrkit.layouts.images import Image
 from tfrkit.layouts.layout import Layout
 from tfrkit.loader import load_with_plan
-from tfrkit.opening import layout_for
 from tfrkit.readers.plan import Plan
-from tfrkit.records.finding import Source
-from tfrkit.records.shards import open_shards
+from tfrkit.records.paths import Source
+from tfrkit.source import open_source
 
 PREFETCH: dict[str, dict[str, Any]] = {
     "none": {"threads": 1},
@@ -61,8 +60,7 @@ def feeding(
             and "device" (they are copied ahead too).
     """
     check_effort(repeats, seconds)
-    shards = open_shards(source)
-    layout = layout_for(shards, layout, one_size=True)
+    shards, layout, _ = open_source(source, layout, one_size=True)
     if transfers is None:
         transfers = ["float32", "uint8"][: 1 + any(map(sent_as_bytes, layout.features))]
     base = Plan(reader=reader, batch_size=batch_size, shuffle=shuffle, augment=augment, epochs=None)
@@ -75,12 +73,12 @@ def feeding(
         ],
     )
     about = described(shards, workload) | {"reader": reader, "batch_size": base.batch_size}
-    paths, steps, turns = [shard.path for shard in shards], dict[str, Step](), deque[Any]()
+    steps, turns = dict[str, Step](), deque[Any]()
     for device, transfer, ahead in ways:
         plan = replace(base, device=device, transfer=transfer, **PREFETCH[ahead])
         way = {"device": device, "transfer": transfer, "prefetch": ahead}
         turns.append(
-            (about | way | {"augmented": augment is not None}, load_with_plan(paths, layout, plan))
+            (about | way | {"augmented": augment is not None}, load_with_plan(shards, layout, plan))
         )
         steps[device] = steps.get(device) or _training_step(layout, device)
     if not turns:

@@ -4,8 +4,6 @@ import json
 import sys
 import tempfile
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +12,7 @@ from tfrkit._util.atomic_save import save_together
 from tfrkit.errors import Error, counted, listing, printable, warn
 
 if TYPE_CHECKING:
-    from tfrkit.records.shards import Shard
+    from tfrkit.source import OpenSource
 
 
 def lab(options: Namespace) -> int:
@@ -100,61 +98,39 @@ def convert(options: Namespace) -> None:
 
 def show(options: Namespace) -> None:
     from tfrkit.cli import preview
-    from tfrkit.opening import Ambiguous, layout_for
-    from tfrkit.records.finding import find_files
+    from tfrkit.inference import Ambiguous
+    from tfrkit.records.paths import find_files
 
     out: Path = options.out
-    with _opened(options) as shards:
-        if out.exists() and any(map(out.samefile, find_files(options.source))):
-            raise Error(
-                "the picture would replace the records that it shows.",
-                cure="Change --out.",
-                path=out,
-            )
-        try:
-            layout = layout_for(shards, options.layout, options.resize)
-        except Ambiguous as error:
-            if not error.inference.candidates:
-                raise
-            preview.guesses(error, options.count).savefig(out)
-            raise error.updated(cure=f"{error.cure} They are in {out}.") from None
-        print(f"Layout: {layout.name}")
-        preview.first_examples(shards, layout, options.count).savefig(out)
+    if out.exists() and any(map(out.samefile, find_files(options.source))):
+        cause = "the picture would replace the records that it shows."
+        raise Error(cause, cure="Change --out.", path=out)
+    try:
+        shards, layout, _ = _open(options)
+    except Ambiguous as error:
+        if not error.inference.candidates:
+            raise
+        preview.guesses(error, options.count).savefig(out)
+        raise error.updated(cure=f"{error.cure} They are in {out}.") from None
+    preview.first_examples(shards, layout, options.count).savefig(out)
     print(f"Wrote {printable(str(out))}")
 
 
 def bench(options: Namespace) -> None:
-    from tfrkit.opening import layout_for
+    source = _open(options, one_size=True) if options.source else None
+    _require_writable(out := options.out.expanduser())
+    from tfrkit.cli.racing import write_report
 
-    out, layout = options.out.expanduser(), None
-    with _opened(options) as shards:
-        if shards:
-            layout = layout_for(shards, options.layout, options.resize, one_size=True)
-            print(f"Layout: {layout.name}")
-        _require_writable(out)
-        from tfrkit.cli.racing import write_report
-
-        write_report(
-            out,
-            [shard.path for shard in shards],
-            layout,
-            quick=options.quick,
-            megabytes=options.megabytes,
-            devices=options.device,
-            explain=options.explain,
-            feed=options.feed,
-        )
+    write_report(out, source, options)
 
 
-@contextmanager
-def _opened(options: Namespace) -> Iterator[list["Shard"]]:
-    from tfrkit.inspection.report import given_or_hint
-    from tfrkit.records.shards import open_shards
-    from tfrkit.repairing import Mended
+def _open(options: Namespace, one_size: bool = False) -> "OpenSource":
+    from tfrkit.source import open_source
 
-    given_or_hint(options.layout)  # A mistyped one is worth knowing of before any file is read.
-    mended = Mended(options.source) if options.skip_damaged else None
-    yield open_shards(mended.paths if mended else options.source) if options.source else []
+    arguments = options.source, options.layout, options.resize
+    source = open_source(*arguments, skip_damaged=options.skip_damaged, one_size=one_size)
+    print(f"Layout: {source.layout.name}")
+    return source
 
 
 def _require_writable(folder: Path) -> None:

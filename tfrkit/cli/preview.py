@@ -1,6 +1,5 @@
 """What `tfrkit show` draws."""
 
-import math
 import os
 import re
 import textwrap
@@ -11,10 +10,10 @@ from matplotlib.figure import Figure
 
 from tfrkit import samples, views
 from tfrkit.errors import Error
-from tfrkit.inspection.rendering import named_pictures
+from tfrkit.inference import Ambiguous
+from tfrkit.inspection.display import named_pictures
 from tfrkit.layouts.image_files import as_colours
 from tfrkit.layouts.layout import Layout
-from tfrkit.opening import Ambiguous
 from tfrkit.records.shards import Shard
 from tfrkit.views.sheet import Row, Sheet
 
@@ -23,18 +22,19 @@ _FOR_A_SUMMARY, _MOST_PIXELS = 128, 2**24
 
 def first_examples(shards: Sequence[Shard], layout: Layout, count: int) -> Figure:
     """`views.show` on the first records. Class grids and histograms get more than are drawn."""
-    from tfrkit.loader.checks import fit_layout
-    from tfrkit.picking import Picker  # It imports TensorFlow, which the guesses do without.
+    from tfrkit.loader.record_store import (
+        RecordStore,  # It imports TensorFlow, which the guesses do without.
+    )
 
     summed_up = layout.label or any(getattr(p, "planes", ()) for p in layout.pictures)
-    first = shards[0].first_record()
-    area = sum(math.prod(p.size_in(first)) for p in fit_layout(shards, layout).pictures)
+    first = RecordStore(shards, layout, 1).fetch()
+    area = sum(first[picture.name][0][..., 0].size for picture in layout.pictures)
     room = min(_FOR_A_SUMMARY, _MOST_PIXELS // max(area, 1))
-    records = Picker(shards, layout, max(count, room if summed_up else 0))
+    records = RecordStore(shards, layout, max(count, room if summed_up else 0))
     sample = samples.name_of(shards[0].path)
     name = os.path.basename(shards[0].path)
     return views.show(
-        records.pick(range(len(records))),
+        records.fetch(),
         layout,
         count=count,
         title=f"{name}: from the first {len(records):,} records" if len(records) > 1 else name,

@@ -3,6 +3,7 @@
 import os
 import tempfile
 import warnings
+from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,12 +15,11 @@ from tfrkit import bench, samples, views
 from tfrkit._util.atomic_save import save_together
 from tfrkit.bench.entrants import able_to_read, all_names
 from tfrkit.errors import printable
-from tfrkit.growing import grow
-from tfrkit.layouts.layout import Layout
-from tfrkit.records.shards import open_shards
+from tfrkit.records.growth import grow
 from tfrkit.results.files import as_csv
 from tfrkit.results.markdown import as_markdown
 from tfrkit.results.words import as_text
+from tfrkit.source import OpenSource, open_source
 from tfrkit.views.canvas import rendered
 
 QUICK: dict[str, Any] = {"repeats": 3, "seconds": 0.2}
@@ -38,7 +38,7 @@ class Part(NamedTuple):
     table: pd.DataFrame
 
 
-def write_report(out: Path, paths: Sequence[str], layout: Layout | None, **options: Any) -> None:
+def write_report(out: Path, source: OpenSource | None, options: Namespace) -> None:
     """Only a run that finishes replaces earlier files. Any other saves its tables beside them."""
     parts: list[Part] = []
     finished = False
@@ -49,7 +49,7 @@ def write_report(out: Path, paths: Sequence[str], layout: Layout | None, **optio
         # The advice repeats these two.
         warnings.filterwarnings("ignore", "Interrupted|The machine was busy")
         try:
-            for part in _parts(paths, layout, Path(folder), **options):
+            for part in _parts(source, Path(folder), options):
                 parts.append(part)
                 if len(parts) == 1:
                     print(as_text(part.table), flush=True)
@@ -85,38 +85,30 @@ def _free_suffix(out: Path) -> str:
     return suffix
 
 
-def _parts(
-    paths: Sequence[str],
-    layout: Layout | None,
-    folder: Path,
-    *,
-    quick: bool,
-    megabytes: float | None,
-    devices: Sequence[str] | None,
-    explain: bool,
-    feed: bool,
-) -> Iterator[Part]:
-    effort = QUICK if quick else {}
-    readers = able_to_read(all_names(), open_shards(paths) if paths else []) if explain else None
-    race: dict[str, Any] = {**effort, "devices": devices, "readers": readers}
-    if not paths:
-        table = bench.benchmark_samples(megabytes=megabytes, **race)
+def _parts(own: OpenSource | None, folder: Path, options: Namespace) -> Iterator[Part]:
+    effort = QUICK if options.quick else {}
+    readers = able_to_read(all_names(), own.shards if own else []) if options.explain else None
+    race: dict[str, Any] = {**effort, "devices": options.device, "readers": readers}
+    if not own:
+        table = bench.benchmark_samples(megabytes=options.megabytes, **race)
         yield Part("results", "throughput", views.throughput, table)
-    # The parts after the race take one data set.
-    name = os.path.basename(paths[0]) if paths else "photos"
-    source: Any = paths or [samples.path(name)]
-    layout = layout or samples.layout(name)
-    if megabytes is not None and (paths or explain or feed):
-        source = grow(source, folder / "grown", megabytes)
-    if paths:
+        if not (options.explain or options.feed):
+            return
+    # The other parts take one dataset.
+    shards, layout, _ = own or open_source(samples.path("photos"))
+    name = os.path.basename(shards[0].path) if own else "photos"
+    source = (
+        shards if options.megabytes is None else grow(shards, folder / "grown", options.megabytes)
+    )
+    if own:
         table = bench.benchmark(source, layout, workload=name, **race)
         yield Part("results", "throughput", views.throughput, table)
     common: dict[str, Any] = {**effort, "workload": name}
-    if explain:
+    if options.explain:
         yield Part("stages", "stages", views.stages, bench.stages(source, layout, **common))
         for over in ("batch_size", "threads"):
             table = bench.sweep(over, None, source, layout, devices=["CPU"], **common)
             yield Part(f"sweep_{over}", f"sweep_{over}", views.sweep, table)
-    if feed:
-        table = bench.feeding(source, layout, devices=devices, **common)
+    if options.feed:
+        table = bench.feeding(source, layout, devices=options.device, **common)
         yield Part("feeding", "timeline", views.timeline, table)

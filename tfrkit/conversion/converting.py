@@ -9,7 +9,8 @@ from tfrkit._util.progress import progress_bar
 from tfrkit.conversion import folders, kinds, photos
 from tfrkit.errors import Error, counted, height_and_width, listing, one_of, printable
 from tfrkit.layouts.layout import Layout
-from tfrkit.writer import new_name, write_examples
+from tfrkit.records.paths import new_name
+from tfrkit.writer import write_examples
 
 
 @dataclass(frozen=True, repr=False)

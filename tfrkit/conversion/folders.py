@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tfrkit.errors import Error, listing
-from tfrkit.inspection import names
+from tfrkit.inference import key_names
 from tfrkit.records.framing import unreadable
 
 KINDS = ("classes", "pairs", "domain")
@@ -57,7 +57,9 @@ def kind_of(folder: Path, groups: dict[str, list[Path]]) -> str:
     folders = [name for name in groups if name]
     if len(folders) < 2:
         return "domain"
-    if all(set(names.words(name)) & _SPLITS for name in folders) and not _named_as_pair(folders):
+    if all(set(key_names.words(name)) & _SPLITS for name in folders) and not _named_as_pair(
+        folders
+    ):
         raise Error(
             f"{listing(folders)} look like splits, not classes.",
             cure='Convert each by itself, or pass kind="classes" (--kind classes).',
@@ -79,18 +81,20 @@ def kind_of(folder: Path, groups: dict[str, list[Path]]) -> str:
 
 
 def is_mask_folder(name: str) -> bool:
-    return names.like_a_mask(name) or bool({"annotations", "trimaps"} & set(names.words(name)))
+    return key_names.like_a_mask(name) or bool(
+        {"annotations", "trimaps"} & set(key_names.words(name))
+    )
 
 
 def _is_second(name: str) -> bool:
-    return is_mask_folder(name) or bool(set(names.words(name)) & _SECOND)
+    return is_mask_folder(name) or bool(set(key_names.words(name)) & _SECOND)
 
 
 def _named_as_pair(folders: list[str]) -> bool:
     if len(folders) != 2 or {name.lower() for name in folders} == {"a", "b"}:
         return False
     first, second = sorted(folders, key=_is_second)
-    return _is_second(second) and bool(set(names.words(first)) & _FIRST)
+    return _is_second(second) and bool(set(key_names.words(first)) & _FIRST)
 
 
 def _stem(folder: Path, path: Path) -> str:

@@ -15,7 +15,7 @@ from tfrkit.conversion import photos
 from tfrkit.conversion.folders import LeftOut, is_mask_folder
 from tfrkit.conversion.photos import Photo
 from tfrkit.errors import Error, times
-from tfrkit.inspection.classics import RESIZED_KEY
+from tfrkit.inference.named_layouts import RESIZED_KEY
 from tfrkit.layouts.features import Note, Scalar
 from tfrkit.layouts.images import Encoded, Mask, Raw
 from tfrkit.layouts.layout import Layout

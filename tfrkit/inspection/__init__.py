@@ -1,1 +1,1 @@
-"""What is in an unknown file, what is wrong with it, and how to read it. No TensorFlow."""
+"""The report on an unknown file: what is in it, what is wrong, and code to read it."""

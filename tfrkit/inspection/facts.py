@@ -3,11 +3,11 @@
 from dataclasses import asdict
 from typing import Any
 
-from tfrkit.inspection.contents import TYPE_NAMES, Contents
-from tfrkit.inspection.inferring import Inference
-from tfrkit.inspection.problems import Problem
-from tfrkit.inspection.survey import Survey
-from tfrkit.inspection.tallies import Labels, kind_name
+from tfrkit.inference.candidates import Inference
+from tfrkit.inference.contents import TYPE_NAMES, Contents
+from tfrkit.inference.problems import Problem
+from tfrkit.inference.survey import Survey
+from tfrkit.inference.tallies import Labels, kind_name
 from tfrkit.layouts import text_form
 from tfrkit.records.example import is_text
 

@@ -5,17 +5,16 @@ from typing import Any
 
 from tfrkit._util.progress import progress_bar
 from tfrkit.errors import Error, located, whole_number
-from tfrkit.inspection import rendering, telling
-from tfrkit.inspection.code import program
-from tfrkit.inspection.contents import Contents
+from tfrkit.inference.candidates import Inference, infer
+from tfrkit.inference.contents import Contents
+from tfrkit.inference.problems import Place
+from tfrkit.inference.survey import Survey
+from tfrkit.inspection import display, sections
 from tfrkit.inspection.facts import facts_of
-from tfrkit.inspection.hints import is_hint
-from tfrkit.inspection.inferring import Inference, infer
-from tfrkit.inspection.problems import Place
-from tfrkit.inspection.survey import Survey
-from tfrkit.layouts import text_form
-from tfrkit.layouts.layout import Layout, require_layout
-from tfrkit.records.finding import Source, find_files
+from tfrkit.inspection.generated_code import program
+from tfrkit.layouts.layout import Layout
+from tfrkit.layouts.text_form import layout_or_hint
+from tfrkit.records.paths import Source, find_files
 
 
 def inspect(
@@ -30,7 +29,7 @@ def inspect(
         layout: one that every record is to fit, or one of a report's `candidates`.
         progress: whether to show a bar. None shows one in notebooks and terminals.
     """
-    given, hint = given_or_hint(layout)
+    given, hint = layout_or_hint(layout)
     gaps: list[Error] = []
     paths = find_files(source, gaps)
     contents = Contents(decode=True, layout=given)
@@ -42,12 +41,6 @@ def inspect(
         survey = Survey(paths, contents, advance=bar.update)
     with located(paths[0]):
         return Report(survey, Inference(given) if given else infer(survey, hint))
-
-
-def given_or_hint(layout: object) -> tuple[Layout | None, str | None]:
-    if isinstance(layout, str):
-        return (None, layout) if is_hint(layout) else (text_form.from_text(layout), None)
-    return None if layout is None else require_layout(layout), None
 
 
 class Report:
@@ -94,13 +87,15 @@ class Report:
         )
         return program([file for file in self._survey.files if file.records], layout, size)
 
-    def _told(self) -> tuple[str, list[telling.Section]]:
+    def _told(self) -> tuple[str, list[sections.Section]]:
         facts, problems = self.as_dict(), self._survey.problems.all()
-        return telling.headline(facts, problems), telling.sections(facts, self._inference, problems)
+        return sections.headline(facts, problems), sections.sections(
+            facts, self._inference, problems
+        )
 
     def __repr__(self) -> str:
-        return rendering.as_text(*self._told())
+        return display.as_text(*self._told())
 
     def _repr_html_(self) -> str:
-        pictures = rendering.thumbnails(self._inference, self._survey.contents.first)
-        return rendering.as_html(*self._told(), pictures)
+        pictures = display.thumbnails(self._inference, self._survey.contents.first)
+        return display.as_html(*self._told(), pictures)

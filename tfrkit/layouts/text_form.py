@@ -2,14 +2,29 @@
 
 import ast
 import inspect
+import re
 from typing import Any
 
 from tfrkit import layouts
 from tfrkit.errors import Error, one_of
+from tfrkit.layouts.formats import RAW_DTYPES
 from tfrkit.layouts.layout import Layout, require_layout
 from tfrkit.layouts.named import WITHOUT_ARGUMENTS
 
 _NAMED = [name for name in layouts.__all__ if name.islower()]
+
+
+SHAPE_HINT = re.compile(r"(\d+|h)[x×](\d+|w)(?:[x×](\d+))?", re.IGNORECASE)
+
+
+def layout_or_hint(layout: object) -> tuple[Layout | None, str | None]:
+    """What was passed as `layout`: a whole one, a hint for inference such as "28x28x1", or None."""
+    if not isinstance(layout, str):
+        return None if layout is None else require_layout(layout), None
+    first = layout.split(",")[0].rpartition("=")[2].split(":")[0].strip()
+    if "(" not in layout and (SHAPE_HINT.fullmatch(first) or first in RAW_DTYPES):
+        return None, layout
+    return from_text(layout), None
 
 
 def from_text(text: str) -> Layout:

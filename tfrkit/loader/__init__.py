@@ -3,15 +3,12 @@
 import math
 
 from tfrkit.augment import Augmentation
-from tfrkit.errors import Error
 from tfrkit.layouts.layout import Layout
 from tfrkit.loader.batches import Batches
-from tfrkit.opening import layout_for
 from tfrkit.readers import reader_for
 from tfrkit.readers.plan import Plan
-from tfrkit.records.finding import Source
-from tfrkit.records.shards import open_shards
-from tfrkit.repairing import Mended
+from tfrkit.records.paths import Source
+from tfrkit.source import open_source
 
 
 def load(
@@ -88,11 +85,7 @@ def load_with_plan(
     skip_damaged: bool = False,
 ) -> Batches:
     """`load`, with the reader's settings in a plan."""
-    if not isinstance(skip_damaged, bool):
-        raise Error(f"skip_damaged must be True or False, not {skip_damaged!r}.")
     reader = reader_for(plan)
-    mended = Mended(source) if skip_damaged else None
-    shards = open_shards(mended.paths if mended else source)
     buffer = math.inf if reader.random_access and plan.shuffle else plan.shuffle
-    layout = layout_for(shards, layout, resize, shuffle=buffer)
-    return Batches(shards, layout, plan, reader, mended)
+    opened = open_source(source, layout, resize, skip_damaged=skip_damaged, shuffle=buffer)
+    return Batches(opened, plan, reader)

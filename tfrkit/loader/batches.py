@@ -8,7 +8,6 @@ from tfrkit._tensorflow import start_runtime, tf
 from tfrkit.decode import batch_spec
 from tfrkit.devices import device_step, for_transfer, require_device
 from tfrkit.errors import Error
-from tfrkit.layouts.layout import Layout
 from tfrkit.loader import passes
 from tfrkit.loader.checks import fit_layout, fit_plan, require_room
 from tfrkit.loader.datasets import Names, for_model
@@ -19,7 +18,7 @@ from tfrkit.readers.plan import Pass, Plan
 from tfrkit.readers.protocol import Reader
 from tfrkit.readers.stages import scoped
 from tfrkit.records.shards import Shard, open_shards
-from tfrkit.repairing import Mended
+from tfrkit.source import OpenSource
 
 
 class Batches:
@@ -33,24 +32,16 @@ class Batches:
         skipped: with `skip_damaged`, each stretch of damage that is passed over.
     """
 
-    def __init__(
-        self,
-        shards: Sequence[Shard],
-        layout: Layout,
-        plan: Plan,
-        reader: type[Reader],
-        mended: Mended | None = None,
-    ) -> None:
+    def __init__(self, source: OpenSource, plan: Plan, reader: type[Reader]) -> None:
         self._runs_ops = reader.always_runs_ops or bool(plan.augment or plan.device)
         if self._runs_ops:
             start_runtime()
         if plan.device is not None:
             plan = replace(plan, device=require_device(plan.device))
-        self._mended = mended
-        self.skipped = mended.lost if mended else []
-        self.layout = self._layout = layout
+        self.skipped = source.skipped
+        self.layout = self._layout = source.layout
         self._passes = 0
-        shards, self._plan = partition_files(shards, plan)
+        shards, self._plan = partition_files(source.shards, plan)
         self._open(reader, shards)
 
     def __repr__(self) -> str:
@@ -78,16 +69,13 @@ class Batches:
         return replace(plan, seed=plan.seed_for(f"pass {self._passes}"))
 
     def _reopen_if_changed(self) -> None:
-        for shard in self._mended.originals if self._mended and self.skipped else ():
-            if shard.changed():
-                raise Error(
-                    "the file has changed since it was checked.",
-                    cure="Load it again.",
-                    path=shard.path,
-                )
-        shards = self._reader.shards
+        shards = list(self._reader.shards)
+        for shard in shards:
+            if shard.origin and shard.origin.file.changed():
+                cause = "the file has changed since it was checked."
+                raise Error(cause, cure="Load it again.", path=shard.name)
         if any(shard.changed(strictly=True) for shard in shards):
-            self._open(type(self._reader), open_shards([shard.path for shard in shards]))
+            self._open(type(self._reader), open_shards(shards))
 
     def __iter__(self) -> Pass:
         if self._runs_ops:
@@ -147,10 +135,8 @@ class Batches:
                 cure="Iterate the batches themselves, or leave transfer out.",
             )
         if plan.device:  # Nor can it augment there.
-            on_host = replace(plan, device=None)
-            return Batches(
-                self._reader.shards, self._layout, on_host, type(self._reader), self._mended
-            )._host_dataset()
+            source = OpenSource(list(self._reader.shards), self._layout, self.skipped)
+            return Batches(source, replace(plan, device=None), type(self._reader))._host_dataset()
         self._reopen_if_changed()
         own = self._reader.dataset()
         # A service and unchecked compressed files need the checks in Python. Repaired copies last

@@ -15,7 +15,7 @@ from tfrkit.records.shards import Shard
 CHECKED_BYTES = 2**30
 """Of a source up to this size, every record's length is checked before TensorFlow reads it."""
 
-_read_to_the_end: set[Shard] = set()
+_read_to_the_end: set[object] = set()
 
 
 def check_lengths(shards: Sequence[Shard]) -> None:
@@ -27,7 +27,7 @@ def check_lengths(shards: Sequence[Shard]) -> None:
 
 
 def known_whole(shard: Shard) -> bool:
-    return shard.compression is None or shard in _read_to_the_end
+    return shard.compression is None or (shard.path, shard.stamp) in _read_to_the_end
 
 
 class CompressionChecker:
@@ -58,7 +58,7 @@ class CompressionChecker:
                 yield
             if members.count > 1:
                 _require_tensorflow_reads_all(shard, count)
-            _read_to_the_end.add(shard)
+            _read_to_the_end.add((shard.path, shard.stamp))
 
 
 def check_compressed(shards: Sequence[Shard]) -> None:

@@ -90,12 +90,6 @@ def _try_decoding(picture: Picture, record: Record) -> None:
         unpack(picture, {picture.key: tf.constant(record[picture.key].values[0])})
     except tf.errors.OpError as error:
         with about_key(picture.key):
-            raise undecodable(error) from None
-
-
-def undecodable(error: tf.errors.OpError) -> Error:
-    cause = _on_one_line(error).split("}} ")[-1].split(" [Op:")[0]
-    return Error(
-        f"the picture cannot be decoded ({cause}).",
-        cure="Write the file again with that picture replaced.",
-    )
+            cause = _on_one_line(error).split("}} ")[-1].split(" [Op:")[0]
+            cure = "Write the file again with that picture replaced."
+            raise Error(f"the picture cannot be decoded ({cause}).", cure=cure) from None

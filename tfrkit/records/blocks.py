@@ -1,6 +1,5 @@
 """An uncompressed file in blocks of whole records, with every checksum checked."""
 
-from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,15 +7,8 @@ import google_crc32c
 import numpy as np
 
 from tfrkit.errors import Error
-from tfrkit.records.framing import (
-    FOOTER,
-    HEADER,
-    OVERHEAD,
-    is_header,
-    masked,
-    read_frames,
-    unreadable,
-)
+from tfrkit.records import framing
+from tfrkit.records.framing import FOOTER, HEADER, OVERHEAD, is_header, masked, unreadable
 from tfrkit.records.limits import RECORD_BYTES
 
 _MOST_BYTES, _MOST_RECORDS = 2**21, 8192
@@ -46,10 +38,8 @@ def read_blocks(path: str) -> Iterator[Block]:
                         raise _damage(path)
                     yield block
                     used = stops[-1] + FOOTER.size
-                    offset, size = (
-                        offset + used,
-                        min(used * _MOST_RECORDS // len(sums), _MOST_BYTES),
-                    )
+                    offset += used
+                    size = min(used * _MOST_RECORDS // len(sums), _MOST_BYTES)
                     size = max(size, 4 * used // len(sums) if used < 2**26 else 0)
                 else:  # One record that is larger than the block, or damage.
                     needed = OVERHEAD + HEADER.unpack_from(data)[0] if is_header(data) else 0
@@ -85,7 +75,7 @@ def _walk(data: bytes) -> tuple[list[int], list[int], list[int]]:
 
 
 def _damage(path: str) -> Error:
-    deque(read_frames(path, None), maxlen=0)  # Slower, but it says what is wrong, and where.
+    framing.raise_at_damage(path, payloads=True)
     return Error(
         "the file changed while it was read.", cure="Wait for its writer to finish.", path=path
     )

@@ -148,6 +148,12 @@ def read_frames(
         raise unreadable(path, error) from None
 
 
+def raise_at_damage(path: str, *, payloads: bool) -> None:
+    """Read an uncompressed file through, for the error that names its first damaged record."""
+    for _ in read_frames(path, None, payloads=payloads):
+        pass
+
+
 def at_record(error: Error, path: str, record: int, offset: int, compression: str | None) -> Error:
     byte = "expanded byte" if compression else "byte"
     where = f"{path}, record {record} ({byte} {offset:,})"

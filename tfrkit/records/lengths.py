@@ -1,9 +1,14 @@
 """A quick walk over the lengths in an uncompressed file, for one that is past the limit."""
 
 import struct
-from collections import deque
 
-from tfrkit.records.framing import HEADER, OVERHEAD, is_header, read_frames, unreadable
+from tfrkit.records.framing import (
+    HEADER,
+    OVERHEAD,
+    is_header,
+    raise_at_damage,
+    unreadable,
+)
 from tfrkit.records.limits import RECORD_BYTES
 
 _LENGTH = struct.Struct("<Q")
@@ -25,8 +30,7 @@ def refuse_huge_lengths(path: str, most_bytes: int) -> None:
                     (length,) = _LENGTH.unpack_from(block, at)
                     if length > longest:
                         if is_header(block[at : at + HEADER.size]):
-                            # Slower, but it raises the error that names the record.
-                            deque(read_frames(path, None, payloads=False), maxlen=0)
+                            raise_at_damage(path, payloads=False)
                         return
                     at += length + OVERHEAD
                 offset = file.seek(offset + at)

@@ -1,16 +1,16 @@
 """A record file that has been looked at: how it is compressed, and that it is whole."""
 
 import os
-from collections import deque
+from bisect import bisect_right
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 
 from tfrkit.errors import Error, Location, located
-from tfrkit.records import example, framing, origins
+from tfrkit.records import example, framing
 from tfrkit.records.example import MissingKey, parse_any
-from tfrkit.records.finding import Source, find_files
+from tfrkit.records.paths import Source, find_files
 
 
 def empty_file(path: str) -> Error:
@@ -21,6 +21,20 @@ def empty_file(path: str) -> Error:
     )
 
 
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The damaged file behind a repaired copy. Messages use its name and its record numbers."""
+
+    file: "Shard"
+    lost: Sequence[int]
+    """The numbers of the records that the copy lacks, in ascending order."""
+
+    def location(self, number: int) -> Location:
+        # The copy keeps `lost[i] - i` records before loss i.
+        losses = bisect_right(range(len(self.lost)), number, key=lambda i: self.lost[i] - i)
+        return Location(self.file.path, number + losses)
+
+
 @dataclass(frozen=True)
 class Shard:
     path: str
@@ -28,14 +42,18 @@ class Shard:
     record_bytes: int
     """The length of the first record."""
     stamp: tuple[int, ...] | None
+    origin: Origin | None = None
+
+    def __fspath__(self) -> str:
+        return self.path
 
     @property
     def name(self) -> str:
         """For messages: the file that the user gave, where `path` is a repaired copy of it."""
-        return origins.original_path(self.path)
+        return self.origin.file.path if self.origin else self.path
 
     def location(self, number: int) -> Location:
-        return origins.original_location(self.path, number)
+        return self.origin.location(number) if self.origin else Location(self.path, number)
 
     def payloads(self) -> Generator[bytes, None, None]:
         return (payload for _, payload in framing.read_frames(self.path, self.compression))
@@ -62,19 +80,21 @@ class Shard:
 
 def open_shards(source: Source) -> list[Shard]:
     """Find the files and check both ends of each. The time taken does not grow with their size."""
-    return [_open(os.path.abspath(path)) for path in find_files(source)]
+    given = source if isinstance(source, list) else []
+    origins = {shard.path: shard.origin for shard in given if isinstance(shard, Shard)}
+    return [open_shard(os.path.abspath(path), origins.get(path)) for path in find_files(source)]
 
 
-def _open(path: str) -> Shard:
+def open_shard(path: str, origin: Origin | None = None) -> Shard:
     stamp = stamp_of(path)
     compression = framing.compression_of(path)
     with closing(framing.read_frames(path, compression)) as frames:
         first = next(frames, None)
     if first is None:
         raise empty_file(path)
-    shard = Shard(path, compression, first[0], stamp)
+    shard = Shard(path, compression, first[0], stamp, origin)
     if compression is None and not framing.ends_on_a_record(path):
-        deque(shard.lengths(), maxlen=0)  # Raises at the record where the file stops.
+        framing.raise_at_damage(path, payloads=False)
     return shard
 
 

@@ -1,15 +1,15 @@
 """One record, byte by byte."""
 
 import os
-from contextlib import closing
+from itertools import islice
 
 from matplotlib.figure import Figure
 
-from tfrkit.errors import Error, whole_number
+from tfrkit.errors import Error, Location, whole_number
 from tfrkit.records.anatomy import spans
-from tfrkit.records.finding import Source
-from tfrkit.records.framing import frame
-from tfrkit.records.shards import Shard, open_shards
+from tfrkit.records.framing import compression_of, frame
+from tfrkit.records.paths import Source
+from tfrkit.records.shards import Shard, count_records, located_payloads, open_shards
 from tfrkit.views.canvas import GREY, SMALL_SIZE, Page, legible, plain
 
 _TINTS = {
@@ -27,18 +27,18 @@ def record_bytes(source: Source, index: int = 0, *, title: str | None = None) ->
 
     Records are counted from 0, and on through the files of `source`.
     """
-    shard, index, payload = _find(open_shards(source), whole_number("index", index, 0))
+    (path, number), payload = _find(open_shards(source), whole_number("index", index, 0))
     record = frame(payload)  # Reading has checked that these are the checksums in the file.
     parts = spans(record)
     notes = ["Bytes are in hexadecimal. Numbers are stored with their lowest byte first."]
-    if shard.compression:
-        notes.append(f"The file is {shard.compression}: these are its bytes once expanded.")
+    if compression := compression_of(path):
+        notes.append(f"The file is {compression}: these are its bytes once expanded.")
     if len(parts) > _ROWS:
         notes.append(f"{len(parts) - _ROWS:,} parts before the last checksum are not drawn.")
         parts = [*parts[: _ROWS - 1], parts[-1]]
     height = _STEP * (len(parts) + 1)
-    name = os.path.basename(shard.path)
-    page = Page(1000, height, title or f"{name}, record {index}: {len(record):,} bytes", *notes)
+    name = os.path.basename(path)
+    page = Page(1000, height, title or f"{name}, record {number}: {len(record):,} bytes", *notes)
     ax = page.panel(0, 0, 1000, height)
     ax.set(xlim=(0, 1000), ylim=(len(parts) - 0.5, -1.5))
     ax.set_axis_off()
@@ -57,16 +57,8 @@ def record_bytes(source: Source, index: int = 0, *, title: str | None = None) ->
     return page
 
 
-def _find(shards: list[Shard], index: int) -> tuple[Shard, int, bytes]:
-    passed = 0
-    for shard in shards:
-        with closing(shard.payloads()) as payloads:
-            for number, payload in enumerate(payloads):
-                if passed == index:
-                    return shard, number, payload
-                passed += 1
-    raise Error(
-        f"there is no record {index:,}.",
-        cure=f"Pass an index from 0 to {passed - 1:,}.",
-        path=shards[0].name,
-    )
+def _find(shards: list[Shard], index: int) -> tuple[Location, bytes]:
+    for where, payload in islice(located_payloads(shards), index, None):
+        return where, payload
+    cure = f"Pass an index from 0 to {count_records(shards, None) - 1:,}."
+    raise Error(f"there is no record {index:,}.", cure=cure, path=shards[0].name)

@@ -12,10 +12,9 @@ from tfrkit import augment, samples
 from tfrkit._tensorflow import tf
 from tfrkit.errors import Error
 from tfrkit.layouts.layout import Layout
-from tfrkit.opening import layout_for
-from tfrkit.picking import Picker
-from tfrkit.records.finding import Source
-from tfrkit.records.shards import open_shards
+from tfrkit.loader.record_store import RecordStore
+from tfrkit.records.paths import Source
+from tfrkit.source import open_source
 from tfrkit.views.examples import Examples
 from tfrkit.views.geometry import overlay
 from tfrkit.views.sheet import Sheet
@@ -33,10 +32,9 @@ def augmentation_explorer(
     """
     if source is None and layout is not None:
         raise Error("layout describes a source; the sample has its own.")
-    shards = open_shards(samples.path("super_resolution") if source is None else source)
-    layout = layout_for(shards, layout)
-    records = Picker(shards, layout, _COUNT)
-    before = Examples(records.pick(range(len(records))), layout, _COUNT)
+    source = samples.path("super_resolution") if source is None else source
+    shards, layout, _ = open_source(source, layout)
+    before = Examples(RecordStore(shards, layout, _COUNT).fetch(), layout, _COUNT)
     crops = [("none", 1), ("3/4", 0.75), ("1/2", 0.5), ("1/4", 0.25)]
     controls = {
         "flip": ipywidgets.Checkbox(True, description="Flip", layout={"width": "160px"}),

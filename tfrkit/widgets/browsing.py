@@ -10,10 +10,9 @@ from matplotlib.figure import Figure
 from tfrkit import samples
 from tfrkit.errors import Error, one_of, printable
 from tfrkit.layouts.layout import Layout
-from tfrkit.opening import layout_for
-from tfrkit.picking import IndexedPicker, Picker
-from tfrkit.records.finding import Source
-from tfrkit.records.shards import open_shards
+from tfrkit.loader.record_store import RecordStore
+from tfrkit.records.paths import Source
+from tfrkit.source import open_source
 from tfrkit.views.choosing import view_for
 from tfrkit.views.classes import draw_classes
 from tfrkit.views.examples import ClassNames, Examples, names_by_class, text
@@ -50,15 +49,10 @@ class _DataSet:
     def __init__(
         self, source: Source, layout: Layout | str | None, class_names: ClassNames
     ) -> None:
-        shards = open_shards(source)
+        shards, layout, _ = open_source(source, layout)
         self.name = printable(os.path.basename(shards[0].path))
         self.name += f" and {len(shards) - 1} more" if len(shards) > 1 else ""
-        layout = layout_for(shards, layout)
-        self.records: Picker | IndexedPicker
-        try:
-            self.records = IndexedPicker(shards, layout)
-        except Error:  # Compressed, or with a record that does not fit: its page will say so.
-            self.records = Picker(shards, layout)
+        self.records = RecordStore(shards, layout)
         self.class_names = names_by_class(class_names)
         self.members: dict[Any, Any] = {None: range(len(self.records))}
         if label := self.records.layout.label:
@@ -119,10 +113,10 @@ class _Browser(Panel):
         records, members = data.records, data.members[only]
         patches = any(getattr(picture, "planes", ()) for picture in records.layout.pictures)
         numbers = members[position : position + (_IN_A_HISTOGRAM if patches else _ON_A_PAGE)]
-        among = "" if records.whole else "the first "
+        among = "" if records.is_complete else "the first "
         of_class = "" if only is None else f"{len(members):,} of "
         examples = Examples(
-            records.pick(numbers),
+            records.fetch(numbers),
             records.layout,
             _ON_A_PAGE,
             title=f"{data_set}: {of_class}{among}{len(records):,} records",

@@ -10,9 +10,8 @@ from tfrkit import bench, samples, views
 from tfrkit.bench.entrants import all_names
 from tfrkit.errors import Error
 from tfrkit.layouts.layout import Layout
-from tfrkit.opening import layout_for
-from tfrkit.records.finding import Source
-from tfrkit.records.shards import open_shards
+from tfrkit.records.paths import Source
+from tfrkit.source import OpenSource, open_source
 from tfrkit.widgets.panel import SLIDER, Panel
 
 
@@ -23,15 +22,11 @@ def race(source: Source | None = None, layout: Layout | str | None = None) -> "R
     """
     if source is None and layout is not None:
         raise Error("layout describes a source; the samples have their own.")
-    if source is None:
-        return Race(None)
-    shards = open_shards(source)
-    layout = layout_for(shards, layout, one_size=True)
-    return Race(([shard.path for shard in shards], layout))
+    return Race(None if source is None else open_source(source, layout, one_size=True))
 
 
 class Race(Panel):
-    def __init__(self, own: tuple[list[str], Layout] | None) -> None:
+    def __init__(self, own: OpenSource | None) -> None:
         self._own = own
         self.results = pd.DataFrame()
         steps = {
@@ -57,7 +52,7 @@ class Race(Panel):
     def _run(self, threads: int, sample: str = "", **settings: Any) -> Figure:
         settings |= {"threads": threads or None, "progress": False}
         if self._own:
-            self.results = bench.benchmark(*self._own, **settings)
+            self.results = bench.benchmark(self._own.shards, self._own.layout, **settings)
         else:
             self.results = bench.benchmark_samples([sample], **settings)
         return views.throughput(self.results)

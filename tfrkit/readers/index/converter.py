@@ -18,7 +18,7 @@ from tfrkit.readers.hand_over import Buffers
 from tfrkit.readers.index.gatherer import Gatherer
 from tfrkit.readers.index.offsets import WHOLE, Index
 from tfrkit.readers.plan import Plan
-from tfrkit.records.locating import Columns
+from tfrkit.records.value_offsets import Columns
 
 _A_JOB = 2**21
 """Values that are worth handing to a thread. Much more, and they fall out of the cache."""

@@ -10,8 +10,8 @@ from tfrkit.readers.index.offsets import WHOLE, Index
 from tfrkit.records.blocks import windows
 from tfrkit.records.example import Stored, parse
 from tfrkit.records.framing import unreadable
-from tfrkit.records.locating import Columns
 from tfrkit.records.shards import Shard, require_unchanged
+from tfrkit.records.value_offsets import Columns
 
 _MOST_OPEN = 64  # Each map holds a file open, and macOS allows 256.
 

@@ -13,8 +13,8 @@ from tfrkit.layouts.images import Picture
 from tfrkit.layouts.layout import Layout
 from tfrkit.records.blocks import Block, read_blocks
 from tfrkit.records.example import parse
-from tfrkit.records.locating import Columns, locate
 from tfrkit.records.shards import Shard, missing_keys_counted, require_unchanged
+from tfrkit.records.value_offsets import Columns, locate
 
 WHOLE = ""
 """The column of whole records, which a layout with lists has: those are left to a parser."""

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from tfrkit._util.atomic_save import file_name, name_taken
 from tfrkit.errors import Error, listing, suggestion
 from tfrkit.records.compression import sniff
 from tfrkit.records.framing import HEADER, is_header, unreadable
@@ -125,3 +126,11 @@ def _gaps(files: list[str]) -> Iterator[Error]:
                 cure="Restore it, or pass a list of files to read only those.",
                 path=name,
             )
+
+
+def new_name(path: object) -> str:
+    """For commands that must not replace anything: `path`, if nothing is stored under it."""
+    name = file_name(path)
+    for taken in filter(os.path.lexists, (name, *shards_of(name))):
+        raise name_taken(taken)
+    return name

@@ -9,8 +9,8 @@ from PIL import Image
 
 from tfrkit._util.markup import escaped, png_url
 from tfrkit.errors import Error, printable
-from tfrkit.inspection.inferring import Inference
-from tfrkit.inspection.telling import Section
+from tfrkit.inference.candidates import Inference
+from tfrkit.inspection.sections import Section
 from tfrkit.layouts import image_files
 from tfrkit.layouts.image_files import as_colours
 from tfrkit.layouts.images import Mask, Picture

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from tfrkit import layouts, samples
 from tfrkit.errors import Error
-from tfrkit.inspection.guessing import Guess, like_colours
-from tfrkit.inspection.recognising import Reading, planes_doubt
+from tfrkit.inference.recognition import Reading, planes_doubt
+from tfrkit.inference.shape_guesses import Guess, like_colours
 from tfrkit.layouts.features import Note
 from tfrkit.layouts.layout import Layout
 from tfrkit.layouts.named import WITHOUT_ARGUMENTS

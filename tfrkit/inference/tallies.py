@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from tfrkit.inspection.problems import Place
+from tfrkit.inference.problems import Place
 
 _MOST_CLASSES = 50_000
 

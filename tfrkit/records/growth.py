@@ -4,15 +4,16 @@ import math
 import numbers
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from tfrkit._util.atomic_save import save_bytes
 from tfrkit.errors import Error
+from tfrkit.records.paths import Source
 from tfrkit.records.shards import open_shards
 
 
-def grow(source: Sequence[str | Path], path: str | os.PathLike[str], megabytes: float) -> Path:
+def grow(source: Source, path: str | os.PathLike[str], megabytes: float) -> Path:
     """Repeat whole files until there are `megabytes`: TFRecord and GZIP files can be joined."""
     shards, target = open_shards(source), Path(path).expanduser()
     if not isinstance(megabytes, numbers.Real) or not 0 < megabytes < math.inf:

@@ -1,10 +1,10 @@
 """What the records of a survey hold: totals for every key, and a check of every picture."""
 
 from tfrkit.errors import Error, about_key, times
-from tfrkit.inspection import classics, names
-from tfrkit.inspection.problems import MOST_LISTED, Place, Problems
-from tfrkit.inspection.recognising import Reading, recognise, reconciled
-from tfrkit.inspection.tallies import Labels, PictureTally, Tally
+from tfrkit.inference import key_names, named_layouts
+from tfrkit.inference.problems import MOST_LISTED, Place, Problems
+from tfrkit.inference.recognition import Reading, recognise, reconciled
+from tfrkit.inference.tallies import Labels, PictureTally, Tally
 from tfrkit.layouts import image_files
 from tfrkit.layouts.images import Picture
 from tfrkit.layouts.layout import Layout
@@ -59,12 +59,12 @@ class Contents:
         keys = sorted({key for record in self.first for key in record})[:_MOST_KEYS]
         found = {key: reading for key in keys if (reading := recognise(key, self.first))}
         self.given = self.given and self.given.adapted(self.first[0])
-        self.classic, self.readings = classics.told(
+        self.classic, self.readings = named_layouts.told(
             self.start.file, self.first, reconciled(found, self.first[0]), self.given
         )
         for key, reading in self.readings.items():
             self._watch(key, reading)
-        for label in filter(None, map(names.label_key, self.first)):
+        for label in filter(None, map(key_names.label_key, self.first)):
             self.labels = self.labels or (None if label in self.readings else Labels(label))
         for entry in waiting:
             self._count(*entry)

@@ -4,8 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tfrkit.errors import Error
-from tfrkit.records import origins
+from tfrkit.errors import Error, Location
 
 MOST_LISTED = 100
 
@@ -30,10 +29,8 @@ class Problem:
     @property
     def where(self) -> str:
         file, record, offset = self.places[0]
-        if record is None:
-            return origins.original_path(file)
-        where = str(origins.original_location(file, record))
-        return where if offset is None or file in origins.COPIES else f"{where} (byte {offset:,})"
+        where = str(Location(file, record))
+        return where if offset is None else f"{where} (byte {offset:,})"
 
     @property
     def others(self) -> str:
@@ -41,12 +38,12 @@ class Problem:
         if self.count < 2:
             return ""
         near = [
-            str(origins.original_number(file, record))
+            str(record)
             for file, record, _ in self.places[1:11]
             if file == self.places[0].file and record is not None
         ]
         listed = f": also {', '.join(near)}" if near else ""
-        more = " and more" * bool(near and len(near) + 1 < self.count)
+        more = " and more" if near and len(near) + 1 < self.count else ""
         return f"{self.count:,} records in all{listed}{more}."
 
     def __str__(self) -> str:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from tfrkit import layouts
 from tfrkit.errors import Error, listing
-from tfrkit.inspection.composing import compose, plain_feature
-from tfrkit.inspection.contents import Contents
-from tfrkit.inspection.hints import as_hint, from_hint
-from tfrkit.inspection.recognising import Reading
-from tfrkit.inspection.survey import Survey
+from tfrkit.inference.composition import compose, plain_feature
+from tfrkit.inference.contents import Contents
+from tfrkit.inference.hints import as_hint, from_hint
+from tfrkit.inference.recognition import Reading
+from tfrkit.inference.survey import Survey
 from tfrkit.layouts import text_form
 from tfrkit.layouts.images import Picture
 from tfrkit.layouts.layout import Layout

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from tfrkit._util.markup import literal
-from tfrkit.inspection.survey import File
+from tfrkit.inference.survey import File
 from tfrkit.layouts.features import Feature
 from tfrkit.layouts.images import Mask, Picture
 from tfrkit.layouts.layout import Layout

@@ -1,8 +1,8 @@
 """The problems that only the totals show."""
 
-from tfrkit.inspection.contents import Contents
-from tfrkit.inspection.problems import Place
-from tfrkit.inspection.tallies import kind_name
+from tfrkit.inference.contents import Contents
+from tfrkit.inference.problems import Place
+from tfrkit.inference.tallies import kind_name
 
 _ODD_CURES = {
     "gif": "Its first frame is read; TensorFlow cannot make a grey picture of it.",

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from tfrkit.errors import Error
-from tfrkit.inspection import names
-from tfrkit.inspection.contents import Contents
-from tfrkit.inspection.tallies import PictureTally, Tally
+from tfrkit.inference import key_names
+from tfrkit.inference.contents import Contents
+from tfrkit.inference.tallies import PictureTally, Tally
 from tfrkit.layouts.features import Boxes, Feature, Scalar, Values
 from tfrkit.layouts.images import Encoded, Mask, Picture
 from tfrkit.layouts.layout import Layout
@@ -37,7 +37,7 @@ def compose(contents: Contents, chosen: Mapping[str, Picture]) -> tuple[Layout, 
     taken = {key for feature in features for key in feature.stored} | set(left_out)
     sizes = {key for r in contents.readings.values() if r.sizes for key in r.sizes.keys}
     for key in sorted(contents.tallies.keys() - taken - sizes):
-        if not names.is_bookkeeping(key):
+        if not key_names.is_bookkeeping(key):
             if isinstance(found := plain_feature(key, contents), str):
                 left_out[key] = found
             else:
@@ -47,8 +47,15 @@ def compose(contents: Contents, chosen: Mapping[str, Picture]) -> tuple[Layout, 
 
 def _rank(picture: Picture, contents: Contents) -> tuple[Any, ...]:
     key = picture.key
-    secondary = isinstance(picture, Mask) or names.like_a_mask(key) or names.like_classes(key)
-    return secondary, key != "image", -contents.tallies[key].present, not names.like_a_picture(key)
+    secondary = (
+        isinstance(picture, Mask) or key_names.like_a_mask(key) or key_names.like_classes(key)
+    )
+    return (
+        secondary,
+        key != "image",
+        -contents.tallies[key].present,
+        not key_names.like_a_picture(key),
+    )
 
 
 def _fitted(picture: Picture, tally: PictureTally) -> Picture:
@@ -73,10 +80,12 @@ def _as_mask(picture: Picture, main: Picture, contents: Contents) -> Picture:
     if not flat or picture.dtype.startswith("float") or picture.format == "jpeg":
         return picture
     mask = Mask(key, (*picture.shape[:2], 1), format=picture.format, dtype=picture.dtype)
-    if names.like_a_mask(key):
+    if key_names.like_a_mask(key):
         return mask
     # A "label" may as well be a sharper picture, or a palette PNG a mere drawing.
-    if names.like_classes(key) or (modes == {("png", "palette")} and not names.like_a_picture(key)):
+    if key_names.like_classes(key) or (
+        modes == {("png", "palette")} and not key_names.like_a_picture(key)
+    ):
         with suppress(Error):
             records = contents.first[:8]
             numbers = [mask.array(record) for record in records]
@@ -111,7 +120,7 @@ def _boxes(tallies: Mapping[str, Tally]) -> list[Feature]:
             continue
         if "ymin" in key and all(map(in_fractions, corners)):
             found.append(Boxes(name, _room(most), key=key.replace("ymin", "{}")))
-        elif names.words(key)[-1:] == ["bbox"] and not most % 4 + tallies[key].counts.low % 4:
+        elif key_names.words(key)[-1:] == ["bbox"] and not most % 4 + tallies[key].counts.low % 4:
             # Only TFDS's word for it says in which order the corners come.
             found.append(Boxes(name, _room(most / 4), key=key))
     return found
@@ -121,7 +130,7 @@ def plain_feature(key: str, contents: Contents) -> Feature | str:
     """A key that is no picture as a feature, or the reason why it cannot be one."""
     tally = contents.tallies[key]
     dtype, counts = tally.dtype, tally.counts
-    if not names.can_be_read(key):
+    if not key_names.can_be_read(key):
         return "its name is empty or not UTF-8"
     if dtype is None:
         return "it holds no values"
@@ -134,9 +143,9 @@ def plain_feature(key: str, contents: Contents) -> Feature | str:
     is_label = contents.labels is not None and contents.labels.key == key
     fill = "" if dtype == "string" else -1 if dtype == "int64" or is_label else math.nan
     regular = tally.present == contents.count and counts.low == counts.high > 0
-    if counts.high <= 1 and not names.of_objects(key):
+    if counts.high <= 1 and not key_names.of_objects(key):
         return Scalar(key, dtype, default=None if regular else fill)
-    if regular and not names.of_objects(key):
+    if regular and not key_names.of_objects(key):
         return Values(key, counts.high, dtype)
     if counts.high > _LONGEST_PADDED:
         return "its lists are too long to pad"
@@ -154,7 +163,7 @@ def _renamed(features: list[Feature], contents: Contents) -> list[Feature]:
     """The usual names, for features that leave no doubt and where no key has the name already."""
     masks = [f for f in features if isinstance(f, Mask)]
     images = [f for f in features if isinstance(f, Picture) and f not in masks]
-    lists = [f for f in features if isinstance(f, Values) and names.of_objects(f.key)]
+    lists = [f for f in features if isinstance(f, Values) and key_names.of_objects(f.key)]
     lists = lists if any(isinstance(f, Boxes) for f in features) else []
     labels = contents.labels
     usual: dict[str, list[Any]] = {
@@ -162,9 +171,9 @@ def _renamed(features: list[Feature], contents: Contents) -> list[Feature]:
         "mask": masks,
         "label": [f for f in features if labels and f.key == labels.key],
         "box_labels": [
-            f for f in lists if f.dtype == "int64" and names.words(f.key)[-1] == "label"
+            f for f in lists if f.dtype == "int64" and key_names.words(f.key)[-1] == "label"
         ],
-        "box_names": [f for f in lists if f.dtype == "string" and names.like_classes(f.key)],
+        "box_names": [f for f in lists if f.dtype == "string" and key_names.like_classes(f.key)],
     }
     taken = {feature.name for feature in features}
     new = {f[0].key: name for name, f in usual.items() if len(f) == 1 and name not in taken}

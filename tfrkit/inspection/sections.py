@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tfrkit.errors import counted, times
+from tfrkit.inference.candidates import Inference
+from tfrkit.inference.problems import Problem
 from tfrkit.inspection.facts import Facts
-from tfrkit.inspection.inferring import Inference
-from tfrkit.inspection.problems import Problem
 from tfrkit.layouts import text_form
 
 _MOST_ROWS, _MOST_CLASSES = 60, 20

@@ -1,4 +1,4 @@
-"""`repair`: the sound records of damaged files, in a new one. No TensorFlow."""
+"""Copying the sound records of damaged files: `repair`, and `skip_damaged`."""
 
 import os
 import shutil
@@ -10,13 +10,12 @@ from pathlib import Path
 
 from tfrkit._util.atomic_save import save_bytes
 from tfrkit._util.progress import progress_bar
-from tfrkit.errors import Error, counted, printable, warn
-from tfrkit.records import framing, origins
+from tfrkit.errors import Error, Location, counted, printable, warn
+from tfrkit.records import framing
 from tfrkit.records.compression import compressed
-from tfrkit.records.finding import Source, find_files
+from tfrkit.records.paths import Source, find_files, new_name
 from tfrkit.records.salvage import Damage, StreamDamage, walk
-from tfrkit.records.shards import Shard, require_unchanged, stamp_of
-from tfrkit.writer import new_name
+from tfrkit.records.shards import Origin, Shard, open_shard, require_unchanged, stamp_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,7 +25,7 @@ class Repair:
     lost: list[Damage]
 
     def __repr__(self) -> str:
-        lines = [f"Kept {counted(self.kept, 'record')} in {self.path}. {summary(self.lost)}"]
+        lines = [f"Kept {counted(self.kept, 'record')} in {self.path}. {_summary(self.lost)}"]
         for damage in self.lost:
             file, record, offset, length, records, cause = damage
             what = "1 record" if records else "an unknown number of records"
@@ -37,11 +36,12 @@ class Repair:
         return "\n".join(map(printable, lines))
 
 
-def summary(lost: Sequence[Damage]) -> str:
-    whole = sum(loss.records or 0 for loss in lost)
-    unknown = [loss for loss in lost if loss.records is None]
-    parts = [counted(whole, "record")] * bool(whole)
-    parts += [f"what lay in {counted(len(unknown), 'damaged part')}"] * bool(unknown)
+def _summary(lost: Sequence[Damage]) -> str:
+    parts = []
+    if records := sum(damage.records or 0 for damage in lost):
+        parts.append(counted(records, "record"))
+    if unknown := [damage for damage in lost if damage.records is None]:
+        parts.append(f"what lay in {counted(len(unknown), 'damaged part')}")
     return f"Lost {', and '.join(parts)}." if lost else "Nothing was lost."
 
 
@@ -78,43 +78,32 @@ def repair(source: Source, path: str | os.PathLike[str], *, progress: bool | Non
     return Repair(Path(name), kept, lost)
 
 
-class Mended:
-    """For `skip_damaged`: `paths` are the files, with a repaired copy for each damaged one.
+def open_without_damage(source: Source) -> tuple[list[Shard], list[Damage]]:
+    """The files, with a temporary repaired copy in place of each damaged one, and what is lost."""
+    files = find_files(source)
+    shards, skipped = list[Shard](), list[Damage]()
+    for file in files:
+        lost, has_sound_records = [], False
+        for item in walk(file, framing.compression_of(file)):
+            if isinstance(item, Damage):
+                lost.append(item)
+            else:
+                has_sound_records = True
+        skipped += lost
+        if not lost:
+            shards.append(open_shard(os.path.abspath(file)))
+        elif has_sound_records or (file == files[-1] and not shards):  # The latter raises.
+            shards.append(_repaired_copy(os.path.abspath(file), lost))
+    if skipped:
+        first = skipped[0]
+        where = Location(first.file, first.record)
+        warn(f"{where}: {first.cause}. Damage is skipped. {_summary(skipped)}")
+    return shards, skipped
 
-    The copies are temporary, and last as long as this does.
-    """
 
-    def __init__(self, source: Source) -> None:
-        files = find_files(source)
-        self.originals = [Shard(file, None, 0, stamp_of(file)) for file in files]
-        self.paths: list[str] = []
-        self.lost: list[Damage] = []
-        self._folder: str | None = None
-        for number, file in enumerate(files):
-            sound, lost = 0, []
-            for item in walk(file, framing.compression_of(file)):
-                if isinstance(item, Damage):
-                    lost.append(item)
-                else:
-                    sound += 1
-            self.lost += lost
-            if lost and (sound or (not self.paths and number == len(files) - 1)):
-                self.paths.append(self._repaired_copy(file, number))
-            elif not lost:
-                self.paths.append(file)
-        if self.lost:
-            first = self.lost[0]
-            warn(
-                f"{first.file}, record {first.record}: {first.cause}. Damage is skipped. "
-                f"{summary(self.lost)}"
-            )
-
-    def _repaired_copy(self, file: str, number: int) -> str:
-        if self._folder is None:
-            self._folder = tempfile.mkdtemp(prefix="tfrkit-repaired-")
-            weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
-        copy = os.path.abspath(Path(self._folder, str(number), os.path.basename(file)))
-        lost = [damage.record for damage in repair(file, copy).lost]
-        origins.COPIES[copy] = origins.Origin(os.path.abspath(file), lost)
-        weakref.finalize(self, origins.COPIES.pop, copy)
-        return copy
+def _repaired_copy(file: str, lost: Sequence[Damage]) -> Shard:
+    """The copy is removed when no shard refers to it any more."""
+    origin = Origin(Shard(file, None, 0, stamp_of(file)), [damage.record for damage in lost])
+    folder = tempfile.mkdtemp(prefix="tfrkit-repaired-")
+    weakref.finalize(origin, shutil.rmtree, folder, ignore_errors=True)
+    return open_shard(str(repair(file, Path(folder, os.path.basename(file))).path), origin)

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from tfrkit.errors import Error
-from tfrkit.inspection import guessing, names
-from tfrkit.inspection.guessing import Guess
-from tfrkit.inspection.names import Sizes
+from tfrkit.inference import key_names, shape_guesses
+from tfrkit.inference.key_names import Sizes
+from tfrkit.inference.shape_guesses import Guess
 from tfrkit.layouts import image_files
 from tfrkit.layouts.formats import RAW_DTYPES
 from tfrkit.layouts.images import Encoded, Mask, Picture, Raw
@@ -43,14 +43,14 @@ class Reading:
 def recognise(key: str, records: Sequence[Record]) -> Reading | None:
     """From the first records that have the key. None if it is not a picture."""
     records = [record for record in records if key in record and len(record[key].values)]
-    if not records or not names.can_be_read(key):
+    if not records or not key_names.can_be_read(key):
         return None
     dtype = Counter(record[key].dtype for record in records).most_common(1)[0][0]
     records = [record for record in records if record[key].dtype == dtype]
     if dtype != "string":
-        return None if names.of_objects(key) else _pixels(key, records, str(dtype))
+        return None if key_names.of_objects(key) else _pixels(key, records, str(dtype))
     single = [record for record in records if len(record[key].values) == 1]
-    if 2 * len(single) <= len(records) or names.of_objects(key):
+    if 2 * len(single) <= len(records) or key_names.of_objects(key):
         encoding = _encoding([record[key].values[0] for record in records])
         doubt = "holds a list of pictures in each record, and a layout takes one for a key"
         return Reading(key, encoding, doubt=doubt) if encoding else None
@@ -59,7 +59,7 @@ def recognise(key: str, records: Sequence[Record]) -> Reading | None:
     if not values:
         return None
     if encoding := _encoding(values):
-        sizes = next(iter(names.sizes_for(key, records[0])), None)
+        sizes = next(iter(key_names.sizes_for(key, records[0])), None)
         sizes = sizes if sizes and sizes.height != sizes.width else None  # "size" may be bytes.
         return Reading(key, encoding, [Encoded(key)], True, sizes)
     for start, name in _FOREIGN.items():
@@ -68,7 +68,7 @@ def recognise(key: str, records: Sequence[Record]) -> Reading | None:
                 key, name, doubt=f"is in the {name} format, which TensorFlow cannot decode"
             )
     if (
-        names.like_a_picture(key)
+        key_names.like_a_picture(key)
         and all(map(_BASE64.fullmatch, values))
         and len(set(values[0])) > 32
     ):
@@ -76,7 +76,7 @@ def recognise(key: str, records: Sequence[Record]) -> Reading | None:
     tensors = [x for x in map(parse_tensor, values) if x is not None]
     if 2 * len(tensors) >= len(values):
         return _tensor(key, tensors[0])
-    if all(map(is_text, values)) and (not names.like_a_picture(key) or len(values[0]) < 48):
+    if all(map(is_text, values)) and (not key_names.like_a_picture(key) or len(values[0]) < 48):
         return None
     return _pixels(key, records, None)
 
@@ -93,10 +93,10 @@ def _encoding(values: Sequence[bytes]) -> str | None:
 
 
 def _tensor(key: str, tensor: np.ndarray) -> Reading | None:
-    flat = tensor.ndim == 2 and (min(tensor.shape) > 4 or names.like_a_picture(key))
-    if not (flat or tensor.ndim == 3) or names.of_objects(key):
+    flat = tensor.ndim == 2 and (min(tensor.shape) > 4 or key_names.like_a_picture(key))
+    if not (flat or tensor.ndim == 3) or key_names.of_objects(key):
         return None
-    first = tensor.ndim == 3 and names.channels_come_first(tensor.shape)
+    first = tensor.ndim == 3 and key_names.channels_come_first(tensor.shape)
     channels = 1 if flat else tensor.shape[0 if first else 2]
     dtype = tensor.dtype.name
     kind: Any = Mask if dtype == "bool" else Raw
@@ -114,12 +114,12 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> Reading 
         values = record[key].values
         return np.array(list(values), listed).tobytes() if listed else values[0]
 
-    named, longest = names.like_a_picture(key), max(map(length, records))
+    named, longest = key_names.like_a_picture(key), max(map(length, records))
     short = longest < (4 if named else _FEWEST)
     if short and (listed or longest < 12):
         return None
     encoding, format = (_LISTS[listed], "list") if listed else ("raw", "raw")
-    dtype = listed or names.stated_dtype(key, records[0])
+    dtype = listed or key_names.stated_dtype(key, records[0])
 
     def picture(guess: Guess, sides: Sequence[Any]) -> Raw:
         shape = (sides[0], sides[1], guess.channels)
@@ -127,7 +127,7 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> Reading 
             key, shape, format=format, dtype=guess.dtype, channels_first=guess.channels_first
         )
 
-    for sizes in names.sizes_for(key, records[0]):
+    for sizes in key_names.sizes_for(key, records[0]):
         stated = [(sizes.read(record), record) for record in records]
         each = [length(r) / (h * w) if min(h, w) > 0 else 0 for (h, w, _), r in stated]
         usual, count = Counter(each).most_common(1)[0]
@@ -149,7 +149,7 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> Reading 
         doubt = f"holds varying numbers of {unit}, and no key gives a size that fits them"
         return Reading(key, encoding, doubt=doubt) if named else None
     samples = [content(r) for r in [r for r in records if length(r) == usual][:_LOOKED_AT]]
-    found = guessing.guesses(samples, dtype)
+    found = shape_guesses.guesses(samples, dtype)
     if not named and listed:  # Embeddings and tokens are lists too.
         values = np.frombuffer(b"".join(samples), listed)
         square = any(g.height == g.width and g.channels in (1, 3) for g in found)
@@ -183,15 +183,15 @@ def _fitting(
     )
     if len(found) > 1:
         doubt = f"holds {per_pixel} bytes for each pixel, and the file does not give their type"
-        return guessing.ranked(found, samples), doubt
+        return shape_guesses.ranked(found, samples), doubt
     return found, planes_doubt(found[0], samples) if found else ""
 
 
 def planes_doubt(guess: Guess, samples: Sequence[bytes]) -> str:
     if guess.channels == 1 or guess.channels_first or min(guess[:2]) < 16:
         return ""
-    planes = guessing.roughness(guess._replace(channels_first=True), samples)
-    if planes >= 0.75 * guessing.roughness(guess, samples):
+    planes = shape_guesses.roughness(guess._replace(channels_first=True), samples)
+    if planes >= 0.75 * shape_guesses.roughness(guess, samples):
         return ""
     return (
         "is read pixel by pixel, but looks smoother as one channel after another. If it is stored "

@@ -1,6 +1,5 @@
 """The short way to say what a file does not: "28x28x1", or "image=HxWx3:float32,mask=HxWx1"."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,18 +7,13 @@ from typing import Any
 import numpy as np
 
 from tfrkit.errors import Error, listing, suggestion
-from tfrkit.inspection.contents import Contents
-from tfrkit.inspection.recognising import Reading
+from tfrkit.inference.contents import Contents
+from tfrkit.inference.recognition import Reading
 from tfrkit.layouts.formats import RAW_DTYPES
 from tfrkit.layouts.images import Picture, Raw
+from tfrkit.layouts.text_form import SHAPE_HINT
 
-_SHAPE = re.compile(r"(\d+|h)[x×](\d+|w)(?:[x×](\d+))?", re.IGNORECASE)
 _FORMATS = {"raw": "raw", "float_list": "list", "int64_list": "list"}
-
-
-def is_hint(text: str) -> bool:
-    first = text.split(",")[0].rpartition("=")[2].split(":")[0].strip()
-    return "(" not in text and bool(_SHAPE.fullmatch(first) or first in RAW_DTYPES)
 
 
 def as_hint(pictures: Mapping[str, Picture]) -> str:
@@ -63,7 +57,7 @@ def _picture(key: str, text: str, contents: Contents) -> Picture:
     options: dict[str, Any] = {"format": "list", "dtype": stored} if listed else {}
     shape: list[Any] = ["H", "W", None]
     for word in map(str.strip, text.split(":")):
-        if match := _SHAPE.fullmatch(word):
+        if match := SHAPE_HINT.fullmatch(word):
             shape = [int(n) if n and n.isdecimal() else n for n in match.groups()]
         elif word in RAW_DTYPES:
             options["dtype"] = word

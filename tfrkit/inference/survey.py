@@ -1,20 +1,21 @@
 """One pass over the files, which counts everything and notes what is wrong."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
 from tfrkit.errors import Error, counted
-from tfrkit.inspection.conclusions import draw_conclusions
-from tfrkit.inspection.contents import Contents
-from tfrkit.inspection.problems import MOST_LISTED, Place, Problems
+from tfrkit.inference.conclusions import draw_conclusions
+from tfrkit.inference.contents import Contents
+from tfrkit.inference.problems import MOST_LISTED, Place, Problems
 from tfrkit.records import framing
 from tfrkit.records.compression import REWRITE_MEMBERS, Members
 from tfrkit.records.example import describe, parse_any
 from tfrkit.records.limits import PastLimit
 from tfrkit.records.salvage import Damage, walk
-from tfrkit.records.shards import empty_file, stamp_of
+from tfrkit.records.shards import Origin, Shard, empty_file, stamp_of
 
 
 @dataclass
@@ -31,21 +32,21 @@ class Survey:
 
     def __init__(
         self,
-        paths: Sequence[str],
+        paths: Sequence[str | Shard],
         contents: Contents,
         *,
         most: tuple[int, int] | None = None,
         advance: Callable[[int], object] = lambda _: None,
     ) -> None:
-        self.files = [File(path) for path in paths]
+        self.files = [File(os.fspath(path)) for path in paths]
         self.contents, self.problems = contents, contents.problems
         self._most, self._advance = most, advance
         self._kinds: Counter[str] = Counter()
         self._others = Problems()
         self.description = ""
         """What the first payload is that has no features."""
-        for file in self.files:
-            self._read(file)
+        for file, path in zip(self.files, paths, strict=True):
+            self._read(file, path.origin if isinstance(path, Shard) else None)
         contents.finish()
         self._add_strays()
         draw_conclusions(contents)
@@ -68,10 +69,12 @@ class Survey:
             return "other"
         return "SequenceExample" if kinds["SequenceExample"] else "Example"
 
-    def _read(self, file: File) -> None:
+    def _read(self, file: File, origin: Origin | None) -> None:
         stamp = stamp_of(file.path)
         file.bytes = stamp[0] if stamp else 0
         for place, payload in self._sound_records(file):
+            if origin:
+                place = Place(*origin.location(file.records))
             file.records += 1
             features, lists = parse_any(payload)
             if features or lists:

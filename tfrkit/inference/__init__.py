@@ -1,0 +1,69 @@
+"""A layout from a file's first records. Imported only where no layout is given."""
+
+import math
+from collections.abc import Sequence
+
+from tfrkit.errors import Error, listing, located, times, warn
+from tfrkit.inference.candidates import Inference, infer
+from tfrkit.inference.contents import Contents
+from tfrkit.inference.survey import Survey
+from tfrkit.layouts.features import Scalar
+from tfrkit.layouts.layout import Layout
+from tfrkit.records.example import Record
+from tfrkit.records.shards import Shard
+
+_RECORDS, _BYTES, _SHARDS = 10_000, 2**26, 32
+_BENCHMARK_SIZE = (224, 224)
+
+
+class Ambiguous(Error):
+    """It carries the guesses and the first records, for drawing them."""
+
+    inference: Inference
+    records: Sequence[Record]
+
+
+def infer_layout(
+    shards: Sequence[Shard], hint: str | None, shuffle: float | None, one_size: bool
+) -> Layout:
+    """Warns of whatever the layout leaves out, fills in or doubts."""
+    sample = shards[:: math.ceil(len(shards) / _SHARDS)]
+    most = _RECORDS // len(sample), _BYTES // len(sample)
+    survey = Survey(sample, Contents(decode=False), most=most)
+    with located(shards[0].name):
+        inference = infer(survey, hint)
+        if (layout := inference.layout) is None:
+            why = inference.error or Error()
+            error = Ambiguous(why.cause, cure=why.cure, key=why.key)
+            error.inference, error.records = inference, survey.contents.first
+            raise error
+    kinds = ["turned", "stated", "odd"] if hint else ["turned", "stated", "odd", "doubt"]
+    labels = survey.contents.labels
+    if labels and shuffle is not None and shuffle < labels.mixing_buffer:
+        kinds.append("sorted")
+    for problem in survey.problems.of_kind(*kinds):
+        warn(str(problem))
+    _warn_of_gaps(shards[0].name, layout, inference.left_out)
+    if one_size and any(p.key in survey.mixed_sizes for p in layout.of_any_size):
+        warn(
+            f"{shards[0].name}: the pictures have mixed sizes, so they race resized to "
+            f"{times(_BENCHMARK_SIZE)}. Choose another size with resize=(height, width), or "
+            "--resize."
+        )
+        return layout.resized(_BENCHMARK_SIZE)
+    return layout
+
+
+def _warn_of_gaps(path: str, layout: Layout, left_out: dict[str, str]) -> None:
+    if left_out:
+        key, why = next(iter(left_out.items()))
+        warn(
+            f'{path}: the inferred layout leaves out {listing(left_out)} ("{key}": {why}). '
+            "`tfrkit inspect` prints the layout, for you to change."
+        )
+    for feature in layout.features:
+        if isinstance(feature, Scalar) and feature.default is not None:
+            warn(
+                f'{path}: some records have no "{feature.key}", and get {feature.default!r} for '
+                "it. `tfrkit inspect` lists them."
+            )
