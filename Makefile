@@ -8,8 +8,7 @@ CUDA := $(if $(filter 1,$(GPU)),.venv/.has-gpu)
 STAND_IN := $(CURDIR)/.venv/stand-in
 ON_STAND_IN := PYTHONPATH="$(STAND_IN)" TF_PLUGGABLE_DEVICE_LIBRARY_PATH="$(STAND_IN)/libstand_in.so"
 
-.PHONY: lab doctor wheel test test-gpu test-colab lint bench targets lab-targets inspect-targets
-.PHONY: onednn rivals redraws fuzz notebooks samples
+.PHONY: lab doctor wheel test test-notebooks test-gpu test-colab lint bench targets fuzz notebooks samples
 
 lab: .venv/.has-test $(CUDA)  # Options for JupyterLab: make lab ARGS="--no-browser"
 	$(BIN)/tfrkit lab $(ARGS)
@@ -23,7 +22,10 @@ wheel: | $(BIN)/pip
 	@ls dist/tfrkit-*.whl
 
 test: .venv/.has-test
-	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile --ignore tests/notebooks $(ARGS)
+
+test-notebooks: .venv/.has-test
+	$(BIN)/python -m pytest -n 2 --dist worksteal tests/notebooks $(ARGS)
 
 test-gpu: .venv/.has-stand-in
 	$(ON_STAND_IN) TFRKIT_TEST_CPUS=1 $(BIN)/python -m pytest -n 2 -m gpu $(ARGS)
@@ -36,36 +38,23 @@ lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 bench: .venv/.has-test $(CUDA)
 	$(BIN)/tfrkit bench --out results $(ARGS)
 
-targets: .venv/.has-test
-	$(BIN)/python scripts/check_targets.py $(ARGS)
-
-lab-targets: .venv/.has-test
-	$(BIN)/python scripts/check_lab.py $(ARGS)
-
-inspect-targets: .venv/.has-test
-	$(BIN)/python scripts/check_inspect.py
-
-onednn: .venv/.has-test
-	$(BIN)/python scripts/compare_onednn.py
+# The project's own benchmarks: make targets ARGS="indexed redraws"
+targets: .venv/.has-test $(if $(filter peers,$(ARGS)),.venv/peers/.ready)
+	$(BIN)/python scripts/benchmarks $(or $(ARGS),--help)
 
 fuzz: .venv/.has-test
 	$(BIN)/python scripts/fuzz.py $(ARGS)
 
-# The rivals get an environment of their own: one of them cannot share a process with TensorFlow.
-rivals: .venv/.has-test .venv/rivals/.ready
-	$(BIN)/python scripts/race_rivals.py .venv/rivals/bin/python
-
-.venv/rivals/.ready: | $(BIN)/pip
-	$(PYTHON) -m venv .venv/rivals
-	.venv/rivals/bin/python -m pip install tfrecord grain array-record pillow
+# Other libraries get an environment of their own: one cannot share a process with TensorFlow.
+.venv/peers/.ready: | $(BIN)/pip
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/python -m pip install tfrecord grain array-record pillow
 	@touch $@
-
-redraws: .venv/.has-test
-	$(BIN)/python scripts/time_redraws.py $(ARGS)
 
 notebooks: .venv/.has-test
 	$(BIN)/python scripts/run_notebooks.py $(ARGS)

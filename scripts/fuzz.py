@@ -29,7 +29,7 @@ from tfrkit.readers.index.offsets import Index
 from tfrkit.records.anatomy import spans
 from tfrkit.records.example import Stored, parse, serialize
 from tfrkit.records.framing import frame
-from tfrkit.records.tensors import serialize_tensor
+from tfrkit.records.tensor_proto import serialize_tensor
 from tfrkit.source import open_source
 
 KEYS = ["image", "image/encoded", "mask", "label", "height", "width", "depth", "shape", "size"]
@@ -164,7 +164,7 @@ def main() -> int:
                 findings[kind] += 1
             seed += 1
     print(f"{seed - options.seed:,} cases, {findings.total():,} failed")
-    return int(bool(findings))
+    return 1 if findings else 0
 
 
 if __name__ == "__main__":

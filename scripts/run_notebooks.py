@@ -1,4 +1,4 @@
-"""Run the notebooks and save them with their pictures: `make notebooks`, on an idle machine."""
+"""Run the notebooks and save them with their images: `make notebooks`, on an idle machine."""
 
 import argparse
 import base64
@@ -40,7 +40,7 @@ def run(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
 
 
 def tidied(output: nbformat.NotebookNode, scratch: re.Pattern[str]) -> nbformat.NotebookNode:
-    """Without this run's scratch folder, and with its picture packed for size, not speed."""
+    """Without this run's scratch folder, and with its image packed for size, not speed."""
     if "text" in output:
         output.text = scratch.sub("", output.text)
     for kind, content in output.get("data", {}).items():

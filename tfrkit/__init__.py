@@ -10,9 +10,8 @@ from tfrkit.errors import Error
 
 if TYPE_CHECKING:
     from tfrkit import augment, bench, decode, exercises, layouts, recipes, samples, views, widgets
-    from tfrkit._tensorflow import tf
     from tfrkit.bench import benchmark
-    from tfrkit.conversion.converting import convert
+    from tfrkit.conversion.folder_writer import convert
     from tfrkit.inspection.report import inspect
     from tfrkit.loader import load
     from tfrkit.records.repair import repair
@@ -39,9 +38,9 @@ __all__ = [
     "write",
 ]
 
-_HOMES = {
+_MODULES = {
     "benchmark": "bench",
-    "convert": "conversion.converting",
+    "convert": "conversion.folder_writer",
     "inspect": "inspection.report",
     "load": "loader",
     "repair": "records.repair",
@@ -52,8 +51,8 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     # Importing TensorFlow takes seconds, so each name is imported when it is first used.
-    if name in _HOMES:
-        return getattr(import_module(f"tfrkit.{_HOMES[name]}"), name)
+    if name in _MODULES:
+        return getattr(import_module(f"tfrkit.{_MODULES[name]}"), name)
     if name in __all__:
         return import_module(f"tfrkit.{name}")
     raise AttributeError(f"module 'tfrkit' has no attribute {name!r}")

@@ -11,16 +11,6 @@ from functools import cache
 
 from tfrkit.errors import Error
 
-__all__ = [
-    "HOST",
-    "Batch",
-    "hide_first_notices",
-    "physical_gpus",
-    "start_runtime",
-    "tf",
-    "uses_onednn",
-]
-
 HOST = "/device:CPU:0"
 """In full: where there are several logical CPUs, ops placed on just "CPU" can land on a GPU."""
 

@@ -12,9 +12,8 @@ from tfrkit._util.environment import cuda_advice, has_nvidia_driver
 from tfrkit._util.threads import parallel_map
 from tfrkit.decode import scale
 from tfrkit.errors import Error, listing
-from tfrkit.layouts.features import Feature
-from tfrkit.layouts.images import Image, Unscaled
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Feature, Image, Layout
+from tfrkit.layouts.images import Unscaled
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.stages import scoped
 
@@ -147,7 +146,7 @@ def _traced_identity(tensor: tf.Tensor) -> tf.Tensor:
 
 def _copy(tensor: tf.Tensor) -> tf.Tensor:
     # On a GPU, an eager copy of int32 is aborted when an op fails in any other thread, and every
-    # data set ends on an op that fails. A traced copy is slower, but safe.
+    # dataset ends on an op that fails. A traced copy is slower, but safe.
     return _traced_identity(tensor) if tensor.dtype == tf.int32 else tf.identity(tensor)
 
 

@@ -120,10 +120,8 @@ def suggestion(name: object, known: Iterable[str]) -> str:
 
 def one_of(argument: str, value: object, known: Collection[str]) -> str:
     if not isinstance(value, str) or value not in known:
-        raise Error(
-            f"{argument} must be one of {listing(known)}, not {value!r}.",
-            cure=suggestion(value, known),
-        )
+        cause = f"{argument} must be one of {listing(known)}, not {value!r}."
+        raise Error(cause, cure=suggestion(value, known))
     return value
 
 

@@ -18,7 +18,7 @@ from tfrkit._tensorflow import Batch, tf
 from tfrkit._util import shipped
 from tfrkit.augment import Augmentation, chain, flip_rotate
 from tfrkit.errors import Error, one_of
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout
 from tfrkit.loader import load_with_plan
 from tfrkit.loader.batches import Batches
 from tfrkit.loader.unpaired import Unpaired
@@ -34,7 +34,7 @@ _SOURCE_OPTIONS = ("resize", "skip_damaged")
 
 @dataclass(frozen=True)
 class DataSet:
-    """A labelled data set: its pictures' shape, and its files below a root folder."""
+    """A labelled dataset: its images' shape, and its files below a root folder."""
 
     shape: tuple[int, int, int]
     train: str
@@ -88,10 +88,8 @@ def composite(
         if not scale:
             return batch
         pictures = [name for name in ("composite", "background") if name in batch]
-        return {
-            **batch,
-            **{name: tf.cast(batch[name], tf.float32) / 127.5 - 1 for name in pictures},
-        }
+        scaled: Batch = {name: tf.cast(batch[name], tf.float32) / 127.5 - 1 for name in pictures}
+        return {**batch, **scaled}
 
     value_range = (-1, 1) if scale and not hooks else (0, 255)
     layout = layouts.composite(resize=resize, value_range=value_range)
@@ -119,7 +117,7 @@ def super_resolution(
     rotate: bool = True,
     **options: Any,
 ) -> Batches:
-    """Low and high resolution pairs, flipped and turned together, repeated for ever."""
+    """Low and high resolution pairs, flipped and rotated together, repeated for ever."""
     layout = layouts.super_resolution(height, width, scale, channels)
     augment = partial(flip_rotate, flip=flip, rotate=rotate) if flip or rotate else None
     original = Plan(reader="tf_data", shuffle=1000, epochs=None, augment=augment)
@@ -143,7 +141,7 @@ def patches(
 def labelled(
     name: str, root: str | os.PathLike[str] | None = None, *, split: str = "train", **options: Any
 ) -> Batches:
-    """A data set of `DATASETS` below `root`, through queue runners, repeated for ever.
+    """A dataset of `DATASETS` below `root`, through queue runners, repeated for ever.
 
     Train comes in file order and test shuffled. The samples hold 5,000 of MNIST's digits and
     "photos", which stands in for CIFAR-10.

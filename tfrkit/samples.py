@@ -1,11 +1,11 @@
-"""The small data sets that come with the kit. Their credits are in data_samples/CREDITS.md."""
+"""The small datasets that come with the kit. Their credits are in data_samples/CREDITS.md."""
 
 from pathlib import Path
 
 from tfrkit import layouts
 from tfrkit._util import shipped
 from tfrkit.errors import one_of
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout
 from tfrkit.records import growth
 
 __all__ = ["NAMES", "class_names", "grow", "layout", "path"]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tfrkit import samples
 from tfrkit.errors import Error, height_and_width
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout
 from tfrkit.layouts.text_form import layout_or_hint
 from tfrkit.records.paths import Source
 from tfrkit.records.repair import open_without_damage

@@ -10,7 +10,8 @@ from typing import Any
 from tfrkit._util.atomic_save import drafts, file_name
 from tfrkit._util.progress import progress_bar
 from tfrkit.errors import Error, located, one_of, printable, whole_number
-from tfrkit.layouts.layout import Layout, require_layout
+from tfrkit.layouts import Layout
+from tfrkit.layouts.layout import require_layout
 from tfrkit.records.compression import WINDOW_BITS, compressed
 from tfrkit.records.framing import frame, read_frames
 from tfrkit.records.paths import shard_name, shards_of

@@ -18,9 +18,8 @@ class NameTaken(Error):
 
 
 def name_taken(name: str) -> NameTaken:
-    return NameTaken(
-        "this file exists, and is left as it is.", cure="Choose a new name.", path=name
-    )
+    cause = "this file exists, and is left as it is."
+    return NameTaken(cause, cure="Choose a new name.", path=name)
 
 
 def file_name(path: object) -> str:
@@ -29,11 +28,8 @@ def file_name(path: object) -> str:
     name = os.path.expanduser(os.fsdecode(path))
     special = os.path.exists(name) and not os.path.isfile(name)
     if "://" in name or name.endswith(("/", os.sep)) or special:
-        raise Error(
-            "this is not the name of a local file.",
-            cure="Pass one, such as train.tfrecords.",
-            path=name,
-        )
+        cause = "this is not the name of a local file."
+        raise Error(cause, cure="Pass one, such as train.tfrecords.", path=name)
     return name
 
 
@@ -80,23 +76,17 @@ class Drafts:
         """Write a hidden file beside `name`, and return its path."""
         draft = _hidden_beside(name, "part")
         self._cleanup.callback(_remove, draft)
-        try:
+        with _writing(name):
             Path(draft).parent.mkdir(parents=True, exist_ok=True)
             file = open(draft, "xb")  # noqa: SIM115
-        except OSError as error:
-            raise _unwritable(name, error) from None
         try:
             for chunk in chunks:  # An OSError from here is the caller's own, and passes through.
-                try:
+                with _writing(name):
                     file.write(chunk)
-                except OSError as error:
-                    raise _unwritable(name, error) from None
-            try:
+            with _writing(name):
                 file.flush()
                 os.fsync(file.fileno())
                 file.close()
-            except OSError as error:
-                raise _unwritable(name, error) from None
         finally:
             with suppress(OSError):  # On a full disk, closing fails too.
                 file.close()
@@ -135,17 +125,16 @@ class _Rename:
 
     def do(self) -> None:
         """Safe to call again, wherever an interrupt cut it off."""
-        try:
+        with _writing(self._name):
             if self._exclusive and not self._reserved:
-                Path(self._target).touch(exist_ok=False)
+                try:
+                    Path(self._target).touch(exist_ok=False)
+                except FileExistsError:
+                    raise name_taken(self._name) from None
                 self._reserved = True
             if not self._done and os.path.lexists(self._source):
                 os.replace(self._source, self._target)
             self._done = True
-        except FileExistsError:
-            raise name_taken(self._name) from None
-        except OSError as error:
-            raise _not_replaced(self._name, error) from None
 
     def undo(self) -> None:
         if self._done:
@@ -179,20 +168,17 @@ def _remove(path: str) -> None:
         os.remove(path)
 
 
-def _unwritable(name: str, error: OSError) -> Error:
-    return Error(
-        f"cannot be written ({error.strerror}).",
-        cure="Check the folder, its permissions and the free space.",
-        path=name,
-    )
-
-
-def _not_replaced(name: str, error: OSError) -> Error:
-    if getattr(error, "winerror", None) in _WINDOWS_FILE_IN_USE:
-        return Error(
-            "Windows cannot replace a file that is open, memory-mapped or read-only.",
-            cure="Close any program or unfinished loop over batches that reads it (the indexed "
-            "reader maps its files), or choose a new name.",
-            path=name,
-        )
-    return _unwritable(name, error)
+@contextmanager
+def _writing(name: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if getattr(error, "winerror", None) in _WINDOWS_FILE_IN_USE:
+            raise Error(
+                "Windows cannot replace a file that is open, memory-mapped or read-only.",
+                cure="Close any program or unfinished loop over batches that reads it (the indexed "
+                "reader maps its files), or choose a new name.",
+                path=name,
+            ) from None
+        cure = "Check the folder, its permissions and the free space."
+        raise Error(f"cannot be written ({error.strerror}).", cure=cure, path=name) from None

@@ -17,22 +17,22 @@ Augmentation = Callable[[Batch, tf.Tensor], Batch]
 
 @tf.autograph.experimental.do_not_convert
 def flip_rotate(batch: Batch, seed: tf.Tensor, *, flip: bool = True, rotate: bool = True) -> Batch:
-    """Mirror each example left to right or not, then give it 0 to 3 quarter turns.
+    """Mirror each example left to right or not, then give it 0 to 3 quarter rotations.
 
-    Pictures that are not square get 0 or 2, which keep their shape.
+    Images that are not square get 0 or 2, which keep their shape.
     """
     pictures = _pictures(batch)
     shapes = [_shape(picture) for picture in pictures.values()]
     draws = tf.random.stateless_uniform([shapes[0][0]], tf.random.fold_in(seed, 0), 0, 8, tf.int32)
     square = tf.reduce_all([tf.equal(height, width) for _, height, width, _ in shapes])
-    flips = draws // 4 * int(flip)
-    turns = tf.where(square, draws % 4, draws % 2 * 2) * int(rotate)
+    flips = draws // 4 if flip else tf.zeros_like(draws)
+    turns = tf.where(square, draws % 4, draws % 2 * 2) if rotate else tf.zeros_like(draws)
     moved = {name: _orient(x, 4 * flips + turns) for name, x in pictures.items()}
     return {**batch, **moved, **boxes.oriented(batch, flips, turns)}
 
 
 def _orient(pictures: tf.Tensor, choices: tf.Tensor) -> tf.Tensor:
-    # Flip and turn a grid of pixel numbers in all eight ways, then fetch each picture's pixels in
+    # Flip and turn a grid of pixel numbers in all eight ways, then fetch each image's pixels in
     # the chosen order: one pass over the batch, where choosing with tf.where takes eight.
     count, height, width, channels = _shape(pictures)
     rows, columns = tf.range(height) * width, tf.range(width)
@@ -50,9 +50,9 @@ def _orient(pictures: tf.Tensor, choices: tf.Tensor) -> tf.Tensor:
 
 @tf.autograph.experimental.do_not_convert
 def crop(batch: Batch, seed: tf.Tensor, *, size: tuple[int, int]) -> Batch:
-    """Cut the same part of the scene from every picture of an example.
+    """Cut the same part of the scene from every image of an example.
 
-    `size` is the (height, width) cut from the largest picture; smaller ones are cut in proportion.
+    `size` is the (height, width) cut from the largest image; smaller ones are cut in proportion.
     For `load`, bind it first: `functools.partial(crop, size=(48, 48))`.
     """
     size = height_and_width("size", size)
@@ -66,14 +66,11 @@ def _crop_axis(batch: Batch, axis: int, length: int, seed: tf.Tensor) -> Batch:
     sides = {name: _shape(picture)[axis] for name, picture in pictures.items()}
     known = all(isinstance(side, int) for side in sides.values())
     smallest, largest = (min, max) if known else (tf.reduce_min, tf.reduce_max)
-    # Count in pixels of the smallest picture, so that a window's edge is a pixel's edge in all.
+    # Count in pixels of the smallest image, so that a window's edge is a pixel's edge in all.
     coarse, fine = smallest(list(sides.values())), largest(list(sides.values()))
     window = length * coarse // fine
-    rules = [
-        length <= fine,
-        length * coarse % fine == 0,
-        *(n % coarse == 0 for n in sides.values()),
-    ]
+    rules = [length <= fine, length * coarse % fine == 0]
+    rules += [side % coarse == 0 for side in sides.values()]
     found = ", ".join(f'"{name}" is {times(x.shape[1:3])}' for name, x in pictures.items())
     problem = Error(
         f"Cannot crop the {'height' if axis == 1 else 'width'} to {length}: {found}.",
@@ -108,10 +105,8 @@ def chain(*steps: Augmentation) -> Augmentation:
 def _pictures(batch: Batch) -> Batch:
     pictures = {name: tf.convert_to_tensor(x) for name, x in batch.items() if len(x.shape) == 4}
     if not pictures:
-        raise Error(
-            f"None of {listing(batch)} is a batch of pictures (count, height, width, channels).",
-            cure="Augment after batching.",
-        )
+        cause = f"None of {listing(batch)} is a batch of pictures (count, height, width, channels)."
+        raise Error(cause, cure="Augment after batching.")
     return pictures
 
 

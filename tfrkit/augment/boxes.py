@@ -1,4 +1,4 @@
-"""Boxes that follow their picture through a flip, a turn or a crop. Rows of −1 stay as they are."""
+"""Boxes that follow their image through a flip, a turn or a crop. Rows of −1 stay as they are."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ def _unless(absent: tf.Tensor, corners: list[tf.Tensor]) -> tf.Tensor:
 
 
 def oriented(batch: Batch, flips: tf.Tensor, turns: tf.Tensor) -> Batch:
-    """Mirrored where `flips` is 1, then given `turns` quarter turns to the left."""
+    """Mirrored where `flips` is 1, then given `turns` quarter rotations to the left."""
     moved = {}
     for name, boxes in _boxes(batch).items():
         top, left, bottom, right = tf.unstack(boxes, axis=-1)

@@ -1,12 +1,12 @@
 """Measuring. Returns DataFrames and draws nothing; `tfrkit.views` plots them."""
 
-from tfrkit.bench.race import benchmark, benchmark_samples
-from tfrkit.bench.splitting import stages
-from tfrkit.bench.sweeping import sweep
-from tfrkit.bench.training import feeding
-from tfrkit.results.files import load_results, save_results
+from tfrkit.bench.model_feed import feeding
+from tfrkit.bench.stage_times import stages
+from tfrkit.bench.sweeps import sweep
+from tfrkit.bench.throughput import benchmark, benchmark_samples
+from tfrkit.results.advice import advice
+from tfrkit.results.csv_files import load_results, save_results
 from tfrkit.results.summary import summarise, summarise_feeding, summarise_stages
-from tfrkit.results.words import advice
 
 __all__ = [
     "advice",

@@ -1,4 +1,4 @@
-"""The proof that comes before a race: every reader delivers the same examples."""
+"""The proof that comes before a benchmark: every reader delivers the same examples."""
 
 import hashlib
 from collections import Counter
@@ -21,7 +21,7 @@ def prove_agreement(
 ) -> int:
     """Raise `Error` unless the readers agree bit for bit. Return the number of examples compared.
 
-    Small data is compared whole, with the race's own settings. Of larger data the first examples
+    Small data is compared whole, with the benchmark's settings. Of larger data the first examples
     are compared, which takes file order, and so one thread.
     """
     count = count_records(shards, MOST_EXAMPLES + 1)
@@ -39,11 +39,9 @@ def prove_agreement(
             problem = f'differs from "{plans[0].reader}" in {(found - expected).total():,} examples'
         else:
             continue
-        raise Error(
-            f'the reader "{plan.reader}" {problem}, so a race would mean nothing.',
-            cure="Check that nothing is writing to the file, or leave that reader out.",
-            path=shards[0].name,
-        )
+        cause = f'the reader "{plan.reader}" {problem}, so a race would mean nothing.'
+        cure = "Check that nothing is writing to the file, or leave that reader out."
+        raise Error(cause, cure=cure, path=shards[0].name)
     return count
 
 

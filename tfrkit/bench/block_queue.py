@@ -1,10 +1,10 @@
-"""The queue's best case, for the race: it too can read and parse a batch at a time."""
+"""The queue's best case, for the benchmark: it too can read and parse a batch at a time."""
 
 from collections.abc import Sequence
 
 from tfrkit._tensorflow import Batch, tf
 from tfrkit.decode import decode_batch
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.queue_runners import QueueReader, file_names
 from tfrkit.records.shards import Shard

@@ -1,4 +1,4 @@
-"""Who runs in a race: the kit's readers, two yardsticks, and pipelines of the user's own."""
+"""Who runs in a benchmark: the kit's readers, two yardsticks, and pipelines of the user's own."""
 
 import itertools
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
@@ -16,7 +16,7 @@ from tfrkit._util.threads import CORES, parallel_map
 from tfrkit.bench.agreement import prove_agreement
 from tfrkit.bench.block_queue import BlockQueueReader
 from tfrkit.errors import Error, one_of
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout
 from tfrkit.loader.batches import Batches
 from tfrkit.loader.checks import fit_layout
 from tfrkit.readers import READERS
@@ -46,7 +46,7 @@ class Entrant:
     examples_compared: int = 0
 
 
-class _Again:
+class _Restartable:
     def __init__(self, start: Callable[[], Iterator[Any]]) -> None:
         self._start = start
 
@@ -117,7 +117,7 @@ def _counter(name: str, place: str, batch_size: int) -> Callable[[Any], int]:
 
 
 def _limit(shards: Sequence[Shard], layout: Layout, plan: Plan) -> list[Entrant]:
-    """Gathering and converting on every core, with nothing handed over. For raw pictures only."""
+    """Gathering and converting on every core, with nothing handed over. For raw images only."""
     if not able_to_read([LIMIT], shards) or any(p.format != "raw" for p in layout.pictures):
         return []
     index = Index(shards, fit_layout(shards, layout))
@@ -128,10 +128,10 @@ def _limit(shards: Sequence[Shard], layout: Layout, plan: Plan) -> list[Entrant]
         gather, jobs = Gatherer(index), zip(runs_of_numbers(np.arange(len(index)), plan, length))
         return parallel_map(lambda numbers: len(convert(numbers, gather(numbers))[0]), jobs, CORES)
 
-    return [Entrant(LIMIT, "CPU", _Again(start), int, CORES)]
+    return [Entrant(LIMIT, "CPU", _Restartable(start), int, CORES)]
 
 
-def own(pipelines: Mapping[str, Pipeline] | None) -> list[Entrant]:
+def user_pipelines(pipelines: Mapping[str, Pipeline] | None) -> list[Entrant]:
     if pipelines is None:
         return []
     if not isinstance(pipelines, Mapping) or not all(map(callable, pipelines.values())):
@@ -139,10 +139,10 @@ def own(pipelines: Mapping[str, Pipeline] | None) -> list[Entrant]:
             "pipelines must be a dict of functions that each return an iterable of batches, as in "
             '{"mine": lambda: dataset}.'
         )
-    return [_own(name, make) for name, make in pipelines.items()]
+    return [_user_pipeline(name, make) for name, make in pipelines.items()]
 
 
-def _own(name: str, make: Pipeline) -> Entrant:
+def _user_pipeline(name: str, make: Pipeline) -> Entrant:
     if not isinstance(name, str) or name in all_names():
         raise Error(f"pipelines needs names of its own, as text: {name!r} cannot be one.")
 
@@ -179,7 +179,7 @@ def _own(name: str, make: Pipeline) -> Entrant:
     finally:
         stream.close()
     device = getattr(_first_array(batch), "backing_device", "CPU")
-    return Entrant(name, devices.short_name(device), _Again(start), size)
+    return Entrant(name, devices.short_name(device), _Restartable(start), size)
 
 
 def _first_array(batch: Any) -> Any:

@@ -3,6 +3,7 @@
 import argparse
 import re
 from pathlib import Path
+from typing import Any
 
 import tfrkit
 
@@ -31,19 +32,11 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"tfrkit {tfrkit.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    lab = commands.add_parser(
-        "lab",
-        help="open the notebooks in JupyterLab",
-        epilog="Options after DIR go to JupyterLab, as in: tfrkit lab --no-browser --port 8899",
-    )
-    lab.add_argument(
-        "dir",
-        nargs="?",
-        type=Path,
-        metavar="DIR",
-        help="copy the notebooks here, keeping any that exist (default: a checkout's own "
-        "notebooks, or else ./tfrkit-notebooks)",
-    )
+    epilog = "Options after DIR go to JupyterLab, as in: tfrkit lab --no-browser --port 8899"
+    lab = commands.add_parser("lab", help="open the notebooks in JupyterLab", epilog=epilog)
+    default = "default: a checkout's own notebooks, or else ./tfrkit-notebooks"
+    about = f"copy the notebooks here, keeping any that exist ({default})"
+    lab.add_argument("dir", nargs="?", type=Path, metavar="DIR", help=about)
 
     commands.add_parser("doctor", help="check this machine's set-up")
 
@@ -61,47 +54,33 @@ def _parser() -> argparse.ArgumentParser:
     merge.add_argument("folder", metavar="FOLDER")
     merge.add_argument("--out", required=True, type=Path, metavar="DIR", help="for the plots")
 
-    inspect = commands.add_parser(
-        "inspect",
-        help="describe and check files",
-        epilog="Exit status: 0 if sound, 1 if damaged or not a TFRecord, 2 for bad usage.",
-    )
+    _add_file_commands(commands)
+    return parser
+
+
+def _add_file_commands(commands: Any) -> None:
+    epilog = "Exit status: 0 if sound, 1 if damaged or not a TFRecord, 2 for bad usage."
+    inspect = commands.add_parser("inspect", help="describe and check files", epilog=epilog)
     inspect.add_argument("source", nargs="+", metavar="SOURCE", help=_SOURCE)
-    form = inspect.add_mutually_exclusive_group()
-    form.add_argument("--json", action="store_true", help="print the report as JSON")
-    form.add_argument(
-        "--code", action="store_true", help="print a plain TensorFlow pipeline for the files"
-    )
+    add = inspect.add_mutually_exclusive_group().add_argument
+    add("--json", action="store_true", help="print the report as JSON")
+    add("--code", action="store_true", help="print a plain TensorFlow pipeline for the files")
 
     show = commands.add_parser("show", help="draw the first examples")
-    show.add_argument("source", nargs="+", metavar="SOURCE", help=_SOURCE)
-    show.add_argument(
-        "-o", "--out", required=True, type=_picture_file, metavar="FILE.png", help="or .pdf, .svg"
-    )
-    show.add_argument(
-        "--count", type=_count, default=6, help="examples to draw, or of each class (default: 6)"
-    )
+    add = show.add_argument
+    add("source", nargs="+", metavar="SOURCE", help=_SOURCE)
+    add("-o", "--out", required=True, type=_picture_file, metavar="FILE.png", help="or .pdf, .svg")
+    add("--count", type=_count, default=6, help="examples to draw, or of each class (default: 6)")
 
     bench = commands.add_parser("bench", help="race the readers")
-    bench.add_argument(
-        "source", nargs="*", metavar="SOURCE", help=f"{_SOURCE} (default: the samples)"
-    )
-    bench.add_argument(
-        "--out", required=True, type=Path, metavar="DIR", help="for results.csv and throughput.png"
-    )
-    bench.add_argument("--quick", action="store_true", help="fewer and shorter runs")
-    bench.add_argument(
-        "--explain", action="store_true", help="add the machine's limit, stage times and sweeps"
-    )
-    bench.add_argument(
-        "--feed", action="store_true", help="also train a small model, and time its waits"
-    )
-    bench.add_argument(
-        "--device", action="append", help="such as GPU; may be repeated (default: all present)"
-    )
-    bench.add_argument(
-        "--megabytes", type=float, metavar="N", help="first grow the data to this size, in a copy"
-    )
+    add = bench.add_argument
+    add("source", nargs="*", metavar="SOURCE", help=f"{_SOURCE} (default: the samples)")
+    add("--out", required=True, type=Path, metavar="DIR", help="for results.csv and throughput.png")
+    add("--quick", action="store_true", help="fewer and shorter runs")
+    add("--explain", action="store_true", help="add the machine's limit, stage times and sweeps")
+    add("--feed", action="store_true", help="also train a small model, and time its waits")
+    add("--device", action="append", help="such as GPU; may be repeated (default: all present)")
+    add("--megabytes", type=float, metavar="N", help="first grow the data to this size, in a copy")
 
     repair = commands.add_parser("repair", help="copy the sound records of a damaged file")
     repair.add_argument("source", nargs="+", metavar="SOURCE", help=_SOURCE)
@@ -128,7 +107,6 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument(
             "--skip-damaged", action="store_true", help="pass over damaged records, and count them"
         )
-    return parser
 
 
 def _picture_file(text: str) -> Path:

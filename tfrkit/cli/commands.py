@@ -32,13 +32,14 @@ def doctor(options: Namespace) -> int:
     failures = 0
     for finding in examine():
         print(line(finding), flush=True)
-        failures += finding.state == "FAIL"
+        if finding.state == "FAIL":
+            failures += 1
     print(f"\n{counted(failures, 'thing')} to mend." if failures else "\nReady. Run: tfrkit lab")
-    return int(bool(failures))
+    return 1 if failures else 0
 
 
 def exercises(options: Namespace) -> None:
-    from tfrkit.exercises.diary import CORRECT, standing
+    from tfrkit.exercises.history import CORRECT, standing
 
     rows = standing()
     if options.json:
@@ -54,9 +55,9 @@ def export(options: Namespace) -> None:
 
 
 def pack(options: Namespace) -> None:
-    from tfrkit.workshop import packing
+    from tfrkit.workshop import packs
 
-    written, kept = packing.pack(options.dir.expanduser(), options.solved)
+    written, kept = packs.pack(options.dir.expanduser(), options.solved)
     print(f"Wrote {counted(len(written), 'file')} to {printable(str(options.dir))}.")
     if kept:
         print(f"These exist, and were kept as they are: {listing(kept, 30)}.")
@@ -82,7 +83,7 @@ def inspect(options: Namespace) -> int:
             print("tfrkit: the files have errors; leave out --code to see them", file=sys.stderr)
     else:
         print(json.dumps(report.as_dict(), indent=1) if options.json else report)
-    return int(not report.sound)
+    return 0 if report.sound else 1
 
 
 def repair(options: Namespace) -> None:
@@ -90,9 +91,7 @@ def repair(options: Namespace) -> None:
 
 
 def convert(options: Namespace) -> None:
-    settings = {
-        name: getattr(options, name) for name in ("kind", "resize", "shards", "compression")
-    }
+    settings = {x: getattr(options, x) for x in ("kind", "resize", "shards", "compression")}
     print(tfrkit.convert(options.folder, options.out, **settings))
 
 
@@ -119,7 +118,7 @@ def show(options: Namespace) -> None:
 def bench(options: Namespace) -> None:
     source = _open(options, one_size=True) if options.source else None
     _require_writable(out := options.out.expanduser())
-    from tfrkit.cli.racing import write_report
+    from tfrkit.cli.bench_report import write_report
 
     write_report(out, source, options)
 
@@ -138,6 +137,5 @@ def _require_writable(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        raise Error(
-            f"results cannot be written here ({error.strerror}).", cure="Change --out.", path=folder
-        ) from None
+        cause = f"results cannot be written here ({error.strerror})."
+        raise Error(cause, cure="Change --out.", path=folder) from None

@@ -12,8 +12,8 @@ from tfrkit import samples, views
 from tfrkit.errors import Error
 from tfrkit.inference import Ambiguous
 from tfrkit.inspection.display import named_pictures
+from tfrkit.layouts import Layout
 from tfrkit.layouts.image_files import as_colours
-from tfrkit.layouts.layout import Layout
 from tfrkit.records.shards import Shard
 from tfrkit.views.sheet import Row, Sheet
 

@@ -1,1 +1,1 @@
-"""From a folder of pictures to TFRecord files. No TensorFlow."""
+"""From a folder of images to TFRecord files. No TensorFlow."""

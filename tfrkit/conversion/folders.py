@@ -45,7 +45,7 @@ def files_in(folder: Path, left_out: LeftOut, above: tuple[Path, ...] = ()) -> I
 
 
 def by_folder(folder: Path, pictures: list[Path]) -> dict[str, list[Path]]:
-    """The pictures below each sub-folder. Those that lie in `folder` itself are under ""."""
+    """The images below each sub-folder. Those that lie in `folder` itself are under ""."""
     groups = defaultdict(list)
     for path in pictures:
         parts = path.relative_to(folder).parts
@@ -53,18 +53,15 @@ def by_folder(folder: Path, pictures: list[Path]) -> dict[str, list[Path]]:
     return dict(groups)
 
 
-def kind_of(folder: Path, groups: dict[str, list[Path]]) -> str:
+def detect_kind(folder: Path, groups: dict[str, list[Path]]) -> str:
     folders = [name for name in groups if name]
     if len(folders) < 2:
         return "domain"
     if all(set(key_names.words(name)) & _SPLITS for name in folders) and not _named_as_pair(
         folders
     ):
-        raise Error(
-            f"{listing(folders)} look like splits, not classes.",
-            cure='Convert each by itself, or pass kind="classes" (--kind classes).',
-            path=folder,
-        )
+        cure = 'Convert each by itself, or pass kind="classes" (--kind classes).'
+        raise Error(f"{listing(folders)} look like splits, not classes.", cure=cure, path=folder)
     if len(folders) > 2:
         return "classes"
     first, second = ({_stem(folder / name, path) for path in groups[name]} for name in folders)
@@ -81,9 +78,8 @@ def kind_of(folder: Path, groups: dict[str, list[Path]]) -> str:
 
 
 def is_mask_folder(name: str) -> bool:
-    return key_names.like_a_mask(name) or bool(
-        {"annotations", "trimaps"} & set(key_names.words(name))
-    )
+    words = set(key_names.words(name))
+    return key_names.like_a_mask(name) or bool(words & {"annotations", "trimaps"})
 
 
 def _is_second(name: str) -> bool:
@@ -108,11 +104,8 @@ def paired(
     """The two folders' names, input before target, and their files matched by name."""
     folders = sorted(filter(None, groups), key=_is_second)
     if len(folders) != 2:
-        raise Error(
-            f"pairs need exactly two sub-folders of pictures, not {listing(folders)}.",
-            cure="Name the folder that holds the two.",
-            path=folder,
-        )
+        cause = f"pairs need exactly two sub-folders of pictures, not {listing(folders)}."
+        raise Error(cause, cure="Name the folder that holds the two.", path=folder)
     stems: dict[str, tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
     for side, name in enumerate(folders):
         for path in groups[name]:
@@ -125,9 +118,6 @@ def paired(
             why = "several files have its name" if first and second else "it has no partner"
             left_out += [(path, why) for path in first + second]
     if not pairs:
-        raise Error(
-            f"no file of {listing(folders)} has a namesake in the other.",
-            cure="Rename them.",
-            path=folder,
-        )
+        cause = f"no file of {listing(folders)} has a namesake in the other."
+        raise Error(cause, cure="Rename them.", path=folder)
     return folders, pairs

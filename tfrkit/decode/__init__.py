@@ -10,15 +10,13 @@ from typing import Any
 
 from tfrkit._tensorflow import Batch, tf
 from tfrkit.decode.image_decoders import stored_pixels
-from tfrkit.layouts.features import Boxes, Feature, Scalar, Values
-from tfrkit.layouts.images import Image, Picture
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Boxes, Feature, Image, Layout, Picture, Scalar, Values
 
 __all__ = ["decode_batch", "decode_example", "feature_spec"]
 
 # No Python control flow here depends on a tensor's value, so AutoGraph would only cost time.
 # Compare with tf.equal: in the queue's graph, `==` asks whether two tensors are the same object.
-_as_written = tf.autograph.experimental.do_not_convert
+_no_autograph = tf.autograph.experimental.do_not_convert
 
 
 def feature_spec(layout: Layout) -> dict[str, Any]:
@@ -34,21 +32,21 @@ def batch_spec(layout: Layout, count: int | None) -> dict[str, tf.TensorSpec]:
     return {f.name: tf.TensorSpec([count, *f.output_shape], f.output_dtype) for f in layout.outputs}
 
 
-@_as_written
+@_no_autograph
 def decode_example(layout: Layout, record: tf.Tensor) -> Batch:
     """Parse and decode one record."""
     parsed = tf.io.parse_single_example(record, feature_spec(layout))
     return {feature.name: decode_feature(feature, parsed) for feature in layout.outputs}
 
 
-@_as_written
+@_no_autograph
 def decode_batch(layout: Layout, records: tf.Tensor) -> Batch:
     """Parse a vector of records with one op, and decode them."""
     parsed = tf.io.parse_example(records, feature_spec(layout))
     return {feature.name: decode_feature(feature, parsed) for feature in layout.outputs}
 
 
-@_as_written
+@_no_autograph
 def decode_feature(feature: Feature, parsed: Batch) -> tf.Tensor:
     """One entry of the result, from one parsed example or a batch of them."""
     if isinstance(feature, Picture) and feature.one_at_a_time:
@@ -56,7 +54,7 @@ def decode_feature(feature: Feature, parsed: Batch) -> tf.Tensor:
         rank_of_one = 0 if data.dtype == tf.string else 1  # A byte string, or a list of numbers.
         if data.shape.rank > rank_of_one:
             return tf.map_fn(
-                _as_written(partial(decode_feature, feature)),
+                _no_autograph(partial(decode_feature, feature)),
                 {key: parsed[key] for key in feature.stored},
                 fn_output_signature=tf.TensorSpec(feature.output_shape, feature.output_dtype),
             )

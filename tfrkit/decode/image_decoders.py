@@ -6,9 +6,8 @@ import numpy as np
 
 from tfrkit._tensorflow import Batch, hide_first_notices, tf
 from tfrkit.errors import Error
-from tfrkit.layouts import image_files
+from tfrkit.layouts import Picture, image_files
 from tfrkit.layouts.formats import source_of
-from tfrkit.layouts.images import Picture
 from tfrkit.records.limits import PIXELS
 
 

@@ -4,20 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tfrkit.exercises.checking import check
-    from tfrkit.exercises.exporting import export
-    from tfrkit.exercises.helping import hint, progress, solution
-    from tfrkit.exercises.merging import merge
+    from tfrkit.exercises.assistance import hint, progress, solution
+    from tfrkit.exercises.checker import check
+    from tfrkit.exercises.class_results import merge
+    from tfrkit.exercises.exports import export
 
 __all__ = ["check", "export", "hint", "merge", "progress", "solution"]
 
-_HOMES = {"check": "checking", "export": "exporting", "merge": "merging"}
+_MODULES = {"check": "checker", "export": "exports", "merge": "class_results"}
 
 
 def __getattr__(name: str) -> Any:
     # Only a check needs TensorFlow.
     if name in __all__:
-        return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'helping')}"), name)
+        return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'assistance')}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

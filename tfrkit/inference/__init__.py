@@ -7,8 +7,7 @@ from tfrkit.errors import Error, listing, located, times, warn
 from tfrkit.inference.candidates import Inference, infer
 from tfrkit.inference.contents import Contents
 from tfrkit.inference.survey import Survey
-from tfrkit.layouts.features import Scalar
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout, Scalar
 from tfrkit.records.example import Record
 from tfrkit.records.shards import Shard
 

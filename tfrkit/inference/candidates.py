@@ -11,11 +11,7 @@ from tfrkit.inference.contents import Contents
 from tfrkit.inference.hints import as_hint, from_hint
 from tfrkit.inference.recognition import Reading
 from tfrkit.inference.survey import Survey
-from tfrkit.layouts import text_form
-from tfrkit.layouts.images import Picture
-from tfrkit.layouts.layout import Layout
-
-_MOST_CANDIDATES = 6
+from tfrkit.layouts import Layout, Picture, text_form
 
 
 @dataclass(frozen=True)
@@ -33,14 +29,12 @@ def infer(survey: Survey, hint: str | None = None) -> Inference:
     if survey.payload != "Example":
         return Inference(error=_not_examples(survey))
     certain = {key: r.options[0] for key, r in contents.readings.items() if r.certain}
-    # Beside a sure picture, a doubtful one holds things up only if its name says that it is one.
+    # Beside a sure image, a doubtful one holds things up only if its name says that it is one.
     doubtful = [r for r in contents.readings.values() if not r.certain and not (certain and r.weak)]
     guessed = [reading for reading in doubtful if reading.options]
     if hint is not None:
         certain |= from_hint(hint, contents, [reading.key for reading in guessed or doubtful])
-        guessed = [
-            reading for reading in guessed if reading.key not in certain and not reading.weak
-        ]
+        guessed = [r for r in guessed if r.key not in certain and not r.weak]
     elif contents.classic:
         return Inference(contents.classic)
     if guessed:
@@ -49,9 +43,7 @@ def infer(survey: Survey, hint: str | None = None) -> Inference:
         return Inference(*compose(contents, certain))
     if doubtful:
         key, doubt = doubtful[0].key, doubtful[0].doubt
-        cure = (
-            "Write the file again, with one JPEG or PNG under a key, or raw pixels and their size."
-        )
+        cure = "Write the file again, with one JPEG or PNG to a key, or raw pixels and their size."
         return Inference(error=Error(f'"{key}" {doubt}.', cure=cure, key=key))
     features = [plain_feature(key, contents) for key in sorted(contents.tallies)[:3]]
     some = [feature for feature in features if not isinstance(feature, str)]
@@ -80,13 +72,13 @@ def _not_examples(survey: Survey) -> Error:
 def _candidates(
     contents: Contents, certain: dict[str, Picture], guessed: list[Reading], named: bool
 ) -> Inference:
-    """The largest picture leads, and each of the others takes the shape that goes best with it."""
+    """The largest image leads, and each of the others takes the shape that goes best with it."""
     leader = max(guessed, key=lambda reading: _length(reading, contents))
     plainest = [x for x in leader.options if x.shape[0] == x.shape[1] and x.shape[2] in (1, 3)]
     plainest = [x for x in plainest if x.dtype in ("uint8", leader.options[0].dtype)]
     offered = dict.fromkeys([*leader.options[:3], *plainest, *leader.options[3:]])
     candidates = {}
-    for option in list(offered)[: _MOST_CANDIDATES + 2 * bool(leader.sizes)]:
+    for option in list(offered)[: 8 if leader.sizes else 6]:
         chosen = {
             r.key: option if r is leader else min(r.options, key=lambda x: _unlike(x, option))
             for r in guessed

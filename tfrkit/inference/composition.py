@@ -1,4 +1,4 @@
-"""A whole layout from the pictures of a survey: with masks, boxes, the label and the rest."""
+"""A whole layout from the images of a survey: with masks, boxes, the label and the rest."""
 
 import math
 from collections.abc import Mapping
@@ -12,9 +12,7 @@ from tfrkit.errors import Error
 from tfrkit.inference import key_names
 from tfrkit.inference.contents import Contents
 from tfrkit.inference.tallies import PictureTally, Tally
-from tfrkit.layouts.features import Boxes, Feature, Scalar, Values
-from tfrkit.layouts.images import Encoded, Mask, Picture
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Boxes, Encoded, Feature, Layout, Mask, Picture, Scalar, Values
 from tfrkit.records.example import is_text
 
 _ROOM, _LONGEST_PADDED, _MOST_CLASSES = 100, 10_000, 64
@@ -47,15 +45,9 @@ def compose(contents: Contents, chosen: Mapping[str, Picture]) -> tuple[Layout, 
 
 def _rank(picture: Picture, contents: Contents) -> tuple[Any, ...]:
     key = picture.key
-    secondary = (
-        isinstance(picture, Mask) or key_names.like_a_mask(key) or key_names.like_classes(key)
-    )
-    return (
-        secondary,
-        key != "image",
-        -contents.tallies[key].present,
-        not key_names.like_a_picture(key),
-    )
+    secondary = picture.holds_classes or key_names.like_a_mask(key) or key_names.like_classes(key)
+    present = contents.tallies[key].present
+    return secondary, key != "image", -present, not key_names.like_a_picture(key)
 
 
 def _fitted(picture: Picture, tally: PictureTally) -> Picture:
@@ -82,7 +74,7 @@ def _as_mask(picture: Picture, main: Picture, contents: Contents) -> Picture:
     mask = Mask(key, (*picture.shape[:2], 1), format=picture.format, dtype=picture.dtype)
     if key_names.like_a_mask(key):
         return mask
-    # A "label" may as well be a sharper picture, or a palette PNG a mere drawing.
+    # A "label" may as well be a sharper image, or a palette PNG a mere drawing.
     if key_names.like_classes(key) or (
         modes == {("png", "palette")} and not key_names.like_a_picture(key)
     ):
@@ -102,14 +94,10 @@ def _room(count: float) -> int:
 def _boxes(tallies: Mapping[str, Tally]) -> list[Feature]:
     def in_fractions(key: str) -> bool:
         tally = tallies.get(key)
-        if (
-            not tally
-            or tally.dtype not in ("float32", None)
-            or tally.mixed_types
-            or tally.not_finite
-        ):
+        if not tally or tally.mixed_types or tally.not_finite:
             return False
-        return tally.values.low > -0.5 and tally.values.high < 1.5
+        is_in_range = tally.values.low > -0.5 and tally.values.high < 1.5
+        return tally.dtype in ("float32", None) and is_in_range
 
     found: list[Feature] = []
     for key in sorted(tallies):
@@ -120,14 +108,14 @@ def _boxes(tallies: Mapping[str, Tally]) -> list[Feature]:
             continue
         if "ymin" in key and all(map(in_fractions, corners)):
             found.append(Boxes(name, _room(most), key=key.replace("ymin", "{}")))
-        elif key_names.words(key)[-1:] == ["bbox"] and not most % 4 + tallies[key].counts.low % 4:
+        elif key_names.words(key)[-1:] == ["bbox"] and most % 4 == tallies[key].counts.low % 4 == 0:
             # Only TFDS's word for it says in which order the corners come.
             found.append(Boxes(name, _room(most / 4), key=key))
     return found
 
 
 def plain_feature(key: str, contents: Contents) -> Feature | str:
-    """A key that is no picture as a feature, or the reason why it cannot be one."""
+    """A key that is no image as a feature, or the reason why it cannot be one."""
     tally = contents.tallies[key]
     dtype, counts = tally.dtype, tally.counts
     if not key_names.can_be_read(key):

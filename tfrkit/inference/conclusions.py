@@ -1,7 +1,7 @@
 """The problems that only the totals show."""
 
 from tfrkit.inference.contents import Contents
-from tfrkit.inference.problems import Place
+from tfrkit.inference.problems import Place, Problem
 from tfrkit.inference.tallies import kind_name
 
 _ODD_CURES = {
@@ -22,17 +22,13 @@ def draw_conclusions(contents: Contents) -> None:
         if tally.not_finite:
             warn(("nan", key), f'"{key}" holds NaN or infinity.', "Replace it before training.")
         if absent := contents.count - tally.present:
-            alone = list(contents.readings) == [key]
-            problems.add_all(
-                ("absent", key),
-                "error" if alone else "warning",
-                tally.absent_from or [whole_file],
-                absent,
-                f'the key "{key}" is missing.',
-                "Write the file again without those records."
-                if alone
-                else "Give it a default when parsing, as the inferred layout does where it can.",
-            )
+            severity = "warning"
+            cure = "Give it a default when parsing, as the inferred layout does where it can."
+            if list(contents.readings) == [key]:  # The only image.
+                severity, cure = "error", "Write the file again without those records."
+            cause, places = f'the key "{key}" is missing.', tally.absent_from or [whole_file]
+            problems.put(("absent", key), Problem(severity, cause, cure, places, absent))
+
     known = contents.classic or contents.given
     resized = [picture.key for picture in known.pictures if picture.resize] if known else []
     for key, pictures in contents.pictures.items():
@@ -41,9 +37,8 @@ def draw_conclusions(contents: Contents) -> None:
             usual = kind_name(pictures.kinds.most_common(1)[0][0])
             cause = f'"{key}" is of the kind {kind_name(kind)}, where most are {usual}.'
             cure = _ODD_CURES.get(kind[0], _ODD_CURES[""])
-            problems.add_all(
-                ("odd", key, kind), "warning", pictures.places[kind], count, cause, cure
-            )
+            places = pictures.places[kind]
+            problems.put(("odd", key, kind), Problem("warning", cause, cure, places, count))
         if pictures.mixed_sizes and reading.certain and key not in resized:
             heights, widths = pictures.heights, pictures.widths
             warn(

@@ -1,13 +1,11 @@
-"""What the records of a survey hold: totals for every key, and a check of every picture."""
+"""What the records of a survey hold: totals for every key, and a check of every image."""
 
 from tfrkit.errors import Error, about_key, times
 from tfrkit.inference import key_names, named_layouts
 from tfrkit.inference.problems import MOST_LISTED, Place, Problems
 from tfrkit.inference.recognition import Reading, recognise, reconciled
 from tfrkit.inference.tallies import Labels, PictureTally, Tally
-from tfrkit.layouts import image_files
-from tfrkit.layouts.images import Picture
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout, Picture, image_files
 from tfrkit.records.example import Record
 from tfrkit.records.limits import PastLimit
 
@@ -18,7 +16,7 @@ TYPE_NAMES = {"string": "bytes", "float32": "float", "int64": "int64", None: Non
 class Contents:
     """The first records are held back until they have shown what each key is.
 
-    With `decode`, every picture file is decoded. With a `layout`, every record must fit it.
+    With `decode`, every image file is decoded. With a `layout`, every record must fit it.
     """
 
     def __init__(self, *, decode: bool, layout: Layout | None = None) -> None:
@@ -40,18 +38,15 @@ class Contents:
 
     def add(self, place: Place, record: Record, lists: Record, size: int) -> None:
         if self._waiting is None:
-            return self._count(place, record, lists)
+            self._count(place, record, lists)
+            return
         self._waiting.append((place, record, lists))
         self._waiting_bytes += size
         if len(self._waiting) >= _FIRST_RECORDS or self._waiting_bytes > _FIRST_BYTES:
-            self._begin()
-        return None
+            self.flush()
 
-    def finish(self) -> None:
-        """After the last record."""
-        self._begin()
-
-    def _begin(self) -> None:
+    def flush(self) -> None:
+        """Recognise the keys of the records that were held back, and count those records."""
         waiting, self._waiting = self._waiting or [], None
         if not waiting:
             return
@@ -59,7 +54,7 @@ class Contents:
         keys = sorted({key for record in self.first for key in record})[:_MOST_KEYS]
         found = {key: reading for key in keys if (reading := recognise(key, self.first))}
         self.given = self.given and self.given.adapted(self.first[0])
-        self.classic, self.readings = named_layouts.told(
+        self.classic, self.readings = named_layouts.settle_readings(
             self.start.file, self.first, reconciled(found, self.first[0]), self.given
         )
         for key, reading in self.readings.items():
@@ -115,12 +110,9 @@ class Contents:
 
     def _check(self, reading: Reading, picture: Picture, place: Place, record: Record) -> None:
         dtype, values = record[reading.key]
-        # Most files hold raw pictures of one size, for which the length says it all.
-        if (
-            dtype == "string"
-            and len(values) == 1
-            and len(values[0]) == self._fixed.get(reading.key)
-        ):
+        # Most files hold raw images of one size, for which the length says it all.
+        usual_length = self._fixed.get(reading.key)
+        if dtype == "string" and len(values) == 1 and len(values[0]) == usual_length:
             return
         try:
             picture.check_keys(record)
@@ -150,19 +142,11 @@ class Contents:
         if len(places := tally.places.setdefault(kind, [])) < MOST_LISTED:
             places.append(place)
         if header.turned:
-            self.problems.add(
-                ("turned", key),
-                "warning",
-                place,
-                f'"{key}" has an EXIF rotation, which TensorFlow ignores, so it is read turned.',
-                "If its labels are for the upright picture, write it again with `tfrkit convert`.",
-            )
+            cause = f'"{key}" has an EXIF rotation, which TensorFlow ignores, so it is read turned.'
+            cure = "If its labels are for the upright image, write it again with `tfrkit convert`."
+            self.problems.add(("turned", key), "warning", place, cause, cure)
         stated = reading.sizes.read(record)[:2] if reading.sizes else (0, 0)
         if any(stated) and stated != header[1:3]:
-            self.problems.add(
-                ("stated", key),
-                "warning",
-                place,
-                f'"{key}" decodes to {times(header[1:3])}, but the record says {times(stated)}.',
-                "The decoded size is used. Check any boxes that were scaled by the stored one.",
-            )
+            cause = f'"{key}" decodes to {times(header[1:3])}, but the record says {times(stated)}.'
+            cure = "The decoded size is used. Check any boxes that were scaled by the stored one."
+            self.problems.add(("stated", key), "warning", place, cause, cure)

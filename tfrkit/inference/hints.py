@@ -9,8 +9,8 @@ import numpy as np
 from tfrkit.errors import Error, listing, suggestion
 from tfrkit.inference.contents import Contents
 from tfrkit.inference.recognition import Reading
+from tfrkit.layouts import Picture, Raw
 from tfrkit.layouts.formats import RAW_DTYPES
-from tfrkit.layouts.images import Picture, Raw
 from tfrkit.layouts.text_form import SHAPE_HINT
 
 _FORMATS = {"raw": "raw", "float_list": "list", "int64_list": "list"}
@@ -19,9 +19,10 @@ _FORMATS = {"raw": "raw", "float_list": "list", "int64_list": "list"}
 def as_hint(pictures: Mapping[str, Picture]) -> str:
     def words(picture: Picture) -> str:
         sides = [n if isinstance(n, int) else "HW"[i] for i, n in enumerate(picture.shape)]
-        shape = "x".join(map(str, sides))
-        typed = picture.format == "raw" and picture.dtype != "uint8"
-        return shape + f":{picture.dtype}" * typed + ":channels_first" * picture.channels_first
+        text = "x".join(map(str, sides))
+        if picture.format == "raw" and picture.dtype != "uint8":
+            text += f":{picture.dtype}"
+        return f"{text}:channels_first" if picture.channels_first else text
 
     each = {key: words(picture) for key, picture in pictures.items()}
     if len(set(each.values())) == 1:
@@ -30,21 +31,18 @@ def as_hint(pictures: Mapping[str, Picture]) -> str:
 
 
 def from_hint(text: str, contents: Contents, open_keys: list[str]) -> dict[str, Picture]:
-    """The picture for each key that the hint names. One without a key is for all `open_keys`."""
+    """The image for each key that the hint names. One without a key is for all `open_keys`."""
     pictures = {}
     for item in text.split(","):
         key, _, words = item.strip().rpartition("=")
         if key and key not in contents.tallies:
             known = listing(contents.tallies)
-            raise Error(
-                f'no record has "{key}", only {known}.', cure=suggestion(key, contents.tallies)
-            )
+            cause = f'no record has "{key}", only {known}.'
+            raise Error(cause, cure=suggestion(key, contents.tallies))
         raw = [key for key, reading in contents.readings.items() if reading.encoding in _FORMATS]
         if not (keys := [key] if key else open_keys or raw):
-            raise Error(
-                f'"{text}" describes raw pixels, and no key is known to hold any.',
-                cure=f'Leave the layout out, or name the key: "KEY={words}".',
-            )
+            cause = f'"{text}" describes raw pixels, and no key is known to hold any.'
+            raise Error(cause, cure=f'Leave the layout out, or name the key: "KEY={words}".')
         for key in keys:
             pictures[key] = _picture(key, words, contents)
     return pictures
@@ -64,19 +62,16 @@ def _picture(key: str, text: str, contents: Contents) -> Picture:
         elif word == "channels_first":
             options[word] = True
         else:
-            raise Error(
-                f'"{word}" is not a shape such as 28x28x1, a dtype or "channels_first".',
-                cure=suggestion(word, [*RAW_DTYPES, "channels_first"]),
-            )
+            cause = f'"{word}" is not a shape such as 28x28x1, a dtype or "channels_first".'
+            raise Error(cause, cure=suggestion(word, [*RAW_DTYPES, "channels_first"]))
     record = next(
         (x for x in contents.first if key in x and x[key].dtype == stored and x[key].values), None
     )
     size = shape[:2]
     if not all(isinstance(side, int) for side in size):
         if not reading.sizes or not record:
-            raise Error(
-                f'no key gives the size of "{key}".', cure="Give it in numbers, as in 28x28x1."
-            )
+            cause = f'no key gives the size of "{key}".'
+            raise Error(cause, cure="Give it in numbers, as in 28x28x1.")
         shape[:2], size = reading.sizes[:2], list(reading.sizes.read(record)[:2])
         options.setdefault("channels_first", reading.sizes.channels_first)
     picture = Raw(key, (shape[0], shape[1], 1 if shape[2] is None else shape[2]), **options)

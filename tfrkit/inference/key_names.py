@@ -47,7 +47,7 @@ def of_objects(key: str) -> bool:
 
 
 def is_bookkeeping(key: str) -> bool:
-    """It describes how a picture is stored, and is of no use in a batch."""
+    """It describes how an image is stored, and is of no use in a batch."""
     return bool(set(words(key)[-1:]) & _BOOKKEEPING)
 
 
@@ -74,7 +74,7 @@ def stated_dtype(key: str, record: Record) -> str | None:
 
 
 class Sizes(NamedTuple):
-    """Where a record states a picture's size: each is a key, or a place such as "shape[0]"."""
+    """Where a record states an image's size: each is a key, or a place such as "shape[0]"."""
 
     height: str
     width: str
@@ -87,11 +87,8 @@ class Sizes(NamedTuple):
 
     def read(self, record: Record) -> tuple[int, int, int]:
         """0 for what the record lacks."""
-        return (
-            _number(self.height, record),
-            _number(self.width, record),
-            _number(self.depth, record),
-        )
+        height, width, depth = (_number(side, record) for side in self[:3])
+        return height, width, depth
 
 
 def _number(side: str | None, record: Record) -> int:

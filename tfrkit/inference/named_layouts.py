@@ -9,20 +9,19 @@ from tfrkit import layouts, samples
 from tfrkit.errors import Error
 from tfrkit.inference.recognition import Reading, planes_doubt
 from tfrkit.inference.shape_guesses import Guess, like_colours
-from tfrkit.layouts.features import Note
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout, Note
 from tfrkit.layouts.named import WITHOUT_ARGUMENTS
 from tfrkit.records.example import Record
 
 RESIZED_KEY = "image/resized"
-"""Where `convert` notes the size that it gave a domain's pictures, such as "72x72"."""
+"""Where `convert` notes the size that it gave a domain's images, such as "72x72"."""
 _TRIPLETS = (
     "is read as triplets, three grey 64×64 patches that are then halved, going by its key and "
     "length alone. If it is a colour picture, pass the layout 64x64x3"
 )
 
 
-def told(
+def settle_readings(
     path: str, records: Sequence[Record], readings: dict[str, Reading], given: Layout | None
 ) -> tuple[Layout | None, dict[str, Reading]]:
     """The named layout, if any, and the readings with all that it or a given layout settles."""
@@ -41,9 +40,8 @@ def told(
             doubt = _TRIPLETS
         elif not known and layout and layout.name == "cifar10":
             doubt = planes_doubt(Guess(32, 32, 3, "uint8"), _values(records, 3072))
-        settled[picture.key] = replace(
-            reading, options=[picture], certain=True, doubt=doubt, weak=False
-        )
+        reading = replace(reading, options=[picture])
+        settled[picture.key] = replace(reading, certain=True, doubt=doubt, weak=False)
     return None if given else layout, settled
 
 
@@ -71,11 +69,9 @@ def _fits(layout: Layout, records: Sequence[Record], readings: dict[str, Reading
     notes = {feature.key for feature in layout.features if isinstance(feature, Note)}
     if any(set(record) - notes - set(layout.stored) for record in records):
         return False
-    for picture in layout.pictures:  # A picture file or a tensor can have just the right length.
-        if (
-            picture.format == "raw"
-            and getattr(readings.get(picture.key), "encoding", "raw") != "raw"
-        ):
+    for picture in layout.pictures:  # An image file or a tensor can have just the right length.
+        reading = readings.get(picture.key)
+        if picture.format == "raw" and reading and reading.encoding != "raw":
             return False
     if not _holds(layout, records):
         return False

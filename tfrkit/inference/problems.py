@@ -62,10 +62,8 @@ class Problems:
             problem.places.append(place)
         return problem
 
-    def add_all(
-        self, kind: Hashable, severity: str, places: list[Place], count: int, cause: str, cure: str
-    ) -> None:
-        self._by_kind[kind] = Problem(severity, cause, cure, places, count)
+    def put(self, kind: Hashable, problem: Problem) -> None:
+        self._by_kind[kind] = problem
 
     def add_error(self, kind: Hashable, place: Place, error: Error) -> None:
         self.add(kind, "error", place, error.cause, error.cure)

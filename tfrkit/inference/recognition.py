@@ -1,4 +1,4 @@
-"""Which keys hold pictures, and of what kind. The bytes decide; names only break ties."""
+"""Which keys hold images, and of what kind. The bytes decide; names only break ties."""
 
 import re
 from collections import Counter
@@ -13,11 +13,10 @@ from tfrkit.errors import Error
 from tfrkit.inference import key_names, shape_guesses
 from tfrkit.inference.key_names import Sizes
 from tfrkit.inference.shape_guesses import Guess
-from tfrkit.layouts import image_files
+from tfrkit.layouts import Encoded, Mask, Picture, Raw, image_files
 from tfrkit.layouts.formats import RAW_DTYPES
-from tfrkit.layouts.images import Encoded, Mask, Picture, Raw
 from tfrkit.records.example import Record, is_text
-from tfrkit.records.tensors import parse_tensor
+from tfrkit.records.tensor_proto import parse_tensor
 
 _LOOKED_AT, _FEWEST = 6, 64
 _LISTS = {"float32": "float_list", "int64": "int64_list"}
@@ -37,11 +36,11 @@ class Reading:
     doubt: str = ""
     """Why the file does not tell, or what a certain reading may still have wrong."""
     weak: bool = False
-    """Nothing but its length says that this is a picture at all."""
+    """Nothing but its length says that this is an image at all."""
 
 
 def recognise(key: str, records: Sequence[Record]) -> Reading | None:
-    """From the first records that have the key. None if it is not a picture."""
+    """From the first records that have the key. None if it is not an image."""
     records = [record for record in records if key in record and len(record[key].values)]
     if not records or not key_names.can_be_read(key):
         return None
@@ -64,14 +63,10 @@ def recognise(key: str, records: Sequence[Record]) -> Reading | None:
         return Reading(key, encoding, [Encoded(key)], True, sizes)
     for start, name in _FOREIGN.items():
         if all(value.startswith(start) for value in values):
-            return Reading(
-                key, name, doubt=f"is in the {name} format, which TensorFlow cannot decode"
-            )
-    if (
-        key_names.like_a_picture(key)
-        and all(map(_BASE64.fullmatch, values))
-        and len(set(values[0])) > 32
-    ):
+            doubt = f"is in the {name} format, which TensorFlow cannot decode"
+            return Reading(key, name, doubt=doubt)
+    is_base64 = all(map(_BASE64.fullmatch, values)) and len(set(values[0])) > 32
+    if is_base64 and key_names.like_a_picture(key):
         return Reading(key, "base64", doubt="is base64 text, for tf.io.decode_base64")
     tensors = [x for x in map(parse_tensor, values) if x is not None]
     if 2 * len(tensors) >= len(values):
@@ -82,7 +77,7 @@ def recognise(key: str, records: Sequence[Record]) -> Reading | None:
 
 
 def _encoding(values: Sequence[bytes]) -> str | None:
-    """Raw pixels can start like a picture file, but they do not go on like one."""
+    """Raw pixels can start like an image file, but they do not go on like one."""
     starts = Counter(filter(None, map(image_files.encoding_of, values)))
     for value in values if starts else ():
         with suppress(Error):
@@ -122,10 +117,8 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> Reading 
     dtype = listed or key_names.stated_dtype(key, records[0])
 
     def picture(guess: Guess, sides: Sequence[Any]) -> Raw:
-        shape = (sides[0], sides[1], guess.channels)
-        return Raw(
-            key, shape, format=format, dtype=guess.dtype, channels_first=guess.channels_first
-        )
+        shape, planar = (sides[0], sides[1], guess.channels), guess.channels_first
+        return Raw(key, shape, format=format, dtype=guess.dtype, channels_first=planar)
 
     for sizes in key_names.sizes_for(key, records[0]):
         stated = [(sizes.read(record), record) for record in records]
@@ -202,7 +195,7 @@ def planes_doubt(guess: Guess, samples: Sequence[bytes]) -> str:
 def reconciled(readings: dict[str, Reading], record: Record) -> dict[str, Reading]:
     """Each key's reading, in the light of the others'."""
     if not all(reading.weak for reading in readings.values()):
-        # Beside a true picture, a list is more likely an embedding than a second one.
+        # Beside a true image, a list is more likely an embedding than a second one.
         readings = {k: r for k, r in readings.items() if not r.weak or r.encoding == "raw"}
     fitted = {}
     for key, reading in readings.items():
@@ -210,7 +203,7 @@ def reconciled(readings: dict[str, Reading], record: Record) -> dict[str, Readin
             with suppress(Error, IndexError, AttributeError):
                 size = image_files.size_of(record[key].values[0])
                 fitted[key] = size == reading.sizes.read(record)[:2]
-    # One size stated for a pair of two sizes belongs to the picture that it fits.
+    # One size stated for a pair of two sizes belongs to the image that it fits.
     claimed = {r.sizes for key, r in readings.items() if fitted.get(key, True)}
     return {
         key: replace(r, sizes=None) if not fitted.get(key, True) and r.sizes in claimed else r

@@ -37,7 +37,8 @@ def ranked(found: Sequence[Guess], samples: Sequence[bytes]) -> list[Guess]:
     odd = {dtype: _oddness(samples, dtype) for dtype in {guess.dtype for guess in found}}
 
     def score(guess: Guess) -> float:
-        rarity = 0.2 * abs(math.log2(guess.height / guess.width)) + 0.03 * guess.channels_first
+        rarity = 0.2 * abs(math.log2(guess.height / guess.width))
+        rarity += 0.03 if guess.channels_first else 0
         rarity += _CHANNELS.get(guess.channels, 0.2) + odd[guess.dtype]
         return roughness(guess, samples) + rarity
 
@@ -56,7 +57,7 @@ def _shapes(length: int, dtype: str) -> Iterator[Guess]:
 
 
 def plausible(samples: Sequence[bytes], dtype: str) -> bool:
-    """Whether the bytes, read as `dtype`, are numbers that a picture might hold."""
+    """Whether the bytes, read as `dtype`, are numbers that an image might hold."""
     if len(samples[0]) % (size := np.dtype(dtype).itemsize):
         return False
     if size == 1 or dtype in ("uint16", "int16"):

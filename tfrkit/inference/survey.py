@@ -47,7 +47,7 @@ class Survey:
         """What the first payload is that has no features."""
         for file, path in zip(self.files, paths, strict=True):
             self._read(file, path.origin if isinstance(path, Shard) else None)
-        contents.finish()
+        contents.flush()
         self._add_strays()
         draw_conclusions(contents)
 
@@ -57,7 +57,7 @@ class Survey:
 
     @property
     def mixed_sizes(self) -> list[str]:
-        """The keys whose pictures differ in size."""
+        """The keys whose images differ in size."""
         return [key for key, tally in self.contents.pictures.items() if tally.mixed_sizes]
 
     @property
@@ -130,7 +130,5 @@ class Survey:
 
     def _add_strays(self) -> None:
         """A record without features is a fault only among records that have them."""
-        for found in self._others.all() if self._kinds["other"] < self.records else ():
-            self.problems.add_all(
-                "stray", "error", found.places, found.count, found.cause, found.cure
-            )
+        if 0 < self._kinds["other"] < self.records:
+            self.problems.put("stray", self._others.all()[0])

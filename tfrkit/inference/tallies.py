@@ -11,12 +11,12 @@ from tfrkit.inference.problems import Place
 _MOST_CLASSES = 50_000
 
 Kind = tuple[str, str, int, bool]
-"""Of a picture file: its encoding, mode and bits, and whether it is animated."""
+"""Of an image file: its encoding, mode and bits, and whether it is animated."""
 
 
 def kind_name(kind: Kind) -> str:
     encoding, mode, bits, animated = kind
-    words = ["animated" * animated, f"{bits}-bit" * (bits == 16), mode, encoding.upper()]
+    words = ["animated" if animated else "", "16-bit" if bits == 16 else "", mode, encoding.upper()]
     return " ".join(filter(None, words))
 
 

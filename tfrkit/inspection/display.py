@@ -11,10 +11,8 @@ from tfrkit._util.markup import escaped, png_url
 from tfrkit.errors import Error, printable
 from tfrkit.inference.candidates import Inference
 from tfrkit.inspection.sections import Section
-from tfrkit.layouts import image_files
+from tfrkit.layouts import Layout, Mask, Picture, image_files
 from tfrkit.layouts.image_files import as_colours
-from tfrkit.layouts.images import Mask, Picture
-from tfrkit.layouts.layout import Layout
 from tfrkit.records.example import Record
 
 _SIDE, _IN_A_ROW, _MOST_ROWS = 80, 8, 8
@@ -56,13 +54,13 @@ def as_html(headline: str, sections: Sequence[Section], pictures: list[list[str]
 
 
 def thumbnails(inference: Inference, records: Sequence[Record]) -> list[list[str]]:
-    """Rows of a name and its pictures, as HTML."""
+    """Rows of a name and its images, as HTML."""
     rows = list(named_pictures(inference))[:_MOST_ROWS]
     return [[escaped(name), " ".join(_tags(picture, records))] for name, picture in rows]
 
 
 def named_pictures(inference: Inference) -> Iterator[tuple[str, Picture]]:
-    """The layout's pictures, or else one of each guess."""
+    """The layout's images, or else one of each guess."""
     layout: Layout | None = inference.layout
     for picture in layout.pictures if layout else ():
         yield picture.key, picture

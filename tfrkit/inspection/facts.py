@@ -1,5 +1,6 @@
 """A survey as plain dicts and lists: what `--json` prints, and what the text and table show."""
 
+from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
@@ -50,16 +51,16 @@ def _feature(key: str, contents: Contents) -> Facts:
 
 def _image(key: str, contents: Contents) -> Facts:
     reading, tally = contents.readings[key], contents.pictures[key]
-    encodings: dict[str, int] = {}
+    encodings = Counter[str]()
     for (encoding, *_), count in tally.kinds.items():
-        encodings[encoding] = encodings.get(encoding, 0) + count
+        encodings[encoding] += count
     # Size keys tell the sides even where the dtype is open, but perhaps not the channels.
-    told = reading.certain or (reading.sizes and len({x.shape for x in reading.options}) == 1)
+    has_shape = reading.certain or (reading.sizes and len({x.shape for x in reading.options}) == 1)
     sides = reading.certain or reading.sizes
     stated = reading.certain and not tally.kinds
     return {
         "encoding": max(encodings, key=encodings.__getitem__, default=reading.encoding),
-        "shape": list(tally.first_shape) if told and tally.first_shape else None,
+        "shape": list(tally.first_shape) if has_shape and tally.first_shape else None,
         "heights": tally.heights.ends if sides else None,
         "widths": tally.widths.ends if sides else None,
         "dtype": reading.options[0].dtype if stated and tally.first_shape else None,
@@ -72,9 +73,8 @@ def _labels(labels: Labels | None) -> Facts | None:
         return None
 
     def name(value: Any) -> str:
-        return (
-            value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(int(value))
-        )
+        is_text = isinstance(value, bytes)
+        return value.decode(errors="backslashreplace") if is_text else str(int(value))
 
     order = sorted(labels.counts, key=lambda value: (isinstance(value, bytes), value))
     return {

@@ -7,9 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from tfrkit._util.markup import literal
 from tfrkit.inference.survey import File
-from tfrkit.layouts.features import Feature
-from tfrkit.layouts.images import Mask, Picture
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout, Picture
 
 _PADDED = '''
 def padded(values, length, fill):
@@ -35,29 +33,22 @@ def class_numbers(png):
 
 
 def program(files: Sequence[File], layout: Layout, batch_size: int) -> str:
-    batch_first = not any(
-        None in f.lengths.values() or (isinstance(f, Picture) and f.one_at_a_time)
-        for f in layout.outputs
-    )
-    steps = [line for f in layout.outputs for line in _steps(f, batch_first)]
-    parse = "parse_example" if batch_first else "parse_single_example"
-    argument = "records" if batch_first else "record"
-    body = "\n".join(
-        [f"parsed = tf.io.{parse}({argument}, FEATURES)", "out = {}", *steps, "return out"]
-    )
-    masks = any(isinstance(p, Mask) and p.format == "png" for p in layout.pictures)
-    padding = any(None in f.lengths.values() for f in layout.outputs if not isinstance(f, Picture))
+    has_lists = [f for f in layout.outputs if None in f.lengths.values()]
+    batch_first = not has_lists and not any(picture.one_at_a_time for picture in layout.pictures)
+    decode = _decode_function(layout, batch_first)
     found, reading = _files(files)
-    modules = ["import glob"] * found.startswith("sorted") + ["import zlib"] * masks
+    imports = "import glob\n" if found.startswith("sorted") else ""
+    helpers = [_PADDED] if any(not isinstance(f, Picture) for f in has_lists) else []
+    if any(picture.holds_classes and picture.storage.is_file for picture in layout.pictures):
+        imports += "import zlib\n"
+        helpers.append(_CLASS_NUMBERS)
     parts = [
         '"""Batches from TFRecord files, in plain TensorFlow."""\n',
-        *(["\n".join(modules) + "\n"] if modules else []),
-        "import tensorflow as tf\n",
+        f"{imports}\nimport tensorflow as tf\n".lstrip(),
         f"FILES = {found}",
         "FEATURES = {\n" + "".join(f"    {line},\n" for line in _spec(layout)) + "}\n",
-        *[_PADDED] * padding,
-        *[_CLASS_NUMBERS] * masks,
-        f"\ndef decode({argument}):\n{textwrap.indent(body, '    ')}\n",
+        *helpers,
+        decode,
         f"\ndef make_dataset(batch_size={batch_size}, shuffle=0, epochs=1):",
         textwrap.indent("\n".join([*reading, *_pipeline(layout, batch_first)]), "    ") + "\n",
         '\nif __name__ == "__main__":',
@@ -115,6 +106,11 @@ def _pipeline(layout: Layout, batch_first: bool) -> Iterator[str]:
     yield "return batches.prefetch(tf.data.AUTOTUNE)"
 
 
-def _steps(feature: Feature, batched: bool) -> list[str]:
-    *lines, result = feature.code(batched)
-    return [*lines, f"out[{literal(feature.name)}] = {result}"]
+def _decode_function(layout: Layout, batched: bool) -> str:
+    argument = "records" if batched else "record"
+    parse = "parse_example" if batched else "parse_single_example"
+    lines = [f"parsed = tf.io.{parse}({argument}, FEATURES)", "out = {}"]
+    for feature in layout.outputs:
+        *steps, result = feature.code(batched)
+        lines += [*steps, f"out[{literal(feature.name)}] = {result}"]
+    return "\n    ".join([f"\ndef decode({argument}):", *lines, "return out\n"])

@@ -12,7 +12,7 @@ from tfrkit.inference.survey import Survey
 from tfrkit.inspection import display, sections
 from tfrkit.inspection.facts import facts_of
 from tfrkit.inspection.generated_code import program
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout
 from tfrkit.layouts.text_form import layout_or_hint
 from tfrkit.records.paths import Source, find_files
 
@@ -20,7 +20,7 @@ from tfrkit.records.paths import Source, find_files
 def inspect(
     source: Source, layout: Layout | str | None = None, *, progress: bool | None = None
 ) -> "Report":
-    """Read TFRecord files through: describe them, and check every checksum and every picture.
+    """Read TFRecord files through: describe them, and check every checksum and every image.
 
     Damage does not raise an error: it is in the report's `problems`. Needs no TensorFlow.
 
@@ -73,7 +73,7 @@ class Report:
     def code(self, *, resize: tuple[int, int] | None = None, batch_size: int | None = None) -> str:
         """A program in plain TensorFlow whose `make_dataset()` gives the batches of `load`.
 
-        `batch_size` is 32 by default, or 1 for pictures of mixed sizes that are not resized.
+        `batch_size` is 32 by default, or 1 for images of mixed sizes that are not resized.
         """
         contents = self._survey.contents
         if self.layout is None or not contents.first:
@@ -82,20 +82,19 @@ class Report:
         layout = self.layout.adapted(contents.first[0])
         layout = layout if resize is None else layout.resized(resize)
         mixed = any(p.key in self._survey.mixed_sizes for p in layout.of_any_size)
-        size = (
-            (1 if mixed else 32) if batch_size is None else whole_number("batch_size", batch_size)
-        )
-        return program([file for file in self._survey.files if file.records], layout, size)
+        if batch_size is None:
+            batch_size = 1 if mixed else 32
+        files = [file for file in self._survey.files if file.records]
+        return program(files, layout, whole_number("batch_size", batch_size))
 
-    def _told(self) -> tuple[str, list[sections.Section]]:
+    def _sections(self) -> tuple[str, list[sections.Section]]:
         facts, problems = self.as_dict(), self._survey.problems.all()
-        return sections.headline(facts, problems), sections.sections(
-            facts, self._inference, problems
-        )
+        parts = sections.sections(facts, self._inference, problems)
+        return sections.headline(facts, problems), parts
 
     def __repr__(self) -> str:
-        return display.as_text(*self._told())
+        return display.as_text(*self._sections())
 
     def _repr_html_(self) -> str:
         pictures = display.thumbnails(self._inference, self._survey.contents.first)
-        return display.as_html(*self._told(), pictures)
+        return display.as_html(*self._sections(), pictures)

@@ -36,15 +36,10 @@ def headline(facts: Facts, problems: list[Problem]) -> str:
 def sections(facts: Facts, inference: Inference, problems: list[Problem]) -> list[Section]:
     paths = [file["path"] for file in facts["files"]]
     folder = os.path.dirname(os.path.commonprefix(paths))  # noqa: RUF071
-    files = [
-        [
-            file["path"].removeprefix(folder).lstrip(os.sep) if folder else file["path"],
-            file["compression"] or "none",
-            f"{file['records']:,}",
-            f"{file['bytes']:,}",
-        ]
-        for file in facts["files"]
-    ]
+    files = []
+    for path, compression, records, size in map(dict.values, facts["files"]):
+        name = path.removeprefix(folder).lstrip(os.sep) if folder else path
+        files.append([name, compression or "none", f"{records:,}", f"{size:,}"])
     found = [_table("Files", ["File", "Compression", "Records", "Bytes"], files)]
     if features := [_feature(key, x, facts["records"]) for key, x in facts["features"].items()]:
         found.append(_table("Features", ["Key", "Type", "In", "Values", "Holds"], features))
@@ -63,7 +58,8 @@ def _table(title: str, headings: list[str], rows: list[list[str]]) -> Section:
 
 
 def _more(count: int) -> list[str]:
-    return [f"And {count - _MOST_ROWS:,} more; the JSON has them all."] * (count > _MOST_ROWS)
+    rest = count - _MOST_ROWS
+    return [f"And {rest:,} more; the JSON has them all."] if rest > 0 else []
 
 
 def _span(ends: list[Any] | None) -> str:
@@ -72,21 +68,20 @@ def _span(ends: list[Any] | None) -> str:
 
 
 def _feature(key: str, feature: Facts, records: int) -> list[str]:
-    holds = (
-        _span(feature["range"]) or (feature["bytes"] and f"{_span(feature['bytes'])} bytes") or ""
-    )
+    holds = f"{_span(feature['bytes'])} bytes" if feature["bytes"] else _span(feature["range"])
     if image := feature["image"]:
         size = f"of unknown shape ({holds})"
         if image["heights"]:
             sides = [_span(image[name]).replace(" to ", "–") for name in ("heights", "widths")]
-            size = times([*sides, *(image["shape"] or [])[2:] * (not image["kinds"])])
+            channels = image["shape"][2:] if image["shape"] and not image["kinds"] else []
+            size = times(sides + channels)
         kinds = [f"{count:,} {kind}" for kind, count in image["kinds"].items()]
         kinds = list(image["kinds"]) if len(kinds) == 1 else kinds
         what = ", ".join(kinds) or " ".join(filter(None, [image["encoding"], image["dtype"]]))
         holds = f"image: {what}, {size}"
     elif feature["first"]:
         holds = f'text, first "{feature["first"][:40]}"'
-    kind = (feature["type"] or "none") + " lists" * feature["feature_list"]
+    kind = (feature["type"] or "none") + (" lists" if feature["feature_list"] else "")
     present = "all" if feature["present"] == records else f"{feature['present']:,}"
     return [key, kind, present, _span(feature["lengths"]), holds]
 
@@ -99,7 +94,7 @@ def _labels(labels: Facts) -> list[str]:
     span = _span([min(counts.values()), max(counts.values())])
     return [
         f'"{labels["key"]}" has {classes}, with {span} records each; {order}.',
-        each + ", …" * (len(counts) > _MOST_CLASSES),
+        f"{each}, …" if len(counts) > _MOST_CLASSES else each,
     ]
 
 

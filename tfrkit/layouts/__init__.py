@@ -3,8 +3,8 @@
 Layout([Raw("image", (64, 48, 3)), Mask("mask", (64, 48, 1)), Scalar("label", "int64")])
 """
 
-from tfrkit.layouts.features import Boxes, Note, Scalar, Values
-from tfrkit.layouts.images import Encoded, Mask, Raw
+from tfrkit.layouts.features import Boxes, Feature, Note, Scalar, Values  # noqa: F401
+from tfrkit.layouts.images import Encoded, Image, Mask, Picture, Raw  # noqa: F401
 from tfrkit.layouts.layout import Layout
 from tfrkit.layouts.named import (
     cifar10,

@@ -73,10 +73,7 @@ class Feature:
             if key not in record:
                 if wanted is None and self.keys_may_be_absent:
                     continue
-                cure = (
-                    suggestion(key, record)
-                    or "`tfrkit inspect` prints a layout that fits the file."
-                )
+                cure = suggestion(key, record) or "`tfrkit inspect` prints a layout that fits."
                 cause = f'the key "{key}" is missing; the record has {listing(record)}.'
                 raise MissingKey(cause, cure=cure, key=key)
             found, values = record[key]
@@ -182,9 +179,9 @@ class Scalar(Feature):
         (value,) = super().code(batched)
         if self.is_cast:
             value = f"tf.cast({value}, tf.{self.dtype})"
-        return [
-            value if self.default is None else f"padded({value}, 1, {literal(self.default)})[0]"
-        ]
+        if self.default is not None:
+            value = f"padded({value}, 1, {literal(self.default)})[0]"
+        return [value]
 
 
 @dataclass(frozen=True)
@@ -221,10 +218,8 @@ class Values(Feature):
         if not isinstance(value, list | tuple) and as_array(value).ndim != 1:
             raise Error(f"must be a list of values, not {value!r:.60}.")
         if len(value) > self.length or (len(value) < self.length and self.pad is None):
-            raise Error(
-                f"holds {len(value):,} values, but the layout has {self.length:,}.",
-                cure="Change length=; with pad=, a list may be shorter.",
-            )
+            cause = f"holds {len(value):,} values, but the layout has {self.length:,}."
+            raise Error(cause, cure="Change length=; with pad=, a list may be shorter.")
         return {self.key: [_storable(item, self.dtype) for item in value]}
 
     def code(self, batched: bool) -> list[str]:

@@ -14,7 +14,7 @@ from tfrkit._util.markup import literal
 from tfrkit.errors import Error, listing, times
 from tfrkit.layouts import image_files
 from tfrkit.records.example import Record
-from tfrkit.records.tensors import parse_tensor, serialize_tensor
+from tfrkit.records.tensor_proto import parse_tensor, serialize_tensor
 
 if TYPE_CHECKING:
     from tfrkit.layouts.images import Picture
@@ -96,10 +96,8 @@ class SerializedTensor(RawBytes):
         data = record[picture.key].values[0]
         tensor = parse_tensor(data)
         if tensor is None:
-            raise Error(
-                f"its {len(data):,} bytes are not a whole serialized tensor.",
-                cure="Write it again.",
-            )
+            cause = f"its {len(data):,} bytes are not a whole serialized tensor."
+            raise Error(cause, cure="Write it again.")
         pixels = tensor[..., None] if tensor.ndim == 2 else tensor
         if tensor.ndim == 3 and picture.channels_first:
             pixels = tensor.transpose(1, 2, 0)
@@ -170,9 +168,8 @@ def source_of(side: str) -> tuple[str, int | None]:
 
 def _wrong_size(found: str, shape: Sequence[int], dtype: str, expected: int, cure: str) -> Error:
     wanted = f"{times(shape)} {dtype} ({expected:,})"
-    return Error(
-        f"the size is wrong: it holds {found}, but the layout expects {wanted}.", cure=cure
-    )
+    cause = f"the size is wrong: it holds {found}, but the layout expects {wanted}."
+    return Error(cause, cure=cure)
 
 
 def _channels_last(picture: "Picture", values: np.ndarray, height: int, width: int) -> np.ndarray:

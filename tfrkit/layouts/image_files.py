@@ -71,10 +71,9 @@ def require_within_limit(height: int, width: int) -> None:
 @contextmanager
 def opened(data: bytes) -> Iterator[ImageFile.ImageFile]:
     if not (encoding := encoding_of(data)):
-        raise Error(
-            f"its {len(data):,} bytes are not a JPEG, PNG, GIF, BMP or WebP picture.",
-            cure="If they are raw pixels, describe them with Raw; if not, write the record again.",
-        )
+        cause = f"its {len(data):,} bytes are not a JPEG, PNG, GIF, BMP or WebP picture."
+        cure = "If they are raw pixels, describe them with Raw; if not, write the record again."
+        raise Error(cause, cure=cure)
     if encoding == "png" and data[12:16] == b"IHDR":  # Before a broken rest can hide the claim.
         require_within_limit(int.from_bytes(data[20:24]), int.from_bytes(data[16:20]))
     try:
@@ -125,10 +124,8 @@ def class_numbers(data: bytes) -> np.ndarray:
     """A PNG mask's stored numbers. TensorFlow's decoder would give a palette's colours."""
     with opened(data) as picture:
         if picture.format != "PNG" or picture.mode not in ("1", "L", "P", "I;16"):
-            raise Error(
-                f"a mask must be a grey or palette PNG, not {picture.mode} {picture.format}.",
-                cure="Store one class number for each pixel.",
-            )
+            cause = f"a mask must be a grey or palette PNG, not {picture.mode} {picture.format}."
+            raise Error(cause, cure="Store one class number for each pixel.")
         return unstretched(picture, data)[..., None]
 
 
@@ -141,9 +138,8 @@ def unstretched(picture: Image.Image, data: bytes) -> np.ndarray:
 
 def encode(pixels: np.ndarray, format: str) -> bytes:
     if pixels.dtype == np.uint16 and pixels.shape[2] != 1:
-        raise Error(
-            "a 16-bit array must have 1 channel.", cure="Pass a colour PNG as its file's bytes."
-        )
+        cause = "a 16-bit array must have 1 channel."
+        raise Error(cause, cure="Pass a colour PNG as its file's bytes.")
     picture = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
     file = io.BytesIO()
     picture.save(file, format, quality=_JPEG_QUALITY)

@@ -86,7 +86,7 @@ class Picture(Feature):
 
     @property
     def one_at_a_time(self) -> bool:
-        """Whether a batch of them takes a loop: files, tensors, and pictures of unequal size."""
+        """Whether a batch of them takes a loop: files, tensors, and images of unequal size."""
         ragged = None in self.lengths.values()
         return self.storage.states_its_size or ragged or bool(self.resize and self.size_keys)
 
@@ -101,9 +101,8 @@ class Picture(Feature):
     def resized(self, size: tuple[int, int]) -> Self:
         """As `tf.image.resize` would, unless it has TensorFlow 1's convention already."""
         shape = (None, None, self.shape[2]) if self.storage.states_its_size else self.shape
-        return replace(
-            self, shape=shape, resize=size, half_pixel=self.half_pixel or not self.resize
-        )
+        half_pixel = self.half_pixel or not self.resize
+        return replace(self, shape=shape, resize=size, half_pixel=half_pixel)
 
     def adapted(self, record: Record, others: Sequence[Feature]) -> Self:
         """A size key is parsed once: as a list or as one number, as another feature needs it."""
@@ -219,12 +218,12 @@ class Picture(Feature):
 
 @dataclass(frozen=True)
 class Image(Picture):
-    """A picture that a batch holds as float32, with black and white at `value_range`."""
+    """An image that a batch holds as float32, with black and white at `value_range`."""
 
     _: KW_ONLY
     value_range: tuple[float, float] = (0.0, 1.0)
     planes: tuple[str, ...] = ()
-    """A name for each channel, where the channels are separate grey pictures."""
+    """A name for each channel, where the channels are separate grey images."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -269,7 +268,7 @@ class Raw(Image):
 
 @dataclass(frozen=True)
 class Encoded(Image):
-    """An image stored as a picture file. `format` is what `write` makes of an array."""
+    """An image stored as an image file. `format` is what `write` makes of an array."""
 
     shape: tuple[Side, Side, int] = (None, None, 3)
     _: KW_ONLY

@@ -61,7 +61,7 @@ class Layout:
 
     @property
     def of_any_size(self) -> list[Picture]:
-        """The pictures whose size in a batch depends on the record."""
+        """The images whose size in a batch depends on the record."""
         return [picture for picture in self.pictures if None in picture.output_shape]
 
     @property
@@ -119,9 +119,8 @@ class Layout:
     def _check_names(self, example: object) -> None:
         names = [feature.name for feature in self.features]
         if not isinstance(example, Mapping):
-            raise Error(
-                f"an example is a dict of {listing(names)}, not a {type(example).__name__}."
-            )
+            cause = f"an example is a dict of {listing(names)}, not a {type(example).__name__}."
+            raise Error(cause)
         for name in example:
             if name not in names:
                 raise Error(
@@ -139,7 +138,6 @@ def _require_distinct(what: str, names: list[str]) -> None:
 def require_layout(layout: object) -> Layout:
     if not isinstance(layout, Layout):
         hint = "Call it to get the layout" if callable(layout) else "Make one with tfrkit.layouts"
-        raise Error(
-            f"layout must be a Layout, not {layout!r}.", cure=f"{hint}, as in layouts.mnist()."
-        )
+        cause = f"layout must be a Layout, not {layout!r}."
+        raise Error(cause, cure=f"{hint}, as in layouts.mnist().")
     return layout

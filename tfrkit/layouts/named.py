@@ -16,7 +16,7 @@ def composite(
     half_pixel: bool = False,
     value_range: tuple[float, float] = (-1, 1),
 ) -> Layout:
-    """A picture with something pasted in, and its background. Each record holds its own size."""
+    """An image with something pasted in, and its background. Each record holds its own size."""
     shape = ("image/height", "image/width", 3)
     pictures = [
         Raw(name, shape, key=key, resize=resize, half_pixel=half_pixel, value_range=value_range)
@@ -31,9 +31,8 @@ def super_resolution(height: int, width: int, scale: int, channels: int = 3) -> 
     if whole_number("scale", scale) > min(
         whole_number("height", height), whole_number("width", width)
     ):
-        raise Error(
-            f"scale={scale} leaves no pixels of a {height}×{width} picture.", cure="Lower it."
-        )
+        cause = f"scale={scale} leaves no pixels of a {height}×{width} picture."
+        raise Error(cause, cure="Lower it.")
     image = Raw("image", (height // scale, width // scale, channels))
     return Layout([image, label], "super_resolution")
 

@@ -37,10 +37,8 @@ def from_text(text: str) -> Layout:
         raise
     except (SyntaxError, TypeError, ValueError, RecursionError, MemoryError):
         parameters = ", ".join(inspect.signature(getattr(layouts, name)).parameters)
-        raise Error(
-            f"The layout {text!r} does not fit {name}({parameters}).",
-            cure='Write it in quotes, with plain values: "super_resolution(96, 96, scale=4)".',
-        ) from None
+        cure = 'Write it in quotes, with plain values: "super_resolution(96, 96, scale=4)".'
+        raise Error(f"The layout {text!r} does not fit {name}({parameters}).", cure=cure) from None
 
 
 def _value(node: ast.expr) -> Any:

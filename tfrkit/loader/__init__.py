@@ -3,7 +3,7 @@
 import math
 
 from tfrkit.augment import Augmentation
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout
 from tfrkit.loader.batches import Batches
 from tfrkit.readers import reader_for
 from tfrkit.readers.plan import Plan
@@ -52,7 +52,7 @@ def load(
         transfer: "uint8" copies the stored bytes to the device, and makes floats of them there.
         shard: (index, count), for one of `count` disjoint shares of the records.
         service: the address of a tf.data service's dispatcher, whose workers run the reader.
-        resize: (height, width) for every picture.
+        resize: (height, width) for every image.
         skip_damaged: check the files first, and read repaired copies of any that are damaged.
             `batches.skipped` lists what was lost.
 

@@ -130,10 +130,8 @@ class Batches:
         start_runtime()
         plan = self._plan
         if plan.transfer != "float32":
-            raise Error(
-                'A data set cannot convert on the device, so transfer="uint8" has no effect.',
-                cure="Iterate the batches themselves, or leave transfer out.",
-            )
+            cause = 'A data set cannot convert on the device, so transfer="uint8" has no effect.'
+            raise Error(cause, cure="Iterate the batches themselves, or leave transfer out.")
         if plan.device:  # Nor can it augment there.
             source = OpenSource(list(self._reader.shards), self._layout, self.skipped)
             return Batches(source, replace(plan, device=None), type(self._reader))._host_dataset()
@@ -141,10 +139,8 @@ class Batches:
         own = self._reader.dataset()
         # A service and unchecked compressed files need the checks in Python. Repaired copies last
         # as long as this object, which only a generator keeps alive.
-        needs_python = (
-            plan.service or self.skipped or not all(map(known_whole, self._reader.shards))
-        )
-        if own is not None and not needs_python:
+        is_checked = all(map(known_whole, self._reader.shards))
+        if own is not None and is_checked and not plan.service and not self.skipped:
             return own
         spec = self._element_spec() if own is None else own.element_spec
         dataset = tf.data.Dataset.from_generator(self.__iter__, output_signature=spec)

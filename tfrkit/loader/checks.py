@@ -8,7 +8,7 @@ from itertools import islice
 import psutil
 
 from tfrkit.errors import Error, located, warn
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout
 from tfrkit.loader.file_checks import check_lengths
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.protocol import Reader
@@ -39,7 +39,7 @@ def check_headers(shards: Sequence[Shard]) -> None:
 
 
 def require_room(shards: Sequence[Shard], layout: Layout, plan: Plan) -> None:
-    """Small picture files can decode to a batch that no memory holds."""
+    """Small image files can decode to a batch that no memory holds."""
     first = shards[0].first_record()
     each = sum(4 * math.prod(p.resize or p.size_in(first)) * p.shape[2] for p in layout.pictures)
     if each * plan.batch_size > (free := psutil.virtual_memory().available):
@@ -99,8 +99,6 @@ def _fitted(name: str, shards: Sequence[Shard], plan: Plan) -> Plan:
 def require_readable(shards: Sequence[Shard], reader: type[Reader], name: str) -> None:
     for shard in shards:
         if shard.compression and not reader.reads_compressed:
-            raise Error(
-                f"the {name} reader cannot jump to a record of a {shard.compression} file.",
-                cure='Use reader="batch_first", or write or unpack the file without compression.',
-                path=shard.name,
-            )
+            cause = f"the {name} reader cannot jump to a record of a {shard.compression} file."
+            cure = 'Use reader="batch_first", or write or unpack the file without compression.'
+            raise Error(cause, cure=cure, path=shard.name)

@@ -20,7 +20,7 @@ def for_model(
 
 
 def _select(dataset: tf.data.Dataset, inputs: Names, targets: Names) -> tf.data.Dataset:
-    """A data set of dicts, as one of `inputs` or of `(inputs, targets)`."""
+    """A dataset of dicts, as one of `inputs` or of `(inputs, targets)`."""
     if inputs is None and targets is None:
         return dataset
     if inputs is None:

@@ -11,7 +11,7 @@ from tfrkit._tensorflow import Batch, tf
 from tfrkit._util.threads import CORES, parallel_map
 from tfrkit.augment import Augmentation
 from tfrkit.devices import placed
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout
 from tfrkit.loader.file_checks import CHECKED_BYTES, CompressionChecker, check_compressed
 from tfrkit.readers.failures import explain
 from tfrkit.readers.hand_over import as_tensors

@@ -7,7 +7,7 @@ from typing import Any
 from tfrkit._tensorflow import HOST, Batch, tf
 from tfrkit.decode import scale
 from tfrkit.errors import Error
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout
 from tfrkit.readers.hand_over import as_tensors
 from tfrkit.readers.index.table import RecordTable
 
@@ -39,11 +39,9 @@ class Records(Sequence[Batch]):
         if isinstance(place, bool) or not isinstance(place, numbers.Integral):
             raise Error(f"A record's number must be a whole number, not {place!r}.")
         if not -count <= int(place) < count:
-            raise NoSuchRecord(
-                f"there is no record {place:,}.",
-                cure=f"Pass a number from 0 to {count - 1:,}.",
-                path=table.index.shards[0].name,
-            )
+            cause = f"there is no record {place:,}."
+            cure = f"Pass a number from 0 to {count - 1:,}."
+            raise NoSuchRecord(cause, cure=cure, path=table.index.shards[0].name)
         batch = as_tensors(table.fetch([int(place)]))
         with tf.device(HOST):
             example = {feature.name: batch[feature.name][0] for feature in self._layout.outputs}

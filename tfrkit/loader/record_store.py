@@ -11,8 +11,7 @@ import numpy as np
 from tfrkit._tensorflow import tf
 from tfrkit.decode import decode_batch
 from tfrkit.errors import Error, Location, located
-from tfrkit.layouts.features import Scalar
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout, Scalar
 from tfrkit.loader.checks import fit_layout
 from tfrkit.readers.failures import explain_records
 from tfrkit.readers.index.gatherer import Gatherer

@@ -1,11 +1,11 @@
-"""Two endless streams of pictures, side by side."""
+"""Two endless streams of images, side by side."""
 
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
 
 from tfrkit._tensorflow import Batch, tf
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout
 from tfrkit.loader.batches import Batches
 from tfrkit.loader.datasets import Names, for_model
 
@@ -17,9 +17,8 @@ class Unpaired:
         self._a, self._b = a, b
         self.skipped = [*a.skipped, *b.skipped]
         """With `skip_damaged`, each stretch of damage that is passed over."""
-        self.layout = Layout(
-            [replace(a.layout.pictures[0], name=n, key=n) for n in "ab"], "domains"
-        )
+        image = a.layout.pictures[0]
+        self.layout = Layout([replace(image, name=name, key=name) for name in "ab"], "domains")
 
     def __repr__(self) -> str:
         return f"<two domains, each {self._a!r}>"

@@ -20,8 +20,6 @@ def reader_for(plan: Plan) -> type[Reader]:
     reader = READERS[one_of("reader", plan.reader, READERS)]
     if plan.service and not reader.runs_in_service:
         able = [name for name, other in READERS.items() if other.runs_in_service]
-        raise Error(
-            f'service runs only tf.data pipelines, and "{plan.reader}" is not one.',
-            cure=f"Pass one of these as reader: {listing(able)}.",
-        )
+        cause = f'service runs only tf.data pipelines, and "{plan.reader}" is not one.'
+        raise Error(cause, cure=f"Pass one of these as reader: {listing(able)}.")
     return reader

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import ClassVar
 
 from tfrkit._tensorflow import HOST, tf
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout
 from tfrkit.readers.plan import Pass, Plan
 from tfrkit.readers.protocol import Reader
 from tfrkit.readers.service import read_from_service, require_listening

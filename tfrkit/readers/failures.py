@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from tfrkit._tensorflow import tf
 from tfrkit.decode import unpack
 from tfrkit.errors import Error, Location, about_key, located, times
-from tfrkit.layouts.images import Picture
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout, Picture
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.stages import AUGMENT_SCOPE
 from tfrkit.records.example import Record, parse

@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 
 from tfrkit._util.threads import parallel_map
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout
 from tfrkit.readers.index.converter import Converter
 from tfrkit.readers.index.gatherer import Gatherer
 from tfrkit.readers.index.offsets import Index

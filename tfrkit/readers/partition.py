@@ -25,6 +25,5 @@ def partition_records(firsts: np.ndarray, plan: Plan) -> np.ndarray:
     """The numbers of the share's records, given those of each file's first and the total."""
     index, count = plan.shard or (0, 1)
     dtype = np.int32 if firsts[-1] < 2**31 else np.int64
-    return np.concatenate(
-        [np.arange(a + index, b, count, dtype=dtype) for a, b in pairwise(firsts)]
-    )
+    of_each_file = [np.arange(a + index, b, count, dtype=dtype) for a, b in pairwise(firsts)]
+    return np.concatenate(of_each_file)

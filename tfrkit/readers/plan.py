@@ -57,9 +57,8 @@ class Plan:
                 object.__setattr__(self, name, whole_number(name, value, least))
         for name, most in _MOST.items():
             if (getattr(self, name) or 1) > most:
-                raise Error(
-                    f"{name} must be {most:,} at most, or None, not {getattr(self, name):,}."
-                )
+                cause = f"{name} must be {most:,} at most, or None, not {getattr(self, name):,}."
+                raise Error(cause)
         if not isinstance(self.drop_remainder, bool):
             raise Error(f"drop_remainder must be True or False, not {self.drop_remainder!r}.")
         if self.augment is not None:
@@ -72,9 +71,8 @@ class Plan:
                     "size=(48, 48)).",
                 ) from None
         if one_of("transfer", self.transfer, ("float32", "uint8")) == "uint8" and not self.device:
-            raise Error(
-                "transfer says how batches reach a device.", cure='Name one, as in device="GPU".'
-            )
+            cause = "transfer says how batches reach a device."
+            raise Error(cause, cure='Name one, as in device="GPU".')
         if self.shard is not None:
             object.__setattr__(self, "shard", _index_and_count(self.shard))
         if self.service is not None:
@@ -134,10 +132,8 @@ class Plan:
 def _index_and_count(shard: object) -> tuple[int, int]:
     if not isinstance(shard, tuple | list) or len(shard) != 2:
         raise Error(f"shard must be (index, count), such as (0, 4), not {shard!r}.")
-    index, count = (
-        whole_number("shard's index", shard[0], 0),
-        whole_number("shard's count", shard[1]),
-    )
+    index = whole_number("shard's index", shard[0], 0)
+    count = whole_number("shard's count", shard[1])
     if index >= count or count > 2**20:
         raise Error(f"shard must have an index below its count, up to {2**20:,}, not {shard!r}.")
     return index, count

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar, Protocol
 
 from tfrkit._tensorflow import tf
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout
 from tfrkit.readers.index.table import RecordTable
 from tfrkit.readers.plan import Pass, Plan
 from tfrkit.records.shards import Shard

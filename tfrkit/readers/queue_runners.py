@@ -12,7 +12,7 @@ from typing import Any
 
 from tfrkit._tensorflow import Batch, tf
 from tfrkit.decode import decode_feature, feature_spec, scale, unpack
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout
 from tfrkit.readers.hand_over import rebatched
 from tfrkit.readers.plan import Pass, Plan
 from tfrkit.readers.protocol import Reader
@@ -70,7 +70,7 @@ def build_graph(shards: Sequence[Shard], layout: Layout, plan: Plan) -> Batch:
             make_batch = partial(v1.train.batch, capacity=3 * plan.batch_size)
 
     parsed = tf.io.parse_single_example(record, feature_spec(layout))
-    # A queue needs fixed shapes, so a picture of any size travels as its bytes and its size.
+    # A queue needs fixed shapes, so an image of any size travels as its bytes and its size.
     late = layout.of_any_size
     example = {f"unpacked/{f.name}": unpack(f, parsed) for f in layout.outputs if f not in late}
     example |= {key: with_fixed_shape(parsed[key]) for picture in late for key in picture.stored}
@@ -104,7 +104,7 @@ def wait_for(future: Future[Any], shards: Sequence[Shard]) -> Any:
     while True:
         try:
             return future.result(timeout=0.5)
-        except TimeoutError:
+        except TimeoutError:  # require_unchanged raises if a file's size or date has changed.
             require_unchanged(shards)
 
 

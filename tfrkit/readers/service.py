@@ -86,13 +86,11 @@ def _job(dataset: tf.data.Dataset, plan: Plan) -> Generator[Any, None, None]:
     """Left alone, TensorFlow would wait an hour for a server. A session can be made to give up."""
     address, seconds = str(plan.service), _timeout()
     require_listening(address)
-    key = _with_timeout(
-        seconds, address, partial(service.register_dataset, address, dataset)
-    ).numpy()
+    register = partial(service.register_dataset, address, dataset)
+    key = _with_timeout(seconds, address, register).numpy()
     with tf.Graph().as_default() as graph:
-        remote = service.from_dataset_id(
-            service.ShardingPolicy.DYNAMIC, address, key, dataset.element_spec
-        )
+        policy = service.ShardingPolicy.DYNAMIC
+        remote = service.from_dataset_id(policy, address, key, dataset.element_spec)
         iterator = v1.data.make_initializable_iterator(remote)
         start, element = iterator.initializer, iterator.get_next()
     session = v1.Session(graph=graph, config=v1.ConfigProto(device_count={"GPU": 0}))
@@ -142,7 +140,5 @@ def require_listening(address: str) -> None:
     try:
         socket.create_connection((host.strip("[]"), int(port)), min(_timeout(), 5)).close()
     except (OSError, UnicodeError) as error:
-        raise Error(
-            f"No tf.data service answers at {address} ({error}).",
-            cure="Start its dispatcher, and pass the dispatcher's address.",
-        ) from None
+        cure = "Start its dispatcher, and pass the dispatcher's address."
+        raise Error(f"No tf.data service answers at {address} ({error}).", cure=cure) from None

@@ -7,7 +7,7 @@ from typing import Any
 from tfrkit._tensorflow import HOST, Batch, tf
 from tfrkit.augment import Augmentation
 from tfrkit.errors import Error
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout
 from tfrkit.readers.plan import Plan
 from tfrkit.records.shards import Shard
 

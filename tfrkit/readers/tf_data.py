@@ -4,7 +4,7 @@ from functools import partial
 
 from tfrkit._tensorflow import tf
 from tfrkit.decode import decode_example
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout
 from tfrkit.readers.dataset_reader import DatasetReader
 from tfrkit.readers.plan import Plan
 

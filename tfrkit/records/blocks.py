@@ -76,9 +76,8 @@ def _walk(data: bytes) -> tuple[list[int], list[int], list[int]]:
 
 def _damage(path: str) -> Error:
     framing.raise_at_damage(path, payloads=True)
-    return Error(
-        "the file changed while it was read.", cure="Wait for its writer to finish.", path=path
-    )
+    cause = "the file changed while it was read."
+    return Error(cause, cure="Wait for its writer to finish.", path=path)
 
 
 def windows(data: object, length: int) -> np.ndarray:

@@ -77,10 +77,9 @@ def serialize(features: Record) -> bytes:
 def parse(payload: bytes) -> dict[str, Stored]:
     features, lists = parse_any(payload)
     if lists:
-        raise Error(
-            "the record is a tf.train.SequenceExample, whose feature lists no layout can read.",
-            cure="Use tf.io.parse_sequence_example; `tfrkit inspect` lists its keys.",
-        )
+        cause = "the record is a tf.train.SequenceExample, whose feature lists no layout can read."
+        cure = "Use tf.io.parse_sequence_example; `tfrkit inspect` lists its keys."
+        raise Error(cause, cure=cure)
     if not features:
         raise Error(
             f"the record is not a tf.train.Example with features but {describe(payload)}, so no "

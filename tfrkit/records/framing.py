@@ -64,7 +64,7 @@ def is_header(data: bytes) -> bool:
     return len(data) >= HEADER.size and HEADER.unpack_from(data)[1] == checksum(data[:8])
 
 
-def mended_length(header: bytes) -> int | None:
+def recovered_length(header: bytes) -> int | None:
     """The length that a header held, if just one of its bytes has changed."""
     if len(header) < HEADER.size:
         return None
@@ -94,7 +94,7 @@ def compression_of(path: str) -> str | None:
         raise unreadable(path, error) from None
     # A length can look like the start of a stream, once its checksum is damaged or cut off.
     cut = len(start) < HEADER.size and not start.startswith(b"\x1f\x8b") and not any(start[4:8])
-    return None if cut or mended_length(start) is not None else compression
+    return None if cut or recovered_length(start) is not None else compression
 
 
 def read_frames(
@@ -172,9 +172,8 @@ def broken_stream(compression: str | None, error: zlib.error) -> str:
 
 
 def unreadable(path: str, error: OSError) -> Error:
-    return Error(
-        f"cannot be read ({error.strerror}).", cure="Check the path and its permissions.", path=path
-    )
+    cause = f"cannot be read ({error.strerror})."
+    return Error(cause, cure="Check the path and its permissions.", path=path)
 
 
 def refuse_other_file_types(path: str, start: bytes) -> None:
@@ -183,7 +182,7 @@ def refuse_other_file_types(path: str, start: bytes) -> None:
     kinds = [kind for signatures, kind in _OTHER_FILES.items() if words.startswith(signatures)]
     if start[257:262] == b"ustar":
         kinds.append(("a tar archive", _UNPACK))
-    if kinds and mended_length(start) is None:
+    if kinds and recovered_length(start) is None:
         what, cure = kinds[0]
         raise Error(f"not a TFRecord file but {what}.", cure=cure, path=path)
 

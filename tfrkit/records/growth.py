@@ -1,4 +1,4 @@
-"""Large files from small ones, so that a race does not just measure a cache."""
+"""Large files from small ones, so that a benchmark does not just measure a cache."""
 
 import math
 import numbers
@@ -23,11 +23,9 @@ def grow(source: Source, path: str | os.PathLike[str], megabytes: float) -> Path
     copies = math.ceil(megabytes * 1e6 / sum(shard.size for shard in shards))
     folder = next(folder for folder in target.resolve().parents if folder.is_dir())
     if megabytes * 1e6 > (free := shutil.disk_usage(folder).free):
-        raise Error(
-            f"{megabytes:,.0f} MB will not fit in the {free / 1e6:,.0f} MB free.",
-            cure="Ask for less, or use another disk (TMPDIR moves temporary files).",
-            path=target,
-        )
+        cause = f"{megabytes:,.0f} MB will not fit in the {free / 1e6:,.0f} MB free."
+        cure = "Ask for less, or use another disk (TMPDIR moves temporary files)."
+        raise Error(cause, cure=cure, path=target)
 
     def chunks() -> Iterator[bytes]:
         for _ in range(copies):

@@ -55,9 +55,8 @@ def _expand(name: str, missing: list[Error] | None) -> list[str]:
     if os.path.isdir(name):
         candidates = [os.path.join(name, n) for n in os.listdir(name) if not n.startswith(".")]
     elif os.path.exists(name):
-        raise Error(
-            "not a regular file.", cure="Save the records to a file and pass that.", path=name
-        )
+        cause = "not a regular file."
+        raise Error(cause, cure="Save the records to a file and pass that.", path=name)
     elif not (candidates := shards_of(name) or glob.glob(name, recursive=True)):
         raise _nothing_at(name)
     candidates = sorted(path for path in candidates if not os.path.isdir(path))
@@ -81,9 +80,8 @@ def _nothing_at(name: str) -> Error:
     if "://" in name:
         return Error("only local files can be read.", cure="Copy or mount it first.", path=name)
     if re.search(r"[*?[]", name):
-        return Error(
-            "no file matches this pattern.", cure="Check it and the current folder.", path=name
-        )
+        cause = "no file matches this pattern."
+        return Error(cause, cure="Check it and the current folder.", path=name)
     folder, base = os.path.split(name)
     neighbours = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
     hint = suggestion(base, neighbours) or "Check the path and the current folder."
@@ -117,15 +115,13 @@ def _gaps(files: list[str]) -> Iterator[Error]:
     for match in filter(None, map(_SHARD.fullmatch, files)):
         sets[match[1], int(match[3])][int(match[2])] = match[4]
     for (prefix, count), present in sets.items():
-        first = int(count in present)  # Some writers count from 1.
+        first = 1 if count in present else 0  # Some writers count from 1.
         if len(present) < count:
             missing = next(i for i in range(first, count + first) if i not in present)
             name = shard_name(prefix, missing, count) + present[min(present)]
-            yield Error(
-                f"this shard is missing ({len(present)} of {count} found).",
-                cure="Restore it, or pass a list of files to read only those.",
-                path=name,
-            )
+            cause = f"this shard is missing ({len(present)} of {count} found)."
+            cure = "Restore it, or pass a list of files to read only those."
+            yield Error(cause, cure=cure, path=name)
 
 
 def new_name(path: object) -> str:

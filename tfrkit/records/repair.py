@@ -66,11 +66,9 @@ def repair(source: Source, path: str | os.PathLike[str], *, progress: bool | Non
                     yield framing.frame(item)
         require_unchanged(stamps)
         if not kept:
-            raise Error(
-                "no sound record was found, so nothing was written.",
-                cure="Check that this is a TFRecord file, and fetch it again.",
-                path=paths[0],
-            )
+            cause = "no sound record was found, so nothing was written."
+            cure = "Check that this is a TFRecord file, and fetch it again."
+            raise Error(cause, cure=cure, path=paths[0])
 
     options = {"unit_scale": True, "total": sum(file.size for file in stamps), "delay": 0.5}
     with progress_bar(None, show=progress, label="Repair", unit="B", **options) as bar:

@@ -128,7 +128,7 @@ class _Walker:
     def _skip(self) -> Damage:
         """Move `at` past the damage that it is on."""
         start, header = self.at, self.get(self.at, HEADER.size)
-        length = HEADER.unpack(header)[0] if is_header(header) else framing.mended_length(header)
+        length = HEADER.unpack(header)[0] if is_header(header) else framing.recovered_length(header)
         end = start + OVERHEAD + (length or 0)
         if not is_header(header):
             cause = framing.CUT_HEADER if len(header) < HEADER.size else framing.BAD_HEADER
@@ -142,7 +142,7 @@ class _Walker:
         if length is not None and self._within_reach(start, length) and self.get(end - 1, 1):
             after = self.get(end, HEADER.size)
             whole = len(after) < HEADER.size or is_header(after)
-            if whole or framing.mended_length(after) is not None:
+            if whole or framing.recovered_length(after) is not None:
                 self.at = end
                 return Damage(self._path, self.index, start, end - start, 1, cause)
         if is_header(header) and self._is_cut_around_frames(length or 0):

@@ -14,11 +14,8 @@ from tfrkit.records.paths import Source, find_files
 
 
 def empty_file(path: str) -> Error:
-    return Error(
-        "the file is empty: it holds no records.",
-        cure="Write it again (was its writer closed?), or pass a list of files that leaves it out.",
-        path=path,
-    )
+    cure = "Write it again (was its writer closed?), or pass a list of files that leaves it out."
+    return Error("the file is empty: it holds no records.", cure=cure, path=path)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,11 +115,9 @@ def located_payloads(
 def require_unchanged(shards: Sequence[Shard], strictly: bool = False) -> None:
     for shard in shards:
         if shard.changed(strictly):
-            raise Error(
-                "the file was changed or removed while it was being read.",
-                cure="Wait until its writer has finished, then iterate again.",
-                path=shard.name,
-            )
+            cause = "the file was changed or removed while it was being read."
+            cure = "Wait until its writer has finished, then iterate again."
+            raise Error(cause, cure=cure, path=shard.name)
 
 
 def count_records(

@@ -71,16 +71,10 @@ def _split(name: str, text: str) -> tuple[str, list[str], list[tuple[int, list[s
             nearest = max(nearest, found, key=len)
     if len(nearest) > 1:
         missing = listing(column for column in _REQUIRED if column not in nearest)
-        raise Error(
-            f"the column {missing} is missing.",
-            cure="Restore it, or save the table anew.",
-            path=name,
-        )
-    raise Error(
-        f"not a results file of tfrkit: no line names the columns {listing(_REQUIRED)}.",
-        cure="Check that this is the right file.",
-        path=name,
-    )
+        cause = f"the column {missing} is missing."
+        raise Error(cause, cure="Restore it, or save the table anew.", path=name)
+    cause = f"not a results file of tfrkit: no line names the columns {listing(_REQUIRED)}."
+    raise Error(cause, cure="Check that this is the right file.", path=name)
 
 
 def _column_names(cells: list[str]) -> list[str]:
@@ -97,20 +91,16 @@ def _runs(
 ) -> list[Row]:
     """The rows that are runs. Empty rows and repeated headers hold nothing, and are left out."""
     if twice := sorted({column for column in header if column and header.count(column) > 1}):
-        raise Error(
-            f"two columns are called {listing(twice)}.", cure="Rename or delete one.", path=name
-        )
+        cause = f"two columns are called {listing(twice)}."
+        raise Error(cause, cure="Rename or delete one.", path=name)
     rows = []
     for line, cells in lines:
         if not "".join(cells).strip() or _column_names(cells) == header:
             continue
         if "".join(cells[len(header) :]).strip():
-            raise line_error(
-                name,
-                line,
-                f"has {len(cells)} cells, but the header has {len(header)}.",
-                cure="Put quotes around any cell that holds the separator.",
-            )
+            cause = f"has {len(cells)} cells, but the header has {len(header)}."
+            cure = "Put quotes around any cell that holds the separator."
+            raise line_error(name, line, cause, cure=cure)
         row = Row(line, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False)))
         is_run = bool(row.cells["workload"].strip() and row.cells["reader"].strip())
         is_unfinished = ends_mid_line and line == lines[-1][0]
@@ -167,15 +157,11 @@ def _decimal_mark(name: str, rows: Sequence[Row], separator: str) -> str:
                 doubtful = doubtful or where
     cure = "Format the numbers with one decimal mark and no thousands separator, and save again."
     if len(proof) > 1:
-        raise Error(
-            f"{proof['.']} has a decimal point, but {proof[',']} a decimal comma.",
-            cure=cure,
-            path=name,
-        )
+        cause = f"{proof['.']} has a decimal point, but {proof[',']} a decimal comma."
+        raise Error(cause, cure=cure, path=name)
     if doubtful and not proof:
-        raise Error(
-            f"{doubtful} could have a decimal mark or a thousands separator.", cure=cure, path=name
-        )
+        cause = f"{doubtful} could have a decimal mark or a thousands separator."
+        raise Error(cause, cure=cure, path=name)
     return next(iter(proof), ".")
 
 
@@ -190,11 +176,7 @@ def _column(name: str, column: str, rows: Sequence[Row], mark: str) -> list[Any]
         return numbers
     if column in _MEASUREMENTS:
         wrong = numbers.index(None)
-        raise line_error(
-            name,
-            rows[wrong].line,
-            f'{column} is "{cells[wrong]:.40}", not a number.',
-            cure="Correct it.",
-        )
+        cause = f'{column} is "{cells[wrong]:.40}", not a number.'
+        raise line_error(name, rows[wrong].line, cause, cure="Correct it.")
     flags = [_FLAGS.get(cell.strip().lower()) if cell.strip() else math.nan for cell in cells]
     return texts if None in flags else flags

@@ -65,10 +65,8 @@ def summarise(results: pd.DataFrame, baseline: str | None = None) -> pd.DataFram
     results = require_table(results, "tfrkit.benchmark", _NEEDED)
     rates = pd.to_numeric(results["examples_per_s"], errors="coerce")
     if not rates.between(0, math.inf, inclusive="neither").all():
-        raise Error(
-            "examples_per_s must be above 0 and finite in every row.",
-            cure="Drop the rows where it is not.",
-        )
+        cause = "examples_per_s must be above 0 and finite in every row."
+        raise Error(cause, cure="Drop the rows where it is not.")
     names = results["workload"].astype(str)
     for setting in filter(results.columns.__contains__, _SETTINGS):
         values = results[setting].astype(str)

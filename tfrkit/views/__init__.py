@@ -1,14 +1,14 @@
 """Figures. Each function returns a matplotlib `Figure`, which shows itself in a notebook."""
 
-from tfrkit.views.choosing import show
+from tfrkit.views.galleries import compare, gallery
 from tfrkit.views.geometry import alignment, eight_ways
 from tfrkit.views.order import shuffle_quality
 from tfrkit.views.patches import batch_means
-from tfrkit.views.pictures import compare, gallery
 from tfrkit.views.queues import queue_fill
 from tfrkit.views.record import record_bytes
 from tfrkit.views.speed import speed_up, sweep, throughput
 from tfrkit.views.time_use import stages, timeline
+from tfrkit.views.view_choice import show
 
 __all__ = [
     "alignment",

@@ -8,10 +8,10 @@ from typing import Any
 
 import matplotlib
 import numpy as np
-from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from PIL import Image
 
 from tfrkit._util.atomic_save import save_bytes
@@ -29,6 +29,7 @@ READER_COLOURS = {
     "batch_first": "#009E73",
     "indexed": "#CC79A7",
 }
+ON_WHITE = {"facecolor": "white", "linewidth": 0, "pad": 1}
 BLUE, RED, GREY = "#0072B2", "#D55E00", "0.35"
 
 
@@ -95,20 +96,9 @@ def scale(ax: Axes, across: Sequence[float], up: Sequence[float], labels: tuple[
         ax.text(x, 0, f"{x:,}", transform=below, ha="center", va="top", **plain(SMALL_SIZE))
     for y in up:
         ax.text(0, y, f"{y:,}", transform=beside, ha="right", va="center", **plain(SMALL_SIZE))
-    for label, place, shift, angle in zip(
-        labels, ((0.5, 0), (0, 0.5)), ((0, -28), (-56, 0)), (0, 90), strict=True
-    ):
-        ax.annotate(
-            label,
-            place,
-            shift,
-            "axes fraction",
-            "offset points",
-            rotation=angle,
-            ha="center",
-            va="center",
-            **plain(),
-        )
+    style = {"xycoords": "axes fraction", "textcoords": "offset points", **plain()}
+    ax.annotate(labels[0], (0.5, 0), (0, -28), ha="center", va="center", **style)
+    ax.annotate(labels[1], (0, 0.5), (-56, 0), ha="center", va="center", rotation=90, **style)
 
 
 def tidy(ax: Axes) -> Axes:
@@ -131,7 +121,7 @@ def rendered(figure: Figure, format: str = "png", **options: Any) -> bytes:
 def as_png(figure: Figure) -> bytes:
     canvas, png = FigureCanvasAgg(figure), io.BytesIO()
     canvas.draw()
-    # Without the alpha channel, a notebook full of pictures is a good deal smaller.
+    # Without the alpha channel, a notebook full of images is a good deal smaller.
     picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
     picture.save(png, "png", compress_level=1)
     return png.getvalue()
@@ -146,12 +136,8 @@ def legible(text: object, most: int | None = None) -> str:
     """One line of `most` letters at most. What no font can draw is spelled out, not boxed."""
     line = printable(str(text))
     if not line.isascii():
-        fonts = [
-            font_manager.get_font(
-                font_manager.findfont(font_manager.FontProperties(family=[family]))
-            )
-            for family in matplotlib.rcParams["font.family"]
-        ]
+        families = (FontProperties(family=[name]) for name in matplotlib.rcParams["font.family"])
+        fonts = [get_font(findfont(family)) for family in families]
         line = "".join(
             c if any(font.get_char_index(ord(c)) for font in fonts) else ascii(c)[1:-1]
             for c in line

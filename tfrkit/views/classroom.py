@@ -26,20 +26,16 @@ def pass_rates(table: pd.DataFrame, learners: int) -> Figure:
         "Blue: passed. Orange: tried, but not passed. At the right: the mistake that most "
         "learners made."
     )
-    figure = Canvas(
-        12,
-        1.2 + 0.3 * len(table),
-        f"Pass rate for each exercise, {counted(learners, 'learner')}",
-        note,
-    )
+    title = f"Pass rate for each exercise, {counted(learners, 'learner')}"
+    figure = Canvas(12, 1.2 + 0.3 * len(table), title, note)
     ax, rows = tidy(figure.add_subplot()), range(len(table))
     ax.barh(rows, table["pass_rate"], color=BLUE)
     ax.barh(rows, table["wrong"] / learners, left=table["pass_rate"], color=RED)
     for y, row in enumerate(table.to_dict("records")):
-        mistake = f"   {legible(row['commonest_mistake'], 32)} ({row['made_by']})" * bool(
-            row["made_by"]
-        )
-        ax.text(1.02, y, f"{row['pass_rate']:.0%}{mistake}", va="center", **plain(SMALL_SIZE))
+        label = f"{row['pass_rate']:.0%}"
+        if row["made_by"]:
+            label += f"   {legible(row['commonest_mistake'], 32)} ({row['made_by']})"
+        ax.text(1.02, y, label, va="center", **plain(SMALL_SIZE))
     names = [f"{row['title']} · {row['lesson']:02}" for row in table.to_dict("records")]
     ax.set_yticks(rows, names, **plain(SMALL_SIZE))
     ax.set(xlim=(0, 1), ylim=(len(table) - 0.5, -0.5))
@@ -51,7 +47,8 @@ def pass_rates(table: pd.DataFrame, learners: int) -> Figure:
 def speed_ups(table: pd.DataFrame, baseline: str) -> Figure:
     groups = list(table.groupby(["workload", "reader"], sort=False)["speed_up"])
     notes = ["A dot for each laptop, and a bar at their median."]
-    notes += [f"The first {_MOST_ROWS} of {len(groups)} rows."] * (len(groups) > _MOST_ROWS)
+    if len(groups) > _MOST_ROWS:
+        notes.append(f"The first {_MOST_ROWS} of {len(groups)} rows.")
     groups = groups[:_MOST_ROWS]
     figure = Canvas(10, 1.4 + 0.55 * len(groups), "Speed-up within each laptop", *notes)
     ax, names = tidy(figure.add_subplot()), []
@@ -60,7 +57,7 @@ def speed_ups(table: pd.DataFrame, baseline: str) -> Figure:
         colour = READER_COLOURS.get(str(reader).partition(" on ")[0], "0.6")
         ax.scatter(values, y + offsets, color=colour, edgecolors="white", s=60, zorder=2)
         ax.vlines(values.median(), y - 0.35, y + 0.35, color="black", zorder=3)
-        where = f", {legible(workload, 24)}" * (table["workload"].nunique() > 1)
+        where = f", {legible(workload, 24)}" if table["workload"].nunique() > 1 else ""
         names.append(f"{legible(reader, 28)}{where}: {values.median():.1f}×")
     ax.axvline(1, color=GREY, linestyle="--", zorder=1)
     ax.set(xscale="log", ylim=(len(groups) - 0.5, -0.5))

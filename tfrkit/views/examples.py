@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from tfrkit.errors import Error, listing, times, whole_number
-from tfrkit.layouts.features import Boxes, Scalar
-from tfrkit.layouts.images import Image, Mask, Picture
-from tfrkit.layouts.layout import Layout, require_layout
+from tfrkit.layouts import Boxes, Image, Layout, Mask, Picture, Scalar
+from tfrkit.layouts.layout import require_layout
 from tfrkit.views import pixels
 from tfrkit.views.sheet import Box, Row
 
@@ -39,9 +38,8 @@ class Examples:
         layout = require_layout(layout)
         self.layout: Layout = layout
         if not layout.pictures:
-            raise Error(
-                f"The layout {layout.name!r} has no picture to draw.", cure="Add one to it."
-            )
+            cause = f"The layout {layout.name!r} has no picture to draw."
+            raise Error(cause, cure="Add one to it.")
         if not isinstance(batch, Mapping) or any(p.name not in batch for p in layout.pictures):
             raise Error(
                 f"A view draws one batch that holds {listing(p.name for p in layout.pictures)}.",
@@ -68,9 +66,8 @@ class Examples:
         entries = self._values | self.scalars | self._boxes
         lengths = {name: len(x) for name, x in entries.items()}
         if len(set(lengths.values())) > 1:
-            raise Error(
-                f"The batch's entries differ in length: {lengths}.", cure="Cut them all alike."
-            )
+            cause = f"The batch's entries differ in length: {lengths}."
+            raise Error(cause, cure="Cut them all alike.")
         self.total: int = max(lengths.values())
         self.count: int = min(whole_number("count", count), self.total)
         self.title: str | None = title
@@ -82,7 +79,7 @@ class Examples:
         }
 
     def stored(self, feature: Picture) -> list[np.ndarray]:
-        """Every example's picture, as it is in the batch."""
+        """Every example's image, as it is in the batch."""
         return self._values[feature.name]
 
     def picture(self, feature: Picture, index: int) -> np.ndarray:
@@ -109,22 +106,17 @@ class Examples:
         return any((x != -1).any() for name, x in self._boxes.items() if name.endswith("boxes"))
 
     def boxes(self, feature: Picture, index: int) -> list[Box]:
-        """One example's boxes, as fractions of the part of the picture that is shown."""
-        zoom = np.divide(
-            self.stored(feature)[index].shape[:2], self.picture(feature, index).shape[:2]
-        )
+        """One example's boxes, as fractions of the part of the image that is shown."""
+        whole, shown = self.stored(feature)[index], self.picture(feature, index)
+        zoom = np.divide(whole.shape[:2], shown.shape[:2])
+        lists = [self._boxes[n][index] for n in ("box_names", "box_labels") if n in self._boxes]
         found = []
         for name in (name for name in self._boxes if name.endswith("boxes")):
             rows = self._boxes[name][index]
             for row in np.flatnonzero(rows[:, 2] != -1):
                 corners = np.clip((rows[row] - 0.5) * np.tile(zoom, 2) + 0.5, 0, 1)
-                lists = [
-                    self._boxes[n][index] for n in ("box_names", "box_labels") if n in self._boxes
-                ]
                 values = [x[row] for x in lists if name == "boxes" and row < len(x)]
-                words = [
-                    self.class_name(value) for value in values if text(value) not in ("", "-1")
-                ]
+                words = [self.class_name(x) for x in values if text(x) not in ("", "-1")]
                 found.append(Box._make([*corners, words[0] if words else ""]))
         return found
 
@@ -132,12 +124,13 @@ class Examples:
         return [self.picture(feature, index) for index in range(self.count)]
 
     def rows(self, feature: Picture, pictures: list[np.ndarray] | None = None) -> list[Row]:
-        """A row for a colour picture, or one for each channel of any other."""
-        boxed = self.has_boxes and not pictures  # Other pictures are not where the boxes lie.
+        """A row for a colour image, or one for each channel of any other."""
+        boxes = []
+        if self.has_boxes and not pictures:  # Other images are not where the boxes lie.
+            boxes = [self.boxes(feature, index) for index in range(self.count)]
         pictures = pictures or self.shown(feature)
         size = pixels.size_text(self.stored(feature)[: self.count])
         channels = pictures[0].shape[2]
-        boxes = [self.boxes(feature, index) for index in range(self.count * boxed)]
         planes = feature.planes if isinstance(feature, Image) else ()
         if isinstance(feature, Image) and channels in (3, 4) and not planes:
             return [Row([feature.name, size], pictures, boxes=boxes)]
@@ -174,8 +167,10 @@ class Examples:
 
     @property
     def notes(self) -> list[str]:
-        """What the pictures do not show."""
-        notes = [f"The middle of each picture, magnified {self._zoom:g}×."] * (self._zoom > 1)
+        """What the images do not show."""
+        notes = (
+            [f"The middle of each picture, magnified {self._zoom:g}×."] if self._zoom > 1 else []
+        )
         for feature in self.layout.pictures:
             pictures = self.stored(feature)[: self.count]
             if (channels := pictures[0].shape[2]) > _MOST_CHANNELS:
@@ -183,14 +178,13 @@ class Examples:
             if isinstance(feature, Image):
                 notes += clipping_note(feature.name, pictures, self._ends[feature.name])
         if stretched := [f.name for f in self.images if self._ends[f.name] != f.value_range]:
-            notes.append(
-                f"Stretched from their least value to their greatest: {', '.join(stretched)}."
-            )
+            names = ", ".join(stretched)
+            notes.append(f"Stretched from their least value to their greatest: {names}.")
         return notes
 
 
 def as_pictures(name: str, values: Any) -> list[np.ndarray]:
-    """A batch of pictures, or a list of pictures of any sizes, as a list of arrays."""
+    """A batch of images, or a list of images of any sizes, as a list of arrays."""
     if not isinstance(values, list | tuple):
         values = np.asarray(values)
         if values.ndim != 4:
@@ -234,9 +228,6 @@ def text(value: Any) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, float | np.floating):
-        return (
-            str(int(value))
-            if float(value).is_integer() and abs(float(value)) < 1e15
-            else f"{value:.4g}"
-        )
+        is_whole = float(value).is_integer() and abs(float(value)) < 1e15
+        return str(int(value)) if is_whole else f"{value:.4g}"
     return str(value)

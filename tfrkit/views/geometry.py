@@ -1,4 +1,4 @@
-"""Whether the pictures of an example move together."""
+"""Whether the images of an example move together."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from PIL.Image import Resampling
 
 from tfrkit.errors import Error, whole_number
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Layout
 from tfrkit.views import pixels
 from tfrkit.views.examples import Examples
+from tfrkit.views.galleries import captioned
 from tfrkit.views.masks import overlays
-from tfrkit.views.pictures import captioned
 from tfrkit.views.sheet import Row, Sheet
 
 
@@ -23,7 +23,7 @@ def eight_ways(
     index: int = 0,
     title: str = "The eight flips and turns",
 ) -> Figure:
-    """Example `index` as it is and mirrored, each with 0 to 3 quarter turns to the left."""
+    """Example `index` as it is and mirrored, each with 0 to 3 quarter rotations to the left."""
     examples = Examples(batch, layout, 1)
     if whole_number("index", index, 0) >= examples.total:
         raise Error(f"index must be below {examples.total}, the batch's length, not {index}.")
@@ -34,7 +34,7 @@ def eight_ways(
         ways = [np.rot90(side, turns) for side in (picture, picture[:, ::-1]) for turns in range(4)]
         rows += examples.rows(feature, ways)
     captions = [
-        [f"{flip}{90 * turns}°" + " *" * (turns % 2 and not square)]
+        [f"{flip}{90 * turns}°" + (" *" if turns % 2 and not square else "")]
         for flip in ("", "flip, ")
         for turns in range(4)
     ]
@@ -45,16 +45,15 @@ def eight_ways(
 def alignment(
     batch: Any, layout: Layout | None = None, *, count: int = 6, title: str | None = None
 ) -> Figure:
-    """Each pair, and one of its pictures laid over the other: grey where the two agree.
+    """Each pair, and one of its images laid over the other: grey where the two agree.
 
     A pair is two images, two planes of one image, or an image and its mask.
     """
     examples = Examples(batch, layout, count, title=title)
     if not (found := overlay(examples)):
-        raise Error(
-            "alignment needs a pair: two images, two planes, or an image and a mask.",
-            cure=f"The layout {examples.layout.name!r} has none. Draw it with views.show.",
-        )
+        cause = "alignment needs a pair: two images, two planes, or an image and a mask."
+        cure = f"The layout {examples.layout.name!r} has none. Draw it with views.show."
+        raise Error(cause, cure=cure)
     rows = [row for feature in examples.layout.pictures for row in examples.rows(feature)]
     return captioned(examples, "Are the pairs aligned?", [*rows, found[0]], found[1])
 

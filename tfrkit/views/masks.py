@@ -1,26 +1,23 @@
 """Masks over their images."""
 
+import math
+
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from tfrkit.layouts.images import Mask
+from tfrkit.layouts import Mask
 from tfrkit.views import pixels
 from tfrkit.views.canvas import SMALL_SIZE, legible, plain
 from tfrkit.views.examples import Examples
-from tfrkit.views.pictures import captioned
+from tfrkit.views.galleries import captioned
 from tfrkit.views.sheet import Row
 
 # A class has the same colour in every figure: Okabe and Ito's first, then any that differ.
 _SAFE = ["#E69F00", "#56B4E9", "#009E73", "#F0E442", "#0072B2", "#D55E00", "#CC79A7"]
-_COLOURS = np.array(
-    [
-        *(np.frombuffer(bytes.fromhex(colour[1:]), np.uint8) / 255 for colour in _SAFE),
-        *colormaps["tab20b"](range(20))[:, :3],
-    ],
-    np.float32,
-)
+_COLOURS = np.array([*map(to_rgb, _SAFE), *colormaps["tab20b"](range(20))[:, :3]], np.float32)
 _IN_LEGEND = 12
 
 
@@ -31,15 +28,14 @@ def draw_masks(examples: Examples) -> Figure:
             Row([mask.name, pixels.size_text(examples.stored(mask))], _coloured(examples, mask)),
             Row([mask.name, f"over {examples.images[0].name}"], overlays(examples, mask)),
         ]
-    found = np.unique(
-        np.concatenate([x.ravel() for m in examples.masks for x in examples.shown(m)])
-    )
+    shown = [classes.ravel() for mask in examples.masks for classes in examples.shown(mask)]
+    found = np.unique(np.concatenate(shown))
     classes = found[found != 0]
     notes = ["Class 0 is black in the mask, and clear over the image."]
     if len(classes) > _IN_LEGEND:
         notes.append(f"The legend has the first {_IN_LEGEND} of {len(classes):,} classes.")
     classes = classes[:_IN_LEGEND]
-    lines = -(-len(classes) // 4)
+    lines = math.ceil(len(classes) / 4)
     sheet = captioned(examples, "Masks over their images", rows, *notes, below=24 * lines + 8)
     if len(classes):
         ax = sheet.panel(0, sheet.lower_edge, sheet.across, 24 * lines)
@@ -60,9 +56,8 @@ def overlays(examples: Examples, mask: Mask) -> list[np.ndarray]:
     for image, classes in zip(
         examples.shown(examples.images[0]), examples.shown(mask), strict=True
     ):
-        down, across = (
-            np.arange(image.shape[i]) * classes.shape[i] // image.shape[i] for i in (0, 1)
-        )
+        down = np.arange(image.shape[0]) * classes.shape[0] // image.shape[0]
+        across = np.arange(image.shape[1]) * classes.shape[1] // image.shape[1]
         classes = classes[down][:, across]
         grey = pixels.grey(image)
         tinted.append(np.where(classes != 0, 0.45 * grey + 0.55 * _colours(classes[..., 0]), grey))
@@ -70,7 +65,7 @@ def overlays(examples: Examples, mask: Mask) -> list[np.ndarray]:
 
 
 def _coloured(examples: Examples, mask: Mask) -> list[np.ndarray]:
-    return [_colours(classes[..., 0]) * (classes != 0) for classes in examples.shown(mask)]
+    return [np.where(x == 0, 0, _colours(x[..., 0])) for x in examples.shown(mask)]
 
 
 def _colours(classes: np.ndarray) -> np.ndarray:

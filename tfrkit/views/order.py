@@ -1,5 +1,6 @@
 """How well a pipeline shuffles, and what that costs."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ def shuffle_quality(
         if size is not None
     }
     classes, numbers = np.unique(labels, return_inverse=True)
-    page = Page(960, 400 + 95 * bool(costs), title, *_findings(order, numbers, batch_size))
+    page = Page(960, 495 if costs else 400, title, *_findings(order, numbers, batch_size))
     _labels(page, numbers[order], classes, batch_size)
     _positions(page.panel(_LEFT, 155, _WIDTH, 190), order, len(labels))
     if costs:
@@ -61,9 +62,8 @@ def shuffle_quality(
 
 
 def _findings(order: np.ndarray, numbers: np.ndarray, batch_size: int) -> list[str]:
-    batches = np.sort(
-        numbers[order[: len(order) // batch_size * batch_size]].reshape(-1, batch_size)
-    )
+    in_whole_batches = order[: len(order) - len(order) % batch_size]
+    batches = np.sort(numbers[in_whole_batches].reshape(-1, batch_size))
     seen = 1 + np.count_nonzero(np.diff(batches), axis=1).mean()
     # The chance that a class is absent from a batch drawn without replacement.
     draws = np.arange(min(batch_size, len(numbers)))
@@ -77,7 +77,7 @@ def _findings(order: np.ndarray, numbers: np.ndarray, batch_size: int) -> list[s
 
 
 def _labels(page: Page, arrived: np.ndarray, classes: np.ndarray, batch_size: int) -> None:
-    columns = -(-len(arrived) // batch_size)
+    columns = math.ceil(len(arrived) / batch_size)
     grid = np.ma.masked_all(columns * batch_size, int)
     grid[: len(arrived)] = arrived
     ax = page.panel(_LEFT, 26, _WIDTH, 110)
@@ -105,9 +105,8 @@ def _positions(ax: Axes, order: np.ndarray, count: int) -> None:
     if count < len(order) <= 20 * count:
         ax.vlines(range(count, len(order), count), 0, count, color=RED, linestyle="--")
         across += ", with a dashed line where an epoch should end"
-    scale(
-        ax, sorted({0, len(order) // 2, len(order)}), [0, count], (across, "position in the file")
-    )
+    marks = sorted({0, len(order) // 2, len(order)})
+    scale(ax, marks, [0, count], (across, "position in the file"))
 
 
 def _memory(ax: Axes, costs: dict[str, int], title: str) -> None:

@@ -1,4 +1,4 @@
-"""Two pictures to an example: low and high resolution, composite and background, two domains."""
+"""Two images to an example: low and high resolution, composite and background, two domains."""
 
 import math
 from dataclasses import replace
@@ -9,7 +9,7 @@ from PIL.Image import Resampling
 
 from tfrkit.views import pixels
 from tfrkit.views.examples import Examples
-from tfrkit.views.pictures import captioned
+from tfrkit.views.galleries import captioned
 from tfrkit.views.sheet import Row
 
 _WORST = 0.25

@@ -10,8 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import StepPatch
 
 from tfrkit.errors import Error, whole_number
-from tfrkit.layouts.images import Image
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Image, Layout
 from tfrkit.views import pixels
 from tfrkit.views.canvas import BLUE, RED, legible, plain, scale
 from tfrkit.views.examples import Examples
@@ -56,7 +55,9 @@ def _with_histogram(
     note = f"The histogram covers all {examples.total:,} examples. Their mean value is {mean:.3f}."
     sheet = Sheet(examples.title or title, rows, note, *examples.notes, below=195)
     ax = sheet.panel(100, sheet.lower_edge + 12, sheet.across - 135, 125)
-    marks = [0, 0.2, 0.4, 0.6] + [0.8, 1] * any((x > 0.6).any() for x in groups.values())
+    marks = [0, 0.2, 0.4, 0.6]
+    if any((distances > 0.6).any() for distances in groups.values()):
+        marks += [0.8, 1]
     edges, tallest = np.linspace(0, marks[-1], 31), 1
     for (name, values), colour, y in zip(groups.items(), (BLUE, RED), (0.9, 0.72), strict=True):
         counts = np.histogram(values, edges)[0]
@@ -80,7 +81,7 @@ def batch_means(
     count: int = 6,
     title: str = "The mean of each batch",
 ) -> Figure:
-    """The mean picture of each of the first `count` batches, under the mean of its values.
+    """The mean image of each of the first `count` batches, under the mean of its values.
 
     The values are as the batch holds them, so standardised patches come out near 0.
     """
@@ -109,7 +110,6 @@ def batch_means(
 def _mean_picture(examples: Examples, feature: Image) -> np.ndarray:
     pictures = examples.stored(feature)
     if len({picture.shape for picture in pictures}) > 1:
-        raise Error(
-            f'"{feature.name}" has mixed sizes, so no mean picture.', cure="Resize it first."
-        )
+        cause = f'"{feature.name}" has mixed sizes, so no mean picture.'
+        raise Error(cause, cure="Resize it first.")
     return pixels.in_range(np.mean(pictures, axis=0), feature.value_range)

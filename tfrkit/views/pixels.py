@@ -1,4 +1,4 @@
-"""Arithmetic on single pictures (height, width, channels), with values from 0 to 1."""
+"""Arithmetic on single images (height, width, channels), with values from 0 to 1."""
 
 import numpy as np
 from PIL import Image

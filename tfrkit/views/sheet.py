@@ -1,4 +1,4 @@
-"""Rows of pictures with their names and captions: the layout of every view of a batch."""
+"""Rows of images with their names and captions: the layout of every view of a batch."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,7 +18,7 @@ _GREYS = {"cmap": "gray", "vmin": 0, "vmax": 1}
 
 
 class Box(NamedTuple):
-    """In fractions of its picture."""
+    """In fractions of its image."""
 
     top: float
     left: float
@@ -34,15 +34,15 @@ class Row:
     pictures: Sequence[np.ndarray]
     """Colours (height, width, 3 or 4) from 0 to 1, or values (height, width) for `style`."""
     captions: Sequence[Sequence[str]] = ()
-    """Lines of text above each picture."""
+    """Lines of text above each image."""
     frames: Sequence[str] = ()
-    """A colour to mark each picture with."""
+    """A colour to mark each image with."""
     style: Mapping[str, Any] = field(default_factory=lambda: _GREYS)
     boxes: Sequence[Sequence[Box]] = ()
 
 
 class Sheet(Page):
-    """One Axes for each row, since one for each picture is too slow for a widget.
+    """One Axes for each row, since one for each image is too slow for a widget.
 
     Rows that are too long continue in further bands. `right` and `below` leave room for a plot.
     """
@@ -96,7 +96,7 @@ class Sheet(Page):
                 picture,
                 extent=(x, x + across, y + down, y),
                 aspect="auto",
-                # Each pixel is a sharp square, unless the picture has to shrink.
+                # Each pixel is a sharp square, unless the image has to shrink.
                 interpolation="nearest" if across >= picture.shape[1] else "antialiased",
                 **(row.style if picture.ndim == 2 else {}),
             )
@@ -122,10 +122,9 @@ def _draw_boxes(ax: Axes, boxes: Sequence[Box], x: int, y: int, across: float, d
         if label and all(size) and number < _MOST_LABELLED:
             tag = {"facecolor": _YELLOW, "linewidth": 0, "pad": 1}
             # Below the labels of earlier boxes that start at about the same place.
-            near = [
-                abs(b.top - top) * down < 12 and abs(b.left - left) * across < 60 for b in boxes
-            ]
-            corner = corner[0], corner[1] + 15 * sum(near[:number])
+            gaps = [(abs(b.top - top) * down, abs(b.left - left) * across) for b in boxes[:number]]
+            near = [gap for gap in gaps if gap[0] < 12 and gap[1] < 60]
+            corner = corner[0], corner[1] + 15 * len(near)
             ax.text(*corner, legible(label, 12), va="top", bbox=tag, clip_on=True, **plain(9))
 
 

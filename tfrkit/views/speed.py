@@ -1,4 +1,4 @@
-"""Plots of races and sweeps."""
+"""Plots of benchmarks and sweeps."""
 
 import math
 import textwrap
@@ -13,7 +13,16 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
 from tfrkit.errors import Error
 from tfrkit.results.summary import LIMIT, caveats, entrant, require_table, summarise
-from tfrkit.views.canvas import GREY, READER_COLOURS, SMALL_SIZE, Canvas, legible, plain, tidy
+from tfrkit.views.canvas import (
+    GREY,
+    ON_WHITE,
+    READER_COLOURS,
+    SMALL_SIZE,
+    Canvas,
+    legible,
+    plain,
+    tidy,
+)
 
 _HATCHES, _DASHES, _MARKERS = ("", "//", "..", "xx"), ("-", "--", ":", "-."), "osD^vP"
 _INTERVALS = "Whiskers: 95% intervals."
@@ -30,7 +39,8 @@ def throughput(results: pd.DataFrame) -> Figure:
     figure = _canvas(summary, "Throughput by reader", [*notes, *caveats(results)])
     for ax, rows, limits in _panels(figure, summary):
         labels = [
-            f"{row['mean']:,.0f} ({row['speed_up']:.1f}×)" + ", tie" * (row["verdict"] == "tie")
+            f"{row['mean']:,.0f} ({row['speed_up']:.1f}×)"
+            + (", tie" if row["verdict"] == "tie" else "")
             for row in rows.to_dict("records")
         ]
         _bars(ax, rows, rows[["mean", "low", "high"]].to_numpy(), labels, limits["mean"])
@@ -46,7 +56,7 @@ def speed_up(results: pd.DataFrame, baseline: str | None = None) -> Figure:
     for ax, rows, _ in _panels(figure, summary):
         base = rows["baseline"].iloc[0]
         labels = [
-            f"{row['speed_up']:.1f}×" + ", tie" * (base in row["tied_with"].split(", "))
+            f"{row['speed_up']:.1f}×" + (", tie" if base in row["tied_with"].split(", ") else "")
             for row in rows.to_dict("records")
         ]
         _bars(ax, rows, rows[["speed_up", "speed_up_low", "speed_up_high"]].to_numpy(), labels, [1])
@@ -57,9 +67,8 @@ def speed_up(results: pd.DataFrame, baseline: str | None = None) -> Figure:
 def _canvas(summary: pd.DataFrame, title: str, notes: list[str]) -> Canvas:
     sizes = summary[summary["reader"] != LIMIT].groupby("workload").size()
     if sizes.empty:
-        raise Error(
-            'results holds only "limit", which is drawn as a line.', cure="Race a reader too."
-        )
+        cause = 'results holds only "limit", which is drawn as a line.'
+        raise Error(cause, cure="Race a reader too.")
     height = math.ceil(len(sizes) / 2) * (0.95 + 0.34 * sizes.max())
     return Canvas(8 if len(sizes) == 1 else 12, 0.5 + height, title, *notes)
 
@@ -67,19 +76,15 @@ def _canvas(summary: pd.DataFrame, title: str, notes: list[str]) -> Canvas:
 def _panels(
     figure: Figure, summary: pd.DataFrame
 ) -> Iterator[tuple[Axes, pd.DataFrame, pd.DataFrame]]:
-    races = [
-        rows
-        for _, rows in summary.groupby("workload", sort=False)
-        if set(rows["reader"]) != {LIMIT}
-    ]
+    workloads = summary.groupby("workload", sort=False)
+    races = [rows for _, rows in workloads if set(rows["reader"]) != {LIMIT}]
     for index, rows in enumerate(races, start=1):
         ax = tidy(figure.add_subplot(math.ceil(len(races) / 2), min(len(races), 2), index))
         title = str(rows["workload"].iloc[0])
         if "batch_size=" not in title:
             title += f", batches of {rows['batch_size'].iloc[0]}"
-        ax.set_title(
-            textwrap.fill(legible(title, 120), 40), loc="left", fontweight="bold", **plain()
-        )
+        title = textwrap.fill(legible(title, 120), 40)
+        ax.set_title(title, loc="left", fontweight="bold", **plain())
         yield ax, rows[rows["reader"] != LIMIT], rows[rows["reader"] == LIMIT]
 
 
@@ -99,9 +104,8 @@ def _bars(ax: Axes, rows: pd.DataFrame, figures: np.ndarray, labels: list[str], 
     # A few runs can give a vast interval, which must not squeeze the bars out of sight.
     reach = max([min(high.max(), 2.5 * middle.max()), *lines])
     for place, label in enumerate(labels):
-        box = {"facecolor": "white", "linewidth": 0, "pad": 1}
         x = min(high[place], reach) + 0.02 * reach
-        ax.text(x, place, label, va="center", bbox=box, **plain(SMALL_SIZE))
+        ax.text(x, place, label, va="center", bbox=ON_WHITE, **plain(SMALL_SIZE))
     for x in lines:
         ax.axvline(x, color=GREY, linestyle="--", zorder=0)
     names = [
@@ -136,19 +140,18 @@ def _lines(ax: Axes, runs: pd.DataFrame, setting: str) -> None:
     devices, handles = list(runs["device"].unique()), []
     for place, ((reader, device), rows) in enumerate(lines):
         style = "--" if reader == LIMIT else _DASHES[devices.index(device) % len(_DASHES)]
-        handles.append(
-            ax.errorbar(
-                rows["x"]
-                + (place - (len(lines) - 1) / 2) * (0.09 if setting == "encoding" else 0.02),
-                rows["mean"],
-                np.nan_to_num([rows["mean"] - rows["low"], rows["high"] - rows["mean"]]),
-                color=GREY if reader == LIMIT else READER_COLOURS.get(str(reader), "0.6"),
-                linestyle="none" if setting == "encoding" else style,  # Nothing lies between those.
-                marker="_" if reader == LIMIT else _MARKERS[place % len(_MARKERS)],
-                markersize=8,
-                linewidth=2,
-            )
+        offset = (place - (len(lines) - 1) / 2) * (0.09 if setting == "encoding" else 0.02)
+        handle = ax.errorbar(
+            rows["x"] + offset,
+            rows["mean"],
+            np.nan_to_num([rows["mean"] - rows["low"], rows["high"] - rows["mean"]]),
+            color=GREY if reader == LIMIT else READER_COLOURS.get(str(reader), "0.6"),
+            linestyle="none" if setting == "encoding" else style,  # Nothing lies between those.
+            marker="_" if reader == LIMIT else _MARKERS[place % len(_MARKERS)],
+            markersize=8,
+            linewidth=2,
         )
+        handles.append(handle)
     rates = runs["examples_per_s"]
     low, high = math.floor(math.log10(rates.min())), math.log10(rates.max()) + 0.25
     ax.set(yscale="log", ylim=(10**low, 10 ** max(high, low + 1)))

@@ -1,12 +1,25 @@
 """Where the time goes: in a reader's stages, and between a model and its input."""
 
+import math
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from tfrkit.results.summary import FEED_KEYS, STAGES, caveats, summarise_feeding, summarise_stages
-from tfrkit.views.canvas import BLUE, READER_COLOURS, RED, SMALL_SIZE, Canvas, legible, plain, tidy
+from tfrkit.views.canvas import (
+    BLUE,
+    ON_WHITE,
+    READER_COLOURS,
+    RED,
+    SMALL_SIZE,
+    Canvas,
+    legible,
+    plain,
+    tidy,
+)
 
 _STEPS_SHOWN = 8
 
@@ -15,7 +28,7 @@ def stages(times: pd.DataFrame) -> Figure:
     """A panel for each reader, with a bar for each stage of `bench.stages`."""
     panels = list(summarise_stages(times).groupby(["workload", "reader"], sort=False))
     columns = min(len(panels), 3)
-    lines = -(-len(panels) // columns)
+    lines = math.ceil(len(panels) / columns)
     note = "One thread, no prefetch. Whiskers: 95% intervals. Each panel has its own scale."
     notes = [note, *(caveat for caveat in caveats(times) if not caveat.startswith("GPU"))]
     figure = Canvas(max(3.8 * columns, 7.5), 0.5 + 2.9 * lines, "Where a batch's time goes", *notes)
@@ -28,11 +41,8 @@ def stages(times: pd.DataFrame) -> Figure:
         ax.barh(range(len(rows)), spent, xerr=errors, color=colour, capsize=3)
         reach = min(high.max(), 1.5 * spent.max()) or 1
         for place, (end, share) in enumerate(zip(high, rows["share"], strict=True)):
-            x, box = (
-                min(end, reach) + 0.03 * reach,
-                {"facecolor": "white", "linewidth": 0, "pad": 1},
-            )
-            ax.text(x, place, f"{share:.0%}", va="center", bbox=box, **plain(SMALL_SIZE))
+            x = min(end, reach) + 0.03 * reach
+            ax.text(x, place, f"{share:.0%}", va="center", bbox=ON_WHITE, **plain(SMALL_SIZE))
         ax.set_yticks(range(len(rows)), map(legible, rows["stage"]), **plain())
         ax.set(xlim=(0, 1.3 * reach), ylim=(len(STAGES) - 0.4, -0.6))
         ax.locator_params("x", nbins=4)
@@ -48,9 +58,8 @@ def timeline(steps: pd.DataFrame) -> Figure:
     notes = "The first steps of each last run. The figures are of all runs.", *caveats(steps)
     figure = Canvas(11, 1.6 + 0.42 * len(summary), "Waiting for input, and computing", *notes)
     ax = tidy(figure.add_subplot())
-    runs = [
-        way[way["repeat"] == way["repeat"].max()] for _, way in steps.groupby(FEED_KEYS, sort=False)
-    ]
+    ways = steps.groupby(FEED_KEYS, sort=False)
+    runs = [way[way["repeat"] == way["repeat"].max()] for _, way in ways]
     ends = [(run["start_s"] + run["wait_s"] + run["step_s"]).to_numpy() for run in runs]
     window = min(max(end[:_STEPS_SHOWN][-1] for end in ends), min(end[-1] for end in ends))
     for place, (run, way) in enumerate(zip(runs, summary.to_dict("records"), strict=True)):
@@ -63,27 +72,12 @@ def timeline(steps: pd.DataFrame) -> Figure:
         figures = f"  waits {way['waiting']:.0%}, {way['examples_per_s']:,.0f} a second"
         ax.text(1, place, figures, va="center", transform=ax.get_yaxis_transform(), **plain())
     varying = [key for key in FEED_KEYS[:2] if summary[key].nunique() > 1]
-    names = [
-        ", ".join(
-            [
-                *(way[key] for key in varying),
-                way["device"],
-                way["transfer"],
-                f"prefetch {way['prefetch']}",
-            ]
-        )
-        for way in summary.to_dict("records")
-    ]
+    names = summary[[*varying, "device", "transfer"]].agg(", ".join, axis=1)
+    names += ", prefetch " + summary["prefetch"]
     ax.set_yticks(range(len(names)), [legible(name, 48) for name in names], **plain())
     ax.set(xlim=(0, 1000 * window), ylim=(len(names) - 0.5, -0.5))
     ax.set_xlabel("milliseconds", **plain())
     keys = [Patch(color=RED, label="waiting for a batch"), Patch(color=BLUE, label="training step")]
-    ax.legend(
-        handles=keys,
-        loc="lower center",
-        bbox_to_anchor=(0.5, 1),
-        ncols=2,
-        frameon=False,
-        fontsize=12,
-    )
+    style: dict[str, Any] = {"ncols": 2, "frameon": False, "fontsize": 12}
+    ax.legend(handles=keys, loc="lower center", bbox_to_anchor=(0.5, 1), **style)
     return figure

@@ -1,4 +1,4 @@
-"""Controls above a picture that is redrawn in place."""
+"""Controls above an image that is redrawn in place."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,10 +16,10 @@ SLIDER: dict[str, Any] = {"continuous_update": False}
 
 
 class Panel:
-    """The picture is an ordinary output, updated by its id: it never blanks, and it is saved.
+    """The image is an ordinary output, updated by its id: it never blanks, and it is saved.
 
     `controls` holds the widgets by name, and `figure` is what they show now. With a
-    `button`, the picture waits for that to be pressed.
+    `button`, the image waits for that to be pressed.
     """
 
     def __init__(

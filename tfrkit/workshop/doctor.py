@@ -14,7 +14,7 @@ import tfrkit
 from tfrkit._util import shipped
 from tfrkit._util.environment import python_command, widgets_command, widgets_fit_jupyterlab
 from tfrkit.errors import printable
-from tfrkit.workshop.finding import Finding, reinstall
+from tfrkit.workshop.findings import Finding, reinstall
 from tfrkit.workshop.tensorflow_check import check_tensorflow
 
 _LEAST_DISK, _LEAST_MEMORY = 0.5e9, 2e9
@@ -57,9 +57,7 @@ def _python() -> Iterator[Finding]:
     if sys.maxsize < 2**32:
         yield Finding("FAIL", "Python", f"{found}, 32-bit", "TensorFlow needs a 64-bit Python.")
     elif (platform.system(), platform.machine()) == ("Darwin", "x86_64"):
-        cure = (
-            "Current TensorFlow has no build for Intel Macs. On Apple Silicon, use an arm64 Python."
-        )
+        cure = "TensorFlow has no current build for Intel Macs. On Apple Silicon, use arm64 Python."
         yield Finding("FAIL", "Python", found, cure)
     else:
         yield Finding("ok", "Python", found)
@@ -77,9 +75,8 @@ def _jupyterlab() -> Iterator[Finding]:
         )
         yield Finding("FAIL", "JupyterLab", f"its kernel is another Python, {python}", cure)
     else:
-        yield Finding(
-            "ok", "JupyterLab", f"{version('jupyterlab')}, with this Python as its kernel"
-        )
+        found = f"{version('jupyterlab')}, with this Python as its kernel"
+        yield Finding("ok", "JupyterLab", found)
 
 
 def _widgets() -> Iterator[Finding]:
@@ -112,13 +109,12 @@ def _samples() -> Iterator[Finding]:
     count = sum(1 for _ in located_payloads(shards))
     if not (lessons := shipped.lessons()):
         raise LookupError("the notebooks are missing")
-    yield Finding(
-        "ok", "Samples", f"{count:,} sound records in {len(shards)} files; {len(lessons)} lessons"
-    )
+    found = f"{count:,} sound records in {len(shards)} files; {len(lessons)} lessons"
+    yield Finding("ok", "Samples", found)
 
 
 def _disk() -> Iterator[Finding]:
-    from tfrkit.exercises import diary
+    from tfrkit.exercises import history
 
     free = shutil.disk_usage(tempfile.gettempdir()).free
     found = f"{free / 1e9:.1f} GB free for temporary files"
@@ -126,7 +122,7 @@ def _disk() -> Iterator[Finding]:
         yield Finding("FAIL", "Disk", found, "The races need 0.5 GB. Free some, or set TMPDIR.")
     else:
         yield Finding("ok", "Disk", found)
-    folder = diary.folder().absolute()
+    folder = history.folder().absolute()
     try:
         tempfile.TemporaryFile(dir=next(x for x in (folder, *folder.parents) if x.exists())).close()
         yield Finding("ok", "Progress", f"is kept in {folder}")

@@ -18,9 +18,8 @@ def lesson(path: Path, solved: bool = False) -> nbformat.NotebookNode:
     try:
         notebook = nbformat.read(path, as_version=4)
     except (OSError, ValueError):
-        raise Error(
-            "this notebook cannot be read.", cure="Install tfrkit again.", path=path
-        ) from None
+        cause = "this notebook cannot be read."
+        raise Error(cause, cure="Install tfrkit again.", path=path) from None
     for cell in notebook.cells:
         if mark := exercise_mark(cell):
             source = _source(named(mark[1]), mark[0], solved)
@@ -28,7 +27,7 @@ def lesson(path: Path, solved: bool = False) -> nbformat.NotebookNode:
                 cell.outputs, cell.execution_count = [], None
             cell.source = source
     if solved:
-        notebook.cells = [x for x in notebook.cells if (exercise_mark(x) or "?")[0] != "help"]
+        notebook.cells = [x for x in notebook.cells if (exercise_mark(x) or ("", ""))[0] != "help"]
     return notebook
 
 
@@ -41,11 +40,11 @@ def exercise_mark(cell: nbformat.NotebookNode) -> tuple[str, str] | None:
 def _source(exercise: Exercise, part: str, solved: bool) -> str:
     name = exercise.name
     if part == "task":
-        why = f"\n\n**Why the solution is so.** {exercise.reasoning}" * solved
+        why = f"\n\n**Why the solution is so.** {exercise.reasoning}" if solved else ""
         return f"### Exercise: {exercise.title}\n\n{exercise.task}{why}"
     if part == "answer":
         return exercise.solution if solved else exercise.stub
     if part == "help":
         return f'# exercises.hint("{name}")\n# exercises.solution("{name}")'
     # Running the solved notebooks is no progress of the learner's.
-    return f'exercises.check("{name}", {name}{", save=False" * solved})'
+    return f'exercises.check("{name}", {name}{", save=False" if solved else ""})'

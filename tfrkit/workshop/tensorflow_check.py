@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator
 
 from tfrkit._util.environment import CUDA_SIZE, cuda_command, has_nvidia_driver, python_command
-from tfrkit.workshop.finding import Finding, reinstall
+from tfrkit.workshop.findings import Finding, reinstall
 
 _OLDEST, _PATIENCE = (2, 20), 180
 _PIPELINE_PROBE = """
@@ -84,9 +84,7 @@ def _last_words(done: subprocess.CompletedProcess[str]) -> str:
 
 def _cure_for_import(done: subprocess.CompletedProcess[str]) -> str:
     if done.returncode in (-4, 132, 0xC000001D):
-        return (
-            "The processor lacks AVX, or is emulated. Use another machine, or share a neighbour's."
-        )
+        return "The processor lacks AVX, or is emulated. Use another machine."
     if "libmetal_plugin" in done.stderr:
         command = python_command("-m", "pip", "uninstall", "tensorflow-metal")
         return f"tensorflow-metal does not fit this TensorFlow.\nRun: {command}"
@@ -132,10 +130,8 @@ def _gpu_fault(log: str) -> tuple[str, str]:
         return bool(re.search(pattern, log, re.IGNORECASE))
 
     if says(r"out.of.memory|ResourceExhausted|ALLOC_FAILED|Dst tensor is not initialized"):
-        return (
-            "its memory is full",
-            "Shut down other kernels and programs: `nvidia-smi` lists them.",
-        )
+        cure = "Shut down other kernels and programs: `nvidia-smi` lists them."
+        return "its memory is full", cure
     if says(r"driver version is insufficient|UNSUPPORTED_PTX_VERSION"):
         return "its driver is too old", "Update the NVIDIA driver."
     if says(r"no kernel image|NO_BINARY_FOR_GPU|INVALID_PTX|Supported device types \[CPU"):

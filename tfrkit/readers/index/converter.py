@@ -10,9 +10,8 @@ import numpy as np
 from tfrkit._tensorflow import HOST, start_runtime, tf
 from tfrkit._util.threads import CORES
 from tfrkit.decode import decode_batch, resize, unpack
-from tfrkit.layouts.features import Scalar
-from tfrkit.layouts.images import Image, Mask, Picture, fits_int32
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Image, Layout, Mask, Picture, Scalar
+from tfrkit.layouts.images import fits_int32
 from tfrkit.readers.failures import explain_records
 from tfrkit.readers.hand_over import Buffers
 from tfrkit.readers.index.gatherer import Gatherer
@@ -105,7 +104,7 @@ class Converter:
 def _scaled(feature: Picture | Scalar, values: np.ndarray, result: np.ndarray) -> np.ndarray:
     if isinstance(feature, Image):
         low, high = feature.value_range
-        # An offset takes a second pass, so large pictures go one by one, and stay in the cache.
+        # An offset takes a second pass, so large images go one by one, and stay in the cache.
         step = 1 if low and values[0].size >= _LARGE else len(values)
         for start in range(0, len(values), step):
             source, part = values[start : start + step], result[start : start + step]
@@ -118,10 +117,8 @@ def _scaled(feature: Picture | Scalar, values: np.ndarray, result: np.ndarray) -
 
 
 def _resized(feature: Picture, pixels: np.ndarray, height: int, width: int) -> np.ndarray:
-    (down, rows), (across, columns) = (
-        divmod(pixels.shape[1], height),
-        divmod(pixels.shape[2], width),
-    )
+    down, rows = divmod(pixels.shape[1], height)
+    across, columns = divmod(pixels.shape[2], width)
     if rows or columns or feature.half_pixel or pixels.dtype.kind == "f":
         start_runtime()
         with tf.device(HOST):
@@ -147,7 +144,7 @@ def _parser(layout: Layout) -> Callable[[Columns], Columns]:
 
 
 def _decoder(feature: Picture) -> Any:
-    """For any picture that is not plain raw bytes of one size: the usual decoder, unscaled."""
+    """For any image that is not plain raw bytes of one size: the usual decoder, unscaled."""
     spec = {key: tf.TensorSpec([None], dtype) for key, dtype in feature.stored.items()}
     as_stored = isinstance(feature, Image) and not feature.resize
     dtype = feature.dtype if as_stored else feature.output_dtype

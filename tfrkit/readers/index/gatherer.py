@@ -29,7 +29,7 @@ class Gatherer:
         }
 
     def __call__(self, numbers: np.ndarray) -> Columns:
-        """For each key: numbers, rows of bytes (raw pictures of one shape), or byte strings."""
+        """For each key: numbers, rows of bytes (raw images of one shape), or byte strings."""
         index = self._index
         found = {key: column.take(numbers, axis=0) for key, column in index.columns.items()}
         places = {key: column for key, column in found.items() if column.ndim > 1}

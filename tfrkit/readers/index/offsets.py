@@ -8,9 +8,7 @@ import numpy as np
 
 from tfrkit._util.progress import progress_bar
 from tfrkit.errors import Location, located
-from tfrkit.layouts.features import Feature, Scalar
-from tfrkit.layouts.images import Picture
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Feature, Layout, Picture, Scalar
 from tfrkit.records.blocks import Block, read_blocks
 from tfrkit.records.example import parse
 from tfrkit.records.shards import Shard, missing_keys_counted, require_unchanged
@@ -42,7 +40,7 @@ class Index:
         raw = [p for p in layout.pictures if p.format == "raw" and not p.lengths]
         shapes = {p.key: self._shape(p) for p in raw if not p.channels_first}
         self.shapes = {key: shape for key, shape in shapes.items() if shape}
-        """For the keys of raw pictures that have one shape throughout, that shape."""
+        """For the keys of raw images that have one shape throughout, that shape."""
 
     def __len__(self) -> int:
         return int(self.firsts[-1])

@@ -1,0 +1,178 @@
+"""A learner's progress, their export, and a class's merge."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from drawing import words
+from helpers import ROOT
+
+import tfrkit
+from tfrkit import cli, exercises
+from tfrkit.exercises import history, solutions
+
+STORED = ROOT / "tests" / "stored"
+
+
+def race(**speeds):
+    common = {"workload": "photos", "device": "CPU", "batch_size": 128}
+    rows = [
+        common | {"reader": reader, "repeat": n, "examples_per_s": speed * (1 + n)}
+        for n in range(3)
+        for reader, speed in speeds.items()
+    ]
+    return pd.DataFrame(rows)
+
+
+def listed(capsys):
+    assert cli.main(["exercises", "--json"]) == 0
+    return {row["name"]: row for row in json.loads(capsys.readouterr().out)}
+
+
+def test_a_pass_stays_and_running_a_stub_or_a_solved_notebook_changes_nothing(capsys):
+    for answer in (lambda path: -2, solutions.count_records, lambda path: 5, lambda path: None):
+        exercises.check("count_records", answer)
+    exercises.check("normalise", lambda pixels: pixels)
+    exercises.check("find_damage", solutions.find_damage, save=False)
+    exercises.hint("normalise")
+    rows = listed(capsys)
+    counting = rows["count_records"]
+    assert (counting["status"], counting["attempts"]) == ("correct", 3)
+    assert counting["mistakes"] == ["cardinality is unknown", "wrong count"]
+    assert (rows["normalise"]["status"], rows["normalise"]["hints"]) == ("wrong", 1)
+    assert rows["find_damage"]["status"] == "not attempted" and len(rows) == 24
+    assert exercises.progress().loc["normalise", "status"] == "wrong"
+
+
+def test_two_processes_at_once_lose_nothing_and_need_no_tensorflow(capsys):
+    program = (
+        "import sys; from tfrkit.exercises import diary, hint\n"
+        "assert not any(history.note('brighten', 'wrong', sys.argv[1]) for _ in range(50))\n"
+        "hint('brighten'); assert 'tensorflow' not in sys.modules"
+    )
+    both = [subprocess.Popen([sys.executable, "-c", program, name]) for name in "ab"]
+    assert [process.wait(60) for process in both] == [0, 0]
+    row = listed(capsys)["brighten"]
+    assert row["attempts"] == 100 and sorted(row["mistakes"]) == ["a", "b"]
+
+
+def test_a_spoilt_or_newer_entry_is_named_and_the_rest_count(progress_folder):
+    history.note("brighten", "correct")
+    (progress_folder / "1.json").write_text("{")
+    (progress_folder / "2.json").write_text('{"format_version": 99}')
+    with pytest.warns(UserWarning) as caught:
+        assert exercises.progress().loc["brighten", "status"] == "correct"
+    first, second = (str(warning.message) for warning in caught)
+    assert "1.json" in first and "Upgrade" in second
+
+
+def test_a_check_works_where_progress_cannot_be_saved_and_says_so(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("TFRKIT_PROGRESS", str(tmp_path / "file" / "progress"))
+    outcome = exercises.check("count_records", solutions.count_records)
+    assert outcome and "not saved" in outcome.message
+
+
+@pytest.fixture
+def learner(tmp_path, monkeypatch):
+    def export(name, results, laptop=None, **events):
+        monkeypatch.setenv("TFRKIT_PROGRESS", str(tmp_path / "laptops" / (laptop or name)))
+        for exercise, event in events.items():
+            history.note(exercise, event, "two coins" * (event == "wrong"))
+        return exercises.export(name, results, folder=tmp_path / "class")
+
+    return export
+
+
+def test_a_class_is_compared_within_each_laptop(learner, tmp_path):
+    learner("One", race(tf_data=100, batch_first=400), flip_pair="correct", brighten="correct")
+    learner("Two", race(tf_data=9000, batch_first=18000), flip_pair="wrong", brighten="correct")
+    learner("Two", race(tf_data=1, batch_first=8), laptop="another")
+    group = exercises.merge(tmp_path / "class")
+    assert group.notes == [] and len(set(group.learners)) == 3
+    assert sorted(group.speed_ups["speed_up"]) == pytest.approx([2, 4, 8])
+    rates = group.pass_rates.set_index("name")
+    assert rates["pass_rate"][["flip_pair", "brighten", "evaluate"]].tolist() == [1 / 3, 2 / 3, 0]
+    figures = group.figures()
+    (dots,) = [x for x in figures["speed_ups"].axes[0].collections if len(x.get_offsets()) == 3]
+    assert sorted(dots.get_offsets()[:, 0]) == pytest.approx([2, 4, 8])
+    bars = [bar.get_width() for bar in figures["pass_rates"].axes[0].patches[:24]]
+    assert bars == rates["pass_rate"].tolist() and "two coins (1)" in words(figures["pass_rates"])
+
+
+def test_duplicates_and_unreadable_files_are_named_and_the_merge_goes_on(learner, tmp_path, capsys):
+    results, folder = race(tf_data=1, indexed=9), tmp_path / "class"
+    early = learner("One", results, brighten="wrong")
+    before = early.read_bytes()
+    late = learner("One", results, brighten="correct")
+    nameless = learner("", results, laptop="One")
+    assert early.read_bytes() == before and len({early, late, nameless}) == 3
+    odd = learner("<b>$x^$\x1b[2J/../", race(queue=1, indexed=2), laptop="odd")
+    shutil.copy(late, folder / f"{late.stem} (1).json")
+    content = json.loads(before)
+    spoilt = {"cut.json": before[:200].decode(), "notes.txt": "hello", "list.json": "[]"}
+    spoilt["new.json"] = json.dumps(content | {"format_version": 2})
+    spoilt["odd.json"] = json.dumps(content | {"progress": [7]})
+    for name, text in spoilt.items():
+        (folder / name).write_text(text)
+    assert cli.main(["merge", str(folder), "--out", str(tmp_path / "plots")]) == 0
+    said, group = capsys.readouterr().out, exercises.merge(folder)
+    for name in (*spoilt, early.name, nameless.name, f"{late.stem} (1).json"):
+        assert f"Left out {name}: " in said
+    assert f"{odd.name}: its progress counts" in said and "Upgrade" in said
+    assert "\x1b" not in said and "<b>" not in group._repr_html_() and len(group.learners) == 2
+    assert group.pass_rates.set_index("name").loc["brighten", "correct"] == 1
+    assert {path.name for path in (tmp_path / "plots").iterdir()} == {
+        "pass_rates.png",
+        "speed_ups.png",
+    }
+
+
+def test_nothing_to_merge_and_nothing_to_export_are_explained(tmp_path):
+    with pytest.raises(tfrkit.Error, match="tfrkit export"):
+        exercises.merge(tmp_path)
+    with pytest.raises(tfrkit.Error, match="name must be text"):
+        exercises.export(race(tf_data=1))
+    with pytest.raises(tfrkit.Error, match="must be a table from"):
+        exercises.export("One", pd.DataFrame({"a": [1]}), folder=tmp_path)
+
+
+def test_the_command_runs_a_race_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cli.main(["export", "One"]) == 0
+    assert set(exercises.merge(".").speed_ups["reader"]) == {"queue", "batch_first", "indexed"}
+
+
+def test_stored_progress_and_exports_of_version_1_open(monkeypatch):
+    monkeypatch.setenv("TFRKIT_PROGRESS", str(STORED / "progress_v1"))
+    row = exercises.progress().loc["count_records"]
+    assert row[["status", "attempts", "hints", "saw_solution"]].tolist() == ["correct", 2, 1, True]
+    group = exercises.merge(STORED / "export_v1")
+    assert group.pass_rates["correct"].sum() == 1 and len(group.speed_ups) == 3 and not group.notes
+
+
+def test_a_progress_file_nested_too_deeply_is_named_and_skipped(progress_folder, capsys):
+    history.note("brighten", "correct")
+    (progress_folder / "deep.json").write_text("[" * 100_000)
+    assert cli.main(["exercises"]) == 0
+    said = capsys.readouterr()
+    assert "deep.json" in said.err and "1 of 24" in said.out
+
+
+@pytest.mark.parametrize(
+    "value", [10**400, float("inf"), -1, "fast", None, [[1]], {"a": 1}], ids=range(7)
+)
+def test_an_export_with_any_odd_value_never_stops_the_merge(value, tmp_path):
+    (sound,) = (STORED / "export_v1").iterdir()
+    shutil.copy(sound, tmp_path)
+    for field in json.loads(sound.read_bytes())["results"][0]:
+        content = json.loads(sound.read_bytes()) | {"name": field, "laptop": field}
+        content["results"][0][field] = value
+        (tmp_path / f"{field}.json").write_text(json.dumps(content))
+    group = exercises.merge(tmp_path)
+    assert any("examples_per_s.json" in note for note in group.notes)
+    assert "examples_per_s" not in set(group.speed_ups["learner"])
+    assert group.figures()["speed_ups"]._repr_png_()

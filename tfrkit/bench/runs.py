@@ -1,0 +1,85 @@
+"""Rows of measurements into a table that says where they were made."""
+
+import math
+import numbers
+import os
+import platform
+import re
+from collections.abc import Generator, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+
+import tfrkit
+from tfrkit._tensorflow import tf, uses_onednn
+from tfrkit._util.threads import CORES
+from tfrkit.devices import gpu_note
+from tfrkit.errors import Error, warn, whole_number
+from tfrkit.records.shards import Shard
+from tfrkit.results.summary import busy_note
+
+Rows = Generator[dict[str, Any], None, None]
+
+
+def collect(rows: Rows) -> pd.DataFrame:
+    """Ctrl-C keeps the rows that are finished."""
+    finished, interrupted = [], False
+    try:
+        with closing(rows):
+            for row in rows:
+                finished.append(row)
+    except KeyboardInterrupt:
+        if not finished:
+            raise
+        interrupted = True
+    table = pd.DataFrame(finished).assign(interrupted=interrupted, **machine())
+    if interrupted:
+        warn("Interrupted: the finished runs are kept.", RuntimeWarning)
+    if note := busy_note(table):
+        warn(note, RuntimeWarning)
+    return table
+
+
+def machine() -> dict[str, Any]:
+    """Hardware and versions. Nothing here names a user or a host."""
+    model = platform.processor() or platform.machine()
+    with suppress(OSError):
+        found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+        model = found[1] if found else model
+    return {
+        "cpu": model,
+        "cores": CORES,
+        "memory_gb": round(psutil.virtual_memory().total / 1e9),
+        "gpu": gpu_note(),
+        "os": f"{platform.system()} {platform.machine()}",
+        "python": platform.python_version(),
+        "numpy": np.__version__,
+        "tensorflow": tf.__version__,
+        "onednn": uses_onednn(),
+        "tfrkit": tfrkit.__version__,
+    }
+
+
+def workload_columns(shards: Sequence[Shard], workload: str | None) -> dict[str, Any]:
+    """The file's name only: its folder may hold a user's."""
+    name = os.path.basename(shards[0].path) if workload is None else str(workload)
+    return {"workload": name, "file_mb": sum(shard.size for shard in shards) / 1e6}
+
+
+def check_duration(repeats: object, seconds: object) -> None:
+    whole_number("repeats", repeats)
+    if not isinstance(seconds, numbers.Real) or not 0 < float(seconds) < math.inf:
+        raise Error(f"seconds must be a number above 0, not {seconds!r}.")
+
+
+def distinct(argument: str, values: object, example: object) -> list[Any]:
+    if not isinstance(values, list | tuple | range):
+        raise Error(f"{argument} must be a list such as {example}, not {values!r}.")
+    if any(list(values).count(value) > 1 for value in values):
+        cause = f"{argument} holds a value twice: {values!r}."
+        raise Error(cause, cure="Raise repeats for more runs.")
+    return list(values)

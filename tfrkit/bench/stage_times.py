@@ -1,0 +1,172 @@
+"""Where the time goes: a pipeline is timed again and again, one stage longer each time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tfrkit._tensorflow import HOST, tf
+from tfrkit.augment import Augmentation
+from tfrkit.bench.entrants import able_to_read
+from tfrkit.bench.runs import Rows, check_duration, collect, distinct, workload_columns
+from tfrkit.bench.timer import watch_others
+from tfrkit.decode import feature_spec
+from tfrkit.errors import Error, one_of
+from tfrkit.layouts import Layout
+from tfrkit.loader import load_with_plan
+from tfrkit.loader.checks import check_headers, fit_layout, fit_plan
+from tfrkit.loader.file_checks import check_compressed
+from tfrkit.readers import READERS
+from tfrkit.readers.dataset_reader import DatasetReader
+from tfrkit.readers.failures import explain
+from tfrkit.readers.index.converter import Converter
+from tfrkit.readers.index.gatherer import Gatherer
+from tfrkit.readers.index.offsets import Index
+from tfrkit.readers.indexed import IndexedReader, runs_of_numbers
+from tfrkit.readers.plan import Plan
+from tfrkit.readers.stages import read_records, with_options
+from tfrkit.records.paths import Source
+from tfrkit.records.shards import Shard
+from tfrkit.results.summary import STAGES
+from tfrkit.source import open_source
+
+_MOST_BATCHES = 4096
+
+Take = Callable[[int], Any]
+"""Takes that many batches from a pipeline that is already running."""
+
+
+def stages(
+    source: Source,
+    layout: Layout | str | None = None,
+    *,
+    readers: Sequence[str] | None = None,
+    batch_size: int = 128,
+    shuffle: int = 1000,
+    augment: Augmentation | None = None,
+    repeats: int = 5,
+    seconds: float = 0.2,
+    workload: str | None = None,
+) -> pd.DataFrame:
+    """Milliseconds a batch in read, parse, decode, augment and hand-over, for each repeat.
+
+    Everything runs in one thread with no prefetch, so that the stages add up. The queue cannot,
+    and is left out. A stage's time is a difference, so noise can take a small one below zero.
+    """
+    check_duration(repeats, seconds)
+    shards, layout, _ = open_source(source, layout, one_size=True)
+    known = able_to_read(filter(_splitter, READERS), shards)
+    names = distinct("readers", known if readers is None else readers, known)
+    if not names:
+        raise Error("readers is empty.", cure=f"Name some of {known}.")
+    settings = Plan(batch_size=batch_size, shuffle=shuffle, augment=augment, epochs=None, threads=1)
+    plans = [replace(settings, reader=one_of("Each of readers", name, known)) for name in names]
+    fitted = fit_layout(shards, layout)
+    check_headers(shards)
+    check_compressed(shards)
+
+    def rows() -> Rows:
+        for plan in plans:
+            about = workload_columns(shards, workload) | {"reader": plan.reader, "device": "CPU"}
+            about |= {"batch_size": plan.batch_size, "shuffle": plan.shuffle}
+            try:
+                with ExitStack() as stack:
+                    split = _splitter(plan.reader)
+                    for row in _differences(split(shards, fitted, plan, stack), repeats, seconds):
+                        yield about | row
+            except tf.errors.OpError as error:
+                raise explain(error, shards, fitted, plan, 10**9) from None
+
+    return collect(rows())
+
+
+def _splitter(name: str) -> Any:
+    """The function that cuts this reader into stages. None for a reader that cannot be cut."""
+    if issubclass(READERS[name], DatasetReader):
+        return _of_tf_data
+    return _of_indexed if issubclass(READERS[name], IndexedReader) else None
+
+
+def _differences(prefixes: dict[str, Take], repeats: int, seconds: float) -> Rows:
+    counts = {}
+    for stage, take in prefixes.items():
+        take(1)  # Traces, and fills the shuffle buffer.
+        count = 1
+        while (elapsed := _timed(take, count)) < seconds / 4 and count < _MOST_BATCHES:
+            count *= 4
+        counts[stage] = max(round(count * seconds / max(elapsed, seconds / 4)), 1)
+    for repeat in range(repeats):
+        others, order = watch_others(), reversed(prefixes) if repeat % 2 else prefixes
+        totals = {stage: _timed(prefixes[stage], counts[stage]) / counts[stage] for stage in order}
+        steps = np.diff([totals[stage] for stage in prefixes], prepend=0)
+        spent, busy = dict(zip(prefixes, 1000 * steps, strict=True)), others()
+        for stage in STAGES:
+            ms = spent.get(stage, 0)  # A stage that is absent takes no time.
+            yield {"repeat": repeat, "stage": stage, "ms_per_batch": ms, "others_cpu": busy}
+
+
+def _timed(take: Take, count: int) -> float:
+    start = perf_counter()
+    take(count)
+    return perf_counter() - start
+
+
+def _of_tf_data(
+    shards: Sequence[Shard], layout: Layout, plan: Plan, stack: ExitStack
+) -> dict[str, Take]:
+    reader_type: Any = READERS[plan.reader]
+    plan = fit_plan(shards, plan, reader_type)
+    reader = reader_type(shards, layout, plan)
+    records, size, spec = read_records(shards, plan), plan.batch_size, feature_spec(layout)
+    plain = replace(plan, augment=None)
+    if not reader.parses_batches:
+        parsed = records.map(partial(tf.io.parse_single_example, features=spec))
+        ragged = any(None in feature.lengths.values() for feature in layout.outputs)
+        parsed = parsed.ragged_batch(size) if ragged else parsed.batch(size)
+    else:
+        parsed = records.batch(size).map(partial(tf.io.parse_example, features=spec))
+    decoded = reader.build(records, plain)
+    # Every prefix ends in a hand-over, so that comes first: of a batch that is ready.
+    ready = tf.data.Dataset.from_tensors(next(iter(decoded))).repeat()
+    datasets = {
+        "hand-over": with_options(ready, layout, plain),
+        "read": with_options(records.batch(size), layout, plain),
+        "parse": with_options(parsed, layout, plain),
+        "decode": decoded,
+    }
+    if plan.augment:
+        datasets["augment"] = reader.build(records, plan)
+    with tf.device(HOST):
+        return {stage: _taker(iter(dataset)) for stage, dataset in datasets.items()}
+
+
+def _of_indexed(
+    shards: Sequence[Shard], layout: Layout, plan: Plan, stack: ExitStack
+) -> dict[str, Take]:
+    index = Index(shards, layout)
+    gather, convert = Gatherer(index), Converter(index)
+    runs = partial(runs_of_numbers, np.arange(len(index)), plan, plan.batch_size)
+    prefixes = {
+        "read": _taker(map(gather, runs())),
+        "decode": _taker(convert(numbers, gather(numbers)) for numbers in runs()),
+        "hand-over": _whole(shards, layout, replace(plan, augment=None), stack),
+    }
+    return prefixes | ({"augment": _whole(shards, layout, plan, stack)} if plan.augment else {})
+
+
+def _whole(shards: Sequence[Shard], layout: Layout, plan: Plan, stack: ExitStack) -> Take:
+    batches = load_with_plan(list(shards), layout, plan)
+    return _taker(stack.enter_context(closing(iter(batches))))
+
+
+def _taker(stream: Iterator[Any]) -> Take:
+    def take(count: int) -> None:
+        for _ in range(count):
+            next(stream)
+
+    return take

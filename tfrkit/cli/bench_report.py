@@ -1,0 +1,113 @@
+"""What `tfrkit bench` measures, prints and writes."""
+
+import os
+import tempfile
+import warnings
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from tfrkit import bench, samples, views
+from tfrkit._util.atomic_save import save_together
+from tfrkit.bench.entrants import able_to_read, all_names
+from tfrkit.errors import printable
+from tfrkit.records.growth import grow
+from tfrkit.results.advice import as_text
+from tfrkit.results.csv_files import as_csv
+from tfrkit.results.markdown import as_markdown
+from tfrkit.source import OpenSource, open_source
+from tfrkit.views.canvas import rendered
+
+QUICK: dict[str, Any] = {"repeats": 3, "seconds": 0.2}
+_STEMS = (
+    *("results", "throughput", "stages"),
+    *("sweep_batch_size", "sweep_threads", "feeding", "timeline"),
+)
+
+
+class Part(NamedTuple):
+    """A table and its plot, with the names of their files."""
+
+    name: str
+    plot_name: str
+    plot: Callable[[pd.DataFrame], Figure]
+    table: pd.DataFrame
+
+
+def write_report(out: Path, source: OpenSource | None, options: Namespace) -> None:
+    """Only a run that finishes replaces earlier files. Any other saves its tables beside them."""
+    parts: list[Part] = []
+    finished = False
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        warnings.catch_warnings(),
+    ):
+        # The advice repeats these two.
+        warnings.filterwarnings("ignore", "Interrupted|The machine was busy")
+        try:
+            for part in _parts(source, Path(folder), options):
+                parts.append(part)
+                if len(parts) == 1:
+                    print(as_text(part.table), flush=True)
+                if part.table["interrupted"].any():
+                    raise KeyboardInterrupt
+            finished = True
+        finally:
+            if parts:
+                names = _save(parts, out, finished)
+                print(f"\n{bench.advice(*(part.table for part in parts))}")
+                print(f"\nWrote {', '.join(names)} to {printable(str(out))}")
+
+
+def _save(parts: Sequence[Part], out: Path, finished: bool) -> list[str]:
+    suffix = "" if finished else _free_suffix(out)
+    race = parts[0]
+    report = as_markdown(race.table, plot=f"{race.plot_name}{suffix}.png")
+    files = {f"{race.plot_name}{suffix}.md": report.encode()}
+    for part in parts:
+        files[f"{part.name}{suffix}.csv"] = as_csv(part.table)
+        files[f"{part.plot_name}{suffix}.png"] = rendered(part.plot(part.table))
+    save_together({out / name: content for name, content in files.items()}, replace=finished)
+    return list(files)
+
+
+def _free_suffix(out: Path) -> str:
+    """What to add to the names of an unfinished run's files, so that none of them is taken."""
+    taken = {path.stem for path in out.iterdir()}
+    suffix, number = "", 0
+    while any(stem + suffix in taken for stem in _STEMS):
+        number += 1
+        suffix = f"-partial-{number}"
+    return suffix
+
+
+def _parts(own: OpenSource | None, folder: Path, options: Namespace) -> Iterator[Part]:
+    effort = QUICK if options.quick else {}
+    readers = able_to_read(all_names(), own.shards if own else []) if options.explain else None
+    race: dict[str, Any] = {**effort, "devices": options.device, "readers": readers}
+    if not own:
+        table = bench.benchmark_samples(megabytes=options.megabytes, **race)
+        yield Part("results", "throughput", views.throughput, table)
+        if not (options.explain or options.feed):
+            return
+    # The other parts take one dataset.
+    shards, layout, _ = own or open_source(samples.path("photos"))
+    name = os.path.basename(shards[0].path) if own else "photos"
+    megabytes = options.megabytes
+    source = shards if megabytes is None else grow(shards, folder / "grown", megabytes)
+    if own:
+        table = bench.benchmark(source, layout, workload=name, **race)
+        yield Part("results", "throughput", views.throughput, table)
+    common: dict[str, Any] = {**effort, "workload": name}
+    if options.explain:
+        yield Part("stages", "stages", views.stages, bench.stages(source, layout, **common))
+        for over in ("batch_size", "threads"):
+            table = bench.sweep(over, None, source, layout, devices=["CPU"], **common)
+            yield Part(f"sweep_{over}", f"sweep_{over}", views.sweep, table)
+    if options.feed:
+        table = bench.feeding(source, layout, devices=options.device, **common)
+        yield Part("feeding", "timeline", views.timeline, table)

@@ -1,0 +1,136 @@
+"""A folder of learners' exports as two tables and their plots. No TensorFlow."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from tfrkit._util.markup import escaped, png_url
+from tfrkit.errors import Error, counted, listing, printable
+from tfrkit.exercises.catalogue import catalogue
+from tfrkit.exercises.exports import Export, read_export
+from tfrkit.exercises.history import CORRECT, WRONG
+from tfrkit.results.summary import LIMIT, entrant, summarise
+from tfrkit.views import classroom
+from tfrkit.views.canvas import as_png
+
+BASELINE = "tf_data"
+
+
+@dataclass(frozen=True, repr=False)
+class Class:
+    """It shows its plots in a notebook. `notes` name each file that was not used, or not whole."""
+
+    learners: list[str]
+    speed_ups: pd.DataFrame
+    pass_rates: pd.DataFrame
+    notes: list[str]
+
+    def figures(self) -> dict[str, Figure]:
+        figures = {"pass_rates": classroom.pass_rates(self.pass_rates, len(self.learners))}
+        if not self.speed_ups.empty:
+            figures["speed_ups"] = classroom.speed_ups(self.speed_ups, BASELINE)
+        return figures
+
+    def __repr__(self) -> str:
+        first = f"{counted(len(self.learners), 'learner')}: {listing(self.learners, 60)}."
+        return "\n".join(map(printable, [first, *self.notes]))
+
+    def _repr_html_(self) -> str:
+        urls = (png_url(as_png(figure)) for figure in self.figures().values())
+        lines = "<br>".join(map(escaped, repr(self).split("\n")))
+        return f"<p>{lines}</p>" + "".join(f'<img src="{url}">' for url in urls)
+
+
+def merge(folder: str | os.PathLike[str]) -> Class:
+    """Read every export in `folder` and below it. Of one learner's exports, the latest counts.
+
+    Laptops differ, so each reader is compared only with `tf_data` on the same laptop.
+    """
+    if not (top := Path(folder).expanduser()).is_dir():
+        cause = "no such folder."
+        raise Error(cause, cure="Name the one that holds the learners' files.", path=top)
+    notes: list[str] = []
+    latest = _latest(_read_exports(top, notes), top, notes)
+    if not latest:
+        cause = "holds no export of tfrkit."
+        raise Error(cause, *notes, cure="Learners make one with `tfrkit export`.", path=top)
+    used = sorted(latest, key=lambda export: export.path)
+    names = [export.name or export.laptop for export in used]
+    repeated = {name for name in names if names.count(name) > 1}
+    names = [f"{n} ({used[i].laptop[:4]})" if n in repeated else n for i, n in enumerate(names)]
+    rows = []
+    for name, export in zip(names, used, strict=True):
+        try:
+            rows += [{"learner": name} | row for row in _speed_ups(export.results)]
+        except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
+            notes.append(
+                f"{export.path.relative_to(top)}: its progress counts, but it has no sound race "
+                f"with {BASELINE} in it."
+            )
+    return Class(names, pd.DataFrame(rows), pd.DataFrame(_pass_rates(used)), notes)
+
+
+def _read_exports(top: Path, notes: list[str]) -> list[Export]:
+    exports = []
+    for path in sorted(top.rglob("*")):
+        file = path.relative_to(top)
+        if not path.is_dir() and not any(part.startswith(".") for part in file.parts):
+            try:
+                exports.append(read_export(path))
+            except Error as error:
+                notes.append(f"Left out {file}: {error}.")
+    return exports
+
+
+def _latest(exports: list[Export], top: Path, notes: list[str]) -> list[Export]:
+    latest: dict[tuple[str, str], Export] = {}
+    named = {export.laptop for export in exports if export.name}
+    # Named ones first: a file without a name, from a laptop that sent one with, is its duplicate.
+    for export in sorted(
+        exports, key=lambda x: (bool(x.name), x.exported, -len(x.path.name)), reverse=True
+    ):
+        key = export.laptop, export.name.casefold()
+        if not export.name and export.laptop in named:
+            key = next(key for key in latest if key[0] == export.laptop)
+        if (kept := latest.setdefault(key, export)) is not export:
+            notes.append(
+                f"Left out {export.path.relative_to(top)}: a duplicate of "
+                f"{kept.path.relative_to(top)}, which counts."
+            )
+    return list(latest.values())
+
+
+def _speed_ups(results: pd.DataFrame) -> list[dict[str, Any]]:
+    return [
+        {
+            "workload": row["workload"],
+            "reader": entrant(row["reader"], row["device"]),
+            "speed_up": row["speed_up"],
+        }
+        for row in summarise(results, BASELINE).to_dict("records")
+        if entrant(row["reader"], row["device"]) not in (BASELINE, LIMIT)
+        if not str(row["device"]).startswith("CPU:")  # A logical device is only for practice.
+    ]
+
+
+def _pass_rates(exports: Sequence[Export]) -> Iterator[dict[str, Any]]:
+    for name, exercise in catalogue().items():
+        statuses = Counter(export.statuses.get(name) for export in exports)
+        mistakes = Counter(x for export in exports for x in set(export.mistakes.get(name, ())))
+        mistake, made_by = min(mistakes.items(), key=lambda x: (-x[1], x[0]), default=("", 0))
+        yield {
+            "name": name,
+            "lesson": exercise.lesson,
+            "title": exercise.title,
+            "correct": statuses[CORRECT],
+            "wrong": statuses[WRONG],
+            "pass_rate": statuses[CORRECT] / len(exports),
+            "commonest_mistake": mistake,
+            "made_by": made_by,
+        }

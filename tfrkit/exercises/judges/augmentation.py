@@ -1,0 +1,137 @@
+"""Lesson 04. Answers run inside `Dataset.map`, where Python's own randomness freezes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tfrkit.errors import times
+from tfrkit.exercises.answers import array, kind_of, parts, same, span
+from tfrkit.exercises.trials import Trial, Wrong, photo
+
+_FROZEN = "Inside `map`, Python and NumPy run only once, so draw with `tf.random`."
+
+
+def _pair(number: int, height: int, width: int, scale: int) -> list[np.ndarray]:
+    """With a little noise, so that no two pixels are equal and a crop can be found again."""
+    pair = [photo(number, height * n, width * n) / 260 for n in (1, scale)]
+    return [(x + np.random.default_rng(0).random(x.shape) / 255).astype(np.float32) for x in pair]
+
+
+def _pairs(results: Sequence[Any]) -> list[list[np.ndarray]]:
+    return [list(map(array, parts(result, ["image", "label"]))) for result in results]
+
+
+def flip_pair(trial: Trial) -> None:
+    for pair in (_pair(0, 24, 32, 2), _pair(3, 30, 20, 3)):
+        flips = []
+        for found in _pairs(trial.mapped(pair, 200)):
+            flipped = [same(x, stored[:, ::-1]) for x, stored in zip(found, pair, strict=True)]
+            target = [x[:, ::-1] if flipped[0] else x for x in pair]
+            if not all(
+                f or same(x, stored) for f, x, stored in zip(flipped, found, pair, strict=True)
+            ):
+                raise Wrong(
+                    "not a mirror image",
+                    "Each picture should come back as it was, or mirrored left to right, in the "
+                    "order `(image, label)`.",
+                    {"yours": found, "target": target},
+                )
+            if flipped[0] != flipped[1]:
+                one, other = ("image", "label") if flipped[0] else ("label", "image")
+                raise Wrong(
+                    "two coins",
+                    f"The {one} was flipped but the {other} was not. One draw must decide for "
+                    "both.",
+                    {"yours": found, "target": target},
+                )
+            flips.append(flipped[0])
+        if len(set(flips)) == 1:
+            message = f"{'All' if flips[0] else 'None'} of 200 pairs were flipped. {_FROZEN}"
+            raise Wrong("frozen draw", message)
+        if not 60 <= sum(flips) <= 140:
+            message = f"{sum(flips)} of 200 pairs were flipped. It should be about half."
+            raise Wrong("uneven odds", message)
+
+
+def _corner(window: np.ndarray, whole: np.ndarray) -> tuple[int, int] | None:
+    for top, left in np.argwhere((whole == window[0, 0]).all(axis=-1)).tolist():
+        if same(window, whole[top : top + len(window), left : left + len(window)]):
+            return top, left
+    return None
+
+
+def crop_pair(trial: Trial) -> None:
+    for height, width, size, scale in ((24, 28, 18, 4), (22, 19, 15, 2)):
+        image, label = _pair(scale, height, width, scale)
+        corners = []
+        for found in _pairs(trial.mapped([image, label], 300, size, scale)):
+            wanted = [(n, n, 3) for n in (size, size * scale)]
+            if [x.shape for x in found] != wanted:
+                raise Wrong(
+                    "wrong size",
+                    f"With `size={size}` and `scale={scale}`, the crops should be "
+                    f"{' and '.join(map(times, wanted))}. Yours are "
+                    f"{' and '.join(times(x.shape) for x in found)}.",
+                )
+            corner, other = _corner(found[0], image), _corner(found[1], label)
+            if corner is None or other is None:
+                message = "Each result should be a part of its picture, with the pixels unchanged."
+                raise Wrong("not a crop", message, {"yours": found, "whole": [image, label]})
+            top, left = (n * scale for n in corner)
+            if other != (top, left):
+                message = (
+                    f"The image's crop begins at {corner}, so the label's should begin at "
+                    f"{(top, left)}. It begins at {other}."
+                )
+                target = [found[0], label[top : top + size * scale, left : left + size * scale]]
+                raise Wrong(
+                    "offset not scaled" if other == corner else "two draws",
+                    message,
+                    {"yours": found, "target": target},
+                )
+            corners.append(corner)
+        if len(set(corners)) == 1:
+            raise Wrong("never random", f"All 300 crops begin at {corners[0]}. {_FROZEN}")
+        tops, lefts = np.array(corners).T
+        if (np.ptp(tops), np.ptp(lefts)) != (height - size, width - size):
+            raise Wrong(
+                "part never seen",
+                f"In an image of {height}×{width}, a crop can begin in rows 0 to {height - size} "
+                f"and columns 0 to {width - size}. Yours use rows {span(tops)} and columns "
+                f"{span(lefts)}.",
+            )
+
+
+def brighten(trial: Trial) -> None:
+    for count, height, width in ((4, 36, 48), (7, 20, 16)):
+        images = np.stack([photo(n, height, width) / np.float32(255) for n in range(count)])
+        images[:, 0, :3] = [[0.5], [0], [1]]  # To show the change, and any clipping.
+        results = list(map(array, trial.mapped([images], 30)))
+        for found in results:
+            if found.shape != images.shape:
+                message = f"The batch is {kind_of(images)}, and yours is {kind_of(found)}."
+                raise Wrong("wrong shape", message)
+            change = found[:, :1, :1, :1] - 0.5
+            target = np.clip(images + change, 0, 1)
+            if not same(np.clip(found, 0, 1), target):
+                message = "Every pixel and channel of an image should change by the same amount."
+                raise Wrong("not one amount", message, {"yours": found, "target": target})
+            if not same(found, target):
+                message = f"Your values run {span(found)}. They must stay between 0 and 1."
+                raise Wrong("not clipped", message)
+        changes = np.array([found[:, 0, 0, 0] - 0.5 for found in results])
+        if not np.ptp(changes, axis=0).any():
+            raise Wrong("frozen draw", f"Thirty batches all got the same changes. {_FROZEN}")
+        if not np.ptp(changes, axis=1).any():
+            spread = np.linspace(-0.3, 0.3, count)[:, None, None, None]
+            strongest = results[int(np.abs(changes[:, 0]).argmax())]
+            raise Wrong(
+                "one draw for the batch",
+                f"All {count} images of a batch changed by the same amount. Each needs a draw of "
+                "its own.",
+                {"yours": strongest, "target": np.clip(images + spread, 0, 1)},
+            )
+        if not (-0.301 < changes.min() < -0.2 and 0.2 < changes.max() < 0.301):
+            message = f"The changes should run from −0.3 to 0.3. Yours run {span(changes)}."
+            raise Wrong("wrong amount", message)

@@ -1,0 +1,135 @@
+"""Lesson 06. Calls are counted and the clock is a fake, so no answer is judged by real time."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from tfrkit._tensorflow import tf
+from tfrkit.exercises.answers import array, kind_of, number, require_batch_size, same, take
+from tfrkit.exercises.trials import Trial, Wrong, counting, photo, record
+
+
+def _read(trial: Trial, pictures: Sequence[np.ndarray], size: int) -> tuple[list[np.ndarray], int]:
+    """The answer's batches, and how many calls of `parse` they took."""
+    side = tf.io.FixedLenFeature([], tf.int64)
+    spec = {"image": tf.io.FixedLenFeature([], tf.string), "height": side, "width": side}
+    parse, calls = counting(lambda records: tf.io.parse_example(records, spec))
+    path = trial.file(record(image=x, height=x.shape[0], width=x.shape[1]) for x in pictures)
+    batches = take(trial.call(tf.data.TFRecordDataset(path), parse, size), len(pictures))
+    return list(map(array, batches)), int(calls)
+
+
+def parse_in_batches(trial: Trial) -> None:
+    wide, tall = [photo(n, 36, 48) for n in range(7)], [photo(n, 48, 36) for n in range(7)]
+    for pictures, size in ((wide, 3), (wide[:4] + tall[4:], 4)):
+        batches, calls = _read(trial, pictures, size)
+        expected = [np.stack(pictures[i : i + size]) for i in range(0, len(pictures), size)]
+        if calls != len(expected) and len(batches) == len(expected):
+            mistake = "parsed one by one" if calls >= len(pictures) else "wrong number of calls"
+            raise Wrong(
+                mistake,
+                f"{len(pictures)} records in {len(expected)} batches took {calls} calls of "
+                "`parse`. It should be one for each batch.",
+            )
+        if len(batches) != len(expected) or any(batch.ndim != 4 for batch in batches):
+            raise Wrong(
+                "wrong batching",
+                f"{len(pictures)} records should make {len(expected)} batches of pictures, the "
+                "last of them short.",
+            )
+        require_batch_size(batches, size)
+        for found, target in zip(batches, expected, strict=True):
+            if not same(found, target):
+                stale = target.shape[1] == 48 and found.shape[1:] == wide[0].shape
+                raise Wrong(
+                    "first record's size assumed" if stale else "wrong pixels",
+                    f"A batch should be {kind_of(target)}, and yours is {kind_of(found)}.",
+                    {"yours": found, "target": target},
+                )
+    mixed = [wide[0], tall[1], wide[2], tall[3]]
+    try:
+        batches, _ = _read(trial, mixed, 4)
+    except tf.errors.OpError:
+        return
+    raise Wrong(
+        "first record's size assumed",
+        "A batch of 36×48 and 48×36 pictures came through without an error, and half of them are "
+        "scrambled. Check that the sizes agree.",
+        {"yours": batches[0] if batches else [], "stored": mixed},
+    )
+
+
+def interleave_shards(trial: Trial) -> None:
+    for files, each in ((3, 40), (70, 20)):
+        shards = [[b"%d/%d" % (file, n) for n in range(each + file % 3)] for file in range(files)]
+        stored = Counter(payload for shard in shards for payload in shard)
+        found = take(trial.call(list(map(trial.file, shards))), 2 * stored.total())
+        if not all(isinstance(x, bytes) and x in stored for x in found):
+            message = "Each element should be one serialized record of these files."
+            raise Wrong("wrong elements", message)
+        if (most := max(Counter(found).values(), default=0)) > 1:
+            raise Wrong(
+                "duplicated",
+                f"One record came {most} times or more. Does each turn open all the files, or is "
+                "there a `repeat`?",
+            )
+        if len(found) < stored.total():
+            raise Wrong(
+                "records lost",
+                f"It gives {len(found)} of {stored.total()} records. The files differ in length.",
+            )
+        sources = [x.partition(b"/")[0] for x in found]
+        if sum(map(bytes.__ne__, sources, sources[1:])) < files:
+            message = "Each file is read to its end before the next begins."
+            raise Wrong("one file after another", message)
+        if (reached := len(set(sources[: len(sources) // 2]))) < files:
+            raise Wrong(
+                "too few files open",
+                f"Half way through, only {reached} of {files} files have been begun. Set "
+                "`cycle_length`.",
+            )
+
+
+class _Pipeline:
+    """Five seconds to set up, three for the first batch, and then `rate` examples a second."""
+
+    def __init__(self, sizes: list[int], rate: int) -> None:
+        self.sizes, self.rate, self.now = sizes, rate, 100.0
+        self.readings: list[float] = []
+
+    def clock(self) -> float:
+        self.readings.append(self.now)
+        return self.now
+
+    def make_batches(self) -> Iterator[np.ndarray]:
+        self.now += 5
+        return self._batches()
+
+    def _batches(self) -> Iterator[np.ndarray]:
+        for index, size in enumerate(self.sizes):
+            self.now += size / self.rate if index else 3
+            yield np.zeros((size, 2))
+
+
+def honest_timer(trial: Trial) -> None:
+    for sizes, rate in (([32] * 19 + [7], 400), ([10, 50, 20, 80] * 6, 1250)):
+        pipeline = _Pipeline(sizes, rate)
+        found = number(trial.call(pipeline.make_batches, pipeline.clock))
+        if abs(found / rate - 1) < 1e-3:
+            continue
+        message = f"This pipeline keeps up {rate:,} examples a second; you measured {found:,.1f}."
+        if len(pipeline.readings) < 2:
+            message += " Read the `clock()` that you are given, before and after."
+            raise Wrong("clock not used", message)
+        counted = found * (pipeline.readings[-1] - pipeline.readings[0])
+        if 0 < counted < len(sizes) + 1:
+            raise Wrong("counts batches", f"{message} That is batches a second.")
+        if pipeline.readings[0] < 105:
+            message += " Your clock was running while the pipeline was built."
+            raise Wrong("times the set-up", message)
+        if pipeline.readings[0] < 108:
+            message += " Your clock was running while the first batch came."
+            raise Wrong("times the warm-up", message)
+        message += " Count each timed batch by its own length, and no others."
+        raise Wrong("miscounts", message)

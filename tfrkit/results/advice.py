@@ -1,0 +1,127 @@
+"""Results in words: a table for the terminal, and advice."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from tfrkit.errors import Error, printable
+from tfrkit.results.summary import (
+    LIMIT,
+    caveats,
+    entrant,
+    is_tie,
+    ratio,
+    summarise,
+    summarise_feeding,
+    summarise_stages,
+)
+
+_CURES = {
+    "read": 'Smaller records, no compression or reader="indexed" would cut that.',
+    "parse": 'Parsing a batch at a time cuts that, and reader="indexed" does none.',
+    "decode": "Store pictures raw, at the size that the model takes. If they are, it is the cost "
+    'of making floats, which transfer="uint8" moves to a device.',
+    "augment": "Augment whole batches with few ops, or on the device.",
+    "hand-over": "That cost comes once for each batch, so larger batches cut it.",
+}
+
+
+def as_text(results: pd.DataFrame) -> str:
+    summary = summarise(results)
+    columns = {
+        "workload": summary["workload"].map(printable),
+        "reader": summary["reader"].astype(str).map(printable),
+        "device": summary["device"],
+        "examples/s": summary["mean"].map("{:,.0f}".format),
+        "95% interval": [f"{a:,.0f} to {b:,.0f}" for a, b in summary[["low", "high"]].to_numpy()],
+        "speed-up": summary["speed_up"].map("{:.1f}x".format),
+        "verdict": summary["verdict"],
+    }
+    for name, heading in (("first_batch_s", "first (s)"), ("wait_p99_ms", "p99 (ms)")):
+        if name in summary:
+            columns[heading] = summary[name].map("{:.2f}".format)
+    return pd.DataFrame(columns).to_string(index=False)
+
+
+def advice(*tables: pd.DataFrame) -> str:
+    """Sentences computed from benchmarks, sweeps, stage times and feeding runs, one to a line."""
+    if not tables or not all(isinstance(table, pd.DataFrame) for table in tables):
+        raise Error("advice takes tables from benchmark, sweep, stages or feeding.")
+    lines: list[str] = []
+    for table in tables:
+        kinds = {"stage": _on_stages, "step_s": _on_feeding, "sweep": _on_sweeps}
+        lines += next((say for column, say in kinds.items() if column in table), _on_races)(table)
+    lines += dict.fromkeys(note for table in tables for note in caveats(table))
+    return "\n".join(map(printable, lines))
+
+
+def _on_races(results: pd.DataFrame) -> Iterator[str]:
+    for workload, race in summarise(results).groupby("workload", sort=False):
+        rows = race[race["reader"] != LIMIT].sort_values("mean").to_dict("records")
+        if not rows:
+            continue
+        best = rows[-1]
+        name = entrant(best["reader"], best["device"])
+        if best["verdict"] == "too few runs":
+            yield f"{workload}: one run decides nothing. Raise repeats."
+        elif best["verdict"] == "tie":
+            yield f"{workload}: {name} ties with {best['tied_with']}; these runs cannot part them."
+        elif len(rows) > 1:
+            second = entrant(rows[-2]["reader"], rows[-2]["device"])
+            lead = best["mean"] / rows[-2]["mean"]
+            yield f"{workload}: {name} is fastest, at {lead:.1f} times the speed of {second}."
+        for limit in race.loc[race["reader"] == LIMIT, "mean"]:
+            yield (
+                f"{workload}: {name} reaches {best['mean'] / limit:.0%} of the speed at which this "
+                "machine gathers and converts the pixels alone."
+            )
+
+
+def _on_sweeps(results: pd.DataFrame) -> Iterator[str]:
+    keys = ["sweep", "workload", "reader", "device"]
+    for (setting, workload, *who), runs in results.groupby(keys, sort=False):
+        rates: dict[Any, pd.Series] = dict(list(runs.groupby(str(setting))["examples_per_s"]))
+        if len(rates) < 2 or who[0] == LIMIT:
+            continue
+        worst, *_, best = sorted(rates, key=lambda value: rates[value].median())
+        if is_tie(rates[best], rates[worst]):
+            yield f"{workload}: for {entrant(*who)}, these runs show no effect of {setting}."
+        else:
+            yield (
+                f"{workload}: {entrant(*who)} is {ratio(rates[best], rates[worst])[0]:.1f} times "
+                f"as fast with {setting} {best} as with {worst}."
+            )
+
+
+def _on_stages(stages: pd.DataFrame) -> Iterator[str]:
+    for (workload, reader), rows in summarise_stages(stages).groupby(
+        ["workload", "reader"], sort=False
+    ):
+        top = rows.sort_values("share").iloc[-1]
+        cure = _CURES[top["stage"]]
+        if top["stage"] == "decode" and reader == "tf_data":
+            cure = 'For small raw pictures most of that is the cost of a call: try "batch_first".'
+        elif reader == "indexed" and top["stage"] == "read":
+            cure = "That is copying from memory or disk: only smaller records would cut it."
+        share, stage = top["share"], top["stage"]
+        yield f"{workload}: {reader} spends {share:.0%} of its time on {stage}. {cure}"
+
+
+def _on_feeding(steps: pd.DataFrame) -> Iterator[str]:
+    for (workload, device), ways in summarise_feeding(steps).groupby(
+        ["workload", "device"], sort=False
+    ):
+        least, most = (ways.sort_values("waiting").iloc[place] for place in (0, -1))
+        said = [
+            f"{way['waiting']:.0%} ({way['transfer']}, prefetch {way['prefetch']})"
+            for way in (least, most)
+        ]
+        if least["waiting"] > 0.2:
+            verdict = "Even at best, input holds the model back: time the reader's stages."
+        else:
+            verdict = "Fed in the best way, it would gain little from a faster reader."
+        yield (
+            f"{workload} on {device}: the share of time that the model waits runs from {said[0]} "
+            f"to {said[1]}. {verdict}"
+        )

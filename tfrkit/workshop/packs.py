@@ -1,0 +1,45 @@
+"""`tfrkit pack`: the notebooks for learners, or solved, with their handouts."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import nbformat
+
+from tfrkit._util import shipped
+from tfrkit._util.atomic_save import save_if_absent
+from tfrkit.workshop.handouts import from_markdown, handout, title_of
+from tfrkit.workshop.lessons import lesson
+
+_START = """# The tfrkit workshop
+
+With tfrkit installed, run `tfrkit doctor` to check your laptop. Then run `tfrkit lab .` in the
+folder of the notebooks.
+The pages below are the same lessons for reading, and need neither Python nor a network.
+
+"""
+
+
+def pack(folder: Path, solved: bool) -> tuple[list[str], list[str]]:
+    """The names that were written, and those that were kept because they exist."""
+    written, kept = list[str](), list[str]()
+    for name, text in _files(solved):
+        if save_if_absent(folder / name, text.encode()):
+            written.append(name)
+        else:
+            kept.append(name)
+    return written, kept
+
+
+def _files(solved: bool) -> Iterator[tuple[str, str]]:
+    lessons = {path.stem: lesson(path, solved) for path in shipped.lessons()}
+    for stem, notebook in lessons.items():
+        yield f"{stem}.ipynb", nbformat.writes(notebook) + "\n"
+    docs = ["errors", "scaling", "teaching"] if solved else ["errors", "scaling"]
+    texts = [shipped.DOCS / f"{stem}.md" for stem in docs]
+    texts.append(shipped.SAMPLES / "CREDITS.md")
+    pages = lessons | {path.stem: from_markdown(path.read_text("utf-8")) for path in texts}
+    titles = {stem: title_of(page) for stem, page in pages.items()}
+    contents = "\n".join(f"- [{title}]({stem}.md)" for stem, title in titles.items())
+    pages["index"] = from_markdown(_START + contents)
+    for stem, page in pages.items():
+        yield f"handouts/{stem}.html", handout(page, [f"{other}.html" for other in pages])
