@@ -49,7 +49,7 @@ def test_a_pass_stays_and_running_a_stub_or_a_solved_notebook_changes_nothing(ca
 
 def test_two_processes_at_once_lose_nothing_and_need_no_tensorflow(capsys):
     program = (
-        "import sys; from tfrkit.exercises import diary, hint\n"
+        "import sys; from tfrkit.exercises import history, hint\n"
         "assert not any(history.note('brighten', 'wrong', sys.argv[1]) for _ in range(50))\n"
         "hint('brighten'); assert 'tensorflow' not in sys.modules"
     )
