@@ -8,7 +8,7 @@ CUDA := $(if $(filter 1,$(GPU)),.venv/.has-gpu)
 STAND_IN := $(CURDIR)/.venv/stand-in
 ON_STAND_IN := PYTHONPATH="$(STAND_IN)" TF_PLUGGABLE_DEVICE_LIBRARY_PATH="$(STAND_IN)/libstand_in.so"
 
-.PHONY: lab doctor wheel test test-notebooks test-gpu test-colab lint bench targets fuzz notebooks samples
+.PHONY: lab doctor wheel test test-notebooks test-frameworks test-gpu test-colab lint bench targets fuzz notebooks samples
 
 lab: .venv/.has-test $(CUDA)  # Options for JupyterLab: make lab ARGS="--no-browser"
 	$(BIN)/tfrkit lab $(ARGS)
@@ -27,6 +27,14 @@ test: .venv/.has-test
 test-notebooks: .venv/.has-test
 	$(BIN)/python -m pytest -n 2 --dist worksteal tests/notebooks $(ARGS)
 
+# Kept out of .venv itself, where TensorFlow would import JAX and start more slowly.
+test-frameworks: .venv/.has-test .venv/frameworks/.ready
+	PYTHONPATH="$(CURDIR)/.venv/frameworks" $(BIN)/python -m pytest tests/project/test_docs.py -k frameworks
+
+.venv/frameworks/.ready: | $(BIN)/pip
+	$(BIN)/python -m pip install --upgrade --target .venv/frameworks torch==2.13.0 jax
+	@touch $@
+
 test-gpu: .venv/.has-stand-in
 	$(ON_STAND_IN) TFRKIT_TEST_CPUS=1 $(BIN)/python -m pytest -n 2 -m gpu $(ARGS)
 	$(ON_STAND_IN) TFRKIT_TEST_CPUS=2 $(BIN)/python -m pytest -n 2 -m gpu $(ARGS)
@@ -44,7 +52,7 @@ bench: .venv/.has-test $(CUDA)
 	$(BIN)/tfrkit bench --out results $(ARGS)
 
 # The project's own benchmarks: make targets ARGS="indexed redraws"
-targets: .venv/.has-test $(if $(filter peers,$(ARGS)),.venv/peers/.ready)
+targets: .venv/.has-test $(if $(filter peers photos,$(ARGS)),.venv/peers/.ready)
 	$(BIN)/python scripts/benchmarks $(or $(ARGS),--help)
 
 fuzz: .venv/.has-test
@@ -53,7 +61,7 @@ fuzz: .venv/.has-test
 # Other libraries get an environment of their own: one cannot share a process with TensorFlow.
 .venv/peers/.ready: | $(BIN)/pip
 	$(PYTHON) -m venv .venv/peers
-	.venv/peers/bin/python -m pip install tfrecord grain array-record pillow
+	.venv/peers/bin/python -m pip install tfrecord torch==2.13.0 grain array-record nvidia-dali-cuda120 pillow
 	@touch $@
 
 notebooks: .venv/.has-test

@@ -79,6 +79,19 @@ def hide_first_notices() -> None:
             first.run(tf.no_op())  # TensorFlow 2.20 logs a notice for the first session.
 
 
+@cache
+def has_xla(device: str) -> bool:
+    """Whether XLA compiles for this device. It does not on every platform, or for every plug-in."""
+    probe = tf.function(tf.square, jit_compile=True, autograph=False)
+    with _one_thread_redirects, _log_filtered(lambda line: True), tf.init_scope():
+        try:
+            with tf.device(device):
+                probe(tf.constant([2.0])).numpy()
+        except tf.errors.OpError:
+            return False
+    return True
+
+
 def _note_fork() -> None:
     global _forked_while_running
     _forked_while_running = context.context()._initialized

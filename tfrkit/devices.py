@@ -10,12 +10,10 @@ from itertools import repeat
 from tfrkit._tensorflow import Batch, physical_gpus, tf
 from tfrkit._util.environment import cuda_advice, has_nvidia_driver
 from tfrkit._util.threads import parallel_map
-from tfrkit.decode import scale
 from tfrkit.errors import Error, listing
 from tfrkit.layouts import Feature, Image, Layout
-from tfrkit.layouts.images import Unscaled
 from tfrkit.readers.plan import Plan
-from tfrkit.readers.stages import scoped
+from tfrkit.readers.stages import finishing_step
 
 NO_CUDA = (
     "there is an NVIDIA driver, but TensorFlow cannot use it; `tfrkit doctor` says what to install"
@@ -86,17 +84,14 @@ def sent_as_bytes(feature: Feature) -> bool:
     return isinstance(feature, Image) and feature.dtype == "uint8" and not feature.resize
 
 
-def for_transfer(layout: Layout, plan: Plan) -> Layout:
-    """The layout for the reader: with `transfer="uint8"`, it leaves the scaling to the device."""
-    if plan.transfer != "uint8":
+def left_unscaled(layout: Layout, plan: Plan) -> Layout:
+    """The layout for the reader, which leaves bytes unscaled if a later step will scale them."""
+    if not (plan.transfer == "uint8" if plan.device else plan.augment):
         return layout
     features = [
-        Unscaled(f.name, f.shape, key=f.key, format=f.format, channels_first=f.channels_first)
-        if isinstance(f, Image) and sent_as_bytes(f)
-        else f
-        for f in layout.features
+        f.unscaled() if isinstance(f, Image) and sent_as_bytes(f) else f for f in layout.features
     ]
-    if features == list(layout.features):
+    if plan.device and features == list(layout.features):
         raise Error(
             f'transfer="uint8" has nothing to act on: every image of the layout {layout.name!r} '
             "is resized, which gives floats, or is not stored as uint8.",
@@ -106,17 +101,11 @@ def for_transfer(layout: Layout, plan: Plan) -> Layout:
 
 
 def device_step(layout: Layout, plan: Plan, spec: dict[str, tf.TensorSpec]) -> Callable[..., Batch]:
-    """What runs on the device after the copy: any scaling that is left, then augmentation."""
-    unscaled = [f for f in layout.pictures if spec[f.name].dtype == tf.uint8]
-
-    def finish(batch: Batch, seed: tf.Tensor) -> Batch:
-        with tf.device(full_name(plan.device)):
-            batch = batch | {f.name: scale(f, batch[f.name]) for f in unscaled}
-        return scoped(plan.augment, full_name(plan.device))(batch, seed) if plan.augment else batch
-
-    if not unscaled and not plan.augment:
+    """What runs on the device after the copy: any scaling that is left, and augmentation."""
+    if not plan.augment and plan.transfer != "uint8":
         return lambda batch, seed: batch
-    return tf.function(finish).get_concrete_function(spec, tf.TensorSpec([2], tf.int64))
+    finish = tf.function(finishing_step(layout, plan, full_name(plan.device)))
+    return finish.get_concrete_function(spec, tf.TensorSpec([2], tf.int64))
 
 
 def placed(

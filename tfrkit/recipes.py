@@ -7,6 +7,7 @@ Without a source, each reads the kit's samples. Any keyword of `tfrkit.load` ove
 import math
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
@@ -24,11 +25,12 @@ from tfrkit.loader.batches import Batches
 from tfrkit.loader.unpaired import Unpaired
 from tfrkit.readers.plan import INTERNAL, Plan
 from tfrkit.records.paths import Source
+from tfrkit.records.splits import NoSuchSplit, files_of_split, parse_split
 
 __all__ = ["DATASETS", "composite", "domains", "labelled", "patches", "super_resolution"]
 
 Hook = Callable[[Batch], Batch]
-_SOURCE_OPTIONS = ("resize", "skip_damaged")
+_SOURCE_OPTIONS = ("resize", "resize_mode", "skip_damaged", "split")
 """The keywords of `load` that are not part of a plan."""
 
 
@@ -100,7 +102,7 @@ def composite(
         drop_remainder=train,
         augment=run_hooks if hooks else None,
     )
-    batches = _load(_or_sample(source, "composite", split), layout, original, options)
+    batches = _load(source, "composite", layout, original, options, split)
     if scale:
         batches.layout = layouts.composite(resize=resize)
     return batches
@@ -121,7 +123,7 @@ def super_resolution(
     layout = layouts.super_resolution(height, width, scale, channels)
     augment = partial(flip_rotate, flip=flip, rotate=rotate) if flip or rotate else None
     original = Plan(reader="tf_data", shuffle=1000, epochs=None, augment=augment)
-    return _load(_or_sample(source, "super_resolution"), layout, original, options)
+    return _load(source, "super_resolution", layout, original, options)
 
 
 def patches(
@@ -135,7 +137,7 @@ def patches(
     else:
         layout = layouts.patch_pairs(standardise=standardise)
         original = replace(original, epochs=1, shuffle=10_000)
-    return _load(_or_sample(source, layout.name), layout, original, options)
+    return _load(source, layout.name, layout, original, options, split)
 
 
 def labelled(
@@ -160,7 +162,8 @@ def labelled(
     original = Plan(reader="queue", batch_size=500, threads=2, epochs=None, queue_reserve=1000)
     if not train:
         original = replace(original, shuffle=1000, seed=0)
-    return _load(path, replace(layouts.labelled(*data.shape), name=name), original, options)
+    layout = replace(layouts.labelled(*data.shape), name=name)
+    return _load(path, name, layout, original, options, split)
 
 
 def domains(
@@ -185,23 +188,41 @@ def domains(
     layout = layouts.domain(height, width)
     # With one seed for both, files of one length would be shuffled alike, and so paired.
     sides = [
-        _load(_or_sample(source, name), layout, original, options | {"seed": plan.seed_for(name)})
+        _load(source, name, layout, original, options | {"seed": plan.seed_for(name)})
         for name, source in (("domain_a", a), ("domain_b", b))
     ]
     return Unpaired(*sides)
 
 
 def _is_train(split: str) -> bool:
-    return one_of("split", split, ("train", "test")) == "train"
+    return one_of("split", parse_split(split)[0] or "train", ("train", "test")) == "train"
 
 
-def _or_sample(source: Source | None, name: str, split: str | None = None) -> Source:
-    return samples.path(name, split) if source is None else source
-
-
-def _load(source: Source, layout: Layout, original: Plan, options: dict[str, Any]) -> Batches:
+def _load(
+    source: Source | None,
+    sample: str,
+    layout: Layout,
+    original: Plan,
+    options: dict[str, Any],
+    own_split: str | None = None,
+) -> Batches:
+    """`own_split` is that of a recipe with settings for train and test. Any source may serve it."""
+    plan = _with(original, options)
     for_source = {name: options[name] for name in _SOURCE_OPTIONS if name in options}
-    return load_with_plan(source, layout, _with(original, options), **for_source)
+    name, percentages = parse_split(own_split or for_source.get("split"))
+    if source is None:
+        source = samples.path(sample, name or None)
+    elif own_split:
+        with suppress(NoSuchSplit):
+            source = files_of_split(source, name) if name and _is_folder(source) else source
+    else:
+        return load_with_plan(source, layout, plan, **for_source)
+    for_source["split"] = percentages and "[{:f}%:{:f}%]".format(*percentages)
+    return load_with_plan(source, layout, plan, **for_source)
+
+
+def _is_folder(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike) and Path(source).expanduser().is_dir()
 
 
 def _with(original: Plan, options: dict[str, Any]) -> Plan:

@@ -10,7 +10,17 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("streaming", "indexed", "inspection", "redraws", "onednn", "peers")
+NAMES = (
+    "augmentation",
+    "photos",
+    "fit",
+    "streaming",
+    "indexed",
+    "inspection",
+    "redraws",
+    "onednn",
+    "peers",
+)
 
 
 def main() -> int:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from tfrkit import tf  # TensorFlow itself, without its start-up log.
 
 v1 = tf.compat.v1
@@ -124,3 +126,54 @@ class Queue:
             coordinator.request_stop()
             coordinator.join()
             session.close()
+
+
+def oriented(shapes: dict[str, tuple[int, int, int]], **others: Any) -> Decoder:
+    """With one of the eight flips and rotations for each example: on uint8, from ready tables."""
+    tables = {}
+    for key, (height, width, _) in shapes.items():
+        grid = np.arange(height * width, dtype=np.int32).reshape(height, width)
+        tables[key] = [np.rot90(x, k).ravel() for x in (grid, grid[:, ::-1]) for k in range(4)]
+
+    def decode(records: tf.Tensor) -> Tensors:
+        x = parse(records, dict.fromkeys(shapes, BYTES) | others)
+        count = tf.size(records)
+        choices = tf.random.uniform([count], 0, 8, tf.int32)
+        for key, (height, width, channels) in shapes.items():
+            wanted = tf.gather(np.stack(tables[key]), choices)
+            wanted += tf.range(count)[:, None] * (height * width)
+            pixels = tf.gather(
+                tf.reshape(tf.io.decode_raw(x[key], tf.uint8), [-1, channels]), wanted
+            )
+            x[key] = unit(tf.reshape(pixels, [-1, height, width, channels]))
+        return x
+
+    return decode
+
+
+ORIENTED = {
+    "super_resolution": oriented({"image": (24, 24, 3), "label": (96, 96, 3)}),
+    "photos": oriented({"image": (32, 32, 3)}, label=FLOAT),
+}
+
+
+def random_crop(record: tf.Tensor) -> Tensors:
+    """The usual ImageNet input: only the crop is decoded."""
+    x = parse(record, {"image": BYTES, "label": INT})
+    start, size, _ = tf.image.sample_distorted_bounding_box(
+        tf.io.extract_jpeg_shape(x["image"]),
+        tf.zeros([1, 0, 4]),
+        min_object_covered=0,
+        aspect_ratio_range=(3 / 4, 4 / 3),
+        area_range=(0.08, 1),
+        max_attempts=10,
+        use_image_if_no_bounding_boxes=True,
+    )
+    pixels = tf.io.decode_and_crop_jpeg(x["image"], tf.concat([start[:2], size[:2]], 0), channels=3)
+    return {"image": tf.image.resize(pixels, (224, 224)) / 255, "label": x["label"]}
+
+
+def whole_jpeg(record: tf.Tensor) -> Tensors:
+    x = parse(record, {"image": BYTES, "label": INT})
+    pixels = tf.image.resize(tf.io.decode_jpeg(x["image"], 3), (224, 224))
+    return {"image": pixels / 255, "label": x["label"]}

@@ -3,7 +3,8 @@
 import math
 import subprocess
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,12 +13,18 @@ import numpy as np
 import pandas as pd
 
 import tfrkit
-from tfrkit import samples
+from tfrkit import layouts, samples
 from tfrkit.bench.timer import time_run
+from tfrkit.layouts.features import Scalar
+from tfrkit.layouts.images import Encoded
+from tfrkit.layouts.layout import Layout
 from tfrkit.loader.batches import Batches
 from tfrkit.readers.plan import Plan
 
 BATCH_SIZE, SHUFFLE, MEGABYTES = 128, 1000, 50
+
+
+PHOTOS = Layout([Encoded("image"), Scalar("label", "int64")])
 
 
 class Figure(NamedTuple):
@@ -42,18 +49,54 @@ def grown(name: str, folder: Path, megabytes: int = MEGABYTES) -> str:
     return str(samples.grow(name, folder / f"{name}-{megabytes}.tfrecords", megabytes))
 
 
-def take_turns(entrants: dict[str, Iterable[Any]], repeats: int, seconds: float) -> pd.DataFrame:
+def take_turns(
+    entrants: Mapping[str, Any],
+    repeats: int,
+    seconds: float,
+    batch_size: int = BATCH_SIZE,
+) -> pd.DataFrame:
     """Examples a second: a column for each entrant, and a row for each round of turns."""
     rates: dict[str, list[float]] = {name: [] for name in entrants}
     for repeat in range(repeats):
-        for name in reversed(entrants) if repeat % 2 else entrants:
+        for name in reversed(list(entrants)) if repeat % 2 else entrants:
             batches = entrants[name]
-            burst = (
-                batches._reader.burst() if isinstance(batches, Batches) else Plan().parallel_calls
-            )
-            run = time_run(batches, seconds, lambda _: BATCH_SIZE, burst or 1)
+            if callable(batches):  # It times itself.
+                rates[name].append(batches(seconds))
+                continue
+            burst = batches._burst() if isinstance(batches, Batches) else Plan().parallel_calls
+            run = time_run(batches, seconds, lambda _: batch_size, burst or 1)
             rates[name].append(run.examples_per_s)
     return pd.DataFrame(rates)
+
+
+def photo_file(folder: Path, count: int = 1024) -> str:
+    """JPEGs of 500×375, as in ImageNet: each is four of the sample photos, side by side."""
+    if not (path := folder / "jpegs.tfrecords").exists():
+        source = tfrkit.load(samples.path("domain_a"), layouts.domain(250, 250), batch_size=42)
+        tiles = np.rint(127.5 * (next(iter(source))["image"].numpy() + 1)).astype(np.uint8)
+        fours = np.random.default_rng(0).integers(len(tiles), size=(count, 2, 2))
+        images = (np.vstack([np.hstack(list(tiles[row])) for row in four])[:375] for four in fours)
+        examples = ({"image": image, "label": n % 10} for n, image in enumerate(images))
+        tfrkit.write(path, PHOTOS, examples, progress=False)
+    return str(path)
+
+
+@contextmanager
+def peer(*arguments: str) -> Iterator[Callable[[float], float]]:
+    """Another library's pipeline, idle in its own process until it is timed for some seconds."""
+    python = Path(sys.prefix, "peers", "bin", "python")
+    command = [python, Path(__file__).with_name("peer_process.py"), *arguments]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1) as process:
+        assert process.stdout
+        answers = process.stdout
+
+        def examples_per_s(seconds: float) -> float:
+            print(seconds, file=process.stdin)
+            return float(answers.readline())
+
+        answers.readline()
+        yield examples_per_s
 
 
 def loader(name: str, path: str) -> Callable[..., Batches]:

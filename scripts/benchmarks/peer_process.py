@@ -1,21 +1,20 @@
-"""Another library's pipeline, timed in a process with no TensorFlow. `peers.py` starts it.
+"""Another library's pipeline, timed in a process with no TensorFlow. `harness.peer` starts it.
 
-Each line on standard input asks for one run of that many seconds; the answer is a line of JSON.
+Each line on standard input asks for one run of that many seconds; the answer is its examples a second.
 """
 
 import io
-import json
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-BATCH_SIZE, SHUFFLE = 128, 1000
+BATCH_SIZE, SHUFFLE, CORES = 128, 1000, os.cpu_count() or 1
 SHAPES = {
     "mnist": {"image": (28, 28, 1)},
     "photos": {"image": (32, 32, 3)},
@@ -41,19 +40,68 @@ def finished(name: str, examples: list[dict[str, Any]]) -> dict[str, np.ndarray]
     return batch
 
 
-def with_tfrecord(name: str, path: str) -> Callable[[], Iterator[Any]]:
+def write_index(path: str) -> str:
+    """Each record's offset and length, in the form that DALI and `tfrecord` share."""
+    from tfrecord.tools.tfrecord2idx import create_index
+
+    create_index(path, index := f"{path}.{os.getpid()}.index")
+    return index
+
+
+def with_tfrecord(name: str, path: str, workers: int) -> Iterator[Any]:
     from tfrecord import iterator_utils, reader
 
-    def batches() -> Iterator[Any]:
+    if not workers:
         records = iterator_utils.cycle(lambda: reader.tfrecord_loader(path, None))
         examples = iterator_utils.shuffle_iterator(records, SHUFFLE)
         while True:
             yield finished(name, list(islice(examples, BATCH_SIZE)))
 
-    return batches
+    import torch
+    from tfrecord.torch.dataset import MultiTFRecordDataset
+
+    def collate(examples: list[dict[str, Any]]) -> dict[str, Any]:
+        # As tensors, batches cross between processes in shared memory.
+        return {key: torch.from_numpy(x) for key, x in finished(name, examples).items()}
+
+    dataset = MultiTFRecordDataset(
+        path + "{}", write_index(path) + "{}", {"": 1.0}, shuffle_queue_size=SHUFFLE
+    )
+    yield from torch.utils.data.DataLoader(
+        dataset, BATCH_SIZE, num_workers=workers, collate_fn=collate
+    )
 
 
-def with_grain(name: str, path: str, threads: int) -> Callable[[], Iterator[Any]]:
+def with_dali(path: str) -> Iterator[Any]:
+    """The usual random-resized crop, on the CPU."""
+    from nvidia.dali import fn, pipeline_def, tfrecord, types
+
+    features = {
+        "image": tfrecord.FixedLenFeature((), tfrecord.string, ""),
+        "label": tfrecord.FixedLenFeature([1], tfrecord.int64, -1),
+    }
+
+    @pipeline_def(batch_size=64, num_threads=CORES, device_id=None)
+    def crops() -> Any:
+        x = fn.readers.tfrecord(
+            path=path,
+            index_path=write_index(path),
+            features=features,
+            random_shuffle=True,
+            initial_fill=256,
+        )
+        images = fn.decoders.image_random_crop(x["image"], device="cpu", random_area=[0.08, 1.0])
+        images = fn.resize(images, size=[224, 224], antialias=False)
+        return fn.crop_mirror_normalize(
+            images, dtype=types.FLOAT, scale=1 / 255, output_layout="HWC"
+        ), x["label"]
+
+    pipeline = crops()
+    while True:
+        yield {"image": np.asarray(pipeline.run()[0].as_tensor())}
+
+
+def with_grain(name: str, path: str, threads: int, workers: int) -> Iterator[Any]:
     import grain
     from array_record.python.array_record_module import ArrayRecordWriter
     from tfrecord import example_pb2, reader
@@ -73,36 +121,37 @@ def with_grain(name: str, path: str, threads: int) -> Callable[[], Iterator[Any]
         ]
         return finished(name, examples)
 
-    def batches() -> Iterator[Any]:
-        source = grain.MapDataset.source(grain.sources.ArrayRecordDataSource(converted))
-        dataset = source.shuffle(seed=0).repeat().batch(BATCH_SIZE, batch_fn=parsed)
-        options = grain.ReadOptions(num_threads=threads, prefetch_buffer_size=2 * threads)
-        return iter(dataset.to_iter_dataset(options))
+    source = grain.MapDataset.source(grain.sources.ArrayRecordDataSource(converted))
+    dataset = source.shuffle(seed=0).repeat().batch(BATCH_SIZE, batch_fn=parsed)
+    stream = dataset.to_iter_dataset(grain.ReadOptions(threads, prefetch_buffer_size=2 * threads))
+    if workers:
+        stream = stream.mp_prefetch(grain.multiprocessing.MultiprocessingOptions(workers))
+    return iter(stream)
 
-    return batches
 
-
-def one_run(start: Callable[[], Iterator[Any]], seconds: float) -> dict[str, float]:
-    began = time.perf_counter()
-    stream = start()
-    batch = next(stream)
-    first = time.perf_counter() - began
-    assert batch["image"].dtype == np.float32 and len(batch["image"]) == BATCH_SIZE
-    for length in (seconds / 4, seconds):
-        count, began = 0, time.perf_counter()
-        while (elapsed := time.perf_counter() - began) < length or count % 2:
-            next(stream)
-            count += 1
-    stream.close()  # type: ignore[attr-defined]
-    return {"examples_per_s": count * BATCH_SIZE / elapsed, "first_batch_s": first}
+def examples_per_s(stream: Iterator[Any], seconds: float) -> float:
+    for length in (seconds / 2, seconds):  # The first drains what was prefetched while idle.
+        batches, examples, began = 0, 0, time.perf_counter()
+        while (elapsed := time.perf_counter() - began) < length or batches < 4 or batches % 2:
+            examples += len(next(stream)["image"])
+            batches += 1
+    time.sleep(8 * elapsed / batches)  # Until its buffers are full, it would slow the next entrant.
+    return examples / elapsed
 
 
 if __name__ == "__main__":
-    library, name, path = sys.argv[1:]
-    if library == "tfrecord":
-        start = with_tfrecord(name, path)
+    who, name, path = sys.argv[1:]
+    workers = CORES if who.endswith("workers") else 0
+    if who == "dali":
+        stream = with_dali(path)
+    elif who.startswith("tfrecord"):
+        stream = with_tfrecord(name, path, workers)
     else:
-        start = with_grain(name, path, (os.cpu_count() or 1) if library.endswith("threads") else 0)
-    print("{}", flush=True)
+        from absl import flags
+
+        flags.FLAGS.mark_as_parsed()
+        stream = with_grain(name, path, CORES if who.endswith("threads") else 0, workers)
+    assert np.asarray(next(stream)["image"]).dtype == np.float32
+    print("ready", flush=True)
     for line in sys.stdin:
-        print(json.dumps(one_run(start, float(line))), flush=True)
+        print(examples_per_s(stream, float(line)), flush=True)

@@ -4,6 +4,7 @@ import gc
 import itertools
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import matplotlib.figure
 import numpy as np
@@ -11,7 +12,6 @@ import psutil
 from harness import Figure
 
 from tfrkit import samples, widgets
-from tfrkit.records.paths import Path
 from tfrkit.widgets.panel import Panel
 
 REDRAWS = 200

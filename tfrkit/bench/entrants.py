@@ -91,7 +91,7 @@ def readers(
         batches = load(its_plan)
         size = _counter(name, place, plan.batch_size)
         setup_s = perf_counter() - start
-        entrants.append(Entrant(name, place, batches, size, batches._reader.burst(), setup_s))
+        entrants.append(Entrant(name, place, batches, size, batches._burst(), setup_s))
     compared = prove_agreement(shards, plans, load) if plans else 0
     entrants = [replace(entrant, examples_compared=compared) for entrant in entrants]
     return entrants + (_limit(shards, layout, plan) if LIMIT in names else [])

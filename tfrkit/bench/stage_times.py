@@ -16,6 +16,7 @@ from tfrkit.bench.entrants import able_to_read
 from tfrkit.bench.runs import Rows, check_duration, collect, distinct, workload_columns
 from tfrkit.bench.timer import watch_others
 from tfrkit.decode import feature_spec
+from tfrkit.devices import left_unscaled
 from tfrkit.errors import Error, one_of
 from tfrkit.layouts import Layout
 from tfrkit.loader import load_with_plan
@@ -29,7 +30,7 @@ from tfrkit.readers.index.gatherer import Gatherer
 from tfrkit.readers.index.offsets import Index
 from tfrkit.readers.indexed import IndexedReader, runs_of_numbers
 from tfrkit.readers.plan import Plan
-from tfrkit.readers.stages import read_records, with_options
+from tfrkit.readers.stages import finishing_step, read_records, with_options
 from tfrkit.records.paths import Source
 from tfrkit.records.shards import Shard
 from tfrkit.results.summary import STAGES
@@ -140,7 +141,8 @@ def _of_tf_data(
         "decode": decoded,
     }
     if plan.augment:
-        datasets["augment"] = reader.build(records, plan)
+        fused = replace(plan, augment=finishing_step(layout, plan))
+        datasets["augment"] = reader_type(shards, left_unscaled(layout, plan), fused).dataset()
     with tf.device(HOST):
         return {stage: _taker(iter(dataset)) for stage, dataset in datasets.items()}
 

@@ -5,11 +5,14 @@ records.batch(32).map(partial(decode_batch, layout))
 """
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial, singledispatch
 from typing import Any
 
 from tfrkit._tensorflow import Batch, tf
 from tfrkit.decode.image_decoders import stored_pixels
+from tfrkit.decode.resize_modes import Uncut, fit_example, uncut_file, uncut_pixels
 from tfrkit.layouts import Boxes, Feature, Image, Layout, Picture, Scalar, Values
 
 __all__ = ["decode_batch", "decode_example", "feature_spec"]
@@ -33,17 +36,37 @@ def batch_spec(layout: Layout, count: int | None) -> dict[str, tf.TensorSpec]:
 
 
 @_no_autograph
-def decode_example(layout: Layout, record: tf.Tensor) -> Batch:
-    """Parse and decode one record."""
+def decode_example(layout: Layout, record: tf.Tensor, seed: tf.Tensor | None = None) -> Batch:
+    """Parse and decode one record. `seed` is for the random crops of `load`."""
     parsed = tf.io.parse_single_example(record, feature_spec(layout))
-    return {feature.name: decode_feature(feature, parsed) for feature in layout.outputs}
+    if layout.resize_mode == "stretch":
+        return {feature.name: decode_feature(feature, parsed) for feature in layout.outputs}
+    others = {f.name: unpack(f, parsed) for f in layout.outputs if f not in layout.pictures}
+    images = {picture.name: _uncut(picture, parsed) for picture in layout.pictures}
+    example = fit_example(layout, images, others, seed)
+    return {feature.name: scale(feature, example[feature.name]) for feature in layout.outputs}
+
+
+def _uncut(picture: Picture, parsed: Batch) -> Uncut:
+    may_be_jpeg = picture.storage.is_file and picture.dtype == "uint8" and picture.shape[2] != 4
+    if may_be_jpeg and not picture.holds_classes:
+        return uncut_file(picture, parsed[picture.key])
+    return uncut_pixels(unpack(replace(picture, resize=None, half_pixel=False), parsed))
 
 
 @_no_autograph
-def decode_batch(layout: Layout, records: tf.Tensor) -> Batch:
-    """Parse a vector of records with one op, and decode them."""
+def decode_batch(layout: Layout, records: tf.Tensor, seeds: tf.Tensor | None = None) -> Batch:
+    """Parse a vector of records with one op, and decode them. `seeds` has a row for each."""
+    if layout.resize_mode != "stretch":  # Each example gets a window of its own.
+        inputs = (records,) if seeds is None else (records, seeds)
+        return map_examples(lambda x: decode_example(layout, *x), inputs, layout)
     parsed = tf.io.parse_example(records, feature_spec(layout))
     return {feature.name: decode_feature(feature, parsed) for feature in layout.outputs}
+
+
+def map_examples(decode: Callable[[Any], Batch], inputs: Any, layout: Layout) -> Batch:
+    spec = {f.name: tf.TensorSpec(f.output_shape, f.output_dtype) for f in layout.outputs}
+    return tf.map_fn(_no_autograph(decode), inputs, fn_output_signature=spec)
 
 
 @_no_autograph
@@ -79,9 +102,9 @@ def scale(feature: Feature, values: tf.Tensor) -> tf.Tensor:
     """Stored pixels to float32 in the feature's range. All else passes through."""
     if not isinstance(feature, Image):
         return values
-    low, high = feature.value_range
-    values = tf.cast(values, tf.float32) * ((high - low) / feature.white)
-    return values + low if low else values
+    zero, step = feature.scaling
+    values = tf.cast(values, tf.float32)
+    return (values - zero if zero else values) * step
 
 
 def resize(feature: Picture, pictures: tf.Tensor) -> tf.Tensor:

@@ -73,10 +73,11 @@ def _tensor(feature: Picture, parsed: Batch) -> tf.Tensor:
 
 
 def _file(feature: Picture, parsed: Batch) -> tf.Tensor:
-    data = parsed[feature.key]
-    within = _pixels_claimed(data) <= PIXELS.value
-    with tf.control_dependencies([tf.raw_ops.Assert(condition=within, data=["Too many pixels"])]):
-        data = tf.identity(data)
+    data, _ = checked_file(parsed[feature.key])
+    return decode_file(feature, data)
+
+
+def decode_file(feature: Picture, data: tf.Tensor) -> tf.Tensor:
     if not feature.holds_classes:
         return tf.io.decode_image(data, feature.shape[2], feature.dtype, expand_animations=False)
     is_plain_grey = tf.equal(tf.strings.substr(data, 24, 2), b"\x08\x00")  # Depth, colour type.
@@ -87,15 +88,15 @@ def _file(feature: Picture, parsed: Batch) -> tf.Tensor:
     )
 
 
-def _pixels_claimed(data: tf.Tensor) -> tf.Tensor:
-    """From the header alone: a file of a few kilobytes can decode to gigabytes."""
+def checked_file(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The file, and the height and width in its header. A few kilobytes can decode to gigabytes."""
 
     def of_jpeg() -> tf.Tensor:
         return tf.io.extract_jpeg_shape(data, tf.int64)[:2]
 
     def of_png() -> tf.Tensor:
         sides = tf.io.decode_raw(tf.strings.substr(data, 16, 8), tf.int32, little_endian=False)
-        return tf.cast(sides, tf.int64)
+        return tf.cast(tf.reverse(sides, [0]), tf.int64)
 
     def of_others() -> tf.Tensor:
         return tf.numpy_function(_size_or_too_large, [data], tf.int64, stateful=False)
@@ -106,7 +107,9 @@ def _pixels_claimed(data: tf.Tensor) -> tf.Tensor:
         of_jpeg,
         lambda: tf.cond(tf.equal(start, b"\x89"), of_png, of_others),
     )
-    return tf.reduce_prod(sides)
+    within = tf.reduce_prod(sides) <= PIXELS.value
+    with tf.control_dependencies([tf.raw_ops.Assert(condition=within, data=["Too many pixels"])]):
+        return tf.identity(data), tf.ensure_shape(tf.cast(sides, tf.int32), [2])
 
 
 def _size_or_too_large(data: bytes) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -96,7 +96,7 @@ class Picture(Feature):
 
     @property
     def output_dtype(self) -> str:
-        return self.dtype
+        return "float32" if self.resize else self.dtype
 
     def resized(self, size: tuple[int, int]) -> Self:
         """As `tf.image.resize` would, unless it has TensorFlow 1's convention already."""
@@ -244,13 +244,26 @@ class Image(Picture):
     def output_dtype(self) -> str:
         return "float32"
 
+    def unscaled(self) -> "Unscaled":
+        return Unscaled(**{field.name: getattr(self, field.name) for field in fields(Unscaled)})
+
+    @property
+    def scaling(self) -> tuple[float, float]:
+        """(zero, step) for `(stored - zero) * step`, which gives the same bits under XLA.
+
+        XLA would fuse a product and then a sum into one instruction, which rounds differently.
+        """
+        low, high = self.value_range
+        return -low * self.white / (high - low), (high - low) / self.white
+
     def _finishing_code(self, resize: str) -> Iterator[str]:
         if self.resize:
             yield f"pixels = {resize}(pixels, {self.resize})"
         low, high = self.value_range
-        factor = "" if high - low == self.white else f" * ({high - low!r} / {self.white})"
-        offset = f" {'-' if low < 0 else '+'} {abs(low)!r}" if low else ""
-        yield f"tf.cast(pixels, tf.float32){factor}{offset}"
+        pixels, zero = "tf.cast(pixels, tf.float32)", self.scaling[0]
+        if zero:
+            pixels = f"({pixels} {'-' if zero > 0 else '+'} {abs(zero)!r})"
+        yield pixels if high - low == self.white else f"{pixels} * ({high - low!r} / {self.white})"
 
 
 @dataclass(frozen=True)
@@ -326,7 +339,7 @@ class Mask(Picture):
 
 @dataclass(frozen=True)
 class Unscaled(Picture):
-    """An image on its way to a device, still as it is stored."""
+    """An image whose scaling is left to a later step."""
 
 
 def fits_int32(mask: np.ndarray) -> np.ndarray:

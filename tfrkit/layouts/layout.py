@@ -1,13 +1,18 @@
 """A layout: the features of a record, together."""
 
+import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tfrkit.errors import Error, about_key, listing, suggestion
+from tfrkit.errors import Error, about_key, listing, one_of, suggestion
 from tfrkit.layouts.features import Boxes, Feature, Note, Scalar, Values
 from tfrkit.layouts.images import Encoded, Mask, Picture, Raw, Unscaled
 from tfrkit.records.example import Record, Stored, serialize
+
+RESIZE_MODES = ("stretch", "center_crop", "pad", "random_crop")
+_OF_OBJECTS = re.compile(r"(?<![a-z])(objects?|b?box(es)?|faces)(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -16,6 +21,10 @@ class Layout:
 
     features: Sequence[Feature]
     name: str = field(default="custom", compare=False)
+
+    @property
+    def resize_mode(self) -> str:
+        return "stretch"
 
     def __post_init__(self) -> None:
         kinds = (Raw, Encoded, Mask, Unscaled, Scalar, Values, Boxes, Note)
@@ -83,6 +92,25 @@ class Layout:
         features = [f.resized(size) if isinstance(f, Picture) else f for f in self.features]
         return replace(self, features=features)
 
+    def with_resize_mode(self, mode: str) -> "Layout":
+        if one_of("resize_mode", mode, RESIZE_MODES) == "stretch":
+            return self
+        if not self.pictures or not all(picture.resize for picture in self.pictures):
+            raise Error(f'resize_mode="{mode}" needs a size.', cure="Pass resize=(height, width).")
+        return _CroppedLayout(self.features, self.name, mode)
+
+    def lists_of(self, boxes: Boxes) -> list[Values]:
+        """The lists with an entry for each of these boxes, such as their labels."""
+        all_boxes = [feature for feature in self.features if isinstance(feature, Boxes)]
+
+        def belongs(values: Values) -> bool:
+            nearest = max(all_boxes, key=lambda x: len(os.path.commonprefix([x.key, values.key])))  # noqa: RUF071
+            is_named = _OF_OBJECTS.search(f"{values.name} {values.key}".lower())
+            is_plain = values.name in ("labels", "classes") and values.length == boxes.most
+            return nearest is boxes and bool(is_named or is_plain)
+
+        return [f for f in self.features if isinstance(f, Values) and belongs(f)]
+
     def adapted(self, record: Record) -> "Layout":
         """The layout to parse a file with, given its first record."""
         return replace(self, features=[f.adapted(record, self.features) for f in self.features])
@@ -128,6 +156,17 @@ class Layout:
                     "lost.",
                     cure=suggestion(name, names) or "Remove it, or add it to the layout.",
                 )
+
+
+@dataclass(frozen=True)
+class _CroppedLayout(Layout):
+    """What `load` gives its reader for a resize mode that keeps the images' proportions."""
+
+    mode: str = "center_crop"
+
+    @property
+    def resize_mode(self) -> str:
+        return self.mode
 
 
 def _require_distinct(what: str, names: list[str]) -> None:

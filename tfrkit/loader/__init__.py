@@ -1,13 +1,18 @@
 """`load`: files, a layout and a reader, joined into batches."""
 
 import math
+from dataclasses import replace
+from typing import Any
 
 from tfrkit.augment import Augmentation
+from tfrkit.errors import one_of
 from tfrkit.layouts import Layout
+from tfrkit.layouts.layout import RESIZE_MODES
 from tfrkit.loader.batches import Batches
 from tfrkit.readers import reader_for
 from tfrkit.readers.plan import Plan
 from tfrkit.records.paths import Source
+from tfrkit.records.splits import files_of_split, parse_split
 from tfrkit.source import open_source
 
 
@@ -29,6 +34,9 @@ def load(
     service: str | None = None,
     resize: tuple[int, int] | None = None,
     skip_damaged: bool = False,
+    split: str | None = None,
+    resize_mode: str = "stretch",
+    cache: bool = False,
 ) -> Batches:
     """Read TFRecord files as batches: dicts of tensors, named as in the layout.
 
@@ -37,8 +45,7 @@ def load(
         layout: what a record holds; see `tfrkit.layouts`. Left out, it is inferred from the first
             records; where they do not tell, the error offers guesses to pass here, as text.
         reader: "queue", "tf_data", "batch_first" or "indexed". All give the same examples.
-            The last reads uncompressed files through once, and then offers `len(batches)` and
-            `batches.records[i]`.
+            The last reads uncompressed files through once, and then offers `batches.records[i]`.
         epochs: how often each record is delivered. None repeats for ever.
         shuffle: the size of the shuffle buffer, in records. 0 keeps file order. "indexed" needs
             no buffer, and shuffles the whole set for any other value.
@@ -55,6 +62,12 @@ def load(
         resize: (height, width) for every image.
         skip_damaged: check the files first, and read repaired copies of any that are damaged.
             `batches.skipped` lists what was lost.
+        split: a split's name in a folder of several, a range of the records, or both: "train",
+            "[80%:]", "train[:80%]". A range is the same for every reader, seed and run.
+        resize_mode: how images reach the size of `resize`: "stretch", "center_crop", "pad", or
+            "random_crop", the usual random-resized crop. Masks, paired images and boxes follow.
+        cache: keep the decoded, unscaled pixels in memory. Each epoch is still shuffled, cropped
+            and augmented afresh, and any `shuffle` shuffles all of the examples.
 
     Raises:
         Error: for any fault of a file, the layout or an argument, here or while iterating.
@@ -72,8 +85,10 @@ def load(
         transfer=transfer,
         shard=shard,
         service=service,
+        cache=cache,
     )
-    return load_with_plan(source, layout, plan, resize=resize, skip_damaged=skip_damaged)
+    options: dict[str, Any] = {"resize": resize, "resize_mode": resize_mode, "split": split}
+    return load_with_plan(source, layout, plan, skip_damaged=skip_damaged, **options)
 
 
 def load_with_plan(
@@ -83,9 +98,16 @@ def load_with_plan(
     *,
     resize: tuple[int, int] | None = None,
     skip_damaged: bool = False,
+    split: str | None = None,
+    resize_mode: str = "stretch",
 ) -> Batches:
     """`load`, with the reader's settings in a plan."""
     reader = reader_for(plan)
-    buffer = math.inf if reader.random_access and plan.shuffle else plan.shuffle
+    one_of("resize_mode", resize_mode, RESIZE_MODES)
+    name, percentages = parse_split(split)
+    if name:
+        source = files_of_split(source, name)
+    buffer = math.inf if plan.shuffle and (reader.random_access or plan.cache) else plan.shuffle
     opened = open_source(source, layout, resize, skip_damaged=skip_damaged, shuffle=buffer)
-    return Batches(opened, plan, reader)
+    opened = opened._replace(layout=opened.layout.with_resize_mode(resize_mode))
+    return Batches(opened, replace(plan, percentages=percentages), reader)

@@ -55,11 +55,11 @@ def fit_plan(shards: Sequence[Shard], plan: Plan, reader: type[Reader]) -> Plan:
     """Check the plan against the files, and return the plan to read them with."""
     require_readable(shards, reader, plan.reader)
     name = shards[0].name + (f" and {len(shards) - 1} more" if len(shards) > 1 else "")
-    if reader.random_access:  # It checks every header itself, and has no shuffle buffer.
-        with located(shards[0].name, where=name):
-            return replace(_fitted(name, shards, replace(plan, shuffle=0)), shuffle=plan.shuffle)
-    check_headers(shards)
+    if not reader.random_access:  # An index checks every header itself.
+        check_headers(shards)
     with located(shards[0].name, where=name):
+        if reader.random_access or plan.cache:  # Neither has a shuffle buffer.
+            return replace(_fitted(name, shards, replace(plan, shuffle=0)), shuffle=plan.shuffle)
         return _fitted(name, shards, plan)
 
 

@@ -1,13 +1,42 @@
-"""The last steps of `as_dataset`: choosing inputs and targets, and the copy to a device."""
+"""Batches in the forms that frameworks take: a `tf.data.Dataset`, or NumPy arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from tfrkit._tensorflow import Batch, tf
 from tfrkit.devices import full_name
 from tfrkit.errors import Error, one_of
+from tfrkit.layouts.layout import Layout
+from tfrkit.readers.plan import Pass
 
 Names = str | Sequence[str] | None
+
+
+@dataclass(frozen=True, repr=False)
+class NumpyBatches:
+    """Each iteration is a new pass."""
+
+    _start: Callable[[], Pass]
+    _count: Callable[[], int]
+    layout: Layout
+
+    def __iter__(self) -> Pass:
+        return self._start()
+
+    def __len__(self) -> int:
+        return self._count()
+
+    def __bool__(self) -> bool:
+        return True
+
+
+def from_python(start: Callable[[], Pass], spec: Any) -> tf.data.Dataset:
+    """A dataset of what `start()` yields."""
+    # The autotuner would add a thread that calls Python, even while Python is exiting.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return tf.data.Dataset.from_generator(start, output_signature=spec).with_options(options)
 
 
 def for_model(

@@ -6,9 +6,13 @@ import time
 import weakref
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from tfrkit._tensorflow import Batch, tf
-from tfrkit._util.threads import CORES, parallel_map
 from tfrkit.augment import Augmentation
 from tfrkit.devices import placed
 from tfrkit.layouts import Layout
@@ -16,9 +20,25 @@ from tfrkit.loader.file_checks import CHECKED_BYTES, CompressionChecker, check_c
 from tfrkit.readers.failures import explain
 from tfrkit.readers.hand_over import as_tensors
 from tfrkit.readers.plan import Pass, Plan
+from tfrkit.readers.protocol import Reader
 from tfrkit.records.shards import Shard, require_unchanged
 
 _open_passes: weakref.WeakSet[Pass] = weakref.WeakSet()
+
+
+def joined(reader: Reader, plan: Plan, at_once: int) -> Pass:
+    """The reader's batches, with `at_once` of them in each element. The last may have fewer."""
+    if at_once == 1:
+        yield from reader.read(plan)
+        return
+    size = plan.batch_size
+    with closing(
+        reader.read(replace(plan, batch_size=at_once * size, drop_remainder=False))
+    ) as runs:
+        for run in runs:
+            length = len(next(iter(run.values())))
+            if kept := length - length % size if plan.drop_remainder else length:
+                yield {name: x[:kept] for name, x in run.items()}
 
 
 def with_tensors(batches: Pass) -> Pass:
@@ -27,10 +47,12 @@ def with_tensors(batches: Pass) -> Pass:
         yield from map(as_tensors, batches)
 
 
-def with_augmentation(batches: Pass, augment: Augmentation, plan: Plan) -> Pass:
-    workers = 0 if plan.threads == 1 else plan.threads or min(CORES, 8)
+def with_arrays(batches: Pass) -> Pass:
+    def writable(value: Any) -> Any:
+        return np.require(value.numpy() if hasattr(value, "numpy") else value, requirements="W")
+
     with closing(batches):
-        yield from parallel_map(augment, zip(batches, plan.seeds(), strict=False), workers)
+        yield from map(partial(tf.nest.map_structure, writable), batches)
 
 
 def on_device(batches: Pass, finish: Augmentation, plan: Plan) -> Pass:

@@ -3,11 +3,13 @@
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from tfrkit._tensorflow import Batch, tf
 from tfrkit.layouts import Layout
 from tfrkit.loader.batches import Batches
-from tfrkit.loader.datasets import Names, for_model
+from tfrkit.loader.datasets import Names, NumpyBatches, for_model
 
 
 class Unpaired:
@@ -24,13 +26,22 @@ class Unpaired:
         return f"<two domains, each {self._a!r}>"
 
     def __iter__(self) -> Generator[Batch, None, None]:
-        with closing(iter(self._a)) as a, closing(iter(self._b)) as b:
-            yield from map(_side_by_side, a, b)
+        return _zipped(self._a, self._b)
+
+    def as_numpy(self) -> NumpyBatches:
+        """The batches as dicts of NumPy arrays, as for `load`."""
+        start = partial(_zipped, self._a.as_numpy(), self._b.as_numpy())
+        return NumpyBatches(start, self._a.__len__, self.layout)
 
     def as_dataset(self, inputs: Names = None, targets: Names = None) -> tf.data.Dataset:
         """The batches as a `tf.data.Dataset`, as for `load`."""
         both = tf.data.Dataset.zip(self._a._host_dataset(), self._b._host_dataset())
         return for_model(both.map(_side_by_side), inputs, targets, self._a._plan.device)
+
+
+def _zipped(a: Any, b: Any) -> Generator[Batch, None, None]:
+    with closing(iter(a)) as first, closing(iter(b)) as second:
+        yield from map(_side_by_side, first, second)
 
 
 def _side_by_side(a: Batch, b: Batch) -> Batch:

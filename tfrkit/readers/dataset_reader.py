@@ -1,7 +1,6 @@
 """What the two `tf.data` readers share: running their pipeline, here or in a service."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import ClassVar
 
 from tfrkit._tensorflow import HOST, tf
@@ -9,7 +8,7 @@ from tfrkit.layouts import Layout
 from tfrkit.readers.plan import Pass, Plan
 from tfrkit.readers.protocol import Reader
 from tfrkit.readers.service import read_from_service, require_listening
-from tfrkit.readers.stages import read_records, scoped, with_options
+from tfrkit.readers.stages import read_records, with_crop_seeds, with_options
 from tfrkit.records.shards import Shard, count_records
 
 
@@ -29,8 +28,7 @@ class DatasetReader(Reader):
             self._count = count_records(shards, None, plan.shard)
 
     def build(self, records: tf.data.Dataset, plan: Plan) -> tf.data.Dataset:
-        if plan.augment:
-            plan = replace(plan, augment=scoped(plan.augment))
+        records = with_crop_seeds(records, self.layout, plan)
         return with_options(self.pipeline(records, self.layout, plan), self.layout, plan)
 
     def read(self, plan: Plan) -> Pass:

@@ -21,7 +21,7 @@ class Buffers:
     """
 
     def __init__(self) -> None:
-        self._free: dict[int, deque[memoryview]] = defaultdict(lambda: deque(maxlen=4))
+        self._free: dict[int, deque[memoryview]] = defaultdict(lambda: deque(maxlen=16))
 
     def empty(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
         size = math.prod(shape) * np.dtype(dtype).itemsize
@@ -57,6 +57,12 @@ def hand_over(array: np.ndarray) -> tf.Tensor:
         copy[...] = array
         array = copy
     return tf.experimental.dlpack.from_dlpack(array.__dlpack__())
+
+
+def shared_array(tensor: tf.Tensor) -> np.ndarray:
+    """The reverse: a read-only array on the tensor's memory, where `.numpy()` would copy."""
+    is_plain = tensor.dtype.is_integer or tensor.dtype in (tf.float32, tf.float64)
+    return np.asarray(memoryview(tensor)) if is_plain else tensor.numpy()
 
 
 def as_tensors(batch: dict[str, Any]) -> Batch:

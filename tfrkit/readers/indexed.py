@@ -7,11 +7,11 @@ import numpy as np
 
 from tfrkit._util.threads import parallel_map
 from tfrkit.layouts import Layout
-from tfrkit.readers.index.converter import Converter
+from tfrkit.readers.index.converter import Converter, with_seeds
 from tfrkit.readers.index.gatherer import Gatherer
 from tfrkit.readers.index.offsets import Index
 from tfrkit.readers.index.table import RecordTable
-from tfrkit.readers.partition import partition_records
+from tfrkit.readers.partition import record_numbers
 from tfrkit.readers.plan import Pass, Plan
 from tfrkit.readers.protocol import Reader
 from tfrkit.records.shards import Shard
@@ -29,7 +29,9 @@ def indexed(numbers: np.ndarray, gather: Gatherer, convert: Converter, plan: Pla
     # Each call has a fixed overhead here too, so small batches are fetched several at a time.
     runs = runs_of_numbers(numbers, plan, size * convert.batches_at_once(plan))
     # Gathering stays in the caller's thread, so it cannot run while the caller changes the file.
-    gathered = ((run, gather(run)) for run in runs)
+    gathered = gather.each(runs)
+    if convert.crops_at_random:
+        gathered = with_seeds(gathered, plan)  # with_seeds adds a seed for each record's crop.
     # parallel_map is `map` in background threads, with the results in order.
     with closing(parallel_map(convert, gathered, convert.workers(plan))) as converted:
         for run, arrays in converted:
@@ -55,13 +57,13 @@ def runs_of_numbers(numbers: np.ndarray, plan: Plan, length: int) -> Iterator[np
 
 class IndexedReader(Reader):
     reads_compressed = False
-    random_access = True
+    random_access = joins_batches = True
     always_runs_ops = False
 
     def __init__(self, shards: Sequence[Shard], layout: Layout, plan: Plan) -> None:
         super().__init__(shards, layout, plan)
         index = Index(shards, layout)
-        self._table = RecordTable(index, partition_records(index.firsts, plan))
+        self._table = RecordTable(index, record_numbers(shards, index.firsts, plan))
 
     def read(self, plan: Plan) -> Pass:
         table = self._table

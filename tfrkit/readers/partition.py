@@ -1,29 +1,62 @@
-"""`shard=(index, count)`: the same disjoint shares of the records, whatever the reader.
+"""Which records to read for `shard=(index, count)` and for a range of `split`, whatever the reader.
 
-Where the files divide evenly, a share is every count-th file, and nothing is read twice.
-Otherwise it is every count-th record of each file.
+Where the files divide evenly, a partition is every count-th file, and nothing is read twice.
+Otherwise it is every count-th record of each file; or, with a range, every count-th record of that.
 """
 
+import math
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
+from tfrkit._util.progress import progress_bar
+from tfrkit.errors import Error
 from tfrkit.readers.plan import Plan
 from tfrkit.records.shards import Shard
+from tfrkit.records.splits import selection_for
 
 
 def partition_files(shards: Sequence[Shard], plan: Plan) -> tuple[list[Shard], Plan]:
     """The files to read, and a plan whose `shard` is left for the records within them."""
-    if plan.shard and len(shards) % plan.shard[1] == 0:
+    if plan.shard and not plan.percentages and len(shards) % plan.shard[1] == 0:
         return list(shards[plan.shard[0] :: plan.shard[1]]), replace(plan, shard=None)
     return list(shards), plan
 
 
-def partition_records(firsts: np.ndarray, plan: Plan) -> np.ndarray:
-    """The numbers of the share's records, given those of each file's first and the total."""
+def select_records(shards: Sequence[Shard], plan: Plan) -> tuple[list[Shard], Plan]:
+    """For a range: the files that it touches, each with its selection, and a plan without one."""
+    if not plan.percentages:
+        return list(shards), plan
+    if len({os.path.realpath(shard.path) for shard in shards}) < len(shards):
+        cause = "a file is in the source twice, so its records would fall in two splits."
+        raise Error(cause, cure="Name each file once.", path=shards[0].name)
+    with progress_bar(shards, show=None, label="Count", unit=" files", delay=2) as bar:
+        firsts = np.cumsum([0, *(shard.count() for shard in bar)])
+    index, count = plan.shard or (0, 1)
+    numbers = np.flatnonzero(selection_for(firsts[-1], plan.percentages))[index::count]
+    if not len(numbers):
+        cause = "{:g}% to {:g}% of {:,} records is none.".format(*plan.percentages, firsts[-1])
+        raise Error(cause, cure="Widen the range, or ask for fewer shares.", path=shards[0].name)
+    selection = np.zeros(firsts[-1], bool)
+    selection[numbers] = True
+    parts = zip(shards, np.split(selection, firsts[1:-1]), strict=True)
+    chosen = [replace(shard, selection=part.tobytes()) for shard, part in parts if part.any()]
+    spacing = math.ceil(firsts[-1] / len(numbers))
+    return chosen, replace(plan, shard=None, percentages=None, selection_spacing=spacing)
+
+
+def record_numbers(shards: Sequence[Shard], firsts: np.ndarray, plan: Plan) -> np.ndarray:
+    """Of the records to read, given the number of each file's first and the total."""
     index, count = plan.shard or (0, 1)
     dtype = np.int32 if firsts[-1] < 2**31 else np.int64
+    if shards[0].selection:
+        return np.flatnonzero(selections_of(shards)).astype(dtype)
     of_each_file = [np.arange(a + index, b, count, dtype=dtype) for a, b in pairwise(firsts)]
     return np.concatenate(of_each_file)
+
+
+def selections_of(shards: Sequence[Shard]) -> np.ndarray:
+    return np.frombuffer(b"".join(shard.selection for shard in shards), bool)

@@ -19,7 +19,7 @@ Pass = Generator[dict[str, Any], None, None]
 """One pass over the files, as batches of NumPy arrays or tensors. Closing it stops its threads."""
 _LEAST = {"batch_size": 1, "shuffle": 0, "epochs": 1, "threads": 1, "seed": 0}
 _MOST = {"epochs": 10**18, "threads": 256}
-INTERNAL = ("queue_reserve", "device_prefetch")
+INTERNAL = ("queue_reserve", "device_prefetch", "percentages", "selection_spacing")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +38,10 @@ class Plan:
     transfer: str = "float32"
     shard: tuple[int, int] | None = None
     service: str | None = None
+    cache: bool = False
+    percentages: tuple[float, float] | None = None
+    selection_spacing: int = 1
+    """How many records there are for each that the shards' selections keep."""
     device_prefetch: bool = True
     queue_reserve: int = 0
     """Examples that a queue has room for beyond three batches, when that exceeds `shuffle`."""
@@ -59,8 +63,11 @@ class Plan:
             if (getattr(self, name) or 1) > most:
                 cause = f"{name} must be {most:,} at most, or None, not {getattr(self, name):,}."
                 raise Error(cause)
-        if not isinstance(self.drop_remainder, bool):
-            raise Error(f"drop_remainder must be True or False, not {self.drop_remainder!r}.")
+        for name in ("drop_remainder", "cache"):
+            if not isinstance(getattr(self, name), bool):
+                raise Error(f"{name} must be True or False, not {getattr(self, name)!r}.")
+        if self.cache and self.service:
+            raise Error("A service's workers keep no cache.", cure="Leave out cache or service.")
         if self.augment is not None:
             try:
                 inspect.signature(self.augment).bind("batch", "seed")
@@ -103,15 +110,19 @@ class Plan:
         return max(self.shuffle, self.queue_reserve) + 3 * self.batch_size
 
     @property
+    def _spacing(self) -> int:
+        return self.shard[1] if self.shard else self.selection_spacing
+
+    @property
     def records_per_batch(self) -> int:
-        """How many records are read for a batch, with those that `shard` leaves to others."""
-        return self.batch_size * (self.shard[1] if self.shard else 1)
+        """How many records are read for a batch, with those that are passed over."""
+        return self.batch_size * self._spacing
 
     @property
     def read_ahead(self) -> int:
         """How many records a reader can be ahead of the batches that it has delivered."""
         examples = (4 + (self.parallel_calls or 1)) * self.batch_size + self.queue_capacity + 1024
-        return examples * (self.shard[1] if self.shard else 1)
+        return examples * self._spacing
 
     def seed_for(self, purpose: str) -> int | None:
         """One seed, split by purpose, so that no two random choices move together."""
@@ -120,9 +131,9 @@ class Plan:
         sequence = np.random.SeedSequence([self.seed, zlib.crc32(purpose.encode())])
         return int(sequence.generate_state(1)[0] >> 1)
 
-    def seeds(self) -> tf.data.Dataset:
-        """An endless series of stateless seeds, one for augmenting each batch."""
-        numbers = tf.data.Dataset.random(self.seed_for("augment"), rerandomize_each_iteration=True)
+    def seeds(self, purpose: str = "augment") -> tf.data.Dataset:
+        """Endless stateless seeds: one to augment each batch, or one to "crop" each example."""
+        numbers = tf.data.Dataset.random(self.seed_for(purpose), rerandomize_each_iteration=True)
         return numbers.batch(2, drop_remainder=True)
 
     def epoch_numbers(self) -> Iterable[int]:

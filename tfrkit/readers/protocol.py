@@ -22,6 +22,10 @@ class Reader(Protocol):
     augments: ClassVar[bool] = False
     """It applies `plan.augment` itself. If not, `load` does so after it."""
     runs_in_service: ClassVar[bool] = False
+    keeps_order: ClassVar[bool] = True
+    """Without a shuffle, it delivers in file order however many threads it has."""
+    joins_batches: ClassVar[bool] = False
+    """It gives the same order at any batch size, so several batches can be read as one."""
     always_runs_ops: ClassVar[bool] = True
     """If not, it can read some layouts in a forked process, where TensorFlow would hang."""
 

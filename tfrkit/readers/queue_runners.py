@@ -10,8 +10,10 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
+import numpy as np
+
 from tfrkit._tensorflow import Batch, tf
-from tfrkit.decode import decode_feature, feature_spec, scale, unpack
+from tfrkit.decode import decode_example, decode_feature, feature_spec, scale, unpack
 from tfrkit.layouts import Layout
 from tfrkit.readers.hand_over import rebatched
 from tfrkit.readers.plan import Pass, Plan
@@ -30,7 +32,7 @@ def queue(shards: Sequence[Shard], layout: Layout, plan: Plan, build: Builder) -
     try:
         with session.graph.as_default(), no_deprecation_notices():  # Never yield in this block.
             batch = build(shards, layout, plan)  # build_graph, below.
-            session.run(v1.local_variables_initializer())  # The epoch counter is one of these.
+            session.run([v1.local_variables_initializer(), v1.tables_initializer()])
             v1.train.start_queue_runners(session, coordinator)
         while True:
             yield wait_for(caller.submit(session.run, batch), shards)
@@ -47,14 +49,7 @@ def queue(shards: Sequence[Shard], layout: Layout, plan: Plan, build: Builder) -
 
 def build_graph(shards: Sequence[Shard], layout: Layout, plan: Plan) -> Batch:
     """A queue of file names, a reader, one parse for each record, a queue of examples."""
-    reader, names = v1.TFRecordReader(options=shards[0].compression), file_names(shards, plan)
-    if plan.shard:  # Read one record for each share, and keep ours.
-        index, count = plan.shard
-        ours = reader.read_up_to(names, count)[1][index : index + 1]
-        record = v1.train.batch([ours], batch_size=1, enqueue_many=True)[0]
-    else:
-        _, record = reader.read(names)
-
+    record = read_record(shards, plan)
     make_batch = partial(v1.train.batch, capacity=plan.queue_capacity)
     if plan.shuffle:
         shuffle_batch = partial(
@@ -69,21 +64,46 @@ def build_graph(shards: Sequence[Shard], layout: Layout, plan: Plan) -> Batch:
             record = shuffle_batch([record], batch_size=1)[0]
             make_batch = partial(v1.train.batch, capacity=3 * plan.batch_size)
 
-    parsed = tf.io.parse_single_example(record, feature_spec(layout))
+    settings = {
+        "batch_size": plan.batch_size,
+        "num_threads": plan.queue_threads,
+        "allow_smaller_final_batch": not plan.drop_remainder,
+    }
+
     # A queue needs fixed shapes, so an image of any size travels as its bytes and its size.
-    late = layout.of_any_size
+    # All are scaled last, so that the queue holds bytes rather than floats.
+    if layout.resize_mode != "stretch":  # Except crops, which are floats already.
+        seeds = v1.data.make_initializable_iterator(plan.seeds("crop"))
+        v1.add_to_collection(v1.GraphKeys.TABLE_INITIALIZERS, seeds.initializer)
+        return make_batch(decode_example(layout, record, seeds.get_next()), **settings)
+    parsed, late = tf.io.parse_single_example(record, feature_spec(layout)), layout.of_any_size
     example = {f"unpacked/{f.name}": unpack(f, parsed) for f in layout.outputs if f not in late}
     example |= {key: with_fixed_shape(parsed[key]) for picture in late for key in picture.stored}
-    batch = make_batch(
-        example,
-        batch_size=plan.batch_size,
-        num_threads=plan.queue_threads,
-        allow_smaller_final_batch=not plan.drop_remainder,
-    )
-    return {  # Scaled last, so that the queue holds bytes rather than floats.
+    batch = make_batch(example, **settings)
+    return {
         f.name: decode_feature(f, batch) if f in late else scale(f, batch[f"unpacked/{f.name}"])
         for f in layout.outputs
     }
+
+
+def read_record(shards: Sequence[Shard], plan: Plan) -> tf.Tensor:
+    """The next serialized record. One thread picks out those of a partition or a split."""
+    reader, names = v1.TFRecordReader(options=shards[0].compression), file_names(shards, plan)
+    if plan.shard:  # Read one record for each partition, and keep ours.
+        index, count = plan.shard
+        ours = reader.read_up_to(names, count)[1][index : index + 1]
+        return v1.train.batch([ours], batch_size=1, enqueue_many=True)[0]
+    key, record = reader.read(names)
+    if not shards[0].selection:
+        return record
+    # A key is "file:offset", so offset 0 tells which file begins. From there, count records.
+    begins = tf.equal(key, [os.fsencode(shard.path) + b":0" for shard in shards])
+    firsts = np.cumsum([0, *(len(shard.selection) for shard in shards[:-1])])
+    last = v1.Variable(np.int64(0), collections=[v1.GraphKeys.LOCAL_VARIABLES])
+    first = tf.reduce_sum(tf.where(begins, firsts, 0))
+    number = last.assign(tf.where(tf.reduce_any(begins), first, last + 1))
+    selection = np.frombuffer(b"".join(shard.selection for shard in shards), bool)
+    return v1.train.maybe_batch([record], tf.gather(selection, number), batch_size=1)[0]
 
 
 def file_names(shards: Sequence[Shard], plan: Plan) -> tf.queue.QueueBase:
@@ -121,6 +141,7 @@ def no_deprecation_notices() -> Iterator[None]:
 
 
 class QueueReader(Reader):
+    keeps_order = False
     build: Builder = staticmethod(build_graph)
 
     def read(self, plan: Plan) -> Pass:

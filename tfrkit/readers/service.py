@@ -17,7 +17,7 @@ from tfrkit._tensorflow import Batch, tf
 from tfrkit.errors import Error
 from tfrkit.readers.hand_over import rebatched
 from tfrkit.readers.plan import Pass, Plan
-from tfrkit.readers.stages import scoped
+from tfrkit.readers.stages import selected
 from tfrkit.records.shards import Shard
 
 v1, service = tf.compat.v1, tf.data.experimental.service
@@ -57,7 +57,7 @@ def _for_workers(build: Builder, shards: Sequence[Shard], plan: Plan) -> tf.data
     index, count = plan.shard or (0, 1)
     cuts = math.ceil(_FEWEST_PARTS / len(shards))
     parts = [
-        (os.fsencode(shard.path), shard.compression or "", index + count * cut)
+        (os.fsencode(shard.path), shard.compression or "", shard.selection, index + count * cut)
         for shard in shards
         for cut in range(cuts)
     ]
@@ -65,8 +65,12 @@ def _for_workers(build: Builder, shards: Sequence[Shard], plan: Plan) -> tf.data
         random.Random(plan.seed).shuffle(parts)
     dealt = tf.data.Dataset.from_tensor_slices(tuple(map(list, zip(*parts, strict=True))))
 
-    def read(path: tf.Tensor, compression: tf.Tensor, first: tf.Tensor) -> tf.data.Dataset:
+    def read(
+        path: tf.Tensor, compression: tf.Tensor, selection: Any, first: Any
+    ) -> tf.data.Dataset:
         records = tf.data.TFRecordDataset(path, compression)
+        if plan.selection_spacing > 1:
+            records = selected(records, selection)
         return records.shard(count * cuts, tf.cast(first, tf.int64))
 
     records = dealt.flat_map(read)
@@ -76,10 +80,11 @@ def _for_workers(build: Builder, shards: Sequence[Shard], plan: Plan) -> tf.data
     def finish(batch: Batch) -> tuple[tf.Tensor, Batch]:
         size = tf.shape(next(iter(batch.values())))[0]
         if plan.augment:  # A batch has no fixed position here, so no seed can be tied to one.
-            batch = scoped(plan.augment)(batch, tf.random.uniform([2], 0, 2**62, tf.int64))
+            batch = plan.augment(batch, tf.random.uniform([2], 0, 2**62, tf.int64))
         return size, batch
 
-    return build(records, replace(plan, augment=None)).map(finish, plan.parallel_calls)
+    # With one seed, every worker would draw the same crops.
+    return build(records, replace(plan, augment=None, seed=None)).map(finish, plan.parallel_calls)
 
 
 def _job(dataset: tf.data.Dataset, plan: Plan) -> Generator[Any, None, None]:

@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
-from tfrkit._tensorflow import HOST, Batch, tf
+from tfrkit._tensorflow import HOST, Batch, has_xla, tf
 from tfrkit.augment import Augmentation
+from tfrkit.augment.steps import FusedBatch, apply, scaled
+from tfrkit.decode import scale
 from tfrkit.errors import Error
 from tfrkit.layouts import Layout
 from tfrkit.readers.plan import Plan
@@ -17,7 +20,9 @@ AUGMENT_SCOPE = "tfrkit_augment"
 def read_records(shards: Sequence[Shard], plan: Plan) -> tf.data.Dataset:
     """Serialized records: read, shuffled, repeated."""
     if len(shards) == 1:
-        records = _file(os.fsencode(shards[0].path), shards[0].compression, plan)
+        records = _file(
+            os.fsencode(shards[0].path), shards[0].compression, shards[0].selection, plan
+        )
     else:
         records = _interleave(shards, plan)
     # Shuffle bytes, which are smaller than floats, and before repeating, so epochs do not blend.
@@ -26,14 +31,35 @@ def read_records(shards: Sequence[Shard], plan: Plan) -> tf.data.Dataset:
     return records if plan.epochs == 1 else records.repeat(plan.epochs)
 
 
-def _file(path: Any, compression: Any, plan: Plan) -> tf.data.Dataset:
+def _file(path: Any, compression: Any, selection: Any, plan: Plan) -> tf.data.Dataset:
     records = tf.data.TFRecordDataset(path, compression)
+    if plan.selection_spacing > 1:
+        return selected(records, selection)
     return records.shard(plan.shard[1], plan.shard[0]) if plan.shard else records
+
+
+def selected(records: tf.data.Dataset, selection: Any) -> tf.data.Dataset:
+    """The records with a 1 in `selection`. In blocks: `filter` would call a function for each."""
+    flags = tf.data.Dataset.from_tensor_slices(tf.io.decode_raw(selection, tf.uint8) > 0)
+    return tf.data.Dataset.zip(records.batch(64), flags.batch(64)).map(_masked).unbatch()
+
+
+@tf.autograph.experimental.do_not_convert
+def _masked(records: tf.Tensor, flags: tf.Tensor) -> tf.Tensor:
+    return tf.gather(records, tf.where(flags)[:, 0])
+
+
+def with_crop_seeds(records: tf.data.Dataset, layout: Layout, plan: Plan) -> tf.data.Dataset:
+    """For random crops, each record goes to the decoder with a seed of its own."""
+    if layout.resize_mode != "random_crop":
+        return records
+    return tf.data.Dataset.zip(records, plan.seeds("crop"))
 
 
 def _interleave(shards: Sequence[Shard], plan: Plan) -> tf.data.Dataset:
     paths = [os.fsencode(shard.path) for shard in shards]
-    files = tf.data.Dataset.from_tensor_slices((paths, [s.compression or "" for s in shards]))
+    compressions = [shard.compression or "" for shard in shards]
+    files = tf.data.Dataset.from_tensor_slices((paths, compressions, [s.selection for s in shards]))
     if plan.shuffle:
         files = files.shuffle(len(shards), seed=plan.seed_for("files"))
     # The order depends on how many files are open, so that must not follow the thread count.
@@ -41,7 +67,7 @@ def _interleave(shards: Sequence[Shard], plan: Plan) -> tf.data.Dataset:
     # Handing a small record to another thread costs more than reading it, so pass on blocks.
     block = min(max(2**18 // shards[0].record_bytes, 1), 64)
     return files.interleave(
-        lambda path, compression: _file(path, compression, plan).batch(block),
+        lambda path, compression, selection: _file(path, compression, selection, plan).batch(block),
         cycle_length=open_files,
         num_parallel_calls=plan.parallel_calls and min(plan.parallel_calls, open_files),
     ).unbatch()
@@ -63,14 +89,27 @@ def with_options(dataset: tf.data.Dataset, layout: Layout, plan: Plan) -> tf.dat
     return dataset.with_options(options)
 
 
-def scoped(augment: Augmentation, device: str = HOST) -> Augmentation:
-    """`augment`, with its ops named so that their errors are not blamed on a file."""
+def finishing_step(layout: Layout, plan: Plan, device: str = HOST) -> Augmentation:
+    """Scales any images that are still bytes, and augments: in one pass, where XLA can.
 
-    def step(batch: Batch, seed: tf.Tensor) -> Batch:
+    Its ops are named, so that their errors are not blamed on a file.
+    """
+    # XLA compiles again for each new shape. In a service, each worker would have to.
+    compiles = (
+        bool(plan.augment) and not plan.service and not layout.of_any_size and has_xla(device)
+    )
+
+    def finish(batch: Batch, seed: tf.Tensor) -> Batch:
+        unscaled = [f for f in layout.pictures if batch[f.name].dtype == tf.uint8]
+        scalings = {f.name: partial(scale, f) for f in unscaled}
         with tf.name_scope(AUGMENT_SCOPE), tf.device(device):
-            result = augment(dict(batch), seed)
+            if compiles and layout.pictures:
+                batch = FusedBatch(batch, scalings)
+            else:
+                batch = batch | {name: scaling(batch[name]) for name, scaling in scalings.items()}
+            result = scaled(apply(plan.augment, batch, seed)) if plan.augment else batch
         if not isinstance(result, Mapping):
             raise Error(f"augment must return the batch, a dict, not {type(result).__name__}.")
         return dict(result)
 
-    return step
+    return finish

@@ -11,8 +11,7 @@ from tfrkit.errors import Error, listing, suggestion
 from tfrkit.records.compression import sniff
 from tfrkit.records.framing import HEADER, is_header, unreadable
 
-Path = str | os.PathLike[str]
-Source = Path | Iterable[Path]
+Source = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 _SHARD = re.compile(r"(.*)-(\d{5,})-of-(\d{5,})(.*)", re.DOTALL)
 _RECORD_NAME = re.compile(r"(\.(tfrec\w*|records?)|-\d+-of-\d+)(\.(gz|gzip|zz|zlib))?$", re.I)

@@ -4,7 +4,8 @@ import os
 from bisect import bisect_right
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import chain, islice
 
 from tfrkit.errors import Error, Location, located
@@ -40,6 +41,8 @@ class Shard:
     """The length of the first record."""
     stamp: tuple[int, ...] | None
     origin: Origin | None = None
+    selection: bytes = field(default=b"", compare=False, repr=False)
+    """For a range of percentages, a byte for each record: 1 if it is to be read. Empty for all."""
 
     def __fspath__(self) -> str:
         return self.path
@@ -64,6 +67,10 @@ class Shard:
     def lengths(self) -> Iterator[int]:
         frames = framing.read_frames(self.path, self.compression, payloads=False)
         return (length for length, _ in frames)
+
+    def count(self) -> int:
+        """All its records. The file is read through, once for as long as it is unchanged."""
+        return _count(self.path, self.compression, self.stamp)
 
     @property
     def size(self) -> int:
@@ -95,6 +102,11 @@ def open_shard(path: str, origin: Origin | None = None) -> Shard:
     return shard
 
 
+@lru_cache(2**16)
+def _count(path: str, compression: str | None, stamp: object) -> int:
+    return sum(1 for _ in framing.read_frames(path, compression, payloads=False))
+
+
 def stamp_of(path: str) -> tuple[int, ...] | None:
     try:
         status = os.stat(path)
@@ -123,7 +135,12 @@ def require_unchanged(shards: Sequence[Shard], strictly: bool = False) -> None:
 def count_records(
     shards: Sequence[Shard], most: int | None, partition: tuple[int, int] | None = None
 ) -> int:
+    """Of the records to be read. With `most`, the files are read only that far."""
     index, count = partition or (0, 1)
+    if shards[0].selection:
+        return sum(shard.selection.count(1) for shard in shards)
+    if most is None:
+        return sum(len(range(index, shard.count(), count)) for shard in shards)
     records = chain.from_iterable(islice(s.lengths(), index, None, count) for s in shards)
     return sum(1 for _ in islice(records, most))
 

@@ -1,7 +1,8 @@
 """Gathered bytes to finished arrays. NumPy does the arithmetic; TensorFlow decodes and resizes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,9 +12,10 @@ from tfrkit._tensorflow import HOST, start_runtime, tf
 from tfrkit._util.threads import CORES
 from tfrkit.decode import decode_batch, resize, unpack
 from tfrkit.layouts import Image, Layout, Mask, Picture, Scalar
-from tfrkit.layouts.images import fits_int32
+from tfrkit.layouts.features import Feature
+from tfrkit.layouts.images import Unscaled, fits_int32
 from tfrkit.readers.failures import explain_records
-from tfrkit.readers.hand_over import Buffers
+from tfrkit.readers.hand_over import Buffers, shared_array
 from tfrkit.readers.index.gatherer import Gatherer
 from tfrkit.readers.index.offsets import WHOLE, Index
 from tfrkit.readers.plan import Plan
@@ -21,6 +23,7 @@ from tfrkit.records.value_offsets import Columns
 
 _A_JOB = 2**21
 """Values that are worth handing to a thread. Much more, and they fall out of the cache."""
+SEEDS = "\0seeds"
 _DECODED_AT_ONCE, _LARGE = 2**22, 2**17
 
 
@@ -30,17 +33,20 @@ class Converter:
     def __init__(self, index: Index) -> None:
         self._index, self._buffers = index, Buffers()
         self._steps: dict[str, Callable[[Columns], np.ndarray]] = {}
-        self.all_raw = all(picture.key in index.shapes for picture in index.layout.pictures)
+        layout = index.layout
+        crops = layout.resize_mode != "stretch"
+        self.crops_at_random = layout.resize_mode == "random_crop"
+        self.all_raw = not crops and all(picture.key in index.shapes for picture in layout.pictures)
         self._values = 1 + sum(
             max(math.prod(index.shapes[p.key]), math.prod(n or 1 for n in p.output_shape))
             for p in index.layout.pictures
             if self.all_raw
         )
-        lists = [f for f in index.layout.outputs if f.lengths]
-        self._parse = _parser(Layout(lists)) if lists else lambda gathered: {}
-        for f in index.layout.outputs:
+        parsed = [f for f in layout.outputs if f.lengths or crops]
+        self._parse = _parser(replace(layout, features=parsed)) if parsed else lambda gathered: {}
+        for f in layout.outputs:
             dtype = f.output_dtype
-            if f.lengths:
+            if f in parsed:
                 continue
             if isinstance(f, Scalar):
                 self._steps[f.name] = partial(self._scalar, f, dtype)
@@ -50,6 +56,8 @@ class Converter:
                 self._steps[f.name] = partial(self._decoded, f, dtype, _decoder(f))
 
     def workers(self, plan: Plan) -> int:
+        if self.all_raw and all(isinstance(p, Unscaled) for p in self._index.layout.pictures):
+            return 0  # The gathered bytes are the result.
         if plan.threads:
             return 0 if plan.threads == 1 else plan.threads
         if not self.all_raw:
@@ -75,7 +83,7 @@ class Converter:
         values = gathered[feature.key]
         if feature.dtype == "string":
             return values
-        return _scaled(feature, values, self._buffers.empty(values.shape, dtype))
+        return scale_into(feature, values, self._buffers.empty(values.shape, dtype))
 
     def _raw(self, feature: Picture, dtype: Any, gathered: Columns) -> np.ndarray:
         shape = self._index.shapes[feature.key]
@@ -84,7 +92,9 @@ class Converter:
             raise tf.errors.InvalidArgumentError(None, None, "Not exact as int32")
         if feature.resize:
             pixels = _resized(feature, pixels, *feature.resize)
-        return _scaled(feature, pixels, self._buffers.empty(pixels.shape, dtype))
+        elif isinstance(feature, Unscaled):
+            return pixels
+        return scale_into(feature, pixels, self._buffers.empty(pixels.shape, dtype))
 
     def _decoded(self, feature: Picture, dtype: Any, decode: Any, gathered: Columns) -> np.ndarray:
         start_runtime()
@@ -97,22 +107,24 @@ class Converter:
                 pixels = np.asarray(decode({key: gathered[key][part] for key in feature.stored}))
             if not start:
                 result = self._buffers.empty((count, *pixels.shape[1:]), dtype)
-            _scaled(feature, pixels, result[part])
+            scale_into(feature, pixels, result[part])
         return result
 
 
-def _scaled(feature: Picture | Scalar, values: np.ndarray, result: np.ndarray) -> np.ndarray:
-    if isinstance(feature, Image):
-        low, high = feature.value_range
-        # An offset takes a second pass, so large images go one by one, and stay in the cache.
-        step = 1 if low and values[0].size >= _LARGE else len(values)
-        for start in range(0, len(values), step):
-            source, part = values[start : start + step], result[start : start + step]
-            np.multiply(source, (high - low) / feature.white, out=part, dtype=np.float32)
-            if low:
-                part += low
-    else:
+def scale_into(feature: Feature, values: np.ndarray, result: np.ndarray) -> np.ndarray:
+    """`decode.scale`, in NumPy."""
+    if not isinstance(feature, Image):
         result[:] = values
+        return result
+    zero, step = feature.scaling
+    if not zero:
+        return np.multiply(values, step, out=result, dtype=np.float32)
+    # This takes two passes, so large images go one by one, and stay in the processor's cache.
+    count = 1 if values[0].size >= _LARGE else len(values)
+    for start in range(0, len(values), count):
+        part = result[start : start + count]
+        np.subtract(values[start : start + count], zero, out=part, dtype=np.float32)
+        part *= step
     return result
 
 
@@ -131,22 +143,37 @@ def _resized(feature: Picture, pixels: np.ndarray, height: int, width: int) -> n
 
 
 def _parser(layout: Layout) -> Callable[[Columns], Columns]:
-    """For features that are lists, which the index does not locate."""
-    function = tf.function(lambda records: decode_batch(layout, records), autograph=False)
-    traced = function.get_concrete_function(tf.TensorSpec([None], tf.string))
+    """For lists, which the index does not locate, and for crops, which need the whole example."""
+    decode = tf.function(lambda *inputs: decode_batch(layout, *inputs), autograph=False)
+    records, seeds = tf.TensorSpec([None], tf.string), tf.TensorSpec([None, 2], tf.int64)
+    traced: dict[tuple[str, ...], Any] = {(WHOLE,): decode.get_concrete_function(records)}
+    if layout.resize_mode == "random_crop":
+        traced[WHOLE, SEEDS] = decode.get_concrete_function(records, seeds)
 
     def parse(gathered: Columns) -> Columns:
         start_runtime()
+        keys = (WHOLE, SEEDS) if SEEDS in gathered else (WHOLE,)
         with tf.device(HOST):
-            return {name: x.numpy() for name, x in traced(tf.constant(gathered[WHOLE])).items()}
+            batch = traced[keys](*(tf.constant(gathered[key]) for key in keys))
+        return {name: shared_array(x) for name, x in batch.items()}
 
     return parse
+
+
+def with_seeds(
+    gathered: Iterable[tuple[np.ndarray, Columns]], plan: Plan
+) -> Iterator[tuple[np.ndarray, Columns]]:
+    """For runs of one batch each: the seeds that the `tf.data` readers give their records."""
+    start_runtime()
+    seeds = plan.seeds("crop").batch(plan.batch_size).as_numpy_iterator()
+    for (run, columns), its_seeds in zip(gathered, seeds, strict=False):
+        yield run, columns | {SEEDS: its_seeds[: len(run)]}
 
 
 def _decoder(feature: Picture) -> Any:
     """For any image that is not plain raw bytes of one size: the usual decoder, unscaled."""
     spec = {key: tf.TensorSpec([None], dtype) for key, dtype in feature.stored.items()}
-    as_stored = isinstance(feature, Image) and not feature.resize
+    as_stored = not feature.holds_classes and not feature.resize
     dtype = feature.dtype if as_stored else feature.output_dtype
     one = tf.autograph.experimental.do_not_convert(partial(unpack, feature))
     if feature.format == "raw" and not feature.resize:

@@ -1,19 +1,19 @@
 """Copying the bytes of chosen records out of the files."""
 
 import math
-import mmap
-from functools import lru_cache
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
+from tfrkit.readers.hand_over import Buffers
+from tfrkit.readers.index.memory_maps import MemoryMaps, copy_rows, copy_strings
 from tfrkit.readers.index.offsets import WHOLE, Index
-from tfrkit.records.blocks import windows
 from tfrkit.records.example import Stored, parse
-from tfrkit.records.framing import unreadable
-from tfrkit.records.shards import Shard, require_unchanged
+from tfrkit.records.shards import require_unchanged
 from tfrkit.records.value_offsets import Columns
 
-_MOST_OPEN = 64  # Each map holds a file open, and macOS allows 256.
+_RECORDS_A_FILE, _MOST_BYTES, _MOST_RECORDS = 16, 2**25, 2**15
 
 
 class Gatherer:
@@ -21,7 +21,7 @@ class Gatherer:
 
     def __init__(self, index: Index) -> None:
         self._index = index
-        self._map = lru_cache(_MOST_OPEN)(_mapped)
+        self._maps, self._buffers = MemoryMaps(index.shards), Buffers()
         self._row_bytes = {
             p.key: math.prod(index.shapes[p.key]) * np.dtype(p.dtype).itemsize
             for p in index.layout.pictures
@@ -32,31 +32,35 @@ class Gatherer:
         """For each key: numbers, rows of bytes (raw images of one shape), or byte strings."""
         index = self._index
         found = {key: column.take(numbers, axis=0) for key, column in index.columns.items()}
-        places = {key: column for key, column in found.items() if column.ndim > 1}
-        if len(index.shards) == 1:
-            return found | self._copy(index.shards[0], places)
-        for key in places:
-            shape = (len(numbers), self._row_bytes[key]) if key in self._row_bytes else len(numbers)
-            found[key] = np.empty(shape, np.uint8 if key in self._row_bytes else object)
         files = index.files_of(numbers)
-        for file in set(files.tolist()):
-            rows = np.flatnonzero(files == file)
-            part = self._copy(index.shards[file], {key: x[rows] for key, x in places.items()})
-            for key, values in part.items():
-                found[key][rows] = values
+        shards = [index.shards[file] for file in np.flatnonzero(np.bincount(files)).tolist()]
+        # Touching a mapped page that has been cut off kills the process, so look first.
+        require_unchanged(shards, strictly=True)
+        starts = self._maps.addresses(files)
+        for key, places in found.items():
+            if key in self._row_bytes:
+                rows = self._buffers.empty((len(numbers), self._row_bytes[key]), np.uint8)
+                found[key] = copy_rows(starts + places[:, 0], rows)
+            elif places.ndim > 1:
+                found[key] = copy_strings(starts + places[:, 0], places[:, 1])
+        require_unchanged(shards, strictly=True)
         return found
 
-    def _copy(self, shard: Shard, places: Columns) -> Columns:
-        # Touching a mapped page that has been cut off kills the process, so look first.
-        require_unchanged([shard], strictly=True)
-        content, copies = self._map(shard), {}
-        for key, place in places.items():
-            if key in self._row_bytes:
-                copies[key] = windows(content, self._row_bytes[key])[place[:, 0]]
-            else:
-                copies[key] = np.array([content[a : a + n] for a, n in place.tolist()], object)
-        require_unchanged([shard], strictly=True)
-        return copies
+    def each(self, runs: Iterator[np.ndarray]) -> Iterator[tuple[np.ndarray, Columns]]:
+        """Each run with its bytes.
+
+        Checking a file costs more than copying a small record, so from many files, several runs
+        are gathered at once.
+        """
+        index = self._index
+        fitting = _MOST_BYTES * len(index) // sum(shard.size for shard in index.shards)
+        wanted = min(_RECORDS_A_FILE * len(index.shards), fitting, _MOST_RECORDS)
+        for first in runs:
+            group = [first, *islice(runs, max(wanted // len(first) - 1, 0))]
+            columns, start = self(np.concatenate(group)), 0
+            for run in group:
+                yield run, {key: x[start : start + len(run)] for key, x in columns.items()}
+                start += len(run)
 
     def require_unchanged(self, number: int) -> None:
         """Raise `Error` if this record's file has changed."""
@@ -73,11 +77,3 @@ class Gatherer:
             key: Stored(stored[key], [x.tobytes()] if x.ndim > 1 else x.tolist())
             for key, x in found.items()
         }
-
-
-def _mapped(shard: Shard) -> mmap.mmap:
-    try:
-        with open(shard.path, "rb") as file:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    except OSError as error:
-        raise unreadable(shard.path, error) from None

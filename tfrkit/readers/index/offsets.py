@@ -15,7 +15,7 @@ from tfrkit.records.shards import Shard, missing_keys_counted, require_unchanged
 from tfrkit.records.value_offsets import Columns, locate
 
 WHOLE = ""
-"""The column of whole records, which a layout with lists has: those are left to a parser."""
+"""The column of whole records, for lists and resize modes, which are left to a parser."""
 
 
 class Index:
@@ -79,7 +79,7 @@ def _columns(block: Block, layout: Layout, shard: Shard, first: int) -> Columns:
             (value,) = record[key].values
             # Any place in the record that holds the same bytes will do.
             column[row] = (block.data.find(value, start), len(value)) if column.ndim > 1 else value
-    if len(single) < len(layout.outputs):
+    if len(single) < len(layout.outputs) or layout.resize_mode != "stretch":
         columns[WHOLE] = np.stack([block.starts, block.stops - block.starts], axis=1)
     for column in columns.values():
         if column.ndim > 1:

@@ -1,0 +1,63 @@
+"""JPEGs of 500×375 to 224×224: random crops beside TensorFlow by hand and DALI, and the cache."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import by_hand
+from harness import (
+    PHOTOS,
+    Figure,
+    numbers_from,
+    peer,
+    photo_file,
+    print_rates,
+    speed_ratio,
+    take_turns,
+)
+
+import tfrkit
+from tfrkit.readers import READERS
+
+BATCH_SIZE, SHUFFLE, ROUNDS, SECONDS = 64, 256, 7, 1.0
+CACHE_MEMORY = """
+import psutil, sys, tfrkit
+def after_an_epoch(**options):
+    batches = tfrkit.load(sys.argv[1], resize=(224, 224), batch_size=4, epochs=1, **options)
+    count = sum(len(batch["image"]) for batch in batches)
+    return batches, count, psutil.Process().memory_info().rss
+_, count, before = after_an_epoch(resize_mode=sys.argv[2])
+print(count, after_an_epoch(resize_mode=sys.argv[2], cache=True)[2] - before)
+"""
+
+
+def figures(folder: Path) -> Iterator[Figure]:
+    path = photo_file(folder)
+    settings: dict[str, Any] = {"batch_size": BATCH_SIZE, "shuffle": SHUFFLE, "epochs": None}
+    load = partial(tfrkit.load, path, PHOTOS, resize=(224, 224), **settings)
+    crops = {reader: load(reader=reader, resize_mode="random_crop") for reader in READERS}
+    with peer("dali", "jpegs", path) as dali:
+        entrants = {
+            "by hand": by_hand.tf_data(path, by_hand.random_crop, BATCH_SIZE, SHUFFLE),
+            "DALI": dali,
+            **crops,
+            "cached": load(resize_mode="random_crop", cache=True),
+        }
+        print_rates("random crop", rates := take_turns(entrants, ROUNDS, SECONDS, BATCH_SIZE))
+    for reader in ("tf_data", "batch_first", "indexed"):
+        for other in ("by hand", "DALI"):
+            yield speed_ratio("random crop", rates, reader, other, 1)
+    yield speed_ratio("random crop", rates, "cached", "by hand")
+
+    entrants = {
+        "by hand": by_hand.tf_data(path, by_hand.whole_jpeg, BATCH_SIZE, SHUFFLE),
+        "cached": load(cache=True),
+    }
+    print_rates("fixed size", rates := take_turns(entrants, 5, SECONDS / 2, BATCH_SIZE))
+    yield speed_ratio("fixed size", rates, "cached", "by hand", 3)
+    for mode, pixels in {"stretch": 224 * 224 * 3, "random_crop": 375 * 500 * 3}.items():
+        count, grown_by = numbers_from(CACHE_MEMORY, path, mode)
+        yield Figure(
+            f"cache for {mode}: memory / pixels' bytes", grown_by / count / pixels, most=1.2
+        )

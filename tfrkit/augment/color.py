@@ -1,0 +1,86 @@
+"""Changes to pixel values. Masks, which hold integers, are left alone."""
+
+import numbers
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from tfrkit._tensorflow import Batch, tf
+from tfrkit.augment.steps import (
+    float_images,
+    map_images,
+    per_example,
+    scaled,
+    uniform,
+)
+from tfrkit.errors import Error, counted, value_ends
+
+_LUMA = (0.299, 0.587, 0.114)
+
+
+@per_example
+def color_jitter(
+    batch: Batch,
+    seed: tf.Tensor,
+    *,
+    brightness: float = 0.2,
+    contrast: float = 0.2,
+    saturation: float = 0.2,
+    value_range: tuple[float, float] = (0, 1),
+) -> Batch:
+    """Scale each example's brightness, contrast and saturation by random factors, and clip.
+
+    A strength of 0.2 draws its factor from 0.8 to 1.2. `value_range` is that of the images.
+    Saturation applies only to images of three channels.
+    """
+    low, high = value_ends(value_range)
+    strengths = {"brightness": brightness, "contrast": contrast, "saturation": saturation}
+    for name, strength in strengths.items():
+        if not isinstance(strength, numbers.Real) or not 0 <= float(strength) <= 1:
+            raise Error(f"{name} must be a number from 0 to 1, not {strength!r}.")
+    batch = scaled(batch)
+    with tf.control_dependencies(list(_range_checks(batch, low, high))):
+        draws = uniform(batch, seed, [3, 1, 1, 1], -1, 1, tf.float32)
+    brighter, starker, richer = (1 + x * draws[:, i] for i, x in enumerate(strengths.values()))
+
+    def jitter(images: tf.Tensor) -> tf.Tensor:
+        if not images.dtype.is_floating:
+            return images
+        images = (images - low) * brighter
+        mean = tf.reduce_mean(images, [1, 2, 3], keepdims=True)
+        images = mean + (images - mean) * starker
+        if images.shape[3] == 3:
+            grey = tf.reduce_sum(images * _LUMA, 3, keepdims=True)
+            images = grey + (images - grey) * richer
+        return tf.clip_by_value(images + low, low, high)
+
+    return map_images(batch, jitter)
+
+
+def _range_checks(batch: Batch, low: float, high: float) -> Iterator[tf.Operation]:
+    """Clipping to the wrong range would ruin the images without an error."""
+    slack = (high - low) / 100
+    for name, images in float_images(batch, "color_jitter").items():
+        inside = (tf.reduce_min(images) >= low - slack) & (tf.reduce_max(images) <= high + slack)
+        message = (
+            f'color_jitter: "{name}" has values outside {low:g} to {high:g}. Pass the range of '
+            "the images as value_range, and normalize afterwards."
+        )
+        yield tf.Assert(inside, [message])
+
+
+@per_example
+def normalize(batch: Batch, seed: tf.Tensor | None = None, *, mean: Any, std: Any) -> Batch:
+    """`(image - mean) / std`, with one number each, or one for each channel."""
+    try:
+        means, stds = np.array(mean, np.float32, ndmin=1), np.array(std, np.float32, ndmin=1)
+    except (TypeError, ValueError):
+        raise Error(f"mean and std must be numbers, not {mean!r} and {std!r}.") from None
+    if not (np.isfinite(means).all() and np.isfinite(stds).all() and (stds > 0).all()):
+        raise Error(f"mean must be finite, and std above 0, not {mean!r} and {std!r}.")
+    for name, images in float_images(batch, "normalize").items():
+        if (channels := images.shape[3]) and {means.shape, stds.shape} - {(1,), (channels,)}:
+            cause = f'"{name}" has {counted(channels, "channel")}, which mean and std do not fit.'
+            raise Error(cause, cure="Pass one number each, or one for each channel.")
+    return map_images(batch, lambda x: (x - means) * (1 / stds) if x.dtype.is_floating else x)

@@ -1,0 +1,66 @@
+"""Steps that change labels."""
+
+import copy
+import math
+import numbers
+
+from tfrkit._tensorflow import Batch, tf
+from tfrkit.augment.steps import batch_size_of, float_images, fusable, map_images, per_example
+from tfrkit.errors import Error, one_of, whole_number
+
+
+@per_example
+def one_hot(
+    batch: Batch, seed: tf.Tensor | None = None, *, classes: int, name: str = "label"
+) -> Batch:
+    """Replace each class number in `name` with a row of `classes` floats: a 1 among 0s."""
+    labels = tf.convert_to_tensor(batch[one_of("name", name, batch)])
+    if labels.shape.rank != 1 or labels.dtype == tf.string:
+        raise Error(f'one_hot needs one class number for each example, which "{name}" is not.')
+    numbers = tf.range(whole_number("classes", classes))
+    rows = tf.cast(tf.equal(labels[:, None], tf.cast(numbers, labels.dtype)), tf.float32)
+    # tf.one_hot would give a row of zeros, which trains on nothing.
+    message = f'one_hot: "{name}" must be whole numbers from 0 to {classes - 1}. It holds'
+    known = tf.reduce_sum(rows, 1) > 0
+    check = tf.Assert(tf.reduce_all(known), [message, tf.boolean_mask(labels, ~known)])
+    with tf.control_dependencies([check]):
+        result = copy.copy(batch)
+        result[name] = tf.identity(rows)
+    return result
+
+
+@fusable
+def mixup(batch: Batch, seed: tf.Tensor, *, alpha: float = 0.2, name: str = "label") -> Batch:
+    """Blend each example's images and label with those of another example of the batch.
+
+    Its own weight is drawn from Beta(alpha, alpha), and is the larger of the two, so whatever is
+    left alone (masks, boxes, other entries) belongs to the image that dominates.
+    """
+    if not isinstance(alpha, numbers.Real) or not 0 < float(alpha) < math.inf:
+        raise Error(f"alpha must be a number above 0, not {alpha!r}.")
+    float_images(batch, "mixup")
+    labels = tf.convert_to_tensor(batch[one_of("name", name, batch)])
+    if labels.shape.rank < 2 or not labels.dtype.is_floating:
+        cause = f'mixup cannot blend "{name}": between two class numbers lies another class.'
+        raise Error(cause, cure="Apply one_hot first.")
+    count = batch_size_of(batch)
+    # Of two Gamma draws, each one's share of their sum is a Beta draw.
+    pair = tf.random.stateless_gamma(
+        [2, count], tf.random.fold_in(seed, 0), alpha, dtype=tf.float64
+    )
+    weights = tf.cast(tf.reduce_max(pair, 0) / tf.reduce_sum(pair, 0), tf.float32)
+    steps = tf.random.stateless_uniform(
+        [count], tf.random.fold_in(seed, 1), 1, tf.maximum(count, 2), tf.int32
+    )
+    partners = (tf.range(count) + steps) % count
+
+    def blend(values: tf.Tensor) -> tf.Tensor:
+        if not values.dtype.is_floating:
+            return values
+        others = tf.gather(values, partners)
+        return others + tf.reshape(weights, [-1] + [1] * (values.shape.rank - 1)) * (
+            values - others
+        )
+
+    blended_labels = {name: blend(labels)} if labels.shape.rank != 4 else {}
+    return map_images(batch, blend, blended_labels)

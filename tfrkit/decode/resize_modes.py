@@ -1,0 +1,166 @@
+"""Resizing one example without distortion: by a centre crop, by padding, or by a random crop.
+
+One window, in fractions of the scene, is cut from all of its images and masks. Boxes follow it.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from tfrkit._tensorflow import Batch, tf
+from tfrkit.decode.image_decoders import checked_file, decode_file
+from tfrkit.layouts.features import Boxes
+from tfrkit.layouts.images import Picture
+from tfrkit.layouts.layout import Layout
+
+_AREAS, _ASPECTS, _TRIES = (0.08, 1.0), (3 / 4, 4 / 3), 10
+"""The usual random-resized crop: a share of the area, a width over height, and draws to fit one."""
+_MOST_SHRINKING = 2
+"""Beyond this factor, bilinear sampling skips pixels, and so aliases."""
+
+
+class Window(NamedTuple):
+    """Each is (vertical, horizontal)."""
+
+    start: tf.Tensor
+    size: tf.Tensor
+
+
+class Uncut(NamedTuple):
+    """An image of a known size, which may be decoded only when the window is known."""
+
+    size: tf.Tensor
+    cut: Callable[[Window], tf.Tensor]
+
+
+def uncut_pixels(pixels: tf.Tensor) -> Uncut:
+    return Uncut(tf.shape(pixels)[:2], partial(_slice, pixels))
+
+
+def uncut_file(feature: Picture, data: tf.Tensor) -> Uncut:
+    """Of a JPEG, only the window is decoded, and at no more than the resolution that is needed."""
+    data, size = checked_file(data)
+    channels = feature.shape[2]
+
+    def decode_jpeg(window: Window, ratio: int) -> tf.Tensor:
+        start = window.start // ratio
+        stop = tf.maximum((window.start + window.size) // ratio, start + 1)
+        crop = tf.concat([start, stop - start], 0)
+        return tf.io.decode_and_crop_jpeg(data, crop, channels, ratio=ratio)
+
+    def cut(window: Window) -> tf.Tensor:
+        shrinking = tf.reduce_min(window.size // feature.resize)
+        halvings = tf.reduce_sum(tf.cast(shrinking >= [2, 4, 8], tf.int32))
+        is_jpeg = tf.equal(tf.strings.substr(data, 0, 1), b"\xff")
+        ways = [partial(decode_jpeg, window, ratio) for ratio in (1, 2, 4, 8)]
+        ways.append(lambda: _slice(decode_file(feature, data), window))  # type: ignore[arg-type]
+        pixels = tf.switch_case(tf.where(is_jpeg, halvings, 4), ways)
+        return tf.ensure_shape(pixels, [None, None, channels])
+
+    return Uncut(size, cut)
+
+
+def fit_example(
+    layout: Layout, images: Mapping[str, Uncut], others: Batch, seed: tf.Tensor | None
+) -> Batch:
+    """The example at the layout's sizes, unscaled. Without a seed, a random crop is central."""
+    # The window lies on the grid of the smallest image, so that its edges are pixels' edges in all.
+    grid = tf.cast(tf.reduce_min([image.size for image in images.values()], 0), tf.float32)
+    target = tf.constant(min(p.resize or () for p in layout.pictures), tf.float32)
+    whole = Window(tf.zeros(2), tf.ones(2))
+    if layout.resize_mode == "pad":
+        window, place = whole, _centred(grid, target)
+    elif layout.resize_mode == "random_crop" and seed is not None:
+        window, place = _random_window(grid, seed), None
+    else:
+        window, place = _centred(target, grid), None
+    example = dict(others)
+    for picture in layout.pictures:
+        image = images[picture.name]
+        example[picture.name] = _resized(picture, image.cut(_in_pixels(window, image.size)), place)
+    for boxes in layout.features:
+        if isinstance(boxes, Boxes):
+            example |= _moved_boxes(layout, boxes, others, window, place or whole)
+    return example
+
+
+def _centred(proportions: tf.Tensor, grid: tf.Tensor) -> Window:
+    """The largest central window with these proportions, as fractions of the grid."""
+    size = tf.maximum(tf.round(proportions * tf.reduce_min(grid / proportions)), 1)
+    return Window(tf.floor((grid - size) / 2) / grid, size / grid)
+
+
+def _random_window(grid: tf.Tensor, seed: tf.Tensor) -> Window:
+    """The first of several draws that fits. If none does, the largest allowed window."""
+    areas, aspects, places = tf.unstack(tf.random.stateless_uniform([3, _TRIES], seed))
+    areas = tf.reduce_prod(grid) * (_AREAS[0] + areas * (_AREAS[1] - _AREAS[0]))
+    aspects = _ASPECTS[0] * (_ASPECTS[1] / _ASPECTS[0]) ** aspects
+    sizes = tf.sqrt(tf.stack([areas / aspects, areas * aspects], axis=1))
+    largest = tf.minimum(grid, tf.reverse(grid, [0]) * _ASPECTS[1])
+    sizes = tf.maximum(tf.round(tf.concat([sizes, [largest]], 0)), 1)
+    size = tf.gather(sizes, tf.where(tf.reduce_all(sizes <= grid, 1))[0, 0])
+    start = tf.minimum(tf.floor(places[:2] * (grid - size + 1)), grid - size)
+    return Window(start / grid, size / grid)
+
+
+def _in_pixels(window: Window, size: tf.Tensor) -> Window:
+    sides = tf.cast(size, tf.float32)
+    length = tf.maximum(tf.cast(tf.round(window.size * sides), tf.int32), 1)
+    return Window(
+        tf.minimum(tf.cast(tf.round(window.start * sides), tf.int32), size - length), length
+    )
+
+
+def _slice(pixels: tf.Tensor, window: Window) -> tf.Tensor:
+    return tf.slice(pixels, tf.concat([window.start, [0]], 0), tf.concat([window.size, [-1]], 0))
+
+
+def _resized(picture: Picture, pixels: tf.Tensor, place: Window | None) -> tf.Tensor:
+    """Filling the result, or just `place` in it, with zeros around."""
+    target = tf.constant(picture.resize)
+    start, size = (None, target) if place is None else _in_pixels(place, target)
+    pixels = tf.ensure_shape(pixels, [None, None, picture.shape[2]])
+
+    def antialiased() -> tf.Tensor:
+        smooth = tf.image.resize(pixels, size, antialias=True)
+        least, most = (tf.cast(end(pixels), tf.float32) for end in (tf.reduce_min, tf.reduce_max))
+        return tf.clip_by_value(smooth, least, most)  # Rounding can overshoot white.
+
+    if picture.holds_classes:
+        result = tf.image.resize(tf.cast(pixels, tf.int32), size, "nearest")
+    else:
+        shrinks_much = tf.reduce_any(tf.shape(pixels)[:2] > _MOST_SHRINKING * size)
+        result = tf.cond(shrinks_much, antialiased, lambda: tf.image.resize(pixels, size))
+    if start is not None:
+        result = tf.pad(
+            result, tf.concat([tf.stack([start, target - size - start], 1), [[0, 0]]], 0)
+        )
+    return tf.ensure_shape(result, picture.output_shape)
+
+
+def _moved_boxes(
+    layout: Layout, boxes: Boxes, example: Batch, window: Window, place: Window
+) -> Batch:
+    """A box that keeps less than half of its area goes, with its entries in other lists."""
+    rows = example[boxes.name]
+    corners = (tf.reshape(rows, [-1, 2, 2]) - window.start) / window.size
+    inside = tf.clip_by_value(corners, 0, 1)
+    sides, sides_inside = (x[:, 1] - x[:, 0] for x in (corners, inside))
+    touches = tf.reduce_all((corners[:, 1] >= 0) & (corners[:, 0] <= 1), 1)
+    kept = tf.reduce_prod(sides_inside, 1) >= tf.reduce_prod(sides, 1) / 2
+    kept &= touches & tf.not_equal(rows[:, 2], -1)
+    if layout.resize_mode == "pad":  # Nothing is cropped away.
+        kept = tf.not_equal(rows[:, 2], -1)
+    rows = tf.reshape(place.start + inside * place.size, [-1, 4])
+    moved = {boxes.name: _kept_first(rows, kept, -1)}
+    for values in layout.lists_of(boxes):
+        fill = values.pad if values.pad is not None else "" if values.dtype == "string" else -1
+        has_box = tf.pad(kept, [[0, max(values.length - boxes.most, 0)]])[: values.length]
+        moved[values.name] = _kept_first(example[values.name], has_box, fill)
+    return moved
+
+
+def _kept_first(rows: tf.Tensor, kept: tf.Tensor, fill: Any) -> tf.Tensor:
+    filler = tf.fill(tf.shape(rows), tf.constant(fill, rows.dtype))
+    both = tf.concat([tf.boolean_mask(rows, kept), filler], 0)
+    return tf.ensure_shape(both[: rows.shape[0]], rows.shape)
