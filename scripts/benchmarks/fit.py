@@ -1,4 +1,4 @@
-"""Steps a second in Keras's `Model.fit`, beside the ceiling: the same model on one constant batch."""
+"""Steps a second in Keras's `Model.fit`, beside the same model on one constant batch."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence

@@ -85,7 +85,7 @@ def photo_file(folder: Path, count: int = 1024) -> str:
 def peer(*arguments: str) -> Iterator[Callable[[float], float]]:
     """Another library's pipeline, idle in its own process until it is timed for some seconds."""
     python = Path(sys.prefix, "peers", "bin", "python")
-    command = [python, Path(__file__).with_name("peer_process.py"), *arguments]
+    command = [str(python), str(Path(__file__).with_name("peer_process.py")), *arguments]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1) as process:
         assert process.stdout

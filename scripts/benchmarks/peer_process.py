@@ -1,6 +1,6 @@
 """Another library's pipeline, timed in a process with no TensorFlow. `harness.peer` starts it.
 
-Each line on standard input asks for one run of that many seconds; the answer is its examples a second.
+Each line on standard input asks for a run of that many seconds. The answer is examples a second.
 """
 
 import io

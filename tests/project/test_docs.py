@@ -1,4 +1,5 @@
 import re
+from importlib.util import find_spec
 
 import pytest
 from helpers import ROOT
@@ -12,6 +13,8 @@ def examples(page):
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
+    if page.name == "frameworks.md" and not (find_spec("torch") and find_spec("jax")):
+        pytest.skip("needs PyTorch and JAX: `make test-frameworks` installs them, and runs this")
     monkeypatch.chdir(tmp_path)
     exec(compile("\n".join(examples(page)), page.name, "exec"), {})
 

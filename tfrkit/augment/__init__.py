@@ -5,8 +5,8 @@ integers. Bind other arguments first, as in `functools.partial(crop, size=(48, 4
 """
 
 from tfrkit.augment.color import color_jitter, normalize
-from tfrkit.augment.geometry import crop, flip_rotate
 from tfrkit.augment.labels import mixup, one_hot
+from tfrkit.augment.spatial import crop, flip_rotate
 from tfrkit.augment.steps import Augmentation, chain  # noqa: F401
 
 __all__ = ["chain", "color_jitter", "crop", "flip_rotate", "mixup", "normalize", "one_hot"]

@@ -9,6 +9,7 @@ import numpy as np
 from tfrkit._tensorflow import Batch, tf
 from tfrkit.augment.steps import (
     float_images,
+    fusable,
     map_images,
     per_example,
     scaled,
@@ -19,7 +20,7 @@ from tfrkit.errors import Error, counted, value_ends
 _LUMA = (0.299, 0.587, 0.114)
 
 
-@per_example
+@fusable  # Not per_example: in a longer batch, XLA would add up the means in another order.
 def color_jitter(
     batch: Batch,
     seed: tf.Tensor,

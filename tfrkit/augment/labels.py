@@ -5,7 +5,15 @@ import math
 import numbers
 
 from tfrkit._tensorflow import Batch, tf
-from tfrkit.augment.steps import batch_size_of, float_images, fusable, map_images, per_example
+from tfrkit.augment.steps import (
+    batch_size_of,
+    float_images,
+    fusable,
+    map_images,
+    per_example,
+    subseed,
+    uniform,
+)
 from tfrkit.errors import Error, one_of, whole_number
 
 
@@ -44,14 +52,12 @@ def mixup(batch: Batch, seed: tf.Tensor, *, alpha: float = 0.2, name: str = "lab
         cause = f'mixup cannot blend "{name}": between two class numbers lies another class.'
         raise Error(cause, cure="Apply one_hot first.")
     count = batch_size_of(batch)
-    # Of two Gamma draws, each one's share of their sum is a Beta draw.
-    pair = tf.random.stateless_gamma(
-        [2, count], tf.random.fold_in(seed, 0), alpha, dtype=tf.float64
-    )
-    weights = tf.cast(tf.reduce_max(pair, 0) / tf.reduce_sum(pair, 0), tf.float32)
-    steps = tf.random.stateless_uniform(
-        [count], tf.random.fold_in(seed, 1), 1, tf.maximum(count, 2), tf.int32
-    )
+    # Of two Gamma draws, each one's share of their sum is a Beta draw. A small alpha would
+    # underflow, so this takes logarithms, and Gamma(a) as Gamma(a + 1) × Uniform ** (1 / a).
+    logs = tf.math.log(tf.random.stateless_gamma([2, count], subseed(seed, 0), alpha + 1))
+    logs += tf.math.log(1 - tf.random.stateless_uniform([2, count], subseed(seed, 1))) / alpha
+    weights = tf.sigmoid(tf.abs(logs[0] - logs[1]))
+    steps = uniform(batch, subseed(seed, 2), [], 1, tf.maximum(count, 2), tf.int32)
     partners = (tf.range(count) + steps) % count
 
     def blend(values: tf.Tensor) -> tf.Tensor:

@@ -43,8 +43,9 @@ def uncut_file(feature: Picture, data: tf.Tensor) -> Uncut:
     channels = feature.shape[2]
 
     def decode_jpeg(window: Window, ratio: int) -> tf.Tensor:
-        start = window.start // ratio
-        stop = tf.maximum((window.start + window.size) // ratio, start + 1)
+        # To the nearest reduced pixel, which is at most half a pixel of the result away.
+        start = (window.start + ratio // 2) // ratio
+        stop = (window.start + window.size + ratio // 2) // ratio
         crop = tf.concat([start, stop - start], 0)
         return tf.io.decode_and_crop_jpeg(data, crop, channels, ratio=ratio)
 

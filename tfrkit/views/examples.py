@@ -54,7 +54,7 @@ class Examples:
             p.name: as_pictures(p.name, batch[p.name]) for p in layout.pictures
         }
         self.scalars: dict[str, np.ndarray] = {
-            f.name: np.asarray(batch[f.name]).reshape(-1)
+            f.name: _one_each(np.asarray(batch[f.name]))
             for f in layout.outputs
             if isinstance(f, Scalar) and f.name in batch
         }
@@ -82,9 +82,9 @@ class Examples:
         """Every example's image, as it is in the batch."""
         return self._values[feature.name]
 
-    def picture(self, feature: Picture, index: int) -> np.ndarray:
-        """From 0 to 1, or class numbers for a mask."""
-        values = self._values[feature.name][index]
+    def picture(self, feature: Picture, index: int, values: np.ndarray | None = None) -> np.ndarray:
+        """From 0 to 1, or class numbers for a mask. `values` stand in for the example's own."""
+        values = self._values[feature.name][index] if values is None else values
         coarsest = min(pictures[index].shape[:2] for pictures in self._values.values())
         values = pixels.middle(values, self._zoom, coarsest)
         if isinstance(feature, Image):
@@ -181,6 +181,11 @@ class Examples:
             names = ", ".join(stretched)
             notes.append(f"Stretched from their least value to their greatest: {names}.")
         return notes
+
+
+def _one_each(values: np.ndarray) -> np.ndarray:
+    """Of one-hot or blended labels, the class that dominates."""
+    return values.argmax(axis=1) if values.ndim == 2 and values.shape[1] > 1 else values.reshape(-1)
 
 
 def as_pictures(name: str, values: Any) -> list[np.ndarray]:

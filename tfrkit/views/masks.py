@@ -25,7 +25,9 @@ def draw_masks(examples: Examples) -> Figure:
     rows = [row for feature in examples.images for row in examples.rows(feature)]
     for mask in examples.masks:
         rows += [
-            Row([mask.name, pixels.size_text(examples.stored(mask))], _coloured(examples, mask)),
+            Row(
+                [mask.name, pixels.size_text(examples.stored(mask))], coloured(examples.shown(mask))
+            ),
             Row([mask.name, f"over {examples.images[0].name}"], overlays(examples, mask)),
         ]
     shown = [classes.ravel() for mask in examples.masks for classes in examples.shown(mask)]
@@ -64,8 +66,8 @@ def overlays(examples: Examples, mask: Mask) -> list[np.ndarray]:
     return tinted
 
 
-def _coloured(examples: Examples, mask: Mask) -> list[np.ndarray]:
-    return [np.where(x == 0, 0, _colours(x[..., 0])) for x in examples.shown(mask)]
+def coloured(masks: list[np.ndarray]) -> list[np.ndarray]:
+    return [np.where(x == 0, 0, _colours(x[..., 0])) for x in masks]
 
 
 def _colours(classes: np.ndarray) -> np.ndarray:

@@ -36,7 +36,7 @@ def draw_resolutions(examples: Examples) -> Figure:
     rows = [
         *examples.rows(low),
         *examples.rows(high),
-        Row(["error of", "upscaling"], maps, [[_psnr(error)] for error in errors], style=_HEAT),
+        Row(["error of", "upscaling"], maps, [[psnr(error)] for error in errors], style=_HEAT),
         zoomed("upscaled", guesses),
         zoomed(high.name, targets),
     ]
@@ -54,7 +54,7 @@ def _worst_part(errors: np.ndarray) -> tuple[slice, slice]:
     return max(parts, key=lambda part: errors[part].sum())
 
 
-def _psnr(error: np.ndarray) -> str:
+def psnr(error: np.ndarray) -> str:
     squared = float(np.mean(error**2))
     return f"PSNR {-10 * math.log10(squared):.1f} dB" if squared > 1e-12 else "no error"
 

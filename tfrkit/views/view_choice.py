@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from tfrkit.errors import Error
 from tfrkit.layouts import Layout
 from tfrkit.views.classes import MOST_CLASSES, draw_classes
 from tfrkit.views.examples import ClassNames, Examples
@@ -13,6 +14,7 @@ from tfrkit.views.galleries import draw_gallery
 from tfrkit.views.masks import draw_masks
 from tfrkit.views.pairs import draw_difference, draw_domains, draw_resolutions
 from tfrkit.views.patches import draw_patch_pairs, draw_triplets
+from tfrkit.views.predictions import draw_predictions
 
 View = Callable[[Examples], Figure]
 
@@ -25,6 +27,7 @@ def show(
     title: str | None = None,
     class_names: ClassNames = None,
     zoom: float = 1,
+    predictions: Any = None,
 ) -> Figure:
     """Draw a batch in the way that fits its layout, with the value range undone.
 
@@ -34,8 +37,15 @@ def show(
         count: how many examples to draw; in a class grid, how many of each class.
         class_names: a list or dict of names for the label's values, or else for a mask's.
         zoom: magnifies the middle of every image.
+        predictions: a model's output for this batch, to draw beside the targets: class scores,
+            images or mask scores. Or a dict of them, named like their targets.
     """
+    if predictions is not None and hasattr(batch, "layout"):
+        cause = "predictions belong to one batch, and a new pass would give another."
+        raise Error(cause, cure="Pass that batch, and batches.layout.")
     examples = Examples(batch, layout, count, title=title, class_names=class_names, zoom=zoom)
+    if predictions is not None:
+        return draw_predictions(examples, predictions)
     return view_for(examples)(examples)
 
 
