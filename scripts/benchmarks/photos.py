@@ -24,7 +24,8 @@ BATCH_SIZE, SHUFFLE, ROUNDS, SECONDS = 64, 256, 7, 1.0
 CACHE_MEMORY = """
 import psutil, sys, tfrkit
 def after_an_epoch(**options):
-    batches = tfrkit.load(sys.argv[1], resize=(224, 224), batch_size=4, epochs=1, **options)
+    source = [sys.argv[1]] * int(sys.argv[3])
+    batches = tfrkit.load(source, resize=(224, 224), batch_size=4, epochs=1, **options)
     count = sum(len(batch["image"]) for batch in batches)
     return batches, count, psutil.Process().memory_info().rss
 _, count, before = after_an_epoch(resize_mode=sys.argv[2])
@@ -56,8 +57,8 @@ def figures(folder: Path) -> Iterator[Figure]:
     }
     print_rates("fixed size", rates := take_turns(entrants, 5, SECONDS / 2, BATCH_SIZE))
     yield speed_ratio("fixed size", rates, "cached", "by hand", 3)
-    for mode, pixels in {"stretch": 224 * 224 * 3, "random_crop": 375 * 500 * 3}.items():
-        count, grown_by = numbers_from(CACHE_MEMORY, path, mode)
+    for mode, copies, pixels in [("stretch", 4, 224 * 224 * 3), ("random_crop", 1, 375 * 500 * 3)]:
+        count, grown_by = numbers_from(CACHE_MEMORY, path, mode, copies)  # About 600 MB each.
         yield Figure(
             f"cache for {mode}: memory / pixels' bytes", grown_by / count / pixels, most=1.2
         )

@@ -54,9 +54,11 @@ def mixup(batch: Batch, seed: tf.Tensor, *, alpha: float = 0.2, name: str = "lab
     count = batch_size_of(batch)
     # Of two Gamma draws, each one's share of their sum is a Beta draw. A small alpha would
     # underflow, so this takes logarithms, and Gamma(a) as Gamma(a + 1) × Uniform ** (1 / a).
-    logs = tf.math.log(tf.random.stateless_gamma([2, count], subseed(seed, 0), alpha + 1))
-    logs += tf.math.log(1 - tf.random.stateless_uniform([2, count], subseed(seed, 1))) / alpha
-    weights = tf.sigmoid(tf.abs(logs[0] - logs[1]))
+    # In float64, so that how a pipeline's graph was optimised does not show in the float32.
+    gammas = tf.random.stateless_gamma([2, count], subseed(seed, 0), alpha + 1, dtype=tf.float64)
+    uniforms = 1 - tf.random.stateless_uniform([2, count], subseed(seed, 1), dtype=tf.float64)
+    logs = tf.math.log(gammas) + tf.math.log(uniforms) / alpha
+    weights = tf.cast(tf.sigmoid(tf.abs(logs[0] - logs[1])), tf.float32)
     steps = uniform(batch, subseed(seed, 2), [], 1, tf.maximum(count, 2), tf.int32)
     partners = (tf.range(count) + steps) % count
 

@@ -1,10 +1,11 @@
 """Resizing one example without distortion: by a centre crop, by padding, or by a random crop.
 
-One window, in fractions of the scene, is cut from all of its images and masks. Boxes follow it.
+One window of the scene is cut from all of its images and masks, and boxes follow it. This runs for
+every example, where a hundred small ops cost a third of what decoding a photo does.
 """
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from tfrkit._tensorflow import Batch, tf
@@ -13,14 +14,12 @@ from tfrkit.layouts.features import Boxes
 from tfrkit.layouts.images import Picture
 from tfrkit.layouts.layout import Layout
 
-_AREAS, _ASPECTS, _TRIES = (0.08, 1.0), (3 / 4, 4 / 3), 10
-"""The usual random-resized crop: a share of the area, a width over height, and draws to fit one."""
 _MOST_SHRINKING = 2
 """Beyond this factor, bilinear sampling skips pixels, and so aliases."""
 
 
 class Window(NamedTuple):
-    """Each is (vertical, horizontal)."""
+    """In pixels. Each is (vertical, horizontal)."""
 
     start: tf.Tensor
     size: tf.Tensor
@@ -66,50 +65,60 @@ def fit_example(
 ) -> Batch:
     """The example at the layout's sizes, unscaled. Without a seed, a random crop is central."""
     # The window lies on the grid of the smallest image, so that its edges are pixels' edges in all.
-    grid = tf.cast(tf.reduce_min([image.size for image in images.values()], 0), tf.float32)
-    target = tf.constant(min(p.resize or () for p in layout.pictures), tf.float32)
-    whole = Window(tf.zeros(2), tf.ones(2))
-    if layout.resize_mode == "pad":
-        window, place = whole, _centred(grid, target)
+    grid = reduce(tf.minimum, [image.size for image in images.values()])
+    target = tf.constant(min(picture.resize or () for picture in layout.pictures))
+    place = _centred(grid, target) if layout.resize_mode == "pad" else None
+    if place:
+        window = Window(tf.zeros_like(grid), grid)
     elif layout.resize_mode == "random_crop" and seed is not None:
-        window, place = _random_window(grid, seed), None
+        window = _random_window(grid, seed)
     else:
-        window, place = _centred(target, grid), None
+        window = _centred(target, grid)
+
     example = dict(others)
     for picture in layout.pictures:
         image = images[picture.name]
-        example[picture.name] = _resized(picture, image.cut(_in_pixels(window, image.size)), place)
+        pixels = image.cut(window if len(images) == 1 else _rescaled(window, grid, image.size))
+        its_place = place and _rescaled(place, target, tf.constant(picture.resize))
+        example[picture.name] = _resized(picture, pixels, its_place)
     for boxes in layout.features:
         if isinstance(boxes, Boxes):
-            example |= _moved_boxes(layout, boxes, others, window, place or whole)
+            padded = place and _in_fractions(place, target)
+            example |= _moved_boxes(layout, boxes, others, _in_fractions(window, grid), padded)
     return example
 
 
 def _centred(proportions: tf.Tensor, grid: tf.Tensor) -> Window:
-    """The largest central window with these proportions, as fractions of the grid."""
-    size = tf.maximum(tf.round(proportions * tf.reduce_min(grid / proportions)), 1)
-    return Window(tf.floor((grid - size) / 2) / grid, size / grid)
+    """The largest central window of the grid that has these proportions."""
+    size = tf.cast(proportions, tf.float64) * tf.reduce_min(grid / proportions)
+    size = tf.maximum(tf.cast(size + 0.5, tf.int32), 1)
+    return Window((grid - size) // 2, size)
 
 
 def _random_window(grid: tf.Tensor, seed: tf.Tensor) -> Window:
-    """The first of several draws that fits. If none does, the largest allowed window."""
-    areas, aspects, places = tf.unstack(tf.random.stateless_uniform([3, _TRIES], seed))
-    areas = tf.reduce_prod(grid) * (_AREAS[0] + areas * (_AREAS[1] - _AREAS[0]))
-    aspects = _ASPECTS[0] * (_ASPECTS[1] / _ASPECTS[0]) ** aspects
-    sizes = tf.sqrt(tf.stack([areas / aspects, areas * aspects], axis=1))
-    largest = tf.minimum(grid, tf.reverse(grid, [0]) * _ASPECTS[1])
-    sizes = tf.maximum(tf.round(tf.concat([sizes, [largest]], 0)), 1)
-    size = tf.gather(sizes, tf.where(tf.reduce_all(sizes <= grid, 1))[0, 0])
-    start = tf.minimum(tf.floor(places[:2] * (grid - size + 1)), grid - size)
-    return Window(start / grid, size / grid)
-
-
-def _in_pixels(window: Window, size: tf.Tensor) -> Window:
-    sides = tf.cast(size, tf.float32)
-    length = tf.maximum(tf.cast(tf.round(window.size * sides), tf.int32), 1)
-    return Window(
-        tf.minimum(tf.cast(tf.round(window.start * sides), tf.int32), size - length), length
+    """The usual random-resized crop. If ten draws do not fit, the whole image."""
+    start, size, _ = tf.image.stateless_sample_distorted_bounding_box(
+        tf.concat([grid, [1]], 0),
+        tf.zeros([1, 0, 4]),
+        seed,
+        min_object_covered=0,
+        aspect_ratio_range=(3 / 4, 4 / 3),
+        area_range=(0.08, 1),
+        max_attempts=10,
+        use_image_if_no_bounding_boxes=True,
     )
+    return Window(start[:2], size[:2])
+
+
+def _rescaled(window: Window, grid: tf.Tensor, other_grid: tf.Tensor) -> Window:
+    factor = other_grid / grid
+    start, size = (tf.cast(tf.cast(x, tf.float64) * factor + 0.5, tf.int32) for x in window)
+    size = tf.maximum(size, 1)
+    return Window(tf.minimum(start, other_grid - size), size)
+
+
+def _in_fractions(window: Window, grid: tf.Tensor) -> Window:
+    return Window(*(tf.cast(x / grid, tf.float32) for x in window))
 
 
 def _slice(pixels: tf.Tensor, window: Window) -> tf.Tensor:
@@ -119,7 +128,7 @@ def _slice(pixels: tf.Tensor, window: Window) -> tf.Tensor:
 def _resized(picture: Picture, pixels: tf.Tensor, place: Window | None) -> tf.Tensor:
     """Filling the result, or just `place` in it, with zeros around."""
     target = tf.constant(picture.resize)
-    start, size = (None, target) if place is None else _in_pixels(place, target)
+    start, size = place or (None, target)
     pixels = tf.ensure_shape(pixels, [None, None, picture.shape[2]])
 
     def antialiased() -> tf.Tensor:
@@ -140,7 +149,7 @@ def _resized(picture: Picture, pixels: tf.Tensor, place: Window | None) -> tf.Te
 
 
 def _moved_boxes(
-    layout: Layout, boxes: Boxes, example: Batch, window: Window, place: Window
+    layout: Layout, boxes: Boxes, example: Batch, window: Window, place: Window | None
 ) -> Batch:
     """A box that keeps less than half of its area goes, with its entries in other lists."""
     rows = example[boxes.name]
@@ -150,9 +159,9 @@ def _moved_boxes(
     touches = tf.reduce_all((corners[:, 1] >= 0) & (corners[:, 0] <= 1), 1)
     kept = tf.reduce_prod(sides_inside, 1) >= tf.reduce_prod(sides, 1) / 2
     kept &= touches & tf.not_equal(rows[:, 2], -1)
-    if layout.resize_mode == "pad":  # Nothing is cropped away.
-        kept = tf.not_equal(rows[:, 2], -1)
-    rows = tf.reshape(place.start + inside * place.size, [-1, 4])
+    if place:  # Padding crops nothing away.
+        kept, inside = tf.not_equal(rows[:, 2], -1), place.start + inside * place.size
+    rows = tf.reshape(inside, [-1, 4])
     moved = {boxes.name: _kept_first(rows, kept, -1)}
     for values in layout.lists_of(boxes):
         fill = values.pad if values.pad is not None else "" if values.dtype == "string" else -1

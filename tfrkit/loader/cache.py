@@ -20,7 +20,7 @@ from tfrkit.errors import Error, located, times
 from tfrkit.layouts.features import Feature
 from tfrkit.layouts.images import Image, Picture
 from tfrkit.layouts.layout import Layout
-from tfrkit.readers.hand_over import Buffers, as_tensors, shared_array
+from tfrkit.readers.hand_over import Buffers, as_tensors, hand_over, shared_array
 from tfrkit.readers.index.converter import scale_into
 from tfrkit.readers.indexed import runs_of_numbers
 from tfrkit.readers.plan import Pass, Plan
@@ -159,14 +159,20 @@ class CachedReader(Reader):
         return np.stack(list(images))
 
     def _cropped(self, columns: Columns, numbers: np.ndarray, seeds: tf.Tensor) -> Batch:
-        others = {name: x.take(numbers, axis=0) for name, x in columns.items()}
-        images = {}
-        for picture in self.layout.pictures:
-            pixels = others.pop(picture.name)
-            images[picture.name] = [x.tobytes() for x in pixels], [x.shape for x in pixels]
+        names = [picture.name for picture in self.layout.pictures]
+        images = {name: self._packed([columns[name][n] for n in numbers]) for name in names}
+        others = {name: x.take(numbers, axis=0) for name, x in columns.items() if name not in names}
         with tf.device(HOST):
-            inputs = {name: tuple(map(tf.constant, x)) for name, x in images.items()}
-            return self._crop(inputs, as_tensors(others), seeds[: len(numbers)])
+            return self._crop(images, as_tensors(others), seeds[: len(numbers)])
+
+    def _packed(self, images: list[np.ndarray]) -> list[tf.Tensor]:
+        """Images of mixed sizes as one flat tensor, with the start and the shape of each."""
+        # TensorFlow slices without a copy at multiples of 64. Few sizes let buffers be reused.
+        starts = np.cumsum([0, *(math.ceil(image.size / 64) * 64 for image in images)])
+        flat = self._buffers.empty((1 << int(starts[-1]).bit_length(),), images[0].dtype)
+        for start, image in zip(starts, images, strict=False):
+            flat[start : start + image.size] = image.ravel()
+        return [hand_over(x) for x in (flat, starts[:-1], np.array([x.shape for x in images]))]
 
     def _at_once(self, plan: Plan) -> int:
         values = sum(math.prod(n or 2**21 for n in f.output_shape) for f in self.layout.outputs)
@@ -175,16 +181,19 @@ class CachedReader(Reader):
 
 
 def _cropper(layout: Layout) -> Any:
-    """Images of mixed sizes cannot share a tensor, so each comes as its bytes and its shape."""
+    @tf.function(autograph=False, reduce_retracing=True)
+    def crop_batch(packed: dict[str, list[tf.Tensor]], others: Batch, seeds: tf.Tensor) -> Batch:
+        def crop(index: tf.Tensor) -> Batch:
+            images = {}
+            for name, (flat, starts, shapes) in packed.items():
+                start, shape = starts[index], shapes[index]
+                images[name] = uncut_pixels(
+                    tf.reshape(flat[start : start + tf.reduce_prod(shape)], shape)
+                )
+            own = {name: x[index] for name, x in others.items()}
+            fitted = fit_example(layout, images, own, seeds[index])
+            return {f.name: scale(f, fitted[f.name]) for f in layout.outputs}
 
-    def crop(example: tuple[Any, Batch, tf.Tensor]) -> Batch:
-        stored, others, seed = example
-        images = {}
-        for picture in layout.pictures:
-            data, shape = stored[picture.name]
-            pixels = tf.reshape(tf.io.decode_raw(data, picture.dtype), shape)
-            images[picture.name] = uncut_pixels(pixels)
-        fitted = fit_example(layout, images, others, seed)
-        return {f.name: scale(f, fitted[f.name]) for f in layout.outputs}
+        return map_examples(crop, tf.range(tf.shape(seeds)[0]), layout)
 
-    return tf.function(lambda *inputs: map_examples(crop, inputs, layout), autograph=False)
+    return crop_batch
