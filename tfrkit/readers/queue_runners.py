@@ -27,6 +27,8 @@ Builder = Callable[[Sequence[Shard], Layout, Plan], Batch]
 def queue(shards: Sequence[Shard], layout: Layout, plan: Plan, build: Builder) -> Pass:
     """Start the threads that fill the queue, take batches from it, and stop them again."""
     session = v1.Session(graph=tf.Graph(), config=v1.ConfigProto(device_count={"GPU": 0}))
+    if layout.resize_mode == "random_crop" and plan.seed is not None:
+        session.graph.seed, _ = v1.get_seed(plan.seed)  # Crops follow tf.random.set_seed too.
     coordinator = tf.train.Coordinator()
     caller = ThreadPoolExecutor(1)  # Session.run ignores Ctrl-C, so another thread calls it.
     try:

@@ -54,7 +54,7 @@ class Gatherer:
         """
         index = self._index
         fitting = _MOST_BYTES * len(index) // sum(shard.size for shard in index.shards)
-        wanted = min(_RECORDS_A_FILE * len(index.shards), fitting, _MOST_RECORDS)
+        wanted = min(_RECORDS_A_FILE * (len(index.shards) - 1), fitting, _MOST_RECORDS)
         for first in runs:
             group = [first, *islice(runs, max(wanted // len(first) - 1, 0))]
             columns, start = self(np.concatenate(group)), 0
