@@ -28,7 +28,8 @@ test-notebooks: .venv/.has-test
 	$(BIN)/python -m pytest -n 2 --dist worksteal tests/notebooks $(ARGS)
 
 # Kept out of .venv itself, where TensorFlow would import JAX and start more slowly.
-test-frameworks: .venv/.has-test .venv/frameworks/.ready
+test-frameworks: .venv/.has-test .venv/.has-tfds .venv/frameworks/.ready
+	$(BIN)/python -m pytest tests/project/test_tfds.py
 	PYTHONPATH="$(CURDIR)/.venv/frameworks" $(BIN)/python -m pytest tests/project/test_docs.py -k frameworks
 
 .venv/frameworks/.ready: | $(BIN)/pip

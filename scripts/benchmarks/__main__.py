@@ -14,6 +14,7 @@ NAMES = (
     "augmentation",
     "photos",
     "fit",
+    "diagnosis",
     "streaming",
     "indexed",
     "inspection",

@@ -29,14 +29,16 @@ def model(shape: Sequence[int], filters: Sequence[int], stride: int) -> Any:
 def steps_per_second(network: Any, dataset: tf.data.Dataset, seconds: float) -> float:
     """After a warm-up as long as the timed part, which drains what was prefetched."""
     ends: list[float] = []
+    timed: list[float] = []
 
-    def note(*_: object) -> None:
-        ends.append(time.perf_counter())
-        network.stop_training = ends[-1] - ends[0] > 2 * seconds
+    def note(batch: int, logs: object = None) -> None:
+        ends.append(now := time.perf_counter())
+        if now - ends[0] >= seconds:
+            timed.append(now)
+            network.stop_training = len(timed) > 4 and now - timed[0] > seconds
 
     callback = tf.keras.callbacks.LambdaCallback(on_train_batch_end=note)
     network.fit(dataset, steps_per_epoch=10**6, verbose=0, shuffle=False, callbacks=[callback])
-    timed = [end for end in ends if end - ends[0] >= seconds]
     return (len(timed) - 1) / (timed[-1] - timed[0])
 
 

@@ -155,3 +155,5 @@ if __name__ == "__main__":
     print("ready", flush=True)
     for line in sys.stdin:
         print(examples_per_s(stream, float(line)), flush=True)
+    if hasattr(stream, "close"):
+        stream.close()  # Stops the workers.

@@ -248,7 +248,7 @@ def test_a_sample_grows_by_whole_copies(tmp_path):
         ({"readers": "queue"}, "must be a list"),
         ({"readers": ["x"]}, "must be one of"),
         ({"readers": ["queue"] * 2}, "twice"),
-        ({"readers": []}, "nobody to race"),
+        ({"readers": []}, "Select at least one reader"),
         ({"devices": []}, "devices is empty"),
         ({"repeats": 0}, "repeats"),
         ({"seconds": 0}, "seconds"),

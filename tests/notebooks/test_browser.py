@@ -21,8 +21,6 @@ CALLS = [
     "shuffle_explorer()",
     "race()",
 ]
-# The browser itself keeps the machine busy.
-QUIET = "import warnings; warnings.filterwarnings('ignore', 'The machine was busy')"
 
 # Counts the frames in which a cell's picture is missing or has no height.
 WATCH_FOR_BLANKS = """cell => {
@@ -89,12 +87,26 @@ def test_an_exercise_is_answered_wrongly_and_then_rightly(tmp_path):
     assert row[["status", "attempts", "mistakes"]].tolist() == ["correct", 2, "scaled twice"]
 
 
+def stop_a_benchmark_midway(cell):
+    from playwright.sync_api import expect
+
+    before = cell.locator("img").get_attribute("src")
+    for slider in cell.locator(".noUi-handle").all()[2:]:  # The most repeats and seconds.
+        slider.press("End")
+    run = cell.get_by_role("button", name="Run", exact=True)
+    run.dblclick()
+    expect(cell).to_contain_text("The plot appears here")
+    expect(cell.locator(".progress-bar")).not_to_have_css("width", "0px")
+    cell.get_by_role("button", name="Stop").click()
+    expect(run).to_be_enabled(timeout=15_000)  # The whole of it would take 23 s.
+    expect(cell.locator("img")).not_to_have_attribute("src", before)
+
+
 @pytest.mark.skipif(not widgets_fit_jupyterlab(), reason="JupyterLab cannot draw ipywidgets 7")
 def test_moving_a_control_changes_the_picture_and_the_picture_is_saved(tmp_path):
     from playwright.sync_api import expect
 
     cells = [nbformat.v4.new_code_cell(f"import tfrkit\ntfrkit.widgets.{call}") for call in CALLS]
-    cells[0].source = f"{QUIET}\n{cells[0].source}"
     with opened(cells, tmp_path) as page:
         expect(page.locator(".jp-Cell img")).to_have_count(len(CALLS))
         cells = page.locator(".jp-CodeCell").all()[: len(CALLS)]
@@ -105,7 +117,7 @@ def test_moving_a_control_changes_the_picture_and_the_picture_is_saved(tmp_path)
             move()
             expect(picture).not_to_have_attribute("src", before)
 
-        change(cells[3], cells[3].get_by_role("button", name="Run", exact=True).click)
+        stop_a_benchmark_midway(cells[3])
         for cell in cells[:3]:
             cell.evaluate(WATCH_FOR_BLANKS)
             change(cell, lambda cell=cell: cell.locator(".noUi-handle").first.press("ArrowRight"))

@@ -86,6 +86,6 @@ def test_mixed_sizes_are_resized_on_request_and_for_a_race():
     with pytest.raises(tfrkit.Error, match=r"mixed sizes.*resize="):
         list(tfrkit.load(shards))
     assert joined(tfrkit.load(shards, resize=(8, 6)))["image"].shape == (128, 8, 6, 3)
-    with pytest.warns(UserWarning, match="race resized to 224×224"):
+    with pytest.warns(UserWarning, match="are resized to 224×224"):
         table = tfrkit.benchmark(shards, batch_size=4, repeats=1, seconds=0.01, devices=["CPU"])
     assert set(table["examples_compared"]) == {128}

@@ -174,7 +174,25 @@ def test_the_race_waits_for_its_button(shown):
     assert set(race.results["reader"]) == {"indexed", "limit"} and len(shown) == 1
     move(race, readers=[])
     race.button.click()
-    assert "nobody to race" in shown[-1].data and not race.button.disabled
+    assert "Select at least one reader" in shown[-1].data and not race.button.disabled
+
+
+def test_a_benchmark_shows_its_progress_runs_once_and_can_be_stopped(shown):
+    race = widgets.race()
+    race._ipython_display_()
+    seen = []
+
+    def click_again_then_stop(change):
+        seen.append(change["new"])
+        race.button.click()
+        if change["new"] >= 0.5:
+            race.stop_button.click()
+
+    race.progress.observe(click_again_then_stop, "value")
+    race.button.click()
+    assert seen == pytest.approx([1 / 6, 2 / 6, 3 / 6, 0])
+    assert len(race.results) == 3 and race.results["interrupted"].all() and len(shown) == 1
+    assert race.stop_button.disabled and not race.button.disabled
 
 
 @pytest.mark.parametrize(

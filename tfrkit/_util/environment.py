@@ -21,6 +21,11 @@ def python_command(*arguments: str) -> str:
     return shlex.join([str(python), *arguments])
 
 
+def in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return hasattr(ipython and ipython.get_ipython(), "kernel")
+
+
 def widgets_fit_jupyterlab() -> bool:
     """False with Colab's versions: ipywidgets 7, beside JupyterLab's extension for 8."""
     try:

@@ -1,5 +1,6 @@
 """Measuring. Returns DataFrames and draws nothing; `tfrkit.views` plots them."""
 
+from tfrkit.bench.diagnosis import diagnose
 from tfrkit.bench.model_feed import feeding
 from tfrkit.bench.stage_times import stages
 from tfrkit.bench.sweeps import sweep
@@ -12,6 +13,7 @@ __all__ = [
     "advice",
     "benchmark",
     "benchmark_samples",
+    "diagnose",
     "feeding",
     "load_results",
     "save_results",

@@ -1,10 +1,8 @@
-"""Who runs in a benchmark: the kit's readers, two yardsticks, and pipelines of the user's own."""
+"""Who runs in a benchmark: the kit's readers, and two yardsticks."""
 
 import itertools
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from time import perf_counter
 from typing import Any
 
@@ -31,7 +29,6 @@ from tfrkit.results.summary import LIMIT
 from tfrkit.source import open_source
 
 _HOST = (tf.string, tf.int32)  # TensorFlow keeps these in the host's memory for every device.
-Pipeline = Callable[[], Iterable[Any]]
 
 
 @dataclass(frozen=True)
@@ -44,9 +41,11 @@ class Entrant:
     burst: int = 1
     setup_s: float = 0
     examples_compared: int = 0
+    own_batch_size: int | None = None
+    """Of a pipeline of the user's own, which the benchmark's settings do not reach."""
 
 
-class _Restartable:
+class Restartable:
     def __init__(self, start: Callable[[], Iterator[Any]]) -> None:
         self._start = start
 
@@ -128,59 +127,4 @@ def _limit(shards: Sequence[Shard], layout: Layout, plan: Plan) -> list[Entrant]
         gather, jobs = Gatherer(index), zip(runs_of_numbers(np.arange(len(index)), plan, length))
         return parallel_map(lambda numbers: len(convert(numbers, gather(numbers))[0]), jobs, CORES)
 
-    return [Entrant(LIMIT, "CPU", _Restartable(start), int, CORES)]
-
-
-def user_pipelines(pipelines: Mapping[str, Pipeline] | None) -> list[Entrant]:
-    if pipelines is None:
-        return []
-    if not isinstance(pipelines, Mapping) or not all(map(callable, pipelines.values())):
-        raise Error(
-            "pipelines must be a dict of functions that each return an iterable of batches, as in "
-            '{"mine": lambda: dataset}.'
-        )
-    return [_user_pipeline(name, make) for name, make in pipelines.items()]
-
-
-def _user_pipeline(name: str, make: Pipeline) -> Entrant:
-    if not isinstance(name, str) or name in all_names():
-        raise Error(f"pipelines needs names of its own, as text: {name!r} cannot be one.")
-
-    def start() -> Generator[Any, None, None]:
-        while True:  # One that ends is started again, on the clock, as for each epoch of training.
-            batches = make()
-            if not isinstance(batches, Iterable) or isinstance(batches, Mapping):
-                raise Error(f'The pipeline "{name}" must return an iterable of batches.')
-            with ExitStack() as stack:
-                stream = iter(batches)
-                stack.callback(getattr(stream, "close", lambda: None))
-                if not (first := list(islice(stream, 1))):
-                    raise Error(
-                        f'The pipeline "{name}" gave no batch.',
-                        cure="Its function must start afresh on each call, not return an iterator "
-                        "that is used up.",
-                    )
-                yield first.pop()  # Holding on to a batch would slow the pipeline.
-                yield from stream
-
-    def size(batch: Any) -> int:
-        try:
-            return len(_first_array(batch))
-        except (TypeError, IndexError):
-            raise Error(
-                f'The pipeline "{name}" gave {type(batch).__name__}, whose examples cannot be '
-                "counted.",
-                cure="A batch is an array or tensor, or a dict or tuple of them.",
-            ) from None
-
-    stream = start()
-    try:
-        size(batch := next(stream))
-    finally:
-        stream.close()
-    device = getattr(_first_array(batch), "backing_device", "CPU")
-    return Entrant(name, devices.short_name(device), _Restartable(start), size)
-
-
-def _first_array(batch: Any) -> Any:
-    return tf.nest.flatten(batch)[0]
+    return [Entrant(LIMIT, "CPU", Restartable(start), int, CORES)]

@@ -45,6 +45,7 @@ def feeding(
     batch_size: int = 128,
     shuffle: int = 1000,
     augment: Augmentation | None = None,
+    resize: tuple[int, int] | None = None,
     repeats: int = 3,
     seconds: float = 1.0,
     workload: str | None = None,
@@ -59,7 +60,7 @@ def feeding(
             and "device" (they are copied ahead too).
     """
     check_duration(repeats, seconds)
-    shards, layout, _ = open_source(source, layout, one_size=True)
+    shards, layout, _ = open_source(source, layout, resize, one_size=True)
     if transfers is None:
         has_bytes = any(map(sent_as_bytes, layout.features))
         transfers = ["float32", "uint8"] if has_bytes else ["float32"]
@@ -68,7 +69,10 @@ def feeding(
     for name in distinct("prefetch", prefetch, list(PREFETCH)):
         one_of("Each of prefetch", name, PREFETCH)
     ways = product(chosen_devices(devices), transfers, prefetch)
-    about = workload_columns(shards, workload) | {"reader": reader, "batch_size": base.batch_size}
+    about = workload_columns(shards, workload, layout) | {
+        "reader": reader,
+        "batch_size": base.batch_size,
+    }
     steps, turns = dict[str, Step](), deque[Any]()
     for device, transfer, ahead in ways:
         plan = replace(base, device=device, transfer=transfer, **PREFETCH[ahead])

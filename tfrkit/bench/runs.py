@@ -16,16 +16,18 @@ import psutil
 
 import tfrkit
 from tfrkit._tensorflow import tf, uses_onednn
+from tfrkit._util.environment import in_notebook
 from tfrkit._util.threads import CORES
 from tfrkit.devices import gpu_note
-from tfrkit.errors import Error, warn, whole_number
+from tfrkit.errors import Error, times, warn, whole_number
+from tfrkit.layouts import Layout
 from tfrkit.records.shards import Shard
 from tfrkit.results.summary import busy_note
 
 Rows = Generator[dict[str, Any], None, None]
 
 
-def collect(rows: Rows) -> pd.DataFrame:
+def collect(rows: Rows, warns: bool = True) -> pd.DataFrame:
     """Ctrl-C keeps the rows that are finished."""
     finished, interrupted = [], False
     try:
@@ -37,9 +39,10 @@ def collect(rows: Rows) -> pd.DataFrame:
             raise
         interrupted = True
     table = pd.DataFrame(finished).assign(interrupted=interrupted, **machine())
-    if interrupted:
+    if interrupted and warns:
         warn("Interrupted: the finished runs are kept.", RuntimeWarning)
-    if note := busy_note(table):
+    # In a notebook, the plot and the advice say so, and a warning would be a red box.
+    if (note := busy_note(table)) and warns and not in_notebook():
         warn(note, RuntimeWarning)
     return table
 
@@ -64,10 +67,15 @@ def machine() -> dict[str, Any]:
     }
 
 
-def workload_columns(shards: Sequence[Shard], workload: str | None) -> dict[str, Any]:
+def workload_columns(
+    shards: Sequence[Shard], workload: str | None, layout: object = None
+) -> dict[str, Any]:
     """The file's name only: its folder may hold a user's."""
     name = os.path.basename(shards[0].path) if workload is None else str(workload)
-    return {"workload": name, "file_mb": sum(shard.size for shard in shards) / 1e6}
+    columns = {"workload": name, "file_mb": sum(shard.size for shard in shards) / 1e6}
+    if isinstance(layout, Layout) and layout.pictures:
+        columns["image_size"] = times(layout.pictures[0].output_shape)
+    return columns
 
 
 def check_duration(repeats: object, seconds: object) -> None:

@@ -50,6 +50,7 @@ def stages(
     batch_size: int = 128,
     shuffle: int = 1000,
     augment: Augmentation | None = None,
+    resize: tuple[int, int] | None = None,
     repeats: int = 5,
     seconds: float = 0.2,
     workload: str | None = None,
@@ -60,7 +61,7 @@ def stages(
     and is left out. A stage's time is a difference, so noise can take a small one below zero.
     """
     check_duration(repeats, seconds)
-    shards, layout, _ = open_source(source, layout, one_size=True)
+    shards, layout, _ = open_source(source, layout, resize, one_size=True)
     known = able_to_read(filter(_splitter, READERS), shards)
     names = distinct("readers", known if readers is None else readers, known)
     if not names:
@@ -73,15 +74,19 @@ def stages(
 
     def rows() -> Rows:
         for plan in plans:
-            about = workload_columns(shards, workload) | {"reader": plan.reader, "device": "CPU"}
+            about = workload_columns(shards, workload, layout) | {
+                "reader": plan.reader,
+                "device": "CPU",
+            }
             about |= {"batch_size": plan.batch_size, "shuffle": plan.shuffle}
+            about |= {"augmented": augment is not None}
             try:
                 with ExitStack() as stack:
                     split = _splitter(plan.reader)
                     for row in _differences(split(shards, fitted, plan, stack), repeats, seconds):
                         yield about | row
             except tf.errors.OpError as error:
-                raise explain(error, shards, fitted, plan, 10**9) from None
+                raise explain(error, shards, fitted, plan, None) from None
 
     return collect(rows())
 

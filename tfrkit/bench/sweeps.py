@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,9 @@ from tfrkit.bench.runs import Rows, check_duration, collect, distinct, workload_
 from tfrkit.bench.throughput import Line, Options, check_options, prepare_entrants, take_turns
 from tfrkit.errors import Error, one_of, whole_number
 from tfrkit.layouts import Encoded, Image, Layout, Raw
+from tfrkit.layouts.text_form import layout_or_hint
 from tfrkit.loader.record_store import RecordStore
+from tfrkit.records.example import parse
 from tfrkit.records.growth import grow
 from tfrkit.records.paths import Source
 from tfrkit.records.shards import Shard, open_shards
@@ -57,9 +60,9 @@ def sweep(
     check_duration(repeats, seconds)
     check_options(options)
     if source is None:
-        name = "domain_a" if rewritten else "mnist"
-        source, layout = samples.path(name), samples.layout(name)
-        options.setdefault("workload", "photos" if rewritten else name)
+        name = _sample_for(layout, "domain_a" if rewritten else "mnist")
+        source, layout = samples.path(name), layout or samples.layout(name)
+        options.setdefault("workload", "photos" if name == "domain_a" else name)
     resize = options.pop("resize", None)
     shards, layout, _ = open_source(source, layout, resize, one_size=not rewritten)
     options["workload"] = workload_columns(shards, options.get("workload"))["workload"]
@@ -92,6 +95,18 @@ def sweep(
                 yield row | {"sweep": over}
 
     return collect(rows())
+
+
+def _sample_for(layout: Layout | str | None, usual: str) -> str:
+    """The first sample that fits the layout."""
+    given, _ = layout_or_hint(layout)
+    if given is None:
+        return usual
+    for name in (usual, *samples.NAMES):
+        with suppress(Error):
+            given.check(parse(next(open_shards(samples.path(name))[0].payloads())))
+            return name
+    raise Error(f"No sample fits the layout {given.name!r}.", cure="Pass a source too.")
 
 
 def _rewrite(shards: list[Shard], layout: Layout, path: Path, side: int, encoding: str) -> Layout:

@@ -1,5 +1,6 @@
 """The benchmark between readers."""
 
+import math
 import tempfile
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,7 @@ from tfrkit import samples
 from tfrkit._util.progress import progress_bar
 from tfrkit.augment import Augmentation
 from tfrkit.bench import entrants
+from tfrkit.bench.own_pipelines import Pipeline, is_dataset, own_entrants
 from tfrkit.bench.runs import Rows, check_duration, collect, distinct, workload_columns
 from tfrkit.bench.timer import time_run
 from tfrkit.devices import present, require_device
@@ -32,11 +34,11 @@ Line = tuple[dict[str, Any], entrants.Entrant]
 
 
 def benchmark(
-    source: Source,
+    source: Source | Pipeline | Mapping[str, Pipeline],
     layout: Layout | str | None = None,
     *,
     readers: Sequence[str] | None = None,
-    pipelines: Mapping[str, entrants.Pipeline] | None = None,
+    pipelines: Mapping[str, Pipeline] | None = None,
     devices: Sequence[str] | None = None,
     batch_size: int = 128,
     shuffle: int = 1000,
@@ -55,9 +57,10 @@ def benchmark(
     returns the runs that have finished.
 
     Args:
+        source: files; or a `tf.data.Dataset`, or a dict of them by name, to time just those.
         readers: by default, all that can read the files. "queue_up_to" adds a queue that is fed by
             `read_up_to`, and "limit" the machine's own speed at gathering and converting pixels.
-        pipelines: your own entrants by name, each a function that returns an iterable of batches.
+        pipelines: your own entrants by name, each a dataset or a function that returns batches.
         devices: where the readers deliver to. By default, every device that is present.
         repeats: timed runs for each reader, each on a pipeline started afresh and warmed up.
         seconds: how long one run is timed. The data is repeated for as long as that takes.
@@ -66,7 +69,11 @@ def benchmark(
     """
     check_duration(repeats, seconds)
     settings = batch_size, shuffle, threads, augment, resize, workload
-    lines = prepare_entrants(source, layout, Options(readers, pipelines, devices, *settings))
+    options = Options(readers, pipelines, devices, *settings)
+    if is_dataset(source) or isinstance(source, Mapping):
+        lines = _own_lines(source, layout, options)
+    else:
+        lines = prepare_entrants(source, layout, options)
     return collect(take_turns(lines, repeats, seconds, progress))
 
 
@@ -74,7 +81,7 @@ class Options(NamedTuple):
     """The arguments of `benchmark` that choose the entrants and their settings."""
 
     readers: Sequence[str] | None = None
-    pipelines: Mapping[str, entrants.Pipeline] | None = None
+    pipelines: Mapping[str, Pipeline] | None = None
     devices: Sequence[str] | None = None
     batch_size: int = 128
     shuffle: int = 1000
@@ -84,23 +91,38 @@ class Options(NamedTuple):
     workload: str | None = None
 
 
-def prepare_entrants(source: Source, layout: Layout | str | None, options: Options) -> list[Line]:
+def _own_lines(source: Any, layout: object, options: Options) -> list[Line]:
+    given = options._replace(workload=None, readers=options.readers or None)
+    if layout is not None or given != Options():
+        raise Error(
+            "A dataset is timed as it is, so a layout and the readers' settings do not apply.",
+            cure='To compare it with the readers: benchmark(path, pipelines={"mine": dataset}).',
+        )
+    runners = own_entrants(source if isinstance(source, Mapping) else {"dataset": source})
+    if not runners:
+        raise Error("The dict of datasets is empty.", cure='Pass one, as in {"mine": dataset}.')
+    settings = {"workload": options.workload or "your pipelines", "file_mb": math.nan}
+    return [(settings | {"batch_size": runners[0].own_batch_size}, runner) for runner in runners]
+
+
+def prepare_entrants(source: Any, layout: Layout | str | None, options: Options) -> list[Line]:
     readers, pipelines, devices, size, shuffle, threads, augment, resize, workload = options
     plan = Plan(batch_size=size, epochs=None, shuffle=shuffle, threads=threads, augment=augment)
     places, shards = chosen_devices(devices), open_shards(source)
     if readers is None:
         readers = entrants.able_to_read(READERS, shards)
     names = distinct("readers", readers, list(READERS))
-    runners = entrants.user_pipelines(pipelines)
+    runners = own_entrants(pipelines)
     if names:
         check_compressed(shards)  # Now, or the first runs would pay for it.
         layout = open_source(shards, layout, resize, one_size=True).layout
         runners = entrants.readers(shards, layout, plan, names, places) + runners
     if not runners:
-        cause = "readers and pipelines leave nobody to race."
-        raise Error(cause, cure="Name a reader or a pipeline.")
+        raise Error(
+            "There is nothing to benchmark.", cure="Select at least one reader or pipeline."
+        )
     settings = {
-        **workload_columns(shards, workload),
+        **workload_columns(shards, workload, layout if names else None),
         "batch_size": plan.batch_size,
         "shuffle": plan.shuffle,
         "threads": str(plan.threads or "tuned"),
@@ -136,9 +158,17 @@ def take_turns(lines: Sequence[Line], repeats: int, seconds: float, progress: bo
                     "setup_s": entrant.setup_s,
                     "examples_compared": entrant.examples_compared,
                     **settings,
+                    **_own_settings(entrant, settings),
                 }
                 bar.update()
             turns.rotate(-1)  # Nobody always goes first.
+
+
+def _own_settings(entrant: entrants.Entrant, settings: Mapping[str, Any]) -> dict[str, int]:
+    """Its true batch size, and that of the readers, which says what it is compared with."""
+    if entrant.own_batch_size is None:
+        return {}
+    return {"batch_size": entrant.own_batch_size, "readers_batch_size": settings["batch_size"]}
 
 
 def check_options(options: Mapping[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """After TensorFlow has failed: find the file and the record, which its own errors leave out."""
 
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 
 from tfrkit._tensorflow import tf
@@ -16,13 +17,20 @@ Located = tuple[Location, Record]
 
 
 def explain(
-    error: tf.errors.OpError, shards: Sequence[Shard], layout: Layout, plan: Plan, batches: int
+    error: tf.errors.OpError,
+    shards: Sequence[Shard],
+    layout: Layout,
+    plan: Plan,
+    batches: int | None,
 ) -> Error:
-    """The `Error` to raise for `error`, which came after `batches` good batches."""
+    """The `Error` to raise for `error`, which came after `batches` good batches, if known."""
+    batch = "a batch" if batches is None else f"batch {batches}"
     if AUGMENT_SCOPE in error.message:
-        cause = f"augment failed on batch {batches} of {shards[0].name}: {_on_one_line(error)}"
+        cause = f"augment failed on {batch} of {shards[0].name}: {_on_one_line(error)}"
         return Error(cause)
-    reach = batches * plan.records_per_batch + 2 * plan.read_ahead
+    reach = (
+        sys.maxsize if batches is None else batches * plan.records_per_batch + 2 * plan.read_ahead
+    )
     try:
         require_unchanged(shards)
         with missing_keys_counted(shards):
@@ -31,7 +39,7 @@ def explain(
         return found
     who = f"the service at {plan.service}" if plan.service else "TensorFlow"
     return Error(
-        f"{who} failed on batch {batches}, though the records read so far fit the layout. It "
+        f"{who} failed on {batch}, though the records read so far fit the layout. It "
         f"said: {_on_one_line(error)}",
         path=shards[0].name,
     )

@@ -32,6 +32,9 @@ def find_files(source: Source, missing: list[Error] | None = None) -> list[str]:
     entries: list[object]
     if isinstance(source, str | bytes | os.PathLike) or not isinstance(source, Iterable):
         entries = [source]
+    elif hasattr(source, "element_spec") or hasattr(source, "as_dataset"):  # It may be endless.
+        cause = "source must name files, but this is a dataset."
+        raise Error(cause, cure="tfrkit.benchmark and tfrkit.bench.diagnose take a dataset.")
     else:  # A list keeps its order; a set or `Path.glob` has none to keep.
         entries = list(source) if isinstance(source, Sequence) else sorted(source, key=str)
     if not entries:

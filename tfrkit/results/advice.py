@@ -1,5 +1,6 @@
 """Results in words: a table for the terminal, and advice."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -34,7 +35,7 @@ def as_text(results: pd.DataFrame) -> str:
         "reader": summary["reader"].astype(str).map(printable),
         "device": summary["device"],
         "examples/s": summary["mean"].map("{:,.0f}".format),
-        "95% interval": [f"{a:,.0f} to {b:,.0f}" for a, b in summary[["low", "high"]].to_numpy()],
+        "95% interval": [_interval(*ends) for ends in summary[["low", "high"]].to_numpy()],
         "speed-up": summary["speed_up"].map("{:.1f}x".format),
         "verdict": summary["verdict"],
     }
@@ -44,16 +45,43 @@ def as_text(results: pd.DataFrame) -> str:
     return pd.DataFrame(columns).to_string(index=False)
 
 
+def _interval(low: float, high: float) -> str:
+    return "none" if math.isnan(low) else f"{low:,.0f} to {high:,.0f}"
+
+
 def advice(*tables: pd.DataFrame) -> str:
     """Sentences computed from benchmarks, sweeps, stage times and feeding runs, one to a line."""
     if not tables or not all(isinstance(table, pd.DataFrame) for table in tables):
         raise Error("advice takes tables from benchmark, sweep, stages or feeding.")
-    lines: list[str] = []
+    lines = [line for table in tables for line in _on_own_pipelines(table)]
     for table in tables:
         kinds = {"stage": _on_stages, "step_s": _on_feeding, "sweep": _on_sweeps}
         lines += next((say for column, say in kinds.items() if column in table), _on_races)(table)
     lines += dict.fromkeys(note for table in tables for note in caveats(table))
     return "\n".join(map(printable, lines))
+
+
+def _on_own_pipelines(results: pd.DataFrame) -> Iterator[str]:
+    if "examples_compared" not in results:
+        return
+    # Only the kit's own readers take part in the proof.
+    names = set(results.loc[results["examples_compared"] == 0, "reader"]) - {LIMIT}
+    for workload, standings in summarise(results).groupby("workload", sort=False):
+        rows = standings[standings["reader"] != LIMIT].sort_values("mean").to_dict("records")
+        for own in (row for row in reversed(rows) if row["reader"] in names):
+            name, rate = own["reader"], own["mean"]
+            line = f'{workload}: your pipeline "{name}" gives {rate:,.0f} examples a second'
+            others = [row for row in rows if row is not own]
+            if not others or own["verdict"] == "too few runs":
+                yield f"{line}."
+            elif own["verdict"] == "slower":
+                best = entrant(others[-1]["reader"], others[-1]["device"])
+                yield (
+                    f"{line}, and {best} is {others[-1]['mean'] / own['mean']:.1f} times as fast. "
+                    "tfrkit.bench.diagnose(dataset) shows where its time goes."
+                )
+            else:
+                yield f"{line}, and none is clearly faster."
 
 
 def _on_races(results: pd.DataFrame) -> Iterator[str]:
@@ -66,7 +94,7 @@ def _on_races(results: pd.DataFrame) -> Iterator[str]:
         if best["verdict"] == "too few runs":
             yield f"{workload}: one run decides nothing. Raise repeats."
         elif best["verdict"] == "tie":
-            yield f"{workload}: {name} ties with {best['tied_with']}; these runs cannot part them."
+            yield f"{workload}: {name} ties with {best['tied_with']}, within the noise."
         elif len(rows) > 1:
             second = entrant(rows[-2]["reader"], rows[-2]["device"])
             lead = best["mean"] / rows[-2]["mean"]

@@ -14,7 +14,7 @@ from tfrkit.errors import Error, listing, warn
 
 _TEXT = (
     *("workload", "reader", "device", "threads", "sweep", "encoding", "stage", "transfer"),
-    *("prefetch", "cpu", "gpu", "os", "python", "numpy", "tensorflow", "tfrkit"),
+    *("prefetch", "cpu", "gpu", "os", "python", "numpy", "tensorflow", "tfrkit", "image_size"),
 )
 _MEASUREMENTS = (
     *("examples", "seconds", "examples_per_s", "examples_compared", "setup_s", "first_batch_s"),
@@ -23,7 +23,7 @@ _MEASUREMENTS = (
 )
 _SETTINGS = (
     *("repeat", "batch_size", "shuffle", "picture_size", "cores", "memory_gb", "step"),
-    *("augmented", "interrupted", "onednn"),
+    *("augmented", "interrupted", "onednn", "readers_batch_size"),
 )
 _KNOWN = (*_TEXT, *_MEASUREMENTS, *_SETTINGS)
 _REQUIRED = ("workload", "reader", "format_version")

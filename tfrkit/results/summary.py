@@ -21,6 +21,7 @@ _SETTINGS = (
     *("batch_size", "shuffle", "threads", "augmented", "picture_size", "encoding"),
     *("cpu", "onednn"),
 )
+_SIZES = ("image_size", "file_mb")
 _COSTS = ("first_batch_s", "wait_median_ms", "wait_p99_ms", "cpu_s_per_1000", "peak_memory_mb")
 _TOO_CLOSE = 1.05
 
@@ -67,15 +68,38 @@ def summarise(results: pd.DataFrame, baseline: str | None = None) -> pd.DataFram
     if not rates.between(0, math.inf, inclusive="neither").all():
         cause = "examples_per_s must be above 0 and finite in every row."
         raise Error(cause, cure="Drop the rows where it is not.")
-    names = results["workload"].astype(str)
-    for setting in filter(results.columns.__contains__, _SETTINGS):
-        values = results[setting].astype(str)
-        varies = values.groupby(results["workload"]).transform("nunique") > 1
-        names = names.mask(varies & results[setting].notna(), names + f", {setting}=" + values)
     if "cpu_s" in results:
         results = results.assign(cpu_s_per_1000=1000 * results["cpu_s"] / results["examples"])
-    races = results.assign(workload=names).groupby("workload", sort=False)
-    return pd.DataFrame([row for _, race in races for row in _standings(race, baseline)])
+    groups = (_whole_rounds(x) for _, x in kept_apart(results).groupby("workload", sort=False))
+    return pd.DataFrame([row for runs in groups for row in _standings(runs, baseline)])
+
+
+def kept_apart(table: pd.DataFrame) -> pd.DataFrame:
+    """The table, with each setting that varies within a workload added to the workload's name."""
+    settings, names = table, table["workload"].astype(str)
+    if "readers_batch_size" in table:
+        # A pipeline of the user's own is compared with the readers, whatever its batch size.
+        its_sizes = table.groupby(["workload", "reader"])["batch_size"].transform("nunique")
+        sizes = table["readers_batch_size"].where(its_sizes == 1).fillna(table["batch_size"])
+        settings = table.assign(batch_size=sizes.astype(int))
+    for setting in filter(table.columns.__contains__, (*_SETTINGS, *_SIZES)):
+        values = settings[setting].dropna()
+        values = values.map("{:.3g}".format) if setting == "file_mb" else values.astype(str)
+        # A size is only named where nothing else explains it.
+        within = names if setting in _SIZES else table["workload"]
+        varies = values.groupby(within).transform("nunique").reindex(table.index) > 1
+        names = names.mask(
+            varies, names + f", {setting}=" + values.astype(str).reindex(table.index)
+        )
+    return table.assign(workload=names)
+
+
+def _whole_rounds(runs: pd.DataFrame) -> pd.DataFrame:
+    """After an interruption, some entrants have had one more turn than others."""
+    if "interrupted" not in runs or not runs["interrupted"].eq(True).any():
+        return runs
+    entrants = runs.groupby(["reader", "device"], sort=False)
+    return entrants.head(entrants.size().min())
 
 
 def _standings(race: pd.DataFrame, baseline: str | None) -> Iterator[dict[str, Any]]:
@@ -85,7 +109,9 @@ def _standings(race: pd.DataFrame, baseline: str | None) -> Iterator[dict[str, A
     base = ranked[0] if baseline is None else one_of("baseline", baseline, rates)
     for name, rows in runs.items():
         mean, low, high = np.exp(interval(np.log(rates[name])))
-        speed_up = ratio(rates[name], rates[base])
+        speed_up = np.array(ratio(rates[name], rates[base]))
+        if len(rates[name]) != len(rates[base]):  # The rounds that both ran only give its spread.
+            speed_up *= mean / np.exp(np.log(rates[base]).mean()) / speed_up[0]
         ties = [x for x in ranked if LIMIT != name != x and is_tie(rates[name], rates[x])]
         if name == LIMIT:
             verdict = "limit"
@@ -109,7 +135,7 @@ def summarise_stages(stages: pd.DataFrame) -> pd.DataFrame:
     """Milliseconds a batch for each reader and stage, with the 95% interval and its share."""
     keys = ["workload", "reader", "stage"]
     stages = require_table(stages, "tfrkit.bench.stages", [*keys, "ms_per_batch"])
-    groups = stages.groupby(keys, sort=False)["ms_per_batch"]
+    groups = kept_apart(stages).groupby(keys, sort=False)["ms_per_batch"]
     summary = pd.DataFrame(
         [(*key, *interval(times)) for key, times in groups], columns=[*keys, "ms", "low", "high"]
     )
@@ -125,9 +151,8 @@ def summarise_feeding(steps: pd.DataFrame) -> pd.DataFrame:
     """For each way of feeding: the share of time spent waiting, and examples a second."""
     needed = [*FEED_KEYS, "repeat", "batch_size", "start_s", "wait_s", "step_s"]
     rows = []
-    for key, way in require_table(steps, "tfrkit.bench.feeding", needed).groupby(
-        FEED_KEYS, sort=False
-    ):
+    steps = kept_apart(require_table(steps, "tfrkit.bench.feeding", needed))
+    for key, way in steps.groupby(FEED_KEYS, sort=False):
         runs = way.groupby("repeat")[["wait_s", "step_s", "batch_size"]].sum()
         seconds = runs["wait_s"] + runs["step_s"]
         waiting = np.clip(interval(runs["wait_s"] / seconds), 0, 1)

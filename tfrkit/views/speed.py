@@ -33,14 +33,14 @@ def throughput(results: pd.DataFrame) -> Figure:
     summary = summarise(results)
     notes = [f"{_INTERVALS} ×: over the slowest."]
     if (summary["verdict"] == "tie").any():
-        notes[0] += " Tie: these runs cannot part them."
+        notes[0] += " Tie: the difference is smaller than the noise."
     if (summary["reader"] == LIMIT).any():
         notes.append("Dashed line: this machine's speed at gathering and converting alone.")
     figure = _canvas(summary, "Throughput by reader", [*notes, *caveats(results)])
     for ax, rows, limits in _panels(figure, summary):
         labels = [
             f"{row['mean']:,.0f} ({row['speed_up']:.1f}×)"
-            + (", tie" if row["verdict"] == "tie" else "")
+            + (f", {row['verdict']}" if row["verdict"] in ("tie", "too few runs") else "")
             for row in rows.to_dict("records")
         ]
         _bars(ax, rows, rows[["mean", "low", "high"]].to_numpy(), labels, limits["mean"])
@@ -55,20 +55,23 @@ def speed_up(results: pd.DataFrame, baseline: str | None = None) -> Figure:
     figure = _canvas(summary, "Speed-up within each round", [_INTERVALS, *caveats(results)])
     for ax, rows, _ in _panels(figure, summary):
         base = rows["baseline"].iloc[0]
-        labels = [
-            f"{row['speed_up']:.1f}×" + (", tie" if base in row["tied_with"].split(", ") else "")
-            for row in rows.to_dict("records")
-        ]
+        labels = [_speed_up_label(row, base) for row in rows.to_dict("records")]
         _bars(ax, rows, rows[["speed_up", "speed_up_low", "speed_up_high"]].to_numpy(), labels, [1])
         ax.set_xlabel(f"times the speed of {legible(base, 30)}", **plain(SMALL_SIZE))
     return figure
+
+
+def _speed_up_label(row: Any, base: str) -> str:
+    if row["verdict"] == "too few runs":
+        return f"{row['speed_up']:.1f}×, too few runs"
+    return f"{row['speed_up']:.1f}×" + (", tie" if base in row["tied_with"].split(", ") else "")
 
 
 def _canvas(summary: pd.DataFrame, title: str, notes: list[str]) -> Canvas:
     sizes = summary[summary["reader"] != LIMIT].groupby("workload").size()
     if sizes.empty:
         cause = 'results holds only "limit", which is drawn as a line.'
-        raise Error(cause, cure="Race a reader too.")
+        raise Error(cause, cure="Benchmark a reader too.")
     height = math.ceil(len(sizes) / 2) * (0.95 + 0.34 * sizes.max())
     return Canvas(8 if len(sizes) == 1 else 12, 0.5 + height, title, *notes)
 
@@ -81,7 +84,7 @@ def _panels(
     for index, rows in enumerate(races, start=1):
         ax = tidy(figure.add_subplot(math.ceil(len(races) / 2), min(len(races), 2), index))
         title = str(rows["workload"].iloc[0])
-        if "batch_size=" not in title:
+        if "batch_size=" not in title and rows["batch_size"].nunique() == 1:
             title += f", batches of {rows['batch_size'].iloc[0]}"
         title = textwrap.fill(legible(title, 120), 40)
         ax.set_title(title, loc="left", fontweight="bold", **plain())
@@ -90,12 +93,13 @@ def _panels(
 
 def _bars(ax: Axes, rows: pd.DataFrame, figures: np.ndarray, labels: list[str], lines: Any) -> None:
     middle, low, high = figures.T
-    low, high = np.fmin(low, middle), np.fmax(high, middle)  # One run has no interval.
+    errors = np.maximum([middle - low, high - middle], 0)  # NaN, and no whisker, for one run.
+    high = np.fmax(high, middle)
     devices = list(rows["device"].unique())
     ax.barh(
         range(len(rows)),
         middle,
-        xerr=[list(middle - low), list(high - middle)],
+        xerr=None if np.isnan(errors).all() else errors,
         color=[READER_COLOURS.get(reader, "0.6") for reader in rows["reader"]],
         hatch=[_HATCHES[devices.index(device) % len(_HATCHES)] for device in rows["device"]],
         edgecolor="white",
@@ -112,7 +116,10 @@ def _bars(ax: Axes, rows: pd.DataFrame, figures: np.ndarray, labels: list[str], 
         entrant(reader, device) if len(devices) == 1 else f"{reader} on {device}"
         for reader, device in zip(rows["reader"], rows["device"], strict=True)
     ]
-    ax.set_yticks(range(len(rows)), [legible(name, 28) for name in names], **plain())
+    names = [legible(name, 28) for name in names]
+    if rows["batch_size"].nunique() > 1:
+        names = [f"{name} (batch {n})" for name, n in zip(names, rows["batch_size"], strict=True)]
+    ax.set_yticks(range(len(rows)), names, **plain())
     ax.invert_yaxis()
     ax.set_xlim(0, reach * 1.65)
     ax.xaxis.set_major_locator(MaxNLocator(5))

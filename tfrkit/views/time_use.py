@@ -8,7 +8,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from tfrkit.results.summary import FEED_KEYS, STAGES, caveats, summarise_feeding, summarise_stages
+from tfrkit.results.summary import (
+    FEED_KEYS,
+    STAGES,
+    caveats,
+    kept_apart,
+    summarise_feeding,
+    summarise_stages,
+)
 from tfrkit.views.canvas import (
     BLUE,
     ON_WHITE,
@@ -58,7 +65,7 @@ def timeline(steps: pd.DataFrame) -> Figure:
     notes = "The first steps of each last run. The figures are of all runs.", *caveats(steps)
     figure = Canvas(11, 1.6 + 0.42 * len(summary), "Waiting for input, and computing", *notes)
     ax = tidy(figure.add_subplot())
-    ways = steps.groupby(FEED_KEYS, sort=False)
+    ways = kept_apart(steps.reset_index(drop=True)).groupby(FEED_KEYS, sort=False)
     runs = [way[way["repeat"] == way["repeat"].max()] for _, way in ways]
     ends = [(run["start_s"] + run["wait_s"] + run["step_s"]).to_numpy() for run in runs]
     window = min(max(end[:_STEPS_SHOWN][-1] for end in ends), min(end[-1] for end in ends))

@@ -1,13 +1,18 @@
-"""Set up a benchmark, and run it."""
+"""Set up a benchmark, run it, and stop it."""
 
+import threading
 from typing import Any
 
 import ipywidgets
 import pandas as pd
+from IPython.display import Pretty
 from matplotlib.figure import Figure
 
-from tfrkit import bench, samples, views
+from tfrkit import samples, views
+from tfrkit._util.environment import in_notebook
 from tfrkit.bench.entrants import all_names
+from tfrkit.bench.runs import Rows, collect
+from tfrkit.bench.throughput import Options, prepare_entrants, take_turns
 from tfrkit.errors import Error
 from tfrkit.layouts import Layout
 from tfrkit.records.paths import Source
@@ -26,33 +31,89 @@ def race(source: Source | None = None, layout: Layout | str | None = None) -> "R
 
 
 class Race(Panel):
-    def __init__(self, own: OpenSource | None) -> None:
-        self._own = own
-        self.results = pd.DataFrame()
-        steps = {
-            "batch_size": ("Batch size", [1, 8, 32, 128, 512], 128),
-            "threads": ("Threads", [("tuned", 0), *((str(n), n) for n in (1, 2, 4, 8))], 0),
-            "repeats": ("Repeats", [3, 5, 9], 3),
-            "seconds": ("Seconds", [0.1, 0.3, 1], 0.1),
-        }
-        controls: dict[str, Any] = {}
-        if own is None:
-            controls["sample"] = ipywidgets.Dropdown(
-                options=samples.NAMES, value="mnist", description="Data set"
-            )
-        for name, (label, options, value) in steps.items():
-            controls[name] = ipywidgets.SelectionSlider(
-                options=options, value=value, description=label, **SLIDER
-            )
-        controls["readers"] = ipywidgets.SelectMultiple(
-            options=all_names(), value=["tf_data", "batch_first"], description="Readers", rows=6
-        )
-        super().__init__(controls, self._run, button="Run")
+    """In a notebook it runs in a thread, so that the kernel can still hear Stop."""
 
-    def _run(self, threads: int, sample: str = "", **settings: Any) -> Figure:
-        settings |= {"threads": threads or None, "progress": False}
-        if self._own:
-            self.results = bench.benchmark(self._own.shards, self._own.layout, **settings)
+    def __init__(self, own: OpenSource | None) -> None:
+        self._own, self._stopped = own, threading.Event()
+        self.results = pd.DataFrame()
+        self.button = ipywidgets.Button(description="Run", button_style="primary")
+        self.stop_button = ipywidgets.Button(description="Stop", disabled=True)
+        self.progress = ipywidgets.FloatProgress(max=1, layout={"visibility": "hidden"})
+        self.button.on_click(self._start)
+        self.stop_button.on_click(lambda _: self._stopped.set())
+        buttons = ipywidgets.HBox([self.button, self.stop_button, self.progress])
+        super().__init__(_controls(offers_samples=own is None), self._run, buttons)
+
+    def _start(self, button: object) -> None:
+        if self.button.disabled:  # The second click of two was already on its way.
+            return
+        self._stopped.clear()
+        self._set_running(True)
+        if in_notebook():
+            self._show(Pretty("Running. The plot appears here when the benchmark ends."))
+            threading.Thread(target=self._run_and_show, daemon=True).start()
         else:
-            self.results = bench.benchmark_samples([sample], **settings)
+            self._run_and_show()
+
+    def _run_and_show(self) -> None:
+        try:
+            self._redraw()
+        except KeyboardInterrupt:
+            self._show(Pretty("Stopped before the first run had finished."))
+        except Exception as error:
+            self._show(Pretty(f"The benchmark failed. {error!r}"))
+            raise
+        finally:
+            self._set_running(False)
+
+    def _set_running(self, running: bool) -> None:
+        self.progress.value = 0
+        self.progress.layout.visibility = "visible" if running else "hidden"
+        self.button.description = "Running…" if running else "Run"
+        self.button.disabled, self.stop_button.disabled = running, not running
+
+    def _run(
+        self, threads: int, repeats: int, seconds: float, sample: str = "", **settings: Any
+    ) -> Figure:
+        source, layout = (
+            self._own[:2] if self._own else (samples.path(sample), samples.layout(sample))
+        )
+        options = Options(threads=threads or None, workload=sample or None, **settings)
+        lines = prepare_entrants(source, layout, options)
+
+        def rows() -> Rows:
+            self._end_if_stopped()
+            for done, row in enumerate(take_turns(lines, repeats, seconds, False), start=1):
+                yield row
+                self.progress.value = done / (repeats * len(lines))
+                if self.progress.value < 1:
+                    self._end_if_stopped()
+
+        self.results = collect(rows(), warns=False)
         return views.throughput(self.results)
+
+    def _end_if_stopped(self) -> None:
+        if self._stopped.is_set():
+            raise KeyboardInterrupt  # As for Ctrl-C, the finished runs are kept.
+
+
+def _controls(offers_samples: bool) -> dict[str, Any]:
+    steps = {
+        "batch_size": ("Batch size", [1, 8, 32, 128, 512], 128),
+        "threads": ("Threads", [("tuned", 0), *((str(n), n) for n in (1, 2, 4, 8))], 0),
+        "repeats": ("Repeats", [3, 5, 9], 3),
+        "seconds": ("Seconds", [0.1, 0.3, 1], 0.1),
+    }
+    controls: dict[str, Any] = {}
+    if offers_samples:
+        controls["sample"] = ipywidgets.Dropdown(
+            options=samples.NAMES, value="mnist", description="Data set"
+        )
+    for name, (label, options, value) in steps.items():
+        controls[name] = ipywidgets.SelectionSlider(
+            options=options, value=value, description=label, **SLIDER
+        )
+    controls["readers"] = ipywidgets.SelectMultiple(
+        options=all_names(), value=["tf_data", "batch_first"], description="Readers", rows=6
+    )
+    return controls

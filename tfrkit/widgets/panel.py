@@ -18,12 +18,12 @@ SLIDER: dict[str, Any] = {"continuous_update": False}
 class Panel:
     """The image is an ordinary output, updated by its id: it never blanks, and it is saved.
 
-    `controls` holds the widgets by name, and `figure` is what they show now. With a
-    `button`, the image waits for that to be pressed.
+    `controls` holds the widgets by name, and `figure` is what they show now. With
+    `buttons`, the image waits for them.
     """
 
     def __init__(
-        self, controls: Mapping[str, Any], draw: Callable[..., Figure], button: str = ""
+        self, controls: Mapping[str, Any], draw: Callable[..., Figure], buttons: Any = None
     ) -> None:
         self.controls = dict(controls)
         self._draw, self._paused = draw, False
@@ -31,10 +31,8 @@ class Panel:
         self.figure: Figure | None = None
         self._output: Image | Pretty = self._picture()
         children = list(controls.values())
-        if button:
-            self.button = ipywidgets.Button(description=button, button_style="primary")
-            self.button.on_click(self._pressed)
-            children.append(self.button)
+        if buttons:
+            children.append(buttons)
         else:
             for control in children:
                 control.observe(self._redraw, "value")
@@ -53,18 +51,15 @@ class Panel:
         if self._paused:
             return
         try:
-            self._output = self._picture()
+            self._show(self._picture())
         except Error as error:  # Raised here, it would only reach JupyterLab's log console.
-            self.figure, self._output = None, Pretty(f"Cannot draw this. {error}")
-        for handle in self._handles:
-            handle.update(self._output)
+            self.figure = None
+            self._show(Pretty(f"Cannot draw this. {error}"))
 
-    def _pressed(self, button: Any) -> None:
-        label, button.description, button.disabled = button.description, "Running…", True
-        try:
-            self._redraw()
-        finally:
-            button.description, button.disabled = label, False
+    def _show(self, output: Image | Pretty) -> None:
+        self._output = output
+        for handle in self._handles:
+            handle.update(output)
 
     @contextmanager
     def _together(self) -> Iterator[None]:

@@ -1,0 +1,336 @@
+"""Everything that the diagnosis needs of `tf.data`'s private parts.
+
+Tested on the oldest and the newest supported TensorFlow. A class that is not named here is
+treated as an unknown op.
+"""
+
+import inspect
+import itertools
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any, TypeAlias
+from unittest import mock
+
+from tensorflow.python.data.ops import dataset_ops, structured_function
+from tensorflow.python.data.util import nest, structure
+from tensorflow.python.eager import cancellation, context, execute
+from tensorflow.python.framework import ops
+from tensorflow.python.ops.parallel_for import pfor
+
+from tfrkit._tensorflow import tf
+from tfrkit.bench.diagnosis.pipeline import Stage
+
+Dataset: TypeAlias = tf.data.Dataset
+MOST_STAGES = 150
+
+_METHODS = {
+    "_BatchDataset": "batch",
+    "_ParallelBatchDataset": "batch",
+    "CacheDataset": "cache",
+    "_FilterDataset": "filter",
+    "_FlatMapDataset": "flat_map",
+    "_GroupByWindowDataset": "group_by_window",
+    "_IgnoreErrorsDataset": "ignore_errors",
+    "_InterleaveDataset": "interleave",
+    "_ParallelInterleaveDataset": "interleave",
+    "ParallelInterleaveDataset": "interleave",
+    "_MapDataset": "map",
+    "_ParallelMapDataset": "map",
+    "_PaddedBatchDataset": "padded_batch",
+    "_PrefetchDataset": "prefetch",
+    "_RepeatDataset": "repeat",
+    "_ScanDataset": "scan",
+    "_ShardDataset": "shard",
+    "_ShuffleDataset": "shuffle",
+    "_SkipDataset": "skip",
+    "_TakeDataset": "take",
+    "_TakeWhileDataset": "take_while",
+    "_UniqueDataset": "unique",
+    "_WindowDataset": "window",
+}
+_SOURCES = {
+    "_RangeDataset": "range",
+    "_TensorDataset": "from_tensors",
+    "_TensorSliceDataset": "from_tensor_slices",
+}
+_FILE_READERS = ("TFRecordDatasetV2", "TextLineDatasetV2", "FixedLengthRecordDatasetV2")
+_KEEPS_DATA = ("Cache", "Snapshot", "DataService")
+_SHOWN = ("batch_size", "buffer_size", "count", "num_shards", "index", "size")
+
+
+def read_pipeline(dataset: Dataset) -> Stage:
+    return _stage(dataset, itertools.count(), itertools.count())
+
+
+def _stage(dataset: Any, numbers: Iterator[int], visited: Iterator[int]) -> Stage:
+    while isinstance(dataset, dataset_ops._OptionsDataset | dataset_ops.DatasetV1Adapter):
+        dataset = vars(dataset).get("_dataset", vars(dataset).get("_input_dataset"))
+    if next(visited) < MOST_STAGES:
+        stage, inputs = _describe(dataset)
+    else:
+        stage, inputs = replace(_unknown(dataset), op="earlier", name="earlier stages"), []
+    stages = tuple(_stage(x, numbers, visited) for x in inputs)
+    return replace(
+        stage,
+        number=next(numbers),
+        inputs=stages,
+        spec=dataset.element_spec,
+        cardinality=int(dataset.cardinality()),
+    )
+
+
+def _describe(dataset: Any) -> tuple[Stage, Sequence[Dataset]]:
+    """The stage, without its number or inputs, and the datasets that feed it."""
+    kind, inputs = type(dataset).__name__, dataset._inputs()
+
+    def stage(op: str, make: Callable[..., Dataset] | None = None, **fields: Any) -> Stage:
+        return Stage(0, op, op, make=make, **fields)
+
+    if generator := _generator_name(dataset):
+        source = stage("from_generator", lambda: dataset, ops=frozenset({"PyFunc"}))
+        return replace(source, name=f"from_generator({generator})"), []
+    if kind in _METHODS:
+        return _method(dataset, _METHODS[kind]), inputs
+    if kind in _FILE_READERS:
+        reader = _method(dataset._impl, _METHODS[type(dataset._impl).__name__])
+        return replace(reader, name=kind.removesuffix("V2")), dataset._impl._inputs()
+    if kind in _SOURCES:
+        return stage(_SOURCES[kind], lambda: dataset, may_run=not _keeps_data(dataset)), []
+    if kind == "_RandomDataset":
+        seed, again = _seed(dataset), dataset._rerandomize
+        arguments = {"rerandomize_each_iteration": again}
+        return stage("random", lambda: Dataset.random(seed, again), arguments=arguments), []
+    if kind == "_ZipDataset" and _is_counter(inputs[0]) and len(inputs) == 2:
+        return stage("enumerate", lambda x: Dataset.zip((inputs[0], x))), inputs[1:]
+    if kind == "_ZipDataset":
+        shape = dataset._datasets
+        return stage("zip", lambda *xs: Dataset.zip(nest.pack_sequence_as(shape, xs))), inputs
+    if kind == "_ConcatenateDataset":
+        return stage("concatenate", Dataset.concatenate), inputs
+    if kind == "_DirectedInterleaveDataset" and not _keeps_data(dataset._selector_input):
+        choices, stops = dataset._selector_input, dataset._stop_on_empty_dataset
+        op = "sample_from_datasets"
+        return stage(op, lambda *xs: type(dataset)(choices, list(xs), stops)), dataset._data_inputs
+    if kind == "_UnbatchDataset":
+        return stage("unbatch"), _before_normalizing(inputs[0])
+    if kind == "_RebatchDataset":
+        sizes, drops = dataset._batch_sizes, dataset._drop_remainder
+        return stage("rebatch", lambda x: x.rebatch(sizes, drops)), _before_normalizing(inputs[0])
+    if kind == "_DenseToRaggedDataset":
+        splits = [getattr(x, "row_splits_dtype", None) for x in nest.flatten(dataset.element_spec)]
+        dtype = next(filter(None, splits), tf.int64)
+        return stage("to_ragged", lambda x: type(dataset)(x, dtype)), inputs
+    if kind == "_AssertCardinalityDataset":
+        make = tf.data.experimental.assert_cardinality(dataset._expected_cardinality)
+        return stage("assert_cardinality", make), inputs
+    return _unknown(dataset), inputs
+
+
+def _is_counter(dataset: Any) -> bool:
+    """The numbers that `enumerate` zips with a dataset."""
+    is_rewritten = type(dataset).__name__ == "_VariantDataset"
+    return is_rewritten and dataset.element_spec == tf.TensorSpec([], tf.int64)
+
+
+def _before_normalizing(dataset: Any) -> Sequence[Dataset]:
+    """`unbatch` and `rebatch` put two stages of their own before them."""
+    return dataset._inputs()[0]._inputs()
+
+
+def _unknown(dataset: Any) -> Stage:
+    name = type(dataset).__name__.strip("_")
+    is_source = not dataset._inputs()
+    may_run = not _keeps_data(dataset)
+    return Stage(0, name, name, make=lambda *_: dataset, is_known=is_source, may_run=may_run)
+
+
+def _method(dataset: Any, op: str) -> Stage:
+    """A `Dataset` method keeps each argument in an attribute: `batch_size` in `_batch_size`."""
+    arguments, shown, used = {}, [], set[str]()
+    for name in inspect.signature(getattr(Dataset, op)).parameters:
+        if (value := getattr(dataset, f"_{name}", None)) is None:
+            continue
+        if isinstance(value, structured_function.StructuredFunctionWrapper):
+            used |= _ops_in(value.function)
+            value = _as_traced(value)
+            shown.append(value.__name__)
+        elif name == "deterministic":
+            value = {"true": True, "false": False}.get(value)
+        elif name == "seed":
+            value = _seed(dataset)
+        elif name == "filename":
+            value = value.numpy()
+        elif name in (*_SHOWN, "num_parallel_calls", "drop_remainder"):
+            value = tf.convert_to_tensor(value).numpy().item()
+            if name in _SHOWN and value >= 0:
+                shown.append(str(value))
+        arguments[name] = value
+    if type(dataset).__name__ == "ParallelInterleaveDataset":
+        arguments["num_parallel_calls"] = arguments["cycle_length"]
+    name = f"{op}({', '.join(shown)})"
+    may_run = not _functions_keep_data(dataset)
+    return Stage(0, op, name, arguments=arguments, ops=frozenset(used), may_run=may_run)
+
+
+def _seed(dataset: Any) -> int | None:
+    return int(dataset._seed2) if dataset._seed or dataset._seed2 else None
+
+
+def _name_of(function: Any) -> str:
+    function = getattr(function, "func", function)  # A functools.partial.
+    return getattr(function, "__name__", type(function).__name__).replace("<lambda>", "lambda")
+
+
+def _generator_name(dataset: Any) -> str:
+    """The name of the generator, if this is what `from_generator` returns."""
+    function = getattr(getattr(dataset, "_map_func", None), "_func", None)
+    if not getattr(function, "__qualname__", "").startswith("_from_generator."):
+        return ""
+    finalize = inspect.getclosurevars(function).nonlocals["finalize_fn"]  # type: ignore[arg-type]
+    return _name_of(inspect.getclosurevars(finalize).nonlocals["generator_state"]._generator)
+
+
+def _as_traced(wrapper: Any) -> Callable[..., Any]:
+    """The function as it was traced. Traced again, it would see today's values of its globals."""
+    specs = wrapper._input_structure
+
+    def traced(element: Any) -> Any:
+        outputs = wrapper.function(*structure.to_tensor_list(specs, element))
+        return structure.from_compatible_tensor_list(wrapper.output_structure, outputs)
+
+    traced.__name__ = _name_of(wrapper._func)
+    return for_map(traced, specs)
+
+
+def for_map(function: Callable[[Any], Any], spec: Any) -> Callable[..., Any]:
+    """A function of one element, made to take the arguments that `map` passes."""
+
+    def unpacked(*arguments: Any) -> Any:
+        return function(arguments if type(spec) is tuple else arguments[0])
+
+    unpacked.__name__ = function.__name__
+    return tf.autograph.experimental.do_not_convert(unpacked)
+
+
+def call(function: Callable[..., Any], element: Any) -> Any:
+    """As `map` calls a function: a plain tuple is several arguments."""
+    return function(*element) if type(element) is tuple else function(element)
+
+
+def _ops_in(function: Any) -> set[str]:
+    graph = function.graph.as_graph_def()
+    nodes = itertools.chain(graph.node, *(inner.node_def for inner in graph.library.function))
+    return {node.op for node in nodes}
+
+
+def _keeps_data(dataset: Any) -> bool:
+    """Whether running this very dataset could fill a cache, write a snapshot or use up a job."""
+    waiting, seen = [dataset], set()
+    while waiting:
+        if id(link := waiting.pop()) in seen:
+            continue
+        seen.add(id(link))
+        if any(word in type(link).__name__ for word in _KEEPS_DATA) or _functions_keep_data(link):
+            return True
+        holds_datasets = isinstance(link.element_spec, tf.data.DatasetSpec)
+        if holds_datasets and any(map(_holds_cache, getattr(link, "_tensors", []))):
+            return True
+        waiting += link._inputs()
+    return False
+
+
+def _functions_keep_data(dataset: Any) -> bool:
+    for wrapper in dataset._functions():
+        function = wrapper.function
+        if not hasattr(function, "graph"):
+            continue  # A function in TensorFlow 1's style.
+        for op in function.graph.get_operations():
+            # A cache in memory that the function makes itself is gone with each call.
+            if op.type.startswith("CacheDataset") and tf.get_static_value(op.inputs[1]) != b"":
+                return True
+        if any("Snapshot" in op for op in _ops_in(function)):
+            return True
+        if any(map(_holds_cache, function.captured_inputs)):
+            return True
+    return False
+
+
+def _holds_cache(tensor: tf.Tensor) -> bool:
+    """Whether a tensor holds datasets, one of which has a cache."""
+    if tensor.dtype != tf.variant:
+        return False
+    try:
+        graphs = [
+            tf.raw_ops.DatasetToGraphV2(input_dataset=x, external_state_policy=1).numpy()
+            for x in tf.unstack(tf.reshape(tensor, [-1]))
+        ]
+    except tf.errors.OpError:
+        return True  # There is no telling.
+    return any(b"CacheDataset" in graph or b"SnapshotDataset" in graph for graph in graphs)
+
+
+def windows(dataset: Dataset, size: int) -> Dataset:
+    """Each element is a tuple of datasets in memory, one for each of the elements' tensors."""
+    specs = tuple(structure.get_flat_tensor_specs(dataset.element_spec))
+    return dataset_ops._RestructuredDataset(dataset, specs).window(size)
+
+
+def from_window(window: tuple[Dataset, ...], spec: Any) -> Dataset:
+    joined = Dataset.zip(window) if len(window) > 1 else window[0]
+    return dataset_ops._RestructuredDataset(joined, spec)
+
+
+def from_elements(elements: Sequence[Any], spec: Any) -> Dataset:
+    """A dataset of these elements, whose shapes may differ."""
+    first, *others = [tuple(structure.to_tensor_list(spec, x)) for x in elements]
+    dataset = dataset_ops._RestructuredDataset(Dataset.from_tensors(first), spec)
+    for flat in others:
+        one = dataset_ops._RestructuredDataset(Dataset.from_tensors(flat), spec)
+        dataset = dataset.concatenate(one)
+    return dataset
+
+
+def batched_decode_raw() -> AbstractContextManager[Any]:
+    """Teach `tf.vectorized_map` that `tf.io.decode_raw` takes a batch. It would make a loop."""
+
+    def convert(call: Any) -> Any:
+        dtype, little_endian = call.get_attr("out_type"), call.get_attr("little_endian")
+        return pfor.wrap(tf.io.decode_raw(call.stacked_input(0), dtype, little_endian), True)
+
+    return mock.patch.dict(pfor._pfor_converter_registry, DecodeRaw=convert)
+
+
+class Canceller:
+    """Iterates over a dataset in a way that another thread can break off."""
+
+    def __init__(self) -> None:
+        self._manager = cancellation.CancellationManager()
+
+    def cancel(self) -> None:
+        self._manager.start_cancel()
+
+    def iterate(self, dataset: Dataset) -> Generator[list[tf.Tensor], None, None]:
+        """Each element as a flat list of tensors, which `as_element` restores."""
+        iterator = iter(dataset)
+        types = [dtype.as_datatype_enum for dtype in iterator._flat_output_types]
+        shapes = [execute.make_shape(x, "shape") for x in iterator._flat_output_shapes]
+        attributes = "output_types", types, "output_shapes", shapes
+        call = b"IteratorGetNext", len(types), [iterator._iterator_resource], attributes
+        while True:
+            try:
+                yield execute.execute_with_cancellation(*call, context.context(), self._manager)
+            except tf.errors.OutOfRangeError:
+                return
+
+
+def as_element(spec: Any, tensors: list[tf.Tensor]) -> Any:
+    return structure.from_compatible_tensor_list(spec, tensors)
+
+
+def holds_a_value(variable: Any) -> bool:
+    """Not a variable of some graph, or a wrapper around others."""
+    handle = vars(variable).get("_handle")
+    return isinstance(handle, ops.EagerTensor) and bool(
+        tf.raw_ops.VarIsInitializedOp(resource=handle)
+    )

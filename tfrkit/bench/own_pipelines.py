@@ -1,0 +1,119 @@
+"""Entrants of the user's own: datasets, and functions that return an iterable of batches."""
+
+from collections.abc import Callable, Generator, Iterable, Mapping
+from contextlib import ExitStack, closing
+from itertools import islice
+from typing import Any, TypeAlias
+
+from tfrkit import devices
+from tfrkit._tensorflow import tf
+from tfrkit.bench.diagnosis import adapter
+from tfrkit.bench.diagnosis.pipeline import BATCHING
+from tfrkit.bench.entrants import Entrant, Restartable, all_names
+from tfrkit.errors import Error, times
+from tfrkit.loader.batches import Batches
+
+Pipeline: TypeAlias = tf.data.Dataset | Batches | Callable[[], Iterable[Any]]
+
+
+def is_dataset(value: object) -> bool:
+    return isinstance(value, tf.data.Dataset | Batches)
+
+
+def own_entrants(pipelines: Mapping[str, Pipeline] | None) -> list[Entrant]:
+    if pipelines is None:
+        return []
+    if not isinstance(pipelines, Mapping) or not all(
+        callable(x) or is_dataset(x) for x in pipelines.values()
+    ):
+        raise Error(
+            "pipelines must be a dict of datasets, or a dict of functions that each return an "
+            'iterable of batches, as in {"mine": dataset}.'
+        )
+    return [_entrant(name, pipeline) for name, pipeline in pipelines.items()]
+
+
+def _entrant(name: str, pipeline: Pipeline) -> Entrant:
+    if not isinstance(name, str) or name in all_names():
+        raise Error(f"pipelines needs names of its own, as text: {name!r} cannot be one.")
+    batches: Any = None
+
+    def start() -> Generator[Any, None, None]:
+        nonlocal batches
+        while True:  # One that ends is started again, on the clock, as for each epoch of training.
+            batches = pipeline() if callable(pipeline) else pipeline
+            if not isinstance(batches, Iterable) or isinstance(batches, Mapping):
+                raise Error(f'The pipeline "{name}" must return an iterable of batches.')
+            with ExitStack() as stack:
+                stream = iter(batches)
+                stack.callback(getattr(stream, "close", lambda: None))
+                if not (first := list(islice(stream, 1))):
+                    raise Error(
+                        f'The pipeline "{name}" gave no batch.',
+                        cure="Check that it is not empty. A function must start afresh on each "
+                        "call, not return an iterator that is used up.",
+                    )
+                yield first.pop()  # Holding on to a batch would slow the pipeline.
+                yield from stream
+
+    with closing(start()) as stream:
+        element = next(stream)
+    device = devices.short_name(getattr(tf.nest.flatten(element)[0], "backing_device", "CPU"))
+    size = _length if _is_batched(name, element, batches) else lambda _: 1
+    return Entrant(name, device, Restartable(start), size, own_batch_size=size(element))
+
+
+def _length(batch: Any) -> int:
+    return next(shape for shape in _shapes(batch) if shape)[0]
+
+
+def _shapes(element: Any) -> list[tuple[int, ...]]:
+    return [tuple(part.shape) for part in tf.nest.flatten(element) if hasattr(part, "shape")]
+
+
+def _is_batched(name: str, element: Any, source: object) -> bool:
+    """Whether the first axis counts examples. In a single image, it counts rows."""
+    shapes = _shapes(element)
+    if not shapes:
+        raise Error(
+            f'The pipeline "{name}" gave {type(element).__name__}, whose examples cannot be '
+            "counted.",
+            cure="A batch is an array or tensor, or a dict or tuple of them.",
+        )
+    if isinstance(source, Batches):
+        return True
+    if isinstance(source, tf.data.Dataset) and (said := _said_by_stages(source)) is not None:
+        return said and any(shapes)
+    if max(map(len, shapes)) >= 4:
+        return True
+    if not all(shapes) or len({shape[0] for shape in shapes}) > 1:
+        return False
+    if all(len(shape) == 3 and shape[2] <= 4 for shape in shapes):
+        raise Error(
+            f'The pipeline "{name}" gave {times(shapes[0])}. Is that one image, or a batch?',
+            cure="Batch single images, if only in ones. Give a batch its channel axis.",
+        )
+    return True
+
+
+def _said_by_stages(dataset: tf.data.Dataset) -> bool | None:
+    """None where the source, or an unknown op, may have made batches itself."""
+    stage = adapter.read_pipeline(dataset)
+    while stage.is_known:
+        if stage.op == "unbatch":
+            return False
+        if stage.op in (*BATCHING, "rebatch") or any("BatchDataset" in op for op in stage.ops):
+            return True
+        if not stage.inputs:
+            break
+        stage = stage.inputs[0]
+    has_single_examples = stage.op in ("from_tensor_slices", "range")
+    ranks = [
+        getattr(spec, "shape", tf.TensorShape([])).rank
+        for spec in tf.nest.flatten(dataset.element_spec)
+    ]
+    return (
+        False
+        if has_single_examples and all(rank is not None and rank < 4 for rank in ranks)
+        else None
+    )
