@@ -44,10 +44,12 @@ def flips(name: str, folder: Path) -> Iterator[Figure]:
         "by hand": by_hand.batch_first(path, by_hand.ORIENTED[name], BATCH_SIZE, SHUFFLE),
         **{reader: load(reader=reader) for reader in READERS},
         "indexed, as_dataset": load(reader="indexed").as_dataset(),
+        "indexed, not augmented": load(reader="indexed", augment=None),
     }
     print_rates(name, rates := take_turns(entrants, ROUNDS, SECONDS))
     for reader, least in {"indexed": 4, "indexed, as_dataset": 2.5, "batch_first": 1.3}.items():
         yield speed_ratio(f"{name} with flip_rotate", rates, reader, "by hand", least)
+    yield speed_ratio(f"{name}, the limit", rates, "indexed, not augmented", "by hand")
     for reader in ("batch_first", "indexed"):
         (added,) = numbers_from(FIRST_BATCH, name, reader)
         yield Figure(f"{name}: seconds that compiling adds for {reader}", added, most=2)

@@ -56,8 +56,8 @@ def figures(folder: Path) -> Iterator[Figure]:
     naive = tf.data.TFRecordDataset(path).map(parse).shuffle(SHUFFLE).batch(BATCH_SIZE)
     print(diagnosis := bench.diagnose(naive))
     start = time.perf_counter()
-    count = sum(len(batch["label"]) for batch in diagnosis.tuned)  # Fills its cache.
-    print(f"tuned, first epoch: {count / (time.perf_counter() - start):,.0f}")
+    ends = [time.perf_counter() for _ in diagnosis.tuned]  # Fills its cache.
+    print(f"tuned, first epoch: {BATCH_SIZE * len(ends) / (ends[-1] - start):,.0f}")
     entrants = {"original": naive.repeat(), "tuned": diagnosis.tuned.repeat()}
     print_rates("32×32×3", rates := take_turns(entrants, 5, 0.5))
     yield speed_ratio("32×32×3", rates, "tuned", "original", 3)
