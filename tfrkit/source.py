@@ -1,15 +1,17 @@
 """Opening a source: its files, and the layout to read them with. No TensorFlow."""
 
+import os
 from typing import NamedTuple
 
 from tfrkit import samples
-from tfrkit.errors import Error, height_and_width
+from tfrkit.errors import Error, height_and_width, listing, warn
 from tfrkit.layouts import Layout
 from tfrkit.layouts.text_form import layout_or_hint
 from tfrkit.records.paths import Source
 from tfrkit.records.repair import open_without_damage
 from tfrkit.records.salvage import Damage
 from tfrkit.records.shards import Shard, open_shards
+from tfrkit.records.splits import splits_among
 
 
 class OpenSource(NamedTuple):
@@ -38,6 +40,7 @@ def open_source(
     given, hint = layout_or_hint(layout)
     resize = None if resize is None else height_and_width("resize", resize)
     shards, skipped = open_without_damage(source) if skip_damaged else (open_shards(source), [])
+    _warn_of_mixed_splits(source, shards)
     if layout is None and len(names := {samples.name_of(shard.path) for shard in shards}) == 1:
         given = next((samples.layout(name) for name in names if name), None)
     if given is None:
@@ -45,3 +48,14 @@ def open_source(
 
         given = infer_layout(shards, hint, shuffle, one_size and not resize)
     return OpenSource(shards, given.resized(resize) if resize else given, skipped)
+
+
+def _warn_of_mixed_splits(source: object, shards: list[Shard]) -> None:
+    """Whoever lists the files one by one has chosen them."""
+    named = source[0] if isinstance(source, list) and len(source) == 1 else source
+    if isinstance(named, str | os.PathLike) and (splits := splits_among([x.name for x in shards])):
+        usual = min(splits, key=lambda name: "train" not in name)
+        warn(
+            f"{os.fsdecode(named)}: the splits {listing(splits)} are read together. Choose one, "
+            f'with split="{usual}" or a pattern such as "*{usual}*".'
+        )

@@ -7,14 +7,19 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tfrkit._util.atomic_save import drafts, file_name
+from tfrkit._util.atomic_save import Drafts, drafts, file_name
 from tfrkit._util.progress import progress_bar
-from tfrkit.errors import Error, located, one_of, printable, whole_number
+from tfrkit.errors import Error, located, one_of, printable, warn, whole_number
 from tfrkit.layouts import Layout
+from tfrkit.layouts.annotations import AnnotationCheck
 from tfrkit.layouts.layout import require_layout
 from tfrkit.records.compression import WINDOW_BITS, compressed
+from tfrkit.records.example import serialize
 from tfrkit.records.framing import frame, read_frames
 from tfrkit.records.paths import shard_name, shards_of
+from tfrkit.records.problems import Place
+
+Examples = Iterable[Mapping[str, Any]]
 
 
 def write(
@@ -30,7 +35,7 @@ def write(
 
     Each example is a dict named as in a batch, with arrays as they are stored: uint8, before any
     resizing or scaling. What was at `path`, as one file or as shards, is replaced, but only once
-    every example has been checked and written.
+    every example has been checked and written. Boxes and masks that look wrong give a warning.
 
     Args:
         shards: more than 1 writes `PATH-00000-of-0000N` and so on, keeping the examples' order.
@@ -39,21 +44,45 @@ def write(
         progress: whether to show a bar. None shows one in notebooks and terminals.
     """
     name = file_name(path)
-    return write_examples(name, layout, examples, shards, compression, progress, replace=True)
+    return write_files({name: examples}, layout, shards, compression, progress, replace=True)
 
 
-def write_examples(
-    name: str,
+def write_files(
+    files: Mapping[str, Examples],
     layout: Layout,
-    examples: Iterable[Mapping[str, Any]],
     shards: int,
     compression: str | None,
     progress: bool | None,
     *,
     replace: bool,
 ) -> list[Path]:
+    """Each name's examples: all of the files, or none."""
+    with located(next(iter(files))):
+        annotations = AnnotationCheck(require_layout(layout))
+    with drafts() as save:
+        written: dict[str, str] = {}
+        for name, examples in files.items():
+            settings = shards, compression, progress
+            written |= _draft(save, name, layout, examples, annotations, *settings)
+        earlier = [old for name in files for old in (name, *shards_of(name))]
+        for problem in annotations.problems.all():
+            warn(str(problem))
+        save.publish(written, [old for old in earlier if old not in written], replace=replace)
+    return list(map(Path, written))
+
+
+def _draft(
+    save: Drafts,
+    name: str,
+    layout: Layout,
+    examples: Examples,
+    annotations: AnnotationCheck,
+    shards: int,
+    compression: str | None,
+    progress: bool | None,
+) -> dict[str, str]:
+    """The draft for each of the final names."""
     with located(name):
-        require_layout(layout)
         whole_number("shards", shards)
         if compression is not None:
             compression = one_of("compression", str(compression).upper(), WINDOW_BITS)
@@ -66,15 +95,17 @@ def write_examples(
         nonlocal count
         for example in examples:
             with located(name, count, where=f"{name}, example {count}"):
-                payload = layout.encode(example)
-            yield frame(payload)
+                record = layout.as_record(example)
+                if annotations.is_needed:
+                    annotations.add(Place(name, count), record)
+            yield frame(serialize(record))
             count += 1
         if count < shards:
             cure = "Ask for fewer shards" if count else "Was the generator already used up?"
             raise Error(f"{count} examples would leave an empty file.", cure=cure, path=name)
 
     finals = [name] if shards == 1 else [shard_name(name, i, shards) for i in range(shards)]
-    with drafts() as save, ExitStack() as cleanup:
+    with ExitStack() as cleanup:
         label = printable(os.path.basename(name))
         bar = progress_bar(examples, show=progress, label=label, unit=" examples")
         records = frames(cleanup.enter_context(bar))
@@ -88,6 +119,4 @@ def write_examples(
                 run = islice(spool, len(range(index, count, shards)))
                 chunks = compressed((frame(payload) for _, payload in run), compression)
                 written[final] = save.write(name, chunks)
-        stale = [old for old in (name, *shards_of(name)) if old not in written]
-        save.publish(written, stale, replace=replace)
-    return [Path(final) for final in finals]
+    return written

@@ -10,7 +10,7 @@ from helpers import assert_same_batches, joined, noise, run_program, write_recor
 import tfrkit
 from tfrkit import augment
 from tfrkit.layouts import Boxes, Encoded, Layout, Mask, Raw, Scalar, Values, text_form
-from tfrkit.layouts.formats import RAW_DTYPES
+from tfrkit.layouts.packing import RAW_DTYPES
 
 COUNT = 5
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from helpers import noise
+from helpers import joined, noise
 
+import tfrkit
 from tfrkit import bench
 
 tfds = pytest.importorskip("tensorflow_datasets", reason="`make test-frameworks` runs this")
@@ -41,3 +42,55 @@ def test_its_pipelines_get_no_correctness_finding(builder, shuffle_files):
     diagnosis = bench.diagnose(dataset.shuffle(100).batch(16), 10)
     assert set(diagnosis.findings["kind"]) <= {"speed"}, diagnosis
     assert diagnosis.stages["share"].notna().all(), diagnosis
+
+
+def test_splits_and_class_names_come_from_its_files(builder):
+    report = tfrkit.inspect(builder.data_dir)
+    assert report.sound and not report.problems, report
+    assert {name: split["records"] for name, split in report.splits.items()} == SIZES
+    assert report.splits["test"]["counts"] == {"0": 20, "1": 20, "2": 20}
+    assert list(report.labels["names"].values()) == list(report.layout.label.classes) == CLASSES
+    with pytest.warns(UserWarning, match='"test", "train", "validation" are read together'):
+        tfrkit.load(builder.data_dir)
+    assert len(joined(tfrkit.load(builder.data_dir, split="validation"))["label"]) == 30
+
+
+def test_each_kind_of_feature_is_read_as_tfds_reads_it(tmp_path):
+    kinds, random = tfds.features, np.random.default_rng(0)
+    features = {
+        "image": kinds.Image(shape=(None, None, 3)),
+        "depth": kinds.Image(shape=(8, 12, 1), dtype=np.float32),
+        "bands": kinds.Tensor(shape=(8, 12, 5), dtype=np.float32),
+        "scan": kinds.Tensor(shape=(8, 12, 1), dtype=np.float32, encoding="bytes"),
+        "pose": kinds.Tensor(shape=(3,), dtype=np.float32, encoding="bytes"),
+        "objects": kinds.Sequence(
+            {"bbox": kinds.BBoxFeature(), "label": kinds.ClassLabel(names=CLASSES)}
+        ),
+    }
+
+    def example(number):
+        floats = {
+            k: random.normal(size=x.shape).astype("f4")
+            for k, x in features.items()
+            if k not in ("image", "objects")
+        }
+        objects = [{"bbox": kinds.BBox(0.1, 0.2, 0.5, 0.9), "label": 2}] * 2
+        return number, {"image": noise(8, 12, 3, seed=number), "objects": objects, **floats}
+
+    built = tfds.dataset_builders.store_as_tfds_dataset(
+        name="scenes",
+        version="1.0.0",
+        data_dir=tmp_path,
+        features=kinds.FeaturesDict(features),
+        split_datasets={"train": list(map(example, range(4)))},
+    )
+    theirs, ours = (
+        next(iter(built.as_dataset("train").batch(4))),
+        joined(tfrkit.load(built.data_dir)),
+    )
+    for name in ("depth", "bands", "scan", "pose"):
+        np.testing.assert_array_equal(ours[name], theirs[name])
+    np.testing.assert_array_equal(ours["boxes"][:, :2], theirs["objects"]["bbox"])
+    report = tfrkit.inspect(built.data_dir)
+    classes = report.annotations["box_classes"]["objects/label"]
+    assert classes["counts"] == {"2": 8} and classes["names"]["2"] == "fox" and not report.problems

@@ -66,7 +66,7 @@ def _add_file_commands(commands: Any) -> None:
     add("--json", action="store_true", help="print the report as JSON")
     add("--code", action="store_true", help="print a plain TensorFlow pipeline for the files")
 
-    show = commands.add_parser("show", help="draw the first examples")
+    show = commands.add_parser("show", help="draw some examples, and any with a problem")
     add = show.add_argument
     add("source", nargs="+", metavar="SOURCE", help=_SOURCE)
     add("-o", "--out", required=True, type=_picture_file, metavar="FILE.png", help="or .pdf, .svg")
@@ -90,6 +90,8 @@ def _add_file_commands(commands: Any) -> None:
     convert.add_argument(
         "--kind", choices=("classes", "pairs", "domain"), help="default: what FOLDER looks like"
     )
+    about = "the class folders in the order of their labels, such as cat,dog (default: sorted)"
+    convert.add_argument("--classes", type=_names, metavar="A,B,...", help=about)
     convert.add_argument("--shards", type=int, default=1, metavar="N", help="files to write")
     convert.add_argument("--compression", type=str.upper, choices=("GZIP", "ZLIB"))
 
@@ -113,6 +115,10 @@ def _picture_file(text: str) -> Path:
     if Path(text).suffix.lower() not in (".png", ".pdf", ".svg"):
         raise argparse.ArgumentTypeError(f"{text!r} must end in .png, .pdf or .svg")
     return Path(text).expanduser()
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def _count(text: str) -> int:

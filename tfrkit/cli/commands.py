@@ -91,7 +91,9 @@ def repair(options: Namespace) -> None:
 
 
 def convert(options: Namespace) -> None:
-    settings = {x: getattr(options, x) for x in ("kind", "resize", "shards", "compression")}
+    settings = {
+        x: getattr(options, x) for x in ("kind", "resize", "shards", "compression", "classes")
+    }
     print(tfrkit.convert(options.folder, options.out, **settings))
 
 
@@ -99,6 +101,7 @@ def show(options: Namespace) -> None:
     from tfrkit.cli import preview
     from tfrkit.inference import Ambiguous
     from tfrkit.records.paths import find_files
+    from tfrkit.views.canvas import stacked
 
     out: Path = options.out
     if out.exists() and any(map(out.samefile, find_files(options.source))):
@@ -107,11 +110,18 @@ def show(options: Namespace) -> None:
     try:
         shards, layout, _ = _open(options)
     except Ambiguous as error:
-        if not error.inference.candidates:
+        if error.inference.candidates:
+            preview.guesses(error, options.count).savefig(out)
+            raise error.updated(cure=f"{error.cure} They are in {out}.") from None
+        # No layout reads lists of images, but they can be drawn.
+        if not (
+            figures := list(preview.further_figures(error.shards, options.layout, options.count))
+        ):
             raise
-        preview.guesses(error, options.count).savefig(out)
-        raise error.updated(cure=f"{error.cure} They are in {out}.") from None
-    preview.first_examples(shards, layout, options.count).savefig(out)
+    else:
+        figures = [preview.examples(shards, layout, options.count)]
+        figures += preview.further_figures(shards, options.layout, options.count)
+    stacked(figures).savefig(out)
     print(f"Wrote {printable(str(out))}")
 
 

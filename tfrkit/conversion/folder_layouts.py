@@ -5,10 +5,10 @@ Raw images get size keys, which the named layouts pass over and which let a bare
 
 import random
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tfrkit import layouts
 from tfrkit.conversion import photo_files
@@ -18,8 +18,19 @@ from tfrkit.errors import Error, times
 from tfrkit.inference.named_layouts import RESIZED_KEY
 from tfrkit.layouts import Encoded, Layout, Mask, Note, Raw, Scalar
 
-Examples = Iterable[dict[str, Any]]
+UNLABELLED = -1
 _LARGEST_RAW = 128 * 128
+
+
+class Contents(NamedTuple):
+    """Each member starts with an image, and `example` makes a record's values of it."""
+
+    layout: Layout
+    members: Sequence[tuple[Any, ...]]
+    example: Callable[[Any], dict[str, Any]]
+
+    def below(self, folder: Path) -> list[Any]:
+        return [member for member in self.members if member[0].path.is_relative_to(folder)]
 
 
 @dataclass
@@ -73,47 +84,47 @@ def _dtype_note(*features: Raw) -> list[Note]:
     return [Note(f"{f.name} dtype", f.dtype, key=f"{f.key}/dtype") for f in wide]
 
 
-def domain(job: Job, group: Sequence[Photo]) -> tuple[Layout, Examples]:
+def domain(job: Job, group: Sequence[Photo]) -> Contents:
     layout = layouts.domain()
     if job.resize:  # Without the note, a domain is read at 256×256.
         layout = layouts.domain(*job.resize)
         note = Note("resized", "{}x{}".format(*job.resize), key=RESIZED_KEY)
         layout = replace(layout, features=[*layout.features, note])
     image = Encoded("image", key=layout.pictures[0].key)
-    return layout, (
-        {"image": job.value(image, photo, job.resize), "file_name": job.name(photo)}
-        for photo in group
-    )
+
+    def example(member: tuple[Photo]) -> dict[str, Any]:
+        return {"image": job.value(image, member[0], job.resize), "file_name": job.name(member[0])}
+
+    return Contents(layout, [(photo,) for photo in group], example)
 
 
-def classes(job: Job, groups: dict[str, list[Photo]]) -> tuple[Layout, Examples]:
+def classes(job: Job, members: list[tuple[Photo, int]], names: list[str]) -> Contents:
     """In a fixed random order: folder by folder, the labels would be sorted."""
-    members = [(photo, label, name) for label, name in enumerate(groups) for photo in groups[name]]
     random.Random(0).shuffle(members)
-    group = [photo for photo, _, _ in members]
+    group = [photo for photo, _ in members]
     (height, width), *others = {job.resize or photo.size for photo in group}
     image: Raw | Encoded
     if job.resize or (not others and height * width <= _LARGEST_RAW):
         image = job.raw("image", "image", "", group)
-        features = [image, Scalar("label"), *_dtype_note(image)]
+        features = [image, Scalar("label", classes=tuple(names)), *_dtype_note(image)]
     else:
         image = job.encoded("image/encoded", group)
-        features = [image, Scalar("label", "int64", key="image/class/label")]
+        features = [image, Scalar("label", "int64", key="image/class/label", classes=tuple(names))]
     layout = Layout([*features, Note("class_name"), Note("file_name")], "classes")
-    return layout, (
-        {
+
+    def example(member: tuple[Photo, int]) -> dict[str, Any]:
+        photo, label = member
+        return {
             "image": job.value(image, photo, job.resize),
             "label": label,
-            "class_name": name,
+            "class_name": "" if label == UNLABELLED else names[label],
             "file_name": job.name(photo),
         }
-        for photo, label, name in members
-    )
+
+    return Contents(layout, members, example)
 
 
-def pairs(
-    job: Job, folders: list[str], found: list[tuple[Photo, Photo]]
-) -> tuple[Layout, Examples]:
+def pairs(job: Job, folders: list[str], found: list[tuple[Photo, Photo]]) -> Contents:
     if is_mask_folder(folders[1]):
         return _masked(job, found)
     ratios = [_scale(*pair) for pair in found]
@@ -140,13 +151,12 @@ def pairs(
         both = [job.raw(name, name, f"{name}/", group) for name in ("image", "label")]
         layout = Layout([*both, *_dtype_note(*both), Note("file_name")], "pairs")
 
-    def examples() -> Iterator[dict[str, Any]]:
-        for pair in kept:
-            each = zip(layout.features, pair, (small, job.resize), strict=False)
-            example = {f.name: job.value(f, x, size) for f, x, size in each if isinstance(f, Raw)}
-            yield example | ({} if layout.name == "composite" else {"file_name": job.name(pair[0])})
+    def example(pair: tuple[Photo, Photo]) -> dict[str, Any]:
+        each = zip(layout.features, pair, (small, job.resize), strict=False)
+        images = {f.name: job.value(f, x, size) for f, x, size in each if isinstance(f, Raw)}
+        return images | ({} if layout.name == "composite" else {"file_name": job.name(pair[0])})
 
-    return layout, examples()
+    return Contents(layout, kept, example)
 
 
 def _scale(first: Photo, second: Photo) -> float | None:
@@ -164,9 +174,9 @@ def _keep(job: Job, found: list[tuple[Photo, Photo]], fit: list[bool]) -> list[t
     return [pair for pair, fits in zip(found, fit, strict=True) if fits]
 
 
-def _masked(job: Job, found: list[tuple[Photo, Photo]]) -> tuple[Layout, Examples]:
+def _masked(job: Job, found: list[tuple[Photo, Photo]]) -> Contents:
     for _, mask in found:
-        if mask.format == "JPEG" or not (mask.deep or mask.mode in ("1", "L", "P")):
+        if mask.format == "JPEG" or not photo_files.holds_class_numbers(mask):
             raise Error(
                 f"a mask must hold one exact class number for each pixel, not {mask.mode} "
                 f"{mask.format}.",
@@ -178,11 +188,12 @@ def _masked(job: Job, found: list[tuple[Photo, Photo]]) -> tuple[Layout, Example
     dtype = "uint16" if any(mask.deep for _, mask in kept) else "uint8"
     key = "image/segmentation/class/encoded"
     features = [image, Mask("mask", (None, None, 1), key=key, format="png", dtype=dtype)]
-    return Layout([*features, Note("file_name")], "masks"), (
-        {
-            "image": job.value(image, photo, job.resize),
-            "mask": photo_files.class_numbers(mask, job.resize, job.changes),
-            "file_name": job.name(photo),
+
+    def example(pair: tuple[Photo, Photo]) -> dict[str, Any]:
+        return {
+            "image": job.value(image, pair[0], job.resize),
+            "mask": photo_files.class_numbers(pair[1], job.resize, job.changes),
+            "file_name": job.name(pair[0]),
         }
-        for photo, mask in kept
-    )
+
+    return Contents(Layout([*features, Note("file_name")], "masks"), kept, example)

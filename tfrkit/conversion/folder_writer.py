@@ -1,23 +1,34 @@
 """`convert`, and what it returns."""
 
 import os
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tfrkit import layouts
 from tfrkit._util.progress import progress_bar
-from tfrkit.conversion import folder_layouts, folders
-from tfrkit.conversion.folder_layouts import Examples, Job
+from tfrkit.conversion import class_lists, folder_layouts, folders, structure
+from tfrkit.conversion.folder_layouts import UNLABELLED, Contents, Job
 from tfrkit.conversion.photo_files import Photo, look_at
 from tfrkit.errors import Error, counted, height_and_width, listing, one_of, printable
+from tfrkit.inference import key_names
 from tfrkit.layouts import Layout
 from tfrkit.records.paths import new_name
-from tfrkit.writer import write_examples
+from tfrkit.writer import write_files
+
+_MOST_FOR_A_REASON, _MOST_LINES = 5, 30
+Groups = dict[Path, dict[str, list[Path]]]
+"""For each split's folder, the images below each of its sub-folders."""
 
 
 @dataclass(frozen=True, repr=False)
 class Conversion:
-    """`folders` has the classes in the order of their labels, or a pair's input and target."""
+    """`folders` has the classes in the order of their labels, or a pair's input and target.
+
+    `splits` has the number of records in each, where the folder held several.
+    """
 
     files: list[Path]
     layout: Layout
@@ -26,10 +37,14 @@ class Conversion:
     folders: list[str]
     changes: dict[str, int]
     left_out: list[tuple[Path, str]]
+    splits: dict[str, int] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         more = f" and {len(self.files) - 1} more" if len(self.files) > 1 else ""
         lines = [f"Wrote {counted(self.records, 'record')} to {self.files[0]}{more}."]
+        if self.splits:
+            sizes = ", ".join(f'"{name}" {count:,}' for name, count in self.splits.items())
+            lines.append(f"Splits: {sizes}. Load one from {self.files[0].parent} with split=.")
         if self.kind == "classes":
             lines.append(f"Labels from 0: {listing(self.folders)}.")
         elif self.kind == "pairs":
@@ -38,8 +53,16 @@ class Conversion:
         else:
             lines.append("One unpaired domain.")
         lines += [f"{counted(count, 'picture')} {what}." for what, count in self.changes.items()]
-        lines += [f"Left out {path}: {why}" for path, why in self.left_out]
-        return "\n".join(map(printable, lines))
+        return "\n".join(map(printable, [*lines, *self._left_out_lines()]))
+
+    def _left_out_lines(self) -> Iterator[str]:
+        by_reason = defaultdict(list)
+        for path, why in self.left_out:
+            by_reason[why].append(f"Left out {path}: {why}")
+        shown = [line for lines in by_reason.values() for line in lines[:_MOST_FOR_A_REASON]]
+        yield from shown[:_MOST_LINES]
+        if rest := len(self.left_out) - len(shown[:_MOST_LINES]):
+            yield f"And {rest:,} more; the result's left_out has them all."
 
 
 def convert(
@@ -51,31 +74,53 @@ def convert(
     shards: int = 1,
     compression: str | None = None,
     progress: bool | None = None,
+    classes: Sequence[str] | None = None,
 ) -> Conversion:
     """Write a folder of images to the new TFRecord file `path`, and list what was left out.
+
+    Of a folder of splits, `path` becomes a folder with a file for each, for `load`'s `split`.
 
     Args:
         kind: "classes" (a sub-folder for each), "pairs" (two sub-folders whose files share their
             names) or "domain". By default, what the folder looks like.
         resize: (height, width) to store the images at. Of a pair, the larger one's.
         shards, compression, progress: as for `write`.
+        classes: the folders' names in the order of their labels. By default, sorted.
     """
     top = Path(folder).expanduser() if isinstance(folder, str | os.PathLike) else None
     if top is None or not os.path.isdir(top):
         raise Error("no such folder.", cure="Name the folder that holds the pictures.", path=folder)
     if kind is not None:
         one_of("kind", kind, folders.KINDS)
+    if (given := class_lists.checked_classes(classes)) and kind not in (None, "classes"):
+        raise Error(f'classes is for kind="classes", not "{kind}".')
     name = new_name(path)
     job = Job(top, None if resize is None else height_and_width("resize", resize), [])
     photos = _readable_photos(job, progress)
-    groups = folders.by_folder(top, list(photos))
-    kind = kind or folders.detect_kind(top, groups)
-    names, (layout, examples) = _examples(job, kind, groups, photos)
-    count = len(photos.keys() - dict(job.left_out)) // len(layout.pictures)
-    written = write_examples(name, layout, examples, shards, compression, progress, replace=False)
-    if kind == "domain" and job.resize:
-        layout = layouts.domain(*job.resize)  # As `load` infers it, without the note of the size.
-    return Conversion(written, layout, count, kind, names, dict(job.changes), sorted(job.left_out))
+    groups = _groups(job, list(photos), kind)
+    kind = kind or ("classes" if given else _detect_kind(job, groups))
+    names, contents = _contents(job, kind, groups, photos, given)
+
+    splits = {split: contents.below(split) for split in groups}
+    files = {
+        os.path.join(name, f"{split.name}.tfrecords") if len(splits) > 1 else name: map(
+            contents.example, members
+        )
+        for split, members in splits.items()
+    }
+    try:
+        written = write_files(files, contents.layout, shards, compression, progress, replace=False)
+    except BaseException:
+        with suppress(OSError):
+            os.rmdir(name)  # The empty folder of the splits.
+        raise
+    # A domain's layout is as `load` infers it, without the note of the size.
+    layout = layouts.domain(*job.resize) if kind == "domain" and job.resize else contents.layout
+    sizes = {split.name: len(members) for split, members in splits.items()}
+    result = Conversion(
+        written, layout, sum(sizes.values()), kind, names, dict(job.changes), sorted(job.left_out)
+    )
+    return replace(result, splits=sizes) if len(splits) > 1 else result
 
 
 def _readable_photos(job: Job, progress: bool | None) -> dict[Path, Photo]:
@@ -93,21 +138,89 @@ def _readable_photos(job: Job, progress: bool | None) -> dict[Path, Photo]:
     return photos
 
 
-def _examples(
-    job: Job, kind: str, groups: dict[str, list[Path]], photos: dict[Path, Photo]
-) -> tuple[list[str], tuple[Layout, Examples]]:
-    """The sub-folders that are used, the layout, and the examples."""
+def _groups(job: Job, images: list[Path], kind: str | None) -> Groups:
+    top = (
+        job.folder
+        if kind == "domain"
+        else structure.without_wrappers(job.folder, images, job.left_out)
+    )
+    images = [image for image in images if image.is_relative_to(top)]
+    groups = folders.by_folder(top, images)
+    if not (splits := structure.split_names(top, images, kind)):
+        return {top: groups}
+    job.left_out += [(file, "not in a split") for file in groups.get("", [])]
+    return {top / name: folders.by_folder(top / name, groups[name]) for name in splits}
+
+
+def _detect_kind(job: Job, groups: Groups) -> str:
+    """That of the split with the most sub-folders: a test set often has no classes."""
+    folder = max(groups, key=lambda folder: len(groups[folder]))
+    names = [name for name in groups[folder] if name]
+    annotated = structure.annotation_format(path for path, _ in job.left_out)
+    are_images = any(
+        key_names.like_a_picture(x) or key_names.like_a_mask(x) or structure.is_split_name(x)
+        for x in names
+    )
+    if annotated and not folders.is_like_a_pair(names) and (len(names) < 2 or are_images):
+        raise Error(
+            f"this is a {annotated[0]} dataset (see {annotated[1].name}), and its annotations "
+            "would be lost.",
+            cure="Write it with tfrkit.write, as in docs/annotations.md. For the images alone, "
+            'pass kind="domain" (--kind domain).',
+            path=job.folder,
+        )
+    return folders.detect_kind(folder, groups[folder])
+
+
+def _contents(
+    job: Job, kind: str, groups: Groups, photos: dict[Path, Photo], given: list[str] | None
+) -> tuple[list[str], Contents]:
+    """The sub-folders that are used, and the examples of all splits in one layout."""
     if kind == "domain":
-        return [], folder_layouts.domain(job, list(photos.values()))
-    job.left_out += [(file, "not in a sub-folder") for file in groups.pop("", [])]
-    if kind == "pairs":
-        names, pairs = folders.paired(job.folder, groups, job.left_out)
-        return names, folder_layouts.pairs(job, names, [(photos[a], photos[b]) for a, b in pairs])
-    if not groups:
+        files = sorted(
+            file for split in groups.values() for group in split.values() for file in group
+        )
+        return [], folder_layouts.domain(job, [photos[file] for file in files])
+    if kind == "classes":
+        return _classes(job, groups, photos, given)
+    pairs, names = [], list[str]()
+    for folder, split in groups.items():
+        job.left_out += [(file, "not in a sub-folder") for file in split.pop("", [])]
+        names, found = folders.paired(folder, split, job.left_out)
+        pairs += [(photos[first], photos[second]) for first, second in found]
+    return names, folder_layouts.pairs(job, names, pairs)
+
+
+def _classes(
+    job: Job, groups: Groups, photos: dict[Path, Photo], given: list[str] | None
+) -> tuple[list[str], Contents]:
+    unlabelled = [
+        x
+        for x in groups
+        if len(groups) > 1
+        and all(not name or key_names.like_a_picture(name) or name == x.name for name in groups[x])
+    ]
+    labelled = {folder: split for folder, split in groups.items() if folder not in unlabelled}
+    for folder, split in labelled.items():
+        job.left_out += [(file, "not in a sub-folder") for file in split.pop("", [])]
+        for entry in folder.iterdir():
+            if entry.is_dir() and entry.name not in split and entry not in dict(job.left_out):
+                job.left_out.append((entry, "no picture in it, so no class"))
+    if not any(labelled.values()):
         cause = "has no sub-folder of pictures to be a class."
         raise Error(cause, cure='Try kind="domain".', path=job.folder)
-    for entry in job.folder.iterdir():
-        if entry.is_dir() and entry.name not in groups and entry not in dict(job.left_out):
-            job.left_out.append((entry, "no picture in it, so no class"))
-    classes = {name: [photos[file] for file in files] for name, files in groups.items()}
-    return list(groups), folder_layouts.classes(job, classes)
+    classes, labels = class_lists.labels_for(
+        {x: list(split) for x, split in labelled.items()}, given
+    )
+    if len(groups) == 1 and not given:
+        class_lists.warn_of_other_splits(next(iter(groups)), classes)
+    members = [
+        (photos[file], labels[name] if folder in labelled else UNLABELLED)
+        for folder, split in groups.items()
+        for name, files in split.items()
+        for file in files
+    ]
+    for folder in unlabelled:
+        count = sum(map(len, groups[folder].values()))
+        job.changes[f'of "{folder.name}" labelled −1, as it has no class folders'] = count
+    return classes, folder_layouts.classes(job, members, classes)

@@ -17,7 +17,7 @@ _FIRST = {"low", "lr", "lowres", "input", "inputs", "image", "images", "img", "i
 _FIRST |= {"composite", "composites", "cp", "noisy", "blur", "blurry", "jpegimages", "a"}
 _SECOND = {"high", "hr", "highres", "target", "targets", "label", "labels", "gt", "truth", "b"}
 _SECOND |= {"background", "backgrounds", "bg", "clean", "sharp", "output", "outputs"}
-_SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev"}
+_JUNK = {"__macosx", "@eadir", "@__thumb", "#recycle", "$recycle.bin", "system volume information"}
 _TAIL = re.compile(r"(x\d|[_\-. ](mask|seg|label|gt|lr|hr|low|high|bg|cp))$")
 
 
@@ -32,7 +32,7 @@ def files_in(folder: Path, left_out: LeftOut, above: tuple[Path, ...] = ()) -> I
         return
     above = (*above, folder.resolve())
     for entry in entries:
-        if entry.name.startswith(".") or entry.name == "__MACOSX":
+        if entry.name.startswith(".") or entry.name.lower() in _JUNK:
             left_out.append((entry, "hidden"))
         elif os.path.isfile(entry):
             yield entry
@@ -57,17 +57,12 @@ def detect_kind(folder: Path, groups: dict[str, list[Path]]) -> str:
     folders = [name for name in groups if name]
     if len(folders) < 2:
         return "domain"
-    if all(set(key_names.words(name)) & _SPLITS for name in folders) and not _named_as_pair(
-        folders
-    ):
-        cure = 'Convert each by itself, or pass kind="classes" (--kind classes).'
-        raise Error(f"{listing(folders)} look like splits, not classes.", cure=cure, path=folder)
     if len(folders) > 2:
         return "classes"
     first, second = ({_stem(folder / name, path) for path in groups[name]} for name in folders)
     if 2 * len(first & second) <= min(len(first), len(second)):
         return "classes"
-    if _named_as_pair(folders):
+    if is_like_a_pair(folders):
         return "pairs"
     raise Error(
         f"the files of {listing(folders)} have the same names, so they could be pairs or two "
@@ -82,15 +77,15 @@ def is_mask_folder(name: str) -> bool:
     return key_names.like_a_mask(name) or bool(words & {"annotations", "trimaps"})
 
 
-def _is_second(name: str) -> bool:
+def is_second_of_pair(name: str) -> bool:
     return is_mask_folder(name) or bool(set(key_names.words(name)) & _SECOND)
 
 
-def _named_as_pair(folders: list[str]) -> bool:
+def is_like_a_pair(folders: list[str]) -> bool:
     if len(folders) != 2 or {name.lower() for name in folders} == {"a", "b"}:
         return False
-    first, second = sorted(folders, key=_is_second)
-    return _is_second(second) and bool(set(key_names.words(first)) & _FIRST)
+    first, second = sorted(folders, key=is_second_of_pair)
+    return is_second_of_pair(second) and bool(set(key_names.words(first)) & _FIRST)
 
 
 def _stem(folder: Path, path: Path) -> str:
@@ -102,7 +97,7 @@ def paired(
     folder: Path, groups: dict[str, list[Path]], left_out: LeftOut
 ) -> tuple[list[str], list[tuple[Path, Path]]]:
     """The two folders' names, input before target, and their files matched by name."""
-    folders = sorted(filter(None, groups), key=_is_second)
+    folders = sorted(filter(None, groups), key=is_second_of_pair)
     if len(folders) != 2:
         cause = f"pairs need exactly two sub-folders of pictures, not {listing(folders)}."
         raise Error(cause, cure="Name the folder that holds the two.", path=folder)

@@ -117,6 +117,13 @@ def pixels(
         return np.asarray(picture).round().astype(dtype)
 
 
+def holds_class_numbers(photo: Photo) -> bool:
+    if photo.mode not in ("RGB", "RGBA"):
+        return photo.deep or photo.mode in ("1", "L", "P")
+    with located(str(photo.path)), _opened(photo.path) as file:
+        return not photo.deep_colour and image_files.holds_class_numbers(file)
+
+
 def class_numbers(photo: Photo, size: tuple[int, int] | None, changes: Counter[str]) -> np.ndarray:
     with located(str(photo.path)), _opened(photo.path) as file:
         numbers = image_files.unstretched(_upright(file, changes), photo.path.read_bytes())

@@ -11,7 +11,7 @@ from functools import partial, singledispatch
 from typing import Any
 
 from tfrkit._tensorflow import Batch, tf
-from tfrkit.decode.image_decoders import stored_pixels
+from tfrkit.decode.image_decoders import checked_file, stored_pixels, stored_side, unpacked_numbers
 from tfrkit.decode.resize_modes import Uncut, fit_example, uncut_file, uncut_pixels
 from tfrkit.layouts import Boxes, Feature, Image, Layout, Picture, Scalar, Values
 
@@ -89,7 +89,7 @@ def unpack(feature: Any, parsed: Batch) -> tf.Tensor:
     """A feature's values, resized but not yet scaled. Other kinds than images register below."""
     pixels = stored_pixels(feature, parsed)
     if feature.holds_classes:
-        is_wide = pixels.dtype == tf.int64
+        is_wide = pixels.dtype == tf.int64 or pixels.dtype.is_floating
         pixels = _exactly_as(tf.int32, pixels) if is_wide else tf.cast(pixels, tf.int32)
     if not feature.resize:
         return pixels
@@ -116,15 +116,30 @@ def resize(feature: Picture, pictures: tf.Tensor) -> tf.Tensor:
 
 @unpack.register
 def _values(feature: Values, parsed: Batch) -> tf.Tensor:
+    if feature.packed:
+        return _packed(feature, parsed)
     values = parsed[feature.key]
     return values if feature.pad is None else _padded(values, feature.length, feature.pad)
 
 
 @unpack.register
 def _scalar(feature: Scalar, parsed: Batch) -> tf.Tensor:
+    if feature.packed:
+        return _packed(feature, parsed)
     stored = parsed[feature.key]
     value = _exactly_as(feature.dtype, stored) if feature.is_cast else stored
     return value if feature.default is None else _padded(value, 1, feature.default)[..., 0]
+
+
+def _packed(feature: Scalar | Values, parsed: Batch) -> tf.Tensor:
+    def numbers(data: tf.Tensor) -> tf.Tensor:
+        vector = unpacked_numbers(data[0], str(feature.packed))
+        return tf.cast(tf.reshape(vector, feature.output_shape), feature.dtype)
+
+    data = parsed[feature.key]
+    if data.shape.rank == 1:
+        return numbers(data)
+    return tf.map_fn(_no_autograph(numbers), data, fn_output_signature=feature.dtype)
 
 
 def _exactly_as(dtype: Any, stored: tf.Tensor) -> tf.Tensor:
@@ -146,11 +161,26 @@ def _padded(values: Any, length: int, fill: Any) -> tf.Tensor:
 
 @unpack.register
 def _boxes(feature: Boxes, parsed: Batch) -> tf.Tensor:
-    keys = list(feature.stored)
-    lists = [_padded(parsed[key], 4 * feature.most // len(keys), -math.inf) for key in keys]
+    corners = [tf.cast(parsed[key], tf.float32) for key in feature.corner_keys]
+    lists = [_padded(x, 4 * feature.most // len(corners), -math.inf) for x in corners]
     leading = [-1] * (lists[0].shape.rank - 1)
     boxes = tf.reshape(tf.stack(lists, axis=-1), [*leading, feature.most, 4])
     padding = tf.equal(boxes, -math.inf)
     whole = tf.reduce_all(tf.equal(padding, padding[..., :1]))
+    if feature.pixels_of is not None:
+        size = _image_size(feature, parsed, is_batch=bool(leading))
+        boxes /= tf.concat([size, size], -1)[..., None, :]
     with tf.control_dependencies([tf.Assert(whole, ["The corners do not make whole boxes"])]):
         return tf.where(padding, -1.0, boxes)
+
+
+def _image_size(feature: Boxes, parsed: Batch, is_batch: bool) -> tf.Tensor:
+    """The height and width of the image that boxes in pixels belong to."""
+    shared, source = {key: parsed[key] for key in feature.shared}, feature.pixels_of
+    if is_batch and shared:
+        each = _no_autograph(partial(_image_size, feature, is_batch=False))
+        return tf.map_fn(each, shared, fn_output_signature=tf.TensorSpec([2]))
+    if isinstance(source, str):
+        return tf.cast(checked_file(parsed[source])[1], tf.float32)
+    sides = [stored_side(x, parsed) if isinstance(x, str) else x for x in source or ()]
+    return tf.stack([tf.cast(side, tf.float32) for side in sides])

@@ -7,7 +7,8 @@ import numpy as np
 from tfrkit._tensorflow import Batch, hide_first_notices, tf
 from tfrkit.errors import Error
 from tfrkit.layouts import Picture, image_files
-from tfrkit.layouts.formats import source_of
+from tfrkit.layouts.packing import parts_of
+from tfrkit.layouts.sides import source_of
 from tfrkit.records.limits import PIXELS
 
 
@@ -48,25 +49,49 @@ def _arranged(feature: Picture, values: tf.Tensor, count: list[Any], sides: list
 
 def stored_side(side: str, parsed: Batch) -> tf.Tensor:
     """A height or width from the record. One that cannot be right makes `tf.reshape` fail."""
-    key, place = source_of(side)
-    stored = parsed[key] if place is None else _list(parsed[key], "int64")[place]
+    key, place, packing = source_of(side)
+    if packing:
+        stored = tf.cast(unpacked_numbers(parsed[key][0], packing)[place], tf.int64)
+    else:
+        stored = parsed[key] if place is None else _list(parsed[key], "int64")[place]
     if stored.shape.rank:  # Trusting the first record's size would scramble the rest of a batch.
         smallest = tf.reduce_min(stored)
         stored = tf.where(tf.equal(smallest, tf.reduce_max(stored)), smallest, 0)
     return tf.where(stored > 0, stored, -2)  # Reshape would take -1 as "whatever fits".
 
 
-def _tensor(feature: Picture, parsed: Batch) -> tf.Tensor:
+def unpacked_numbers(data: tf.Tensor, packing: str) -> tf.Tensor:
+    is_tensor, dtype = parts_of(packing)
+    return tf.reshape(
+        _parsed_tensor(data, dtype) if is_tensor else tf.io.decode_raw(data, dtype), [-1]
+    )
+
+
+def _base64(feature: Picture, parsed: Batch) -> tf.Tensor:
+    text = parsed[feature.key]
+    for old, new in (("[+]", "-"), ("/", "_"), (r"[=\s]", "")):  # TensorFlow's is that of URLs.
+        text = tf.strings.regex_replace(text, old, new)
+    return _raw(feature, {**parsed, feature.key: tf.io.decode_base64(text)})
+
+
+def _parsed_tensor(data: tf.Tensor, dtype: str) -> tf.Tensor:
     # A few bytes can claim any shape, and `parse_tensor` would fill it with copies of one value.
-    claim = data = parsed[feature.key]
+    claim = data
     for message, field in (("", "tensor_shape"), ("Shape", "dim")):
         kind = f"tensorflow.Tensor{message}Proto"
-        (claim,) = tf.io.decode_proto(claim, kind, [field], [tf.string])[1]
+        found, (claim,) = tf.io.decode_proto(claim, kind, [field], [tf.string])
     (sides,) = tf.io.decode_proto(claim, f"{kind}.Dim", ["size"], [tf.int64])[1]
-    count = tf.reduce_prod(tf.cast(sides, tf.float64))
+    is_one_number = tf.equal(tf.reduce_sum(found), 0)
+    count = tf.reduce_prod(
+        tf.where(is_one_number, tf.constant(1.0, tf.float64), tf.cast(sides, tf.float64))
+    )
     whole = (count > 0) & (count < tf.cast(tf.strings.length(data), tf.float64))
     with tf.control_dependencies([tf.Assert(whole, ["The tensor lacks values"])]):
-        tensor = tf.io.parse_tensor(data, feature.dtype)
+        return tf.io.parse_tensor(data, dtype)
+
+
+def _tensor(feature: Picture, parsed: Batch) -> tf.Tensor:
+    tensor = _parsed_tensor(parsed[feature.key], feature.dtype)
     shape = tf.shape(tensor)
     size = [shape[-2], shape[-1]] if feature.channels_first else [shape[0], shape[1]]
     return _arranged(feature, tensor, [], [*size, feature.shape[2]])
@@ -77,6 +102,11 @@ def _file(feature: Picture, parsed: Batch) -> tf.Tensor:
     return decode_file(feature, data)
 
 
+def _float_png(feature: Picture, parsed: Batch) -> tf.Tensor:
+    data, _ = checked_file(parsed[feature.key])
+    return tf.bitcast(tf.io.decode_png(data, 4), tf.float32)[..., None]
+
+
 def decode_file(feature: Picture, data: tf.Tensor) -> tf.Tensor:
     if not feature.holds_classes:
         return tf.io.decode_image(data, feature.shape[2], feature.dtype, expand_animations=False)
@@ -84,7 +114,7 @@ def decode_file(feature: Picture, data: tf.Tensor) -> tf.Tensor:
     return tf.cond(
         is_plain_grey,
         lambda: tf.cast(tf.io.decode_png(data, channels=1), tf.int32),
-        lambda: tf.numpy_function(image_files.class_numbers, [data], tf.int32),
+        lambda: tf.numpy_function(_class_numbers, [data], tf.int32),
     )
 
 
@@ -112,11 +142,28 @@ def checked_file(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return tf.identity(data), tf.ensure_shape(tf.cast(sides, tf.int32), [2])
 
 
-def _size_or_too_large(data: bytes) -> np.ndarray:
+def _as_bytes(data: Any) -> bytes:
+    """`numpy_function` passes bytes in a graph, but an array in eager code."""
+    return data if isinstance(data, bytes) else data.item()
+
+
+def _class_numbers(data: Any) -> np.ndarray:
+    return image_files.class_numbers(_as_bytes(data))
+
+
+def _size_or_too_large(data: Any) -> np.ndarray:
     try:
-        return np.array(image_files.size_of(data), np.int64)
+        return np.array(image_files.size_of(_as_bytes(data)), np.int64)
     except Error:  # TensorFlow would print a traceback. The diagnosis finds this again.
         return np.array([2**31, 2**31], np.int64)
 
 
-DECODERS = {"raw": _raw, "list": _raw, "tensor": _tensor, "jpeg": _file, "png": _file}
+DECODERS = {
+    "raw": _raw,
+    "list": _raw,
+    "tensor": _tensor,
+    "jpeg": _file,
+    "png": _file,
+    "base64": _base64,
+    "float_png": _float_png,
+}

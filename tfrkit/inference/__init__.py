@@ -20,6 +20,7 @@ class Ambiguous(Error):
 
     inference: Inference
     records: Sequence[Record]
+    shards: Sequence[Shard]
 
 
 def infer_layout(
@@ -34,15 +35,18 @@ def infer_layout(
         if (layout := inference.layout) is None:
             why = inference.error or Error()
             error = Ambiguous(why.cause, cure=why.cure, key=why.key)
-            error.inference, error.records = inference, survey.contents.first
+            error.inference, error.records, error.shards = inference, survey.contents.first, shards
             raise error
-    kinds = ["turned", "stated", "odd"] if hint else ["turned", "stated", "odd", "doubt"]
+    kinds = ["turned", "stated", "odd", "doubt", "misread", "sidecar", "clash"]
     labels = survey.contents.labels
     if labels and shuffle is not None and shuffle < labels.mixing_buffer:
         kinds.append("sorted")
     for problem in survey.problems.of_kind(*kinds):
         warn(str(problem))
-    _warn_of_gaps(shards[0].name, layout, inference.left_out)
+    left_out = {
+        k: x for k, x in inference.left_out.items() if not survey.problems.get(("misread", k))
+    }
+    _warn_of_gaps(shards[0].name, layout, left_out)
     if one_size and any(p.key in survey.mixed_sizes for p in layout.of_any_size):
         warn(
             f"{shards[0].name}: the pictures have mixed sizes, so they are resized to "
@@ -60,9 +64,10 @@ def _warn_of_gaps(path: str, layout: Layout, left_out: dict[str, str]) -> None:
             f'{path}: the inferred layout leaves out {listing(left_out)} ("{key}": {why}). '
             "`tfrkit inspect` prints the layout, for you to change."
         )
-    for feature in layout.features:
-        if isinstance(feature, Scalar) and feature.default is not None:
-            warn(
-                f'{path}: some records have no "{feature.key}", and get {feature.default!r} for '
-                "it. `tfrkit inspect` lists them."
-            )
+    filled = [f for f in layout.features if isinstance(f, Scalar) and f.default is not None]
+    if filled:
+        others = f" The same goes for {listing(f.key for f in filled[1:])}." if filled[1:] else ""
+        warn(
+            f'{path}: some records have no "{filled[0].key}", and get {filled[0].default!r} for '
+            f"it.{others} `tfrkit inspect` lists them."
+        )

@@ -2,13 +2,15 @@
 
 import math
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tfrkit import layouts
 from tfrkit.errors import Error, listing
+from tfrkit.inference.class_names import with_classes
 from tfrkit.inference.composition import compose, plain_feature
 from tfrkit.inference.contents import Contents
 from tfrkit.inference.hints import as_hint, from_hint
+from tfrkit.inference.layout_checks import check_layout
 from tfrkit.inference.recognition import Reading
 from tfrkit.inference.survey import Survey
 from tfrkit.layouts import Layout, Picture, text_form
@@ -25,6 +27,17 @@ class Inference:
 
 
 def infer(survey: Survey, hint: str | None = None) -> Inference:
+    """Adds to the survey's problems what the layout would deliver in an unexpected way."""
+    contents, inference = survey.contents, _infer(survey, hint)
+    if hint is not None:
+        contents.problems.remove(*(("doubt", key) for key in contents.readings))
+    check_layout(contents, inference.layout)
+    if inference.layout is None:
+        return inference
+    return replace(inference, layout=with_classes(inference.layout, contents.class_names))
+
+
+def _infer(survey: Survey, hint: str | None) -> Inference:
     contents = survey.contents
     if survey.payload != "Example":
         return Inference(error=_not_examples(survey))
@@ -42,8 +55,7 @@ def infer(survey: Survey, hint: str | None = None) -> Inference:
     if certain:
         return Inference(*compose(contents, certain))
     if doubtful:
-        key, doubt = doubtful[0].key, doubtful[0].doubt
-        cure = "Write the file again, with one JPEG or PNG to a key, or raw pixels and their size."
+        key, doubt, cure = doubtful[0].key, doubtful[0].doubt, doubtful[0].cure
         return Inference(error=Error(f'"{key}" {doubt}.', cure=cure, key=key))
     features = [plain_feature(key, contents) for key in sorted(contents.tallies)[:3]]
     some = [feature for feature in features if not isinstance(feature, str)]
@@ -58,7 +70,7 @@ def _not_examples(survey: Survey) -> Error:
         return Error(
             f"the records are tf.train.SequenceExamples, with the lists {listing(sorted(lists))}, "
             "which no layout can read.",
-            cure="Use tf.io.parse_sequence_example.",
+            cure="Use tf.io.parse_sequence_example, as in docs/annotations.md.",
         )
     if survey.payload == "empty":
         return Error("there is no sound record to learn from.")

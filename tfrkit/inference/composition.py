@@ -12,10 +12,11 @@ from tfrkit.errors import Error
 from tfrkit.inference import key_names
 from tfrkit.inference.contents import Contents
 from tfrkit.inference.tallies import PictureTally, Tally
-from tfrkit.layouts import Boxes, Encoded, Feature, Layout, Mask, Picture, Scalar, Values
+from tfrkit.layouts import Boxes, Encoded, Feature, Image, Layout, Mask, Picture, Scalar, Values
+from tfrkit.layouts.packing import RAW_DTYPES, packing_of_tensor, unpacked
 from tfrkit.records.example import is_text
 
-_ROOM, _LONGEST_PADDED, _MOST_CLASSES = 100, 10_000, 64
+_ROOM, _LONGEST_PADDED, _MOST_CLASSES, _LOOKED_AT = 100, 10_000, 64, 8
 
 
 def compose(contents: Contents, chosen: Mapping[str, Picture]) -> tuple[Layout, dict[str, str]]:
@@ -28,10 +29,11 @@ def compose(contents: Contents, chosen: Mapping[str, Picture]) -> tuple[Layout, 
         tally = contents.tallies[picture.key]
         always = tally.present >= contents.tallies[main.key].present and tally.counts.low
         if picture is main or always:
-            features.append(picture if picture is main else _as_mask(picture, main, contents))
+            mask = None if picture is main else _as_mask(picture, main, contents)
+            features.append(mask or _with_range(picture, contents))
         else:
             left_out[picture.key] = "some records lack it"
-    features += _boxes(contents.tallies)
+    features += _boxes(contents, main)
     taken = {key for feature in features for key in feature.stored} | set(left_out)
     sizes = {key for r in contents.readings.values() if r.sizes for key in r.sizes.keys}
     for key in sorted(contents.tallies.keys() - taken - sizes):
@@ -55,7 +57,7 @@ def _fitted(picture: Picture, tally: PictureTally) -> Picture:
     height, width, channels = picture.shape
     if height is None and tally.first_shape and not tally.mixed_sizes:
         height, width = tally.first_shape[:2]
-    if not picture.storage.is_file:
+    if not picture.storage.is_file or picture.format == "float_png":
         return replace(picture, shape=(height, width, channels))
     encodings, modes, bits, _ = map(set, zip(*tally.kinds or [("jpeg", "RGB", 8, 0)], strict=True))
     alpha = modes <= {"RGBA", "grey and alpha"} and encodings == {"png"}
@@ -65,53 +67,94 @@ def _fitted(picture: Picture, tally: PictureTally) -> Picture:
     return Encoded(picture.key, (height, width, channels), format=format, dtype=dtype)
 
 
-def _as_mask(picture: Picture, main: Picture, contents: Contents) -> Picture:
-    key, tally = picture.key, contents.pictures.get(picture.key, PictureTally())
-    modes = {kind[:2] for kind in tally.kinds}
-    flat = modes <= {("png", "grey"), ("png", "palette")} if modes else picture.shape[2] == 1
-    if not flat or picture.dtype.startswith("float") or picture.format == "jpeg":
+def _first_arrays(picture: Picture, contents: Contents) -> list[np.ndarray]:
+    """Of the first records: none, unless most can be read. One bad record decides nothing."""
+    records, arrays = [x for x in contents.first if picture.key in x][:_LOOKED_AT], []
+    for record in records:
+        with suppress(Error):
+            picture.check_keys(record)
+            picture.check_values(record)
+            arrays.append(picture.array(record))
+    return arrays if 2 * len(arrays) >= len(records) else []
+
+
+def _with_range(picture: Picture, contents: Contents) -> Picture:
+    """Wide integers that are no 8-bit pixels, such as a scan's, are delivered as they are."""
+    if not isinstance(picture, Image) or not picture.dtype.startswith("int"):
         return picture
-    mask = Mask(key, (*picture.shape[:2], 1), format=picture.format, dtype=picture.dtype)
-    if key_names.like_a_mask(key):
+    arrays = _first_arrays(picture, contents)
+    outside = [x for x in arrays if x.min() < 0 or x.max() > 255]
+    is_wide = outside and 2 * len(outside) >= len(arrays)
+    return replace(picture, value_range=(0, 255)) if is_wide else picture
+
+
+def _as_mask(picture: Picture, main: Picture, contents: Contents) -> Mask | None:
+    key, kinds = picture.key, contents.pictures.get(picture.key, PictureTally()).kinds
+    encoding, mode, *_ = kinds.most_common(1)[0][0] if kinds else ("", "")
+    if isinstance(picture, Mask) or encoding not in ("", "png") or picture.format == "float_png":
+        return None
+    mask = Mask(
+        key,
+        (*picture.shape[:2], 1) if kinds else picture.shape,
+        format="png" if kinds else picture.format,
+        dtype=picture.dtype,
+        channels_first=picture.channels_first,
+    )
+    is_flat = mode in ("grey", "palette") if kinds else picture.shape[2] == 1
+    is_named = key_names.like_a_mask(key)
+    if is_named and is_flat and not picture.dtype.startswith("float"):
         return mask
     # A "label" may as well be a sharper image, or a palette PNG a mere drawing.
-    if key_names.like_classes(key) or (
-        modes == {("png", "palette")} and not key_names.like_a_picture(key)
-    ):
-        with suppress(Error):
-            records = contents.first[:8]
-            numbers = [mask.array(record) for record in records]
-            same_size = numbers[0].shape[:2] == main.array(records[0]).shape[:2]
-            few = len({n for x in numbers for n in np.unique(x)}) <= _MOST_CLASSES
-            return mask if same_size and (few or ("png", "palette") in modes) else picture
-    return picture
+    is_drawing = mode == "palette" and not key_names.like_a_picture(key)
+    if not (is_named or is_drawing or key_names.like_classes(key)):
+        return None
+    numbers, images = _first_arrays(mask, contents), _first_arrays(main, contents)
+    if not numbers or any((x != x[..., :1]).any() for x in numbers):
+        return None
+    is_same_size = bool(images) and numbers[0].shape[:2] == images[0].shape[:2]
+    are_few = len({n for x in numbers for n in np.unique(x)}) <= _MOST_CLASSES
+    return mask if is_named or (is_same_size and (are_few or mode == "palette")) else None
 
 
 def _room(count: float) -> int:
     return max(math.ceil(count / _ROOM), 1) * _ROOM
 
 
-def _boxes(tallies: Mapping[str, Tally]) -> list[Feature]:
-    def in_fractions(key: str) -> bool:
-        tally = tallies.get(key)
-        if not tally or tally.mixed_types or tally.not_finite:
-            return False
-        is_in_range = tally.values.low > -0.5 and tally.values.high < 1.5
-        return tally.dtype in ("float32", None) and is_in_range
-
-    found: list[Feature] = []
-    for key in sorted(tallies):
-        corners = [key.replace("ymin", corner) for corner in Boxes.CORNERS]
-        most = tallies[key].counts.high
+def _boxes(contents: Contents, main: Picture) -> list[Feature]:
+    """Most of the corners decide their unit, so that one wild box changes nothing."""
+    tallies, found = contents.tallies, list[Feature]()
+    for key in sorted(key for key in tallies if key_names.like_a_corner(key) and "{}" not in key):
         name = f"{key}/boxes" if found or "boxes" in tallies else "boxes"
-        if "{}" in key or not in_fractions(key):
+        corners = next((names for names in key_names.CORNER_NAMES if names[0] in key), None)
+        keys = [key.replace(corners[0], corner) for corner in corners] if corners else [key]
+        if not all(x in tallies and tallies[x].dtype != "string" for x in keys):
             continue
-        if "ymin" in key and all(map(in_fractions, corners)):
-            found.append(Boxes(name, _room(most), key=key.replace("ymin", "{}")))
-        elif key_names.words(key)[-1:] == ["bbox"] and most % 4 == tallies[key].counts.low % 4 == 0:
+        dtype = tallies[key].dtype or "float32"
+        if any(tallies[x].dtype not in (dtype, None) for x in keys):
+            continue
+        votes = sum(tallies[x].like_pixels or 0 for x in keys)
+        in_pixels = votes > 0 or (dtype == "int64" and tallies[key].counts.high > 0)
+        most = max(tallies[x].counts.high for x in keys)
+        if corners and (not in_pixels or _size_source(main)):
+            options: Any = {"corners": corners, "dtype": dtype}
+            options["pixels_of"] = _size_source(main) if in_pixels else None
+            found.append(Boxes(name, _room(most), key=key.replace(corners[0], "{}"), **options))
+        elif key_names.words(key)[-1] == "bbox" and not in_pixels and _holds_rows(key, contents):
             # Only TFDS's word for it says in which order the corners come.
-            found.append(Boxes(name, _room(most / 4), key=key))
+            found.append(Boxes(name, _room(most / 4), key=key, dtype=dtype))
     return found
+
+
+def _size_source(image: Picture) -> Any:
+    """For `pixels_of`. None for tensors of mixed sizes."""
+    if image.storage.is_file:
+        return image.key
+    return None if None in image.shape else image.shape[:2]
+
+
+def _holds_rows(key: str, contents: Contents) -> bool:
+    counts = [len(record[key].values) for record in contents.first if key in record]
+    return 2 * sum(count % 4 == 0 for count in counts) >= len(counts)
 
 
 def plain_feature(key: str, contents: Contents) -> Feature | str:
@@ -126,6 +169,8 @@ def plain_feature(key: str, contents: Contents) -> Feature | str:
         return "its type differs from record to record"
     if reading := contents.readings.get(key):
         return f"it {reading.doubt}"
+    if packed := _packed(key, contents):
+        return packed
     if dtype == "string" and (tally.values.high > 4096 or not _is_text(tally)):
         return "its bytes are neither text nor one picture"
     is_label = contents.labels is not None and contents.labels.key == key
@@ -140,6 +185,24 @@ def plain_feature(key: str, contents: Contents) -> Feature | str:
     return Values(key, _room(counts.high), dtype, pad=fill)
 
 
+def _packed(key: str, contents: Contents) -> Feature | None:
+    """Numbers in bytes, where a serialized tensor or TFDS's features.json gives their type."""
+    tally = contents.tallies[key]
+    is_regular = tally.present == contents.count and tally.counts.ends == [1, 1]
+    if tally.dtype != "string" or not is_regular or tally.values.low != tally.values.high:
+        return None
+    data, array = contents.first[0][key].values[0], contents.sidecars.arrays.get(key)
+    is_declared = array and array.storage == "bytes" and array.dtype in RAW_DTYPES
+    if not (packing := array.dtype if array and is_declared else packing_of_tensor(data)):
+        return None
+    count, dtype = len(unpacked(data, packing)), "float32" if "float" in packing else "int64"
+    return (
+        Scalar(key, dtype, packed=packing)
+        if count == 1
+        else Values(key, count, dtype, packed=packing)
+    )
+
+
 def _is_text(tally: Tally) -> bool:
     """Short bytes pass too: a file name need not be UTF-8."""
     return tally.values.high < 48 or all(
@@ -147,9 +210,16 @@ def _is_text(tally: Tally) -> bool:
     )
 
 
+def _is_band(mask: Mask) -> bool:
+    """Classes in floats, or land cover, which go by their own keys like the bands beside them."""
+    return mask.dtype.startswith("float") or bool(
+        set(key_names.words(mask.key)) & key_names.LAND_COVER
+    )
+
+
 def _renamed(features: list[Feature], contents: Contents) -> list[Feature]:
     """The usual names, for features that leave no doubt and where no key has the name already."""
-    masks = [f for f in features if isinstance(f, Mask)]
+    masks = [f for f in features if isinstance(f, Mask) and not _is_band(f)]
     images = [f for f in features if isinstance(f, Picture) and f not in masks]
     lists = [f for f in features if isinstance(f, Values) and key_names.of_objects(f.key)]
     lists = lists if any(isinstance(f, Boxes) for f in features) else []

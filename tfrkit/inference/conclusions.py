@@ -1,8 +1,8 @@
 """The problems that only the totals show."""
 
 from tfrkit.inference.contents import Contents
-from tfrkit.inference.problems import Place, Problem
 from tfrkit.inference.tallies import kind_name
+from tfrkit.records.problems import Place, Problem
 
 _ODD_CURES = {
     "gif": "Its first frame is read; TensorFlow cannot make a grey picture of it.",
@@ -33,7 +33,7 @@ def draw_conclusions(contents: Contents) -> None:
     resized = [picture.key for picture in known.pictures if picture.resize] if known else []
     for key, pictures in contents.pictures.items():
         reading = contents.readings[key]
-        for kind, count in pictures.kinds.most_common()[1:]:
+        for kind, count in pictures.kinds.most_common()[1:] if reading.options else ():
             usual = kind_name(pictures.kinds.most_common(1)[0][0])
             cause = f'"{key}" is of the kind {kind_name(kind)}, where most are {usual}.'
             cure = _ODD_CURES.get(kind[0], _ODD_CURES[""])
@@ -49,6 +49,10 @@ def draw_conclusions(contents: Contents) -> None:
             )
         if reading.certain and reading.doubt:
             warn(("doubt", key), f'"{key}" {reading.doubt}.', "`tfrkit show` draws it.")
+    if contents.names:
+        problems.update(contents.names.clashes)
+    if contents.splits:
+        contents.splits.conclude(problems)
     if (labels := contents.labels) and (buffer := labels.mixing_buffer):
         warn(
             ("sorted", labels.key),

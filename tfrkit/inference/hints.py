@@ -10,10 +10,10 @@ from tfrkit.errors import Error, listing, suggestion
 from tfrkit.inference.contents import Contents
 from tfrkit.inference.recognition import Reading
 from tfrkit.layouts import Picture, Raw
-from tfrkit.layouts.formats import RAW_DTYPES
+from tfrkit.layouts.packing import RAW_DTYPES
 from tfrkit.layouts.text_form import SHAPE_HINT
 
-_FORMATS = {"raw": "raw", "float_list": "list", "int64_list": "list"}
+_FORMATS = {"raw": "raw", "base64": "base64", "float_list": "list", "int64_list": "list"}
 
 
 def as_hint(pictures: Mapping[str, Picture]) -> str:
@@ -53,6 +53,8 @@ def _picture(key: str, text: str, contents: Contents) -> Picture:
     stored = reading.options[0].stored[key] if reading.options else tally.dtype
     listed = stored != "string"
     options: dict[str, Any] = {"format": "list", "dtype": stored} if listed else {}
+    if reading.encoding == "base64":
+        options["format"] = "base64"
     shape: list[Any] = ["H", "W", None]
     for word in map(str.strip, text.split(":")):
         if match := SHAPE_HINT.fullmatch(word):
@@ -72,7 +74,8 @@ def _picture(key: str, text: str, contents: Contents) -> Picture:
         if not reading.sizes or not record:
             cause = f'no key gives the size of "{key}".'
             raise Error(cause, cure="Give it in numbers, as in 28x28x1.")
-        shape[:2], size = reading.sizes[:2], list(reading.sizes.read(record)[:2])
+        order = -1 if str(size[0]).upper() == "W" else 1  # "WxH" is for keys that were swapped.
+        shape[:2], size = reading.sizes[:2][::order], list(reading.sizes.read(record)[:2])
         options.setdefault("channels_first", reading.sizes.channels_first)
     picture = Raw(key, (shape[0], shape[1], 1 if shape[2] is None else shape[2]), **options)
     if shape[2] is None and record:  # As many as the length allows.

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
-from tfrkit.layouts.formats import RAW_DTYPES, source_of
-from tfrkit.records.example import Record
+from tfrkit.errors import Error
+from tfrkit.layouts.packing import RAW_DTYPES, packing_of_tensor, unpacked
+from tfrkit.layouts.sides import source_of, value_in
+from tfrkit.records.example import Record, is_text
 
 _HEIGHT = {"height", "rows", "nrows", "h"}
 _WIDTH = {"width", "cols", "ncols", "columns", "w"}
@@ -15,8 +18,16 @@ _COUNTING = {"n", "num", "nb"}
 _PICTURE = {"image", "images", "img", "pixels", "picture", "photo", "frame", "patch", "raw"}
 _PICTURE |= {"encoded", "rgb", "jpeg", "jpg", "png"}
 _MASK = {"mask", "masks", "segmentation", "seg", "annotation", "anno", "segmap", "trimap"}
+LAND_COVER = {"landcover", "lulc"}
+_MASK |= LAND_COVER
 _CLASS = {"label", "labels", "class", "category", "target", "y", "gt"}
 _OBJECT = {"object", "objects", "bbox", "box", "boxes", "bboxes", "faces"}
+CORNER_NAMES = (
+    ("ymin", "xmin", "ymax", "xmax"),
+    ("y_min", "x_min", "y_max", "x_max"),
+    ("yMin", "xMin", "yMax", "xMax"),
+    ("y1", "x1", "y2", "x2"),
+)
 _BOOKKEEPING = {"format", "colorspace", "dtype", "encoding"}
 
 
@@ -44,6 +55,35 @@ def like_classes(key: str) -> bool:
 
 def of_objects(key: str) -> bool:
     return bool(set(words(key)) & _OBJECT)
+
+
+def like_a_corner(key: str) -> bool:
+    """One of four lists of corners, or one list of whole boxes."""
+    is_whole = bool(set(words(key)[-1:]) & {"bbox", "bboxes", "box", "boxes"})
+    return (
+        is_whole
+        or any(name in key for names in CORNER_NAMES[:3] for name in names)
+        or (of_objects(key) and key.endswith(CORNER_NAMES[3]))
+    )
+
+
+def is_a_name(value: bytes) -> bool:
+    """Text in some encoding, not packed numbers."""
+    return is_text(value) or (
+        is_text(value.decode(errors="ignore").encode())
+        and 2 * sum(c < 128 for c in value) > len(value)
+    )
+
+
+def names_key(record: Record, label: str) -> str | None:
+    """The key that holds the name of the label's class."""
+    keys = [
+        key
+        for key, (dtype, values) in record.items()
+        if dtype == "string" and len(values) == 1 and key != label and not of_objects(key)
+        if like_classes(key) and words(key)[-1] in ("text", "name", "label", "class")
+    ]
+    return next(iter(_nearest(label, sorted(keys))), None)
 
 
 def is_bookkeeping(key: str) -> bool:
@@ -92,8 +132,11 @@ class Sizes(NamedTuple):
 
 
 def _number(side: str | None, record: Record) -> int:
-    key, place = source_of(side or "")
+    key, place, packing = source_of(side or "")
     dtype, values = record.get(key, (None, ()))
+    if side and packing and dtype == "string":
+        with suppress(Error):
+            return value_in(side, record)
     return values[place or 0] if side and dtype == "int64" and len(values) > (place or 0) else 0
 
 
@@ -112,9 +155,17 @@ def _sizes(record: Record) -> Iterator[Sizes]:
     numbers = {k: v for k, (dtype, v) in record.items() if dtype == "int64" and not of_objects(k)}
     numbers = {key: values for key, values in numbers.items() if source_of(key)[1] is None}
 
+    packings = {key: packing for key in record if (packing := _packed_size(key, record))}
+    numbers |= {key: unpacked(record[key].values[0], x).tolist() for key, x in packings.items()}
+
+    def side(key: str, place: int | None = None) -> str:
+        if key in packings:
+            return f"{key}[{place or 0}]:{packings[key]}"
+        return key if place is None else f"{key}[{place}]"
+
     def by_stem(names: set[str]) -> dict[frozenset[str], str]:
         keys = [key for key in numbers if len(numbers[key]) == 1 and set(words(key)) & names]
-        return {frozenset(words(key)) - names - _COUNTING: key for key in keys}
+        return {frozenset(words(key)) - names - _COUNTING: side(key) for key in keys}
 
     widths, depths = by_stem(_WIDTH), by_stem(_DEPTH)
     for stem, height in by_stem(_HEIGHT).items():
@@ -122,13 +173,32 @@ def _sizes(record: Record) -> Iterator[Sizes]:
             yield Sizes(height, widths[stem], depths.get(stem) or depths.get(frozenset()))
     for key, values in numbers.items():
         if set(words(key)[-1:]) & _SHAPE and 1 <= len(values) <= 3:
-            places = [f"{key}[{place}]" for place in range(3)]
+            places = [side(key, place) for place in range(3)]
             if len(values) == 1:
-                yield Sizes(key, key)
+                yield Sizes(side(key), side(key))
             elif len(values) == 3 and channels_come_first(values):
                 yield Sizes(places[1], places[2], places[0], True)
             else:
                 yield Sizes(places[0], places[1], places[2] if len(values) == 3 else None)
+
+
+def _packed_size(key: str, record: Record) -> str | None:
+    """The packing, where bytes that are named like a size hold one to three small numbers."""
+    dtype, values = record[key]
+    if dtype != "string" or len(values) != 1 or len(data := values[0]) > 64 or is_text(data):
+        return None
+    if not set(words(key)[-1:]) & (_SHAPE | _HEIGHT | _WIDTH | _DEPTH) or of_objects(key):
+        return None
+    for packing in filter(None, (packing_of_tensor(data), "int64", "int32", "uint16")):
+        with suppress(Error):
+            numbers = unpacked(data, packing)
+            if (
+                "int" in packing
+                and len(numbers) <= 3
+                and 0 < numbers.min() <= numbers.max() < 2**16
+            ):
+                return packing
+    return None
 
 
 def channels_come_first(shape: Sequence[int]) -> bool:

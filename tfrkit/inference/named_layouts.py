@@ -32,7 +32,7 @@ def settle_readings(
     layout = layout or _resized_domain(records, readings)
     settled = dict(readings)
     for picture in layout.pictures if layout else ():
-        if picture.storage.is_file or not _holds(Layout([picture]), records):
+        if picture.storage.is_file or not holds(Layout([picture]), records):
             continue
         reading = readings.get(picture.key) or Reading(picture.key, picture.format)
         doubt = ""
@@ -55,7 +55,7 @@ def _resized_domain(records: Sequence[Record], readings: dict[str, Reading]) -> 
     return layout if _fits(with_note, records, readings) else None
 
 
-def _holds(layout: Layout, records: Sequence[Record]) -> bool:
+def holds(layout: Layout, records: Sequence[Record]) -> bool:
     """For most of them, so that one bad record does not hide the layout."""
     fitting = 0
     for record in records:
@@ -73,7 +73,7 @@ def _fits(layout: Layout, records: Sequence[Record], readings: dict[str, Reading
         reading = readings.get(picture.key)
         if picture.format == "raw" and reading and reading.encoding != "raw":
             return False
-    if not _holds(layout, records):
+    if not holds(layout, records):
         return False
     return layout.name != "triplets" or not like_colours(
         Guess(64, 64, 3, "uint8"), _values(records, 64 * 64 * 3)

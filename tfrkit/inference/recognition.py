@@ -9,15 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit.errors import Error
+from tfrkit.errors import Error, times
 from tfrkit.inference import key_names, shape_guesses
 from tfrkit.inference.key_names import Sizes
 from tfrkit.inference.shape_guesses import Guess
 from tfrkit.layouts import Encoded, Mask, Picture, Raw, image_files
-from tfrkit.layouts.formats import RAW_DTYPES
+from tfrkit.layouts.formats import decoded_base64
+from tfrkit.layouts.packing import RAW_DTYPES
 from tfrkit.records.example import Record, is_text
 from tfrkit.records.tensor_proto import parse_tensor
 
+_REWRITE = "Write the file again, with one JPEG or PNG to a key, or raw pixels and their size."
+_RECIPES = "docs/annotations.md"
 _LOOKED_AT, _FEWEST = 6, 64
 _LISTS = {"float32": "float_list", "int64": "int64_list"}
 _BASE64 = re.compile(rb"[\w+/\n-]{64,}=*\n?")
@@ -37,9 +40,17 @@ class Reading:
     """Why the file does not tell, or what a certain reading may still have wrong."""
     weak: bool = False
     """Nothing but its length says that this is an image at all."""
+    is_list: bool = False
+    """Several image files in a record: frames, or a mask for each object."""
+    better: Picture | None = None
+    """A reading that looks smoother than the one that the file states."""
+    tensor: tuple[int, ...] | None = None
+    """The first shape of a serialized tensor."""
+    cure: str = _REWRITE
+    """Where there are no options."""
 
 
-def recognise(key: str, records: Sequence[Record]) -> Reading | None:
+def recognise(key: str, records: Sequence[Record], in_lists: bool = False) -> Reading | None:
     """From the first records that have the key. None if it is not an image."""
     records = [record for record in records if key in record and len(record[key].values)]
     if not records or not key_names.can_be_read(key):
@@ -49,10 +60,11 @@ def recognise(key: str, records: Sequence[Record]) -> Reading | None:
     if dtype != "string":
         return None if key_names.of_objects(key) else _pixels(key, records, str(dtype))
     single = [record for record in records if len(record[key].values) == 1]
-    if 2 * len(single) <= len(records) or key_names.of_objects(key):
-        encoding = _encoding([record[key].values[0] for record in records])
-        doubt = "holds a list of pictures in each record, and a layout takes one for a key"
-        return Reading(key, encoding, doubt=doubt) if encoding else None
+    if 2 * len(single) <= len(records) or key_names.of_objects(key) or in_lists:
+        encoding = _encoding([value for record in records for value in record[key].values[:4]])
+        doubt = "holds a list of images in each record, and a layout takes one for a key"
+        cure = f"{_RECIPES} has a pipeline for them."
+        return Reading(key, encoding, doubt=doubt, is_list=True, cure=cure) if encoding else None
     records = single
     values = [record[key].values[0] for record in records if record[key].values[0]]
     if not values:
@@ -65,15 +77,37 @@ def recognise(key: str, records: Sequence[Record]) -> Reading | None:
         if all(value.startswith(start) for value in values):
             doubt = f"is in the {name} format, which TensorFlow cannot decode"
             return Reading(key, name, doubt=doubt)
+    if all(map(_BASE64.fullmatch, values)) and (reading := _base64(key, records)):
+        return reading
     is_base64 = all(map(_BASE64.fullmatch, values)) and len(set(values[0])) > 32
     if is_base64 and key_names.like_a_picture(key):
-        return Reading(key, "base64", doubt="is base64 text, for tf.io.decode_base64")
+        return Reading(key, "base64", doubt="is base64 text", cure="Use tf.io.decode_base64.")
     tensors = [x for x in map(parse_tensor, values) if x is not None]
     if 2 * len(tensors) >= len(values):
         return _tensor(key, tensors[0])
     if all(map(is_text, values)) and (not key_names.like_a_picture(key) or len(values[0]) < 48):
         return None
+    if key_names.like_classes(key) and all(map(_is_one_hot, values)):
+        return None
     return _pixels(key, records, None)
+
+
+def _is_one_hot(data: bytes) -> bool:
+    ones = [np.ones(1, dtype).tobytes().strip(b"\0") for dtype in ("uint8", "float32", "float64")]
+    return data.strip(b"\0") in ones
+
+
+def _base64(key: str, records: Sequence[Record]) -> Reading | None:
+    """Raw pixels as text, where size keys tell. Three channels would otherwise pass for four."""
+    try:
+        decoded = [decoded_base64(key, record) for record in records]
+    except Error:
+        return None
+    reading = _pixels(key, decoded, None)
+    if not reading or not reading.sizes or _encoding([decoded[0][key].values[0]]):
+        return None
+    options = [replace(option, format="base64") for option in reading.options]
+    return replace(reading, encoding="base64", options=options, better=None)
 
 
 def _encoding(values: Sequence[bytes]) -> str | None:
@@ -88,6 +122,10 @@ def _encoding(values: Sequence[bytes]) -> str | None:
 
 
 def _tensor(key: str, tensor: np.ndarray) -> Reading | None:
+    if tensor.ndim > 3:
+        doubt = f"is a {tensor.dtype} tensor of {times(tensor.shape)}: a volume or a video"
+        cure = f"Use tf.io.parse_tensor(value, tf.{tensor.dtype}), as in {_RECIPES}."
+        return Reading(key, "tensor", doubt=doubt, tensor=tensor.shape, cure=cure)
     flat = tensor.ndim == 2 and (min(tensor.shape) > 4 or key_names.like_a_picture(key))
     if not (flat or tensor.ndim == 3) or key_names.of_objects(key):
         return None
@@ -96,7 +134,7 @@ def _tensor(key: str, tensor: np.ndarray) -> Reading | None:
     dtype = tensor.dtype.name
     kind: Any = Mask if dtype == "bool" else Raw
     picture = kind(key, (None, None, channels), format="tensor", dtype=dtype, channels_first=first)
-    return Reading(key, "tensor", [picture], True)
+    return Reading(key, "tensor", [picture], True, tensor=tensor.shape)
 
 
 def _pixels(key: str, records: Sequence[Record], listed: str | None) -> Reading | None:
@@ -124,7 +162,10 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> Reading 
         stated = [(sizes.read(record), record) for record in records]
         each = [length(r) / (h * w) if min(h, w) > 0 else 0 for (h, w, _), r in stated]
         usual, count = Counter(each).most_common(1)[0]
-        if usual >= 1 and usual == int(usual) and 2 * count >= len(records):
+        has_mixed_channels = named and len(set(each)) > 1 and set(each) <= {1, 2, 3, 4}
+        if has_mixed_channels and 2 * count <= len(records) and 3 in each:
+            usual = 3
+        if usual >= 1 and usual == int(usual) and (2 * count >= len(records) or has_mixed_channels):
             size, _ = stated[each.index(usual)]
             alike = [r for (s, r), n in zip(stated, each, strict=True) if (s, n) == (size, usual)]
             samples = list(map(content, alike[:_LOOKED_AT]))
@@ -132,7 +173,8 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> Reading 
             found, doubt = _fitting(samples, size, per_pixel, dtype, sizes.channels_first)
             if found:
                 options: list[Picture] = [picture(guess, sizes) for guess in found]
-                return Reading(key, encoding, options, len(found) == 1, sizes, doubt)
+                reading = Reading(key, encoding, options, len(found) == 1, sizes, doubt)
+                return _with_swapped_sides(reading, found[0], samples)
 
     if short:
         return None
@@ -146,12 +188,33 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> Reading 
     if not named and listed:  # Embeddings and tokens are lists too.
         values = np.frombuffer(b"".join(samples), listed)
         square = any(g.height == g.width and g.channels in (1, 3) for g in found)
-        if not square or (listed == "int64" and not 0 <= values.min() <= values.max() <= 255):
+        is_smooth = bool(found) and 0 < shape_guesses.roughness(found[0], samples) < 0.3
+        is_band = is_smooth and listed == "float32" and usual >= 1024
+        if not (square or is_band) or (
+            listed == "int64" and not 0 <= values.min() <= values.max() <= 255
+        ):
             return None
     if not found and not named:
         return None
     doubt = f"holds {usual:,} {unit}, and the file does not give their shape"
     return Reading(key, encoding, [picture(g, g) for g in found], doubt=doubt, weak=not named)
+
+
+def _with_swapped_sides(reading: Reading, guess: Guess, samples: Sequence[bytes]) -> Reading:
+    """With the wrong width, each row starts in the wrong place, which gives stripes."""
+    if not reading.certain or reading.doubt or min(guess[:2]) < 8 or guess.height == guess.width:
+        return reading
+    swapped = guess._replace(height=guess.width, width=guess.height)
+    stated = shape_guesses.roughness(guess, samples)
+    if stated < 0.15 or shape_guesses.roughness(swapped, samples) > 0.6 * stated:
+        return reading
+    picture, dtype = reading.options[0], "" if guess.dtype == "uint8" else f":{guess.dtype}"
+    height, width, channels = picture.shape
+    doubt = (
+        f"is read as the stated {times(guess[:3])}, but looks smoother as {times(swapped[:3])}. If "
+        f"its height and width were swapped, pass the layout WxHx{channels}{dtype}"
+    )
+    return replace(reading, doubt=doubt, better=replace(picture, shape=(width, height, channels)))
 
 
 def _fitting(

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from tfrkit.errors import Error, counted
 from tfrkit.inference.conclusions import draw_conclusions
 from tfrkit.inference.contents import Contents
-from tfrkit.inference.problems import MOST_LISTED, Place, Problems
+from tfrkit.inference.sidecars import read_sidecars
 from tfrkit.records import framing
 from tfrkit.records.compression import REWRITE_MEMBERS, Members
-from tfrkit.records.example import describe, parse_any
+from tfrkit.records.example import Record, describe, parse_any
 from tfrkit.records.limits import PastLimit
+from tfrkit.records.problems import MOST_LISTED, Place, Problems
 from tfrkit.records.salvage import Damage, walk
 from tfrkit.records.shards import Origin, Shard, empty_file, stamp_of
 
@@ -45,10 +46,14 @@ class Survey:
         self._others = Problems()
         self.description = ""
         """What the first payload is that has no features."""
+        names = [path.name if isinstance(path, Shard) else path for path in paths]
+        contents.sidecars = read_sidecars(names, self.problems)
         for file, path in zip(self.files, paths, strict=True):
             self._read(file, path.origin if isinstance(path, Shard) else None)
         contents.flush()
         self._add_strays()
+        if most is None:
+            self._check_lengths()
         draw_conclusions(contents)
 
     @property
@@ -68,6 +73,28 @@ class Survey:
         if kinds["other"] > kinds["Example"] + kinds["SequenceExample"]:
             return "other"
         return "SequenceExample" if kinds["SequenceExample"] else "Example"
+
+    def again(self) -> Iterator[tuple[Place, Record]]:
+        """The same records once more. Damage has been reported, and is not again."""
+        reported, self.problems = self.problems, Problems()
+        try:
+            for file in self.files:
+                for place, payload in self._sound_records(file):
+                    if features := parse_any(payload)[0]:
+                        yield place, features
+        finally:
+            self.problems = reported
+
+    def _check_lengths(self) -> None:
+        """A shard that was cut between two records has no other sign of it."""
+        damaged = {problem.places[0].file for problem in self.problems.of_kind("damage")}
+        for file in self.files:
+            wanted = self.contents.sidecars.shard_lengths.get(os.path.basename(file.path))
+            if wanted not in (None, file.records) and file.path not in damaged:
+                cause = f"holds {file.records:,} of the {wanted:,} records in dataset_info.json."
+                self.problems.add(
+                    ("length", file.path), "error", Place(file.path), cause, "Copy it again."
+                )
 
     def _read(self, file: File, origin: Origin | None) -> None:
         stamp = stamp_of(file.path)

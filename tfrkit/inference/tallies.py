@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from tfrkit.inference.problems import Place
+from tfrkit.layouts.annotations import PIXELS_ABOVE
+from tfrkit.records.problems import Place
 
 _MOST_CLASSES = 50_000
 
@@ -50,6 +51,8 @@ class Tally:
     """Of the numbers, or of the lengths of the byte strings."""
     first: Sequence[Any] = ()
     absent_from: list[Place] = field(default_factory=list)
+    like_pixels: int | None = None
+    """Of a box's corners: how many more of them are in pixels than are fractions."""
 
     def add(self, dtype: str | None, values: Sequence[Any]) -> bool:
         """False if the type is not the one that the key had before."""
@@ -70,6 +73,8 @@ class Tally:
                 self.not_finite, numbers = True, list(filter(math.isfinite, numbers))
             for end in (min(numbers), max(numbers)) if numbers else ():
                 self.values.add(end)
+        if self.like_pixels is not None and dtype != "string":
+            self.like_pixels += sum(1 if x > PIXELS_ABOVE else -1 for x in values if x > 0)
         if count and not self.first:
             self.first = [x[:80] if isinstance(x, bytes) else x for x in values[:4]]
         return True
@@ -82,6 +87,8 @@ class PictureTally:
     widths: Range = field(default_factory=Range)
     kinds: Counter[Kind] = field(default_factory=Counter)
     places: dict[Kind, list[Place]] = field(default_factory=dict)
+    channels: list[int] = field(default_factory=list)
+    """Of raw images that have other channels than most."""
 
     def add(self, height: int, width: int, channels: int) -> None:
         self.first_shape = self.first_shape or (height, width, channels)
@@ -96,8 +103,9 @@ class PictureTally:
 class Labels:
     """How many of each class there are, and how they follow each other."""
 
-    def __init__(self, key: str) -> None:
-        self.key = key
+    def __init__(self, key: str, packing: str | None = None) -> None:
+        self.key, self.packing = key, packing
+        self.has_lists = False
         self.counts: Counter[Any] = Counter()
         self.are_classes = True
         self._last: Any = None
@@ -119,7 +127,7 @@ class Labels:
     def mixing_buffer(self) -> int:
         """A shuffle buffer that holds a run of every class; 0 if they are mixed already."""
         total = self.counts.total()
-        if len(self.counts) < 2:
+        if len(self.counts) < 2 or self.has_lists:
             return 0
         # In a random order, so many records would differ in class from the one before.
         changes = total - sum(count**2 for count in self.counts.values()) / total

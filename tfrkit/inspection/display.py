@@ -1,7 +1,8 @@
 """A report for a terminal, and for a notebook. Whatever came from a file stays text in both."""
 
+import html
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -10,6 +11,7 @@ from PIL import Image
 from tfrkit._util.markup import escaped, png_url
 from tfrkit.errors import Error, printable
 from tfrkit.inference.candidates import Inference
+from tfrkit.inspection.evidence import Strip
 from tfrkit.inspection.sections import Section
 from tfrkit.layouts import Layout, Mask, Picture, image_files
 from tfrkit.layouts.image_files import as_colours
@@ -59,6 +61,14 @@ def thumbnails(inference: Inference, records: Sequence[Record]) -> list[list[str
     return [[escaped(name), " ".join(_tags(picture, records))] for name, picture in rows]
 
 
+def strips(rows: Iterable[Strip], large: bool = False) -> list[list[str]]:
+    side = 2 * _SIDE if large else _SIDE
+    return [
+        ["<br>".join(map(escaped, name)), " ".join(_tag(x, name[0], side) for x in images)]
+        for name, images in rows
+    ]
+
+
 def named_pictures(inference: Inference) -> Iterator[tuple[str, Picture]]:
     """The layout's images, or else one of each guess."""
     layout: Layout | None = inference.layout
@@ -76,9 +86,13 @@ def _tags(picture: Picture, records: Sequence[Record]) -> Iterator[str]:
         with suppress(Error):
             pixels = picture.array(record)
             pixels = pixels.astype(np.int32) if isinstance(picture, Mask) else pixels
-            small = Image.fromarray(as_colours(pixels))
-            small.thumbnail((_SIDE, _SIDE))
-            url = png_url(image_files.encode(np.asarray(small), "png"))
-            style = f"width:{_SIDE}px;height:{_SIDE}px;object-fit:contain;image-rendering:pixelated"
-            tag = f'<img src="{url}" style="{style}" alt="record {number}">'
+            tag = _tag(as_colours(pixels), f"record {number}", _SIDE)
         yield tag
+
+
+def _tag(colours: np.ndarray, name: str, side: int) -> str:
+    small = Image.fromarray(colours)
+    small.thumbnail((side, side))
+    url = png_url(image_files.encode(np.asarray(small), "png"))
+    style = f"width:{side}px;height:{side}px;object-fit:contain;image-rendering:pixelated"
+    return f'<img src="{url}" style="{style}" alt="{html.escape(name)}">'

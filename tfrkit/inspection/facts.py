@@ -1,22 +1,24 @@
 """A survey as plain dicts and lists: what `--json` prints, and what the text and table show."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 from tfrkit.inference.candidates import Inference
 from tfrkit.inference.contents import TYPE_NAMES, Contents
-from tfrkit.inference.problems import Problem
 from tfrkit.inference.survey import Survey
-from tfrkit.inference.tallies import Labels, kind_name
+from tfrkit.inference.tallies import kind_name
+from tfrkit.inspection.annotation_pass import AnnotationCounts
 from tfrkit.layouts import text_form
 from tfrkit.records.example import is_text
+from tfrkit.records.problems import Problem
 
 VERSION = 1
 Facts = dict[str, Any]
 
 
-def facts_of(survey: Survey, inference: Inference) -> Facts:
+def facts_of(survey: Survey, inference: Inference, annotations: AnnotationCounts | None) -> Facts:
     contents = survey.contents
     return {
         "format_version": VERSION,
@@ -24,7 +26,9 @@ def facts_of(survey: Survey, inference: Inference) -> Facts:
         "payload": survey.payload,
         "files": list(map(asdict, survey.files)),
         "features": {key: _feature(key, contents) for key in sorted(contents.tallies)},
-        "labels": _labels(contents.labels),
+        "labels": _labels(contents),
+        "splits": _splits(survey),
+        "annotations": annotations and _annotations(annotations, contents),
         "layout": inference.layout and text_form.to_text(inference.layout),
         "left_out": inference.left_out,
         "candidates": list(inference.candidates),
@@ -55,8 +59,12 @@ def _image(key: str, contents: Contents) -> Facts:
     for (encoding, *_), count in tally.kinds.items():
         encodings[encoding] += count
     # Size keys tell the sides even where the dtype is open, but perhaps not the channels.
-    has_shape = reading.certain or (reading.sizes and len({x.shape for x in reading.options}) == 1)
-    sides = reading.certain or reading.sizes
+    has_shape = (
+        reading.certain
+        or reading.is_list
+        or (reading.sizes and len({x.shape for x in reading.options}) == 1)
+    )
+    sides = reading.certain or reading.is_list or reading.sizes
     stated = reading.certain and not tally.kinds
     return {
         "encoding": max(encodings, key=encodings.__getitem__, default=reading.encoding),
@@ -65,23 +73,66 @@ def _image(key: str, contents: Contents) -> Facts:
         "widths": tally.widths.ends if sides else None,
         "dtype": reading.options[0].dtype if stated and tally.first_shape else None,
         "kinds": {kind_name(kind): count for kind, count in tally.kinds.most_common()},
+        "list": reading.is_list,
+        "tensor_shape": list(reading.tensor) if reading.tensor else None,
     }
 
 
-def _labels(labels: Labels | None) -> Facts | None:
+def _labels(contents: Contents) -> Facts | None:
+    labels = contents.labels
     if not labels or not labels.counts:
         return None
-
-    def name(value: Any) -> str:
-        is_text = isinstance(value, bytes)
-        return value.decode(errors="backslashreplace") if is_text else str(int(value))
-
-    order = sorted(labels.counts, key=lambda value: (isinstance(value, bytes), value))
     return {
         "key": labels.key,
-        "counts": {name(value): labels.counts[value] for value in order},
+        "counts": _counts(labels.counts),
         "sorted": bool(labels.mixing_buffer),
         "mixing_buffer": labels.mixing_buffer or None,
+        "names": _names(labels.key, contents),
+    }
+
+
+def _counts(counts: Counter[Any]) -> dict[str, int]:
+    def name(value: Any) -> str:
+        if isinstance(value, bytes):
+            return value.decode(errors="backslashreplace")
+        return str(int(value)) if float(value).is_integer() else str(value)
+
+    order = sorted(counts, key=lambda value: (isinstance(value, bytes), value))
+    return {name(value): counts[value] for value in order}
+
+
+def _names(key: str, contents: Contents) -> dict[str, str]:
+    names = contents.class_names.get(key, ())
+    return {str(number): name for number, name in enumerate(names) if name}
+
+
+def _splits(survey: Survey) -> Facts:
+    splits, labels = survey.contents.splits, survey.contents.labels
+    if not splits:
+        return {}
+    records = {file.path: file.records for file in survey.files}
+    return {
+        name: {
+            "files": list(files),
+            "records": sum(records[file] for file in files),
+            "counts": _counts(splits.labels[name]) if labels and labels.are_classes else {},
+        }
+        for name, files in splits.files.items()
+    }
+
+
+def _annotations(annotations: AnnotationCounts, contents: Contents) -> Facts:
+    def by_key(classes: Mapping[str, Counter[Any]]) -> Facts:
+        return {
+            key: {"counts": _counts(counts), "names": _names(key, contents)}
+            for key, counts in classes.items()
+            if counts
+        }
+
+    return {
+        "boxes": annotations.boxes,
+        "box_classes": by_key(annotations.box_classes),
+        "mask_classes": by_key(annotations.mask_classes),
     }
 
 

@@ -34,7 +34,12 @@ def class_numbers(png):
 
 def program(files: Sequence[File], layout: Layout, batch_size: int) -> str:
     has_lists = [f for f in layout.outputs if None in f.lengths.values()]
-    batch_first = not has_lists and not any(picture.one_at_a_time for picture in layout.pictures)
+    is_packed = any(getattr(feature, "packed", None) for feature in layout.outputs)
+    batch_first = (
+        not has_lists
+        and not is_packed
+        and not any(picture.one_at_a_time for picture in layout.pictures)
+    )
     decode = _decode_function(layout, batch_first)
     found, reading = _files(files)
     imports = "import glob\n" if found.startswith("sorted") else ""

@@ -7,20 +7,23 @@ from tfrkit._util.progress import progress_bar
 from tfrkit.errors import Error, located, whole_number
 from tfrkit.inference.candidates import Inference, infer
 from tfrkit.inference.contents import Contents
-from tfrkit.inference.problems import Place
+from tfrkit.inference.split_tallies import SplitTallies
 from tfrkit.inference.survey import Survey
-from tfrkit.inspection import display, sections
+from tfrkit.inspection import display, evidence, sections
+from tfrkit.inspection.annotation_pass import AnnotationCounts, check_annotations
 from tfrkit.inspection.facts import facts_of
 from tfrkit.inspection.generated_code import program
 from tfrkit.layouts import Layout
 from tfrkit.layouts.text_form import layout_or_hint
 from tfrkit.records.paths import Source, find_files
+from tfrkit.records.problems import Place
+from tfrkit.records.splits import splits_among, with_split_folders
 
 
 def inspect(
     source: Source, layout: Layout | str | None = None, *, progress: bool | None = None
 ) -> "Report":
-    """Read TFRecord files through: describe them, and check every checksum and every image.
+    """Read TFRecord files through: describe them, and check every checksum, image, box and mask.
 
     Damage does not raise an error: it is in the report's `problems`. Needs no TensorFlow.
 
@@ -31,36 +34,45 @@ def inspect(
     """
     given, hint = layout_or_hint(layout)
     gaps: list[Error] = []
-    paths = find_files(source, gaps)
+    paths = find_files(with_split_folders(source), gaps)
     contents = Contents(decode=True, layout=given)
+    contents.splits = SplitTallies(splits) if (splits := splits_among(paths)) else None
     for gap in gaps:
         contents.problems.add_error(("gap", gap.path), Place(str(gap.path)), gap)
     size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
     options = {"unit_scale": True, "total": size, "delay": 0.5}
     with progress_bar(None, show=progress, label="Inspect", unit="B", **options) as bar:
         survey = Survey(paths, contents, advance=bar.update)
-    with located(paths[0]):
-        return Report(survey, Inference(given) if given else infer(survey, hint))
+        with located(paths[0]):
+            inference = Inference(given) if given else infer(survey, hint)
+        bar.reset()
+        annotations = check_annotations(survey, inference.layout)
+    contents.problems.join_alike("absent")
+    return Report(survey, inference, annotations)
 
 
 class Report:
     """Shows itself in a notebook, and `print` gives it as text.
 
     Attributes:
-        records, payload, files, features, labels, problems: as in `as_dict()`.
+        records, payload, files, features, labels, splits, annotations, problems: as in `as_dict()`.
         sound: whether no problem is an error.
         layout: the one to read the files with, or None if they do not tell.
         candidates: where they do not, guesses to pass back as `layout`, the likeliest first.
     """
 
-    def __init__(self, survey: Survey, inference: Inference) -> None:
-        self._survey, self._inference = survey, inference
+    def __init__(
+        self, survey: Survey, inference: Inference, annotations: AnnotationCounts | None = None
+    ) -> None:
+        self._survey, self._inference, self._annotations = survey, inference, annotations
         facts = self.as_dict()
         self.records: int = facts["records"]
         self.payload: str = facts["payload"]
         self.files: list[dict[str, Any]] = facts["files"]
         self.features: dict[str, dict[str, Any]] = facts["features"]
         self.labels: dict[str, Any] | None = facts["labels"]
+        self.splits: dict[str, dict[str, Any]] = facts["splits"]
+        self.annotations: dict[str, Any] | None = facts["annotations"]
         self.problems: list[dict[str, Any]] = facts["problems"]
         self.sound = all(problem["severity"] != "error" for problem in self.problems)
         self.layout = inference.layout
@@ -68,7 +80,7 @@ class Report:
 
     def as_dict(self) -> dict[str, Any]:
         """What `tfrkit inspect --json` prints."""
-        return facts_of(self._survey, self._inference)
+        return facts_of(self._survey, self._inference, self._annotations)
 
     def code(self, *, resize: tuple[int, int] | None = None, batch_size: int | None = None) -> str:
         """A program in plain TensorFlow whose `make_dataset()` gives the batches of `load`.
@@ -96,5 +108,10 @@ class Report:
         return display.as_text(*self._sections())
 
     def _repr_html_(self) -> str:
-        pictures = display.thumbnails(self._inference, self._survey.contents.first)
+        contents = self._survey.contents
+        pictures = display.thumbnails(self._inference, contents.first)
+        pictures += display.strips(
+            [*evidence.lists(contents, 2), *evidence.other_readings(contents, 8)]
+        )
+        pictures += display.strips(evidence.offenders(contents, self.layout), large=True)
         return display.as_html(*self._sections(), pictures)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from tfrkit.errors import counted, times
 from tfrkit.inference.candidates import Inference
-from tfrkit.inference.problems import Problem
 from tfrkit.inspection.facts import Facts
 from tfrkit.layouts import text_form
+from tfrkit.records.problems import Problem
 
 _MOST_ROWS, _MOST_CLASSES = 60, 20
 _PAYLOADS = {"Example": "tf.train.Example", "SequenceExample": "tf.train.SequenceExample"}
@@ -45,6 +45,10 @@ def sections(facts: Facts, inference: Inference, problems: list[Problem]) -> lis
         found.append(_table("Features", ["Key", "Type", "In", "Values", "Holds"], features))
     if facts["labels"]:
         found.append(Section("Labels", lines=_labels(facts["labels"])))
+    if facts["splits"]:
+        found.append(_splits(facts))
+    if facts["annotations"]:
+        found.append(Section("Boxes and masks", lines=_annotations(facts["annotations"])))
     if facts["records"]:
         found.append(_layout(inference))
     if problems:
@@ -78,7 +82,11 @@ def _feature(key: str, feature: Facts, records: int) -> list[str]:
         kinds = [f"{count:,} {kind}" for kind, count in image["kinds"].items()]
         kinds = list(image["kinds"]) if len(kinds) == 1 else kinds
         what = ", ".join(kinds) or " ".join(filter(None, [image["encoding"], image["dtype"]]))
-        holds = f"image: {what}, {size}"
+        holds = f"{'images' if image['list'] else 'image'}: {what}, {size}"
+        if (shape := image["tensor_shape"]) and not image["heights"]:
+            holds = f"tensor of {times(shape)}"
+        elif shape and len(shape) == 3 and shape != image["shape"]:
+            holds += f", stored as {times(shape)}"
     elif feature["first"]:
         holds = f'text, first "{feature["first"][:40]}"'
     kind = (feature["type"] or "none") + (" lists" if feature["feature_list"] else "")
@@ -88,14 +96,38 @@ def _feature(key: str, feature: Facts, records: int) -> list[str]:
 
 def _labels(labels: Facts) -> list[str]:
     counts = labels["counts"]
-    each = ", ".join(f"{name}: {count:,}" for name, count in list(counts.items())[:_MOST_CLASSES])
     order = "sorted by class" if labels["sorted"] else "not sorted by class"
     classes = "1 class" if len(counts) == 1 else f"{len(counts):,} classes"
     span = _span([min(counts.values()), max(counts.values())])
     return [
         f'"{labels["key"]}" has {classes}, with {span} records each; {order}.',
-        f"{each}, …" if len(counts) > _MOST_CLASSES else each,
+        _each_class(counts, labels["names"]),
     ]
+
+
+def _each_class(counts: dict[str, int], names: dict[str, str], most: int = _MOST_CLASSES) -> str:
+    each = [
+        f"{f'{label} {names[label]}' if label in names else label}: {count:,}"
+        for label, count in counts.items()
+    ]
+    return ", ".join(each[:most]) + (f", and {len(each) - most:,} more" if each[most:] else "")
+
+
+def _splits(facts: Facts) -> Section:
+    names, rows = facts["labels"]["names"] if facts["labels"] else {}, []
+    for name, split in facts["splits"].items():
+        classes = _each_class(split["counts"], names, 5)
+        rows.append([name, f"{len(split['files']):,}", f"{split['records']:,}", classes])
+    return _table("Splits", ["Split", "Files", "Records", "Classes"], rows)
+
+
+def _annotations(annotations: Facts) -> list[str]:
+    boxes = annotations["boxes"]
+    lines = [f"{boxes:,} {'box' if boxes == 1 else 'boxes'}."] if boxes else []
+    for unit, kind in (("Boxes", "box_classes"), ("Records", "mask_classes")):
+        for key, classes in annotations[kind].items():
+            lines.append(f'{unit} for each class of "{key}": {_each_class(**classes)}.')
+    return lines or ["No boxes."]
 
 
 def _layout(inference: Inference) -> Section:

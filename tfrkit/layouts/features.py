@@ -1,20 +1,23 @@
 """The features that are not images. Each knows how it is parsed, checked and encoded."""
 
+import math
 import numbers
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, MISSING, dataclass, fields, replace
+from dataclasses import KW_ONLY, MISSING, dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from tfrkit._util.markup import literal
-from tfrkit.errors import Error, listing, one_of, suggestion, times, whole_number
+from tfrkit.errors import Error, listing, one_of, suggestion, whole_number
+from tfrkit.layouts import packing
 from tfrkit.records.example import MissingKey, Record, values_of
 
 Fill = float | str | None
 Encoding = dict[str, list[Any]]
 """The values to store under each of a feature's keys."""
 _DTYPES = ("float32", "int64", "string")
+_MOST_CLASSES_IN_TEXT = 50
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,11 @@ class Feature:
     def stored(self) -> dict[str, str]:
         """The record's keys that this feature takes up, each with its type."""
         return {self.key: "string"}
+
+    @property
+    def shared(self) -> dict[str, str]:
+        """Those of its keys that other features may read too, such as an image's height."""
+        return {}
 
     @property
     def lengths(self) -> dict[str, int | None]:
@@ -92,7 +100,7 @@ class Feature:
 
     def encode(self, value: Any) -> Encoding:
         """Check a value that was given to `write`."""
-        return {self.key: [_storable(value, self.stored[self.key])]}
+        return {self.key: [storable(value, self.stored[self.key])]}
 
     def code(self, batched: bool) -> list[str]:
         """Lines of plain TensorFlow that decode it from `parsed`. The last is an expression."""
@@ -101,17 +109,52 @@ class Feature:
     def as_text(self) -> str:
         """The call that makes it, without the arguments that are at their defaults."""
         arguments = []
-        for field in sorted(fields(self), key=lambda field: field.kw_only is True):
-            value = getattr(self, field.name)
-            if field.default is MISSING:
+        for entry in sorted(fields(self), key=lambda entry: entry.kw_only is True):
+            value = getattr(self, entry.name)
+            if entry.name == "classes" and len(value) > _MOST_CLASSES_IN_TEXT:
+                continue
+            if entry.default is MISSING:
                 arguments.append(literal(value))
-            elif value != (self.name if field.name == "key" else field.default):
-                arguments.append(f"{field.name}={literal(value)}")
+            elif value != (self.name if entry.name == "key" else entry.default):
+                arguments.append(f"{entry.name}={literal(value)}")
         return f"{type(self).__name__}({', '.join(arguments)})"
 
 
 @dataclass(frozen=True)
-class Scalar(Feature):
+class Numbers(Feature):
+    """What `Scalar` and `Values` share."""
+
+    _: KW_ONLY
+    packed: str | None = None
+    """Where the numbers are one byte string: their dtype, or "tensor:" and their dtype."""
+    classes: tuple[str, ...] = field(default=(), compare=False)
+    """A name for each class number, from 0, for the views."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(classes=class_tuple(self.classes))
+        if self.packed is not None:
+            packing.check_packing(self.packed)
+            if self.output_dtype != ("float32" if "float" in self.packed else "int64"):
+                raise Error(f'"{self.name}": packed floats need dtype float32, and integers int64.')
+
+    def check_values(self, record: Record) -> None:
+        if self.packed:
+            count = len(packing.unpacked(record[self.key].values[0], self.packed))
+            if count != (wanted := math.prod(n or 1 for n in self.output_shape)):
+                raise Error(f"it holds {count:,} numbers, but the layout expects {wanted:,}.")
+
+    def _encode_packed(self, values: Sequence[Any]) -> Encoding:
+        stored = [storable(value, self.output_dtype) for value in values]
+        return {self.key: [packing.packed(stored, str(self.packed))]}
+
+    def _packed_code(self) -> list[str]:
+        vector = packing.unpacking_code(f"parsed[{literal(self.key)}]", str(self.packed))
+        return [f"tf.cast(tf.reshape({vector}, {list(self.output_shape)}), tf.{self.output_dtype})"]
+
+
+@dataclass(frozen=True)
+class Scalar(Numbers):
     """One float32, int64 or string for each example."""
 
     dtype: str = "float32"
@@ -128,13 +171,17 @@ class Scalar(Feature):
             kinds = ("string",) if self.dtype == "string" else ("float32", "int64")
             one_of("stored_as", self.stored_as, kinds)
         _check_fill("default", self.default, self.dtype)
+        if self.packed and (self.stored_as or self.default is not None):
+            raise Error(f'"{self.name}": packed goes with neither stored_as nor default.')
 
     @property
     def stored(self) -> dict[str, str]:
-        return {self.key: self.stored_as or self.dtype}
+        return {self.key: "string" if self.packed else self.stored_as or self.dtype}
 
     @property
     def lengths(self) -> dict[str, int | None]:
+        if self.packed:  # As a list of one, it is left to TensorFlow's parser by every reader.
+            return {self.key: 1}
         return {} if self.default is None else {self.key: None}
 
     @property
@@ -152,7 +199,7 @@ class Scalar(Feature):
     def adapted(self, record: Record, others: Sequence[Feature]) -> Self:
         """It reads an int64 where the record has one for a float32, and the reverse."""
         found = record[self.key].dtype if self.key in record else None
-        if not self.stored_as and {found, self.dtype} == {"float32", "int64"}:
+        if not self.stored_as and not self.packed and {found, self.dtype} == {"float32", "int64"}:
             return replace(self, stored_as=found)
         return self
 
@@ -161,6 +208,7 @@ class Scalar(Feature):
         _require_at_most(self.key, record, 1)
 
     def check_values(self, record: Record) -> None:
+        super().check_values(record)
         for value in values_of(record, self.key) if self.is_cast else ():
             with np.errstate(all="ignore"):
                 if np.array(value).astype(self.dtype).item() != value:
@@ -170,12 +218,16 @@ class Scalar(Feature):
                     )
 
     def encode(self, value: Any) -> Encoding:
+        if self.packed:
+            return self._encode_packed([value])
         if self.is_cast:  # It must be exact as both kinds of number.
-            value = _storable(value, "int64")
-            _storable(value, "float32")
+            value = storable(value, "int64")
+            storable(value, "float32")
         return super().encode(value)
 
     def code(self, batched: bool) -> list[str]:
+        if self.packed:
+            return self._packed_code()
         (value,) = super().code(batched)
         if self.is_cast:
             value = f"tf.cast({value}, tf.{self.dtype})"
@@ -185,7 +237,7 @@ class Scalar(Feature):
 
 
 @dataclass(frozen=True)
-class Values(Feature):
+class Values(Numbers):
     """A list of `length` for each example. With `pad`, a shorter or absent one is filled up."""
 
     length: int
@@ -197,13 +249,21 @@ class Values(Feature):
         super().__post_init__()
         self._set(length=whole_number("length", self.length))
         _check_fill("pad", self.pad, one_of("dtype", self.dtype, _DTYPES))
+        if self.packed and self.pad is not None:
+            raise Error(f'"{self.name}": packed numbers cannot be padded.')
 
     @property
     def stored(self) -> dict[str, str]:
-        return {self.key: self.dtype}
+        return {self.key: "string" if self.packed else self.dtype}
+
+    @property
+    def output_dtype(self) -> str:
+        return self.dtype
 
     @property
     def lengths(self) -> dict[str, int | None]:
+        if self.packed:
+            return {self.key: 1}
         return {self.key: self.length if self.pad is None else None}
 
     @property
@@ -220,78 +280,17 @@ class Values(Feature):
         if len(value) > self.length or (len(value) < self.length and self.pad is None):
             cause = f"holds {len(value):,} values, but the layout has {self.length:,}."
             raise Error(cause, cure="Change length=; with pad=, a list may be shorter.")
-        return {self.key: [_storable(item, self.dtype) for item in value]}
+        if self.packed:
+            return self._encode_packed(value)
+        return {self.key: [storable(item, self.dtype) for item in value]}
 
     def code(self, batched: bool) -> list[str]:
+        if self.packed:
+            return self._packed_code()
         (value,) = super().code(batched)
         return [
             value if self.pad is None else f"padded({value}, {self.length}, {literal(self.pad)})"
         ]
-
-
-@dataclass(frozen=True)
-class Boxes(Feature):
-    """Rows of (ymin, xmin, ymax, xmax) from 0 to 1, filled up to `most` with rows of −1.
-
-    A key with "{}" in it stands for four lists, one for each of those words. Any other key holds
-    all the rows in one list.
-    """
-
-    most: int = 100
-    CORNERS = ("ymin", "xmin", "ymax", "xmax")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._set(most=whole_number("most", self.most))
-        if not self.name.endswith("boxes"):
-            raise Error(
-                f'"{self.name}": the name of Boxes must end in "boxes", which is how flips and '
-                "crops find them in a batch.",
-                cure="Give the record's own name as key=.",
-            )
-
-    @property
-    def stored(self) -> dict[str, str]:
-        return {self.key.replace("{}", corner): "float32" for corner in self.CORNERS}
-
-    @property
-    def lengths(self) -> dict[str, int | None]:
-        return dict.fromkeys(self.stored)
-
-    @property
-    def output_shape(self) -> tuple[int | None, ...]:
-        return self.most, 4
-
-    @property
-    def output_dtype(self) -> str:
-        return "float32"
-
-    def check_values(self, record: Record) -> None:
-        counts = [len(values_of(record, key)) for key in self.stored]
-        if len(set(counts)) > 1 or sum(counts) % 4:
-            cause = f"its {' and '.join(map(str, counts))} corners do not make whole boxes."
-            raise Error(cause, cure="Write the record again.")
-        if sum(counts) > 4 * self.most:
-            raise Error(
-                f"it holds {sum(counts) // 4:,} boxes, but the layout has room for {self.most:,}.",
-                cure="Raise most= of its Boxes; tfrkit.inspect(source).layout has room for all.",
-            )
-
-    def encode(self, value: Any) -> Encoding:
-        rows = as_array(value)
-        if rows.size and (rows.ndim != 2 or rows.shape[1] != 4 or len(rows) > self.most):
-            raise Error(
-                f"is {times(rows.shape)}, but the layout stores up to {self.most:,} rows of (ymin, "
-                "xmin, ymax, xmax).",
-                cure="Pass such rows, or raise most=.",
-            )
-        corners = [_storable(corner, "float32") for corner in rows.ravel()]
-        return {key: corners[i :: len(self.stored)] for i, key in enumerate(self.stored)}
-
-    def code(self, batched: bool) -> list[str]:
-        length = 4 * self.most // len(self.stored)
-        lists = [f"    padded(parsed[{literal(key)}], {length}, -1)," for key in self.stored]
-        return ["corners = [", *lists, "]", f"tf.reshape(tf.stack(corners, -1), [{self.most}, 4])"]
 
 
 @dataclass(frozen=True)
@@ -302,6 +301,12 @@ class Note(Feature):
 
     def encode(self, value: Any) -> Encoding:
         return super().encode(self.default if value is None else value)
+
+
+def class_tuple(classes: object) -> tuple[str, ...]:
+    if not isinstance(classes, tuple | list) or not all(isinstance(x, str) for x in classes):
+        raise Error(f"classes must be a list of names, not {classes!r:.80}.")
+    return tuple(classes)
 
 
 def _check_fill(argument: str, value: object, dtype: str) -> None:
@@ -328,7 +333,7 @@ def as_array(value: Any) -> np.ndarray:
         raise Error(f"is not an array ({error}).", cure="Pass a NumPy array.") from None
 
 
-def _storable(value: Any, dtype: str) -> bytes | float | int:
+def storable(value: Any, dtype: str) -> bytes | float | int:
     if dtype == "string":
         if not isinstance(value, str | bytes):
             raise Error(f"must be str or bytes, not {type(value).__name__}.")

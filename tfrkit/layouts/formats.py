@@ -3,23 +3,22 @@
 A format also needs a TensorFlow decoder, in `tfrkit.decode.image_decoders`.
 """
 
+import base64
+import binascii
 import math
-import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tfrkit._util.markup import literal
 from tfrkit.errors import Error, listing, times
-from tfrkit.layouts import image_files
-from tfrkit.records.example import Record
+from tfrkit.layouts import image_files, sides
+from tfrkit.layouts.packing import RAW_DTYPES
+from tfrkit.records.example import Record, Stored
 from tfrkit.records.tensor_proto import parse_tensor, serialize_tensor
 
 if TYPE_CHECKING:
     from tfrkit.layouts.images import Picture
-
-RAW_DTYPES = ("uint8", "uint16", "int16", "int32", "int64", "float16", "float32", "float64")
 
 
 class RawBytes:
@@ -28,7 +27,8 @@ class RawBytes:
     dtypes: tuple[str, ...] = RAW_DTYPES
     states_its_size = False
     """If not, the layout or other keys give the size, and a batch is decoded without a loop."""
-    is_file = is_list = is_lossy = False
+    is_file = is_list = False
+    holds_masks = True
 
     def size(self, picture: "Picture", record: Record) -> tuple[int, int]:
         """The stored height and width. Raises `Error` if the data does not fit the feature."""
@@ -58,6 +58,36 @@ class RawBytes:
         """Lines of plain TensorFlow that make `pixels` of the parsed `value`."""
         decode = f"pixels = tf.io.decode_raw({value}, tf.{picture.dtype})"
         return [decode, *_reshape_code(picture, picture.shape, batched)]
+
+
+class Base64(RawBytes):
+    """Raw bytes as text, in the usual alphabet or the one for URLs."""
+
+    def size(self, picture: "Picture", record: Record) -> tuple[int, int]:
+        return FORMATS["raw"].size(picture, decoded_base64(picture.key, record))
+
+    def array(self, picture: "Picture", record: Record) -> np.ndarray:
+        return FORMATS["raw"].array(picture, decoded_base64(picture.key, record))
+
+    def encode(self, picture: "Picture", pixels: np.ndarray) -> list[Any]:
+        return list(map(base64.b64encode, super().encode(picture, pixels)))
+
+    def code(self, picture: "Picture", value: str, batched: bool) -> list[str]:
+        return [
+            f"text = {value}",
+            'for old, new in (("[+]", "-"), ("/", "_"), ("[=\\s]", "")):',
+            "    text = tf.strings.regex_replace(text, old, new)",
+            *super().code(picture, "tf.io.decode_base64(text)", batched),
+        ]
+
+
+def decoded_base64(key: str, record: Record) -> Record:
+    text = b"".join(record[key].values[0].split()).rstrip(b"=")
+    try:
+        data = base64.b64decode(text + b"=" * (-len(text) % 4), altchars=b"-_", validate=True)
+    except binascii.Error:
+        raise Error("it is not base64 text.", cure="Write the record again.") from None
+    return {**record, key: Stored("string", [data])}
 
 
 class NumberList(RawBytes):
@@ -147,23 +177,35 @@ class Png(RawBytes):
 
 class Jpeg(Png):
     dtypes = ("uint8",)
-    is_lossy = True
+    holds_masks = False
+
+
+class FloatPng(Png):
+    """How TFDS stores a float32 image: each pixel's four bytes as red, green, blue and alpha."""
+
+    dtypes = ("float32",)
+    holds_masks = False
+
+    def array(self, picture: "Picture", record: Record) -> np.ndarray:
+        return image_files.as_floats(record[picture.key].values[0])
+
+    def encode(self, picture: "Picture", pixels: np.ndarray) -> list[Any]:
+        return [image_files.encode(np.ascontiguousarray(pixels).view(np.uint8), "png")]
+
+    def code(self, picture: "Picture", value: str, batched: bool) -> list[str]:
+        return [f"pixels = tf.bitcast(tf.io.decode_png({value}, 4), tf.float32)[..., None]"]
 
 
 FORMATS = {
     "raw": RawBytes(),
     "jpeg": Jpeg(),
     "png": Png(),
+    "float_png": FloatPng(),
+    "base64": Base64(),
     "tensor": SerializedTensor(),
     "list": NumberList(),
 }
 _CHECK_SHAPE = "Check the layout's height, width and channels against the writer's."
-
-
-def source_of(side: str) -> tuple[str, int | None]:
-    """The key that holds a side, and the side's place if that key is a list."""
-    match = re.fullmatch(r"(.+)\[([012])\]", side)
-    return (match[1], int(match[2])) if match else (side, None)
 
 
 def _wrong_size(found: str, shape: Sequence[int], dtype: str, expected: int, cure: str) -> Error:
@@ -184,15 +226,14 @@ def _in_stored_order(picture: "Picture", pixels: np.ndarray) -> np.ndarray:
 
 
 def _reshape_code(picture: "Picture", shape: Sequence[object], batched: bool) -> Iterator[str]:
-    sides = list(map(str, shape))
+    lengths = list(map(str, shape))
     for axis, name in enumerate(("height", "width")):
         if isinstance(side := picture.shape[axis], str):
-            key, place = source_of(side)
-            yield f"{name} = parsed[{literal(key)}]" + ("" if place is None else f"[{place}]")
+            yield f"{name} = {sides.code(side)}"
             if batched:
                 yield f'tf.debugging.assert_equal({name}, {name}[0], "One batch holds one size")'
-            sides[axis] = f"{name}[0]" if batched else name
-    order = [sides[2], *sides[:2]] if picture.channels_first else sides
+            lengths[axis] = f"{name}[0]" if batched else name
+    order = [lengths[2], *lengths[:2]] if picture.channels_first else lengths
     count = ["tf.size(records, tf.int64)"] if batched else []
     yield f"pixels = tf.reshape(pixels, [{', '.join(count + order)}])"
     if picture.channels_first:

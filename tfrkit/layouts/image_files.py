@@ -123,15 +123,28 @@ def rgb(data: bytes) -> np.ndarray:
 def class_numbers(data: bytes) -> np.ndarray:
     """A PNG mask's stored numbers. TensorFlow's decoder would give a palette's colours."""
     with opened(data) as picture:
-        if picture.format != "PNG" or picture.mode not in ("1", "L", "P", "I;16"):
+        if picture.format != "PNG" or not holds_class_numbers(picture, data[24]):
             cause = f"a mask must be a grey or palette PNG, not {picture.mode} {picture.format}."
             raise Error(cause, cure="Store one class number for each pixel.")
         return unstretched(picture, data)[..., None]
 
 
+def holds_class_numbers(picture: Image.Image, bits: int = 8) -> bool:
+    """Grey or palette, or grey that was saved as colour."""
+    if picture.mode not in ("RGB", "RGBA"):
+        return picture.mode in ("1", "L", "P", "I;16")
+    colours = np.asarray(picture)[..., :3]
+    return bits == 8 and bool((colours == colours[..., :1]).all())
+
+
+def as_floats(data: bytes) -> np.ndarray:
+    with opened(data) as picture:
+        return np.asarray(picture.convert("RGBA")).view("<f4")
+
+
 def unstretched(picture: Image.Image, data: bytes) -> np.ndarray:
     """The numbers in the file `data`. Pillow stretches a PNG's 2-bit and 4-bit grey to 0–255."""
-    numbers = np.asarray(picture).astype(np.int32)
+    numbers = np.atleast_3d(np.asarray(picture))[..., 0].astype(np.int32)
     stretched = picture.mode == "L" and encoding_of(data) == "png"
     return numbers // (255 // (2 ** data[24] - 1)) if stretched else numbers
 

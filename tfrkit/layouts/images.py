@@ -2,20 +2,19 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from tfrkit._util.markup import literal
 from tfrkit.errors import Error, height_and_width, listing, one_of, times, value_ends, whole_number
-from tfrkit.layouts import image_files
-from tfrkit.layouts.features import Encoding, Feature, Scalar, Values, as_array
-from tfrkit.layouts.formats import FORMATS, RawBytes, source_of
-from tfrkit.records.example import Record, values_of
+from tfrkit.layouts import image_files, packing, sides
+from tfrkit.layouts.features import Encoding, Feature, Scalar, Values, as_array, class_tuple
+from tfrkit.layouts.formats import FORMATS, RawBytes
+from tfrkit.layouts.sides import Side, source_of
+from tfrkit.records.example import Record
 
-Side = int | str | None
-"""A number of pixels, the int64 that holds it ("height", "shape[0]"), or None for "any"."""
 _REWRITE = "Write the record again."
 
 
@@ -40,12 +39,12 @@ class Picture(Feature):
         super().__post_init__()
         if not isinstance(self.shape, tuple | list) or len(self.shape) != 3:
             raise Error(f"shape must be (height, width, channels), not {self.shape!r}.")
-        sides = [
+        size = [
             side if side is None or isinstance(side, str) else whole_number(name, side)
             for name, side in zip(("height", "width"), self.shape[:2], strict=True)
         ]
-        self._set(shape=(*sides, whole_number("channels", self.shape[2])))
-        if None in sides and not self.storage.states_its_size:
+        self._set(shape=(*size, whole_number("channels", self.shape[2])))
+        if None in size and not self.storage.states_its_size:
             raise Error(
                 f'"{self.name}": raw bytes do not say their size.',
                 cure="Give height and width as numbers, or as the keys that hold them: "
@@ -70,24 +69,30 @@ class Picture(Feature):
 
     @property
     def size_keys(self) -> list[str]:
-        return [key for _, key, _ in self._stored_sides()]
+        return [source.key for _, source in self._stored_sides()]
+
+    @property
+    def shared(self) -> dict[str, str]:
+        return sides.stored(self.shape)
 
     @property
     def stored(self) -> dict[str, str]:
         dtype = self.dtype if self.storage.is_list else "string"
-        return {self.key: dtype} | dict.fromkeys(self.size_keys, "int64")
+        return {self.key: dtype} | self.shared
 
     @property
     def lengths(self) -> dict[str, int | None]:
-        lists = dict.fromkeys(key for key in self.size_keys if key not in self.shape)
+        lists = sides.lengths(self.shape)
         if self.storage.is_list:
-            lists[self.key] = None if self.size_keys else math.prod(n or 0 for n in self.shape)
+            lists[self.key] = (
+                None if self.size_keys else math.prod(n or 0 for n in self.known_shape)
+            )
         return lists
 
     @property
     def one_at_a_time(self) -> bool:
         """Whether a batch of them takes a loop: files, tensors, and images of unequal size."""
-        ragged = None in self.lengths.values()
+        ragged = None in self.lengths.values() or bool(sides.lengths(self.shape))
         return self.storage.states_its_size or ragged or bool(self.resize and self.size_keys)
 
     @property
@@ -107,23 +112,25 @@ class Picture(Feature):
     def adapted(self, record: Record, others: Sequence[Feature]) -> Self:
         """A size key is parsed once: as a list or as one number, as another feature needs it."""
         shape: Any = list(self.shape)
-        for axis, key, place in self._stored_sides():
+        for axis, (key, place, packed) in self._stored_sides():
             for other in others:
-                if isinstance(other, Scalar | Values) and other.key == key and not place:
+                if (
+                    isinstance(other, Scalar | Values)
+                    and other.key == key
+                    and not (place or packed)
+                ):
                     shape[axis] = f"{key}[0]" if other.lengths else key
         return replace(self, shape=shape)
 
-    def _stored_sides(self) -> list[tuple[int, str, int | None]]:
-        """The axis, the key and the place in that key, of each side that the record holds."""
-        return [(axis, *source_of(n)) for axis, n in enumerate(self.shape) if isinstance(n, str)]
+    def _stored_sides(self) -> list[tuple[int, sides.Source]]:
+        """The axis and the source of each side that the record holds."""
+        return [(axis, source_of(n)) for axis, n in enumerate(self.shape) if isinstance(n, str)]
 
     def shape_in(self, record: Record) -> list[int]:
         """`shape`, with the record's own numbers for its keys."""
         shape: list[Any] = list(self.shape)
-        for axis, key, place in self._stored_sides():
-            if len(values := values_of(record, key)) <= (place or 0):
-                raise Error(f'"{key}" is too short to hold its size.', cure=_REWRITE)
-            shape[axis] = values[place or 0]
+        for axis, _ in self._stored_sides():
+            shape[axis] = sides.value_in(shape[axis], record)
         if min(shape) < 1:
             stated = f"{times(shape)} under {listing(self.size_keys)}"
             raise Error(f"its size is stored as {stated}, which no picture has.", cure=_REWRITE)
@@ -161,16 +168,17 @@ class Picture(Feature):
             pixels = self._as_pixels(value)
             size, encoding = pixels.shape[:2], {self.key: self.storage.encode(self, pixels)}
         sizes: Encoding = {}
-        for axis, key, place in self._stored_sides():
+        for axis, (key, place, _) in self._stored_sides():
             # In a list, the place that neither side takes is the channels'.
             sizes.setdefault(key, [self.shape[2]] * (1 if place is None else 3))
             sizes[key][place or 0] = size[axis]
-        return encoding | sizes
+        packings = {x.key: x.packing for _, x in self._stored_sides() if x.packing}
+        return encoding | sizes | {k: [packing.packed(sizes[k], x)] for k, x in packings.items()}
 
     def require_same_size(self, key: str, own: Sequence[int], earlier: Sequence[int]) -> None:
         """For a size key that an earlier feature of the example has filled."""
-        for axis, its_key, place in self._stored_sides():
-            index = place or 0
+        for axis, (its_key, place, packed) in self._stored_sides():
+            index = 0 if packed else place or 0
             stored = earlier[index] if index < len(earlier) else "too short"
             if its_key == key and stored != own[index]:
                 raise Error(
@@ -245,7 +253,7 @@ class Image(Picture):
         return "float32"
 
     def unscaled(self) -> "Unscaled":
-        return Unscaled(**{field.name: getattr(self, field.name) for field in fields(Unscaled)})
+        return Unscaled(**{x.name: getattr(self, x.name) for x in fields(Unscaled)})
 
     @property
     def scaling(self) -> tuple[float, float]:
@@ -270,8 +278,8 @@ class Image(Picture):
 class Raw(Image):
     """An image stored as its pixels, row by row.
 
-    `format` is "raw" for little-endian bytes, "tensor" for what `tf.io.serialize_tensor` makes, or
-    "list" for a list of floats or int64s.
+    `format` is "raw" for little-endian bytes, "base64" for those as text, "tensor" for what
+    `tf.io.serialize_tensor` makes, or "list" for a list of floats or int64s.
     """
 
     def __post_init__(self) -> None:
@@ -290,6 +298,8 @@ class Encoded(Image):
     def __post_init__(self) -> None:
         one_of("format", self.format, [name for name, x in FORMATS.items() if x.is_file])
         super().__post_init__()
+        if self.format == "float_png" and self.shape[2] != 1:
+            raise Error(f'"{self.name}": a PNG of floats has 1 channel, not {self.shape[2]}.')
         if self.shape[2] not in ((1, 3) if self.format == "jpeg" else (1, 3, 4)):
             raise Error(
                 f'"{self.name}": JPEG has 1 or 3 channels and PNG 1, 3 or 4, not {self.shape[2]}.',
@@ -301,13 +311,16 @@ class Encoded(Image):
 class Mask(Picture):
     """A class number for each pixel: int32 in a batch, never scaled and never interpolated."""
 
+    _: KW_ONLY
+    classes: tuple[str, ...] = field(default=(), compare=False)
+    """A name for each class number, from 0, for the views."""
+
     holds_classes = True
 
     def __post_init__(self) -> None:
-        one_of("format", self.format, [name for name, x in FORMATS.items() if not x.is_lossy])
+        one_of("format", self.format, [name for name, x in FORMATS.items() if x.holds_masks])
         super().__post_init__()
-        whole = [dtype for dtype in self.storage.dtypes if not dtype.startswith("float")]
-        one_of("dtype of a mask", self.dtype, whole)
+        self._set(classes=class_tuple(self.classes))
         if self.format == "png" and self.shape[2] != 1:
             raise Error(f'"{self.name}": a PNG mask has 1 channel, not {self.shape[2]}.')
 
@@ -315,9 +328,14 @@ class Mask(Picture):
     def output_dtype(self) -> str:
         return "int32"
 
+    @property
+    def may_not_fit(self) -> bool:
+        """Whether its dtype holds numbers that int32 does not."""
+        return self.dtype == "int64" or self.dtype.startswith("float")
+
     def check_values(self, record: Record) -> None:
         super().check_values(record)
-        if self.dtype == "int64":
+        if self.may_not_fit:
             _require_int32(self.storage.array(self, record))
 
     def _size_of_file(self, data: bytes) -> tuple[int, int]:
@@ -328,7 +346,7 @@ class Mask(Picture):
         if numbers.dtype.kind in "biu" and np.array_equal(numbers.astype(self.dtype), numbers):
             value = numbers.astype(self.dtype)
         pixels = super()._as_pixels(value)
-        if self.dtype == "int64":
+        if self.may_not_fit:
             _require_int32(pixels)
         return pixels
 
@@ -344,11 +362,15 @@ class Unscaled(Picture):
 
 def fits_int32(mask: np.ndarray) -> np.ndarray:
     """A batch holds a mask as int32, in which a larger class number would wrap around."""
-    return mask == mask.astype(np.int32)
+    with np.errstate(invalid="ignore"):
+        return mask == mask.astype(np.int32)
 
 
 def _require_int32(mask: np.ndarray) -> None:
     too_large = mask[~fits_int32(mask)]
+    if too_large.size and not float(too_large[0]).is_integer():
+        cause = f"it holds {too_large[0]:.4g}, which is no class number."
+        raise Error(cause, cure="Resize masks by nearest neighbour. Read soft ones with Raw.")
     if too_large.size:
         raise Error(
             f"the class number {too_large[0]} does not fit in int32, the type of a mask in a "

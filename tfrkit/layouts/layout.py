@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tfrkit.errors import Error, about_key, listing, one_of, suggestion
-from tfrkit.layouts.features import Boxes, Feature, Note, Scalar, Values
+from tfrkit.layouts.boxes import Boxes
+from tfrkit.layouts.features import Feature, Note, Scalar, Values
 from tfrkit.layouts.images import Encoded, Mask, Picture, Raw, Unscaled
 from tfrkit.records.example import Record, Stored, serialize
 
@@ -42,8 +43,8 @@ class Layout:
         # Images may share their size keys, and an int64 Scalar may deliver one.
         keys = list(size_keys := self.size_keys)
         for feature in self.features:
-            stored = feature.stored.items()
-            keys += [key for key, dtype in stored if key not in size_keys or dtype != "int64"]
+            own = [x for x in feature.stored.items() if x[0] not in feature.shared]
+            keys += [key for key, dtype in own if key not in size_keys or dtype != "int64"]
         _require_distinct("key", keys)
 
     @property
@@ -67,6 +68,13 @@ class Layout:
         if named:
             return named[0]
         return scalars[0] if len(scalars) == 1 else None
+
+    @property
+    def class_names(self) -> dict[int, str]:
+        """Those of the label, or else of any feature that has some."""
+        features = [self.label, *self.features]
+        classes = next(filter(None, (getattr(f, "classes", ()) for f in features)), ())
+        return {number: name for number, name in enumerate(classes) if name}
 
     @property
     def of_any_size(self) -> list[Picture]:
@@ -126,6 +134,9 @@ class Layout:
 
     def encode(self, example: Mapping[str, Any]) -> bytes:
         """One example, checked and serialized."""
+        return serialize(self.as_record(example))
+
+    def as_record(self, example: Mapping[str, Any]) -> Record:
         self._check_names(example)
         record: dict[str, Stored] = {}
         # A size that the example itself gives is stored as given, and the images must agree.
@@ -142,7 +153,7 @@ class Layout:
                         record[key] = Stored(feature.stored[key], values)
                     elif isinstance(feature, Picture):
                         feature.require_same_size(key, values, record[key].values)
-        return serialize(record)
+        return record
 
     def _check_names(self, example: object) -> None:
         names = [feature.name for feature in self.features]

@@ -7,14 +7,14 @@ from typing import Any
 
 from tfrkit import layouts
 from tfrkit.errors import Error, one_of
-from tfrkit.layouts.formats import RAW_DTYPES
 from tfrkit.layouts.layout import Layout, require_layout
 from tfrkit.layouts.named import WITHOUT_ARGUMENTS
+from tfrkit.layouts.packing import RAW_DTYPES
 
 _NAMED = [name for name in layouts.__all__ if name.islower()]
 
 
-SHAPE_HINT = re.compile(r"(\d+|h)[x×](\d+|w)(?:[x×](\d+))?", re.IGNORECASE)
+SHAPE_HINT = re.compile(r"(\d+|[hw])[x×](\d+|[hw])(?:[x×](\d+))?", re.IGNORECASE)
 
 
 def layout_or_hint(layout: object) -> tuple[Layout | None, str | None]:

@@ -9,6 +9,7 @@ from tfrkit.errors import one_of
 from tfrkit.layouts import Layout
 from tfrkit.layouts.layout import RESIZE_MODES
 from tfrkit.loader.batches import Batches
+from tfrkit.loader.checks import warn_of_annotations
 from tfrkit.readers import reader_for
 from tfrkit.readers.plan import Plan
 from tfrkit.records.paths import Source
@@ -109,5 +110,6 @@ def load_with_plan(
         source = files_of_split(source, name)
     buffer = math.inf if plan.shuffle and (reader.random_access or plan.cache) else plan.shuffle
     opened = open_source(source, layout, resize, skip_damaged=skip_damaged, shuffle=buffer)
+    warn_of_annotations(opened.shards, opened.layout)
     opened = opened._replace(layout=opened.layout.with_resize_mode(resize_mode))
     return Batches(opened, replace(plan, percentages=percentages), reader)

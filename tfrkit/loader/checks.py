@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -9,12 +10,16 @@ import psutil
 
 from tfrkit.errors import Error, located, warn
 from tfrkit.layouts import Layout
+from tfrkit.layouts.annotations import AnnotationCheck
 from tfrkit.loader.file_checks import check_lengths
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.protocol import Reader
-from tfrkit.records.shards import Shard, count_records, missing_keys_counted
+from tfrkit.records.example import parse
+from tfrkit.records.problems import Place
+from tfrkit.records.shards import Shard, count_records, located_payloads, missing_keys_counted
 
 _CHECKED_RECORDS, _CHECKED_BYTES = 10_000, 2**24
+_ANNOTATED_RECORDS, _ANNOTATED_SHARDS = 2000, 32
 
 
 def fit_layout(shards: Sequence[Shard], layout: Layout) -> Layout:
@@ -25,6 +30,24 @@ def fit_layout(shards: Sequence[Shard], layout: Layout) -> Layout:
             layout = layout if index else layout.adapted(record)
             layout.check(record)
     return layout
+
+
+def warn_of_annotations(shards: Sequence[Shard], layout: Layout) -> None:
+    """Of wrong boxes and masks in the first records. One that cannot be read is an error later."""
+    if not AnnotationCheck(layout).is_needed:
+        return
+    check = AnnotationCheck(layout.adapted(shards[0].first_record()))
+    sample = shards[:: math.ceil(len(shards) / _ANNOTATED_SHARDS)]
+    for shard in sample:
+        most = min(_ANNOTATED_RECORDS, 4 * _CHECKED_BYTES // (shard.record_bytes + 1)) // len(
+            sample
+        )
+        with suppress(Error):  # Damage, which the reader reports.
+            for where, payload in located_payloads([shard], most + 1):
+                with suppress(Error):
+                    check.add(Place(*where), parse(payload))
+    for problem in check.problems.all():
+        warn(f"{problem} `tfrkit inspect` checks every record.")
 
 
 def check_headers(shards: Sequence[Shard]) -> None:

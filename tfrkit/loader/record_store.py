@@ -1,6 +1,7 @@
 """Records by number, decoded for looking at. Unlike those of a batch, they may differ in size."""
 
 import math
+import random
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -12,6 +13,7 @@ from tfrkit._tensorflow import tf
 from tfrkit.decode import decode_batch
 from tfrkit.errors import Error, Location, located
 from tfrkit.layouts import Layout, Scalar
+from tfrkit.layouts.packing import unpacked
 from tfrkit.loader.checks import fit_layout
 from tfrkit.readers.failures import explain_records
 from tfrkit.readers.index.gatherer import Gatherer
@@ -20,18 +22,21 @@ from tfrkit.readers.index.table import RecordTable
 from tfrkit.records.example import Record, parse, parse_any
 from tfrkit.records.shards import Shard, located_payloads, missing_keys_counted, require_unchanged
 
-MOST_BYTES = 2**28
+MOST_BYTES, _MOST_SEARCHED = 2**28, 2**30
 
 
 class RecordStore:
     """Fetches through the index, as `batches.records` does, wherever the files can be indexed.
 
     Otherwise, or if only the first `most` are wanted, up to `MOST_BYTES` are held in memory.
+    With `spread`, those `most` come from all over the files, which may be sorted by class.
     """
 
-    def __init__(self, shards: Sequence[Shard], layout: Layout, most: int | None = None) -> None:
+    def __init__(
+        self, shards: Sequence[Shard], layout: Layout, most: int | None = None, spread: bool = False
+    ) -> None:
         self.layout, self._shards = fit_layout(shards, layout), shards
-        self.is_complete = most is None
+        self.is_complete, self.is_spread = most is None, False
         self._table: RecordTable | None = None
         if most is None and not any(shard.compression for shard in shards):
             with suppress(Error):  # A record does not fit. Fetching that one will say why.
@@ -40,12 +45,25 @@ class RecordStore:
                 return
         self._records: list[tuple[Location, bytes]] = []
         held = 0
-        for where, payload in islice(located_payloads(shards), most):
+        payloads = self._spread(most) if spread and most else islice(located_payloads(shards), most)
+        for where, payload in payloads:
             if held > MOST_BYTES:
                 self.is_complete = False
                 break
             self._records.append((where, payload))
             held += len(where.path) + len(payload)
+
+    def _spread(self, most: int) -> list[tuple[Location, bytes]]:
+        """Of very large data, only the start of each file is read."""
+        share = _MOST_SEARCHED // len(self._shards) // (self._shards[0].record_bytes + 100) + 1
+        kept, chance = list[tuple[int, Location, bytes]](), random.Random(0)
+        # A reservoir sample. A fixed step could meet the same few classes of a file that cycles.
+        for number, (where, payload) in enumerate(located_payloads(self._shards, share)):
+            if number < most:
+                kept.append((number, where, payload))
+            elif (place := chance.randrange(number + 1)) < most:
+                kept[place], self.is_spread = (number, where, payload), True
+        return [(where, payload) for _, where, payload in sorted(kept)]
 
     def __len__(self) -> int:
         return len(self._table or self._records)
@@ -83,6 +101,10 @@ class RecordStore:
 
 def _value(feature: Scalar, record: Record) -> Any:
     dtype, values = record.get(feature.key, (None, ()))
+    if feature.packed:
+        with suppress(Error, IndexError, TypeError, ValueError):
+            return unpacked(values[0], feature.packed).item()
+        return math.nan
     if not values and feature.default is not None:
         return feature.default.encode() if isinstance(feature.default, str) else feature.default
     return values[0] if len(values) == 1 and dtype == feature.stored[feature.key] else math.nan

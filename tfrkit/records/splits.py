@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ Percentages = tuple[float, float]
 _NUMBER = r"\s*(?:(-?\d+(?:\.\d+)?)\s*%\s*)?"
 _SPLIT = re.compile(rf"\s*([\w.-]*)\s*(\[{_NUMBER}:{_NUMBER}\])?\s*")
 _SUFFIXES = re.compile(r"\.(tfrec\w*|records?|gz|gzip|zz|zlib)\b|-\d+-of-\d+", re.IGNORECASE)
+SPLIT_WORDS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval"}
 
 
 class NoSuchSplit(Error):
@@ -76,6 +78,28 @@ def files_of_split(source: Source, name: str) -> list[str]:
         if gap.path in matches:
             raise gap
     return list(matches)
+
+
+def splits_among(paths: list[str]) -> dict[str, list[str]]:
+    """The files of each split, by the name that `split=` takes. Empty unless there are several."""
+    splits = defaultdict(list)
+    for path, label in _labels(_words_of_files(paths)).items():
+        splits["_".join(dict.fromkeys(label.split("_"))) or "other"].append(path)
+    is_named = any(SPLIT_WORDS & set(name.split("_")) for name in splits)
+    return dict(splits) if is_named and len(splits) > 1 else {}
+
+
+def with_split_folders(source: Source) -> Source:
+    """For a folder that holds only a sub-folder for each split, those sub-folders."""
+    if isinstance(source, list) and len(source) == 1:
+        (source,) = source
+    folders = _sub_folders(source)
+    if folders and SPLIT_WORDS.issuperset(folders):
+        try:
+            find_files(source, [])
+        except Error:
+            return list(folders.values())
+    return source
 
 
 def _sub_folders(source: Source) -> dict[str, Path]:

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.textpath import text_to_path
 from PIL import Image
 
 from tfrkit._util.atomic_save import save_bytes
@@ -127,6 +128,19 @@ def as_png(figure: Figure) -> bytes:
     return png.getvalue()
 
 
+def stacked(figures: Sequence[Figure]) -> Figure:
+    """Several figures as one, each below the last."""
+    if len(figures) == 1:
+        return figures[0]
+    images = [np.asarray(Image.open(io.BytesIO(as_png(figure)))) for figure in figures]
+    width, height = max(x.shape[1] for x in images), sum(len(x) for x in images)
+    page = Canvas(width / 100, height / 100, "")
+    for image in images:
+        height -= len(image)
+        page.figimage(image, (width - image.shape[1]) // 2, height)
+    return page
+
+
 def plain(size: float = TEXT_SIZE) -> dict[str, Any]:
     """Options for text that may come from a file, where `$x^$` is not a formula."""
     return {"fontsize": size, "parse_math": False, "usetex": False}
@@ -146,3 +160,16 @@ def legible(text: object, most: int | None = None) -> str:
         return line
     # Names that differ tend to do so at the end, so the cut is in the middle.
     return line[: most - 1 - most // 3] + "…" + line[len(line) - most // 3 :]
+
+
+def fitted(text: str, width: int, size: float = SMALL_SIZE) -> str:
+    """`legible`, in `width` pixels at most: a W takes three times the room of an i."""
+    font = FontProperties(size=size * 100 / 72)
+    for most in range(width // 7, 4, -1):
+        line = legible(text, most)
+        if (
+            len(line) < width // 15
+            or text_to_path.get_text_width_height_descent(line, font, False)[0] <= width
+        ):
+            return line
+    return legible(text, 4)

@@ -2,20 +2,21 @@
 
 import math
 import numbers
+import textwrap
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
 import numpy as np
 
-from tfrkit.errors import Error, listing, times, whole_number
-from tfrkit.layouts import Boxes, Image, Layout, Mask, Picture, Scalar
+from tfrkit.errors import Error, listing, printable, times, whole_number
+from tfrkit.layouts import Boxes, Image, Layout, Mask, Picture, Scalar, Values
 from tfrkit.layouts.layout import require_layout
 from tfrkit.views import pixels
 from tfrkit.views.sheet import Box, Row
 
 ClassNames = Sequence[str] | Mapping[Any, str] | None
-_MOST_CHANNELS, _MOST_CAPTIONS = 8, 3
+_MOST_CHANNELS, _MOST_CAPTIONS, _LINE = 8, 3, 16
 
 
 class Examples:
@@ -58,6 +59,10 @@ class Examples:
             for f in layout.outputs
             if isinstance(f, Scalar) and f.name in batch
         }
+        for f in layout.outputs:
+            is_list = isinstance(f, Values) and f.name == "label" and f.name in batch
+            if is_list and _are_one_hot(labels := np.asarray(batch[f.name])):
+                self.scalars[f.name] = _one_each(labels)
         self._boxes: dict[str, np.ndarray] = {
             f.name: np.asarray(batch[f.name])
             for f in layout.outputs
@@ -73,7 +78,7 @@ class Examples:
         self.title: str | None = title
         self._zoom: float = float(zoom)
         self._headings: Sequence[str] = headings
-        self._names: dict[Any, str] = names_by_class(class_names)
+        self._names: dict[Any, str] = names_by_class(class_names) or layout.class_names
         self._ends: dict[str, tuple[float, float]] = {
             f.name: self._black_and_white(f) for f in self.images
         }
@@ -117,7 +122,12 @@ class Examples:
                 corners = np.clip((rows[row] - 0.5) * np.tile(zoom, 2) + 0.5, 0, 1)
                 values = [x[row] for x in lists if name == "boxes" and row < len(x)]
                 words = [self.class_name(x) for x in values if text(x) not in ("", "-1")]
-                found.append(Box._make([*corners, words[0] if words else ""]))
+                is_sound = (rows[row, 2:] > rows[row, :2]).all() and np.abs(
+                    rows[row] - 0.5
+                ).max() < 0.52
+                found.append(
+                    Box._make([*np.nan_to_num(corners), words[0] if words else "", not is_sound])
+                )
         return found
 
     def shown(self, feature: Picture) -> list[np.ndarray]:
@@ -155,12 +165,16 @@ class Examples:
                 values, short = self.scalars[name], name.rpartition("/")[2]
                 names = self._names if name == self.label else {}
                 columns.append([names.get(v) or f"{short} {text(v)}" for v in values[: self.count]])
-        return [[column[index] for column in columns] for index in range(self.count)]
+        return [
+            [line for column in columns for line in _wrapped(column[index], is_text=not marks)]
+            for index in range(self.count)
+        ]
 
     @property
     def label(self) -> str | None:
         feature = self.layout.label
-        return feature.name if feature and feature.name in self.scalars else None
+        name = "label" if "label" in self.scalars or not feature else feature.name
+        return name if name in self.scalars else None
 
     def class_name(self, value: Any) -> str:
         return self._names.get(value) or text(value)
@@ -181,6 +195,18 @@ class Examples:
             names = ", ".join(stretched)
             notes.append(f"Stretched from their least value to their greatest: {names}.")
         return notes
+
+
+def _wrapped(caption: str, is_text: bool) -> list[str]:
+    """A sentence gets a few lines. Names and numbers stay on one."""
+    if not is_text or len(caption) <= _LINE or caption.count(" ") < 2:
+        return [caption]
+    return textwrap.wrap(printable(caption), _LINE, max_lines=4, placeholder=" …")
+
+
+def _are_one_hot(values: np.ndarray) -> bool:
+    is_numbers = values.ndim == 2 and values.dtype.kind in "fiu" and values.shape[1] > 1
+    return is_numbers and bool(values.min() >= 0 and np.allclose(values.sum(axis=1), 1))
 
 
 def _one_each(values: np.ndarray) -> np.ndarray:

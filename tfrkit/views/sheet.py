@@ -10,7 +10,7 @@ from matplotlib.collections import PatchCollection
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import NullLocator
 
-from tfrkit.views.canvas import LETTER, LINE, SMALL_SIZE, Page, legible, plain
+from tfrkit.views.canvas import LETTER, LINE, SMALL_SIZE, Page, fitted, legible, plain
 
 CELL, GAP, WIDEST, NARROWEST = 128, 8, 1100, 640
 _YELLOW, _MOST_LABELLED = "#F0E442", 12
@@ -25,6 +25,8 @@ class Box(NamedTuple):
     bottom: float
     right: float
     label: str
+    is_wrong: bool = False
+    """Inverted, empty, not finite or past the edge."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ class Sheet(Page):
             if row.boxes:
                 _draw_boxes(ax, row.boxes[column], x, y, across, down)
             if row.captions:
-                lines = [legible(line, self._cell // 8) for line in row.captions[column]]
+                lines = [fitted(line, self._cell + GAP // 2) for line in row.captions[column]]
                 colour = row.frames[column] if row.frames else "black"
                 options = {"ha": "center", "va": "bottom", "color": colour, **plain(SMALL_SIZE)}
                 ax.text(middle, -3, "\n".join(lines), **options)
@@ -114,11 +116,12 @@ class Sheet(Page):
 
 
 def _draw_boxes(ax: Axes, boxes: Sequence[Box], x: int, y: int, across: float, down: float) -> None:
-    for number, (top, left, bottom, right, label) in enumerate(boxes):
+    for number, (top, left, bottom, right, label, is_wrong) in enumerate(boxes):
         corner = x + left * across, y + top * down
         size = (right - left) * across, (bottom - top) * down
+        colour, width = ("red", 3) if is_wrong else (_YELLOW, 1.5)
         if any(size):
-            ax.add_artist(Rectangle(corner, *size, fill=False, color=_YELLOW, linewidth=1.5))
+            ax.add_artist(Rectangle(corner, *size, fill=False, color=colour, linewidth=width))
         if label and all(size) and number < _MOST_LABELLED:
             tag = {"facecolor": _YELLOW, "linewidth": 0, "pad": 1}
             # Below the labels of earlier boxes that start at about the same place.

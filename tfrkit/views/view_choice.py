@@ -74,6 +74,9 @@ def view_for(examples: Examples) -> View:
     if channels == planes == 2 and classes and classes <= {0, 1}:
         return draw_patch_pairs
     discrete = all(not isinstance(value, float) or value.is_integer() for value in classes)
+    is_text = any(isinstance(value, bytes | str) for value in classes)
+    if is_text and len(classes) == examples.total > 1:  # Captions or names, not classes.
+        return draw_gallery
     if channels in (1, 3, 4) and not planes and discrete and 0 < len(classes) <= MOST_CLASSES:
         return draw_classes
     return draw_gallery

@@ -53,7 +53,7 @@ class _DataSet:
         self.name = printable(os.path.basename(shards[0].path))
         self.name += f" and {len(shards) - 1} more" if len(shards) > 1 else ""
         self.records = RecordStore(shards, layout)
-        self.class_names = names_by_class(class_names)
+        self.class_names = names_by_class(class_names) or layout.class_names
         self.members: dict[Any, Any] = {None: range(len(self.records))}
         if label := self.records.layout.label:
             labels = np.array(self.records.values(label), object)

@@ -88,7 +88,7 @@ class Converter:
     def _raw(self, feature: Picture, dtype: Any, gathered: Columns) -> np.ndarray:
         shape = self._index.shapes[feature.key]
         pixels = gathered[feature.key].view(feature.dtype).reshape(-1, *shape)
-        if isinstance(feature, Mask) and feature.dtype == "int64" and not fits_int32(pixels).all():
+        if isinstance(feature, Mask) and feature.may_not_fit and not fits_int32(pixels).all():
             raise tf.errors.InvalidArgumentError(None, None, "Not exact as int32")
         if feature.resize:
             pixels = _resized(feature, pixels, *feature.resize)

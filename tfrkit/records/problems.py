@@ -1,10 +1,11 @@
 """What is wrong, gathered by kind so that a million bad records make one entry."""
 
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tfrkit.errors import Error, Location
+from tfrkit.errors import Error, Location, listing
 
 MOST_LISTED = 100
 
@@ -75,3 +76,25 @@ class Problems:
 
     def all(self) -> list[Problem]:
         return sorted(self._by_kind.values(), key=lambda problem: problem.severity)
+
+    def update(self, other: "Problems") -> None:
+        self._by_kind |= other._by_kind
+
+    def remove(self, *kinds: Hashable) -> None:
+        for kind in kinds:
+            self._by_kind.pop(kind, None)
+
+    def get(self, kind: Hashable) -> Problem | None:
+        return self._by_kind.get(kind)
+
+    def join_alike(self, name: str) -> None:
+        """Of the kind (name, key): those in the same records have one cause, and become one."""
+        groups: dict[Hashable, list[tuple[Any, ...]]] = defaultdict(list)
+        for kind, problem in self._by_kind.items():
+            if isinstance(kind, tuple) and kind[0] == name:
+                groups[problem.severity, problem.count, tuple(problem.places)].append(kind)
+        for first, *others in groups.values():
+            if others:
+                keys = listing((kind[1] for kind in others), 8)
+                self._by_kind[first].cause += f" The same goes for {keys}."
+                self.remove(*others)

@@ -1,0 +1,87 @@
+"""The top of a folder of images: wrappers, splits, and kinds that cannot be converted."""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from tfrkit.conversion.folders import LeftOut, by_folder, is_like_a_pair, is_second_of_pair
+from tfrkit.errors import Error, listing
+from tfrkit.inference import key_names
+from tfrkit.records.splits import SPLIT_WORDS
+
+_ANNOTATIONS = {
+    ".json": ("COCO", re.compile(rb'"(bbox|segmentation|iscrowd)"\s*:')),
+    ".xml": ("Pascal VOC", re.compile(rb"<bndbox>")),
+    ".txt": ("YOLO", re.compile(rb"\A\s*\d+(\s+[01]\.\d+){4}")),
+}
+_FILES_TRIED = 20
+
+
+def is_split_name(name: str) -> bool:
+    return bool(SPLIT_WORDS & set(re.findall("[a-z]+", " ".join(key_names.words(name)))))
+
+
+def without_wrappers(folder: Path, images: Sequence[Path], left_out: LeftOut) -> Path:
+    """An archive often unpacks into a folder that holds just one other."""
+    groups = by_folder(folder, [x for x in images if x.is_relative_to(folder)])
+    strays = groups.pop("", [])
+    if len(groups) != 1:
+        return folder
+    ((name, inside),) = groups.items()
+    inner_left_out: LeftOut = []
+    inner = without_wrappers(folder / name, inside, inner_left_out)
+    has_structure = (
+        len(set(by_folder(inner, [x for x in inside if x.is_relative_to(inner)])) - {""}) > 1
+    )
+    if not has_structure or 10 * len(strays) > max(len(inside), 10):
+        return folder
+    left_out += [*inner_left_out, *((file, "not in a sub-folder") for file in strays)]
+    return inner
+
+
+def split_names(folder: Path, images: Sequence[Path], kind: str | None) -> list[str]:
+    """The sub-folders, if they are splits."""
+    groups = by_folder(folder, list(images))
+    groups.pop("", None)
+    names = list(groups)
+    if len(names) < 2 or kind == "domain" or is_like_a_pair(names):
+        return []
+    inner = {
+        name: {x.casefold() for x in by_folder(folder / name, groups[name]) if x} for name in names
+    }
+    shared = {
+        x for x in set().union(*inner.values()) if sum(x in own for own in inner.values()) > 1
+    }
+    named = list(filter(is_split_name, names))
+    if len(named) == len(names) and (kind is None or any(inner.values())):
+        if any(map(is_second_of_pair, (re.sub("[AB]$", "", name) for name in names))):
+            cause = f"{listing(names)} look like the pairs of several splits."
+            cure = "Move each split's two folders into one of its own, as in train/images."
+            raise Error(cause, cure=cure, path=folder)
+        return names
+    classes = {name for name in shared if not is_split_name(name)}
+    if len(classes) < 2:
+        return []
+    if named:
+        return names
+    if kind is None:
+        raise Error(
+            f"{listing(names, 5)} each hold folders such as {listing(sorted(classes), 5)}. Which "
+            "of the two levels are the classes?",
+            cure='For the outer, pass kind="classes" (--kind). For the inner, name one of the '
+            'outer folders "train", which makes them splits.',
+            path=folder,
+        )
+    return []
+
+
+def annotation_format(others: Iterable[Path]) -> tuple[str, Path] | None:
+    """The format and an example, if any of these files holds boxes."""
+    files = sorted(others)
+    for suffix, (name, sign) in _ANNOTATIONS.items():
+        for file in [x for x in files if x.suffix.lower() == suffix][:_FILES_TRIED]:
+            with suppress(OSError):
+                if file.is_file() and sign.search(file.read_bytes()):
+                    return name, file
+    return None

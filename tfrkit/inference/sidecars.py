@@ -1,0 +1,133 @@
+"""What a folder says about its records: the files of TFDS, TF-Slim and Earth Engine."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tfrkit.records.problems import Place, Problems
+
+
+class Array(NamedTuple):
+    """A feature of TFDS. `storage` is "image", or a tensor's encoding, such as "bytes"."""
+
+    shape: tuple[int | None, ...]
+    dtype: str
+    storage: str
+
+
+@dataclass
+class Sidecars:
+    arrays: dict[str, Array] = field(default_factory=dict)
+    class_counts: dict[str, int] = field(default_factory=dict)
+    shard_lengths: dict[str, int] = field(default_factory=dict)
+    """By file name."""
+    patch: tuple[int, int] | None = None
+    """The height and width of Earth Engine's patches."""
+    _names: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def class_names(self, key: str, is_label: bool = False) -> tuple[str, ...]:
+        return self._names.get(_plain(key)) or (self._names.get("", ()) if is_label else ())
+
+    def patch_size(self, length: int) -> tuple[int, int] | None:
+        """Of a band with this many values. An export with a kernel adds a border to each patch."""
+        if not self.patch:
+            return None
+        height, width = self.patch
+        border = round((math.sqrt((height - width) ** 2 + 4 * length) - height - width) / 2)
+        fits = 0 <= border <= 2 * max(self.patch) and (height + border) * (width + border) == length
+        return (height + border, width + border) if fits else None
+
+
+def read_sidecars(paths: Sequence[str], problems: Problems) -> Sidecars:
+    """Those beside the first file. One that cannot be read is a warning."""
+    found, folder = Sidecars(), Path(paths[0]).parent
+    readers = {
+        "features.json": _read_features,
+        "dataset_info.json": _read_info,
+        "*mixer*.json": _read_mixer,
+        "*.labels.txt": _read_labels,
+        "labels.txt": _read_numbered_labels,
+    }
+    for pattern, read in readers.items():
+        for file in sorted(filter(Path.is_file, folder.glob(pattern))):
+            try:
+                read(found, file, file.read_text(encoding="utf-8-sig"), paths)
+            except (
+                OSError,
+                ValueError,
+                LookupError,
+                TypeError,
+                AttributeError,
+                RecursionError,
+            ) as error:
+                cause = f"cannot be read ({type(error).__name__}: {error}), and is not used."
+                problems.add(
+                    ("sidecar", file.name), "warning", Place(str(file)), cause, "Restore it."
+                )
+    return found
+
+
+def _plain(key: str) -> str:
+    """TFDS spells the "/" of a key as "-" or "." in a file's name."""
+    return re.sub(r"[/.]", "-", key)
+
+
+def _read_labels(found: Sidecars, file: Path, text: str, paths: Sequence[str]) -> None:
+    names = tuple(filter(None, map(str.strip, text.splitlines())))
+    found._names[_plain(file.name.removesuffix(".labels.txt"))] = names
+
+
+def _read_numbered_labels(found: Sidecars, file: Path, text: str, paths: Sequence[str]) -> None:
+    """Lines such as "0:daisy". Without numbers, nothing tells whether they start from 0 or 1."""
+    names = {int(n): name for n, name in re.findall(r"(?m)^\s*(\d{1,4})\s*:\s*(.*\S)", text)}
+    found._names[""] = tuple(names.get(n, "") for n in range(max(names, default=-1) + 1))
+
+
+def _read_mixer(found: Sidecars, file: Path, text: str, paths: Sequence[str]) -> None:
+    """Of several exports in one folder, the one whose name starts like the records'."""
+    prefix = file.name.partition("mixer")[0].rstrip("-_")
+    if Path(paths[0]).name.startswith(prefix):
+        width, height = map(int, json.loads(text)["patchDimensions"])
+        found.patch = (height, width) if min(height, width) > 0 else None
+
+
+def _read_info(found: Sidecars, file: Path, text: str, paths: Sequence[str]) -> None:
+    info = json.loads(text)
+    splits = info.get("splits", [])
+    for split in splits if isinstance(splits, list) else []:  # Hugging Face's are a dict.
+        lengths = split.get("shardLengths", [])
+        for index, length in enumerate(lengths):
+            name = f"{info['name']}-{split['name']}.tfrecord-{index:05}-of-{len(lengths):05}"
+            found.shard_lengths[name] = int(length)
+
+
+def _read_features(found: Sidecars, file: Path, text: str, paths: Sequence[str]) -> None:
+    for key, kind, content in _leaves(json.loads(text), ""):
+        if kind == "ClassLabel":
+            found.class_counts[key] = int(
+                content.get("numClasses") or content.get("num_classes") or 0
+            )
+        elif kind in ("Image", "Tensor"):
+            shape = content.get("shape") or []
+            sides = shape.get("dimensions", []) if isinstance(shape, dict) else shape
+            known = tuple(None if side is None or int(side) < 0 else int(side) for side in sides)
+            storage = "image" if kind == "Image" else content.get("encoding", "none")
+            found.arrays[key] = Array(known, str(content.get("dtype", "uint8")), storage)
+
+
+def _leaves(node: dict[str, Any], key: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Each feature's key, class and settings, in the old form of the file or the new."""
+    kind = (node.get("pythonClassName") or node.get("type", "")).rpartition(".")[2]
+    content = next((value for value in node.values() if isinstance(value, dict)), {})
+    if kind == "FeaturesDict":
+        children = content if "type" in node else content.get("features", {})
+        for name, child in children.items():
+            yield from _leaves(child, f"{key}/{name}" if key else name)
+    elif kind == "Sequence":
+        yield from (leaf for leaf in _leaves(content["feature"], key) if leaf[1] == "ClassLabel")
+    else:
+        yield key, kind, content

@@ -1,0 +1,84 @@
+"""Each split's records and classes, and the images that are in more than one."""
+
+from array import array
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfrkit.errors import listing
+from tfrkit.records.problems import MOST_LISTED, Place, Problem, Problems
+
+
+class SplitTallies:
+    """It keeps 12 bytes for each record: a hash of its image, and its number."""
+
+    def __init__(self, splits: Mapping[str, Sequence[str]]) -> None:
+        self.files = splits
+        self.labels: dict[str, Counter[Any]] = {name: Counter() for name in splits}
+        self._split_of = {file: name for name, files in splits.items() for file in files}
+        self._hashes, self._records = array("q"), array("I")
+        self._starts: dict[str, int] = {}
+
+    def add(self, place: Place, image: Sequence[Any], labels: Sequence[Any]) -> None:
+        counts = self.labels[self._split_of[place.file]]
+        for label in labels:
+            counts[label] += 1
+        if len(image) and image[0] != b"":
+            self._starts.setdefault(place.file, len(self._hashes))
+            self._hashes.append(hash(tuple(image)))
+            self._records.append(place.record or 0)
+
+    def conclude(self, problems: Problems) -> None:
+        self._find_duplicates(problems)
+        self._find_unseen_classes(problems)
+
+    def _find_unseen_classes(self, problems: Problems) -> None:
+        training = [counts for name, counts in self.labels.items() if "train" in name]
+        for name, counts in self.labels.items():
+            unseen = [x for x in counts if x != -1 and not any(x in seen for seen in training)]
+            if any(training) and unseen:
+                labels = listing(
+                    (
+                        x.decode(errors="backslashreplace") if isinstance(x, bytes) else int(x)
+                        for x in unseen
+                    ),
+                    8,
+                )
+                cause = f'the split "{name}" has labels that training lacks: {labels}.'
+                cure = "A classifier cannot learn them. Check that both use one list of classes."
+                problems.add(("unseen", name), "warning", Place(self.files[name][0]), cause, cure)
+
+    def _find_duplicates(self, problems: Problems) -> None:
+        files, starts = list(self._starts), np.array(list(self._starts.values()), int)
+        hashes, names = np.frombuffer(self._hashes, np.int64), list(self.files)
+        of_files = np.array([names.index(self._split_of[file]) for file in files], np.uint16)
+        splits = np.repeat(of_files, np.diff([*starts, len(hashes)]))
+
+        def place(index: int) -> Place:
+            return Place(files[starts.searchsorted(index, "right") - 1], self._records[index])
+
+        # Training comes first, so that the copies are reported where they spoil a score.
+        order = sorted(range(len(names)), key=lambda split: "train" not in names[split])
+        for position, earlier in enumerate(order):
+            known = hashes[splits == earlier]
+            known.sort()
+            for later in order[position + 1 :] if len(known) else ():
+                own = hashes[splits == later]
+                is_copy = known.take(known.searchsorted(own), mode="clip") == own
+                if not is_copy.any():
+                    continue
+                copies = np.flatnonzero(splits == later)[is_copy]
+                original = place(
+                    int(np.argmax((hashes == hashes[copies[0]]) & (splits == earlier)))
+                )
+                cause = (
+                    f'this image of "{names[later]}" is also in "{names[earlier]}": '
+                    f"{original.file}, record {original.record}."
+                )
+                cure = "Remove the copies from one split, or its score will be too good."
+                places = list(map(place, copies[:MOST_LISTED].tolist()))
+                problems.put(
+                    ("leak", earlier, later), Problem("warning", cause, cure, places, len(copies))
+                )

@@ -1,0 +1,84 @@
+"""A second pass, once the layout is known: over the boxes and masks of every record."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tfrkit.errors import Error, about_key
+from tfrkit.inference import key_names
+from tfrkit.inference.contents import Contents, Offender
+from tfrkit.inference.survey import Survey
+from tfrkit.layouts import Boxes, Layout, Mask
+from tfrkit.layouts.annotations import AnnotationCheck, label_keys
+from tfrkit.records.example import Record, values_of
+from tfrkit.records.problems import Place
+
+_MOST_CLASSES = 5000
+
+
+@dataclass
+class AnnotationCounts:
+    boxes: int = 0
+    box_classes: dict[str, Counter[int | bytes]] = field(
+        default_factory=lambda: defaultdict(Counter)
+    )
+    """For each key of labels, how many boxes each class has."""
+    mask_classes: dict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
+    """For each key of masks, how many records each class is in."""
+
+
+def check_annotations(survey: Survey, layout: Layout | None) -> AnnotationCounts | None:
+    """Adds to the survey's problems and offenders. None where there are no boxes or masks."""
+    contents = survey.contents
+    if layout is None or not contents.first:
+        return None
+    layout = layout.adapted(contents.first[0])
+    instances = [
+        key for key, x in contents.readings.items() if x.is_list and key_names.of_objects(key)
+    ]
+    check = AnnotationCheck(layout, instances)
+    if not check.is_needed:
+        return None
+    counts = AnnotationCounts()
+    boxes = {x: label_keys(layout, x) for x in layout.features if isinstance(x, Boxes)}
+    masks = [picture for picture in layout.pictures if isinstance(picture, Mask)]
+    for place, record in survey.again():
+        try:
+            for fault in check.add(place, record):
+                contents.add_offender(Offender(place, record, fault))
+            _count(counts, boxes, masks, record)
+        except Error as error:
+            _add_unless_known(contents, place, error)
+    contents.problems.update(check.problems)
+    contents.offenders = [x for x in contents.offenders if not check.is_unused(x.fault.key)]
+    contents.problems.remove(*(("nan", key) for x in boxes for key in x.corner_keys))
+    return counts
+
+
+def _count(
+    counts: AnnotationCounts, boxes: dict[Boxes, list[str]], masks: list[Mask], record: Record
+) -> None:
+    for feature, keys in boxes.items():
+        counts.boxes += len(feature.stored_rows(record))
+        for key in keys:
+            if len(classes := counts.box_classes[key]) < _MOST_CLASSES:
+                classes.update(values_of(record, key))
+    for mask in masks:
+        with about_key(mask.key):
+            numbers = mask.storage.array(mask, record)
+            if mask.may_not_fit:
+                mask.check_values(record)
+        if len(in_masks := counts.mask_classes[mask.key]) < _MOST_CLASSES:
+            in_masks.update(np.unique(numbers).astype(int).tolist())
+
+
+def _add_unless_known(contents: Contents, place: Place, error: Error) -> None:
+    """The first pass has reported what it could see of the record without a layout."""
+    for problem in contents.problems.of_kind(
+        "absent", "blank", "layout", "limit", "picture", "type"
+    ):
+        is_cut_short = problem.count > len(problem.places)
+        if problem.severity == "error" and (is_cut_short or place in problem.places):
+            return
+    contents.problems.add_error(("annotation", error.key), place, error)

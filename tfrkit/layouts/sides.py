@@ -1,0 +1,61 @@
+"""An image's height or width: a number, or where a record holds it.
+
+"height" is an int64, "shape[0]" a place in a list of them, and "shape[0]:int32" a place in packed
+bytes, as `tfrkit.layouts.packing` describes.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tfrkit._util.markup import literal
+from tfrkit.errors import Error
+from tfrkit.layouts.packing import unpacked, unpacking_code
+from tfrkit.records.example import Record, values_of
+
+Side = int | str | None
+"""None is "any"."""
+
+
+class Source(NamedTuple):
+    key: str
+    place: int | None = None
+    packing: str | None = None
+
+
+def source_of(side: str) -> Source:
+    match = re.fullmatch(r"(.+)\[([012])\](?::((?:tensor:)?u?int\d+))?", side)
+    return Source(match[1], int(match[2]), match[3]) if match else Source(side)
+
+
+def _sources(sides: Iterable[Side]) -> list[Source]:
+    return [source_of(side) for side in sides if isinstance(side, str)]
+
+
+def stored(sides: Iterable[Side]) -> dict[str, str]:
+    return {x.key: "string" if x.packing else "int64" for x in _sources(sides)}
+
+
+def lengths(sides: Iterable[Side]) -> dict[str, int | None]:
+    return {x.key: 1 if x.packing else None for x in _sources(sides) if x.place is not None}
+
+
+def value_in(side: int | str, record: Record) -> int:
+    if not isinstance(side, str):
+        return side
+    key, place, packing = source_of(side)
+    values = values_of(record, key)
+    numbers = unpacked(values[0], packing) if packing and values else values
+    if len(numbers) <= (place or 0):
+        raise Error(f'"{key}" is too short to hold its size.', cure="Write the record again.")
+    return int(numbers[place or 0])
+
+
+def code(side: int | str) -> str:
+    if not isinstance(side, str):
+        return str(side)
+    key, place, packing = source_of(side)
+    value = f"parsed[{literal(key)}]"
+    if packing:
+        return f"tf.cast({unpacking_code(value, packing)}[{place}], tf.int64)"
+    return value if place is None else f"{value}[{place}]"
