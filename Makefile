@@ -8,7 +8,7 @@ CUDA := $(if $(filter 1,$(GPU)),.venv/.has-gpu)
 STAND_IN := $(CURDIR)/.venv/stand-in
 ON_STAND_IN := PYTHONPATH="$(STAND_IN)" TF_PLUGGABLE_DEVICE_LIBRARY_PATH="$(STAND_IN)/libstand_in.so"
 
-.PHONY: lab doctor wheel test test-notebooks test-frameworks test-gpu test-colab lint bench targets fuzz notebooks samples
+.PHONY: lab doctor wheel test test-slow test-notebooks test-frameworks test-gpu test-colab lint bench targets fuzz notebooks samples
 
 lab: .venv/.has-test $(CUDA)  # Options for JupyterLab: make lab ARGS="--no-browser"
 	$(BIN)/tfrkit lab $(ARGS)
@@ -22,7 +22,10 @@ wheel: | $(BIN)/pip
 	@ls dist/tfrkit-*.whl
 
 test: .venv/.has-test
-	$(BIN)/python -m pytest -n 2 --dist loadfile --ignore tests/notebooks $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile --ignore tests/notebooks -m "not slow" $(ARGS)
+
+test-slow: .venv/.has-test
+	$(BIN)/python -m pytest -n 2 --dist worksteal --ignore tests/notebooks -m slow $(ARGS)
 
 test-notebooks: .venv/.has-test
 	$(BIN)/python -m pytest -n 2 --dist worksteal tests/notebooks $(ARGS)

@@ -359,7 +359,7 @@ def test_a_guess_follows_the_type_that_most_records_have(tmp_path):
     [
         ([picture_file(RGB)] * 3, "a list of pictures"),
         (picture_file(RGB, "tiff"), "tiff format"),
-        (base64.b64encode(RGB.tobytes()), "base64"),
+        (base64.b64encode(picture_file(RGB)), "base64"),
     ],
     ids=range(3),
 )
@@ -367,6 +367,6 @@ def test_a_picture_that_no_layout_reads_is_called_by_its_name(value, words, tmp_
     with pytest.raises(tfrkit.Error, match=words):
         tfrkit.load(write_records(tmp_path / "file", [{"image": value, **SIZE}]))
     record = {"image": picture_file(RGB), "second/image": value}
-    with pytest.warns(UserWarning, match=f"leaves out.*{words}") as caught:
+    with pytest.warns(UserWarning, match=f"second/image.*{words}") as caught:
         assert list(joined(tfrkit.load(write_records(tmp_path / "file", [record])))) == ["image"]
     assert caught[0].filename == __file__

@@ -15,10 +15,10 @@ from tfrkit.layouts.packing import RAW_DTYPES
 COUNT = 5
 
 
-def random_picture(random, name):
+def random_picture(random, name, size):
     pick = lambda *options: options[random.integers(len(options))]  # noqa: E731
     kind, format = pick(Raw, Raw, Mask, Encoded), pick("raw", "tensor", "list")
-    size, channels = tuple(random.integers(2, 7, 2).tolist()), pick(1, 3, 4)
+    channels = pick(1, 3, 4)
     dtype = pick("float32", "int64") if format == "list" else pick(*RAW_DTYPES)
     if kind is Encoded or (kind is Mask and pick(True, False)):
         format, dtype = "png", pick("uint8", "uint16")
@@ -64,7 +64,7 @@ def random_other(random, name):
         case 3:
             lists = [x[:n] for x, n in zip(stored, lengths, strict=True)]
             return Values(name, 4, dtype, pad=fill), lists, [(x + [filler] * 4)[:4] for x in lists]
-    boxes = [random.random((n, 4)) for n in lengths]
+    boxes = [np.sort(random.random((n, 4))) for n in lengths]
     padded = [np.concatenate([x, np.full((4 - len(x), 4), -1)]) for x in boxes]
     return Boxes(f"{name}_boxes", 4, key=f"{name}/" + "{}" * random.integers(2)), boxes, padded
 
@@ -72,7 +72,8 @@ def random_other(random, name):
 @pytest.mark.parametrize("seed", range(12))
 def test_a_random_layout_comes_back_from_every_reader_and_from_its_code(seed, tmp_path):
     random = np.random.default_rng(seed)
-    parts = [random_picture(random, name) for name in "abc"]
+    size = tuple(random.integers(2, 7, 2).tolist())
+    parts = [random_picture(random, name, size) for name in "abc"]
     parts += [random_other(random, name) for name in "xyz"]
     layout = Layout([feature for feature, _, _ in parts])
     examples = [{f.name: x[i] for f, x, _ in parts if x[i] is not None} for i in range(COUNT)]

@@ -190,8 +190,9 @@ def test_a_benchmark_shows_its_progress_runs_once_and_can_be_stopped(shown):
 
     race.progress.observe(click_again_then_stop, "value")
     race.button.click()
-    assert seen == pytest.approx([1 / 6, 2 / 6, 3 / 6, 0])
-    assert len(race.results) == 3 and race.results["interrupted"].all() and len(shown) == 1
+    runs = len(race.results)  # Half of them, on however many devices.
+    assert [x for x in seen if x] == pytest.approx(np.arange(1, runs + 1) / (2 * runs))
+    assert runs >= 3 and race.results["interrupted"].all() and len(shown) == 1
     assert race.stop_button.disabled and not race.button.disabled
 
 

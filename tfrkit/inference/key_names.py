@@ -19,7 +19,6 @@ _PICTURE = {"image", "images", "img", "pixels", "picture", "photo", "frame", "pa
 _PICTURE |= {"encoded", "rgb", "jpeg", "jpg", "png"}
 _MASK = {"mask", "masks", "segmentation", "seg", "annotation", "anno", "segmap", "trimap"}
 LAND_COVER = {"landcover", "lulc"}
-_MASK |= LAND_COVER
 _CLASS = {"label", "labels", "class", "category", "target", "y", "gt"}
 _OBJECT = {"object", "objects", "bbox", "box", "boxes", "bboxes", "faces"}
 CORNER_NAMES = (
@@ -46,7 +45,7 @@ def like_a_picture(key: str) -> bool:
 
 
 def like_a_mask(key: str) -> bool:
-    return bool(set(words(key)) & _MASK)
+    return bool(set(words(key)) & (_MASK | LAND_COVER))
 
 
 def like_classes(key: str) -> bool:

@@ -43,7 +43,7 @@ def box_faults(boxes: Boxes, record: Record) -> Iterator[Fault]:
         sizes, past = rows[:, 2:] - rows[:, :2], np.maximum(-rows, rows - 1).max(axis=1)
     units = "Store all boxes in one unit. For pixels, give Boxes pixels_of=."
     is_in_pixels = boxes.pixels_of is not None
-    like_fractions = (stored <= 1).all(axis=1) & (stored % 1 > 0).any(axis=1)
+    like_fractions = (stored <= 1).all(axis=1) & (stored != np.rint(stored)).any(axis=1)
     tests = [
         ("not finite", ~np.isfinite(rows).all(axis=1), "is not finite", "Remove it."),
         ("inverted", (sizes < 0).any(axis=1), "has a minimum above its maximum", _ORDER),

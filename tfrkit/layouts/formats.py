@@ -75,7 +75,7 @@ class Base64(RawBytes):
     def code(self, picture: "Picture", value: str, batched: bool) -> list[str]:
         return [
             f"text = {value}",
-            'for old, new in (("[+]", "-"), ("/", "_"), ("[=\\s]", "")):',
+            'for old, new in (("[+]", "-"), ("/", "_"), ("[=[:space:]]", "")):',
             "    text = tf.strings.regex_replace(text, old, new)",
             *super().code(picture, "tf.io.decode_base64(text)", batched),
         ]
