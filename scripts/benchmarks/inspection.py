@@ -96,6 +96,13 @@ def figures(folder: Path) -> Iterator[Figure]:
         Figure("time at ten times the size", ratio("ten times", "inspect"), most=11),
         Figure("memory at ten times the size", megabytes(large) / memory, most=1.1),
     ]
+    # With splits, each image's hash is kept.
+    for source in (small, large):
+        (splits := folder / f"splits-{source.name}").mkdir()
+        os.link(source, splits / "train")
+        os.link(source, splits / "test")
+    more = megabytes(folder / "splits-10") - megabytes(folder / "splits-1")
+    yield Figure("bytes for each record, with two splits", 2**20 * more / 1_080_000, most=50)
     for name, (content, limit) in bombs().items():
         small.write_bytes(content)
         times = [run(INSPECT, small, f"TFRKIT_MAX_{limit}", CAP) for _ in range(REPEATS)]

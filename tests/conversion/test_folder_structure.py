@@ -4,7 +4,7 @@ import json
 import warnings
 
 import pytest
-from helpers import joined, noise, picture_file, snapshot
+from helpers import joined, noise, numbered, picture_file, snapshot, write_records
 
 import tfrkit
 from tfrkit import cli
@@ -176,3 +176,19 @@ def test_an_image_in_two_splits_and_a_class_that_training_lacks_are_named(tmp_pa
     assert (leak["count"], leak["record"]) == (1, names["test"].index(b"test/a/copy.png"))
     assert f"record {names['train'].index(b'train/a/0-3.png')}." in leak["message"]
     assert 'labels that training lacks: "2"' in unseen["message"]
+
+
+@pytest.mark.parametrize(
+    "names, splits",
+    [
+        ("train_cat train_dog test_cat", {"test": 1, "train": 2}),
+        ("train train_extra val-00000-of-00001", {"train": 1, "train_extra": 1, "val": 1}),
+        ("Train.TFRecord TEST.record", {"test": 1, "train": 1}),
+        ("train_0 train_1", {}),
+        ("cats dogs", {}),
+    ],
+)
+def test_splits_are_told_by_their_files_names(tmp_path, names, splits):
+    files = [write_records(tmp_path / x, numbered(1, n)) for n, x in enumerate(names.split())]
+    found = tfrkit.inspect(files).splits
+    assert {name: split["records"] for name, split in found.items()} == splits

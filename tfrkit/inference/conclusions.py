@@ -49,8 +49,8 @@ def draw_conclusions(contents: Contents) -> None:
             )
         if reading.certain and reading.doubt:
             warn(("doubt", key), f'"{key}" {reading.doubt}.', "`tfrkit show` draws it.")
-    if contents.names:
-        problems.update(contents.names.clashes)
+    if contents.labels and contents.labels.names:
+        problems.update(contents.labels.names.clashes)
     if contents.splits:
         contents.splits.conclude(problems)
     if (labels := contents.labels) and (buffer := labels.mixing_buffer):

@@ -9,8 +9,6 @@ from typing import Any
 from tfrkit.layouts.annotations import PIXELS_ABOVE
 from tfrkit.records.problems import Place
 
-_MOST_CLASSES = 50_000
-
 Kind = tuple[str, str, int, bool]
 """Of an image file: its encoding, mode and bits, and whether it is animated."""
 
@@ -98,39 +96,3 @@ class PictureTally:
     @property
     def mixed_sizes(self) -> bool:
         return self.heights.low < self.heights.high or self.widths.low < self.widths.high
-
-
-class Labels:
-    """How many of each class there are, and how they follow each other."""
-
-    def __init__(self, key: str, packing: str | None = None) -> None:
-        self.key, self.packing = key, packing
-        self.has_lists = False
-        self.counts: Counter[Any] = Counter()
-        self.are_classes = True
-        self._last: Any = None
-        self._runs = 0
-
-    def add(self, value: Any) -> None:
-        if not self.are_classes:
-            return
-        if value != self._last:
-            self._runs, self._last = self._runs + 1, value
-            fraction = isinstance(value, float) and not value.is_integer()
-            long = isinstance(value, bytes) and len(value) > 200
-            if fraction or long or len(self.counts) > _MOST_CLASSES:
-                self.are_classes, self.counts = False, Counter()
-                return
-        self.counts[value] += 1
-
-    @property
-    def mixing_buffer(self) -> int:
-        """A shuffle buffer that holds a run of every class; 0 if they are mixed already."""
-        total = self.counts.total()
-        if len(self.counts) < 2 or self.has_lists:
-            return 0
-        # In a random order, so many records would differ in class from the one before.
-        changes = total - sum(count**2 for count in self.counts.values()) / total
-        if changes < 8 or self._runs - 1 > min(changes / 2, changes - 3 * math.sqrt(changes)):
-            return 0
-        return min(math.ceil(total / self._runs * len(self.counts)), total)

@@ -7,7 +7,8 @@ import numpy as np
 
 from tfrkit.errors import Error, about_key
 from tfrkit.inference import key_names
-from tfrkit.inference.contents import Contents, Offender
+from tfrkit.inference.contents import Contents
+from tfrkit.inference.image_checks import Offender
 from tfrkit.inference.survey import Survey
 from tfrkit.layouts import Boxes, Layout, Mask
 from tfrkit.layouts.annotations import AnnotationCheck, label_keys
@@ -46,12 +47,14 @@ def check_annotations(survey: Survey, layout: Layout | None) -> AnnotationCounts
     for place, record in survey.again():
         try:
             for fault in check.add(place, record):
-                contents.add_offender(Offender(place, record, fault))
+                contents.images.add_offender(Offender(place, record, fault))
             _count(counts, boxes, masks, record)
         except Error as error:
             _add_unless_known(contents, place, error)
     contents.problems.update(check.problems)
-    contents.offenders = [x for x in contents.offenders if not check.is_unused(x.fault.key)]
+    contents.images.offenders = [
+        x for x in contents.images.offenders if not check.is_unused(x.fault.key)
+    ]
     contents.problems.remove(*(("nan", key) for x in boxes for key in x.corner_keys))
     return counts
 

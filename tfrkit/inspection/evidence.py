@@ -9,7 +9,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from tfrkit.errors import Error
-from tfrkit.inference.contents import Contents, Offender
+from tfrkit.inference.contents import Contents
+from tfrkit.inference.image_checks import Offender
 from tfrkit.layouts import Boxes, Layout, Picture, image_files
 from tfrkit.layouts.image_files import as_colours
 from tfrkit.records.example import Record, values_of
@@ -39,7 +40,7 @@ class Strip(NamedTuple):
 
 
 def offenders(contents: Contents, layout: Layout | None) -> Iterator[Strip]:
-    for offender in contents.offenders:
+    for offender in contents.images.offenders:
         with suppress(Error):
             images = _marked(offender, layout)
             yield Strip([f"record {offender.place.record}", _WHAT[offender.fault.kind]], images)

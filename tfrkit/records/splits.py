@@ -15,6 +15,7 @@ _NUMBER = r"\s*(?:(-?\d+(?:\.\d+)?)\s*%\s*)?"
 _SPLIT = re.compile(rf"\s*([\w.-]*)\s*(\[{_NUMBER}:{_NUMBER}\])?\s*")
 _SUFFIXES = re.compile(r"\.(tfrec\w*|records?|gz|gzip|zz|zlib)\b|-\d+-of-\d+", re.IGNORECASE)
 SPLIT_WORDS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval"}
+_MOST_UNNAMED = 4
 
 
 class NoSuchSplit(Error):
@@ -82,11 +83,18 @@ def files_of_split(source: Source, name: str) -> list[str]:
 
 def splits_among(paths: list[str]) -> dict[str, list[str]]:
     """The files of each split, by the name that `split=` takes. Empty unless there are several."""
+    labels = _labels(_words_of_files(paths))
+    distinct = set(labels.values())
+    unnamed = [label for label in distinct if not SPLIT_WORDS & set(label.split("_"))]
     splits = defaultdict(list)
-    for path, label in _labels(_words_of_files(paths)).items():
-        splits["_".join(dict.fromkeys(label.split("_"))) or "other"].append(path)
-    is_named = any(SPLIT_WORDS & set(name.split("_")) for name in splits)
-    return dict(splits) if is_named and len(splits) > 1 else {}
+    for path, label in labels.items():
+        word = next((word for word in label.split("_") if word in SPLIT_WORDS), None)
+        if word:  # "train_cat" and "train_dog" are one split, but "train_extra" is not "train".
+            name = label if word in distinct and set(label.split("_")) != {word} else word
+        else:
+            name = label if label and len(unnamed) <= _MOST_UNNAMED else "other"
+        splits[name].append(path)
+    return dict(splits) if len(unnamed) < len(distinct) and len(splits) > 1 else {}
 
 
 def with_split_folders(source: Source) -> Source:
