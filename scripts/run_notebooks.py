@@ -33,7 +33,7 @@ def run(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
             cell.outputs = [
                 tidied(output, scratch)
                 for output in cell.outputs
-                if WIDGET not in output.get("data", {})
+                if WIDGET not in output.get("data", {}) and output.get("data") != {}
             ]
     notebook.metadata.language_info = {"name": "python"}
     return notebook

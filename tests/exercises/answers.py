@@ -41,7 +41,7 @@ def normalise(pixels):
     return 2 * tf.image.convert_image_dtype(pixels, tf.float32) - 1""",
     "split_triplet": """
 def split_triplet(triplet):
-    return tf.unstack(triplet, axis=2)""",
+    return [triplet[..., n : n + 1] for n in range(3)]""",
     "parse_pair": """
 def parse_pair(record, height, width, scale):
     def read(key, rows):
@@ -155,6 +155,27 @@ WRONG = [
     ("count_records", "counts batches", "Dataset(path))", "Dataset(path).batch(32))"),
     ("write_examples", "float pixels", "np.round(picture * 255).astype(np.uint8)", "picture"),
     ("write_examples", "writer not closed", WRITER, "if writer := tf.io.TFRecordWriter(path):"),
+    ("write_examples", "wrong path", "TFRecordWriter(path)", "TFRecordWriter(path + '.other')"),
+    (
+        "write_examples",
+        "wrong number of writes",
+        "            writer.write",
+        "        writer.write",
+    ),
+    ("parse_record", "wrong type", "tf.float32", "tf.float64"),
+    ("find_damage", "missing return", "return -1", "pass"),
+    ("split_triplet", "channel axis lost", "tf.split(triplet, 3,", "tf.unstack(triplet, 3,"),
+    ("clean_epochs", "buffer too small", "shuffle(count)", "shuffle(2)"),
+    ("place_cache", "buffer too small", "shuffle(count)", "shuffle(2)"),
+    ("split_validation", "parts overlap", "skip(held_out)", "take(count - held_out)"),
+    ("flip_pair", "fixed seed", "uniform([])", "stateless_uniform([], (1, 2))"),
+    ("flip_pair", "draw not used", "< 0.5", "< 5"),
+    (
+        "crop_pair",
+        "wrong offset",
+        "top * scale : (top + size) * scale",
+        "top * 2 : top * 2 + size * scale",
+    ),
     ("write_examples", "not scaled", " * 255", ""),
     ("write_examples", "wrong type", "int64_list", "float_list"),
     ("parse_record", "wrong type", "tf.int64", "tf.float32"),

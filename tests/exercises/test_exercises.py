@@ -165,3 +165,21 @@ def test_hints_come_one_at_a_time_and_the_solution_with_its_reasons():
         assert [hint in said for hint in exercise.hints] == [i < count for i in range(3)]
     said = exercises.solution("crop_pair")
     assert exercise.solution in said and exercise.reasoning in said
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "image = tf.image.flip_left_rihgt(image)",
+        "image = imgae[:, ::-1]",
+        "image = image[:, ::-1, 0, 0]",
+    ],
+)
+def test_a_typo_under_an_if_is_quoted(check, line):
+    source = f"""
+def flip_pair(image, label):
+    if tf.random.uniform([]) < 0.5:
+        label = label[:, ::-1]
+        {line}
+    return image, label"""
+    assert f"At your line: `{line}`" in check("flip_pair", source).message

@@ -87,6 +87,13 @@ def learner(tmp_path, monkeypatch):
     return export
 
 
+def test_two_names_from_one_laptop_get_a_note(learner, tmp_path):
+    for name in ("Ann", "Anne"):
+        learner(name, race(tf_data=1, batch_first=2), laptop="one")
+    (note,) = exercises.merge(tmp_path / "class").notes
+    assert "are from one laptop" in note
+
+
 def test_a_class_is_compared_within_each_laptop(learner, tmp_path):
     learner("One", race(tf_data=100, batch_first=400), flip_pair="correct", brighten="correct")
     learner("Two", race(tf_data=9000, batch_first=18000), flip_pair="wrong", brighten="correct")

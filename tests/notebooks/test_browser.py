@@ -107,8 +107,11 @@ def test_moving_a_control_changes_the_picture_and_the_picture_is_saved(tmp_path)
     from playwright.sync_api import expect
 
     cells = [nbformat.v4.new_code_cell(f"import tfrkit\ntfrkit.widgets.{call}") for call in CALLS]
+    timed = "tfrkit.bench.benchmark_samples(['mnist'], readers=['indexed'], repeats=2, seconds=0.2)"
+    cells.append(nbformat.v4.new_code_cell(f"{timed}\nprint('Meas' + 'ured')"))
     with opened(cells, tmp_path) as page:
         expect(page.locator(".jp-Cell img")).to_have_count(len(CALLS))
+        expect(page.locator(".jp-CodeCell").nth(len(CALLS))).to_contain_text("Measured")
         cells = page.locator(".jp-CodeCell").all()[: len(CALLS)]
 
         def change(cell, move):
@@ -131,8 +134,22 @@ def test_moving_a_control_changes_the_picture_and_the_picture_is_saved(tmp_path)
         expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
         on_screen = [cell.locator("img").get_attribute("src").split(",")[1] for cell in cells]
         page.evaluate("window.jupyterapp.shell.currentWidget.context.save()")
+        *saved, with_bar = nbformat.read(tmp_path / "notebook.ipynb", 4).cells[: len(CALLS) + 1]
+        assert "widget" not in str(with_bar.outputs) and "run" not in str(with_bar.outputs)
 
-    saved = nbformat.read(tmp_path / "notebook.ipynb", 4).cells[: len(CALLS)]
+        page.reload()
+        expect(page.locator(".noUi-handle").first).to_be_visible()
+        for index, cell in enumerate(cells):
+            if index < 3:
+                cell.locator(".noUi-handle").first.press("ArrowRight")
+            else:
+                for slider in cell.locator(".noUi-handle").all()[2:]:
+                    slider.press("Home")
+                cell.get_by_role("button", name="Run", exact=True).click()
+            expect(cell.locator(".tfrkit-stand-in img")).to_be_visible()
+            expect(cell.locator("img:visible")).to_have_count(1)
+            assert on_screen[index] not in cell.locator("img:visible").get_attribute("src")
+
     assert [cell.outputs[-1].data["image/png"].strip() for cell in saved] == [
         picture.strip() for picture in on_screen
     ]

@@ -103,6 +103,14 @@ def _latest(exports: list[Export], top: Path, notes: list[str]) -> list[Export]:
                 f"Left out {export.path.relative_to(top)}: a duplicate of "
                 f"{kept.path.relative_to(top)}, which counts."
             )
+    by_laptop = Counter(laptop for laptop, _ in latest)
+    for laptop in (laptop for laptop, count in by_laptop.items() if count > 1):
+        files = listing(
+            sorted(x.path.relative_to(top) for x in latest.values() if x.laptop == laptop)
+        )
+        notes.append(
+            f"{files} are from one laptop, and each counts. Delete any whose name was a mistake."
+        )
     return list(latest.values())
 
 

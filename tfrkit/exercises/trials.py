@@ -21,6 +21,7 @@ from tfrkit.records.shards import open_shards
 class Trial:
     def __init__(self, answer: Callable[..., Any], folder: Path) -> None:
         self.answer, self._folder, self._files = answer, folder, 0
+        self._has_returned = False
 
     def call(self, *arguments: Any, may_be_none: bool = False) -> Any:
         try:
@@ -28,7 +29,11 @@ class Trial:
         except NotImplementedError:
             raise NotAttempted from None
         if (result is None or result is ...) and not may_be_none:
-            raise NotAttempted
+            if not self._has_returned:
+                raise NotAttempted
+            message = "For some inputs it returns nothing. Does every path end in a `return`?"
+            raise Wrong("missing return", message)
+        self._has_returned = True
         return result
 
     def mapped(self, inputs: Sequence[Any], count: int, *settings: Any) -> list[Any]:

@@ -8,16 +8,37 @@ import ipywidgets
 from IPython.display import DisplayHandle, Image, Pretty, display
 from matplotlib.figure import Figure
 
+from tfrkit._util.markup import escaped, png_url
 from tfrkit.errors import Error
 from tfrkit.views.canvas import as_png
 
 SLIDER: dict[str, Any] = {"continuous_update": False}
 """Redraw when the handle is let go, not at every step on the way."""
+_HIDE_OLD_IMAGE = (
+    "<style>.jp-OutputArea-child:has(.tfrkit-stand-in) + .jp-OutputArea-child "
+    "{display: none}</style>"
+)
+
+
+def _connection() -> object:
+    """Changes when a page connects to the kernel, and so asks for the state of its widgets."""
+    return getattr(ipywidgets.Widget, "_control_comm", None)
+
+
+def _as_html(output: Image | Pretty) -> str:
+    data = output.data or ""
+    content = (
+        f'<img src="{png_url(data)}" style="max-width:100%">'
+        if isinstance(data, bytes)
+        else escaped(data)
+    )
+    return f'{_HIDE_OLD_IMAGE}<div class="tfrkit-stand-in">{content}</div>'
 
 
 class Panel:
     """The image is an ordinary output, updated by its id: it never blanks, and it is saved.
 
+    A page that is reloaded forgets the ids. From then on, a widget stands in for the image.
     `controls` holds the widgets by name, and `figure` is what they show now. With
     `buttons`, the image waits for them.
     """
@@ -36,9 +57,16 @@ class Panel:
         else:
             for control in children:
                 control.observe(self._redraw, "value")
-        self._box = ipywidgets.Box(children, layout={"flex_flow": "row wrap"})
+        self._stand_in = ipywidgets.HTML(layout={"display": "none", "width": "100%"})
+        self._connection = _connection()
+        self._box = ipywidgets.Box([*children, self._stand_in], layout={"flex_flow": "row wrap"})
 
     def _ipython_display_(self) -> None:
+        self._connection, self._stand_in.value, self._stand_in.layout.display = (
+            _connection(),
+            "",
+            "none",
+        )
         display(self._box)
         if handle := display(self._output, display_id=True):
             self._handles.append(handle)
@@ -60,6 +88,8 @@ class Panel:
         self._output = output
         for handle in self._handles:
             handle.update(output)
+        if _connection() is not self._connection:
+            self._stand_in.value, self._stand_in.layout.display = _as_html(output), None
 
     @contextmanager
     def _together(self) -> Iterator[None]:

@@ -5,11 +5,28 @@ from typing import Any
 
 import numpy as np
 
+from tfrkit._tensorflow import tf
 from tfrkit.errors import times
 from tfrkit.exercises.answers import array, kind_of, parts, same, span
 from tfrkit.exercises.trials import Trial, Wrong, photo
 
-_FROZEN = "Inside `map`, Python and NumPy run only once, so draw with `tf.random`."
+
+def _frozen(
+    trial: Trial, inputs: Sequence[Any], observed: str, mistake: str, *settings: Any
+) -> Wrong:
+    """For an answer that always does the same. Its graph tells why."""
+    traced = tf.function(lambda *tensors: trial.answer(*tensors, *settings))
+    graph = traced.get_concrete_function(*map(tf.constant, inputs)).graph.as_graph_def()
+    ops = {
+        x.op for nodes in (graph.node, *(f.node_def for f in graph.library.function)) for x in nodes
+    }
+    if any(op.startswith("StatelessRandom") for op in ops):
+        cause = "With the same seed, a stateless op repeats itself. Use `tf.random.uniform`."
+        return Wrong("fixed seed", f"{observed} {cause}")
+    if any(op.startswith("Random") for op in ops):
+        return Wrong("draw not used", f"{observed} It draws a number, but that decides nothing.")
+    cause = "Inside `map`, Python and NumPy run only once, so draw with `tf.random`."
+    return Wrong(mistake, f"{observed} {cause}")
 
 
 def _pair(number: int, height: int, width: int, scale: int) -> list[np.ndarray]:
@@ -47,8 +64,8 @@ def flip_pair(trial: Trial) -> None:
                 )
             flips.append(flipped[0])
         if len(set(flips)) == 1:
-            message = f"{'All' if flips[0] else 'None'} of 200 pairs were flipped. {_FROZEN}"
-            raise Wrong("frozen draw", message)
+            message = f"{'All' if flips[0] else 'None'} of 200 pairs were flipped."
+            raise _frozen(trial, pair, message, "frozen draw")
         if not 60 <= sum(flips) <= 140:
             message = f"{sum(flips)} of 200 pairs were flipped. It should be about half."
             raise Wrong("uneven odds", message)
@@ -61,11 +78,21 @@ def _corner(window: np.ndarray, whole: np.ndarray) -> tuple[int, int] | None:
     return None
 
 
+def _offset_mistake(results: list[list[np.ndarray]], image: np.ndarray, label: np.ndarray) -> str:
+    """With one draw, the label's corner follows from the image's."""
+    pairs = {
+        (_corner(x, image), _corner(y, label)) for x, y in results if x.shape[0] == x.shape[1] > 0
+    }
+    if all(one == other for one, other in pairs):
+        return "offset not scaled"
+    return "two draws" if len(dict(pairs)) < len(pairs) else "wrong offset"
+
+
 def crop_pair(trial: Trial) -> None:
     for height, width, size, scale in ((24, 28, 18, 4), (22, 19, 15, 2)):
         image, label = _pair(scale, height, width, scale)
-        corners = []
-        for found in _pairs(trial.mapped([image, label], 300, size, scale)):
+        corners, results = [], _pairs(trial.mapped([image, label], 300, size, scale))
+        for found in results:
             wanted = [(n, n, 3) for n in (size, size * scale)]
             if [x.shape for x in found] != wanted:
                 raise Wrong(
@@ -85,14 +112,12 @@ def crop_pair(trial: Trial) -> None:
                     f"{(top, left)}. It begins at {other}."
                 )
                 target = [found[0], label[top : top + size * scale, left : left + size * scale]]
-                raise Wrong(
-                    "offset not scaled" if other == corner else "two draws",
-                    message,
-                    {"yours": found, "target": target},
-                )
+                mistake = _offset_mistake(results, image, label)
+                raise Wrong(mistake, message, {"yours": found, "target": target})
             corners.append(corner)
         if len(set(corners)) == 1:
-            raise Wrong("never random", f"All 300 crops begin at {corners[0]}. {_FROZEN}")
+            message = f"All 300 crops begin at {corners[0]}."
+            raise _frozen(trial, [image, label], message, "never random", size, scale)
         tops, lefts = np.array(corners).T
         if (np.ptp(tops), np.ptp(lefts)) != (height - size, width - size):
             raise Wrong(
@@ -122,7 +147,9 @@ def brighten(trial: Trial) -> None:
                 raise Wrong("not clipped", message)
         changes = np.array([found[:, 0, 0, 0] - 0.5 for found in results])
         if not np.ptp(changes, axis=0).any():
-            raise Wrong("frozen draw", f"Thirty batches all got the same changes. {_FROZEN}")
+            raise _frozen(
+                trial, [images], "Thirty batches all got the same changes.", "frozen draw"
+            )
         if not np.ptp(changes, axis=1).any():
             spread = np.linspace(-0.3, 0.3, count)[:, None, None, None]
             strongest = results[int(np.abs(changes[:, 0]).argmax())]

@@ -53,9 +53,12 @@ def split_triplet(trial: Trial) -> None:
         triplet = np.concatenate(patches, axis=-1)
         result = trial.call(tf.constant(triplet))
         result = list(result) if getattr(result, "shape", ())[:1] == (3,) else result
-        found = [np.atleast_3d(array(x)) for x in parts(result, ["anchor", "match", "other"])]
-        if all(map(same, found, patches)):
+        given = [array(x) for x in parts(result, ["anchor", "match", "other"])]
+        if all(map(same, given, patches)):
             continue
+        if all(map(same, found := list(map(np.atleast_3d, given)), patches)):
+            message = f"The pixels are right, but each should be {kind_of(patches[0])}."
+            raise Wrong("channel axis lost", message)
         pictures = {"yours": found, "target": patches}
         if same(np.concatenate([x.ravel() for x in found]), triplet.ravel()):
             message = (

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tfrkit._tensorflow import tf
-from tfrkit.errors import Error, listing, suggestion
+from tfrkit.errors import Error, counted, listing, suggestion
 from tfrkit.exercises.answers import kind_of, number
 from tfrkit.exercises.trials import NotAttempted, Trial, Wrong, photo, record
 from tfrkit.layouts import image_files
@@ -69,6 +69,8 @@ def _written(trial: Trial, pictures: np.ndarray, labels: list[int]) -> list[Reco
     finally:
         sys.setprofile(None)
     if not os.path.exists(path):
+        if writers:
+            raise Wrong("wrong path", "It wrote a file, but not the one that `path` names.")
         if result in (None, ...):
             raise NotAttempted
         raise Wrong("no file", "Nothing was written to `path`.")
@@ -87,11 +89,10 @@ def _written(trial: Trial, pictures: np.ndarray, labels: list[int]) -> list[Reco
         message = "The file should hold serialized `tf.train.Example`s, uncompressed."
         raise Wrong("not Examples", message) from None
     if len(records) != len(labels):
-        raise Wrong(
-            "records lost",
-            f"For {len(labels)} pictures, the file has {len(records)} records. Open one writer, "
-            "outside the loop.",
-        )
+        message = f"For {len(labels)} pictures, the file has {counted(len(records), 'record')}."
+        if len(writers) > 1:
+            raise Wrong("records lost", f"{message} Open one writer, outside the loop.")
+        raise Wrong("wrong number of writes", f"{message} Call `write` once for each picture.")
     return records
 
 
@@ -141,6 +142,9 @@ def parse_record(trial: Trial) -> None:
 
 
 def _parsing_mistake(message: str, keys: list[str]) -> Wrong | None:
+    if match := re.search(r"Value for attr 'Tdense' of (\w+) is not in the list", message):
+        message = f"A record holds only string, int64 and float32. Your spec asks for {match[1]}."
+        return Wrong("wrong type", message)
     if match := re.search(r"Feature: (.*) \(data type: \w+\) is required", message):
         return Wrong(
             "wrong key",

@@ -58,6 +58,12 @@ def require_clean(order: np.ndarray, count: int) -> None:
         )
 
 
+def _require_mixed(order: np.ndarray) -> None:
+    if follows_the_file(order):
+        message = "The records stay close to file order. The buffer must hold all `count` of them."
+        raise Wrong("buffer too small", message)
+
+
 def clean_epochs(trial: Trial) -> None:
     for count, epochs in ((200, 3), (90, 2)):
         order = joined(take(trial.call(trial.numbers(count), count, epochs), count * epochs), 0)
@@ -66,6 +72,7 @@ def clean_epochs(trial: Trial) -> None:
         each = order.reshape(epochs, count)
         if any(np.array_equal(epoch, range(count)) for epoch in each):
             raise Wrong("not shuffled", "An epoch comes in file order.")
+        _require_mixed(each[0])
         if np.array_equal(each[0], each[1]):
             message = "The epochs are clean, but all have the same order. Let `shuffle` reshuffle."
             raise Wrong("frozen order", message)
@@ -83,7 +90,15 @@ def split_validation(trial: Trial) -> None:
                     f"and {held_out}. Yours have {len(train)} and {len(validation)}.",
                 )
         trained, tested = (set(np.concatenate(side).tolist()) for side in zip(*epochs, strict=True))
-        if leaked := trained & tested:
+        is_stable = (
+            all(set(x[1].tolist()) == tested for x in epochs) and len(trained) == count - held_out
+        )
+        if (leaked := trained & tested) and is_stable:
+            message = (
+                f"{len(leaked)} records are in both parts. One part must skip what the other takes."
+            )
+            raise Wrong("parts overlap", message)
+        if leaked:
             raise Wrong(
                 "validation leaks",
                 f"Over three epochs, {len(leaked)} of the {len(tested)} records in validation "
@@ -163,7 +178,7 @@ def _augmentation() -> Callable[[tf.Tensor], tf.Tensor]:
 
 
 def place_cache(trial: Trial) -> None:
-    for count in (60, 35):
+    for count in (120, 35):
         decode, decoded = counting(lambda n: n + 1000)
         augment = _augmentation()
         dataset = trial.call(trial.numbers(count), count, decode, augment)
@@ -176,6 +191,7 @@ def place_cache(trial: Trial) -> None:
         first, second = (values % 1000 for values in epochs[1:])
         if np.array_equal(first, range(count)):
             raise Wrong("not shuffled", "The records come in file order.")
+        _require_mixed(first)
         if np.array_equal(first, second):
             raise Wrong(
                 "frozen order",
