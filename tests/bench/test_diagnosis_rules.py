@@ -10,7 +10,7 @@ from pipelines import CURES, MISTAKES, SOUND, Dataset, dicts, pairs, parse, reco
 
 import tfrkit
 from tfrkit import augment, bench, samples, tf
-from tfrkit.bench.diagnosis import cures, sampling, trials
+from tfrkit.bench.diagnosis import cure_trials, cures, sampling
 
 
 def mistakes(diagnosis):
@@ -100,7 +100,7 @@ def only_gain(monkeypatch):
     """A machine on which the cures for these rules double the speed, and others change nothing."""
 
     def arrange(*rules):
-        faster, prepare = [], trials._prepare
+        faster, prepare = [], cure_trials._prepare
 
         def prepare_and_note(cure, **others):
             trial = prepare(cure, **others)
@@ -112,9 +112,9 @@ def only_gain(monkeypatch):
             next(iter(sampling.alone(dataset)))
             return 0.5 if any(dataset is x for x in faster) else 1
 
-        monkeypatch.setattr(trials, "_prepare", prepare_and_note)
-        monkeypatch.setattr(trials, "_seconds_each", seconds_each)
-        monkeypatch.setattr(trials, "_ROUNDS", 2)
+        monkeypatch.setattr(cure_trials, "_prepare", prepare_and_note)
+        monkeypatch.setattr(cure_trials, "_seconds_each", seconds_each)
+        monkeypatch.setattr(cure_trials, "_ROUNDS", 2)
         monkeypatch.setattr(cures, "_WORTH_TRYING", 0)
         monkeypatch.setattr(sampling, "_MOST_WINDOWS", 3)
 

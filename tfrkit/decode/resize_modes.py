@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from tfrkit._tensorflow import Batch, tf
 from tfrkit.decode.image_decoders import checked_file, decode_file
-from tfrkit.layouts.boxes import Boxes
+from tfrkit.layouts.bounding_boxes import Boxes
 from tfrkit.layouts.images import Picture
 from tfrkit.layouts.layout import Layout
 

@@ -6,7 +6,7 @@ from tfrkit.errors import Error
 from tfrkit.inference import key_names, named_layouts
 from tfrkit.inference.declared_readings import declared_reading
 from tfrkit.inference.image_checks import ImageChecks
-from tfrkit.inference.labels import Labels
+from tfrkit.inference.label_tally import Labels
 from tfrkit.inference.recognition import Reading, recognise, reconciled
 from tfrkit.inference.sidecars import Sidecars
 from tfrkit.inference.split_tallies import SplitTallies

@@ -3,7 +3,7 @@
 Layout([Raw("image", (64, 48, 3)), Mask("mask", (64, 48, 1)), Scalar("label", "int64")])
 """
 
-from tfrkit.layouts.boxes import Boxes
+from tfrkit.layouts.bounding_boxes import Boxes
 from tfrkit.layouts.features import Feature, Note, Scalar, Values  # noqa: F401
 from tfrkit.layouts.images import Encoded, Image, Mask, Picture, Raw  # noqa: F401
 from tfrkit.layouts.layout import Layout

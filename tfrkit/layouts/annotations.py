@@ -9,7 +9,7 @@ import numpy as np
 
 from tfrkit.errors import about_key, counted, times
 from tfrkit.layouts import image_files
-from tfrkit.layouts.boxes import Boxes
+from tfrkit.layouts.bounding_boxes import Boxes
 from tfrkit.layouts.images import Mask, Picture
 from tfrkit.layouts.layout import Layout
 from tfrkit.records.example import Record, values_of

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tfrkit.errors import Error, about_key, listing, one_of, suggestion
-from tfrkit.layouts.boxes import Boxes
+from tfrkit.layouts.bounding_boxes import Boxes
 from tfrkit.layouts.features import Feature, Note, Scalar, Values
 from tfrkit.layouts.images import Encoded, Mask, Picture, Raw, Unscaled
 from tfrkit.records.example import Record, Stored, serialize

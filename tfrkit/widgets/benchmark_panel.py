@@ -43,6 +43,7 @@ class Race(Panel):
         self.stop_button.on_click(lambda _: self._stopped.set())
         buttons = ipywidgets.HBox([self.button, self.stop_button, self.progress])
         super().__init__(_controls(offers_samples=own is None), self._run, buttons)
+        self._set_running(False)
 
     def _start(self, button: object) -> None:
         if self.button.disabled:  # The second click of two was already on its way.

@@ -8,14 +8,15 @@ import pandas as pd
 
 from tfrkit._tensorflow import HOST, start_runtime, tf
 from tfrkit.bench.diagnosis import adapter
-from tfrkit.bench.diagnosis.classes import small_shuffle_buffer
+from tfrkit.bench.diagnosis.class_mix import small_shuffle_buffer
+from tfrkit.bench.diagnosis.cure_trials import cures_that_pay, running_copy
 from tfrkit.bench.diagnosis.cures import python_in_map
-from tfrkit.bench.diagnosis.findings import KINDS, Finding
 from tfrkit.bench.diagnosis.mistakes import find_mistakes
 from tfrkit.bench.diagnosis.pipeline import Stage
 from tfrkit.bench.diagnosis.profile import Profile
 from tfrkit.bench.diagnosis.reading import Budget, read
-from tfrkit.bench.diagnosis.report import Diagnosis
+from tfrkit.bench.diagnosis.result import Diagnosis
+from tfrkit.bench.diagnosis.rules import KINDS, Finding
 from tfrkit.bench.diagnosis.training import (
     Training,
     check_model,
@@ -23,7 +24,6 @@ from tfrkit.bench.diagnosis.training import (
     training_step,
     variables_restored,
 )
-from tfrkit.bench.diagnosis.trials import cures_that_pay, running_copy
 from tfrkit.bench.runs import check_duration
 from tfrkit.errors import Error
 from tfrkit.loader.batches import Batches

@@ -10,9 +10,9 @@ import psutil
 
 from tfrkit._tensorflow import tf
 from tfrkit.bench.diagnosis import adapter
-from tfrkit.bench.diagnosis.findings import Finding, size_text
 from tfrkit.bench.diagnosis.pipeline import CUTTING, Stage
 from tfrkit.bench.diagnosis.profile import Profile
+from tfrkit.bench.diagnosis.rules import Finding, size_text
 
 AUTOTUNE = tf.data.AUTOTUNE
 ADDED = -1

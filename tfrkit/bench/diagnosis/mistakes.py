@@ -7,9 +7,9 @@ import numpy as np
 import psutil
 
 from tfrkit._tensorflow import tf
-from tfrkit.bench.diagnosis.findings import Finding, size_text
 from tfrkit.bench.diagnosis.pipeline import BATCHING, CUTTING, Stage
 from tfrkit.bench.diagnosis.profile import Profile
+from tfrkit.bench.diagnosis.rules import Finding, size_text
 from tfrkit.bench.diagnosis.sampling import alone
 
 _MOST_TRIED = 20_000

@@ -10,10 +10,10 @@ import numpy as np
 from tfrkit._tensorflow import tf
 from tfrkit.bench.diagnosis.comparison import difference
 from tfrkit.bench.diagnosis.cures import ADDED, Cure, find_cures
-from tfrkit.bench.diagnosis.findings import Finding
 from tfrkit.bench.diagnosis.pipeline import Stage
 from tfrkit.bench.diagnosis.profile import Profile
 from tfrkit.bench.diagnosis.reading import Budget, describe, read
+from tfrkit.bench.diagnosis.rules import Finding
 
 _ROUNDS, _LEAST_ELEMENTS = 3, 4
 _SLOW_EXAMPLE, _BATCH_SECONDS = 0.001, 0.02

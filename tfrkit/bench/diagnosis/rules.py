@@ -1,4 +1,4 @@
-"""What a rule reports."""
+"""The rules, and what one reports."""
 
 import math
 from typing import NamedTuple

@@ -9,10 +9,10 @@ import numpy as np
 
 from tfrkit._tensorflow import tf
 from tfrkit.bench.diagnosis import adapter
-from tfrkit.bench.diagnosis.findings import Finding
 from tfrkit.bench.diagnosis.pipeline import BATCHING, CUTTING, Stage
 from tfrkit.bench.diagnosis.profile import Profile
 from tfrkit.bench.diagnosis.reading import Budget, read
+from tfrkit.bench.diagnosis.rules import Finding
 from tfrkit.bench.diagnosis.sampling import alone
 
 _SPREAD_OVER_DATA, _MOST_BATCHES, _USUAL_BATCH = 256, 100, 32
