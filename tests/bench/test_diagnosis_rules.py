@@ -115,6 +115,7 @@ def only_gain(monkeypatch):
         monkeypatch.setattr(cure_trials, "_prepare", prepare_and_note)
         monkeypatch.setattr(cure_trials, "_seconds_each", seconds_each)
         monkeypatch.setattr(cure_trials, "_ROUNDS", 2)
+        monkeypatch.setattr(cures, "_TOO_QUICK_TO_WAIT_FOR", 0)
         monkeypatch.setattr(cures, "_WORTH_TRYING", 0)
         monkeypatch.setattr(sampling, "_MOST_WINDOWS", 3)
 

@@ -82,4 +82,5 @@ void TF_InitKernel() {
   add_kernel("Cast", cast_bytes, {{"SrcT", TF_UINT8}, {"DstT", TF_FLOAT}});
   add_kernel("Mul", elementwise<std::multiplies<float>>, {{"T", TF_FLOAT}});
   add_kernel("AddV2", elementwise<std::plus<float>>, {{"T", TF_FLOAT}});
+  add_kernel("Sub", elementwise<std::minus<float>>, {{"T", TF_FLOAT}});
 }

@@ -70,7 +70,11 @@ def diagnose(dataset: Any, seconds: float = 5, *, model: Any = None) -> Diagnosi
     training = None if model is None else _training(model, profile, options, budget)
     rows = _rows(root)
     return Diagnosis(
-        _stage_table(profile, rows), _finding_table(findings, rows), tuned, training, profile.notes
+        _stage_table(profile, rows),
+        _finding_table(findings, rows),
+        tuned,
+        training,
+        list(dict.fromkeys(profile.notes)),
     )
 
 

@@ -74,8 +74,8 @@ def _classes(
     root: Stage, batch_size: int | None, budget: Budget, seconds: float
 ) -> list[np.ndarray] | None:
     """Those of each batch of one epoch, as far as time allows. None for other labels."""
-    left_out = [x for x in root.walk() if x.op in ("assert_cardinality", "cache", "repeat")]
-    dataset = root.without(left_out).build()
+    left_out = [x for x in (root, *root.before()) if x.op in ("assert_cardinality", "repeat")]
+    dataset = root.without(left_out).without_caches().build()
     labels = dataset.map(adapter.for_map(_label, dataset.element_spec))
     labels = labels.batch(batch_size) if batch_size else labels
     most = _MOST_BATCHES

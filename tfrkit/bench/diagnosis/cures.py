@@ -22,6 +22,7 @@ _WORTH_TRYING = 0.1
 _REORDERING = ("assert_cardinality", "prefetch", "repeat", "shuffle")
 """A map without randomness gives the same elements before and after these."""
 _ANY_SIZE = ("DecodeJpeg", "DecodePng", "DecodeImage", "DecodeAndCropJpeg", "DecodeGif", "ReadFile")
+_TOO_QUICK_TO_WAIT_FOR = 2e-4
 _BLOCK, _OPEN_FILES = 256, 4
 
 
@@ -187,6 +188,8 @@ def no_prefetch(profile: Profile) -> Iterator[Cure]:
         return Stage(ADDED, "prefetch", "", (stage,), {"buffer_size": 2})
 
     root = profile.root
+    if sum(profile.seconds.values()) < _TOO_QUICK_TO_WAIT_FOR:
+        return
     ending = takewhile(lambda stage: stage.op != "prefetch", [root, *root.before()])
     has_one = any(stage.op == "prefetch" for stage in [root, *root.before()])
     if not has_one or sum(profile.shares[stage.number] for stage in ending) >= 3 * _WORTH_TRYING:
