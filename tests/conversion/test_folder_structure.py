@@ -192,3 +192,17 @@ def test_splits_are_told_by_their_files_names(tmp_path, names, splits):
     files = [write_records(tmp_path / x, numbered(1, n)) for n, x in enumerate(names.split())]
     found = tfrkit.inspect(files).splits
     assert {name: split["records"] for name, split in found.items()} == splits
+
+
+def test_splits_can_go_into_an_existing_folder_but_replace_nothing(tmp_path):
+    folder = tree(tmp_path / "in", "train/a train/b val/a val/b")
+    (out := tmp_path / "out").mkdir()
+    assert [file.name for file in tfrkit.convert(folder, out).files] == [
+        "train.tfrecords",
+        "val.tfrecords",
+    ]
+    before = snapshot(out)
+    for source, said in ((folder, "exists"), (folder / "train", "not the name of a local file")):
+        with pytest.raises(tfrkit.Error, match=said):
+            tfrkit.convert(source, f"{out}/")
+    assert snapshot(out) == before

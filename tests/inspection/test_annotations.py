@@ -182,7 +182,7 @@ def test_lists_of_images_are_checked_described_and_drawn(tmp_path):
     lists = ([mask, mask], [mask, mask[:60]], [mask])
     instances = written(tmp_path / "a", [two | {"image/object/mask": x} for x in lists])
     clips = [
-        {"frames": {"feature": list(map(feature, x))}}
+        {"frames": tf.train.FeatureList(feature=list(map(feature, x)))}
         for x in ([frame] * 3, [frame, frame, frame[:400]])
     ]
     videos = [tf.train.SequenceExample(feature_lists={"feature_list": clip}) for clip in clips]
@@ -269,3 +269,21 @@ def test_one_planted_fault_names_its_record_and_changes_no_other(tmp_path, seed)
     assert got.keys() == before.keys(), spoiled
     for name, values in before.items():
         np.testing.assert_array_equal(got[name], np.delete(values, number, axis=0))
+
+
+@pytest.mark.parametrize("key", ["label", "labels", "class_ids"])
+def test_labels_beside_bare_corner_keys_are_counted_too(tmp_path, key):
+    def record(boxes, labels):
+        corners = {name: [x] * boxes for name, x in zip(Boxes.CORNERS, GOOD, strict=True)}
+        return {"image": png(scene()), **corners, key: [1] * labels}
+
+    path = written(tmp_path / "a", [record(2, 2), record(3, 1), record(1, 1)])
+    assert faults(tfrkit.inspect(path)) == [("error", [1])]
+    one_for_the_image = written(tmp_path / "b", [record(2, 1), record(3, 1)])
+    assert not tfrkit.inspect(one_for_the_image).problems
+
+
+def test_show_draws_a_record_that_cannot_be_read_and_fails(tmp_path, capsys):
+    path = written(tmp_path / "a", [detection(), detection() | {"image/object/bbox/xmin": []}])
+    assert cli.main(["show", str(path), "-o", str(tmp_path / "a.png")]) == 1
+    assert "record 1" in capsys.readouterr().err and has_red(Image.open(tmp_path / "a.png"))

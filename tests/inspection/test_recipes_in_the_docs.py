@@ -42,7 +42,9 @@ def test_frames_instance_masks_and_volumes(recipes, tmp_path):
     def first(name, record):
         return next(iter(tf.data.Dataset.from_tensors(record).map(recipes[name]))).numpy()
 
-    clip = {"image/encoded": {"feature": [feature(picture_file(scene(), "jpeg"))] * 3}}
+    clip = {
+        "image/encoded": tf.train.FeatureList(feature=[feature(picture_file(scene(), "jpeg"))] * 3)
+    }
     video = tf.train.SequenceExample(feature_lists={"feature_list": clip}).SerializeToString()
     assert first("frames", video).shape == (3, 24, 40, 3)
     scan = np.arange(24, dtype="f4").reshape(2, 3, 4, 1)

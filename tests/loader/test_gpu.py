@@ -183,3 +183,12 @@ def test_flips_and_rotations_run_on_the_gpu_itself():
     with tf.device("GPU:0"):
         batch = augment.flip_rotate({"image": tf.zeros([2, 4, 4, 3])}, tf.constant([0, 0]))
     assert devices_of([batch]) == {"GPU:0"}
+
+
+@pytest.mark.gpu
+def test_a_pipeline_is_diagnosed_beside_a_gpu():
+    batches = tfrkit.load(samples.path("photos"), shuffle=1000, device="GPU")
+    diagnosis = tfrkit.bench.diagnose(batches.as_dataset("image", "label"), 10)
+    timed = diagnosis.stages.dropna(subset="share")
+    assert {"TFRecordDataset", "map", "batch"} <= set(timed["op"]), diagnosis
+    assert not [note for note in diagnosis.notes if "failed" in note], diagnosis

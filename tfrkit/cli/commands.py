@@ -119,8 +119,14 @@ def show(options: Namespace) -> None:
         ):
             raise
     else:
-        figures = [preview.examples(shards, layout, options.count)]
-        figures += preview.further_figures(shards, options.layout, options.count)
+        figures = list(preview.further_figures(shards, options.layout, options.count))
+        try:
+            figures.insert(0, preview.examples(shards, layout, options.count))
+        except Error as error:
+            if figures:
+                stacked(figures).savefig(out)
+                error.updated(cure=f"{error.cure} What could be drawn is in {out}.")
+            raise
     stacked(figures).savefig(out)
     print(f"Wrote {printable(str(out))}")
 

@@ -94,10 +94,15 @@ def convert(
         one_of("kind", kind, folders.KINDS)
     if (given := class_lists.checked_classes(classes)) and kind not in (None, "classes"):
         raise Error(f'classes is for kind="classes", not "{kind}".')
-    name = new_name(path)
+    is_folder = isinstance(path, str | os.PathLike) and (
+        os.path.isdir(path) or os.fspath(path).endswith(os.sep)
+    )
+    name = os.path.expanduser(os.fspath(path)) if is_folder else new_name(path)
     job = Job(top, None if resize is None else height_and_width("resize", resize), [])
     photos = _readable_photos(job, progress)
     groups = _groups(job, list(photos), kind)
+    if len(groups) == 1:
+        new_name(path)  # Only splits can go into a folder.
     kind = kind or ("classes" if given else _detect_kind(job, groups))
     names, contents = _contents(job, kind, groups, photos, given)
 
@@ -111,8 +116,9 @@ def convert(
     try:
         written = write_files(files, contents.layout, shards, compression, progress, replace=False)
     except BaseException:
-        with suppress(OSError):
-            os.rmdir(name)  # The empty folder of the splits.
+        if len(splits) > 1 and not is_folder:
+            with suppress(OSError):
+                os.rmdir(name)
         raise
     # A domain's layout is as `load` infers it, without the note of the size.
     layout = layouts.domain(*job.resize) if kind == "domain" and job.resize else contents.layout

@@ -68,10 +68,9 @@ def like_a_corner(key: str) -> bool:
 
 def is_a_name(value: bytes) -> bool:
     """Text in some encoding, not packed numbers."""
-    return is_text(value) or (
-        is_text(value.decode(errors="ignore").encode())
-        and 2 * sum(c < 128 for c in value) > len(value)
-    )
+    if is_text(value) or min(value) < 32:
+        return is_text(value)
+    return bool(len(value) % 4) or 2 * sum(byte < 128 for byte in value) > len(value)
 
 
 def names_key(record: Record, label: str) -> str | None:

@@ -56,7 +56,9 @@ def _of_packed_keys(contents: Contents, features: list[Feature]) -> Iterator[Sur
         if all(map(key_names.is_a_name, values)):
             continue
         if (tensor := parse_tensor(values[0])) is not None:
-            cause = f"holds serialized tensors, first {times(tensor.shape)}, which stay bytes"
+            cause = (
+                f"holds serialized tensors, the first of {times(tensor.shape)}, which stay bytes"
+            )
             yield key, cause, f"Use tf.io.parse_tensor(value, tf.{tensor.dtype})."
             continue
         alike = [x for x in values if len(x) == len(values[0])]

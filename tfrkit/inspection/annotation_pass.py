@@ -11,7 +11,7 @@ from tfrkit.inference.contents import Contents
 from tfrkit.inference.image_checks import Offender
 from tfrkit.inference.survey import Survey
 from tfrkit.layouts import Boxes, Layout, Mask
-from tfrkit.layouts.annotations import AnnotationCheck, label_keys
+from tfrkit.layouts.annotations import AnnotationCheck, Fault, label_keys
 from tfrkit.records.example import Record, values_of
 from tfrkit.records.problems import Place
 
@@ -50,12 +50,15 @@ def check_annotations(survey: Survey, layout: Layout | None) -> AnnotationCounts
                 contents.images.add_offender(Offender(place, record, fault))
             _count(counts, boxes, masks, record)
         except Error as error:
-            _add_unless_known(contents, place, error)
+            _add_unless_known(contents, place, record, error)
     contents.problems.update(check.problems)
     contents.images.offenders = [
         x for x in contents.images.offenders if not check.is_unused(x.fault.key)
     ]
+    # What these would say has been said: of the box, the mask, or the image.
     contents.problems.remove(*(("nan", key) for x in boxes for key in x.corner_keys))
+    if len(masks) < len(layout.pictures):
+        contents.problems.remove(*(("sizes", mask.key) for mask in masks))
     return counts
 
 
@@ -76,8 +79,10 @@ def _count(
             in_masks.update(np.unique(numbers).astype(int).tolist())
 
 
-def _add_unless_known(contents: Contents, place: Place, error: Error) -> None:
+def _add_unless_known(contents: Contents, place: Place, record: Record, error: Error) -> None:
     """The first pass has reported what it could see of the record without a layout."""
+    fault = Fault("unreadable", error.key or "", "error", error.cause, error.cure)
+    contents.images.add_offender(Offender(place, record, fault))
     for problem in contents.problems.of_kind(
         "absent", "blank", "layout", "limit", "picture", "type"
     ):

@@ -29,6 +29,7 @@ _WHAT = {
     "not finite": "box is not finite",
     "outside": "box past the edge",
     "pixels": "box in pixels",
+    "unreadable": "cannot be read",
 }
 
 
@@ -89,6 +90,10 @@ def _marked(offender: Offender, layout: Layout | None) -> list[np.ndarray]:
     if fault.kind == "frame" or layout is None:
         return _frames(record, fault.key, fault.boxes[0])
     image = next((x for x in layout.pictures if not x.holds_classes), None)
+    if fault.kind == "unreadable":
+        with suppress(Error, IndexError):
+            return [np.asarray(_picture(image or layout.pictures[0], record)), _crossed_out()]
+        return [_crossed_out()]
     picture = _picture(image, record) if image else Image.new("RGB", (_SIDE, _SIDE), _GREY)
     if mask := next((x for x in layout.pictures if x.key == fault.key), None):
         marked = _picture(mask, record)

@@ -112,7 +112,7 @@ def label_keys(layout: Layout, boxes: Boxes) -> list[str]:
     return [
         values.key
         for values in layout.lists_of(boxes)
-        if re.search("label|class|names", f"{values.name} {values.key}".lower())
+        if re.search("label|class|category|names", f"{values.name} {values.key}".lower())
         and (values.name.startswith("box_") or values.key.startswith(parent))
         and "keypoint" not in values.key
     ]

@@ -14,6 +14,7 @@ from tfrkit.records.example import Record, Stored, serialize
 
 RESIZE_MODES = ("stretch", "center_crop", "pad", "random_crop")
 _OF_OBJECTS = re.compile(r"(?<![a-z])(objects?|b?box(es)?|faces)(?![a-z])")
+_CLASSES = re.compile(r"(labels?|class(es)?|category)(_(ids?|text|names?))?")
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,9 @@ class Layout:
             nearest = max(all_boxes, key=lambda x: len(os.path.commonprefix([x.key, values.key])))  # noqa: RUF071
             is_named = _OF_OBJECTS.search(f"{values.name} {values.key}".lower())
             is_plain = values.name in ("labels", "classes") and values.length == boxes.most
+            # Beside bare keys such as "xmin", so is any list of classes that varies in length.
+            if "/" not in boxes.key + values.key and values.pad is not None:
+                is_plain = is_plain or bool(_CLASSES.fullmatch(values.key.lower()))
             return nearest is boxes and bool(is_named or is_plain)
 
         return [f for f in self.features if isinstance(f, Values) and belongs(f)]
