@@ -287,3 +287,11 @@ def test_show_draws_a_record_that_cannot_be_read_and_fails(tmp_path, capsys):
     path = written(tmp_path / "a", [detection(), detection() | {"image/object/bbox/xmin": []}])
     assert cli.main(["show", str(path), "-o", str(tmp_path / "a.png")]) == 1
     assert "record 1" in capsys.readouterr().err and has_red(Image.open(tmp_path / "a.png"))
+
+
+def test_a_list_of_images_that_is_a_number_in_one_record_is_reported(tmp_path):
+    path = written(
+        tmp_path / "a", [{"frames": x} for x in ([png(scene())] * 2, 7, [png(scene())] * 3)]
+    )
+    report = tfrkit.inspect(path)
+    assert faults(report) == [("error", [1])] and "record 2<br>frames" in report._repr_html_()

@@ -51,8 +51,12 @@ def lists(contents: Contents, count: int) -> Iterator[Strip]:
     """The first frames or instance masks of the first records."""
     for key in (key for key, reading in contents.readings.items() if reading.is_list):
         records = enumerate(contents.first_with_lists)
-        for number, record in [x for x in records if values_of(x[1], key)][:count]:
+        for number, record in [x for x in records if _has_files(x[1], key)][:count]:
             yield Strip([f"record {number}", key], _frames(record, key))
+
+
+def _has_files(record: Record, key: str) -> bool:
+    return bool(values_of(record, key)) and record[key].dtype == "string"
 
 
 def other_readings(contents: Contents, count: int) -> Iterator[Strip]:
