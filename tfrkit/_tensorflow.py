@@ -92,6 +92,13 @@ def has_xla(device: str) -> bool:
     return True
 
 
+def ops_in(graph: tf.Graph) -> set[str]:
+    """The kinds of op in a graph, and in the functions that it calls."""
+    definition = graph.as_graph_def()
+    inner = [node for function in definition.library.function for node in function.node_def]
+    return {node.op for node in (*definition.node, *inner)}
+
+
 def _note_fork() -> None:
     global _forked_while_running
     _forked_while_running = context.context()._initialized

@@ -18,7 +18,6 @@ from tfrkit.errors import Error, one_of, whole_number
 from tfrkit.layouts import Encoded, Image, Layout, Raw
 from tfrkit.layouts.text_form import layout_or_hint
 from tfrkit.loader.record_store import RecordStore
-from tfrkit.records.example import parse
 from tfrkit.records.growth import grow
 from tfrkit.records.paths import Source
 from tfrkit.records.shards import Shard, open_shards
@@ -104,7 +103,7 @@ def _sample_for(layout: Layout | str | None, usual: str) -> str:
         return usual
     for name in (usual, *samples.NAMES):
         with suppress(Error):
-            given.check(parse(next(open_shards(samples.path(name))[0].payloads())))
+            given.check(open_shards(samples.path(name))[0].first_record())
             return name
     raise Error(f"No sample fits the layout {given.name!r}.", cure="Pass a source too.")
 

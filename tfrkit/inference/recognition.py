@@ -77,10 +77,10 @@ def recognise(key: str, records: Sequence[Record], in_lists: bool = False) -> Re
         if all(value.startswith(start) for value in values):
             doubt = f"is in the {name} format, which TensorFlow cannot decode"
             return Reading(key, name, doubt=doubt)
-    if all(map(_BASE64.fullmatch, values)) and (reading := _base64(key, records)):
+    is_base64 = all(map(_BASE64.fullmatch, values))
+    if is_base64 and (reading := _base64(key, records)):
         return reading
-    is_base64 = all(map(_BASE64.fullmatch, values)) and len(set(values[0])) > 32
-    if is_base64 and key_names.like_a_picture(key):
+    if is_base64 and len(set(values[0])) > 32 and key_names.like_a_picture(key):
         return Reading(key, "base64", doubt="is base64 text", cure="Use tf.io.decode_base64.")
     tensors = [x for x in map(parse_tensor, values) if x is not None]
     if 2 * len(tensors) >= len(values):

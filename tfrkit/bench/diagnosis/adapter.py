@@ -18,7 +18,7 @@ from tensorflow.python.eager import cancellation, context, execute
 from tensorflow.python.framework import ops
 from tensorflow.python.ops.parallel_for import pfor
 
-from tfrkit._tensorflow import tf
+from tfrkit._tensorflow import ops_in, tf
 from tfrkit.bench.diagnosis.pipeline import Stage
 
 Dataset: TypeAlias = tf.data.Dataset
@@ -152,7 +152,7 @@ def _method(dataset: Any, op: str) -> Stage:
         if (value := getattr(dataset, f"_{name}", None)) is None:
             continue
         if isinstance(value, structured_function.StructuredFunctionWrapper):
-            used |= _ops_in(value.function)
+            used |= ops_in(value.function.graph)
             value = _as_traced(value)
             shown.append(value.__name__)
         elif name == "deterministic":
@@ -218,12 +218,6 @@ def call(function: Callable[..., Any], element: Any) -> Any:
     return function(*element) if type(element) is tuple else function(element)
 
 
-def _ops_in(function: Any) -> set[str]:
-    graph = function.graph.as_graph_def()
-    nodes = itertools.chain(graph.node, *(inner.node_def for inner in graph.library.function))
-    return {node.op for node in nodes}
-
-
 def _keeps_data(dataset: Any) -> bool:
     """Whether running this very dataset could fill a cache, write a snapshot or use up a job."""
     waiting, seen = [dataset], set()
@@ -249,7 +243,7 @@ def _functions_keep_data(dataset: Any) -> bool:
             # A cache in memory that the function makes itself is gone with each call.
             if op.type.startswith("CacheDataset") and tf.get_static_value(op.inputs[1]) != b"":
                 return True
-        if any("Snapshot" in op for op in _ops_in(function)):
+        if any("Snapshot" in op for op in ops_in(function.graph)):
             return True
         if any(map(_holds_cache, function.captured_inputs)):
             return True

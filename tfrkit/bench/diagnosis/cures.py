@@ -134,11 +134,10 @@ def map_before_batch(batch: Stage, profile: Profile) -> Iterator[Cure]:
     )
     calls = "".join(f".map({stage.name[4:-1]}_batch)" for stage in maps)
     if _can_follow(batch, maps):
-        fix = f".{batch.name}{calls}"
+        fix, last = f".{batch.name}{calls}", batch
     else:
-        fix = f".batch({_BLOCK}){calls}.unbatch()"
+        fix, last = f".batch({_BLOCK}){calls}.unbatch()", maps[-1]
     finding = Finding("map_before_batch", maps[-1].number, message, fix)
-    last = batch if _can_follow(batch, maps) else maps[-1]
     yield Cure(finding, partial(_vectorized, maps=maps, batch=batch), maps[0], last)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import tf
+from tfrkit._tensorflow import ops_in, tf
 from tfrkit.errors import times
 from tfrkit.exercises.answers import array, kind_of, parts, same, span
 from tfrkit.exercises.trials import Trial, Wrong, photo
@@ -16,10 +16,7 @@ def _frozen(
 ) -> Wrong:
     """For an answer that always does the same. Its graph tells why."""
     traced = tf.function(lambda *tensors: trial.answer(*tensors, *settings))
-    graph = traced.get_concrete_function(*map(tf.constant, inputs)).graph.as_graph_def()
-    ops = {
-        x.op for nodes in (graph.node, *(f.node_def for f in graph.library.function)) for x in nodes
-    }
+    ops = ops_in(traced.get_concrete_function(*map(tf.constant, inputs)).graph)
     if any(op.startswith("StatelessRandom") for op in ops):
         cause = "With the same seed, a stateless op repeats itself. Use `tf.random.uniform`."
         return Wrong("fixed seed", f"{observed} {cause}")
