@@ -3,8 +3,9 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from tfrkit.errors import Error
 from tfrkit.exercises import history
-from tfrkit.exercises.catalogue import named
+from tfrkit.exercises.catalogue import catalogue, named
 from tfrkit.exercises.outcome import Markdown
 
 if TYPE_CHECKING:
@@ -19,8 +20,8 @@ def hint(name: str) -> Markdown:
     _asked[exercise.name] += 1
     given = exercise.hints[: _asked[exercise.name]]
     parts = [f"**Hint {i} of {len(exercise.hints)}.** {text}" for i, text in enumerate(given, 1)]
-    last = f'That is all. `exercises.solution("{exercise.name}")` shows an answer.'
-    parts.append(last if given == exercise.hints else "Run this again for the next.")
+    last = f'That was the last hint. `exercises.solution("{exercise.name}")` shows an answer.'
+    parts.append(last if given == exercise.hints else "Run this again for the next hint.")
     return Markdown("\n\n".join([*parts, history.note(exercise.name, "hint")]).strip())
 
 
@@ -31,9 +32,16 @@ def solution(name: str) -> Markdown:
     return Markdown("\n\n".join([*parts, history.note(exercise.name, "solution")]).strip())
 
 
-def progress() -> "pd.DataFrame":
-    """A row for each exercise, with all that you have done in any notebook."""
+def progress(lesson: int | None = None) -> "pd.DataFrame":
+    """A row for each exercise, or for each in one `lesson`, with your results from any notebook."""
     import pandas as pd
 
-    table = pd.DataFrame(history.standing()).set_index("name")
+    lessons = sorted({exercise.lesson for exercise in catalogue().values()})
+    if lesson is not None and (isinstance(lesson, bool) or lesson not in lessons):
+        raise Error(
+            f"lesson must be a number from {lessons[0]} to {lessons[-1]}, not {lesson!r}.",
+            cure="Only those lessons have exercises. Leave it out to see all of them.",
+        )
+    rows = [row for row in history.standing() if lesson in (None, row["lesson"])]
+    table = pd.DataFrame(rows).set_index("name")
     return table.assign(mistakes=table["mistakes"].map(", ".join))

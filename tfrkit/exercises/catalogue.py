@@ -1,4 +1,4 @@
-"""The exercises' words and code as text. No TensorFlow."""
+"""The exercises' text and code. No TensorFlow."""
 
 import ast
 import textwrap
@@ -23,6 +23,7 @@ class Exercise:
     reasoning: str
     solution: str
     stub: str
+    core: bool = False
 
 
 @cache

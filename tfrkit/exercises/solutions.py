@@ -7,14 +7,33 @@ import numpy as np
 from tfrkit._tensorflow import tf
 
 
+def first_batches(images: np.ndarray, labels: np.ndarray, batch_size: int) -> tf.data.Dataset:
+    def scale(image: tf.Tensor, label: tf.Tensor) -> tuple:
+        return tf.cast(image, tf.float32) / 255, label
+
+    examples = tf.data.Dataset.from_tensor_slices((images, labels))
+    return examples.shuffle(len(images)).map(scale).batch(batch_size, drop_remainder=True)
+
+
+def endless_epochs(examples: tf.data.Dataset, count: int, batch_size: int) -> tuple:
+    batches = examples.shuffle(count).batch(batch_size).repeat()
+    steps_per_epoch = int(np.ceil(count / batch_size))
+    return batches, steps_per_epoch
+
+
+def fresh_noise(image: tf.Tensor) -> tf.Tensor:
+    noise = tf.random.normal(tf.shape(image), mean=0.0, stddev=0.1)
+    return image + noise
+
+
 def count_records(path: str) -> int:
     return sum(1 for _ in tf.data.TFRecordDataset(path))
 
 
 def write_examples(path: str, pictures: np.ndarray, labels: list[int]) -> None:
     with tf.io.TFRecordWriter(path) as writer:
-        for picture, label in zip(pictures, labels, strict=True):
-            pixels = np.round(picture * 255).astype(np.uint8)
+        for image, label in zip(pictures, labels, strict=True):
+            pixels = np.round(image * 255).astype(np.uint8)
             feature = {
                 "image": tf.train.Feature(bytes_list={"value": [pixels.tobytes()]}),
                 "label": tf.train.Feature(int64_list={"value": [label]}),
@@ -32,12 +51,12 @@ def parse_record(record: tf.Tensor) -> dict:
 
 
 def find_damage(path: str) -> int:
-    sound = 0
+    count = 0
     try:
         for _ in tf.data.TFRecordDataset(path, compression_type="GZIP"):
-            sound += 1
+            count += 1
     except tf.errors.DataLossError:
-        return sound
+        return count
     return -1
 
 
@@ -135,12 +154,25 @@ def mend_queue(session: tf.compat.v1.Session, batch: tf.Tensor) -> list:
 def port_reader(path: str, batch_size: int) -> tf.data.Dataset:
     def decode(record: tf.Tensor) -> tf.Tensor:
         parsed = tf.io.parse_single_example(record, {"jpeg": tf.io.FixedLenFeature([], tf.string)})
-        picture = tf.io.decode_jpeg(parsed["jpeg"], channels=3)
-        picture = tf.compat.v1.image.resize(picture, [48, 64])
-        return tf.cast(picture, tf.float32) / 127.5 - 1
+        image = tf.io.decode_jpeg(parsed["jpeg"], channels=3)
+        image = tf.compat.v1.image.resize(image, [48, 64])
+        return tf.cast(image, tf.float32) / 127.5 - 1
 
-    pictures = tf.data.TFRecordDataset(path).repeat().map(decode, tf.data.AUTOTUNE)
-    return pictures.batch(batch_size, drop_remainder=True).prefetch(tf.data.AUTOTUNE)
+    images = tf.data.TFRecordDataset(path).repeat().map(decode, tf.data.AUTOTUNE)
+    return images.batch(batch_size, drop_remainder=True).prefetch(tf.data.AUTOTUNE)
+
+
+def honest_timer(make_batches: Callable, clock: Callable) -> float:
+    batches = iter(make_batches())
+    next(batches)
+    start = clock()
+    examples = sum(len(batch) for batch in batches)
+    return examples / (clock() - start)
+
+
+def interleave_shards(paths: list[str]) -> tf.data.Dataset:
+    files = tf.data.Dataset.from_tensor_slices(paths)
+    return files.interleave(tf.data.TFRecordDataset, cycle_length=len(paths))
 
 
 def parse_in_batches(records: tf.data.Dataset, parse: Callable, batch_size: int) -> tf.data.Dataset:
@@ -155,21 +187,21 @@ def parse_in_batches(records: tf.data.Dataset, parse: Callable, batch_size: int)
     return records.batch(batch_size).map(decode)
 
 
-def interleave_shards(paths: list[str]) -> tf.data.Dataset:
-    files = tf.data.Dataset.from_tensor_slices(paths)
-    return files.interleave(tf.data.TFRecordDataset, cycle_length=len(paths))
-
-
-def honest_timer(make_batches: Callable, clock: Callable) -> float:
-    batches = iter(make_batches())
-    next(batches)
-    start = clock()
-    examples = sum(len(batch) for batch in batches)
-    return examples / (clock() - start)
-
-
 def keep_ahead(records: tf.data.Dataset, prepare: Callable, batch_size: int) -> tf.data.Dataset:
     return records.map(prepare).batch(batch_size).prefetch(2)
+
+
+def keras_inputs(batches: tf.data.Dataset) -> tf.data.Dataset:
+    def arrange(batch: dict) -> tuple:
+        left, right = tf.split(batch["image"], 2, axis=-1)
+        return (left, right), batch["label"]
+
+    return batches.map(arrange)
+
+
+def mean_psnr(batches: tf.data.Dataset, model: Callable) -> float:
+    scores = [tf.image.psnr(model(inputs), targets, max_val=1.0) for inputs, targets in batches]
+    return float(np.mean(np.concatenate(scores)))
 
 
 def five_bugs(path: str, count: int, epochs: int) -> tf.data.Dataset:
@@ -188,3 +220,13 @@ def five_bugs(path: str, count: int, epochs: int) -> tf.data.Dataset:
 
     records = tf.data.TFRecordDataset(path).shuffle(count).repeat(epochs)
     return records.map(decode, tf.data.AUTOTUNE).batch(32).prefetch(tf.data.AUTOTUNE)
+
+
+def capstone(path: str, count: int, parse: Callable, batch_size: int) -> tf.data.Dataset:
+    def decode(records: tf.Tensor) -> tuple:
+        parsed = parse(records)
+        images = tf.reshape(tf.io.decode_raw(parsed["image"], tf.uint8), [-1, 28, 28, 1])
+        return tf.cast(images, tf.float32) / 255, parsed["label"]
+
+    records = tf.data.TFRecordDataset(path).cache().shuffle(count)
+    return records.batch(batch_size).map(decode, tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)

@@ -40,11 +40,16 @@ def exercise_mark(cell: nbformat.NotebookNode) -> tuple[str, str] | None:
 def _source(exercise: Exercise, part: str, solved: bool) -> str:
     name = exercise.name
     if part == "task":
-        why = f"\n\n**Why the solution is so.** {exercise.reasoning}" if solved else ""
-        return f"### Exercise: {exercise.title}\n\n{exercise.task}{why}"
+        why = f"\n\n**Why this works.** {exercise.reasoning}" if solved else ""
+        core = " (core)" if exercise.core else ""
+        return f"### Exercise: {exercise.title}{core}\n\n{exercise.task}{why}"
     if part == "answer":
         return exercise.solution if solved else exercise.stub
     if part == "help":
-        return f'# exercises.hint("{name}")\n# exercises.solution("{name}")'
-    # Running the solved notebooks is no progress of the learner's.
+        return (
+            f'# {name}(**exercises.sample("{name}"))  # Try it on sample inputs.\n'
+            f'# exercises.hint("{name}")\n'
+            f'# exercises.solution("{name}")'
+        )
+    # Running the solved notebooks must not count as the learner's progress.
     return f'exercises.check("{name}", {name}{", save=False" if solved else ""})'
