@@ -160,7 +160,7 @@ def test_a_busy_machine_is_warned_of(file, monkeypatch, recwarn, others, busy):
         psutil, "cpu_times", lambda: times(*np.multiply([others, 100 - others], next(ticks)))
     )
     table = tfrkit.benchmark(file, TINY, readers=["indexed"], **FAST)
-    assert any("other programs took 60%" in str(warning.message) for warning in recwarn) == busy
+    assert any("other programs used 60%" in str(warning.message) for warning in recwarn) == busy
     assert ("The machine was busy" in bench.advice(table)) == busy
 
 

@@ -80,7 +80,7 @@ def test_advice_starts_with_the_users_pipeline_whatever_its_batch_size(file):
     table["examples_per_s"] = table["reader"].map({"mine": 100, "indexed": 250})
     stages = bench.stages(file, TINY, readers=["indexed"], **QUICK)
     assert bench.advice(stages, table).startswith(
-        'numbers: your pipeline "mine" gives 100 examples a second, and indexed is 2.5 times'
+        'numbers: your pipeline "mine" gives 100 examples per second, and indexed is 2.5 times'
     )
 
 

@@ -18,10 +18,10 @@ def test_help_and_writing_do_not_import_tensorflow():
         "print('tensorflow' in sys.modules)"
     )
     output = subprocess.check_output([sys.executable, "-c", program], text=True, timeout=120)
-    assert "race the readers" in output and output.endswith("False\n")
+    assert "benchmark the readers" in output and output.endswith("False\n")
 
 
-def test_bench_races_a_file_in_a_layout_that_is_spelled_out(tmp_path, capsys, monkeypatch):
+def test_bench_times_a_file_in_a_layout_that_is_spelled_out(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(bench_report, "QUICK", {"repeats": 1, "seconds": 0.01})
     words = ["bench", str(reference("superres")[0]), "--quick", "--out", str(tmp_path)]
     assert cli.main(words) == 1

@@ -49,7 +49,7 @@ def test_equals_tie_and_a_real_lead_shows_through_a_drifting_machine(lead, ties)
 def test_one_run_decides_nothing():
     table = pd.concat([runs("a", [1]), runs("b", [100])])
     assert set(bench.summarise(table)["verdict"]) == {"too few runs"}
-    assert "decides nothing" in bench.advice(table)
+    assert "too few to compare" in bench.advice(table)
 
 
 def test_runs_with_different_settings_are_not_pooled():
@@ -63,7 +63,9 @@ def test_advice_follows_the_figures_whoever_wins():
         [runs("queue", [90, 91]), runs("indexed", [30, 30]), runs("limit", [181, 181])]
     )
     said = bench.advice(race)
-    assert "queue is fastest, at 3.0 times the speed of indexed" in said and "reaches 50%" in said
+    assert (
+        "queue is fastest, at 3.0 times the throughput of indexed" in said and "reaches 50%" in said
+    )
     assert "ties with" in bench.advice(pd.concat([runs("a", [9, 11]), runs("b", [11, 10])]))
     sweep = pd.concat(
         runs("a", [r, r], threads=t, sweep="threads") for t, r in (("1", 8), ("4", 2))

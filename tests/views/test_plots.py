@@ -27,14 +27,16 @@ def test_shuffle_quality_draws_labels_positions_and_memory():
     assert "from $x^$ (dark) to <b> (yellow)" in captions(strip)[0]
     assert sorted(positions.lines[0].get_xydata().tolist()) == list(map(list, enumerate(order)))
     assert [bar.get_width() for bar in memory.patches] == [800_000, 3_000_000]
-    assert captions(memory)[1:] == ["  800.0 kB as records", "  3.0 MB decoded"]
+    assert captions(memory)[1:] == ["  800.0 kB as serialized records", "  3.0 MB decoded"]
     ideal = np.mean([len(set(pair)) for pair in itertools.combinations(labels, 2)])
-    assert f"1.7 on average. A perfect shuffle gives {ideal:.1f}" in words(figure)
+    assert f"1.7 on average. A full shuffle gives about {ideal:.1f}" in words(figure)
     assert "first epoch: 1 of 4" in words(figure) and rendered(figure).size
 
 
 def test_shuffle_quality_of_one_record():
-    assert "1.0 on average. A perfect shuffle gives 1.0" in words(views.shuffle_quality([0], [7]))
+    assert "1.0 on average. A full shuffle gives about 1.0" in words(
+        views.shuffle_quality([0], [7])
+    )
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -167,4 +169,4 @@ def test_the_timeline_puts_waits_and_steps_where_they_were():
         for bars in ax.collections
     )
     np.testing.assert_allclose([waiting, computing], [[(0, 1), (4, 6)], [(1, 4), (6, 10)]])
-    assert captions(ax) == ["  waits 30%, 1,000 a second"] and rendered(figure).size
+    assert captions(ax) == ["  waits 30%, 1,000 examples/s"] and rendered(figure).size

@@ -49,7 +49,7 @@ def test_mask_scores_become_classes():
     scores[:, 0] = np.roll(scores[:, 0], 1, axis=-1)
     layout = Layout([Raw("image", (4, 4, 3)), Mask("mask", (4, 4, 1))])
     figure = views.show({"image": IMAGES, "mask": masks}, layout, predictions=scores)
-    assert words(figure).count("75% right") == 4
+    assert words(figure).count("75% correct") == 4
 
 
 @pytest.mark.parametrize(

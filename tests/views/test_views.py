@@ -70,7 +70,8 @@ def test_triplets_are_drawn_apart_above_their_distances(standardise):
         counts, edges, _ = bars.get_data()
         assert_array_equal(counts, np.histogram(distances, edges)[0])
         assert counts.sum() == len(patches)
-    assert f"mean value is {values.mean():.3f}" in words(figure)
+    caption = f"Histogram: pixel distances within {len(patches)} triplets, including the 2 shown."
+    assert figure.get_supxlabel() == caption
 
 
 def test_pairs_are_marked_and_counted_by_their_label():
@@ -81,6 +82,7 @@ def test_pairs_are_marked_and_counted_by_their_label():
     assert_array_equal(rows(figure)["second"], patches[..., 1])
     (same, edges, _), (different, _, _) = (bars.get_data() for bars in figure.axes[-1].patches)
     assert same[0] == same.sum() == 2 and different.sum() == 1
+    assert figure.get_supxlabel() == "Histogram: pixel distances within 3 pairs."
     assert edges[different.argmax()] < 0.55 < edges[different.argmax() + 1]
 
 
@@ -208,7 +210,7 @@ def test_the_overlay_is_grey_only_where_a_pair_is_aligned():
     assert_allclose(aligned, low[0].repeat(3, -1), atol=1e-6)
     assert_allclose(mirrored, np.dstack([low[1], low[1, :, ::-1], low[1]]), atol=1e-6)
     apart = np.abs(low[1] - low[1, :, ::-1]).mean()
-    assert captions(figure.axes[-1]) == ["0.0% apart", f"{apart:.1%} apart"]
+    assert captions(figure.axes[-1]) == ["diff 0.0%", f"diff {apart:.1%}"]
 
 
 def test_compare_keeps_one_scale_for_all_rows():
@@ -226,10 +228,10 @@ BATCH, LAYOUT = {"image": noise(2, 2, 3, 1), "label": [0.0, 1.0]}, layouts.label
     [
         (lambda: views.show(BATCH), "layout must be a Layout"),
         (lambda: views.show([BATCH], LAYOUT), r"next\(iter"),
-        (lambda: views.show({"image": noise(2, 3, 1)}, LAYOUT), "not a batch of pictures"),
-        (lambda: views.show({"image": noise(0, 2, 3, 1)}, LAYOUT), "at least one picture"),
+        (lambda: views.show({"image": noise(2, 3, 1)}, LAYOUT), "not a batch of images"),
+        (lambda: views.show({"image": noise(0, 2, 3, 1)}, LAYOUT), "at least one image"),
         (lambda: views.show(BATCH | {"label": [1.0]}, LAYOUT), "differ in length"),
-        (lambda: views.show(BATCH, Layout([Scalar("label")])), "no picture"),
+        (lambda: views.show(BATCH, Layout([Scalar("label")])), "no image"),
         (lambda: views.show(BATCH, LAYOUT, count=0), "count must be"),
         (lambda: views.show(BATCH, LAYOUT, zoom=0.5), "zoom must be"),
         (lambda: views.show(BATCH, LAYOUT, class_names="ab"), "class_names must be"),
@@ -269,4 +271,4 @@ def test_floats_far_outside_their_range_are_stretched_and_said_to_be():
     np.testing.assert_allclose(
         figure.axes[0].images[0].get_array().ravel(), np.arange(12) / 11, 1e-6
     )
-    assert "Stretched" in figure.get_supxlabel()
+    assert "Contrast is stretched" in figure.get_supxlabel()

@@ -1,4 +1,4 @@
-"""The proof that comes before a benchmark: every reader delivers the same examples."""
+"""The check that comes before a benchmark: every reader delivers the same examples."""
 
 import hashlib
 from collections import Counter
@@ -39,7 +39,7 @@ def prove_agreement(
             problem = f'differs from "{plans[0].reader}" in {(found - expected).total():,} examples'
         else:
             continue
-        cause = f'the reader "{plan.reader}" {problem}, so a race would mean nothing.'
+        cause = f'the reader "{plan.reader}" {problem}, so the benchmark would be unfair.'
         cure = "Check that nothing is writing to the file, or leave that reader out."
         raise Error(cause, cure=cure, path=shards[0].name)
     return count

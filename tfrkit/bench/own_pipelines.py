@@ -91,7 +91,7 @@ def _is_batched(name: str, element: Any, source: object) -> bool:
     if all(len(shape) == 3 and shape[2] <= 4 for shape in shapes):
         raise Error(
             f'The pipeline "{name}" gave {times(shapes[0])}. Is that one image, or a batch?',
-            cure="Batch single images, if only in ones. Give a batch its channel axis.",
+            cure="For single images, add .batch(1). For a batch, add a channel axis.",
         )
     return True
 

@@ -89,5 +89,5 @@ def distinct(argument: str, values: object, example: object) -> list[Any]:
         raise Error(f"{argument} must be a list such as {example}, not {values!r}.")
     if any(list(values).count(value) > 1 for value in values):
         cause = f"{argument} holds a value twice: {values!r}."
-        raise Error(cause, cure="Raise repeats for more runs.")
+        raise Error(cause, cure="Increase repeats for more runs.")
     return list(values)

@@ -52,7 +52,7 @@ def benchmark(
 ) -> pd.DataFrame:
     """Benchmark the readers on `source`, and return a row for each timed run.
 
-    The readers must first prove that they deliver the same examples. Then they take turns, so
+    The readers must first show that they deliver the same examples. Then they alternate, so
     that a change in the machine's speed falls on all alike. Settings are as for `load`. Ctrl-C
     returns the runs that have finished.
 
@@ -60,7 +60,7 @@ def benchmark(
         source: files; or a `tf.data.Dataset`, or a dict of them by name, to time just those.
         readers: by default, all that can read the files. "queue_up_to" adds a queue that is fed by
             `read_up_to`, and "limit" the machine's own speed at gathering and converting pixels.
-        pipelines: your own entrants by name, each a dataset or a function that returns batches.
+        pipelines: your own pipelines by name, each a dataset or a function that returns batches.
         devices: where the readers deliver to. By default, every device that is present.
         repeats: timed runs for each reader, each on a pipeline started afresh and warmed up.
         seconds: how long one run is timed. The data is repeated for as long as that takes.

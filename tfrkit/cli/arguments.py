@@ -43,12 +43,12 @@ def _parser() -> argparse.ArgumentParser:
     exercises = commands.add_parser("exercises", help="list the exercises, with your progress")
     exercises.add_argument("--json", action="store_true", help="print a list of objects")
 
-    export = commands.add_parser("export", help="write your progress and a short race to one file")
-    export.add_argument("name", nargs="?", default="", metavar="NAME", help="yours, if you like")
+    export = commands.add_parser("export", help="save your progress and a short benchmark")
+    export.add_argument("name", nargs="?", default="", metavar="NAME", help="your name (optional)")
 
     pack = commands.add_parser("pack", help="write the notebooks and their handouts for a class")
     pack.add_argument("dir", type=Path, metavar="DIR", help="files that exist there are kept")
-    pack.add_argument("--solved", action="store_true", help="with solutions, and the guide")
+    pack.add_argument("--solved", action="store_true", help="add solutions and a teaching guide")
 
     merge = commands.add_parser("merge", help="plot a folder of learners' exports")
     merge.add_argument("folder", metavar="FOLDER")
@@ -59,7 +59,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add_file_commands(commands: Any) -> None:
-    epilog = "Exit status: 0 if sound, 1 if damaged or not a TFRecord, 2 for bad usage."
+    epilog = "Exit status: 0 if valid, 1 if damaged or not a TFRecord, 2 for bad usage."
     inspect = commands.add_parser("inspect", help="describe and check files", epilog=epilog)
     inspect.add_argument("source", nargs="+", metavar="SOURCE", help=_SOURCE)
     add = inspect.add_mutually_exclusive_group().add_argument
@@ -69,23 +69,23 @@ def _add_file_commands(commands: Any) -> None:
     show = commands.add_parser("show", help="draw some examples, and any with a problem")
     add = show.add_argument
     add("source", nargs="+", metavar="SOURCE", help=_SOURCE)
-    add("-o", "--out", required=True, type=_picture_file, metavar="FILE.png", help="or .pdf, .svg")
-    add("--count", type=_count, default=6, help="examples to draw, or of each class (default: 6)")
+    add("-o", "--out", required=True, type=_image_file, metavar="FILE.png", help="or .pdf, .svg")
+    add("--count", type=_count, default=6, help="examples in all, or per class (default: 6)")
 
-    bench = commands.add_parser("bench", help="race the readers")
+    bench = commands.add_parser("bench", help="benchmark the readers")
     add = bench.add_argument
     add("source", nargs="*", metavar="SOURCE", help=f"{_SOURCE} (default: the samples)")
     add("--out", required=True, type=Path, metavar="DIR", help="for results.csv and throughput.png")
     add("--quick", action="store_true", help="fewer and shorter runs")
-    add("--explain", action="store_true", help="add the machine's limit, stage times and sweeps")
-    add("--feed", action="store_true", help="also train a small model, and time its waits")
+    add("--explain", action="store_true", help="add stage times, sweeps and a memory-copy test")
+    add("--feed", action="store_true", help="also time how long a model waits for input")
     add("--device", action="append", help="such as GPU; may be repeated (default: all present)")
-    add("--megabytes", type=float, metavar="N", help="first grow the data to this size, in a copy")
+    add("--megabytes", type=float, metavar="N", help="use a copy of the data repeated to N MB")
 
-    repair = commands.add_parser("repair", help="copy the sound records of a damaged file")
+    repair = commands.add_parser("repair", help="copy the intact records of a damaged file")
     repair.add_argument("source", nargs="+", metavar="SOURCE", help=_SOURCE)
 
-    convert = commands.add_parser("convert", help="write a folder of pictures as records")
+    convert = commands.add_parser("convert", help="write a folder of images as records")
     convert.add_argument("folder", metavar="FOLDER")
     convert.add_argument(
         "--kind", choices=("classes", "pairs", "domain"), help="default: what FOLDER looks like"
@@ -107,11 +107,11 @@ def _add_file_commands(commands: Any) -> None:
         command.add_argument("--resize", type=_size, metavar="HxW", help="such as 224x224")
     for command in (show, bench):
         command.add_argument(
-            "--skip-damaged", action="store_true", help="pass over damaged records, and count them"
+            "--skip-damaged", action="store_true", help="skip damaged records, and count them"
         )
 
 
-def _picture_file(text: str) -> Path:
+def _image_file(text: str) -> Path:
     if Path(text).suffix.lower() not in (".png", ".pdf", ".svg"):
         raise argparse.ArgumentTypeError(f"{text!r} must end in .png, .pdf or .svg")
     return Path(text).expanduser()

@@ -65,9 +65,9 @@ def write_report(out: Path, source: OpenSource | None, options: Namespace) -> No
 
 def _save(parts: Sequence[Part], out: Path, finished: bool) -> list[str]:
     suffix = "" if finished else _free_suffix(out)
-    race = parts[0]
-    report = as_markdown(race.table, plot=f"{race.plot_name}{suffix}.png")
-    files = {f"{race.plot_name}{suffix}.md": report.encode()}
+    first = parts[0]
+    report = as_markdown(first.table, plot=f"{first.plot_name}{suffix}.png")
+    files = {f"{first.plot_name}{suffix}.md": report.encode()}
     for part in parts:
         files[f"{part.name}{suffix}.csv"] = as_csv(part.table)
         files[f"{part.plot_name}{suffix}.png"] = rendered(part.plot(part.table))
@@ -88,9 +88,9 @@ def _free_suffix(out: Path) -> str:
 def _parts(own: OpenSource | None, folder: Path, options: Namespace) -> Iterator[Part]:
     effort = QUICK if options.quick else {}
     readers = able_to_read(all_names(), own.shards if own else []) if options.explain else None
-    race: dict[str, Any] = {**effort, "devices": options.device, "readers": readers}
+    settings: dict[str, Any] = {**effort, "devices": options.device, "readers": readers}
     if not own:
-        table = bench.benchmark_samples(megabytes=options.megabytes, **race)
+        table = bench.benchmark_samples(megabytes=options.megabytes, **settings)
         yield Part("results", "throughput", views.throughput, table)
         if not (options.explain or options.feed):
             return
@@ -100,7 +100,7 @@ def _parts(own: OpenSource | None, folder: Path, options: Namespace) -> Iterator
     megabytes = options.megabytes
     source = shards if megabytes is None else grow(shards, folder / "grown", megabytes)
     if own:
-        table = bench.benchmark(source, layout, workload=name, **race)
+        table = bench.benchmark(source, layout, workload=name, **settings)
         yield Part("results", "throughput", views.throughput, table)
     common: dict[str, Any] = {**effort, "workload": name}
     if options.explain:

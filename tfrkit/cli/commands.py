@@ -34,7 +34,7 @@ def doctor(options: Namespace) -> int:
         print(line(finding), flush=True)
         if finding.state == "FAIL":
             failures += 1
-    print(f"\n{counted(failures, 'thing')} to mend." if failures else "\nReady. Run: tfrkit lab")
+    print(f"\n{counted(failures, 'problem')} to fix." if failures else "\nReady. Run: tfrkit lab")
     return 1 if failures else 0
 
 
@@ -105,7 +105,7 @@ def show(options: Namespace) -> None:
 
     out: Path = options.out
     if out.exists() and any(map(out.samefile, find_files(options.source))):
-        cause = "the picture would replace the records that it shows."
+        cause = "the image would replace the records that it shows."
         raise Error(cause, cure="Change --out.", path=out)
     try:
         shards, layout, _ = _open(options)

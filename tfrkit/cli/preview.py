@@ -64,9 +64,10 @@ def further_figures(shards: Sequence[Shard], layout: str | None, count: int) -> 
     check_annotations(survey, found)
     yield from _sheet("Lists of images", evidence.lists(contents, min(count, _LISTS_SHOWN)))
     yield from _sheet(
-        "Another reading, which looks smoother", evidence.other_readings(contents, count)
+        "Another reading of the same bytes, which looks smoother",
+        evidence.other_readings(contents, count),
     )
-    note = "The fault is marked in red. `tfrkit inspect` lists every such record."
+    note = "The problem is marked in red. `tfrkit inspect` lists every such record."
     yield from _sheet("Records with a problem", evidence.offenders(contents, found), note, cell=192)
 
 
@@ -88,4 +89,4 @@ def guesses(ambiguous: Ambiguous, count: int) -> Figure:
         if pictures:
             rows.append(Row(textwrap.wrap(re.sub(r"([:,])(?! )", r"\1 ", name), 22), pictures))
     note = "Pass the one that looks right as --layout, spelled as in the message."
-    return Sheet("Guesses: the file does not tell", rows, note, cell=96)
+    return Sheet("Possible layouts: the file does not say which is right", rows, note, cell=96)

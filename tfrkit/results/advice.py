@@ -13,18 +13,19 @@ from tfrkit.results.summary import (
     entrant,
     is_tie,
     ratio,
+    setting_name,
     summarise,
     summarise_feeding,
     summarise_stages,
 )
 
-_CURES = {
-    "read": 'Smaller records, no compression or reader="indexed" would cut that.',
-    "parse": 'Parsing a batch at a time cuts that, and reader="indexed" does none.',
-    "decode": "Store pictures raw, at the size that the model takes. If they are, it is the cost "
-    'of making floats, which transfer="uint8" moves to a device.',
+_FIXES = {
+    "read": 'To reduce it, use smaller records, no compression or reader="indexed".',
+    "parse": 'To reduce it, parse a batch at a time. reader="indexed" skips parsing.',
+    "decode": "Store images raw, at the model's input size. If they already are, this is the "
+    'conversion to float32, which transfer="uint8" moves to the device.',
     "augment": "Augment whole batches with few ops, or on the device.",
-    "hand-over": "That cost comes once for each batch, so larger batches cut it.",
+    "hand-over": "This overhead is paid once per batch, so larger batches reduce it.",
 }
 
 
@@ -56,7 +57,9 @@ def advice(*tables: pd.DataFrame) -> str:
     lines = [line for table in tables for line in _on_own_pipelines(table)]
     for table in tables:
         kinds = {"stage": _on_stages, "step_s": _on_feeding, "sweep": _on_sweeps}
-        lines += next((say for column, say in kinds.items() if column in table), _on_races)(table)
+        lines += next((say for column, say in kinds.items() if column in table), _on_benchmarks)(
+            table
+        )
     lines += dict.fromkeys(note for table in tables for note in caveats(table))
     return "\n".join(map(printable, lines))
 
@@ -64,13 +67,13 @@ def advice(*tables: pd.DataFrame) -> str:
 def _on_own_pipelines(results: pd.DataFrame) -> Iterator[str]:
     if "examples_compared" not in results:
         return
-    # Only the kit's own readers take part in the proof.
+    # Only the kit's own readers are checked against each other.
     names = set(results.loc[results["examples_compared"] == 0, "reader"]) - {LIMIT}
     for workload, standings in summarise(results).groupby("workload", sort=False):
         rows = standings[standings["reader"] != LIMIT].sort_values("mean").to_dict("records")
         for own in (row for row in reversed(rows) if row["reader"] in names):
             name, rate = own["reader"], own["mean"]
-            line = f'{workload}: your pipeline "{name}" gives {rate:,.0f} examples a second'
+            line = f'{workload}: your pipeline "{name}" gives {rate:,.0f} examples per second'
             others = [row for row in rows if row is not own]
             if not others or own["verdict"] == "too few runs":
                 yield f"{line}."
@@ -78,31 +81,34 @@ def _on_own_pipelines(results: pd.DataFrame) -> Iterator[str]:
                 best = entrant(others[-1]["reader"], others[-1]["device"])
                 yield (
                     f"{line}, and {best} is {others[-1]['mean'] / own['mean']:.1f} times as fast. "
-                    "tfrkit.bench.diagnose(dataset) shows where its time goes."
+                    "tfrkit.bench.diagnose(dataset) finds its bottleneck."
                 )
             else:
                 yield f"{line}, and none is clearly faster."
 
 
-def _on_races(results: pd.DataFrame) -> Iterator[str]:
-    for workload, race in summarise(results).groupby("workload", sort=False):
-        rows = race[race["reader"] != LIMIT].sort_values("mean").to_dict("records")
+def _on_benchmarks(results: pd.DataFrame) -> Iterator[str]:
+    for workload, table in summarise(results).groupby("workload", sort=False):
+        rows = table[table["reader"] != LIMIT].sort_values("mean").to_dict("records")
         if not rows:
             continue
         best = rows[-1]
         name = entrant(best["reader"], best["device"])
         if best["verdict"] == "too few runs":
-            yield f"{workload}: one run decides nothing. Raise repeats."
+            yield f"{workload}: one run is too few to compare. Increase repeats."
         elif best["verdict"] == "tie":
-            yield f"{workload}: {name} ties with {best['tied_with']}, within the noise."
+            yield (
+                f"{workload}: {name} ties with {best['tied_with']}: the difference is smaller "
+                "than the run-to-run noise."
+            )
         elif len(rows) > 1:
             second = entrant(rows[-2]["reader"], rows[-2]["device"])
             lead = best["mean"] / rows[-2]["mean"]
-            yield f"{workload}: {name} is fastest, at {lead:.1f} times the speed of {second}."
-        for limit in race.loc[race["reader"] == LIMIT, "mean"]:
+            yield f"{workload}: {name} is fastest, at {lead:.1f} times the throughput of {second}."
+        for limit in table.loc[table["reader"] == LIMIT, "mean"]:
             yield (
-                f"{workload}: {name} reaches {best['mean'] / limit:.0%} of the speed at which this "
-                "machine gathers and converts the pixels alone."
+                f"{workload}: {name} reaches {best['mean'] / limit:.0%} of the throughput of only "
+                "copying the pixels from memory and converting them to floats."
             )
 
 
@@ -112,13 +118,14 @@ def _on_sweeps(results: pd.DataFrame) -> Iterator[str]:
         rates: dict[Any, pd.Series] = dict(list(runs.groupby(str(setting))["examples_per_s"]))
         if len(rates) < 2 or who[0] == LIMIT:
             continue
+        name = setting_name(setting)
         worst, *_, best = sorted(rates, key=lambda value: rates[value].median())
         if is_tie(rates[best], rates[worst]):
-            yield f"{workload}: for {entrant(*who)}, these runs show no effect of {setting}."
+            yield f"{workload}: for {entrant(*who)}, these runs show no effect of {name}."
         else:
             yield (
                 f"{workload}: {entrant(*who)} is {ratio(rates[best], rates[worst])[0]:.1f} times "
-                f"as fast with {setting} {best} as with {worst}."
+                f"as fast with {name} {best} as with {worst}."
             )
 
 
@@ -127,13 +134,13 @@ def _on_stages(stages: pd.DataFrame) -> Iterator[str]:
         ["workload", "reader"], sort=False
     ):
         top = rows.sort_values("share").iloc[-1]
-        cure = _CURES[top["stage"]]
+        fix = _FIXES[top["stage"]]
         if top["stage"] == "decode" and reader == "tf_data":
-            cure = 'For small raw pictures most of that is the cost of a call: try "batch_first".'
+            fix = 'For small raw images, most of that is per-call overhead: try "batch_first".'
         elif reader == "indexed" and top["stage"] == "read":
-            cure = "That is copying from memory or disk: only smaller records would cut it."
+            fix = "That is copying from memory or disk: only smaller records would reduce it."
         share, stage = top["share"], top["stage"]
-        yield f"{workload}: {reader} spends {share:.0%} of its time on {stage}. {cure}"
+        yield f"{workload}: {reader} spends {share:.0%} of its time on {stage}. {fix}"
 
 
 def _on_feeding(steps: pd.DataFrame) -> Iterator[str]:
@@ -146,10 +153,10 @@ def _on_feeding(steps: pd.DataFrame) -> Iterator[str]:
             for way in (least, most)
         ]
         if least["waiting"] > 0.2:
-            verdict = "Even at best, input holds the model back: time the reader's stages."
+            verdict = "Even in the best case the input pipeline is a bottleneck: time its stages."
         else:
-            verdict = "Fed in the best way, it would gain little from a faster reader."
+            verdict = "With the best settings, a faster reader would gain little."
         yield (
-            f"{workload} on {device}: the share of time that the model waits runs from {said[0]} "
-            f"to {said[1]}. {verdict}"
+            f"{workload} on {device}: the model waits for input between {said[0]} and "
+            f"{said[1]} of the time. {verdict}"
         )

@@ -14,14 +14,14 @@ from tfrkit.results.summary import caveats, summarise
 def as_markdown(results: pd.DataFrame, plot: str) -> str:
     """`results` is one run of `benchmark`, and `plot` the name of its image."""
     method = (
-        "Examples a second, with the 95% interval. Each figure is the geometric mean of "
-        f"{counted(int(results['repeat'].max()) + 1, 'run')}."
+        "Throughput in examples per second, with the 95% confidence interval. Each figure is the "
+        f"geometric mean of {counted(int(results['repeat'].max()) + 1, 'run')}."
     )
     paragraphs = [
         _escaped(_machine(results.iloc[0])),
         method,
         _table(results),
-        f"![Examples a second for each reader and device]({plot})",
+        f"![Throughput for each reader and device]({plot})",
         *map(_escaped, caveats(results)),
     ]
     return "\n\n".join(paragraphs) + "\n"

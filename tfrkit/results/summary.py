@@ -56,8 +56,13 @@ def entrant(reader: object, device: object) -> str:
     return str(reader) if device == "CPU" else f"{reader} on {device}"
 
 
+def setting_name(setting: object) -> str:
+    """A column's name as words, for a sentence or an axis."""
+    return str(setting).replace("picture", "image").replace("_", " ")
+
+
 def summarise(results: pd.DataFrame, baseline: str | None = None) -> pd.DataFrame:
-    """A row for each workload, reader and device, in examples a second.
+    """A row for each workload, reader and device, in examples per second.
 
     `mean` is the runs' geometric mean, between `low` and `high`. `speed_up` is over `baseline`, by
     default the slowest. `verdict` compares with the fastest, and `tied_with` lists every tie.
@@ -95,15 +100,15 @@ def kept_apart(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _whole_rounds(runs: pd.DataFrame) -> pd.DataFrame:
-    """After an interruption, some entrants have had one more turn than others."""
+    """After an interruption, some entrants have had one more run than others."""
     if "interrupted" not in runs or not runs["interrupted"].eq(True).any():
         return runs
     entrants = runs.groupby(["reader", "device"], sort=False)
     return entrants.head(entrants.size().min())
 
 
-def _standings(race: pd.DataFrame, baseline: str | None) -> Iterator[dict[str, Any]]:
-    runs = {entrant(*key): rows for key, rows in race.groupby(["reader", "device"], sort=False)}
+def _standings(table: pd.DataFrame, baseline: str | None) -> Iterator[dict[str, Any]]:
+    runs = {entrant(*key): rows for key, rows in table.groupby(["reader", "device"], sort=False)}
     rates = {name: rows["examples_per_s"].to_numpy(float) for name, rows in runs.items()}
     ranked = sorted(set(rates) - {LIMIT} or rates, key=lambda name: np.log(rates[name]).mean())
     base = ranked[0] if baseline is None else one_of("baseline", baseline, rates)
@@ -148,7 +153,7 @@ FEED_KEYS = ["workload", "reader", "device", "transfer", "prefetch"]
 
 
 def summarise_feeding(steps: pd.DataFrame) -> pd.DataFrame:
-    """For each way of feeding: the share of time spent waiting, and examples a second."""
+    """For each way of feeding: the share of time spent waiting, and examples per second."""
     needed = [*FEED_KEYS, "repeat", "batch_size", "start_s", "wait_s", "step_s"]
     rows = []
     steps = kept_apart(require_table(steps, "tfrkit.bench.feeding", needed))
@@ -171,7 +176,7 @@ def caveats(table: pd.DataFrame) -> list[str]:
     if note := busy_note(table):
         notes.append(note)
     if "interrupted" in table and table["interrupted"].fillna(False).any():
-        notes.append("Interrupted: these are the runs that had finished.")
+        notes.append("Interrupted: only the runs that finished are shown.")
     return notes
 
 
@@ -179,4 +184,6 @@ def busy_note(table: pd.DataFrame) -> str:
     share = table["others_cpu"].mean() if "others_cpu" in table else 0
     if not share > BUSY:
         return ""
-    return f"The machine was busy: other programs took {share:.0%} of it. Close them and run again."
+    return (
+        f"The machine was busy: other programs used {share:.0%} of the CPU. Close them and rerun."
+    )

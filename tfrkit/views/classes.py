@@ -24,9 +24,9 @@ def draw_classes(examples: Examples) -> Figure:
         (row,) = examples.rows(feature, [examples.picture(feature, index) for index in members])
         rows.append(replace(row, name=[examples.class_name(value)]))
     sheet = Sheet(
-        examples.title or f"{examples.total:,} in the batch, by {examples.label}",
+        examples.title or f"A batch of {examples.total:,}, grouped by {examples.label}",
         rows,
-        "The first pictures of each class, and a bar for how many it has.",
+        "The first images of each class. Bars: the number of examples in that class.",
         *examples.notes,
         cell=_CELL if len(rows) > 3 else 2 * _CELL,
         right=_BAR + 70,

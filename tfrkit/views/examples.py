@@ -39,7 +39,7 @@ class Examples:
         layout = require_layout(layout)
         self.layout: Layout = layout
         if not layout.pictures:
-            cause = f"The layout {layout.name!r} has no picture to draw."
+            cause = f"The layout {layout.name!r} has no image to draw."
             raise Error(cause, cure="Add one to it.")
         if not isinstance(batch, Mapping) or any(p.name not in batch for p in layout.pictures):
             raise Error(
@@ -72,7 +72,7 @@ class Examples:
         lengths = {name: len(x) for name, x in entries.items()}
         if len(set(lengths.values())) > 1:
             cause = f"The batch's entries differ in length: {lengths}."
-            raise Error(cause, cure="Cut them all alike.")
+            raise Error(cause, cure="Slice them all to the same length.")
         self.total: int = max(lengths.values())
         self.count: int = min(whole_number("count", count), self.total)
         self.title: str | None = title
@@ -182,9 +182,7 @@ class Examples:
     @property
     def notes(self) -> list[str]:
         """What the images do not show."""
-        notes = (
-            [f"The middle of each picture, magnified {self._zoom:g}×."] if self._zoom > 1 else []
-        )
+        notes = [f"The centre of each image, magnified {self._zoom:g}×."] if self._zoom > 1 else []
         for feature in self.layout.pictures:
             pictures = self.stored(feature)[: self.count]
             if (channels := pictures[0].shape[2]) > _MOST_CHANNELS:
@@ -193,7 +191,7 @@ class Examples:
                 notes += clipping_note(feature.name, pictures, self._ends[feature.name])
         if stretched := [f.name for f in self.images if self._ends[f.name] != f.value_range]:
             names = ", ".join(stretched)
-            notes.append(f"Stretched from their least value to their greatest: {names}.")
+            notes.append(f"Contrast is stretched from minimum to maximum: {names}.")
         return notes
 
 
@@ -220,9 +218,9 @@ def as_pictures(name: str, values: Any) -> list[np.ndarray]:
         values = np.asarray(values)
         if values.ndim != 4:
             raise Error(
-                f'"{name}" is {times(values.shape) or "one value"}, not a batch of pictures '
+                f'"{name}" is {times(values.shape) or "one value"}, not a batch of images '
                 "(count, height, width, channels).",
-                cure="For one picture, pass [picture].",
+                cure="For one image, pass [image].",
             )
     pictures = list(map(np.asarray, values))
     if not pictures or any(
@@ -230,7 +228,7 @@ def as_pictures(name: str, values: Any) -> list[np.ndarray]:
         for x in pictures
     ):
         raise Error(
-            f'"{name}" must hold at least one picture, each of numbers (height, width, channels) '
+            f'"{name}" must hold at least one image, each of numbers (height, width, channels) '
             f"with the same channels, not {listing((times(x.shape) for x in pictures), 3)}."
         )
     return pictures

@@ -44,14 +44,14 @@ def compare(
     *,
     value_range: tuple[float, float] = (0, 1),
     count: int = 6,
-    title: str = "One above the other",
+    title: str = "Comparison, one batch per row",
 ) -> Figure:
     """Batches of images that need no layout, a row each: `{"wrong": ..., "right": ...}`.
 
     Black and white are at `value_range` in every row, so a difference in scale shows.
     """
     if not isinstance(rows, Mapping) or not rows:
-        raise Error('compare takes a dict of batches of pictures, as in {"wrong": a, "right": b}.')
+        raise Error('compare takes a dict of batches of images, as in {"wrong": a, "right": b}.')
     ends = value_ends(value_range)
     drawn, notes = [], []
     for name, values in rows.items():

@@ -21,9 +21,9 @@ def eight_ways(
     layout: Layout | None = None,
     *,
     index: int = 0,
-    title: str = "The eight flips and turns",
+    title: str = "The eight flips and rotations of an image",
 ) -> Figure:
-    """Example `index` as it is and mirrored, each with 0 to 3 quarter rotations to the left."""
+    """Example `index` as it is and mirrored, each rotated left by 0°, 90°, 180° and 270°."""
     examples = Examples(batch, layout, 1)
     if whole_number("index", index, 0) >= examples.total:
         raise Error(f"index must be below {examples.total}, the batch's length, not {index}.")
@@ -55,7 +55,7 @@ def alignment(
         cure = f"The layout {examples.layout.name!r} has none. Draw it with views.show."
         raise Error(cause, cure=cure)
     rows = [row for feature in examples.layout.pictures for row in examples.rows(feature)]
-    return captioned(examples, "Are the pairs aligned?", [*rows, found[0]], found[1])
+    return captioned(examples, "Pairs and their overlay", [*rows, found[0]], found[1])
 
 
 def overlay(examples: Examples) -> tuple[Row, str] | None:
@@ -65,7 +65,7 @@ def overlay(examples: Examples) -> tuple[Row, str] | None:
         names = images[0].name, images[1].name
         pairs = list(zip(examples.shown(images[0]), examples.shown(images[1]), strict=True))
     elif images and masks and examples.stored(masks[0])[0].shape[2] == 1:
-        note = f"Overlay: the colours of {masks[0].name} should follow the outlines below them."
+        note = f"Overlay: the colours of {masks[0].name} should follow the outlines in the image."
         return Row(["overlay"], overlays(examples, masks[0])), note
     elif images and len(images[0].planes) > 1 and examples.stored(images[0])[0].shape[2] > 1:
         names = images[0].planes[0], images[0].planes[1]
@@ -78,6 +78,7 @@ def overlay(examples: Examples) -> tuple[Row, str] | None:
         size = tuple(np.minimum(pair[0].shape, pair[1].shape))
         one, other = (pixels.resized(pixels.grey(x), size, Resampling.BOX) for x in pair)
         pictures.append(np.concatenate([one, other, one], axis=-1))
-        captions.append([f"{np.abs(one - other).mean():.1%} apart"])
-    note = f"{names[0]} in magenta, {names[1]} in green. Grey means that they agree."
+        captions.append([f"diff {np.abs(one - other).mean():.1%}"])
+    note = f"Overlay: {names[0]} is magenta, {names[1]} is green, a match is grey. "
+    note += "Diff: their mean absolute difference."
     return Row(["overlay"], pictures, captions), note

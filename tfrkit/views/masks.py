@@ -33,7 +33,7 @@ def draw_masks(examples: Examples) -> Figure:
     shown = [classes.ravel() for mask in examples.masks for classes in examples.shown(mask)]
     found = np.unique(np.concatenate(shown))
     classes = found[found != 0]
-    notes = ["Class 0 is black in the mask, and clear over the image."]
+    notes = ["Class 0 is black in the mask, and transparent in the overlay."]
     if len(classes) > _IN_LEGEND:
         notes.append(f"The legend has the first {_IN_LEGEND} of {len(classes):,} classes.")
     classes = classes[:_IN_LEGEND]

@@ -24,7 +24,7 @@ def shuffle_quality(
     buffer: int | None = None,
     record_bytes: int | None = None,
     decoded_bytes: int | None = None,
-    title: str = "The order of arrival",
+    title: str = "Order of the examples after shuffling",
 ) -> Figure:
     """Labels as they arrive, each record's place in the file against its arrival, and the cost.
 
@@ -44,7 +44,7 @@ def shuffle_quality(
             cure="Pass one label for each record of the file, and count records from 0.",
         )
     batch_size = min(whole_number("batch_size", batch_size), len(order))
-    sizes = {"as records": record_bytes, "decoded": decoded_bytes}
+    sizes = {"as serialized records": record_bytes, "decoded": decoded_bytes}
     if (buffer is None) != (record_bytes is None and decoded_bytes is None):
         raise Error("To draw the memory, pass buffer with record_bytes, decoded_bytes or both.")
     costs = {
@@ -57,7 +57,9 @@ def shuffle_quality(
     _labels(page, numbers[order], classes, batch_size)
     _positions(page.panel(_LEFT, 155, _WIDTH, 190), order, len(labels))
     if costs:
-        _memory(page.panel(_LEFT, 425, _WIDTH, 58), costs, f"A buffer of {buffer:,} holds")
+        _memory(
+            page.panel(_LEFT, 425, _WIDTH, 58), costs, f"Memory for a shuffle buffer of {buffer:,}"
+        )
     return page
 
 
@@ -69,7 +71,9 @@ def _findings(order: np.ndarray, numbers: np.ndarray, batch_size: int) -> list[s
     draws = np.arange(min(batch_size, len(numbers)))
     others = np.maximum(len(numbers) - np.bincount(numbers)[:, None] - draws, 0)
     ideal = (1 - np.prod(others / (len(numbers) - draws), axis=1)).sum()
-    findings = [f"Classes in a batch: {seen:.1f} on average. A perfect shuffle gives {ideal:.1f}."]
+    findings = [
+        f"Classes per batch: {seen:.1f} on average. A full shuffle gives about {ideal:.1f}."
+    ]
     if len(order) >= len(numbers):
         missed = len(numbers) - len(np.unique(order[: len(numbers)]))
         findings.append(f"Records missing from the first epoch: {missed:,} of {len(numbers):,}.")
@@ -93,7 +97,9 @@ def _labels(page: Page, arrived: np.ndarray, classes: np.ndarray, batch_size: in
     ax.set_xlim(0, len(arrived))
     ax.set_axis_off()
     first, last = (legible(text(value), 12) for value in classes[[0, -1]])
-    key = f"Labels, from {first} (dark) to {last} (yellow). A column is a batch of {batch_size:,}."
+    key = (
+        f"Labels, from {first} (dark) to {last} (yellow). Each column is a batch of {batch_size:,}."
+    )
     ax.text(0, 1.06, key, transform=ax.transAxes, **plain())
 
 
@@ -101,10 +107,10 @@ def _positions(ax: Axes, order: np.ndarray, count: int) -> None:
     dots = np.random.default_rng(0).permutation(len(order))[:_MOST_DOTS]
     size = 1.5 if len(order) > 500 else 5
     ax.plot(dots, order[dots], "s", markersize=size, markeredgewidth=0, color=BLUE)
-    across = "position on arrival"
+    across = "position in the output"
     if count < len(order) <= 20 * count:
         ax.vlines(range(count, len(order), count), 0, count, color=RED, linestyle="--")
-        across += ", with a dashed line where an epoch should end"
+        across += " (dashed line: end of an epoch)"
     marks = sorted({0, len(order) // 2, len(order)})
     scale(ax, marks, [0, count], (across, "position in the file"))
 

@@ -14,7 +14,7 @@ from tfrkit.views.sheet import Row
 
 _WORST = 0.25
 _HEAT = {"cmap": "inferno", "vmin": 0, "vmax": _WORST}
-_HEAT_NOTE = f"black is none, and yellow is {_WORST:.0%} of the range or more."
+_HEAT_NOTE = f"black is 0, and yellow is {_WORST:.0%} of the value range or more."
 _PARTS = 3
 
 
@@ -36,11 +36,14 @@ def draw_resolutions(examples: Examples) -> Figure:
     rows = [
         *examples.rows(low),
         *examples.rows(high),
-        Row(["error of", "upscaling"], maps, [[psnr(error)] for error in errors], style=_HEAT),
+        Row(["upscaling", "error"], maps, [[psnr(error)] for error in errors], style=_HEAT),
         zoomed("upscaled", guesses),
         zoomed(high.name, targets),
     ]
-    notes = f"Error: {_HEAT_NOTE}", "Upscaling is bicubic. The zoom is where it errs most."
+    notes = (
+        f"Error: {_HEAT_NOTE}",
+        "Upscaling is bicubic. The zoom shows the region with the largest error.",
+    )
     return captioned(examples, "Low and high resolution", rows, *notes)
 
 
@@ -76,5 +79,5 @@ def draw_domains(examples: Examples) -> Figure:
         for feature in examples.images
         for row in examples.rows(feature)
     ]
-    note = "Each row is read by itself: nothing ties a picture to the one below it."
+    note = "The rows are read independently: the images in a column are not a pair."
     return captioned(examples, "Two unpaired domains", rows, note)

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import StepPatch
 
-from tfrkit.errors import Error, whole_number
+from tfrkit.errors import Error, counted, whole_number
 from tfrkit.layouts import Image, Layout
 from tfrkit.views import pixels
 from tfrkit.views.canvas import BLUE, RED, legible, plain, scale
@@ -27,7 +27,7 @@ def draw_triplets(examples: Examples) -> Figure:
     ]
     anchor, *others = feature.planes
     distances = {f"{anchor} to {name}": _distances(examples, i) for i, name in enumerate(others, 1)}
-    return _with_histogram(examples, "Triplets of patches", rows, distances)
+    return _with_histogram(examples, "triplet", rows, distances)
 
 
 def draw_patch_pairs(examples: Examples) -> Figure:
@@ -39,7 +39,7 @@ def draw_patch_pairs(examples: Examples) -> Figure:
     distances = _distances(examples, 1)
     groups = {"match": distances[matches], "no match": distances[~matches]}
     rows = [replace(first, captions=captions), second]
-    return _with_histogram(examples, "Pairs of patches", rows, groups)
+    return _with_histogram(examples, "pair", rows, groups)
 
 
 def _distances(examples: Examples, plane: int) -> np.ndarray:
@@ -49,11 +49,13 @@ def _distances(examples: Examples, plane: int) -> np.ndarray:
 
 
 def _with_histogram(
-    examples: Examples, title: str, rows: list[Row], groups: dict[str, np.ndarray]
+    examples: Examples, kind: str, rows: list[Row], groups: dict[str, np.ndarray]
 ) -> Figure:
-    mean = _mean_value(examples.stored(examples.images[0]))
-    note = f"The histogram covers all {examples.total:,} examples. Their mean value is {mean:.3f}."
-    sheet = Sheet(examples.title or title, rows, note, *examples.notes, below=195)
+    note = f"Histogram: pixel distances within {counted(examples.total, kind)}"
+    if examples.count < examples.total:
+        note += f", including the {examples.count:,} shown"
+    title = examples.title or f"{kind.capitalize()}s of patches"
+    sheet = Sheet(title, rows, f"{note}.", *examples.notes, below=195)
     ax = sheet.panel(100, sheet.lower_edge + 12, sheet.across - 135, 125)
     marks = [0, 0.2, 0.4, 0.6]
     if any((distances > 0.6).any() for distances in groups.values()):
@@ -65,7 +67,12 @@ def _with_histogram(
         ax.add_artist(StepPatch(counts, edges, facecolor=colour, linewidth=0, alpha=0.65))
         label = f"{legible(name, 30)} ({len(values):,})"
         ax.text(1, y, label, transform=ax.transAxes, ha="right", color=colour, **plain())
-    scale(ax, marks, [0, tallest], ("distance (root mean square; black to white is 1)", "pairs"))
+    scale(
+        ax,
+        marks,
+        [0, tallest],
+        ("RMS pixel distance (0: identical, 1: black and white)", f"{kind}s"),
+    )
     return sheet
 
 
@@ -79,7 +86,7 @@ def batch_means(
     layout: Layout | None = None,
     *,
     count: int = 6,
-    title: str = "The mean of each batch",
+    title: str = "The mean image of each batch",
 ) -> Figure:
     """The mean image of each of the first `count` batches, under the mean of its values.
 
@@ -110,6 +117,6 @@ def batch_means(
 def _mean_picture(examples: Examples, feature: Image) -> np.ndarray:
     pictures = examples.stored(feature)
     if len({picture.shape for picture in pictures}) > 1:
-        cause = f'"{feature.name}" has mixed sizes, so no mean picture.'
+        cause = f'"{feature.name}" has mixed sizes, so it has no mean image.'
         raise Error(cause, cure="Resize it first.")
     return pixels.in_range(np.mean(pictures, axis=0), feature.value_range)

@@ -88,7 +88,7 @@ def _with_labels(examples: Examples, row: Row, name: str, values: np.ndarray) ->
         and (values % 1).any()
     ):
         captions = [
-            [f"is {text(a)}", f"predicted {b:.3g}"]
+            [f"target {text(a)}", f"predicted {b:.3g}"]
             for a, b in zip(targets, values[:, 0], strict=True)
         ]
         error = np.abs(values[:, 0] - targets).mean()
@@ -100,9 +100,7 @@ def _with_labels(examples: Examples, row: Row, name: str, values: np.ndarray) ->
         for a, b in zip(targets, found, strict=True)
     ]
     frames = [BLUE if is_right else RED for is_right in right[: examples.count]]
-    note = (
-        f"Target, then → prediction. Blue is right: {right.sum():,} of {len(right):,} in the batch."
-    )
+    note = f"Target → prediction. Blue is correct: {right.sum():,} of {len(right):,} in the batch."
     return replace(row, captions=captions, frames=frames), note
 
 
@@ -127,7 +125,7 @@ def _mask_rows(examples: Examples, mask: Mask, values: np.ndarray) -> list[Row]:
     _require_shape(mask.name, classes.shape[1:], examples.stored(mask)[0].shape)
     found = [examples.picture(mask, i, classes[i]) for i in range(examples.count)]
     targets = examples.shown(mask)
-    scores = [[f"{np.mean(a == b):.0%} right"] for a, b in zip(found, targets, strict=True)]
+    scores = [[f"{np.mean(a == b):.0%} correct"] for a, b in zip(found, targets, strict=True)]
     return [
         Row([mask.name, "predicted"], coloured(found), scores),
         Row([mask.name, "target"], coloured(targets)),

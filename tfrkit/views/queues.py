@@ -39,7 +39,7 @@ def queue_fill(
         ax.set_ylim(0, 1.15 * max(capacity, *(run[:, 1].max() for run in readings.values())))
         ax.margins(x=0)
         ax.set_title(legible(name, 44), **plain())
-        ax.set_xlabel("seconds", **plain())
+        ax.set_xlabel("time (seconds)", **plain())
         tidy(ax)
-    panels[0].set_ylabel("examples", **plain())
+    panels[0].set_ylabel("examples in the queue", **plain())
     return figure

@@ -30,9 +30,9 @@ def record_bytes(source: Source, index: int = 0, *, title: str | None = None) ->
     (path, number), payload = _find(open_shards(source), whole_number("index", index, 0))
     record = frame(payload)  # Reading has checked that these are the checksums in the file.
     parts = spans(record)
-    notes = ["Bytes are in hexadecimal. Numbers are stored with their lowest byte first."]
+    notes = ["Bytes are in hexadecimal. Numbers are little-endian: the lowest byte comes first."]
     if compression := compression_of(path):
-        notes.append(f"The file is {compression}: these are its bytes once expanded.")
+        notes.append(f"The file is {compression}: these are its bytes after decompression.")
     if len(parts) > _ROWS:
         notes.append(f"{len(parts) - _ROWS:,} parts before the last checksum are not drawn.")
         parts = [*parts[: _ROWS - 1], parts[-1]]

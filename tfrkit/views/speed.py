@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
 from tfrkit.errors import Error
-from tfrkit.results.summary import LIMIT, caveats, entrant, require_table, summarise
+from tfrkit.results.summary import LIMIT, caveats, entrant, require_table, setting_name, summarise
 from tfrkit.views.canvas import (
     GREY,
     ON_WHITE,
@@ -25,17 +25,17 @@ from tfrkit.views.canvas import (
 )
 
 _HATCHES, _DASHES, _MARKERS = ("", "//", "..", "xx"), ("-", "--", ":", "-."), "osD^vP"
-_INTERVALS = "Whiskers: 95% intervals."
+_INTERVALS = "Error bars: 95% confidence intervals."
 
 
 def throughput(results: pd.DataFrame) -> Figure:
     """A panel for each workload, with a bar for each reader on each device."""
     summary = summarise(results)
-    notes = [f"{_INTERVALS} ×: over the slowest."]
+    notes = [f"{_INTERVALS} ×: speed-up over the slowest."]
     if (summary["verdict"] == "tie").any():
-        notes[0] += " Tie: the difference is smaller than the noise."
+        notes.append("Tie: the difference is smaller than the run-to-run noise.")
     if (summary["reader"] == LIMIT).any():
-        notes.append("Dashed line: this machine's speed at gathering and converting alone.")
+        notes.append("Dashed line: only copying pixels from memory and converting them to floats.")
     figure = _canvas(summary, "Throughput by reader", [*notes, *caveats(results)])
     for ax, rows, limits in _panels(figure, summary):
         labels = [
@@ -45,19 +45,19 @@ def throughput(results: pd.DataFrame) -> Figure:
         ]
         _bars(ax, rows, rows[["mean", "low", "high"]].to_numpy(), labels, limits["mean"])
         ax.xaxis.set_major_formatter(EngFormatter(sep=""))
-        ax.set_xlabel("examples a second", fontsize=SMALL_SIZE)
+        ax.set_xlabel("throughput (examples per second)", fontsize=SMALL_SIZE)
     return figure
 
 
 def speed_up(results: pd.DataFrame, baseline: str | None = None) -> Figure:
     """How many times faster than `baseline`, by default each workload's slowest, round by round."""
     summary = summarise(results, baseline)
-    figure = _canvas(summary, "Speed-up within each round", [_INTERVALS, *caveats(results)])
+    figure = _canvas(summary, "Speed-up over the baseline", [_INTERVALS, *caveats(results)])
     for ax, rows, _ in _panels(figure, summary):
         base = rows["baseline"].iloc[0]
         labels = [_speed_up_label(row, base) for row in rows.to_dict("records")]
         _bars(ax, rows, rows[["speed_up", "speed_up_low", "speed_up_high"]].to_numpy(), labels, [1])
-        ax.set_xlabel(f"times the speed of {legible(base, 30)}", **plain(SMALL_SIZE))
+        ax.set_xlabel(f"throughput relative to {legible(base, 30)}", **plain(SMALL_SIZE))
     return figure
 
 
@@ -80,9 +80,11 @@ def _panels(
     figure: Figure, summary: pd.DataFrame
 ) -> Iterator[tuple[Axes, pd.DataFrame, pd.DataFrame]]:
     workloads = summary.groupby("workload", sort=False)
-    races = [rows for _, rows in workloads if set(rows["reader"]) != {LIMIT}]
-    for index, rows in enumerate(races, start=1):
-        ax = tidy(figure.add_subplot(math.ceil(len(races) / 2), min(len(races), 2), index))
+    benchmarks = [rows for _, rows in workloads if set(rows["reader"]) != {LIMIT}]
+    for index, rows in enumerate(benchmarks, start=1):
+        ax = tidy(
+            figure.add_subplot(math.ceil(len(benchmarks) / 2), min(len(benchmarks), 2), index)
+        )
         title = str(rows["workload"].iloc[0])
         if "batch_size=" not in title and rows["batch_size"].nunique() == 1:
             title += f", batches of {rows['batch_size'].iloc[0]}"
@@ -126,12 +128,12 @@ def _bars(ax: Axes, rows: pd.DataFrame, figures: np.ndarray, labels: list[str], 
 
 
 def sweep(results: pd.DataFrame) -> Figure:
-    """Examples a second against the setting that was swept, a line for each reader and device."""
+    """Throughput against the setting that was swept, a line for each reader and device."""
     results = require_table(results, "tfrkit.bench.sweep", ["sweep", "workload", "examples_per_s"])
     panels = list(results.groupby(["sweep", "workload"], sort=False))
     if not panels:
         raise Error("results holds no sweep.", cure="Make one with tfrkit.bench.sweep.")
-    notes = f"{_INTERVALS} Each grid line is ten times the one below.", *caveats(results)
+    notes = f"{_INTERVALS} The vertical axis is logarithmic.", *caveats(results)
     figure = Canvas(9, 0.4 + 3.9 * len(panels), "Throughput as one setting changes", *notes)
     for index, ((setting, workload), runs) in enumerate(panels, start=1):
         ax = tidy(figure.add_subplot(len(panels), 1, index))
@@ -167,8 +169,8 @@ def _lines(ax: Axes, runs: pd.DataFrame, setting: str) -> None:
     ax.grid(axis="y", color="0.85")
     names = [legible(f"{value:g}" if isinstance(value, float) else value, 14) for value in values]
     ax.set_xticks(range(len(values)), names, **plain())
-    ax.set_xlabel(legible(setting.replace("_", " ")), **plain())
-    ax.set_ylabel("examples a second", **plain())
+    ax.set_xlabel(legible(setting_name(setting)), **plain())
+    ax.set_ylabel("throughput (examples per second)", **plain())
     labels = [legible(entrant(*key), 28) for key, _ in lines]
     legend = ax.legend(handles, labels, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     for text in legend.get_texts():

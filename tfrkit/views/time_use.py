@@ -36,9 +36,11 @@ def stages(times: pd.DataFrame) -> Figure:
     panels = list(summarise_stages(times).groupby(["workload", "reader"], sort=False))
     columns = min(len(panels), 3)
     lines = math.ceil(len(panels) / columns)
-    note = "One thread, no prefetch. Whiskers: 95% intervals. Each panel has its own scale."
+    note = "One thread, no prefetch. Error bars: 95% intervals. Each panel has its own scale."
     notes = [note, *(caveat for caveat in caveats(times) if not caveat.startswith("GPU"))]
-    figure = Canvas(max(3.8 * columns, 7.5), 0.5 + 2.9 * lines, "Where a batch's time goes", *notes)
+    figure = Canvas(
+        max(3.8 * columns, 7.5), 0.5 + 2.9 * lines, "Time per batch in each pipeline stage", *notes
+    )
     for index, ((workload, reader), rows) in enumerate(panels, start=1):
         ax = tidy(figure.add_subplot(lines, columns, index))
         spent = rows["ms"].clip(lower=0)
@@ -53,7 +55,7 @@ def stages(times: pd.DataFrame) -> Figure:
         ax.set_yticks(range(len(rows)), map(legible, rows["stage"]), **plain())
         ax.set(xlim=(0, 1.3 * reach), ylim=(len(STAGES) - 0.4, -0.6))
         ax.locator_params("x", nbins=4)
-        ax.set_xlabel("ms a batch", fontsize=SMALL_SIZE)
+        ax.set_xlabel("milliseconds per batch", fontsize=SMALL_SIZE)
         title = f"{legible(workload, 26)}\n{legible(reader, 16)}: {spent.sum():.3g} ms"
         ax.set_title(title, loc="left", fontweight="bold", **plain())
     return figure
@@ -62,8 +64,16 @@ def stages(times: pd.DataFrame) -> Figure:
 def timeline(steps: pd.DataFrame) -> Figure:
     """The first steps of each way of feeding in `bench.feeding`, on one clock."""
     summary = summarise_feeding(steps)
-    notes = "The first steps of each last run. The figures are of all runs.", *caveats(steps)
-    figure = Canvas(11, 1.6 + 0.42 * len(summary), "Waiting for input, and computing", *notes)
+    notes = (
+        "Bars: the first steps of the last run. Numbers: averages over all runs.",
+        *caveats(steps),
+    )
+    figure = Canvas(
+        11,
+        1.6 + 0.42 * len(summary),
+        "Time spent waiting for input and time spent training",
+        *notes,
+    )
     ax = tidy(figure.add_subplot())
     ways = kept_apart(steps.reset_index(drop=True)).groupby(FEED_KEYS, sort=False)
     runs = [way[way["repeat"] == way["repeat"].max()] for _, way in ways]
@@ -76,14 +86,14 @@ def timeline(steps: pd.DataFrame) -> Figure:
         band = place - 0.35, 0.7
         ax.broken_barh(np.c_[start + wait, step].tolist(), band, color=BLUE, edgecolor="white")
         ax.broken_barh(np.c_[start, wait].tolist(), band, color=RED, linewidth=0)
-        figures = f"  waits {way['waiting']:.0%}, {way['examples_per_s']:,.0f} a second"
+        figures = f"  waits {way['waiting']:.0%}, {way['examples_per_s']:,.0f} examples/s"
         ax.text(1, place, figures, va="center", transform=ax.get_yaxis_transform(), **plain())
     varying = [key for key in FEED_KEYS[:2] if summary[key].nunique() > 1]
     names = summary[[*varying, "device", "transfer"]].agg(", ".join, axis=1)
     names += ", prefetch " + summary["prefetch"]
     ax.set_yticks(range(len(names)), [legible(name, 48) for name in names], **plain())
     ax.set(xlim=(0, 1000 * window), ylim=(len(names) - 0.5, -0.5))
-    ax.set_xlabel("milliseconds", **plain())
+    ax.set_xlabel("time (milliseconds)", **plain())
     keys = [Patch(color=RED, label="waiting for a batch"), Patch(color=BLUE, label="training step")]
     style: dict[str, Any] = {"ncols": 2, "frameon": False, "fontsize": 12}
     ax.legend(handles=keys, loc="lower center", bbox_to_anchor=(0.5, 1), **style)

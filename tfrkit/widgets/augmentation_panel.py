@@ -38,7 +38,7 @@ def augmentation_explorer(
     crops = [("none", 1), ("3/4", 0.75), ("1/2", 0.5), ("1/4", 0.25)]
     controls = {
         "flip": ipywidgets.Checkbox(True, description="Flip", layout={"width": "160px"}),
-        "turn": ipywidgets.Checkbox(True, description="Turn", layout={"width": "160px"}),
+        "turn": ipywidgets.Checkbox(True, description="Rotate", layout={"width": "160px"}),
         "crop": ipywidgets.SelectionSlider(options=crops, description="Crop", **SLIDER),
         "seed": ipywidgets.IntSlider(0, 0, 99, description="Seed", **SLIDER),
     }

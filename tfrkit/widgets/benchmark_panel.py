@@ -101,14 +101,14 @@ class Race(Panel):
 def _controls(offers_samples: bool) -> dict[str, Any]:
     steps = {
         "batch_size": ("Batch size", [1, 8, 32, 128, 512], 128),
-        "threads": ("Threads", [("tuned", 0), *((str(n), n) for n in (1, 2, 4, 8))], 0),
+        "threads": ("Threads", [("auto", 0), *((str(n), n) for n in (1, 2, 4, 8))], 0),
         "repeats": ("Repeats", [3, 5, 9], 3),
         "seconds": ("Seconds", [0.1, 0.3, 1], 0.1),
     }
     controls: dict[str, Any] = {}
     if offers_samples:
         controls["sample"] = ipywidgets.Dropdown(
-            options=samples.NAMES, value="mnist", description="Data set"
+            options=samples.NAMES, value="mnist", description="Dataset"
         )
     for name, (label, options, value) in steps.items():
         controls[name] = ipywidgets.SelectionSlider(

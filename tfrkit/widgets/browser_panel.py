@@ -37,7 +37,7 @@ def record_browser(
     if source is not None:
         if sample is not None:
             raise Error("Pass a source of your own or the name of a sample, not both.")
-        data = _DataSet(source, layout, class_names)
+        data = _Dataset(source, layout, class_names)
         return _Browser({data.name: data}, data.name)
     if layout is not None or class_names is not None:
         raise Error("layout and class_names describe a source; the samples have their own.")
@@ -45,7 +45,7 @@ def record_browser(
     return _Browser(dict.fromkeys(samples.NAMES), start)
 
 
-class _DataSet:
+class _Dataset:
     def __init__(
         self, source: Source, layout: Layout | str | None, class_names: ClassNames
     ) -> None:
@@ -72,11 +72,11 @@ class _DataSet:
 
 
 class _Browser(Panel):
-    def __init__(self, data_sets: dict[str, _DataSet | None], start: str) -> None:
-        self._data_sets = data_sets
+    def __init__(self, datasets: dict[str, _Dataset | None], start: str) -> None:
+        self._datasets = datasets
         self.controls = controls = {
             "data_set": ipywidgets.Dropdown(
-                options=list(data_sets), value=start, description="Data set"
+                options=list(datasets), value=start, description="Dataset"
             ),
             "only": ipywidgets.Dropdown(description="Class"),
             "position": ipywidgets.IntSlider(description="Position", **SLIDER),
@@ -88,12 +88,12 @@ class _Browser(Panel):
         controls["only"].observe(lambda _: self._follow(classes=False), "value")
         super().__init__(controls, self._page)
 
-    def _data(self) -> _DataSet:
+    def _data(self) -> _Dataset:
         name = self.controls["data_set"].value
-        data = self._data_sets[name] or _DataSet(
+        data = self._datasets[name] or _Dataset(
             samples.path(name), samples.layout(name), samples.class_names(name)
         )
-        self._data_sets[name] = data
+        self._datasets[name] = data
         return data
 
     def _follow(self, classes: bool) -> None:

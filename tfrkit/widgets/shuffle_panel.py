@@ -25,7 +25,7 @@ def shuffle_explorer() -> Panel:
     buffers = [size for size in (1, 10, 30, 100, 300, 1000, 2000) if size < len(labels)]
     controls = {
         "buffer": ipywidgets.SelectionSlider(
-            options=[*buffers, len(labels)], value=300, description="Buffer", **SLIDER
+            options=[*buffers, len(labels)], value=300, description="Buffer size", **SLIDER
         ),
         "shards": ipywidgets.SelectionSlider(
             options=[1, 2, 4, 8, 16], description="Shards", **SLIDER
@@ -57,7 +57,7 @@ def _numbers_between(start: tf.Tensor, stop: tf.Tensor) -> tf.data.Dataset:
 def _draw(
     labels: np.ndarray, sizes: tuple[int, int], buffer: int, shards: int, order: str
 ) -> Figure:
-    files = "one file" if shards == 1 else f"{shards} shards read in turn"
+    files = "one file" if shards == 1 else f"{shards} interleaved shards"
     return shuffle_quality(
         arrival_order(len(labels), buffer, shards, shuffle_first=order == _ORDERS[0]),
         labels,

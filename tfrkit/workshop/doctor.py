@@ -109,7 +109,7 @@ def _samples() -> Iterator[Finding]:
     count = sum(1 for _ in located_payloads(shards))
     if not (lessons := shipped.lessons()):
         raise LookupError("the notebooks are missing")
-    found = f"{count:,} sound records in {len(shards)} files; {len(lessons)} lessons"
+    found = f"{count:,} valid records in {len(shards)} files; {len(lessons)} lessons"
     yield Finding("ok", "Samples", found)
 
 
@@ -119,7 +119,7 @@ def _disk() -> Iterator[Finding]:
     free = shutil.disk_usage(tempfile.gettempdir()).free
     found = f"{free / 1e9:.1f} GB free for temporary files"
     if free < _LEAST_DISK:
-        yield Finding("FAIL", "Disk", found, "The races need 0.5 GB. Free some, or set TMPDIR.")
+        yield Finding("FAIL", "Disk", found, "Benchmarks need 0.5 GB. Free some, or set TMPDIR.")
     else:
         yield Finding("ok", "Disk", found)
     folder = history.folder().absolute()

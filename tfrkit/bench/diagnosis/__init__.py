@@ -30,7 +30,7 @@ from tfrkit.loader.batches import Batches
 
 
 def diagnose(dataset: Any, seconds: float = 5, *, model: Any = None) -> Diagnosis:
-    """Find a `tf.data` pipeline's slow stage, its silent mistakes, and the cures that pay.
+    """Find a `tf.data` pipeline's bottleneck, its silent mistakes, and the fixes that help.
 
     It runs copies of the stages, so the dataset's caches stay as they are.
 
@@ -63,7 +63,7 @@ def diagnose(dataset: Any, seconds: float = 5, *, model: Any = None) -> Diagnosi
                 profile, options, budget if model is None else Budget(seconds / 2)
             )
         else:
-            profile.notes.append("No speed cure was tried: that takes a copy of every stage.")
+            profile.notes.append("No speed fix was tried: that takes a copy of every stage.")
         findings += [trial.finding for trial in trials]
         cured = reduce(lambda stage, trial: trial.cure.apply(stage), trials, root)
         tuned = cured.build().with_options(options) if trials else dataset
@@ -90,7 +90,7 @@ def _training(model: Any, profile: Profile, options: Any, budget: Budget) -> Tra
         with training_step(model, batches[0], root.spec) as step:
             training = compare_training(step, dataset, constant, Budget(seconds))
     if not training:
-        profile.notes.append("There was no time to train the model. Raise seconds.")
+        profile.notes.append("There was no time to train the model. Increase seconds.")
     return training
 
 

@@ -82,7 +82,7 @@ def cures_that_pay(profile: Profile, options: tf.data.Options, budget: Budget) -
     for trial in filter(lambda trial: trial.may_pay, trials):
         if len(trial.ratios) < 2 and not (trial.ratios and trial.speed_up > 3):
             rule = trial.cure.finding.rule
-            profile.notes.append(f"There was no time to measure {rule}. Raise seconds.")
+            profile.notes.append(f"There was no time to measure {rule}. Increase seconds.")
         elif trial.speed_up >= _LEAST_MEDIAN:
             paid.append(trial)
     return paid
@@ -112,7 +112,7 @@ def _prepare(
     except (ValueError, TypeError, NotImplementedError, tf.errors.OpError) as error:
         problem = f"it could not be built ({describe(error)})"
     rule = cure.finding.rule
-    profile.notes.append(f"The cure for {rule} at {cure.last.name} was not used: {problem}.")
+    profile.notes.append(f"The fix for {rule} at {cure.last.name} was not used: {problem}.")
     return None
 
 

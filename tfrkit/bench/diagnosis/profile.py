@@ -171,7 +171,7 @@ def _problem(timing: Timing) -> str:
         return f"failed with {describe(timing.error)}"
     if timing.is_empty:
         return "is empty"
-    return "" if timing.sample else "gave nothing in the time allowed, which seconds= raises"
+    return "" if timing.sample else "gave nothing in the time allowed (increase seconds=)"
 
 
 def _counting(dataset: tf.data.Dataset, counter: tf.Variable) -> tf.data.Dataset:

@@ -25,7 +25,7 @@ class Diagnosis:
             the time, and `ms` for each element of the pipeline. NaN where it was not timed.
         findings: a row for each, with `rule`, `kind`, `stage` (a row of `stages`), `message`,
             `fix` and `speed_up`.
-        tuned: a dataset with the speed cures that paid, or the original if none did.
+        tuned: a dataset with the speed fixes that helped, or the original if none did.
         training: steps a second with the pipeline and on a repeated batch, if a model was given.
         notes: what was left out, and why.
     """

@@ -32,7 +32,7 @@ class Training:
 
     def __str__(self) -> str:
         rates = (
-            f"{self.steps_per_s:,.1f} steps a second, and {self.ceiling_steps_per_s:,.1f} on one "
+            f"{self.steps_per_s:,.1f} steps per second, and {self.ceiling_steps_per_s:,.1f} on one "
             "repeated batch"
         )
         if self.most_gain < 1.2:
