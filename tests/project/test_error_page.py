@@ -1,8 +1,10 @@
-"""Each message that docs/errors.md quotes is provoked here, in plain TensorFlow."""
+"""Each message that docs/errors.md quotes is provoked here, in plain TensorFlow and Keras."""
 
 import gzip
 import re
+import warnings
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -10,6 +12,10 @@ from helpers import ROOT, noise, numbered, picture_file, serialized, write_recor
 
 BYTES, INTEGER = tf.io.FixedLenFeature([], tf.string), tf.io.FixedLenFeature([], tf.int64)
 JPEG = picture_file(noise(64, 64, 3), "jpeg")
+IMAGES, LABELS = np.zeros((8, 4, 4, 1), "float32"), np.arange(8) % 3
+PAGE = (ROOT / "docs" / "errors.md").read_text("utf-8")
+# Keras 3.16 and 3.13 report missing labels differently, and only one of them is installed.
+NO_LABELS = {"'NoneType' object has no attribute 'shape'", "None values not supported"}
 
 
 def read(folder, change=bytes, compression=""):
@@ -29,6 +35,27 @@ def drained_queue(_):
         queue = tf.queue.FIFOQueue(4, tf.int32, [()])
         session.run(queue.close())
         session.run(queue.dequeue_many(2))
+
+
+def batches(elements=(IMAGES, LABELS)):
+    return tf.data.Dataset.from_tensor_slices(elements).batch(4)
+
+
+def classifier(declare_input=True):
+    layers = [keras.layers.Conv2D(1, 1), keras.layers.Flatten(), keras.layers.Dense(3, "softmax")]
+    return keras.Sequential([keras.Input((4, 4, 1)), *layers] if declare_input else layers)
+
+
+def fit(dataset, loss="sparse_categorical_crossentropy", declare_input=True, **options):
+    model = classifier(declare_input)
+    model.compile("sgd", loss)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "Your input")
+        model.fit(dataset, shuffle=False, **{"verbose": 0, **options})
+
+
+def unknown_rank():
+    return batches(IMAGES).map(lambda x: tf.numpy_function(np.copy, [x], tf.float32))
 
 
 FAULTS = [
@@ -58,18 +85,53 @@ FAULTS = [
     lambda _: list(tf.data.Dataset.range(3).map(tf.range).batch(3)),
     lambda _: iter(tf.data.Dataset.range(0)).get_next(),
     drained_queue,
+    lambda _: batches().map(lambda images: images),
+    lambda _: batches(IMAGES).map(lambda images: images.numpy()),
+    lambda _: len(batches().repeat()),
+    lambda _: len(batches().filter(lambda images, labels: True)),
+    lambda _: fit(batches(), steps_per_epoch=3),
+    lambda _: fit(batches(IMAGES)),
+    lambda _: fit(batches({"image": IMAGES, "label": LABELS})),
+    lambda _: fit(batches({"image": IMAGES, "label": LABELS}), declare_input=False),
+    lambda _: fit(batches(IMAGES), y=LABELS),
+    lambda _: fit(batches(), validation_split=0.2),
+    lambda _: fit(batches().unbatch()),
+    lambda _: fit(batches().unbatch(), declare_input=False),
+    lambda _: fit(batches((IMAGES.repeat(3, axis=3), LABELS))),
+    lambda _: fit(batches((IMAGES[:, 0, 0, 0], LABELS))),
+    lambda _: unknown_rank().map(classifier()),
+    lambda _: fit(batches(), "categorical_crossentropy"),
+    lambda _: fit(batches((IMAGES, np.eye(3)[LABELS]))),
+    lambda _: fit(batches((IMAGES, np.eye(4)[LABELS])), "categorical_crossentropy"),
+    lambda _: fit(batches((IMAGES, np.eye(4)[LABELS])), "mse"),
+    lambda _: fit(batches((IMAGES, LABELS + 1))),
 ]
 
 
-def test_the_page_quotes_what_tensorflow_says(tmp_path):
+def quoted_in(quote, message):
+    return re.search(re.escape(quote).replace("…", ".*"), message)
+
+
+def test_the_page_quotes_what_tensorflow_and_keras_say(tmp_path):
     said = []
+    kinds = tf.errors.OpError, ValueError, TypeError, AttributeError, UserWarning
     for fault in FAULTS:
-        with pytest.raises((tf.errors.OpError, ValueError)) as caught:
+        with pytest.raises(kinds) as caught:
             fault(tmp_path)
         said.append(str(caught.value))
-    rows = re.findall(
-        r"^\| (`.*?`) \|", (ROOT / "docs" / "errors.md").read_text("utf-8"), re.MULTILINE
-    )
-    quotes = [re.escape(x).replace("…", ".*") for row in rows for x in re.findall("`(.*?)`", row)]
-    assert [x for x in quotes if not any(re.search(x, message) for message in said)] == []
-    assert [x for x in said if not any(re.search(quote, x) for quote in quotes)] == []
+    cells = re.findall(r"^\| (`.*?) \|", PAGE, re.MULTILINE)
+    quotes = {quote for cell in cells for quote in re.findall("`(.*?)`", cell)}
+    unseen = {x for x in quotes if not any(quoted_in(x, message) for message in said)}
+    assert unseen < NO_LABELS
+    assert [x for x in said if not any(quoted_in(quote, x) for quote in quotes)] == []
+
+
+def test_an_endless_dataset_keeps_fit_in_its_first_epoch(capsys):
+    class Stop(keras.callbacks.Callback):
+        def on_train_batch_end(self, batch, logs=None):
+            self.model.stop_training = batch >= 49
+
+    fit(batches().repeat(), epochs=2, verbose=1, callbacks=[Stop()])
+    shown = capsys.readouterr().out
+    assert "/Unknown" in shown and "Epoch 2" not in shown
+    assert "`…/Unknown`" in PAGE
