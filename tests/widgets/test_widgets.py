@@ -5,7 +5,7 @@ import weakref
 import numpy as np
 import pytest
 from drawing import captions, rows, words
-from helpers import TINY, composite_record, numbered, reference, way, write_records
+from helpers import TINY, composite_record, noise, numbered, reference, way, write_records
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
@@ -53,6 +53,31 @@ def test_the_browser_pages_and_filters_across_shards(compression, tmp_path):
     assert stamps(move(browser, only=1)) == [1, 4, 7, 10, 13, 16]
     assert captions(move(browser, position=8).axes[0]) == ["#25\n$x^$", "#28\n$x^$"]
     assert browser.controls["position"].max == 9
+
+
+def test_previous_and_next_move_by_a_page_and_stop_at_the_ends(tmp_path):
+    records = [record | {"label": i % 3} for i, record in enumerate(numbered(13))]
+    browser = widgets.record_browser(write_records(tmp_path / "a", records), TINY)
+    previous, following = browser.previous_button, browser.next_button
+    assert previous.disabled and not following.disabled
+    following.click()
+    assert stamps(browser.figure) == [6, 7, 8, 9, 10, 11] and not previous.disabled
+    following.click()
+    assert stamps(browser.figure) == [12] and following.disabled
+    move(browser, position=2)
+    previous.click()
+    assert stamps(browser.figure) == [0, 1, 2, 3, 4, 5]
+    move(browser, only=1)
+    following.click()
+    assert stamps(browser.figure) == [1, 4, 7, 10] and previous.disabled and following.disabled
+
+
+def test_the_browsers_histogram_says_how_many_records_it_counts():
+    browser = widgets.record_browser(sample="triplets")
+    for position, said in ((0, "32 triplets, including the 6 shown."), (125, "3 triplets.")):
+        figure = move(browser, position=position)
+        assert figure.get_supxlabel().endswith(f"within {said}")
+        assert figure.axes[-1].patches[0].get_data().values.sum() == int(said.split()[0])
 
 
 def test_the_browser_filters_by_text_and_takes_mixed_sizes(tmp_path):
@@ -124,9 +149,33 @@ def test_the_explorer_moves_both_pictures_alike():
     assert (cropped["image"][0].shape, cropped["label"][0].shape) == ((8, 8, 3), (16, 16, 3))
 
 
-def test_the_explorer_takes_one_picture_and_mixed_sizes(tmp_path):
+@pytest.mark.parametrize("as_planes", [False, True])
+def test_misalign_gives_each_side_its_own_random_choice(as_planes, tmp_path):
+    images = noise(6, 8, 8, 1)
+    if as_planes:
+        layout = Layout([Raw("image", (8, 8, 2), planes=("a", "b"))])
+        records = [{"image": np.concatenate([x, x], axis=-1)} for x in images]
+    else:
+        layout = Layout([Raw("a", (8, 8, 1)), Raw("b", (8, 8, 1))])
+        records = [{"a": x, "b": x} for x in images]
+    tfrkit.write(tmp_path / "a", layout, records)
+    explorer = widgets.augmentation_explorer(tmp_path / "a", layout)
+
+    def misaligned(**values):
+        drawn = rows(move(explorer, **values))
+        differ = [not np.array_equal(a, b) for a, b in zip(drawn["a"], drawn["b"], strict=True)]
+        assert differ == [bool(np.ptp(x, axis=-1).any()) for x in drawn["overlay"]]
+        return sum(differ)
+
+    assert misaligned() == 0
+    assert misaligned(misalign=True) >= 5  # One pair in eight agrees by chance.
+    assert misaligned(flip=False, turn=False) == 0
+    assert misaligned(crop=0.5) >= 5
+
+
+def test_the_explorer_takes_one_image_and_mixed_sizes(tmp_path):
     one = widgets.augmentation_explorer(write_records(tmp_path / "a", numbered(1, 9)), TINY)
-    assert stamps(move(one, crop=0.25)) == [9]
+    assert stamps(move(one, crop=0.25)) == [9] and one.controls["misalign"].disabled
     path = write_records(tmp_path / "b", [composite_record(4, 8), composite_record(6, 2)])
     mixed = rows(move(widgets.augmentation_explorer(path), crop=0.5))
     assert [x.shape[:2] for x in mixed["background"]] == [(2, 4), (3, 1)]

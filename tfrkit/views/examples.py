@@ -32,6 +32,7 @@ class Examples:
         class_names: ClassNames = None,
         zoom: float = 1,
         headings: Sequence[str] = (),
+        room: int | None = None,
     ) -> None:
         if hasattr(batch, "layout"):
             with closing(iter(batch)) as batches:
@@ -76,6 +77,8 @@ class Examples:
         self.total: int = max(lengths.values())
         self.count: int = min(whole_number("count", count), self.total)
         self.title: str | None = title
+        self.room: int | None = room
+        """The height in pixels that a widget has for the rows of images."""
         self._zoom: float = float(zoom)
         self._headings: Sequence[str] = headings
         self._names: dict[Any, str] = names_by_class(class_names) or layout.class_names

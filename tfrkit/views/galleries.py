@@ -36,7 +36,8 @@ def captioned(
     """A sheet with each example's captions above its column."""
     rows = [replace(rows[0], captions=examples.captions()), *rows[1:]]
     cell = 2 * CELL if examples.has_boxes else CELL
-    return Sheet(examples.title or title, rows, *notes, *examples.notes, cell=cell, below=below)
+    title, notes = examples.title or title, (*notes, *examples.notes)
+    return Sheet(title, rows, *notes, cell=cell, below=below, room=examples.room)
 
 
 def compare(

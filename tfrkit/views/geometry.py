@@ -80,5 +80,5 @@ def overlay(examples: Examples) -> tuple[Row, str] | None:
         pictures.append(np.concatenate([one, other, one], axis=-1))
         captions.append([f"diff {np.abs(one - other).mean():.1%}"])
     note = f"Overlay: {names[0]} is magenta, {names[1]} is green, a match is grey. "
-    note += "Diff: their mean absolute difference."
+    note += "Diff is their mean absolute difference."
     return Row(["overlay"], pictures, captions), note

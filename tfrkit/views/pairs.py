@@ -14,7 +14,7 @@ from tfrkit.views.sheet import Row
 
 _WORST = 0.25
 _HEAT = {"cmap": "inferno", "vmin": 0, "vmax": _WORST}
-_HEAT_NOTE = f"black is 0, and yellow is {_WORST:.0%} of the value range or more."
+_HEAT_NOTE = f"black is 0, and yellow is {_WORST:.0%} of the range or more."
 _PARTS = 3
 
 
@@ -37,13 +37,11 @@ def draw_resolutions(examples: Examples) -> Figure:
         *examples.rows(low),
         *examples.rows(high),
         Row(["upscaling", "error"], maps, [[psnr(error)] for error in errors], style=_HEAT),
-        zoomed("upscaled", guesses),
-        zoomed(high.name, targets),
     ]
-    notes = (
-        f"Error: {_HEAT_NOTE}",
-        "Upscaling is bicubic. The zoom shows the region with the largest error.",
-    )
+    notes = [f"Error of bicubic upscaling: {_HEAT_NOTE}"]
+    if examples.room is None:  # A widget is short of height, and has a zoom of its own.
+        rows += [zoomed("upscaled", guesses), zoomed(high.name, targets)]
+        notes.append("The zoom shows the region with the largest error.")
     return captioned(examples, "Low and high resolution", rows, *notes)
 
 

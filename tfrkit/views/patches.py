@@ -55,7 +55,7 @@ def _with_histogram(
     if examples.count < examples.total:
         note += f", including the {examples.count:,} shown"
     title = examples.title or f"{kind.capitalize()}s of patches"
-    sheet = Sheet(title, rows, f"{note}.", *examples.notes, below=195)
+    sheet = Sheet(title, rows, f"{note}.", *examples.notes, below=195, room=examples.room)
     ax = sheet.panel(100, sheet.lower_edge + 12, sheet.across - 135, 125)
     marks = [0, 0.2, 0.4, 0.6]
     if any((distances > 0.6).any() for distances in groups.values()):
@@ -71,7 +71,7 @@ def _with_histogram(
         ax,
         marks,
         [0, tallest],
-        ("RMS pixel distance (0: identical, 1: black and white)", f"{kind}s"),
+        ("RMS pixel distance (0: identical, 1: black vs. white)", f"{kind}s"),
     )
     return sheet
 

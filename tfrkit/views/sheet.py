@@ -13,6 +13,7 @@ from matplotlib.ticker import NullLocator
 from tfrkit.views.canvas import LETTER, LINE, SMALL_SIZE, Page, fitted, legible, plain
 
 CELL, GAP, WIDEST, NARROWEST = 128, 8, 1100, 640
+_SMALLEST_CELL = 56
 _YELLOW, _MOST_LABELLED = "#F0E442", 12
 _GREYS = {"cmap": "gray", "vmin": 0, "vmax": 1}
 
@@ -47,6 +48,7 @@ class Sheet(Page):
     """One Axes for each row, since one for each image is too slow for a widget.
 
     Rows that are too long continue in further bands. `right` and `below` leave room for a plot.
+    With `room`, the images shrink until the rows and that plot are at most so many pixels high.
     """
 
     def __init__(
@@ -57,16 +59,13 @@ class Sheet(Page):
         cell: int = CELL,
         right: int = 0,
         below: int = 0,
+        room: int | None = None,
     ) -> None:
         rows = [replace(row, name=[legible(line, 24) for line in row.name]) for row in rows]
-        longest = max(len(row.pictures) for row in rows)
-        self._cell, columns = cell, min(longest, WIDEST // (cell + GAP))
-        rows = [
-            _part(row, slice(start, start + columns))
-            for start in range(0, longest, columns)
-            for row in rows
-            if len(row.pictures) > start
-        ]
+        while room and cell > _SMALLEST_CELL and _total_height(rows, cell) + below > room:
+            cell -= 4
+        self._cell, rows = cell, _in_bands(rows, cell)
+        columns = max(len(row.pictures) for row in rows)
         margin = 24 + LETTER * max(len(line) for row in rows for line in row.name)
         strip = columns * (cell + GAP)
         self.across = max(margin + strip + right + GAP, NARROWEST)
@@ -74,9 +73,8 @@ class Sheet(Page):
         self.lower_edge = 0
         places = []
         for row in rows:
-            self.lower_edge += LINE * max(map(len, row.captions), default=0)
-            tallest = max(_fitted(picture, cell)[0] for picture in row.pictures)
-            height = max(round(tallest), LINE * len(row.name))
+            self.lower_edge += _caption_height(row)
+            height = _row_height(row, cell)
             places.append((left, self.lower_edge, strip, height))
             self.lower_edge += height + GAP
         super().__init__(self.across, self.lower_edge + below, title, *notes)
@@ -129,6 +127,29 @@ def _draw_boxes(ax: Axes, boxes: Sequence[Box], x: int, y: int, across: float, d
             near = [gap for gap in gaps if gap[0] < 12 and gap[1] < 60]
             corner = corner[0], corner[1] + 15 * len(near)
             ax.text(*corner, legible(label, 12), va="top", bbox=tag, clip_on=True, **plain(9))
+
+
+def _in_bands(rows: Sequence[Row], cell: int) -> list[Row]:
+    longest, columns = max(len(row.pictures) for row in rows), WIDEST // (cell + GAP)
+    return [
+        _part(row, slice(start, start + columns))
+        for start in range(0, longest, columns)
+        for row in rows
+        if len(row.pictures) > start
+    ]
+
+
+def _total_height(rows: Sequence[Row], cell: int) -> int:
+    return sum(_caption_height(row) + _row_height(row, cell) + GAP for row in _in_bands(rows, cell))
+
+
+def _caption_height(row: Row) -> int:
+    return LINE * max(map(len, row.captions), default=0)
+
+
+def _row_height(row: Row, cell: int) -> int:
+    tallest = max(_fitted(picture, cell)[0] for picture in row.pictures)
+    return max(round(tallest), LINE * len(row.name))
 
 
 def _part(row: Row, part: slice) -> Row:

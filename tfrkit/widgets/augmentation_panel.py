@@ -1,5 +1,6 @@
 """The augmentation explorer."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,9 +19,10 @@ from tfrkit.source import open_source
 from tfrkit.views.examples import Examples
 from tfrkit.views.geometry import overlay
 from tfrkit.views.sheet import Sheet
-from tfrkit.widgets.panel import SLIDER, Panel
+from tfrkit.widgets.panel import ROOM, Panel, slider
 
-_COUNT = 5
+_COUNT, _SEEDS_APART = 6, 100
+_Images = dict[str, list[np.ndarray]]
 
 
 def augmentation_explorer(
@@ -28,7 +30,8 @@ def augmentation_explorer(
 ) -> Panel:
     """The first records before and after `augment.crop` and `augment.flip_rotate`.
 
-    Without a source it shows the sample of low and high resolution pairs.
+    Misalign shows the classic bug: each image of a pair gets its own random choice. Without a
+    source it shows the sample of low and high resolution pairs.
     """
     if source is None and layout is not None:
         raise Error("layout describes a source; the sample has its own.")
@@ -37,35 +40,69 @@ def augmentation_explorer(
     before = Examples(RecordStore(shards, layout, _COUNT).fetch(), layout, _COUNT)
     crops = [("none", 1), ("3/4", 0.75), ("1/2", 0.5), ("1/4", 0.25)]
     controls = {
-        "flip": ipywidgets.Checkbox(True, description="Flip", layout={"width": "160px"}),
-        "turn": ipywidgets.Checkbox(True, description="Rotate", layout={"width": "160px"}),
-        "crop": ipywidgets.SelectionSlider(options=crops, description="Crop", **SLIDER),
-        "seed": ipywidgets.IntSlider(0, 0, 99, description="Seed", **SLIDER),
+        "flip": _checkbox("Flip", True),
+        "turn": _checkbox("Rotate", True),
+        "misalign": _checkbox("Misalign", False),
+        "crop": ipywidgets.SelectionSlider(options=crops, description="Crop", **slider(240, 40)),
+        "seed": ipywidgets.IntSlider(0, 0, 99, description="Seed", **slider(280, 40)),
     }
+    controls["misalign"].disabled = overlay(before) is None
     return Panel(controls, partial(_draw, before))
 
 
-def _draw(before: Examples, flip: bool, turn: bool, crop: float, seed: int) -> Figure:
+def _checkbox(description: str, value: bool) -> Any:
+    layout = {"width": "90px"}
+    return ipywidgets.Checkbox(value, description=description, indent=False, layout=layout)
+
+
+def _draw(
+    before: Examples, flip: bool, turn: bool, misalign: bool, crop: float, seed: int
+) -> Figure:
     features = before.layout.pictures
-    changed: dict[str, list[Any]] = {feature.name: [] for feature in features}
+
+    def augmented(side: int) -> _Images:
+        return _augmented(before, flip, turn, crop, seed + side * _SEEDS_APART)
+
+    changed = _misaligned(before.layout, augmented) if misalign else augmented(0)
+    after = Examples(changed, before.layout, before.count)
+    largest = max(features, key=lambda feature: before.stored(feature)[0][..., 0].size)
+    stored = before.rows(largest)[0]
+    rows = [replace(stored, name=[stored.name[0], "as stored"])]
+    rows += [row for feature in features for row in after.rows(feature)]
+    title, notes = "Before and after augmentation", before.notes
+    if found := overlay(after):
+        rows.append(found[0])
+        notes.append(found[1])
+        title = "One random choice per " + ("image" if misalign else "pair")
+    return Sheet(f"{title}, seed {seed}", rows, *notes, room=ROOM)
+
+
+def _augmented(before: Examples, flip: bool, turn: bool, crop: float, seed: int) -> _Images:
+    features = before.layout.pictures
+    changed: _Images = {feature.name: [] for feature in features}
     step = 1 if before.layout.of_any_size else before.count  # A batch has one size.
     for index in range(0, before.count, step):
         batch = {f.name: np.stack(before.stored(f)[index : index + step]) for f in features}
         draw = tf.constant([seed, index])
         if crop < 1:
             batch = augment.crop(batch, draw, size=_crop_size(batch, crop))
-        for name, pictures in augment.flip_rotate(batch, draw, flip=flip, rotate=turn).items():
-            changed[name].extend(pictures.numpy())
-    after = Examples(changed, before.layout, before.count)
-    largest = max(features, key=lambda feature: before.stored(feature)[0][..., 0].size)
-    stored = before.rows(largest)[0]
-    rows = [replace(stored, name=[stored.name[0], "as stored"])]
-    rows += [row for feature in features for row in after.rows(feature)]
-    notes = before.notes
-    if found := overlay(after):
-        rows.append(found[0])
-        notes.append(found[1])
-    return Sheet(f"Before and after augmentation, seed {seed}", rows, *notes)
+        for name, images in augment.flip_rotate(batch, draw, flip=flip, rotate=turn).items():
+            changed[name].extend(images.numpy())
+    return changed
+
+
+def _misaligned(layout: Layout, augmented: Callable[[int], _Images]) -> _Images:
+    """The bug: each image of an example, or each plane of its only image, has its own seed."""
+    first, *others = layout.pictures
+    if others:
+        return {f.name: augmented(side)[f.name] for side, f in enumerate(layout.pictures)}
+    channels = augmented(0)[first.name][0].shape[2]
+    sides = [augmented(side)[first.name] for side in range(channels)]
+    images = [
+        np.stack([image[..., side] for side, image in enumerate(versions)], axis=-1)
+        for versions in zip(*sides, strict=True)
+    ]
+    return {first.name: images}
 
 
 def _crop_size(batch: dict[str, Any], share: float) -> tuple[int, int]:

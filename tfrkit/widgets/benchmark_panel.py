@@ -17,7 +17,7 @@ from tfrkit.errors import Error
 from tfrkit.layouts import Layout
 from tfrkit.records.paths import Source
 from tfrkit.source import OpenSource, open_source
-from tfrkit.widgets.panel import SLIDER, Panel
+from tfrkit.widgets.panel import Panel, sized, slider
 
 
 def race(source: Source | None = None, layout: Layout | str | None = None) -> "Race":
@@ -39,10 +39,17 @@ class Race(Panel):
         self.button = ipywidgets.Button(description="Run", button_style="primary")
         self.stop_button = ipywidgets.Button(description="Stop", disabled=True)
         self.progress = ipywidgets.FloatProgress(max=1, layout={"visibility": "hidden"})
+        for widget in (self.button, self.stop_button, self.progress):
+            widget.layout.width = "90px"
         self.button.on_click(self._start)
         self.stop_button.on_click(lambda _: self._stopped.set())
         buttons = ipywidgets.HBox([self.button, self.stop_button, self.progress])
-        super().__init__(_controls(offers_samples=own is None), self._run, buttons)
+        controls = _controls(offers_samples=own is None)
+        *settings, readers = controls.values()
+        beside = ipywidgets.Box(
+            [*settings, buttons], layout={"flex_flow": "row wrap", "width": "580px"}
+        )
+        super().__init__(controls, self._run, arranged=[readers, beside], live=False, tallest=470)
         self._set_running(False)
 
     def _start(self, button: object) -> None:
@@ -108,13 +115,17 @@ def _controls(offers_samples: bool) -> dict[str, Any]:
     controls: dict[str, Any] = {}
     if offers_samples:
         controls["sample"] = ipywidgets.Dropdown(
-            options=samples.NAMES, value="mnist", description="Dataset"
+            options=samples.NAMES, value="mnist", description="Dataset", **sized(280, 75)
         )
     for name, (label, options, value) in steps.items():
         controls[name] = ipywidgets.SelectionSlider(
-            options=options, value=value, description=label, **SLIDER
+            options=options, value=value, description=label, **slider(280, 75)
         )
     controls["readers"] = ipywidgets.SelectMultiple(
-        options=all_names(), value=["tf_data", "batch_first"], description="Readers", rows=6
+        options=all_names(),
+        value=["tf_data", "batch_first"],
+        description="Readers",
+        rows=6,
+        **sized(200),
     )
     return controls

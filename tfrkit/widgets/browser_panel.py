@@ -16,9 +16,8 @@ from tfrkit.source import open_source
 from tfrkit.views.classes import draw_classes
 from tfrkit.views.examples import ClassNames, Examples, names_by_class, text
 from tfrkit.views.galleries import draw_gallery
-from tfrkit.views.pairs import draw_resolutions
 from tfrkit.views.view_choice import view_for
-from tfrkit.widgets.panel import SLIDER, Panel
+from tfrkit.widgets.panel import ROOM, Panel, sized, slider
 
 _ON_A_PAGE, _IN_A_HISTOGRAM, _MOST_CLASSES = 6, 32, 2000
 
@@ -30,7 +29,7 @@ def record_browser(
     sample: str | None = None,
     class_names: ClassNames = None,
 ) -> Panel:
-    """Page through records: choose the dataset, the position, a class and the zoom.
+    """Page through records with Previous and Next, and choose the dataset, a class and the zoom.
 
     Without a source it offers the kit's samples, and starts at `sample`.
     """
@@ -76,17 +75,36 @@ class _Browser(Panel):
         self._datasets = datasets
         self.controls = controls = {
             "data_set": ipywidgets.Dropdown(
-                options=list(datasets), value=start, description="Dataset"
+                options=list(datasets), value=start, description="Dataset", **sized(260)
             ),
-            "only": ipywidgets.Dropdown(description="Class"),
-            "position": ipywidgets.IntSlider(description="Position", **SLIDER),
-            "zoom": ipywidgets.IntSlider(1, 1, 8, description="Zoom", **SLIDER),
+            "only": ipywidgets.Dropdown(description="Class", **sized(260)),
+            "position": ipywidgets.IntSlider(description="Position", **slider(524)),
+            "zoom": ipywidgets.IntSlider(1, 1, 8, description="Zoom", **slider()),
         }
+        self.previous_button = self._step_button("Previous", -_ON_A_PAGE)
+        self.next_button = self._step_button("Next", _ON_A_PAGE)
+        controls["position"].observe(lambda _: self._fit_buttons(), "value")
         self._fit_controls(classes=True)
         # These come before the redraw, because observers are called in the order they were added.
         controls["data_set"].observe(lambda _: self._follow(classes=True), "value")
         controls["only"].observe(lambda _: self._follow(classes=False), "value")
-        super().__init__(controls, self._page)
+        choices = [controls[name] for name in ("data_set", "only", "zoom")]
+        paging = ipywidgets.HBox([controls["position"], self.previous_button, self.next_button])
+        super().__init__(controls, self._page, arranged=[*choices, paging], tallest=505)
+
+    def _step_button(self, description: str, step: int) -> Any:
+        def move(button: Any) -> None:
+            if not button.disabled:  # A quick second click may have been on its way.
+                self.controls["position"].value += step
+
+        button = ipywidgets.Button(description=description, layout={"width": "110px"})
+        button.on_click(move)
+        return button
+
+    def _fit_buttons(self) -> None:
+        position = self.controls["position"]
+        self.previous_button.disabled = position.value == 0
+        self.next_button.disabled = position.value + _ON_A_PAGE > position.max
 
     def _data(self) -> _Dataset:
         name = self.controls["data_set"].value
@@ -107,6 +125,7 @@ class _Browser(Panel):
             only.options, only.disabled = data.choices(), len(data.members) == 1
             only.index = 0
         position.value, position.max = 0, len(data.members[only.value]) - 1
+        self._fit_buttons()
 
     def _page(self, data_set: str, only: Any, position: int, zoom: int) -> Figure:
         data = self._data()
@@ -123,8 +142,7 @@ class _Browser(Panel):
             class_names=data.class_names,
             zoom=zoom,
             headings=[f"#{number:,}" for number in numbers],
+            room=ROOM,
         )
         view = view_for(examples)
-        if view is draw_resolutions:  # Five rows deep, so a narrower page keeps it quick.
-            examples.count = min(examples.count, 4)
         return draw_gallery(examples) if view is draw_classes else view(examples)  # In file order.

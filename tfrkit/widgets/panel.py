@@ -1,6 +1,6 @@
 """Controls above an image that is redrawn in place."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,12 +12,24 @@ from tfrkit._util.markup import escaped, png_url
 from tfrkit.errors import Error
 from tfrkit.views.canvas import as_png
 
-SLIDER: dict[str, Any] = {"continuous_update": False}
-"""Redraw when the handle is let go, not at every step on the way."""
+ROOM = 425
+"""Pixels for the rows of images, so that a widget fits JupyterLab on a screen of 1280×720."""
+_TALLEST_IMAGE, _SMALLEST_SCALE = 525, 0.6
+_IMAGE_STYLE = 'style="max-width:100%; display:block"'
 _HIDE_OLD_IMAGE = (
     "<style>.jp-OutputArea-child:has(.tfrkit-stand-in) + .jp-OutputArea-child "
     "{display: none}</style>"
 )
+
+
+def sized(width: int, label: int = 60) -> dict[str, Any]:
+    """Options for a control that is `width` pixels wide, `label` of them for its description."""
+    return {"layout": {"width": f"{width}px"}, "style": {"description_width": f"{label}px"}}
+
+
+def slider(width: int = 260, label: int = 60) -> dict[str, Any]:
+    """As `sized`. It redraws when the handle is let go, not at every step on the way."""
+    return sized(width, label) | {"continuous_update": False}
 
 
 def _connection() -> object:
@@ -26,12 +38,10 @@ def _connection() -> object:
 
 
 def _as_html(output: Image | Pretty) -> str:
-    data = output.data or ""
-    content = (
-        f'<img src="{png_url(data)}" style="max-width:100%">'
-        if isinstance(data, bytes)
-        else escaped(data)
-    )
+    if isinstance(output, Image):
+        content = f'<img src="{png_url(output.data)}" width="{output.width}" {_IMAGE_STYLE}>'
+    else:
+        content = escaped(output.data or "")
     return f'{_HIDE_OLD_IMAGE}<div class="tfrkit-stand-in">{content}</div>'
 
 
@@ -39,25 +49,33 @@ class Panel:
     """The image is an ordinary output, updated by its id: it never blanks, and it is saved.
 
     A page that is reloaded forgets the ids. From then on, a widget stands in for the image.
-    `controls` holds the widgets by name, and `figure` is what they show now. With
-    `buttons`, the image waits for them.
+    `controls` holds the widgets by name, and `figure` is what they show now.
+
+    Args:
+        arranged: what to show above the image, if not just the controls in their order.
+        live: whether every change of a control redraws the image.
+        tallest: a figure that is higher than so many pixels is shown scaled down.
     """
 
     def __init__(
-        self, controls: Mapping[str, Any], draw: Callable[..., Figure], buttons: Any = None
+        self,
+        controls: Mapping[str, Any],
+        draw: Callable[..., Figure],
+        *,
+        arranged: Sequence[Any] = (),
+        live: bool = True,
+        tallest: int = _TALLEST_IMAGE,
     ) -> None:
         self.controls = dict(controls)
-        self._draw, self._paused = draw, False
+        self._draw, self._paused, self._tallest = draw, False, tallest
         self._handles: list[DisplayHandle] = []
         self.figure: Figure | None = None
-        self._output: Image | Pretty = self._picture()
-        children = list(controls.values())
-        if buttons:
-            children.append(buttons)
-        else:
-            for control in children:
+        self._output: Image | Pretty = self._image()
+        children = arranged or controls.values()
+        if live:
+            for control in controls.values():
                 control.observe(self._redraw, "value")
-        self._stand_in = ipywidgets.HTML(layout={"display": "none", "width": "100%"})
+        self._stand_in = ipywidgets.HTML(layout={"display": "none", "width": "100%", "margin": "0"})
         self._connection = _connection()
         self._box = ipywidgets.Box([*children, self._stand_in], layout={"flex_flow": "row wrap"})
 
@@ -71,15 +89,17 @@ class Panel:
         if handle := display(self._output, display_id=True):
             self._handles.append(handle)
 
-    def _picture(self) -> Image:
+    def _image(self) -> Image:
         self.figure = self._draw(**{name: c.value for name, c in self.controls.items()})
-        return Image(as_png(self.figure))
+        width, height = self.figure.bbox.size
+        scale = min(max(self._tallest / height, _SMALLEST_SCALE), 1)
+        return Image(as_png(self.figure), width=round(scale * width))
 
     def _redraw(self, change: object = None) -> None:
         if self._paused:
             return
         try:
-            self._show(self._picture())
+            self._show(self._image())
         except Error as error:  # Raised here, it would only reach JupyterLab's log console.
             self.figure = None
             self._show(Pretty(f"Cannot draw this. {error}"))

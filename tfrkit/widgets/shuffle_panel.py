@@ -11,7 +11,7 @@ from tfrkit._tensorflow import tf
 from tfrkit.loader import load
 from tfrkit.records.shards import open_shards
 from tfrkit.views.order import shuffle_quality
-from tfrkit.widgets.panel import SLIDER, Panel
+from tfrkit.widgets.panel import Panel, sized, slider
 
 _ORDERS = ("shuffle, then repeat", "repeat, then shuffle")
 
@@ -25,12 +25,12 @@ def shuffle_explorer() -> Panel:
     buffers = [size for size in (1, 10, 30, 100, 300, 1000, 2000) if size < len(labels)]
     controls = {
         "buffer": ipywidgets.SelectionSlider(
-            options=[*buffers, len(labels)], value=300, description="Buffer size", **SLIDER
+            options=[*buffers, len(labels)], value=300, description="Buffer size", **slider(300, 75)
         ),
         "shards": ipywidgets.SelectionSlider(
-            options=[1, 2, 4, 8, 16], description="Shards", **SLIDER
+            options=[1, 2, 4, 8, 16], description="Shards", **slider(230)
         ),
-        "order": ipywidgets.Dropdown(options=_ORDERS, description="Order"),
+        "order": ipywidgets.Dropdown(options=_ORDERS, description="Order", **sized(250)),
     }
     return Panel(controls, partial(_draw, labels, sizes))
 
