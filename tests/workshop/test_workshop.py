@@ -12,7 +12,7 @@ from helpers import ROOT
 from tfrkit import cli
 from tfrkit._util import shipped
 from tfrkit.exercises.catalogue import catalogue
-from tfrkit.workshop import tensorflow_check
+from tfrkit.workshop import handouts, tensorflow_check
 
 EXERCISES = catalogue().values()
 
@@ -43,7 +43,8 @@ def test_each_exercise_is_in_its_lesson_and_only_the_solved_pack_has_its_solutio
 
 
 def test_an_instructors_own_answers_do_not_reach_the_learners(tmp_path, monkeypatch):
-    notebook = nbformat.read(shipped.lessons()[1], 4)
+    (path,) = shipped.NOTEBOOKS.glob("*_inside_a_record.ipynb")
+    notebook = nbformat.read(path, 4)
     for cell in notebook.cells:
         if cell.source.startswith("def count_records"):
             cell.source = "def count_records(path): return 'my answer'"
@@ -56,22 +57,65 @@ def test_an_instructors_own_answers_do_not_reach_the_learners(tmp_path, monkeypa
 
 def test_a_pack_never_overwrites(packs, tmp_path, capsys):
     folder = shutil.copytree(packs[0], tmp_path / "work")
-    (folder / "03_order_matters.ipynb").write_text("mine")
+    name = shipped.lessons()[3].name
+    (folder / name).write_text("mine")
     before = {path: path.read_bytes() for path in folder.rglob("*.*")}
     assert cli.main(["pack", str(folder), "--solved"]) == 0
-    assert "03_order_matters.ipynb" in capsys.readouterr().out
+    assert name in capsys.readouterr().out
     assert all(path.read_bytes() == content for path, content in before.items())
 
 
-def test_handouts_have_their_pictures_and_load_nothing(packs):
+def test_handouts_have_their_images_and_load_nothing(packs):
     for page in (page for folder in packs for page in (folder / "handouts").iterdir()):
         text = page.read_text(encoding="utf-8")
         assert not re.search(r"<script|<link|@import|url\(|src=\"(?!data:)", text), page
         assert ("data:image/png" in text) == page.name[0].isdigit()
-        assert all((page.parent / x).exists() for x in re.findall(r'href="([^#"]+)"', text))
-    assert (
-        len(re.findall('href="0', (packs[0] / "handouts" / "index.html").read_text("utf-8"))) == 9
-    )
+
+
+def links(page):
+    return re.findall(r'<a href="([^"]*)"', page.read_text("utf-8"))
+
+
+def test_every_handout_is_in_the_index_links_back_and_says_where_links_work(packs):
+    for folder in (pack / "handouts" for pack in packs):
+        pages = {page.name for page in folder.iterdir()} - {"index.html"}
+        assert set(links(folder / "index.html")) == pages
+        assert pages > {"cheat-sheet.html", "glossary.html"}
+        assert pages > {f"{path.stem}.html" for path in shipped.lessons()}
+        assert all("index.html" in links(folder / name) for name in pages)
+        assert all("from your file manager" in x.read_text("utf-8") for x in folder.iterdir())
+
+
+def test_links_between_handouts_reach_their_page_and_section(packs):
+    for page in (packs[1] / "handouts").iterdir():
+        for link in (link for link in links(page) if not link.startswith("http")):
+            name, _, section = link.partition("#")
+            text = (page.parent / (name or page.name)).read_text("utf-8")
+            assert not section or f'id="{section}"' in text, f"{page.name} links to {link}"
+
+
+def test_the_credits_keep_their_links(packs):
+    credits = (shipped.SAMPLES / "CREDITS.md").read_text("utf-8")
+    addresses = set(re.findall(r"[(<](https?://[^)>]+)", credits))
+    assert addresses and addresses <= set(links(packs[0] / "handouts" / "CREDITS.html"))
+
+
+@pytest.mark.parametrize(
+    "written, found",
+    [
+        ("02_next.ipynb", ["02_next.html"]),
+        ("02_next.ipynb#What's-next?", ["02_next.html#whats-next"]),
+        ("../docs/errors.md#whats-next", ["errors.html#whats-next"]),
+        ("#whats-next", ["#whats-next"]),
+        ('https://example.org/errors.md#A_b "Title"', ["https://example.org/errors.md#A_b"]),
+        ("../docs/absent.md", []),
+    ],
+)
+def test_a_link_in_a_handout_is_kept_unless_its_page_is_absent(written, found):
+    page = handouts.from_markdown(f"# What's next?\n\n[the words]({written})")
+    text = handouts.handout(page, ["02_next.html", "errors.html"], is_index=True)
+    assert re.findall(r'href="([^"]*)"', text) == found
+    assert "the words" in text and 'id="whats-next"' in text
 
 
 def test_the_guide_has_every_lesson():

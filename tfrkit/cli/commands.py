@@ -19,11 +19,13 @@ def lab(options: Namespace) -> int:
     from tfrkit._util.environment import widgets_command, widgets_fit_jupyterlab
     from tfrkit.workshop.lab import launch, prepare
 
-    folder = prepare(options.dir)
+    workspace = prepare(options.dir)
     if not widgets_fit_jupyterlab():
         warn(f"JupyterLab cannot draw the widgets of this ipywidgets. Run: {widgets_command()}")
-    print(f"Opening JupyterLab on {printable(str(folder))}")
-    return launch(folder, options.rest)
+    for notice in workspace.notices:
+        print(printable(notice))
+    print(f"Opening JupyterLab on {printable(str(workspace.root))}")
+    return launch(workspace, options.rest)
 
 
 def doctor(options: Namespace) -> int:
@@ -55,10 +57,14 @@ def export(options: Namespace) -> None:
 
 
 def pack(options: Namespace) -> None:
-    from tfrkit.workshop import packs
+    from tfrkit.workshop import editions, packs
 
-    written, kept = packs.pack(options.dir.expanduser(), options.solved)
-    print(f"Wrote {counted(len(written), 'file')} to {printable(str(options.dir))}.")
+    asked = options.dir.expanduser()
+    folder = editions.current_folder(asked)
+    written, kept = packs.pack(folder, options.solved)
+    print(f"Wrote {counted(len(written), 'file')} to {printable(str(folder))}.")
+    if folder != asked and editions.holds_first_edition(asked):
+        print(f"The earlier lessons in {printable(str(asked))} are unchanged.")
     if kept:
         print(f"These exist, and were kept as they are: {listing(kept, 30)}.")
 

@@ -10,6 +10,7 @@ from tfrkit._util.atomic_save import save_if_absent
 from tfrkit.workshop.handouts import from_markdown, handout, title_of
 from tfrkit.workshop.lessons import lesson
 
+_LEARNER_DOCS = ["cheat-sheet", "glossary", "errors", "scaling"]
 _START = """# The tfrkit workshop
 
 With tfrkit installed, run `tfrkit doctor` to check your laptop. Then run `tfrkit lab .` in the
@@ -34,12 +35,13 @@ def _files(solved: bool) -> Iterator[tuple[str, str]]:
     lessons = {path.stem: lesson(path, solved) for path in shipped.lessons()}
     for stem, notebook in lessons.items():
         yield f"{stem}.ipynb", nbformat.writes(notebook) + "\n"
-    docs = ["errors", "scaling", "teaching"] if solved else ["errors", "scaling"]
+    docs = [*_LEARNER_DOCS, "teaching"] if solved else _LEARNER_DOCS
     texts = [shipped.DOCS / f"{stem}.md" for stem in docs]
     texts.append(shipped.SAMPLES / "CREDITS.md")
     pages = lessons | {path.stem: from_markdown(path.read_text("utf-8")) for path in texts}
     titles = {stem: title_of(page) for stem, page in pages.items()}
     contents = "\n".join(f"- [{title}]({stem}.md)" for stem, title in titles.items())
     pages["index"] = from_markdown(_START + contents)
+    names = [f"{stem}.html" for stem in pages]
     for stem, page in pages.items():
-        yield f"handouts/{stem}.html", handout(page, [f"{other}.html" for other in pages])
+        yield f"handouts/{stem}.html", handout(page, names, is_index=stem == "index")
