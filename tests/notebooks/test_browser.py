@@ -9,7 +9,6 @@ import pytest
 from helpers import jupyterlab
 
 from tfrkit import exercises
-from tfrkit._util import shipped
 from tfrkit._util.environment import widgets_fit_jupyterlab
 from tfrkit.workshop.lessons import lesson
 
@@ -22,7 +21,9 @@ CALLS = [
     "race()",
 ]
 
-# Counts the frames in which a cell's picture is missing or has no height.
+TALL_SCREEN = {"width": 1280, "height": 4200}  # Every cell is drawn at once.
+
+# Counts the frames in which a cell's image is missing or has no height.
 WATCH_FOR_BLANKS = """cell => {
     window.blanks ??= 0;
     const look = () => {
@@ -52,7 +53,7 @@ def opened(cells, tmp_path):
         sync_playwright() as playwright,
     ):
         browser = playwright.chromium.launch(executable_path=BROWSER)
-        page = browser.new_page(viewport={"width": 1400, "height": 4200})
+        page = browser.new_page(viewport=TALL_SCREEN)
         page.set_default_timeout(90_000)
         page.goto(f"{address}/lab/tree/{path.name}?token=t")
         page.wait_for_function(
@@ -65,10 +66,11 @@ def opened(cells, tmp_path):
 def test_an_exercise_is_answered_wrongly_and_then_rightly(tmp_path):
     from playwright.sync_api import expect
 
-    cells = lesson(shipped.lessons()[2]).cells
-    imports = next(cell for cell in cells if "import tfrkit" in cell.source)
-    own = [cell for cell in cells if cell.id.endswith("-normalise")]
-    with opened([imports, *own], tmp_path) as page:
+    cells = [nbformat.v4.new_code_cell("from tfrkit import exercises, tf")]
+    for part in ("answer", "check"):
+        cells.append(nbformat.v4.new_code_cell(metadata={"tags": [f"{part}:normalise"]}))
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "marked.ipynb")
+    with opened(lesson(tmp_path / "marked.ipynb").cells, tmp_path) as page:
         answer, check = page.locator(".jp-CodeCell").nth(1), page.locator(".jp-CodeCell").nth(2)
         expect(check).to_contain_text("Not attempted")
         for convert, verdict in (
@@ -87,6 +89,26 @@ def test_an_exercise_is_answered_wrongly_and_then_rightly(tmp_path):
     assert row[["status", "attempts", "mistakes"]].tolist() == ["correct", 2, "scaled twice"]
 
 
+@contextmanager
+def small_screen(page):
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.wait_for_function("document.querySelector('.jp-NotebookPanel').clientHeight < 720")
+    yield
+    page.set_viewport_size(TALL_SCREEN)
+
+
+def assert_fits(page, cell):
+    """The controls and the image are on the screen together, beside the file browser."""
+    from playwright.sync_api import expect
+
+    expect(page.locator("#filebrowser")).to_be_visible()
+    cell.evaluate("cell => cell.scrollIntoView()")
+    expect(cell.locator("img:visible")).to_be_in_viewport()
+    needed = cell.locator(".jp-OutputArea").bounding_box()
+    room = page.locator(".jp-NotebookPanel-notebook").bounding_box()
+    assert needed["height"] <= room["height"] and needed["width"] <= room["width"]
+
+
 def stop_a_benchmark_midway(cell):
     from playwright.sync_api import expect
 
@@ -103,7 +125,7 @@ def stop_a_benchmark_midway(cell):
 
 
 @pytest.mark.skipif(not widgets_fit_jupyterlab(), reason="JupyterLab cannot draw ipywidgets 7")
-def test_moving_a_control_changes_the_picture_and_the_picture_is_saved(tmp_path):
+def test_moving_a_control_changes_the_image_and_the_image_is_saved(tmp_path):
     from playwright.sync_api import expect
 
     cells = [nbformat.v4.new_code_cell(f"import tfrkit\ntfrkit.widgets.{call}") for call in CALLS]
@@ -115,22 +137,31 @@ def test_moving_a_control_changes_the_picture_and_the_picture_is_saved(tmp_path)
         cells = page.locator(".jp-CodeCell").all()[: len(CALLS)]
 
         def change(cell, move):
-            picture = cell.locator("img")
-            before = picture.get_attribute("src")
+            image = cell.locator("img")
+            before = image.get_attribute("src")
             move()
-            expect(picture).not_to_have_attribute("src", before)
+            expect(image).not_to_have_attribute("src", before)
 
         stop_a_benchmark_midway(cells[3])
         for cell in cells[:3]:
             cell.evaluate(WATCH_FOR_BLANKS)
             change(cell, lambda cell=cell: cell.locator(".noUi-handle").first.press("ArrowRight"))
-        data_set, only = cells[0].locator("select").all()
+        dataset, only = cells[0].locator("select").all()
         change(cells[0], lambda: only.select_option(index=4))
-        change(cells[0], lambda: data_set.select_option(label="photos"))
+        change(cells[0], lambda: dataset.select_option(label="photos"))
         expect(only).to_contain_text("astronaut")
+        change(cells[0], cells[0].get_by_role("button", name="Next").click)
+        change(cells[0], cells[0].get_by_role("button", name="Previous").click)
         change(cells[1], cells[1].get_by_role("checkbox").first.click)
+        change(cells[1], cells[1].get_by_role("checkbox").last.click)
 
         assert page.evaluate("window.blanks") == 0
+        with small_screen(page):
+            for cell in cells:
+                assert_fits(page, cell)
+            for name in ("super_resolution", "triplets", "patch_pairs"):
+                change(cells[0], lambda name=name: dataset.select_option(label=name))
+                assert_fits(page, cells[0])
         expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
         on_screen = [cell.locator("img").get_attribute("src").split(",")[1] for cell in cells]
         page.evaluate("window.jupyterapp.shell.currentWidget.context.save()")
@@ -149,7 +180,10 @@ def test_moving_a_control_changes_the_picture_and_the_picture_is_saved(tmp_path)
             expect(cell.locator(".tfrkit-stand-in img")).to_be_visible()
             expect(cell.locator("img:visible")).to_have_count(1)
             assert on_screen[index] not in cell.locator("img:visible").get_attribute("src")
+        with small_screen(page):
+            for cell in cells:
+                assert_fits(page, cell)
 
     assert [cell.outputs[-1].data["image/png"].strip() for cell in saved] == [
-        picture.strip() for picture in on_screen
+        image.strip() for image in on_screen
     ]
