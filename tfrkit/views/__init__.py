@@ -1,7 +1,9 @@
 """Figures. Each function returns a matplotlib `Figure`, which shows itself in a notebook."""
 
+from tfrkit.views.diagram import pipeline
 from tfrkit.views.galleries import compare, gallery
 from tfrkit.views.geometry import alignment, eight_ways
+from tfrkit.views.learning_curves import curves
 from tfrkit.views.order import shuffle_quality
 from tfrkit.views.patches import batch_means
 from tfrkit.views.queues import queue_fill
@@ -14,8 +16,10 @@ __all__ = [
     "alignment",
     "batch_means",
     "compare",
+    "curves",
     "eight_ways",
     "gallery",
+    "pipeline",
     "queue_fill",
     "record_bytes",
     "show",
