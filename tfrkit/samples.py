@@ -12,17 +12,24 @@ __all__ = ["NAMES", "class_names", "grow", "layout", "path"]
 
 _SAMPLES: dict[str, tuple[Layout, dict[str, str]]] = {
     "composite": (layouts.composite(), {"train": "composite/train", "test": "composite/test"}),
-    "super_resolution": (layouts.super_resolution(96, 96, 4), {"train": "super_resolution/train"}),
+    "super_resolution": (
+        layouts.super_resolution(96, 96, 4),
+        # In a folder of its own, because programs read the first folder as the training data.
+        {"train": "super_resolution/train", "test": "super_resolution_test/test"},
+    ),
     "triplets": (layouts.triplets(), {"train": "patches/train_triplets"}),
     "patch_pairs": (layouts.patch_pairs(), {"test": "patches/test_pairs"}),
     "mnist": (layouts.mnist(), {"train": "mnist/train_mnist", "test": "mnist/test_mnist"}),
     "photos": (layouts.cifar10(), {"train": "photos/train_photos", "test": "photos/test_photos"}),
     "domain_a": (layouts.domain(), {"train": "domains/a"}),
     "domain_b": (layouts.domain(), {"train": "domains/b"}),
+    "hard_triplets": (layouts.triplets(), {"train": "hard_patches/train_triplets"}),
+    "hard_pairs": (layouts.patch_pairs(), {"test": "hard_patches/test_pairs"}),
 }
 NAMES = tuple(_SAMPLES)
 _PHOTOS = "astronaut cat temple coffee flower galaxies tissue motorcycle retina rocket"
-_CLASS_NAMES = {"photos": tuple(_PHOTOS.split()), "patch_pairs": ("no match", "match")}
+_MATCHES = ("no match", "match")
+_CLASS_NAMES = {"photos": tuple(_PHOTOS.split()), "patch_pairs": _MATCHES, "hard_pairs": _MATCHES}
 
 
 def path(name: str, split: str | None = None) -> Path:

@@ -12,7 +12,7 @@ def whole(name, split=None):
 
 def test_the_samples_are_small_and_credited():
     folder = ROOT / "data_samples"
-    assert sum(path.stat().st_size for path in folder.rglob("*")) <= 15_000_000
+    assert sum(path.stat().st_size for path in folder.rglob("*")) < 20_000_000
     credits = (folder / "CREDITS.md").read_text(encoding="utf-8")
     assert all(f"`{path.parent.name}/" in credits for path in folder.rglob("*.tfrecords"))
 
@@ -38,3 +38,13 @@ def test_matching_patches_really_match():
     pairs = whole("patch_pairs")
     distances = np.abs(np.diff(pairs["image"])).mean((1, 2, 3))
     assert distances[pairs["label"] == 1].mean() < distances[pairs["label"] == 0].mean() / 2
+
+
+def test_hard_patches_match_but_raw_pixels_often_cannot_tell():
+    anchor, match, other = np.moveaxis(whole("hard_triplets")["image"], -1, 0)
+    nearer = np.abs(anchor - match).mean((1, 2)) < np.abs(anchor - other).mean((1, 2))
+    assert 0.6 < nearer.mean() < 0.9
+    pairs = whole("hard_pairs")
+    distances = np.abs(np.diff(pairs["image"])).mean((1, 2, 3))
+    assert distances[pairs["label"] == 1].mean() < distances[pairs["label"] == 0].mean()
+    assert pairs["label"].mean() == 0.5
