@@ -1,0 +1,151 @@
+"""tf.data basics."""
+
+import math
+
+import numpy as np
+
+from tfrkit import tf
+
+from .registry import right, wrong
+
+slices = tf.data.Dataset.from_tensor_slices
+
+
+def scale(image, label):
+    return tf.cast(image, tf.float32) / 255, label
+
+
+@right("first_batches")
+def shuffle_map_batch(images, labels, batch_size):
+    examples = slices((images, labels)).shuffle(len(images)).map(scale, tf.data.AUTOTUNE)
+    return examples.batch(batch_size, drop_remainder=True).prefetch(tf.data.AUTOTUNE)
+
+
+@right("first_batches")
+def scale_in_numpy(images, labels, batch_size):
+    examples = slices((images.astype(np.float32) / 255, labels))
+    return examples.shuffle(len(labels), seed=0).batch(batch_size, True)
+
+
+@wrong("first_batches")
+def batch_then_shuffle(images, labels, batch_size):
+    """Shuffles after batching, so only whole batches move."""
+    examples = slices((images, labels)).map(scale)
+    return examples.batch(batch_size, drop_remainder=True).shuffle(len(images))
+
+
+@wrong("first_batches")
+def buffer_of_one_batch(images, labels, batch_size):
+    """The shuffle buffer holds only one batch."""
+    examples = slices((images, labels)).shuffle(batch_size).map(scale)
+    return examples.batch(batch_size, drop_remainder=True)
+
+
+@wrong("first_batches")
+def keeps_the_remainder(images, labels, batch_size):
+    """Keeps the short last batch."""
+    return slices((images, labels)).shuffle(len(images)).map(scale).batch(batch_size)
+
+
+@wrong("first_batches")
+def float64_images(images, labels, batch_size):
+    """Divides in NumPy, which gives float64."""
+    examples = slices((images / 255, labels)).shuffle(len(images))
+    return examples.batch(batch_size, drop_remainder=True)
+
+
+@wrong("first_batches")
+def discards_the_shuffled_dataset(images, labels, batch_size):
+    """Calls shuffle as if it worked in place, so nothing is shuffled."""
+    examples = slices((images, labels))
+    examples.shuffle(len(images))
+    return examples.map(scale).batch(batch_size, drop_remainder=True)
+
+
+@wrong("first_batches")
+def shuffles_labels_separately(images, labels, batch_size):
+    """Shuffles the images and the labels separately."""
+    count = len(images)
+    examples = tf.data.Dataset.zip(slices(images).shuffle(count), slices(labels).shuffle(count))
+    return examples.map(scale).batch(batch_size, drop_remainder=True)
+
+
+@right("endless_epochs")
+def batch_then_repeat(examples, count, batch_size):
+    return examples.batch(batch_size).repeat(), math.ceil(count / batch_size)
+
+
+@right("endless_epochs")
+def shuffled_with_numpy_steps(examples, count, batch_size):
+    batches = examples.shuffle(count).batch(batch_size).repeat().prefetch(tf.data.AUTOTUNE)
+    return batches, np.ceil(count / batch_size).astype(int)
+
+
+@wrong("endless_epochs")
+def rounds_the_steps_down(examples, count, batch_size):
+    """Does not count the short last batch as a step."""
+    return examples.batch(batch_size).repeat(), count // batch_size
+
+
+@wrong("endless_epochs")
+def repeat_then_batch(examples, count, batch_size):
+    """Repeats before batching, so a batch spans two epochs."""
+    return examples.repeat().batch(batch_size), math.ceil(count / batch_size)
+
+
+@wrong("endless_epochs")
+def never_repeats(examples, count, batch_size):
+    """The dataset ends after one epoch."""
+    return examples.batch(batch_size), math.ceil(count / batch_size)
+
+
+@wrong("endless_epochs")
+def shuffles_across_epochs(examples, count, batch_size):
+    """Shuffles the batches after repeat, which mixes the epochs."""
+    return examples.batch(batch_size).repeat().shuffle(count), math.ceil(count / batch_size)
+
+
+@wrong("endless_epochs")
+def drops_the_short_batch(examples, count, batch_size):
+    """Drops the remainder, and counts the steps to match."""
+    return examples.batch(batch_size, drop_remainder=True).repeat(), count // batch_size
+
+
+@right("fresh_noise")
+def noise_of_the_dynamic_shape(image):
+    return image + tf.random.normal(tf.shape(image), 0, 0.1)
+
+
+@right("fresh_noise")
+def noise_of_the_static_shape(image):
+    return image + 0.1 * tf.random.normal(image.shape)
+
+
+@wrong("fresh_noise")
+def converts_numpy_noise(image):
+    """Still draws in NumPy, once, during tracing."""
+    return image + tf.constant(np.random.normal(0, 0.1, image.shape), tf.float32)
+
+
+@wrong("fresh_noise")
+def one_number_for_the_image(image):
+    """Draws one number for the whole image."""
+    return image + tf.random.normal([], 0, 0.1)
+
+
+@wrong("fresh_noise")
+def deviation_given_as_the_mean(image):
+    """Passes 0.1 as the mean, and so leaves the standard deviation at 1."""
+    return image + tf.random.normal(tf.shape(image), 0.1)
+
+
+@wrong("fresh_noise")
+def uniform_noise(image):
+    """Draws from a uniform distribution between 0 and 0.1."""
+    return image + tf.random.uniform(tf.shape(image), 0, 0.1)
+
+
+@wrong("fresh_noise")
+def returns_only_the_noise(image):
+    """Does not add the noise to the image."""
+    return tf.random.normal(tf.shape(image), 0, 0.1)

@@ -1,0 +1,184 @@
+"""Paired augmentation."""
+
+import numpy as np
+
+from tfrkit import tf
+
+from .registry import right, wrong
+
+flip = tf.image.flip_left_right
+
+
+@right("flip_pair")
+def flips_in_an_if(image, label):
+    if tf.random.uniform([]) < 0.5:
+        image, label = flip(image), flip(label)
+    return image, label
+
+
+@right("flip_pair")
+def flips_with_where(image, label):
+    choice = tf.random.uniform([], 0, 2, tf.int32) == 1
+    return tf.where(choice, image[:, ::-1], image), tf.where(choice, label[:, ::-1], label)
+
+
+@wrong("flip_pair")
+def flips_separately(image, label):
+    """Draws a choice for each image."""
+    return tf.image.random_flip_left_right(image), tf.image.random_flip_left_right(label)
+
+
+@wrong("flip_pair")
+def draws_in_numpy(image, label):
+    """Draws the choice in NumPy, once, during tracing."""
+    if np.random.rand() < 0.5:
+        return flip(image), flip(label)
+    return image, label
+
+
+@wrong("flip_pair")
+def flips_upside_down(image, label):
+    """Reverses the rows rather than the columns."""
+    choice = tf.random.uniform([]) < 0.5
+    return tf.where(choice, image[::-1], image), tf.where(choice, label[::-1], label)
+
+
+@wrong("flip_pair")
+def upper_end_of_one(image, label):
+    """Draws an integer below 1, which is always 0, so it never flips."""
+    choice = tf.random.uniform([], 0, 1, tf.int32) == 1
+    return tf.where(choice, flip(image), image), tf.where(choice, flip(label), label)
+
+
+@wrong("flip_pair")
+def flips_only_the_image(image, label):
+    """Never flips the label."""
+    return tf.image.random_flip_left_right(image), label
+
+
+def below(end):
+    return tf.random.uniform([], 0, end, tf.int32)
+
+
+def square(image, top, left, size):
+    return image[top : top + size, left : left + size]
+
+
+def position(image, size):
+    shape = tf.shape(image)
+    return below(shape[0] - size + 1), below(shape[1] - size + 1)
+
+
+def crop_both(image, label, top, left, size, scale):
+    return square(image, top, left, size), square(label, top * scale, left * scale, size * scale)
+
+
+@right("crop_pair")
+def slices_both(image, label, size, scale):
+    return crop_both(image, label, *position(image, size), size, scale)
+
+
+@right("crop_pair")
+def crops_to_boxes(image, label, size, scale):
+    height, width, _ = image.shape
+    top, left = below(height - size + 1), below(width - size + 1)
+    crop = tf.image.crop_to_bounding_box
+    return (
+        crop(image, top, left, size, size),
+        crop(label, top * scale, left * scale, size * scale, size * scale),
+    )
+
+
+@wrong("crop_pair")
+def same_position_in_both(image, label, size, scale):
+    """Does not multiply the position by the scale."""
+    top, left = position(image, size)
+    return square(image, top, left, size), square(label, top, left, size * scale)
+
+
+@wrong("crop_pair")
+def same_size_in_both(image, label, size, scale):
+    """Does not multiply the size by the scale."""
+    top, left = position(image, size)
+    return square(image, top, left, size), square(label, top * scale, left * scale, size)
+
+
+@wrong("crop_pair")
+def misses_the_last_position(image, label, size, scale):
+    """Forgets that the upper end of the draw is excluded."""
+    return crop_both(image, label, *position(image, size + 1), size, scale)
+
+
+@wrong("crop_pair")
+def crops_separately(image, label, size, scale):
+    """Draws a position for each image."""
+    channels = image.shape[-1]
+    return (
+        tf.image.random_crop(image, [size, size, channels]),
+        tf.image.random_crop(label, [size * scale, size * scale, channels]),
+    )
+
+
+@wrong("crop_pair")
+def one_offset_for_both_axes(image, label, size, scale):
+    """Uses one random number for both top and left."""
+    offset = below(tf.reduce_min(tf.shape(image)[:2]) - size + 1)
+    return crop_both(image, label, offset, offset, size, scale)
+
+
+@wrong("crop_pair")
+def position_from_numpy(image, label, size, scale):
+    """Draws the position in NumPy, once, during tracing."""
+    top, left = (np.random.randint(side - size + 1) for side in image.shape[:2])
+    return crop_both(image, label, top, left, size, scale)
+
+
+def amounts(images, low=-0.3, high=0.3):
+    return tf.random.uniform([tf.shape(images)[0], 1, 1, 1], low, high)
+
+
+@right("brighten")
+def broadcasts_the_amounts(images):
+    return tf.clip_by_value(images + amounts(images), 0, 1)
+
+
+@right("brighten")
+def maps_over_the_images(images):
+    brighter = tf.map_fn(lambda image: tf.image.random_brightness(image, 0.3), images)
+    return tf.minimum(tf.maximum(brighter, 0.0), 1.0)
+
+
+@wrong("brighten")
+def one_amount_for_the_batch(images):
+    """Draws one amount for the whole batch."""
+    return tf.clip_by_value(tf.image.random_brightness(images, 0.3), 0, 1)
+
+
+@wrong("brighten")
+def an_amount_for_each_value(images):
+    """Draws an amount for each pixel and channel."""
+    return tf.clip_by_value(images + tf.random.uniform(tf.shape(images), -0.3, 0.3), 0, 1)
+
+
+@wrong("brighten")
+def never_clips(images):
+    """Does not clip."""
+    return images + amounts(images)
+
+
+@wrong("brighten")
+def only_brighter(images):
+    """Draws from 0 to 0.3."""
+    return tf.clip_by_value(images + amounts(images, low=0), 0, 1)
+
+
+@wrong("brighten")
+def multiplies(images):
+    """Multiplies by 1 plus the amount, rather than adding it."""
+    return tf.clip_by_value(images * (1 + amounts(images)), 0, 1)
+
+
+@wrong("brighten")
+def static_batch_size(images):
+    """Reads the batch size from images.shape, where it is unknown during tracing."""
+    return tf.clip_by_value(images + tf.random.uniform([images.shape[0], 1, 1, 1], -0.3, 0.3), 0, 1)

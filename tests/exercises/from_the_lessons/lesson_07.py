@@ -1,0 +1,170 @@
+"""Making it fast."""
+
+from tfrkit import tf
+
+from .registry import right, wrong
+
+slices = tf.data.Dataset.from_tensor_slices
+
+
+@right("honest_timer")
+def skips_the_first_batch(make_batches, clock):
+    batches = iter(make_batches())
+    next(batches)
+    start = clock()
+    examples = sum(len(batch) for batch in batches)
+    return examples / (clock() - start)
+
+
+@right("honest_timer")
+def notes_every_arrival(make_batches, clock):
+    arrivals = [(clock(), batch.shape[0]) for batch in make_batches()]
+    return sum(size for _, size in arrivals[1:]) / (arrivals[-1][0] - arrivals[0][0])
+
+
+@wrong("honest_timer")
+def no_warm_up(make_batches, clock):
+    """Times the first batch too."""
+    batches = make_batches()
+    start = clock()
+    examples = sum(len(batch) for batch in batches)
+    return examples / (clock() - start)
+
+
+@wrong("honest_timer")
+def counts_batches(make_batches, clock):
+    """Counts batches rather than examples."""
+    batches = iter(make_batches())
+    next(batches)
+    start = clock()
+    count = sum(1 for _ in batches)
+    return count / (clock() - start)
+
+
+@wrong("honest_timer")
+def counts_the_first_batch(make_batches, clock):
+    """Counts the examples of the first batch, which came before the clock started."""
+    batches = iter(make_batches())
+    examples = len(next(batches))
+    start = clock()
+    examples += sum(len(batch) for batch in batches)
+    return examples / (clock() - start)
+
+
+@wrong("honest_timer")
+def warms_up_another_pipeline(make_batches, clock):
+    """Warms up one pipeline, and then builds and times a second."""
+    next(iter(make_batches()))
+    start = clock()
+    examples = sum(len(batch) for batch in make_batches())
+    return examples / (clock() - start)
+
+
+@wrong("honest_timer")
+def assumes_one_batch_size(make_batches, clock):
+    """Assumes that every batch is as long as the first."""
+    batches = iter(make_batches())
+    size = len(next(batches))
+    start = clock()
+    count = sum(1 for _ in batches)
+    return count * size / (clock() - start)
+
+
+@right("interleave_shards")
+def a_cycle_of_all_files(paths):
+    return slices(paths).interleave(tf.data.TFRecordDataset, cycle_length=len(paths))
+
+
+@right("interleave_shards")
+def shuffled_files_in_parallel(paths):
+    files = slices(paths).shuffle(len(paths))
+    return files.interleave(
+        tf.data.TFRecordDataset, cycle_length=len(paths), num_parallel_calls=tf.data.AUTOTUNE
+    )
+
+
+@wrong("interleave_shards")
+def one_file_after_another(paths):
+    """Reads the files one after the other."""
+    return tf.data.TFRecordDataset(paths)
+
+
+@wrong("interleave_shards")
+def a_cycle_of_four(paths):
+    """Opens only four files at once."""
+    return slices(paths).interleave(tf.data.TFRecordDataset, cycle_length=4)
+
+
+@wrong("interleave_shards")
+def zips_the_files(paths):
+    """Uses zip, which stops with the shortest file."""
+    rounds = tf.data.Dataset.zip(*[tf.data.TFRecordDataset(path) for path in paths])
+    return rounds.map(lambda *records: tf.stack(records)).unbatch()
+
+
+@wrong("interleave_shards")
+def opens_all_files_for_each(paths):
+    """Passes paths rather than path to the reader, so each record comes many times."""
+    return slices(paths).interleave(lambda path: tf.data.TFRecordDataset(paths), len(paths))
+
+
+def batch_decoder(parse, checked=("height", "width"), order=("height", "width")):
+    def decode(records):
+        parsed = parse(records)
+        for key in checked:
+            tf.debugging.assert_equal(parsed[key], parsed[key][0], "The sizes in a batch differ")
+        rows, columns = (parsed[key][0] for key in order)
+        return tf.reshape(tf.io.decode_raw(parsed["image"], tf.uint8), [-1, rows, columns, 3])
+
+    return decode
+
+
+@right("parse_in_batches")
+def asserts_both_sides(records, parse, batch_size):
+    return records.batch(batch_size).map(batch_decoder(parse), tf.data.AUTOTUNE)
+
+
+@right("parse_in_batches")
+def decodes_each_image_after_parsing(records, parse, batch_size):
+    def decode(parsed):
+        pixels = tf.io.decode_raw(parsed["image"], tf.uint8)
+        return tf.reshape(pixels, [parsed["height"], parsed["width"], 3])
+
+    return records.batch(batch_size).map(parse).unbatch().map(decode).batch(batch_size)
+
+
+@wrong("parse_in_batches")
+def trusts_the_first_size(records, parse, batch_size):
+    """Does not check that the sizes in a batch agree."""
+    return records.batch(batch_size).map(batch_decoder(parse, checked=()))
+
+
+@wrong("parse_in_batches")
+def parses_each_record(records, parse, batch_size):
+    """Maps before batch, so parse is called for each record."""
+
+    def decode(record):
+        parsed = parse(record)
+        pixels = tf.io.decode_raw(parsed["image"], tf.uint8)
+        return tf.reshape(pixels, [parsed["height"], parsed["width"], 3])
+
+    return records.map(decode).batch(batch_size)
+
+
+@wrong("parse_in_batches")
+def width_first(records, parse, batch_size):
+    """Puts the width before the height."""
+    return records.batch(batch_size).map(batch_decoder(parse, order=("width", "height")))
+
+
+@wrong("parse_in_batches")
+def drops_the_last_batch(records, parse, batch_size):
+    """Drops the short last batch."""
+    return records.batch(batch_size, drop_remainder=True).map(batch_decoder(parse))
+
+
+@wrong("parse_in_batches")
+def reshapes_to_a_full_batch(records, parse, batch_size):
+    """Reshapes to batch_size images, which the short last batch does not have."""
+    images = records.batch(batch_size).map(batch_decoder(parse))
+    return images.map(lambda x: tf.reshape(x, [batch_size, tf.shape(x)[1], tf.shape(x)[2], 3]))

@@ -1,0 +1,46 @@
+"""CPU and GPU."""
+
+from tfrkit import tf
+
+from .registry import right, wrong
+
+
+@right("keep_ahead")
+def prefetches_one_batch(records, prepare, batch_size):
+    return records.map(prepare).batch(batch_size).prefetch(1)
+
+
+@right("keep_ahead")
+def tunes_itself(records, prepare, batch_size):
+    return records.map(prepare, tf.data.AUTOTUNE).batch(batch_size).prefetch(tf.data.AUTOTUNE)
+
+
+@wrong("keep_ahead")
+def never_prefetches(records, prepare, batch_size):
+    """Does not prefetch."""
+    return records.map(prepare).batch(batch_size)
+
+
+@wrong("keep_ahead")
+def prefetches_the_records(records, prepare, batch_size):
+    """Prefetches before the slow stage."""
+    return records.prefetch(2).map(prepare).batch(batch_size)
+
+
+@wrong("keep_ahead")
+def prefetches_two_examples(records, prepare, batch_size):
+    """Prefetches before batch, so only two examples are prepared ahead."""
+    return records.map(prepare).prefetch(2).batch(batch_size)
+
+
+@wrong("keep_ahead")
+def drops_the_short_batch(records, prepare, batch_size):
+    """Drops the short last batch."""
+    return records.map(prepare).batch(batch_size, drop_remainder=True).prefetch(1)
+
+
+@wrong("keep_ahead")
+def never_prepares(records, prepare, batch_size):
+    """Discards the result of map, so nothing is prepared."""
+    records.map(prepare)
+    return records.batch(batch_size).prefetch(1)

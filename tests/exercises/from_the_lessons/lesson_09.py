@@ -1,0 +1,254 @@
+"""Training the five pipelines."""
+
+import numpy as np
+
+from tfrkit import tf
+
+from .registry import right, wrong
+
+
+@right("keras_inputs")
+def slices_the_channels(batches):
+    return batches.map(lambda x: ((x["image"][..., :1], x["image"][..., 1:]), x["label"]))
+
+
+@right("keras_inputs")
+def splits_the_channels(batches):
+    def to_inputs(batch):
+        left, right = tf.split(batch["image"], 2, axis=-1)
+        return (left, right), batch["label"]
+
+    return batches.map(to_inputs, tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
+
+
+@wrong("keras_inputs")
+def flat_tuple(batches):
+    """Returns (left, right, label), without the inner tuple."""
+    return batches.map(lambda x: (x["image"][..., :1], x["image"][..., 1:], x["label"]))
+
+
+@wrong("keras_inputs")
+def loses_the_channel_axis(batches):
+    """Indexes with single numbers, which removes the channel axis."""
+    return batches.map(lambda x: ((x["image"][..., 0], x["image"][..., 1]), x["label"]))
+
+
+@wrong("keras_inputs")
+def inputs_in_a_list(batches):
+    """Returns the list from tf.split, which map stacks into one tensor."""
+    return batches.map(lambda x: (tf.split(x["image"], 2, axis=-1), x["label"]))
+
+
+@wrong("keras_inputs")
+def slices_the_width(batches):
+    """Forgets the batch axis, and so slices the width."""
+    return batches.map(lambda x: ((x["image"][:, :, 0:1], x["image"][:, :, 1:2]), x["label"]))
+
+
+@wrong("keras_inputs")
+def scales_the_patches(batches):
+    """Divides the values by 255."""
+    scaled = batches.map(lambda x: {**x, "image": tf.cast(x["image"], tf.float32) / 255})
+    return slices_the_channels(scaled)
+
+
+def scores(batches, model, max_val=1.0):
+    return [tf.image.psnr(targets, model(inputs), max_val) for inputs, targets in batches]
+
+
+@right("mean_psnr")
+def mean_of_all_images(batches, model):
+    return float(np.concatenate(scores(batches, model)).mean())
+
+
+@right("mean_psnr")
+def formula_in_numpy(batches, model):
+    total = count = 0
+    for inputs, targets in batches:
+        errors = np.mean(np.square(np.asarray(model(inputs)) - targets.numpy()), axis=(1, 2, 3))
+        total += np.sum(-10 * np.log10(errors))
+        count += len(errors)
+    return total / count
+
+
+@wrong("mean_psnr")
+def mean_of_the_batches(batches, model):
+    """Averages the batches' means, which overweights the short batch."""
+    return float(np.mean([np.mean(batch) for batch in scores(batches, model)]))
+
+
+@wrong("mean_psnr")
+def range_of_255(batches, model):
+    """Passes max_val=255."""
+    return float(np.concatenate(scores(batches, model, max_val=255)).mean())
+
+
+@wrong("mean_psnr")
+def range_of_two(batches, model):
+    """Passes max_val=2, as the lesson does for composites."""
+    return float(np.concatenate(scores(batches, model, max_val=2.0)).mean())
+
+
+@wrong("mean_psnr")
+def psnr_of_the_mean_error(batches, model):
+    """Averages the squared errors of all images before taking the logarithm."""
+    errors = np.concatenate([np.square(model(inputs) - targets) for inputs, targets in batches])
+    return float(-10 * np.log10(errors.mean()))
+
+
+@wrong("mean_psnr")
+def first_batch_only(batches, model):
+    """Scores only the first batch."""
+    return float(np.mean(scores(batches.take(1), model)))
+
+
+def flip_together(image, mask):
+    if tf.random.uniform([]) < 0.5:
+        return tf.image.flip_left_right(image), tf.image.flip_left_right(mask)
+    return image, mask
+
+
+def flip_stacked(image, mask):
+    both = tf.image.random_flip_left_right(tf.concat([image, tf.cast(mask, tf.float32)], axis=-1))
+    return both[..., :3], tf.cast(both[..., 3:], tf.uint8)
+
+
+def flip_separately(image, mask):
+    return tf.image.random_flip_left_right(image), tf.image.random_flip_left_right(mask)
+
+
+def masked_batches(records, size=(24, 32), to_float=tf.cast, flip=flip_together):
+    text, number = tf.io.FixedLenFeature([], tf.string), tf.io.FixedLenFeature([], tf.int64)
+    spec = {"image": text, "mask": text, "number": number}
+
+    def decode(record):
+        parsed = tf.io.parse_single_example(record, spec)
+        image = tf.reshape(tf.io.decode_raw(parsed["image"], tf.uint8), [*size, 3])
+        mask = tf.reshape(tf.io.decode_raw(parsed["mask"], tf.uint8), [*size, 1])
+        image, mask = flip(to_float(image, tf.float32) / 127.5 - 1, mask)
+        return {"image": image, "mask": mask, "number": parsed["number"]}
+
+    return records.map(decode, tf.data.AUTOTUNE).batch(32).prefetch(tf.data.AUTOTUNE)
+
+
+def shuffled_epochs(path, buffer, epochs):
+    return tf.data.TFRecordDataset(path).shuffle(buffer).repeat(epochs)
+
+
+@right("five_bugs")
+def fixes_all_five(path, count, epochs):
+    return masked_batches(shuffled_epochs(path, count, epochs))
+
+
+@right("five_bugs")
+def repeats_the_batches(path, count, epochs):
+    records = tf.data.TFRecordDataset(path).shuffle(count)
+    return masked_batches(records, flip=flip_stacked).repeat(epochs)
+
+
+@wrong("five_bugs")
+def still_width_first(path, count, epochs):
+    """Leaves the width before the height."""
+    return masked_batches(shuffled_epochs(path, count, epochs), size=(32, 24))
+
+
+@wrong("five_bugs")
+def still_scales_twice(path, count, epochs):
+    """Leaves convert_image_dtype before the division."""
+    records = shuffled_epochs(path, count, epochs)
+    return masked_batches(records, to_float=tf.image.convert_image_dtype)
+
+
+@wrong("five_bugs")
+def still_flips_separately(path, count, epochs):
+    """Leaves a separate flip for the image and the mask."""
+    return masked_batches(shuffled_epochs(path, count, epochs), flip=flip_separately)
+
+
+@wrong("five_bugs")
+def still_a_small_buffer(path, count, epochs):
+    """Leaves the buffer at 32."""
+    return masked_batches(shuffled_epochs(path, 32, epochs))
+
+
+@wrong("five_bugs")
+def still_repeats_first(path, count, epochs):
+    """Leaves repeat before shuffle."""
+    return masked_batches(tf.data.TFRecordDataset(path).repeat(epochs).shuffle(count))
+
+
+@wrong("five_bugs")
+def deletes_the_flips(path, count, epochs):
+    """Removes the flips rather than joining them."""
+    return masked_batches(shuffled_epochs(path, count, epochs), flip=lambda *pair: pair)
+
+
+def digit_decoder(parse, shape=(28, 28, 1), to_float=tf.cast):
+    def decode(record):
+        parsed = parse(record)
+        image = tf.reshape(tf.io.decode_raw(parsed["image"], tf.uint8), shape)
+        return to_float(image, tf.float32) / 255, parsed["label"]
+
+    return decode
+
+
+def cached_digits(path, parse, **options):
+    return tf.data.TFRecordDataset(path).map(digit_decoder(parse, **options)).cache()
+
+
+def shift(image, label):
+    padded = tf.pad(image, [[2, 2], [2, 2], [0, 0]])
+    return tf.image.random_crop(padded, [28, 28, 1]), label
+
+
+@right("capstone")
+def batch_first(path, count, parse, batch_size):
+    batches = tf.data.TFRecordDataset(path).shuffle(count).batch(batch_size)
+    return batches.map(digit_decoder(parse, (-1, 28, 28, 1))).prefetch(tf.data.AUTOTUNE)
+
+
+@right("capstone")
+def cached_and_shifted(path, count, parse, batch_size):
+    digits = cached_digits(path, parse).shuffle(count).map(shift, tf.data.AUTOTUNE)
+    return digits.batch(batch_size, drop_remainder=True)
+
+
+@wrong("capstone")
+def keeps_the_flip(path, count, parse, batch_size):
+    """Still mirrors the digits."""
+    digits = cached_digits(path, parse).shuffle(count)
+    return digits.map(lambda x, y: (tf.image.random_flip_left_right(x), y)).batch(batch_size)
+
+
+@wrong("capstone")
+def keeps_the_double_scaling(path, count, parse, batch_size):
+    """Still divides by 255 twice."""
+    digits = cached_digits(path, parse, to_float=tf.image.convert_image_dtype)
+    return digits.shuffle(count).batch(batch_size)
+
+
+@wrong("capstone")
+def keeps_the_small_buffer(path, count, parse, batch_size):
+    """Still has a buffer of 100."""
+    return cached_digits(path, parse).shuffle(100).batch(batch_size)
+
+
+@wrong("capstone")
+def keeps_the_cache_after_the_shuffle(path, count, parse, batch_size):
+    """Still caches the shuffled order."""
+    digits = tf.data.TFRecordDataset(path).shuffle(count).map(digit_decoder(parse))
+    return digits.cache().batch(batch_size)
+
+
+@wrong("capstone")
+def parses_in_every_epoch(path, count, parse, batch_size):
+    """Caches the records before parsing, and parses them one at a time."""
+    records = tf.data.TFRecordDataset(path).cache().shuffle(count)
+    return records.map(digit_decoder(parse)).batch(batch_size)
+
+
+@wrong("capstone")
+def freezes_the_shift(path, count, parse, batch_size):
+    """Caches after a random shift."""
+    digits = tf.data.TFRecordDataset(path).map(digit_decoder(parse)).map(shift)
+    return digits.cache().shuffle(count).batch(batch_size)

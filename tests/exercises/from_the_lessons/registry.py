@@ -1,0 +1,33 @@
+"""The decorators that collect the answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Answer:
+    exercise: str
+    function: Callable
+
+    def __str__(self):
+        return f"{self.exercise}-{self.function.__name__}"
+
+
+RIGHT: list[Answer] = []
+WRONG: list[Answer] = []
+
+
+def right(exercise):
+    def register(function):
+        RIGHT.append(Answer(exercise, function))
+        return function
+
+    return register
+
+
+def wrong(exercise):
+    def register(function):
+        WRONG.append(Answer(exercise, function))
+        return function
+
+    return register
