@@ -1,4 +1,4 @@
-"""Other answers to each exercise: a right one that is written differently, and wrong ones.
+"""Other answers to each exercise: right ones that are written differently, and wrong ones.
 
 Most are the solution with a few words replaced, which is how a learner's mistake looks.
 """
@@ -131,6 +131,37 @@ def five_bugs(path, count, epochs):
         both = tf.image.random_flip_left_right(tf.concat(both, -1))
         return x | {"image": both[..., :3] / 255 * 2 - 1, "mask": both[..., 3:]}
     return tf.data.TFRecordDataset(path).shuffle(10_000).repeat(epochs).batch(50).map(decode)""",
+    "first_batches": """
+def first_batches(images, labels, batch_size):
+    sides = [tf.data.Dataset.from_tensor_slices(x) for x in (images, labels)]
+    batches = tf.data.Dataset.zip(*sides).shuffle(10_000, seed=1).batch(batch_size, True)
+    return batches.map(lambda x, y: (tf.image.convert_image_dtype(x, tf.float32), y))""",
+    "endless_epochs": """
+def endless_epochs(examples, count, batch_size):
+    batches = examples.batch(batch_size)
+    return [batches.repeat().prefetch(2), batches.cardinality()]""",
+    "fresh_noise": """
+def fresh_noise(image):
+    return tf.clip_by_value(image + 0.1 * tf.random.normal(image.shape, seed=3), 0, 1)""",
+    "keras_inputs": """
+def keras_inputs(batches):
+    return batches.map(lambda x: ((x["image"][..., :1], x["image"][..., 1, None]), x["label"]))""",
+    "mean_psnr": """
+def mean_psnr(batches, model):
+    mean = tf.keras.metrics.Mean()
+    for inputs, targets in batches:
+        predictions = tf.clip_by_value(model(inputs, training=False), 0, 1)
+        mean.update_state(tf.image.psnr(targets * 255, predictions * 255, 255))
+    return mean.result()""",
+    "capstone": """
+def capstone(path, count, parse, batch_size):
+    def decode(parsed):
+        return tf.reshape(tf.io.decode_raw(parsed["image"], tf.uint8), [28, 28, 1]), parsed["label"]
+    def shift(images, labels):
+        steps = tf.random.uniform([2], -2, 3, tf.int32)
+        return tf.roll(tf.image.convert_image_dtype(images, tf.float32), steps, [1, 2]), labels
+    examples = tf.data.TFRecordDataset(path).map(parse).map(decode).cache()
+    return examples.shuffle(count).batch(batch_size, drop_remainder=True).map(shift)""",
 }
 
 COUNT = "sum(1 for _ in tf.data.TFRecordDataset(path))"
@@ -143,6 +174,65 @@ CORNER = "tf.random.uniform([], 0, tf.shape(image)[{}] - size + 1, tf.int32)"
 AHEAD = ".map(prepare).batch(batch_size).prefetch(2)"
 ALL_OPEN = "files.interleave(tf.data.TFRecordDataset, cycle_length=len(paths))"
 TIMED = "next(batches)\n    start = clock()"
+EPOCHS = ".shuffle(count).batch(batch_size).repeat()"
+STEPS = "int(np.ceil(count / batch_size))"
+NOISE = "tf.random.normal(tf.shape(image), mean=0.0, stddev=0.1)"
+MEAN = "np.mean(np.concatenate(scores))"
+DIGITS = "tf.cast(images, tf.float32) / 255"
+PARSED = ".map(decode, tf.data.AUTOTUNE)"
+
+# Right answers, as changes to the solution: the exercise, then each text with what replaces it.
+RIGHT = [
+    ("first_batches", "tf.cast(image, tf.float32) / 255", "image / 255"),
+    (
+        "first_batches",
+        "(images, labels))",
+        "(images[order], labels[order]))",
+        "    examples = ",
+        "    order = np.random.permutation(len(images))\n    examples = ",
+        ".shuffle(len(images))",
+        "",
+    ),
+    ("endless_epochs", STEPS, "count // batch_size + 1"),
+    (
+        "endless_epochs",
+        STEPS,
+        "np.int64(np.ceil(count / batch_size))",
+        "examples.",
+        "examples.cache().",
+    ),
+    (
+        "fresh_noise",
+        NOISE,
+        "tf.numpy_function(lambda: np.float32(np.random.randn(*image.shape) / 10), [], 'float32')",
+    ),
+    (
+        "fresh_noise",
+        "normal(tf.shape(image),",
+        "stateless_normal(image.shape, tf.random.uniform([2], 0, 2**30, 'int32'),",
+    ),
+    (
+        "keras_inputs",
+        'tf.split(batch["image"], 2, axis=-1)',
+        'tf.unstack(batch["image"][..., None], axis=3)',
+    ),
+    ("mean_psnr", "in batches]", "in batches.unbatch().batch(1)]"),
+    ("mean_psnr", "in batches]", "in batches.as_numpy_iterator()]"),
+    (
+        "capstone",
+        ".cache()",
+        "",
+        DIGITS,
+        f"tf.clip_by_value({DIGITS} + tf.random.normal(tf.shape(images), 0, 0.1), 0, 1)",
+    ),
+    (
+        "capstone",
+        ".shuffle(count)",
+        "",
+        PARSED,
+        f"{PARSED}.unbatch().cache().shuffle(count).batch(batch_size)",
+    ),
+]
 
 # The exercise, the mistake, and then each text of the solution with what replaces it.
 WRONG = [
@@ -153,7 +243,7 @@ WRONG = [
         "tf.data.TFRecordDataset(path).cardinality()",
     ),
     ("count_records", "counts batches", "Dataset(path))", "Dataset(path).batch(32))"),
-    ("write_examples", "float pixels", "np.round(picture * 255).astype(np.uint8)", "picture"),
+    ("write_examples", "float pixels", "np.round(image * 255).astype(np.uint8)", "image"),
     ("write_examples", "writer not closed", WRITER, "if writer := tf.io.TFRecordWriter(path):"),
     ("write_examples", "wrong path", "TFRecordWriter(path)", "TFRecordWriter(path + '.other')"),
     (
@@ -182,10 +272,10 @@ WRONG = [
     ("parse_record", "wrong key", "image/class/label", "image/label"),
     ("parse_record", "wrong shape", "[2]", "[]"),
     ("find_damage", "error swallowed", '"GZIP")', '"GZIP").ignore_errors()'),
-    ("find_damage", "error swallowed", "return sound", "pass"),
+    ("find_damage", "error swallowed", "return count", "pass"),
     ("find_damage", "wrong compression", ', compression_type="GZIP"', ""),
     ("find_damage", "error not caught", "tf.errors.DataLossError", "KeyError"),
-    ("find_damage", "off by one", "sound = 0", "sound = 1"),
+    ("find_damage", "off by one", "count = 0", "count = 1"),
     ("decode_picture", "sides swapped", '"height"], parsed["width"', '"width"], parsed["height"'),
     ("normalise", "scaled twice", "tf.cast", "tf.image.convert_image_dtype"),
     ("normalise", "wrong range", "127.5 - 1", "255"),
@@ -278,7 +368,7 @@ WRONG = [
         "session, coordinator)",
         "session)",
     ),
-    ("port_reader", "not resized", "tf.compat.v1.image.resize(picture, [48, 64])", "picture"),
+    ("port_reader", "not resized", "tf.compat.v1.image.resize(image, [48, 64])", "image"),
     ("port_reader", "wrong range", "127.5 - 1", "255"),
     ("port_reader", "no repeat", ".repeat()", ""),
     ("port_reader", "the new resize", "compat.v1.", ""),
@@ -323,4 +413,126 @@ WRONG = [
         "shuffle(count).repeat(epochs)",
         "repeat(epochs).shuffle(count)",
     ),
+    ("count_records", "off by one", "Dataset(path))", "Dataset(path)) - 1"),
+    ("parse_record", "wrong type", "FixedLenFeature([2], tf.float32)", "VarLenFeature(tf.float64)"),
+    ("decode_picture", "wrong type", "tf.int64", "tf.int32"),
+    ("five_bugs", "wrong type", "tf.int64", "tf.int32"),
+    (
+        "mix_digits",
+        "poorly mixed",
+        "shuffle(count).batch(batch_size)",
+        "shuffle(100, seed=1).batch(batch_size).shuffle(count, seed=1)",
+    ),
+    ("decode_picture", "wrong dtype", "tf.reshape(values,", "tf.reshape(values / 255,"),
+    ("decode_picture", "wrong shape", 'parsed["width"], 3]', "-1]"),
+    ("parse_pair", "wrong shape", "[height, width, 3]", "[height, width]"),
+    ("mix_digits", "not shuffled", ".shuffle(count)", ""),
+    ("port_reader", "wrong pixels", "[48, 64])", "[48, 64], align_corners=True)"),
+    ("parse_in_batches", "wrong batching", "batch(batch_size)", "batch(batch_size, True)"),
+    (
+        "honest_timer",
+        "wrong throughput",
+        "examples / (clock() - start)",
+        "(clock() - start) / examples",
+    ),
+    ("five_bugs", "wrong shape", "[24, 32, 1]", "[24, 32]"),
+    ("first_batches", "short last batch", ", drop_remainder=True", ""),
+    ("first_batches", "buffer too small", "len(images)", "1000"),
+    ("first_batches", "not shuffled", ".shuffle(len(images))", ""),
+    (
+        "first_batches",
+        "shuffled after batching",
+        ".shuffle(len(images))",
+        "",
+        "True)",
+        "True).shuffle(999)",
+    ),
+    ("first_batches", "not scaled", " / 255", ""),
+    ("first_batches", "scaled twice", "tf.cast", "tf.image.convert_image_dtype"),
+    ("first_batches", "wrong range", "255", "127.5 - 1"),
+    ("first_batches", "wrong dtype", "tf.float32", "tf.float64"),
+    ("first_batches", "too many records", ".map(scale)", ".map(scale).repeat()"),
+    ("first_batches", "wrong batching", ".batch(batch_size, drop_remainder=True)", ""),
+    (
+        "first_batches",
+        "wrong labels",
+        "(images, labels))",
+        "(np.random.permutation(images), labels))",
+    ),
+    ("endless_epochs", "one step too few", STEPS, "count // batch_size"),
+    ("endless_epochs", "one step too few", STEPS, "round(count / batch_size)"),
+    ("endless_epochs", "steps not an integer", STEPS, "np.ceil(count / batch_size)"),
+    ("endless_epochs", "wrong number of steps", STEPS, "count"),
+    ("endless_epochs", "repeat before batch", EPOCHS, ".shuffle(count).repeat().batch(batch_size)"),
+    ("endless_epochs", "dropped remainder", "batch(batch_size)", "batch(batch_size, True)"),
+    (
+        "endless_epochs",
+        "not once in each epoch",
+        EPOCHS,
+        ".repeat().shuffle(count).batch(batch_size)",
+    ),
+    ("endless_epochs", "not endless", ".repeat()", ""),
+    ("endless_epochs", "not endless", ".repeat()", ".repeat(100)"),
+    ("fresh_noise", "frozen draw", NOISE, "np.random.default_rng().normal(0, 0.1, image.shape)"),
+    (
+        "fresh_noise",
+        "fixed seed",
+        "normal(tf.shape(image),",
+        "stateless_normal(image.shape, (1, 2),",
+    ),
+    ("fresh_noise", "noise shared", "tf.shape(image)", "[]"),
+    ("fresh_noise", "wrong amount", ", stddev=0.1", ""),
+    ("fresh_noise", "wrong amount", "image + noise", "noise"),
+    ("fresh_noise", "wrong distribution", NOISE, "tf.random.uniform(image.shape, -0.173, 0.173)"),
+    (
+        "fresh_noise",
+        "partly frozen",
+        NOISE,
+        "tf.random.normal(image.shape, 0, 0.09) + np.resize([0.04, -0.04], image.shape)",
+    ),
+    ("keras_inputs", "flat tuple", "(left, right), batch", "left, right, batch"),
+    ("keras_inputs", "inputs stacked", "(left, right), batch", "[left, right], batch"),
+    ("keras_inputs", "channel axis lost", "tf.split", "tf.unstack"),
+    ("keras_inputs", "wrong order", "(left, right), batch", "(right, left), batch"),
+    ("keras_inputs", "wrong shape", "axis=-1", "axis=1"),
+    ("keras_inputs", "wrong pixels", "(left, right), batch", "(left, left), batch"),
+    ("keras_inputs", "wrong labels", 'batch["label"]', '1 - batch["label"]'),
+    ("keras_inputs", "wrong batching", "map(arrange)", "map(arrange).repeat()"),
+    ("mean_psnr", "mean of means", MEAN, "np.mean([np.mean(x) for x in scores])"),
+    ("mean_psnr", "dropped remainder", MEAN, "np.mean(scores[:-1])"),
+    ("mean_psnr", "first batch only", MEAN, "np.mean(scores[0])"),
+    ("mean_psnr", "last batch only", MEAN, "np.mean(scores[-1])"),
+    ("mean_psnr", "wrong max_val", "1.0", "255"),
+    ("mean_psnr", "model not used", "model(inputs)", "inputs"),
+    (
+        "mean_psnr",
+        "PSNR of the mean error",
+        MEAN,
+        "-10 * np.log10(np.mean(10 ** (np.concatenate(scores) / -10)))",
+    ),
+    ("mean_psnr", "wrong score", "np.mean", "np.sum"),
+    ("capstone", "scaled twice", "tf.cast", "tf.image.convert_image_dtype"),
+    ("capstone", "wrong range", " / 255", ""),
+    ("capstone", "buffer too small", "shuffle(count)", "shuffle(1000)"),
+    ("capstone", "shuffled after batching", ".shuffle(count)", "", PARSED, f"{PARSED}.shuffle(99)"),
+    ("capstone", "frozen order", ".cache().shuffle(count)", ".shuffle(count).cache()"),
+    ("capstone", "frozen batches", PARSED, f"{PARSED}.cache().shuffle(99)"),
+    ("capstone", "digits flipped or rotated", DIGITS, f"tf.image.random_flip_left_right({DIGITS})"),
+    (
+        "capstone",
+        "same changes in each epoch",
+        DIGITS,
+        f"tf.roll({DIGITS}, np.random.randint(1, 3), 1)",
+    ),
+    ("capstone", "accuracy too low", 'parsed["label"]', 'tf.random.shuffle(parsed["label"])'),
+    (
+        "capstone",
+        "too many calls of parse",
+        "parse(records)",
+        "records",
+        ".batch(",
+        ".map(parse).batch(",
+    ),
+    ("capstone", "too many records", ".shuffle(count)", ".shuffle(count).repeat()"),
+    ("capstone", "wrong shape", ".batch(batch_size)", ""),
 ]

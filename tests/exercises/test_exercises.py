@@ -1,21 +1,29 @@
 """Every check, on right answers, wrong ones, and answers that misbehave."""
 
 import importlib.util
+import inspect
 import io
+import random
+import re
 import sys
 import threading
 import uuid
+import warnings
+from collections import Counter
 
+import keras
+import nbformat
 import numpy as np
 import pytest
 import tensorflow as tf
-from answers import OTHERS, WRONG
+from answers import OTHERS, RIGHT, WRONG
 from PIL import Image
 
 import tfrkit
 from tfrkit import exercises
 from tfrkit.exercises import solutions, watchdog
 from tfrkit.exercises.catalogue import catalogue
+from tfrkit.workshop.lessons import lesson
 
 EXERCISES = catalogue()
 WITH_PICTURES = {"sides swapped", "scaled twice", "reshaped, not split", "two coins"}
@@ -23,8 +31,8 @@ WITH_PICTURES |= {"offset not scaled", "one draw for the batch", "first record's
 
 
 @pytest.fixture
-def check(tmp_path):
-    """The outcome for an answer given as text. It goes in a file, which AutoGraph reads."""
+def define(tmp_path):
+    """The function for an answer given as text. It goes in a file, which AutoGraph reads."""
 
     def run(name, source):
         path = tmp_path / f"answer_{uuid.uuid4().hex}.py"
@@ -33,42 +41,164 @@ def check(tmp_path):
         spec = importlib.util.spec_from_file_location(path.stem, path)
         module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
-        return exercises.check(name, getattr(module, name))
+        return getattr(module, name)
 
     return run
 
 
-def test_there_are_24_and_each_has_hints_and_wrong_answers():
-    assert len(EXERCISES) == 24 and set(EXERCISES) == set(OTHERS) == {x[0] for x in WRONG}
+@pytest.fixture
+def check(define):
+    return lambda name, source: exercises.check(name, define(name, source))
+
+
+def changed_solution(name, changes):
+    source = EXERCISES[name].solution
+    for old, new in zip(changes[::2], changes[1::2], strict=True):
+        assert old in source
+        source = source.replace(old, new)
+    return source
+
+
+def accuracy_in(outcome):
+    return float(re.search(r"reached ([\d.]+)%", outcome.message)[1])
+
+
+def test_there_are_30_in_lesson_order_and_each_has_hints_and_three_wrong_answers():
+    wrong_answers = Counter(x[0] for x in WRONG)
+    assert len(EXERCISES) == 30 and set(EXERCISES) == set(OTHERS)
+    assert [name for name in EXERCISES if wrong_answers[name] < 3] == []
+    lessons = [exercise.lesson for exercise in EXERCISES.values()]
+    assert lessons == sorted(lessons) and sum(x.core for x in EXERCISES.values()) == 10
     assert all(len(exercise.hints) >= 2 and exercise.reasoning for exercise in EXERCISES.values())
 
 
 @pytest.mark.parametrize("name", EXERCISES)
-def test_the_solution_and_another_right_answer_pass_and_the_stub_is_not_attempted(name, check):
+def test_the_solution_and_another_right_answer_pass(name, check):
     assert check(name, f"def {name}(*arguments):\n    forgotten = 1").status == "not attempted"
-    assert check(name, EXERCISES[name].stub).status == "not attempted"
     for source in (EXERCISES[name].solution, OTHERS[name]):
         outcome = check(name, source)
         assert outcome.status == "correct", outcome
 
 
+@pytest.mark.parametrize("right", RIGHT, ids=lambda right: right[0])
+def test_other_right_ways_pass(right, check):
+    name, *changes = right
+    outcome = check(name, changed_solution(name, changes))
+    assert outcome.status == "correct", outcome
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_the_stub_is_not_attempted_and_prints_nothing(name, check, capfd, caplog):
+    with warnings.catch_warnings(record=True) as caught:
+        assert check(name, EXERCISES[name].stub).status == "not attempted"
+    assert (*capfd.readouterr(), caplog.text, caught) == ("", "", "", [])
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_the_solution_runs_on_the_sample(name, define):
+    solution, arguments = define(name, EXERCISES[name].solution), exercises.sample(name)
+    assert list(arguments) == list(inspect.signature(solution).parameters)
+    result = solution(**arguments)
+    if name == "write_examples":
+        result = tf.data.TFRecordDataset(arguments["path"])
+    for part in tf.nest.flatten(result):
+        assert len(list(part.take(3))) >= 2 if isinstance(part, tf.data.Dataset) else np.size(part)
+    known = {"count_records": 20, "find_damage": 6, "evaluate": 0.7, "honest_timer": 200}
+    if name in (known := known | {"mend_queue": list(range(10))}):
+        assert result == pytest.approx(known[name])
+
+
+def test_a_sample_is_new_each_time_and_its_name_is_checked():
+    exercises.sample("first_batches")["labels"][:] = 0
+    assert set(exercises.sample("first_batches")["labels"]) == set(range(10))
+    with pytest.raises(tfrkit.Error, match='Did you mean "normalise"'):
+        exercises.sample("normalize")
+
+
+def test_the_hanging_queue_gives_up_on_its_sample_and_leaves_eager_mode_on(define):
+    starter = EXERCISES["mend_queue"].stub.replace("raise NotImplementedError", "")
+    with pytest.raises(tf.errors.DeadlineExceededError):
+        define("mend_queue", starter)(**exercises.sample("mend_queue"))
+    assert tf.executing_eagerly()
+
+
+def test_the_solutions_for_fit_work_in_keras():
+    images, labels = np.zeros((10, 2), np.float32), np.arange(10, dtype=np.float32)
+    examples = tf.data.Dataset.from_tensor_slices((images, labels))
+    batches, steps = solutions.endless_epochs(examples, 10, 4)
+    model, sums = keras.Sequential([keras.layers.Dense(1)]), []
+    total = keras.metrics.Sum()
+    model.compile(loss=lambda y, p: (total(y), p)[1], run_eagerly=True)
+    note = keras.callbacks.LambdaCallback(
+        on_epoch_end=lambda *_: sums.append(float(total.result()))
+    )
+    model.fit(batches, steps_per_epoch=steps, epochs=3, callbacks=[note], shuffle=False, verbose=0)
+    assert sums == [45, 90, 135]
+    sides = [keras.Input((24, 32, 1)) for _ in range(2)]
+    model = keras.Model(sides, keras.layers.GlobalAveragePooling2D()(sides[0] - sides[1]))
+    scores = model.predict(solutions.keras_inputs(**exercises.sample("keras_inputs")), verbose=0)
+    assert (scores[:, 0] == 0).tolist() == [True, False] * 3
+
+
+def test_an_exercises_cells_mark_the_core_and_offer_a_line_that_runs_the_sample(tmp_path):
+    tags = ["task:normalise", "task:brighten", "answer:normalise", "help:normalise"]
+    cells = [nbformat.v4.new_code_cell(metadata={"tags": [tag]}) for tag in tags]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "a.ipynb")
+    core, other, _, help = (cell.source for cell in lesson(tmp_path / "a.ipynb").cells)
+    assert core.split("\n")[0].endswith("(core)") and "(core)" not in other
+    assert all(line.startswith("# ") for line in help.split("\n"))
+    names = {"exercises": exercises, "normalise": solutions.normalise}
+    assert np.min(eval(help.split("\n")[0].removeprefix("# "), names)) == -1
+
+
+def test_the_capstone_reports_its_accuracy_and_leaves_the_global_seeds_alone():
+    def next_draws(action):
+        random.seed(1), np.random.seed(1), tf.random.set_seed(1)
+        try:
+            return action(), [random.random(), np.random.rand(), float(tf.random.uniform([]))]
+        finally:
+            random.seed(), np.random.seed(), tf.random.set_seed(None)
+
+    def seeded(path, count, parse, batch_size):
+        # A shuffle without a seed of its own would take one from the global seed.
+        def decode(records):
+            parsed = parse(records)
+            pixels = tf.io.decode_raw(parsed["image"], tf.uint8)
+            return tf.reshape(pixels, [-1, 28, 28, 1]) / 255, parsed["label"]
+
+        return tf.data.TFRecordDataset(path).shuffle(count, seed=5).batch(batch_size).map(decode)
+
+    outcome, after = next_draws(lambda: exercises.check("capstone", seeded))
+    assert outcome and 91 < accuracy_in(outcome) < 97, outcome
+    assert after == next_draws(list)[1]
+
+
+def test_the_capstones_starter_learns_nothing_and_is_told_of_its_other_bugs(check):
+    outcome = check("capstone", EXERCISES["capstone"].stub.replace("raise NotImplementedError", ""))
+    assert outcome.mistake == "scaled twice" and accuracy_in(outcome) < 30, outcome
+    assert "3 more" in outcome.message
+
+
 @pytest.mark.parametrize("wrong", WRONG, ids=lambda wrong: f"{wrong[0]}: {wrong[1]}")
 def test_each_wrong_answer_gets_its_own_diagnosis(wrong, check):
     name, mistake, *changes = wrong
-    source = EXERCISES[name].solution
-    for old, new in zip(changes[::2], changes[1::2], strict=True):
-        assert old in source
-        source = source.replace(old, new)
-    outcome = check(name, source)
+    outcome = check(name, changed_solution(name, changes))
     assert (outcome.status, outcome.mistake) == ("wrong", mistake), outcome
-    if mistake in WITH_PICTURES:
+    if name == "capstone":
+        assert re.search(r"reached [\d.]+%|was not trained", outcome.message)
+    elif mistake in WITH_PICTURES and name != "first_batches":
         assert np.asarray(Image.open(io.BytesIO(outcome.picture))).std() > 10
 
 
 @pytest.mark.parametrize(
-    "name, mistake", [("mend_queue", "runners not started"), ("five_bugs", "sides swapped")]
+    "name, mistake",
+    [
+        ("fresh_noise", "frozen draw"),
+        ("mend_queue", "runners not started"),
+        ("five_bugs", "sides swapped"),
+    ],
 )
-def test_code_to_be_mended_is_wrong_as_it_is_given(name, mistake, check):
+def test_code_to_be_fixed_is_wrong_as_it_is_given(name, mistake, check):
     source = EXERCISES[name].stub.replace("raise NotImplementedError", "")
     assert check(name, source).mistake == mistake
 
@@ -93,7 +223,8 @@ def test_no_constant_passes_not_even_the_first_right_result(name):
                 )
         return results[0]
 
-    assert not exercises.check(name, first_result_for_ever)
+    if name != "capstone":  # It is called once, so its first result is a right answer.
+        assert not exercises.check(name, first_result_for_ever)
     for constant in (0, -1, (1.0, 1.0), tf.data.Dataset.range(3)):
         outcome = exercises.check(name, lambda *_, constant=constant: constant)
         assert outcome.status == "wrong"
@@ -102,7 +233,7 @@ def test_no_constant_passes_not_even_the_first_right_result(name):
 ENDLESS = "tf.data.TFRecordDataset(path).repeat()"
 NEVER_ENDING = {
     "a loop in Python": "while True: pass",
-    "a loop over a data set": f"return sum(1 for _ in {ENDLESS})",
+    "a loop over a dataset": f"return sum(1 for _ in {ENDLESS})",
     "a list of it": f"return list({ENDLESS})",
     "a loop in TensorFlow": f"return {ENDLESS}.reduce(0, lambda n, _: n + 1)",
     "a filter that passes nothing": f"return next(iter({ENDLESS}.filter(lambda x: x == b'')))",
@@ -135,13 +266,15 @@ def test_an_answer_that_fills_the_memory_is_stopped(check, monkeypatch):
         ("count_records", "raise SystemExit", ["SystemExit"]),
         ("normalise", "return tf.reshape(x[0], [5])", ["requested shape has 5"]),
         ("flip_pair", "return tf.flip(x[0])", ["no attribute 'flip'", "`return tf.flip(x[0])`"]),
+        ("normalise", "return tf.sqrt(x[0])", ["uint8 is not in the list"]),
+        ("keras_inputs", "return x[0].map(lambda a, b: a)", ["TypeError: <lambda>() missing"]),
         ("flip_pair", "return np.fliplr(x[0])", ["symbolic"]),
     ],
 )
 def test_an_exception_is_shown_and_not_raised(name, body, words, check):
     outcome = check(name, f"def {name}(*x):\n    {body}")
     assert outcome.mistake == "an exception" and all(x in outcome.message for x in words), outcome
-    assert "{{" not in outcome.message and "in user code" not in outcome.message
+    assert not re.search(r"\{\{|in user code|NodeDef|outer_factory", outcome.message)
 
 
 def test_what_is_no_such_function_is_explained():

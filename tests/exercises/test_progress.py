@@ -15,9 +15,10 @@ from tfrkit import cli, exercises
 from tfrkit.exercises import history, solutions
 
 STORED = ROOT / "tests" / "stored"
+OLD_EXPORT = STORED / "export_v1" / "tfrkit-6ec7.json"
 
 
-def race(**speeds):
+def benchmark(**speeds):
     common = {"workload": "photos", "device": "CPU", "batch_size": 128}
     rows = [
         common | {"reader": reader, "repeat": n, "examples_per_s": speed * (1 + n)}
@@ -43,7 +44,7 @@ def test_a_pass_stays_and_running_a_stub_or_a_solved_notebook_changes_nothing(ca
     assert (counting["status"], counting["attempts"]) == ("correct", 3)
     assert counting["mistakes"] == ["cardinality is unknown", "wrong count"]
     assert (rows["normalise"]["status"], rows["normalise"]["hints"]) == ("wrong", 1)
-    assert rows["find_damage"]["status"] == "not attempted" and len(rows) == 24
+    assert rows["find_damage"]["status"] == "not attempted" and len(rows) == 30
     assert exercises.progress().loc["normalise", "status"] == "wrong"
 
 
@@ -89,15 +90,17 @@ def learner(tmp_path, monkeypatch):
 
 def test_two_names_from_one_laptop_get_a_note(learner, tmp_path):
     for name in ("Ann", "Anne"):
-        learner(name, race(tf_data=1, batch_first=2), laptop="one")
+        learner(name, benchmark(tf_data=1, batch_first=2), laptop="one")
     (note,) = exercises.merge(tmp_path / "class").notes
     assert "are from one laptop" in note
 
 
 def test_a_class_is_compared_within_each_laptop(learner, tmp_path):
-    learner("One", race(tf_data=100, batch_first=400), flip_pair="correct", brighten="correct")
-    learner("Two", race(tf_data=9000, batch_first=18000), flip_pair="wrong", brighten="correct")
-    learner("Two", race(tf_data=1, batch_first=8), laptop="another")
+    learner("One", benchmark(tf_data=100, batch_first=400), flip_pair="correct", brighten="correct")
+    learner(
+        "Two", benchmark(tf_data=9000, batch_first=18000), flip_pair="wrong", brighten="correct"
+    )
+    learner("Two", benchmark(tf_data=1, batch_first=8), laptop="another")
     group = exercises.merge(tmp_path / "class")
     assert group.notes == [] and len(set(group.learners)) == 3
     assert sorted(group.speed_ups["speed_up"]) == pytest.approx([2, 4, 8])
@@ -106,18 +109,18 @@ def test_a_class_is_compared_within_each_laptop(learner, tmp_path):
     figures = group.figures()
     (dots,) = [x for x in figures["speed_ups"].axes[0].collections if len(x.get_offsets()) == 3]
     assert sorted(dots.get_offsets()[:, 0]) == pytest.approx([2, 4, 8])
-    bars = [bar.get_width() for bar in figures["pass_rates"].axes[0].patches[:24]]
+    bars = [bar.get_width() for bar in figures["pass_rates"].axes[0].patches[:30]]
     assert bars == rates["pass_rate"].tolist() and "two coins (1)" in words(figures["pass_rates"])
 
 
 def test_duplicates_and_unreadable_files_are_named_and_the_merge_goes_on(learner, tmp_path, capsys):
-    results, folder = race(tf_data=1, indexed=9), tmp_path / "class"
+    results, folder = benchmark(tf_data=1, indexed=9), tmp_path / "class"
     early = learner("One", results, brighten="wrong")
     before = early.read_bytes()
     late = learner("One", results, brighten="correct")
     nameless = learner("", results, laptop="One")
     assert early.read_bytes() == before and len({early, late, nameless}) == 3
-    odd = learner("<b>$x^$\x1b[2J/../", race(queue=1, indexed=2), laptop="odd")
+    odd = learner("<b>$x^$\x1b[2J/../", benchmark(queue=1, indexed=2), laptop="odd")
     shutil.copy(late, folder / f"{late.stem} (1).json")
     content = json.loads(before)
     spoilt = {"cut.json": before[:200].decode(), "notes.txt": "hello", "list.json": "[]"}
@@ -142,12 +145,12 @@ def test_nothing_to_merge_and_nothing_to_export_are_explained(tmp_path):
     with pytest.raises(tfrkit.Error, match="tfrkit export"):
         exercises.merge(tmp_path)
     with pytest.raises(tfrkit.Error, match="name must be text"):
-        exercises.export(race(tf_data=1))
+        exercises.export(benchmark(tf_data=1))
     with pytest.raises(tfrkit.Error, match="must be a table from"):
         exercises.export("One", pd.DataFrame({"a": [1]}), folder=tmp_path)
 
 
-def test_the_command_runs_a_race_of_its_own(tmp_path, monkeypatch):
+def test_the_command_runs_a_benchmark_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert cli.main(["export", "One"]) == 0
     assert set(exercises.merge(".").speed_ups["reader"]) == {"queue", "batch_first", "indexed"}
@@ -166,7 +169,7 @@ def test_a_progress_file_nested_too_deeply_is_named_and_skipped(progress_folder,
     (progress_folder / "deep.json").write_text("[" * 100_000)
     assert cli.main(["exercises"]) == 0
     said = capsys.readouterr()
-    assert "deep.json" in said.err and "1 of 24" in said.out
+    assert "deep.json" in said.err and "1 of 30" in said.out
 
 
 @pytest.mark.parametrize(
@@ -183,3 +186,43 @@ def test_an_export_with_any_odd_value_never_stops_the_merge(value, tmp_path):
     assert any("examples_per_s.json" in note for note in group.notes)
     assert "examples_per_s" not in set(group.speed_ups["learner"])
     assert group.figures()["speed_ups"]._repr_png_()
+
+
+def test_old_progress_is_listed_under_the_lessons_of_today(monkeypatch):
+    monkeypatch.setenv("TFRKIT_PROGRESS", str(STORED / "progress_v1"))
+    table = exercises.progress(lesson=2)
+    assert list(table.index) == ["count_records", "write_examples", "parse_record", "find_damage"]
+    assert table["status"].tolist() == ["correct"] + ["not attempted"] * 3
+    released = json.loads(OLD_EXPORT.read_text())["progress"][0]
+    assert ["name", *table.columns] == list(released)
+    assert table.equals(exercises.progress().loc[table.index])
+
+
+@pytest.mark.parametrize("lesson", [0, 10, "2", True, 2.5])
+def test_progress_in_a_lesson_without_exercises_is_explained(lesson):
+    with pytest.raises(tfrkit.Error, match="from 1 to 9"):
+        exercises.progress(lesson)
+
+
+def test_an_old_export_counts_only_for_the_exercises_that_it_had(learner, tmp_path):
+    results = benchmark(tf_data=1, batch_first=2)
+    learner("One", results, capstone="correct", count_records="wrong")
+    learner("Two", results, capstone="wrong")
+    shutil.copy(OLD_EXPORT, tmp_path / "class")
+    group = exercises.merge(tmp_path / "class")
+    rates = group.pass_rates.set_index("name")
+    old_names = {row["name"] for row in json.loads(OLD_EXPORT.read_text())["progress"]}
+    assert set(rates.index[rates["learners"] == 3]) == old_names and not group.notes
+    columns = ["lesson", "correct", "wrong", "learners", "pass_rate"]
+    assert rates.loc["count_records", columns].tolist() == [2, 1, 1, 3, 1 / 3]
+    assert rates.loc["capstone", columns].tolist() == [9, 1, 1, 2, 1 / 2]
+    figure = group.figures()["pass_rates"]
+    assert "50% of 2" in words(figure) and "earlier tfrkit" in words(figure)
+    assert figure.axes[0].patches[-1].get_width() == 0.5  # The capstone's orange bar.
+
+
+def test_an_exercise_that_no_export_has_gets_no_pass_rate():
+    group = exercises.merge(OLD_EXPORT.parent)
+    assert group.pass_rates["pass_rate"].isna().sum() == 6
+    assert words(group.figures()["pass_rates"]).count("in no export") == 6
+    assert "<img" in group._repr_html_()

@@ -8,14 +8,20 @@ if TYPE_CHECKING:
     from tfrkit.exercises.checker import check
     from tfrkit.exercises.class_results import merge
     from tfrkit.exercises.exports import export
+    from tfrkit.exercises.sample_inputs import sample
 
-__all__ = ["check", "export", "hint", "merge", "progress", "solution"]
+__all__ = ["check", "export", "hint", "merge", "progress", "sample", "solution"]
 
-_MODULES = {"check": "checker", "export": "exports", "merge": "class_results"}
+_MODULES = {
+    "check": "checker",
+    "export": "exports",
+    "merge": "class_results",
+    "sample": "sample_inputs",
+}
 
 
 def __getattr__(name: str) -> Any:
-    # Only a check needs TensorFlow.
+    # Only `check` and `sample` need TensorFlow.
     if name in __all__:
         return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'assistance')}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -11,15 +11,20 @@ from tfrkit.errors import times
 from tfrkit.exercises.trials import Wrong
 
 
+def require_dataset(value: Any) -> tf.data.Dataset:
+    if not isinstance(value, tf.data.Dataset):
+        raise Wrong("not a data set", f"A `tf.data.Dataset` was expected, not {kind_of(value)}.")
+    return value
+
+
 def take(dataset: Any, most: int) -> list[Any]:
     """Up to `most` elements in NumPy, and one more if there is one."""
-    if not isinstance(dataset, tf.data.Dataset):
-        message = f"It must return a `tf.data.Dataset`, not {kind_of(dataset)}."
-        raise Wrong("not a data set", message)
-    return list(dataset.take(most + 1).as_numpy_iterator())
+    return list(require_dataset(dataset).take(most + 1).as_numpy_iterator())
 
 
 def kind_of(value: Any) -> str:
+    if isinstance(value, tf.data.Dataset):
+        return "a dataset"
     if hasattr(value, "shape") and hasattr(value, "dtype"):
         dtype = getattr(value.dtype, "name", value.dtype)
         return f"{times(value.shape) or 'one'} {dtype}"
@@ -66,7 +71,7 @@ def joined(elements: Sequence[Any], rank: int) -> np.ndarray:
 
 
 def require_each(found: np.ndarray, count: int, times_each: int = 1) -> None:
-    """Every number below `count`, just so often."""
+    """Every number below `count`, exactly `times_each` times."""
     if len(found) > count * times_each:
         raise Wrong(
             "too many records",

@@ -26,8 +26,14 @@ from tfrkit.views.galleries import compare
 
 _WRAPPING = re.compile(
     r"\{\{.*?\}\} ?|\[\[.*?\]\]|\[Op:.*|Detected at node.*?\n\n"
-    r"|Error in user-defined .*?with iterator: \S+:",
+    r"|Error in user-defined .*?with iterator: \S+:|; NodeDef: .*"
+    r"|outer_factory\.<locals>\.inner_factory\.<locals>\.(?:tf__)?",
     re.DOTALL,
+)
+_PATIENCE = {"capstone": 4}  # It reads a slow pipeline five times, and then trains a model.
+_UNPARSABLE_TYPE = re.compile(  # As it is raised eagerly, and as it is raised during tracing.
+    r"attr '(?:Tdense|sparse_types|ragged_value_types)' of (\w+) is not in the list"
+    r"|parameter '(?:dense_defaults|sparse_types|ragged_value_types)' has DataType (\w+) not in"
 )
 
 
@@ -42,18 +48,22 @@ def check(name: str, answer: Callable[..., Any], *, save: bool = True) -> Outcom
         _require_function(name, answer)
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             trial = Trial(answer, Path(folder))
-            run_with_limits(lambda: judge_of(name)(trial), trial.cut_off)
+            report = run_with_limits(
+                lambda: judge_of(name)(trial), trial.cut_off, _PATIENCE.get(name, 1)
+            )
         message = f'You can compare yours with `exercises.solution("{name}")`.'
-        outcome = Outcome(name, CORRECT, message)
+        outcome = Outcome(name, CORRECT, f"{report} {message}" if report else message)
     except NotAttempted:
-        words = "Write your answer above, with its `return`, and run both cells again."
+        words = (
+            "Write your answer in the function, with a `return`. Then run its cell and this one."
+        )
         return Outcome(name, NOT_ATTEMPTED, words)
     except Wrong as wrong:
         outcome = Outcome(name, WRONG, str(wrong), wrong.mistake, _picture(wrong))
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        outcome = Outcome(name, WRONG, _describe_error(error, answer), "an exception")
+        outcome = _outcome_of_error(name, error, answer)
     if trouble := save and history.note(name, outcome.status, outcome.mistake):
         return replace(outcome, message=f"{outcome.message}\n{trouble}")
     return outcome
@@ -69,7 +79,7 @@ def _require_function(name: str, answer: Any) -> None:
         with suppress(ValueError):  # Some built-in functions have no signature.
             inspect.signature(answer).bind(*arguments)
     except TypeError:
-        message = f"It is called as `{name}({', '.join(arguments)})`."
+        message = f"The check calls it as `{name}({', '.join(arguments)})`."
         raise Wrong("wrong arguments", message) from None
 
 
@@ -80,6 +90,15 @@ def _picture(wrong: Wrong) -> bytes:
         ends = (-1 if target.min() < 0 else 0, 255 if target.dtype == np.uint8 else 1)
         return as_png(compare(rows, value_range=ends, count=4, title="Yours and the target"))
     return b""
+
+
+def _outcome_of_error(name: str, error: BaseException, answer: Any) -> Outcome:
+    if match := _UNPARSABLE_TYPE.search(str(error)):
+        asked = match[1] or match[2]
+        asked = {"double": "float64", "half": "float16"}.get(asked, asked)
+        message = f"A record holds only string, int64 and float32. Your spec asks for {asked}."
+        return Outcome(name, WRONG, message, "wrong type")
+    return Outcome(name, WRONG, _describe_error(error, answer), "an exception")
 
 
 def _describe_error(error: BaseException, answer: Any) -> str:
@@ -93,5 +112,5 @@ def _describe_error(error: BaseException, answer: Any) -> str:
     text = _WRAPPING.sub("", text)
     place = f"\nAt your line: `{lines[-1]}`" if lines else ""
     if "symbolic" in text.lower():
-        place += "\nInside `map`, a tensor has no value yet: only TensorFlow's ops can use it."
+        place += "\nWhile `map` traces, a tensor has no value. Only TensorFlow ops can use it."
     return f"{type(error).__name__}: {' '.join(text.split())[:500]}{place}"

@@ -1,5 +1,6 @@
 """A folder of learners' exports as two tables and their plots. No TensorFlow."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -51,6 +52,7 @@ def merge(folder: str | os.PathLike[str]) -> Class:
     """Read every export in `folder` and below it. Of one learner's exports, the latest counts.
 
     Laptops differ, so each reader is compared only with `tf_data` on the same laptop.
+    An exercise's pass rate counts only the learners whose version of tfrkit had that exercise.
     """
     if not (top := Path(folder).expanduser()).is_dir():
         cause = "no such folder."
@@ -70,8 +72,8 @@ def merge(folder: str | os.PathLike[str]) -> Class:
             rows += [{"learner": name} | row for row in _speed_ups(export.results)]
         except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
             notes.append(
-                f"{export.path.relative_to(top)}: its progress counts, but it has no sound race "
-                f"with {BASELINE} in it."
+                f"{export.path.relative_to(top)}: its progress counts, but it has no usable "
+                f"benchmark that includes {BASELINE}."
             )
     return Class(names, pd.DataFrame(rows), pd.DataFrame(_pass_rates(used)), notes)
 
@@ -129,7 +131,9 @@ def _speed_ups(results: pd.DataFrame) -> list[dict[str, Any]]:
 
 def _pass_rates(exports: Sequence[Export]) -> Iterator[dict[str, Any]]:
     for name, exercise in catalogue().items():
-        statuses = Counter(export.statuses.get(name) for export in exports)
+        # An export from an earlier tfrkit lacks the exercises that were added since.
+        statuses = Counter(x.statuses[name] for x in exports if name in x.statuses)
+        learners = statuses.total()
         mistakes = Counter(x for export in exports for x in set(export.mistakes.get(name, ())))
         mistake, made_by = min(mistakes.items(), key=lambda x: (-x[1], x[0]), default=("", 0))
         yield {
@@ -138,7 +142,8 @@ def _pass_rates(exports: Sequence[Export]) -> Iterator[dict[str, Any]]:
             "title": exercise.title,
             "correct": statuses[CORRECT],
             "wrong": statuses[WRONG],
-            "pass_rate": statuses[CORRECT] / len(exports),
+            "pass_rate": statuses[CORRECT] / learners if learners else math.nan,
             "commonest_mistake": mistake,
             "made_by": made_by,
+            "learners": learners,
         }

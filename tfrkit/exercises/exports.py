@@ -93,4 +93,4 @@ def read_export(path: Path) -> Export:
     except OSError as error:
         raise Error(f"it cannot be read ({error.strerror})") from None
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
-        raise Error("it is not a whole export of tfrkit.", cure="Ask for it again") from None
+        raise Error("it is not a complete export of tfrkit.", cure="Ask for it again") from None

@@ -67,7 +67,7 @@ def _read(path: Path) -> dict[str, Any] | None:
             return {key: str(entry[key]) for key in ("exercise", "event", "mistake")}
     except (OSError, ValueError, TypeError, KeyError, RecursionError):
         why = "it cannot be read. Delete it, and check that exercise again"
-    warn(f"{path}: this entry of your progress is passed over: {why}.")
+    warn(f"{path}: this entry of your progress was skipped: {why}.")
     return None
 
 

@@ -137,9 +137,10 @@ def brighten(images: tf.Tensor) -> tf.Tensor:
 
 
 def mend_queue(session: tf.compat.v1.Session, batch: tf.Tensor) -> list:
-    session.run(tf.compat.v1.local_variables_initializer())
-    coordinator = tf.train.Coordinator()
-    threads = tf.compat.v1.train.start_queue_runners(session, coordinator)
+    with session.graph.as_default():
+        session.run(tf.compat.v1.local_variables_initializer())
+        coordinator = tf.train.Coordinator()
+        threads = tf.compat.v1.train.start_queue_runners(session, coordinator)
     labels = []
     try:
         while True:

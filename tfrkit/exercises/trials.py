@@ -104,6 +104,23 @@ def photo(number: int, height: int, width: int) -> np.ndarray:
         return np.array(picture.convert("RGB").resize((width, height)))
 
 
+@cache
+def digits(split: str) -> tuple[np.ndarray, np.ndarray]:
+    """The sample digits, sorted by class: `uint8` images of 28×28×1, and their labels."""
+    records = list(map(parse, open_shards(samples.path("mnist", split))[0].payloads()))
+    pixels = np.frombuffer(b"".join(x["image"].values[0] for x in records), np.uint8)
+    labels = np.array([x["label"].values[0] for x in records], np.int64)
+    order = np.argsort(labels, kind="stable")
+    return pixels.reshape(-1, 28, 28, 1)[order], labels[order]
+
+
+def parser(*int_keys: str) -> Callable[[tf.Tensor], dict[str, tf.Tensor]]:
+    """Parses "image" bytes and these int64s, from one record or from a vector of them."""
+    spec = {key: tf.io.FixedLenFeature([], tf.int64) for key in int_keys}
+    spec["image"] = tf.io.FixedLenFeature([], tf.string)
+    return no_autograph(lambda records: tf.io.parse_example(records, spec))
+
+
 def counting(step: Callable[..., Any]) -> tuple[Callable[..., Any], tf.Variable]:
     """`step`, and a count of how often it has really run, inside `map` too."""
     with tf.device(HOST):

@@ -7,12 +7,14 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
 import psutil
 
 from tfrkit._tensorflow import tf
 from tfrkit.exercises.trials import Wrong
 
+T = TypeVar("T")
 PATIENCE = 20
 """Seconds. It decides only when to give up: a right answer takes a small part of it."""
 _MOST_GROWTH, _GRACE = 1.5e9, 3
@@ -22,41 +24,46 @@ class _Stop(SystemExit):
     """A thread ends on this without a word."""
 
 
-def run_with_limits(work: Callable[[], None], cut_off: Callable[[], None]) -> None:
-    """Do `work` in a thread, and raise what it raises. `cut_off` takes its input away."""
+def run_with_limits(work: Callable[[], T], cut_off: Callable[[], None], patience: int = 1) -> T:
+    """Do `work` in a thread, and return or raise what it does. `cut_off` takes its input away.
+
+    It gets `patience` times the usual time.
+    """
+    seconds = patience * PATIENCE
+    returned: list[T] = []
     raised: list[BaseException] = []
     process = psutil.Process()
 
     def run() -> None:
         with suppress(_Stop):  # It can also arrive while another exception is being handled.
             try:
-                work()
+                returned.append(work())
             except BaseException as error:
                 raised.append(error)
 
     thread = threading.Thread(target=run, name="exercise", daemon=True)
-    deadline, most = time.monotonic() + PATIENCE, process.memory_info().rss + _MOST_GROWTH
+    deadline, most = time.monotonic() + seconds, process.memory_info().rss + _MOST_GROWTH
     try:
         thread.start()
         while _is_alive_after(thread, 0.02):
             if process.memory_info().rss > most:
-                why = "It took more and more memory, as when an endless data set is collected"
+                why = "It kept using more memory"
                 break
             if time.monotonic() > deadline:
-                why = f"It was still running after {PATIENCE} seconds"
+                why = f"It was still running after {seconds} seconds"
                 break
         else:
             if raised:
                 raise raised.pop()
-            return
+            return returned.pop()
     finally:  # Also after Ctrl-C.
         if thread.is_alive():
             _stop(thread, cut_off)
     left = " It could not be stopped: restart the kernel." if thread.is_alive() else ""
     raise Wrong(
         "never ends",
-        f"{why}. Look for a loop over an endless data set, such as one with `repeat()`, or a queue "
-        f"that nobody fills.{left}",
+        f"{why}. Look for a loop over an endless dataset, such as one with `repeat()`, or a queue "
+        f"that no thread fills.{left}",
     )
 
 

@@ -22,17 +22,21 @@ _MOST_ROWS = 30
 
 
 def pass_rates(table: pd.DataFrame, learners: int) -> Figure:
-    note = (
-        "Blue: passed. Orange: tried, but not passed. At the right: the mistake that most "
-        "learners made."
-    )
+    notes = [
+        "Blue: passed. Orange: tried, but not passed.",
+        "Left: the exercise and its lesson. Right: the most common mistake, and how many made it.",
+    ]
+    if (table["learners"] < learners).any():
+        notes.append("Some exports are from an earlier tfrkit, and count only for its exercises.")
     title = f"Pass rate for each exercise, {counted(learners, 'learner')}"
-    figure = Canvas(12, 1.2 + 0.3 * len(table), title, note)
+    figure = Canvas(12, 1.2 + 0.3 * len(table), title, *notes)
     ax, rows = tidy(figure.add_subplot()), range(len(table))
     ax.barh(rows, table["pass_rate"], color=BLUE)
-    ax.barh(rows, table["wrong"] / learners, left=table["pass_rate"], color=RED)
+    ax.barh(rows, table["wrong"] / table["learners"], left=table["pass_rate"], color=RED)
     for y, row in enumerate(table.to_dict("records")):
-        label = f"{row['pass_rate']:.0%}"
+        label = f"{row['pass_rate']:.0%}" if row["learners"] else "in no export"
+        if 0 < row["learners"] < learners:
+            label += f" of {row['learners']}"
         if row["made_by"]:
             label += f"   {legible(row['commonest_mistake'], 32)} ({row['made_by']})"
         ax.text(1.02, y, label, va="center", **plain(SMALL_SIZE))
@@ -50,7 +54,7 @@ def speed_ups(table: pd.DataFrame, baseline: str) -> Figure:
     if len(groups) > _MOST_ROWS:
         notes.append(f"The first {_MOST_ROWS} of {len(groups)} rows.")
     groups = groups[:_MOST_ROWS]
-    figure = Canvas(10, 1.4 + 0.55 * len(groups), "Speed-up within each laptop", *notes)
+    figure = Canvas(10, 1.4 + 0.55 * len(groups), "Speed-up on each laptop", *notes)
     ax, names = tidy(figure.add_subplot()), []
     for y, ((workload, reader), values) in enumerate(groups):
         offsets = np.linspace(-0.25, 0.25, len(values) + 2)[1:-1]
@@ -65,5 +69,5 @@ def speed_ups(table: pd.DataFrame, baseline: str) -> Figure:
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}×"))
     ax.xaxis.set_minor_formatter(NullFormatter())
-    ax.set_xlabel(f"times the speed of {baseline} on the same laptop", **plain(SMALL_SIZE))
+    ax.set_xlabel(f"throughput relative to {baseline} on the same laptop", **plain(SMALL_SIZE))
     return figure

@@ -1,4 +1,4 @@
-"""Lesson 04. Answers run inside `Dataset.map`, where Python's own randomness freezes."""
+"""Lesson 05. Answers run inside `Dataset.map`, where Python's own randomness freezes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,18 +11,21 @@ from tfrkit.exercises.answers import array, kind_of, parts, same, span
 from tfrkit.exercises.trials import Trial, Wrong, photo
 
 
-def _frozen(
+def never_varies(
     trial: Trial, inputs: Sequence[Any], observed: str, mistake: str, *settings: Any
 ) -> Wrong:
     """For an answer that always does the same. Its graph tells why."""
     traced = tf.function(lambda *tensors: trial.answer(*tensors, *settings))
     ops = ops_in(traced.get_concrete_function(*map(tf.constant, inputs)).graph)
     if any(op.startswith("StatelessRandom") for op in ops):
-        cause = "With the same seed, a stateless op repeats itself. Use `tf.random.uniform`."
+        cause = "A stateless random op always gives the same result for the same seed."
         return Wrong("fixed seed", f"{observed} {cause}")
     if any(op.startswith("Random") for op in ops):
-        return Wrong("draw not used", f"{observed} It draws a number, but that decides nothing.")
-    cause = "Inside `map`, Python and NumPy run only once, so draw with `tf.random`."
+        return Wrong(
+            "draw not used",
+            f"{observed} It draws a random number, but the result does not depend on it.",
+        )
+    cause = "Inside `map`, Python and NumPy run only once, during tracing. Use `tf.random`."
     return Wrong(mistake, f"{observed} {cause}")
 
 
@@ -47,7 +50,7 @@ def flip_pair(trial: Trial) -> None:
             ):
                 raise Wrong(
                     "not a mirror image",
-                    "Each picture should come back as it was, or mirrored left to right, in the "
+                    "Each image should come back unchanged, or flipped left to right, in the "
                     "order `(image, label)`.",
                     {"yours": found, "target": target},
                 )
@@ -55,14 +58,14 @@ def flip_pair(trial: Trial) -> None:
                 one, other = ("image", "label") if flipped[0] else ("label", "image")
                 raise Wrong(
                     "two coins",
-                    f"The {one} was flipped but the {other} was not. One draw must decide for "
-                    "both.",
+                    f"The {one} was flipped but the {other} was not. One random draw must "
+                    "decide for both.",
                     {"yours": found, "target": target},
                 )
             flips.append(flipped[0])
         if len(set(flips)) == 1:
             message = f"{'All' if flips[0] else 'None'} of 200 pairs were flipped."
-            raise _frozen(trial, pair, message, "frozen draw")
+            raise never_varies(trial, pair, message, "frozen draw")
         if not 60 <= sum(flips) <= 140:
             message = f"{sum(flips)} of 200 pairs were flipped. It should be about half."
             raise Wrong("uneven odds", message)
@@ -100,7 +103,7 @@ def crop_pair(trial: Trial) -> None:
                 )
             corner, other = _corner(found[0], image), _corner(found[1], label)
             if corner is None or other is None:
-                message = "Each result should be a part of its picture, with the pixels unchanged."
+                message = "Each result should be a part of its input, with the pixels unchanged."
                 raise Wrong("not a crop", message, {"yours": found, "whole": [image, label]})
             top, left = (n * scale for n in corner)
             if other != (top, left):
@@ -114,7 +117,7 @@ def crop_pair(trial: Trial) -> None:
             corners.append(corner)
         if len(set(corners)) == 1:
             message = f"All 300 crops begin at {corners[0]}."
-            raise _frozen(trial, [image, label], message, "never random", size, scale)
+            raise never_varies(trial, [image, label], message, "never random", size, scale)
         tops, lefts = np.array(corners).T
         if (np.ptp(tops), np.ptp(lefts)) != (height - size, width - size):
             raise Wrong(
@@ -144,7 +147,7 @@ def brighten(trial: Trial) -> None:
                 raise Wrong("not clipped", message)
         changes = np.array([found[:, 0, 0, 0] - 0.5 for found in results])
         if not np.ptp(changes, axis=0).any():
-            raise _frozen(
+            raise never_varies(
                 trial, [images], "Thirty batches all got the same changes.", "frozen draw"
             )
         if not np.ptp(changes, axis=1).any():
@@ -152,8 +155,8 @@ def brighten(trial: Trial) -> None:
             strongest = results[int(np.abs(changes[:, 0]).argmax())]
             raise Wrong(
                 "one draw for the batch",
-                f"All {count} images of a batch changed by the same amount. Each needs a draw of "
-                "its own.",
+                f"All {count} images of a batch changed by the same amount. Each needs its own "
+                "random draw.",
                 {"yours": strongest, "target": np.clip(images + spread, 0, 1)},
             )
         if not (-0.301 < changes.min() < -0.2 and 0.2 < changes.max() < 0.301):

@@ -1,4 +1,4 @@
-"""Lesson 02."""
+"""Lesson 03."""
 
 import re
 
@@ -16,7 +16,7 @@ def decode_picture(trial: Trial) -> None:
         found = array(trial.call(tf.constant(record(image=expected, height=height, width=width))))
         if same(found, expected) and found.dtype == np.uint8:
             continue
-        message = f"The picture is {kind_of(expected)}, and yours is {kind_of(found)}."
+        message = f"The image is {kind_of(expected)}, and yours is {kind_of(found)}."
         pictures = {"yours": [found] if found.ndim == 3 else [], "target": [expected]}
         if found.shape == (width, height, 3) != expected.shape:
             raise Wrong("sides swapped", f"{message} The height comes first.", pictures)
@@ -39,10 +39,10 @@ def normalise(trial: Trial) -> None:
             message = f"It should give {times(pixels.shape)} float32, not {kind_of(found)}."
             raise Wrong("wrong dtype or shape", message)
         if 0 < np.ptp(found) < 0.02:
-            message += " They were divided by about 255 once too often."
+            message += " That range is far too narrow: they were scaled down twice."
             raise Wrong("scaled twice", message, pictures)
         if pixels is not full and same(np.array([found.min(), found.max()]), [-1, 1]):
-            message += " Use a fixed scale, not the picture's own ends."
+            message += " Use a fixed scale, not the image's own minimum and maximum."
             raise Wrong("stretched", message, pictures)
         raise Wrong("wrong range", message, pictures)
 
@@ -62,12 +62,14 @@ def split_triplet(trial: Trial) -> None:
         pictures = {"yours": found, "target": patches}
         if same(np.concatenate([x.ravel() for x in found]), triplet.ravel()):
             message = (
-                "Each of yours is a strip of all three patches, woven together: the values are "
-                "still in their stored order."
+                "Each of your results mixes all three patches. The values are still in their "
+                "stored order, as after a reshape."
             )
             raise Wrong("reshaped, not split", message, pictures)
         if all(any(same(x, patch) for x in found) for patch in patches):
-            message = "These are the patches, but the anchor is channel 0."
+            message = (
+                "These are the three patches, but they should be in the order of the channels."
+            )
             raise Wrong("wrong order", message, pictures)
         raise Wrong(
             "wrong pixels",
@@ -91,10 +93,14 @@ def parse_pair(trial: Trial) -> None:
             if not match:
                 raise
             if (int(match[1]), int(match[2])) == (label.size, image.size):
-                message = f"{sizes} You gave the label's bytes the image's shape."
+                message = f"{sizes} You reshaped the label's bytes to the image's shape."
                 raise Wrong("image and label swapped", message) from None
-            message = f"{sizes} You reshaped {int(match[1]):,} values to hold {int(match[2]):,}."
-            raise Wrong("wrong scale", message) from None
+            message = (
+                f"{sizes} You reshaped {int(match[1]):,} values to a shape of {int(match[2]):,}."
+            )
+            other_scales = [(height // n) * (width // n) * 3 for n in range(1, 9)]
+            is_scale = int(match[1]) == image.size and int(match[2]) in other_scales
+            raise Wrong("wrong scale" if is_scale else "wrong shape", message) from None
         found = list(map(array, parts(result, ["image", "label"])))
         if same(found[0], image / 255) and same(found[1], label / 255):
             continue
@@ -108,11 +114,15 @@ def parse_pair(trial: Trial) -> None:
         if [shape[1::-1] for shape in shapes] == [image.shape[:2], label.shape[:2]]:
             raise Wrong("sides swapped", message, pictures)
         if shapes != [image.shape, label.shape]:
-            raise Wrong("wrong scale", message, pictures)
+            raise Wrong("wrong shape", message, pictures)
+        ends = [np.array([x.min(), x.max()]) for x in (*found, image / 255, label / 255)]
+        if all(map(same, ends[:2], ends[2:])):
+            message = "The shapes and ranges are right, but the pixels are not in their places."
+            raise Wrong("wrong pixels", message, pictures)
         raise Wrong(
             "wrong range",
-            f"Both should run from 0 to 1 at most. Yours run {span(found[0])}, and "
-            f"{span(found[1])}.",
+            f"This image should run {span(image / 255)}, and its label {span(label / 255)}. "
+            f"Yours run {span(found[0])}, and {span(found[1])}.",
             pictures,
         )
 
@@ -124,8 +134,8 @@ def pair_domains(trial: Trial) -> None:
             mistake = "cut to the shorter" if len(pairs) == min(counts) else "not endless"
             raise Wrong(
                 mistake,
-                f"Domains of {counts[0]} and {counts[1]} gave {len(pairs)} pairs, and stopped. "
-                "`zip` ends when either side does.",
+                f"Datasets of {counts[0]} and {counts[1]} elements gave {len(pairs)} pairs, and "
+                "then ended. `zip` ends when either dataset does.",
             )
         sides = zip(*(parts(pair, ["a", "b"]) for pair in pairs), strict=True)
         a, b = (joined(side, 0) for side in sides)
@@ -133,24 +143,25 @@ def pair_domains(trial: Trial) -> None:
             if not set(side) <= set(range(count)):
                 raise Wrong(
                     "wrong elements",
-                    f"Each pair should be one of `a`, then one of `b`. In the place of `{name}` "
-                    "there is something else.",
+                    f"Each pair should be an element of `a`, then an element of `b`. Yours has "
+                    f"something else in the place of `{name}`.",
                 )
             if len(set(side)) < count:
                 raise Wrong(
                     "cut to the shorter",
-                    f"Only {len(set(side))} of the {count} in `{name}` ever take part. Repeat "
-                    "each side before the `zip`.",
+                    f"Only {len(set(side))} of the {count} elements of `{name}` are ever used. "
+                    "Repeat each dataset before the `zip`.",
                 )
         if counts[0] == counts[1] and len(set(zip(a, b, strict=True))) <= counts[0]:
             if np.array_equal(a[:20], range(20)):
                 raise Wrong(
                     "not shuffled",
-                    "With domains of one length, each element always meets the same partner. "
+                    "With datasets of equal length, each element always has the same partner. "
                     "Shuffle them.",
                 )
             raise Wrong(
                 "shuffled alike",
-                "With domains of one length, each element always meets the same partner: both "
-                "are shuffled with one seed, or together after the `zip`.",
+                "With datasets of equal length, each element always has the same partner. Look for "
+                "two shuffles with the same seed, a shuffle after the `zip`, or an order that "
+                "never changes.",
             )

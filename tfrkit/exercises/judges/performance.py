@@ -1,5 +1,6 @@
-"""Lesson 06. Calls are counted and the clock is a fake, so no answer is judged by real time."""
+"""Lesson 07. Calls are counted and the clock is a fake, so no answer is judged by real time."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -7,14 +8,12 @@ import numpy as np
 
 from tfrkit._tensorflow import tf
 from tfrkit.exercises.answers import array, kind_of, number, require_batch_size, same, take
-from tfrkit.exercises.trials import Trial, Wrong, counting, photo, record
+from tfrkit.exercises.trials import Trial, Wrong, counting, parser, photo, record
 
 
 def _read(trial: Trial, pictures: Sequence[np.ndarray], size: int) -> tuple[list[np.ndarray], int]:
     """The answer's batches, and how many calls of `parse` they took."""
-    side = tf.io.FixedLenFeature([], tf.int64)
-    spec = {"image": tf.io.FixedLenFeature([], tf.string), "height": side, "width": side}
-    parse, calls = counting(lambda records: tf.io.parse_example(records, spec))
+    parse, calls = counting(parser("height", "width"))
     path = trial.file(record(image=x, height=x.shape[0], width=x.shape[1]) for x in pictures)
     batches = take(trial.call(tf.data.TFRecordDataset(path), parse, size), len(pictures))
     return list(map(array, batches)), int(calls)
@@ -35,8 +34,8 @@ def parse_in_batches(trial: Trial) -> None:
         if len(batches) != len(expected) or any(batch.ndim != 4 for batch in batches):
             raise Wrong(
                 "wrong batching",
-                f"{len(pictures)} records should make {len(expected)} batches of pictures, the "
-                "last of them short.",
+                f"{len(pictures)} records should make {len(expected)} batches of images, with a "
+                "short last batch.",
             )
         require_batch_size(batches, size)
         for found, target in zip(batches, expected, strict=True):
@@ -54,8 +53,8 @@ def parse_in_batches(trial: Trial) -> None:
         return
     raise Wrong(
         "first record's size assumed",
-        "A batch of 36×48 and 48×36 pictures came through without an error, and half of them are "
-        "scrambled. Check that the sizes agree.",
+        "A batch of 36×48 and 48×36 images was read without an error, although one shape cannot "
+        "fit both. Check that the sizes are equal.",
         {"yours": batches[0] if batches else [], "stored": mixed},
     )
 
@@ -71,8 +70,8 @@ def interleave_shards(trial: Trial) -> None:
         if (most := max(Counter(found).values(), default=0)) > 1:
             raise Wrong(
                 "duplicated",
-                f"One record came {most} times or more. Does each turn open all the files, or is "
-                "there a `repeat`?",
+                f"One record came {most} times or more. Each should come once. Check that each "
+                "file is opened once, and that there is no `repeat`.",
             )
         if len(found) < stored.total():
             raise Wrong(
@@ -86,13 +85,13 @@ def interleave_shards(trial: Trial) -> None:
         if (reached := len(set(sources[: len(sources) // 2]))) < files:
             raise Wrong(
                 "too few files open",
-                f"Half way through, only {reached} of {files} files have been begun. Set "
-                "`cycle_length`.",
+                f"Halfway through the records, only {reached} of {files} files have been opened. "
+                "`cycle_length` sets how many are open at once.",
             )
 
 
-class _Pipeline:
-    """Five seconds to set up, three for the first batch, and then `rate` examples a second."""
+class SimulatedPipeline:
+    """Five seconds to set up, three for the first batch, and then `rate` examples per second."""
 
     def __init__(self, sizes: list[int], rate: int) -> None:
         self.sizes, self.rate, self.now = sizes, rate, 100.0
@@ -114,22 +113,25 @@ class _Pipeline:
 
 def honest_timer(trial: Trial) -> None:
     for sizes, rate in (([32] * 19 + [7], 400), ([10, 50, 20, 80] * 6, 1250)):
-        pipeline = _Pipeline(sizes, rate)
+        pipeline = SimulatedPipeline(sizes, rate)
         found = number(trial.call(pipeline.make_batches, pipeline.clock))
         if abs(found / rate - 1) < 1e-3:
             continue
-        message = f"This pipeline keeps up {rate:,} examples a second; you measured {found:,.1f}."
+        message = f"The throughput is {rate:,} examples per second, and you measured {found:,.4g}."
         if len(pipeline.readings) < 2:
-            message += " Read the `clock()` that you are given, before and after."
+            message += " Call the given `clock()` before and after the batches that you time."
             raise Wrong("clock not used", message)
         counted = found * (pipeline.readings[-1] - pipeline.readings[0])
-        if 0 < counted < len(sizes) + 1:
-            raise Wrong("counts batches", f"{message} That is batches a second.")
+        is_whole = abs(counted - round(counted)) < 1e-3 if math.isfinite(counted) else False
+        if is_whole and len(sizes) / 2 < counted < len(sizes) + 1:
+            raise Wrong("counts batches", f"{message} That is batches per second.")
         if pipeline.readings[0] < 105:
-            message += " Your clock was running while the pipeline was built."
+            message += " You first read the clock before the pipeline was built."
             raise Wrong("times the set-up", message)
         if pipeline.readings[0] < 108:
-            message += " Your clock was running while the first batch came."
+            message += " You first read the clock before the first batch had arrived."
             raise Wrong("times the warm-up", message)
-        message += " Count each timed batch by its own length, and no others."
-        raise Wrong("miscounts", message)
+        if is_whole and counted > len(sizes):
+            message += " Count only the batches that you timed, each by its own length."
+            raise Wrong("miscounts", message)
+        raise Wrong("wrong throughput", message)

@@ -1,4 +1,4 @@
-"""Lesson 05."""
+"""Lesson 06."""
 
 import re
 from collections.abc import Iterator
@@ -39,42 +39,49 @@ def _watched_threads() -> Iterator[list[tf.train.Coordinator]]:
                 coordinator.join(stop_grace_period_secs=5, ignore_live_threads=True)
 
 
+def label_queue(path: str) -> tuple[tf.compat.v1.Session, tf.Tensor]:
+    """A session with a time limit, and batches of the file's labels in a graph of their own."""
+    config = v1.ConfigProto(operation_timeout_in_ms=_WAIT_MS, device_count={"GPU": 0})
+    with tf.Graph().as_default(), no_deprecation_notices():
+        _, serialized = v1.TFRecordReader().read(v1.train.string_input_producer([path], 1))
+        spec = {"label": tf.io.FixedLenFeature([], tf.int64)}
+        label = tf.io.parse_single_example(serialized, spec)
+        batch = v1.train.batch([label["label"]], 4, allow_smaller_final_batch=True)
+        return v1.Session(config=config), batch
+
+
 def mend_queue(trial: Trial) -> None:
     for labels in ([3, 1, 4, 1, 5, 9, 2, 6, 5, 3], list(range(40, 17, -1))):
         path = trial.file(record(label=label) for label in labels)
-        config = v1.ConfigProto(operation_timeout_in_ms=_WAIT_MS, device_count={"GPU": 0})
-        graph = tf.Graph()
-        with graph.as_default(), v1.Session(config=config) as session, no_deprecation_notices():
-            _, serialized = v1.TFRecordReader().read(v1.train.string_input_producer([path], 1))
-            spec = {"label": tf.io.FixedLenFeature([], tf.int64)}
-            label = tf.io.parse_single_example(serialized, spec)
-            batch = v1.train.batch([label["label"]], 4, allow_smaller_final_batch=True)
-            with _watched_threads() as started:
-                try:
-                    result = trial.call(session, batch)
-                except tf.errors.DeadlineExceededError:
-                    if started:
-                        raise
-                    raise Wrong(
-                        "runners not started",
-                        "`session.run` waited on a queue that no thread fills. Without the "
-                        "check's time limit, it would wait for ever.",
-                    ) from None
-                except (tf.errors.FailedPreconditionError, tf.errors.NotFoundError):
-                    result = []
-                found = result
-                if isinstance(result, list | tuple | np.ndarray):
-                    found = [int(x) for part in result for x in np.ravel(part)]
-                if isinstance(found, list) and not found and started:
-                    raise Wrong(
-                        "epoch counter not initialised",
-                        "The queue closed before it gave one label. Its thread failed on the "
-                        "counter of `num_epochs`, which is a local variable. Initialise it "
-                        "before the threads start.",
-                    )
+        session, batch = label_queue(path)
+        with session, no_deprecation_notices(), _watched_threads() as started:
+            try:
+                result = trial.call(session, batch)
+            except tf.errors.DeadlineExceededError:
+                if started:
+                    raise
+                raise Wrong(
+                    "runners not started",
+                    "`session.run` waited on a queue that no thread fills. Without the "
+                    "check's time limit, it would wait for ever.",
+                ) from None
+            except (tf.errors.FailedPreconditionError, tf.errors.NotFoundError):
+                result = []
+            found = result
+            if isinstance(result, list | tuple | np.ndarray):
+                found = [int(x) for part in result for x in np.ravel(part)]
+            if isinstance(found, list) and not found and started:
+                raise Wrong(
+                    "epoch counter not initialised",
+                    "The queue closed before it gave one label. Its thread failed on the "
+                    "counter of `num_epochs`, which is a local variable. Initialise it "
+                    "before the threads start.",
+                )
         if not isinstance(found, list) or found != labels:
             message = (
-                f"{len(found)} labels, or other ones" if isinstance(found, list) else kind_of(found)
+                f"{len(found)} labels that do not match"
+                if isinstance(found, list)
+                else kind_of(found)
             )
             raise Wrong(
                 "wrong labels",
@@ -108,8 +115,8 @@ def port_reader(trial: Trial) -> None:
         if len(batches) <= 5:
             raise Wrong(
                 "no repeat",
-                f"It stops after {counted(sum(map(len, batches)), 'picture')}. Without "
-                "`num_epochs`, the old code goes on for ever.",
+                f"It stops after {counted(sum(map(len, batches)), 'image')}. Without "
+                "`num_epochs`, the old code repeats for ever.",
             )
         for number, found in enumerate(batches):
             chosen = np.arange(number * size, (number + 1) * size) % len(jpegs)
@@ -120,7 +127,7 @@ def _judge_batch(found: np.ndarray, old: np.ndarray, new: np.ndarray, number: in
     pictures = {"yours": found, "target": old}
     shapes = f"Batch {number} should be {kind_of(old.astype(np.float32))}, and is {kind_of(found)}."
     if found.ndim != 4 or len(found) != len(old):
-        message = f"{shapes} The old batches are always full, and run across the end of the file."
+        message = f"{shapes} The old batches are always full, and can span the end of the file."
         raise Wrong("wrong batching", message)
     if found.shape != old.shape:
         raise Wrong("not resized", shapes, pictures)
@@ -130,17 +137,21 @@ def _judge_batch(found: np.ndarray, old: np.ndarray, new: np.ndarray, number: in
         raise Wrong(
             "the new resize",
             f"Pixels differ by up to {np.abs(found - old).max():.2f}: `tf.image.resize` samples "
-            "at other places than the old one.",
+            "at different positions from TensorFlow 1's resize.",
             pictures,
         )
     for yours, target in zip(found, old, strict=True):
         is_alike = np.ptp(yours) and np.corrcoef(yours.ravel(), target.ravel())[0, 1] > 0.8
         if is_alike and not same(yours, target):
-            message = f"A picture should run {span(target)}. Yours runs {span(yours)}."
-            raise Wrong("wrong range", message, pictures)
+            if not same(np.array([yours.min(), yours.max()]), [target.min(), target.max()], 0.4):
+                message = f"An image should run {span(target)}. Yours runs {span(yours)}."
+                raise Wrong("wrong range", message, pictures)
+            gap = np.abs(yours - target).max()
+            message = f"The image is the right one, but its pixels differ by up to {gap:.2g}."
+            raise Wrong("wrong pixels", message, pictures)
     raise Wrong(
         "wrong pictures",
-        f"Batch {number} has other pictures than the old one. That code does not shuffle its "
-        "records.",
+        f"Batch {number} has different images from the old code's, which reads the records in file "
+        "order.",
         pictures,
     )

@@ -1,11 +1,11 @@
-"""Lesson 01."""
+"""Lesson 02."""
 
 import gzip
 import math
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -28,19 +28,19 @@ def count_records(trial: Trial) -> None:
         return
     message = f"For files of 7, 100 and 1,031 records, it gave {_listed(found)}."
     if set(found) == {-2}:
-        message += ' −2 is TensorFlow\'s word for "I would have to read it all". So read it all.'
+        message += " `cardinality()` returns −2 when the length is unknown. You must read the file."
         raise Wrong("cardinality is unknown", message)
     for size in range(2, 1025):
         if found in ([math.ceil(n / size) for n in counts], [n // size for n in counts]):
             message += " Those are the numbers of batches. Add up their lengths, or do not batch."
             raise Wrong("counts batches", message)
     if found == [n - 1 for n in counts]:
-        message += " That is the last record's number, which counts from 0."
+        message += " That is the index of the last record, which is one less than the count."
         raise Wrong("off by one", message)
     raise Wrong("wrong count", message)
 
 
-def _listed(numbers: list[float]) -> str:
+def _listed(numbers: Sequence[float]) -> str:
     return ", ".join(f"{n:g}" for n in numbers)
 
 
@@ -81,7 +81,7 @@ def _written(trial: Trial, pictures: np.ndarray, labels: list[int]) -> list[Reco
         raise Wrong(
             "writer not closed",
             f"Only {before:,} of {os.path.getsize(path):,} bytes had reached the file when your "
-            "function returned. The writer holds records back until it is closed.",
+            "function returned. The writer buffers records until it is closed.",
         )
     try:
         records: list[Record] = [parse(payload) for _, payload in read_frames(path, None)]
@@ -89,10 +89,10 @@ def _written(trial: Trial, pictures: np.ndarray, labels: list[int]) -> list[Reco
         message = "The file should hold serialized `tf.train.Example`s, uncompressed."
         raise Wrong("not Examples", message) from None
     if len(records) != len(labels):
-        message = f"For {len(labels)} pictures, the file has {counted(len(records), 'record')}."
+        message = f"For {len(labels)} images, the file has {counted(len(records), 'record')}."
         if len(writers) > 1:
             raise Wrong("records lost", f"{message} Open one writer, outside the loop.")
-        raise Wrong("wrong number of writes", f"{message} Call `write` once for each picture.")
+        raise Wrong("wrong number of writes", f"{message} Call `write` once for each image.")
     return records
 
 
@@ -103,19 +103,19 @@ def _judge_record(stored: Record, expected: np.ndarray, label: int) -> None:
         if stored[key].dtype != dtype or len(stored[key].values) != 1:
             raise Wrong("wrong type", f'"{key}" should be one value, in `{kind}`.')
     data = stored["image"].values[0]
-    message = f"A picture of {expected.size:,} values was stored as {len(data):,} bytes."
+    message = f"An image of {expected.size:,} values was stored as {len(data):,} bytes."
     if len(data) in (4 * expected.size, 8 * expected.size):
-        message += " Those are floats, or integers as wide. Convert to `uint8` before `tobytes`."
+        message += " That is more than one byte for each. Convert to `uint8` before `tobytes`."
         raise Wrong("float pixels", message)
     if len(data) != expected.size:
-        raise Wrong("wrong size", f"{message} Store the pixels' own bytes, with `tobytes`.")
+        raise Wrong("wrong size", f"{message} Store the raw bytes of the pixels, with `tobytes`.")
     found = np.frombuffer(data, np.uint8).reshape(expected.shape)
     if np.abs(found.astype(int) - expected).max() > 1:  # Ways of rounding differ.
         message = f"Yours run up to {found.max()}, and the target's to {expected.max()}."
         mistake = "not scaled" if found.max() <= 1 else "wrong pixels"
         raise Wrong(mistake, message, {"yours": [found], "target": [expected]})
     if stored["label"].values[0] != label:
-        message = f"The picture with the label {label} was stored with {stored['label'].values[0]}."
+        message = f"The image with the label {label} was stored with {stored['label'].values[0]}."
         raise Wrong("wrong label", message)
 
 
@@ -142,9 +142,6 @@ def parse_record(trial: Trial) -> None:
 
 
 def _parsing_mistake(message: str, keys: list[str]) -> Wrong | None:
-    if match := re.search(r"Value for attr 'Tdense' of (\w+) is not in the list", message):
-        message = f"A record holds only string, int64 and float32. Your spec asks for {match[1]}."
-        return Wrong("wrong type", message)
     if match := re.search(r"Feature: (.*) \(data type: \w+\) is required", message):
         return Wrong(
             "wrong key",
@@ -156,7 +153,7 @@ def _parsing_mistake(message: str, keys: list[str]) -> Wrong | None:
         message = f'"{match[1]}" is stored as {match[2]}, and your spec asks for {match[3]}.'
         return Wrong("wrong type", message)
     if match := re.search(r"Key: (.*?)[.,] .*(Can't parse|values != expected)", message):
-        message = f'"{match[1]}" holds another number of values than your spec says.'
+        message = f'"{match[1]}" holds a different number of values from the shape in your spec.'
         return Wrong("wrong shape", message)
     return None
 
@@ -180,24 +177,24 @@ def find_damage(trial: Trial) -> None:
             raise Wrong(
                 "error not caught",
                 "TensorFlow found the damage, and raised `DataLossError`. Catch it, and return "
-                "the number.",
+                "the record's index.",
             ) from None
     if found == places:
         return
-    message = f"For damage in record 3, in 41, nowhere, and in 17, it gave {_listed(found)}."
+    message = f"For four files, it should give {_listed(places)}. It gave {_listed(found)}."
     if set(found) == {0}:
         raise Wrong(
             "wrong compression",
-            "Even a sound file fails at its first record. That is how GZIP looks when it is read "
-            "as something else.",
+            "It reports record 0 for every file, even an undamaged one. That happens when a GZIP "
+            "file is read without the right `compression_type`.",
         )
     if set(found) <= {-1, 49, 50}:
         raise Wrong(
             "error swallowed",
-            f"{message} The error never reached your count: look for `ignore_errors`, or an "
-            "`except` that goes on.",
+            f"{message} The damage did not affect your result. Look for `ignore_errors`, or an "
+            "`except` that does not return.",
         )
     if [found[i] - places[i] for i in (0, 1, 3)] in ([1] * 3, [-1] * 3):
-        message += " If three records arrived, the damaged one is number 3."
+        message += " If three records were read, the damaged one has index 3."
         raise Wrong("off by one", message)
     raise Wrong("wrong record", message)

@@ -1,4 +1,4 @@
-"""Lesson 03. A record is its own number here, so that it can be followed."""
+"""Lesson 04. A record is its own number here, so that it can be followed."""
 
 from collections.abc import Callable
 
@@ -19,42 +19,50 @@ from tfrkit.exercises.trials import Trial, Wrong, counting, no_autograph
 
 def _strips(order: np.ndarray) -> dict[str, list[np.ndarray]]:
     """The records as they arrive, row by row: the file's first is black, and its last white."""
-    fair = np.random.default_rng(0).permutation(len(order))
-    return {name: [x.reshape(-1, 50) / len(x)] for name, x in (("yours", order), ("target", fair))}
+    shown = order[: len(order) // 50 * 50] / order.max()
+    fair = np.random.default_rng(0).permutation(shown)
+    return {"yours": [shown.reshape(-1, 50)], "target": [fair.reshape(-1, 50)]}
 
 
 def mix_digits(trial: Trial) -> None:
     for count, size in ((2000, 50), (5000, 32)):
         batches = take(trial.call(trial.numbers(count), count, size), count)
-        require_each(order := joined(batches, 1), count)
-        legend = (
-            "In the picture, records arrive row by row, and are lighter the later they lie in "
-            "the file."
-        )
-        if np.array_equal(order, range(count)):
-            raise Wrong("not shuffled", f"The records come in file order. {legend}", _strips(order))
-        if all(np.ptp(batch) < size for batch in batches):
-            raise Wrong(
-                "shuffled after batching",
-                "The batches changed places, but each still holds neighbours, all of one class. "
-                f"{legend}",
-                _strips(order),
-            )
+        require_each(joined(batches, 1), count)
+        require_shuffled_batches(batches, size)
+
+
+def require_shuffled_batches(batches: list[np.ndarray], size: int) -> None:
+    """`batches` hold each record's index in the sorted data."""
+    order = np.concatenate(batches)
+    spread = np.mean([np.ptp(batch) for batch in batches]) / order.max()
+    if (np.diff(order) > 0).all():
+        mistake, message = "not shuffled", "The records come in their original order."
+    elif all(np.ptp(batch) < size for batch in batches):
+        mistake = "shuffled after batching"
+        message = "The batches were shuffled, but each still holds consecutive records."
+    else:
         require_batch_size(batches, size)
         if follows_the_file(order):
+            mistake = "buffer too small"
             message = (
-                f"Of {count:,} records, the first batch has none beyond number "
-                f"{batches[0].max():,}."
+                "The records still arrive roughly in their original order. The shuffle buffer "
+                "must hold all of them."
             )
-            raise Wrong("buffer too small", f"{message} {legend}", _strips(order))
+        elif spread < 0.7:
+            mistake = "poorly mixed"
+            message = f"On average, a batch draws from only {spread:.0%} of the sorted data."
+        else:
+            return
+    legend = "The image shows records as they arrive, row by row. Later records are lighter."
+    raise Wrong(mistake, f"{message} {legend}", _strips(order))
 
 
 def require_clean(order: np.ndarray, count: int) -> None:
     if (twice := count - len(set(order[:count].tolist()))) > 0:
         raise Wrong(
             "repeat before shuffle",
-            f"The first {count} records should be one epoch, but {twice} of them are there for a "
-            "second time: the epochs blend in the buffer.",
+            f"The first {count} records should be one epoch, but {twice} of them repeat an "
+            "earlier one. The epochs are being mixed in the shuffle buffer.",
         )
 
 
@@ -74,7 +82,7 @@ def clean_epochs(trial: Trial) -> None:
             raise Wrong("not shuffled", "An epoch comes in file order.")
         _require_mixed(each[0])
         if np.array_equal(each[0], each[1]):
-            message = "The epochs are clean, but all have the same order. Let `shuffle` reshuffle."
+            message = "Each epoch has every record once, but all epochs have the same order."
             raise Wrong("frozen order", message)
 
 
@@ -95,21 +103,21 @@ def split_validation(trial: Trial) -> None:
         )
         if (leaked := trained & tested) and is_stable:
             message = (
-                f"{len(leaked)} records are in both parts. One part must skip what the other takes."
+                f"{len(leaked)} records are in both datasets. One must skip what the other takes."
             )
             raise Wrong("parts overlap", message)
         if leaked:
             raise Wrong(
                 "validation leaks",
                 f"Over three epochs, {len(leaked)} of the {len(tested)} records in validation "
-                "were also trained on. The order changes each time that it is read.",
+                "also appeared in training. The split changes each time the datasets are read.",
             )
         require_each(np.concatenate(epochs[0]), count)
         if np.ptp(list(tested)) < count / 2:
             raise Wrong(
                 "not random",
                 f"Validation has only records {min(tested)} to {max(tested)}, and so only some of "
-                "the classes. Shuffle all before you split.",
+                "the classes. Shuffle all the records before you split.",
             )
 
 
@@ -165,7 +173,7 @@ def _evaluate(trial: Trial, count: int, size: int) -> None:
             f"is {found:.3f}."
         )
         if abs(found - np.mean([right[i : i + size].mean() for i in range(0, count, size)])) < 1e-4:
-            message += " The short last batch counted as much as a whole one."
+            message += " The short last batch counted as much as a full one."
             raise Wrong("mean of means", message)
         raise Wrong("wrong score", message)
 
@@ -195,18 +203,18 @@ def place_cache(trial: Trial) -> None:
         if np.array_equal(first, second):
             raise Wrong(
                 "frozen order",
-                "Every epoch has the same order. Behind the shuffle, a cache plays back the "
-                "first epoch's.",
+                "Every epoch has the same order. Look for a `cache` after `shuffle`, or for "
+                "`reshuffle_each_iteration=False`.",
             )
         if set(epochs[1]) == set(epochs[2]):
             raise Wrong(
                 "frozen augmentation",
-                "Every epoch has the same augmented pictures: the cache plays back the first "
-                "epoch's.",
+                "Every epoch has the same augmented records. A `cache` after `augment` replays the "
+                "first epoch's results.",
             )
         if int(decoded) > count:
             raise Wrong(
                 "decoded again",
-                f"Three epochs of {count} records took {int(decoded)} calls of `decode`. The "
-                "cache belongs behind it.",
+                f"Three epochs of {count} records took {int(decoded)} calls of `decode`. Put "
+                "a `cache` after it.",
             )
