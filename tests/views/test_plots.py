@@ -169,4 +169,6 @@ def test_the_timeline_puts_waits_and_steps_where_they_were():
         for bars in ax.collections
     )
     np.testing.assert_allclose([waiting, computing], [[(0, 1), (4, 6)], [(1, 4), (6, 10)]])
+    model_lane, input_lane = (bars.get_paths()[0].get_extents() for bars in ax.collections)
+    assert input_lane.y1 < model_lane.y0
     assert captions(ax) == ["  waits 30%, 1,000 examples/s"] and rendered(figure).size

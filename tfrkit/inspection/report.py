@@ -45,7 +45,7 @@ def inspect(
         survey = Survey(paths, contents, advance=bar.update)
         with located(paths[0]):
             inference = Inference(given) if given else infer(survey, hint)
-        bar.reset()
+        bar.update(-bar.n)  # reset() would draw the bar before its delay, and leave it there.
         annotations = check_annotations(survey, inference.layout)
     contents.problems.join_alike("absent")
     return Report(survey, inference, annotations)

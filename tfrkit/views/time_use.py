@@ -70,7 +70,7 @@ def timeline(steps: pd.DataFrame) -> Figure:
     )
     figure = Canvas(
         11,
-        1.6 + 0.42 * len(summary),
+        1.6 + 0.52 * len(summary),
         "Time spent waiting for input and time spent training",
         *notes,
     )
@@ -83,9 +83,9 @@ def timeline(steps: pd.DataFrame) -> Figure:
         start, wait, step = (
             run.loc[run["start_s"] < window, ["start_s", "wait_s", "step_s"]].T.to_numpy() * 1000
         )
-        band = place - 0.35, 0.7
-        ax.broken_barh(np.c_[start + wait, step].tolist(), band, color=BLUE, edgecolor="white")
-        ax.broken_barh(np.c_[start, wait].tolist(), band, color=RED, linewidth=0)
+        input_lane, model_lane = (place - 0.38, 0.36), (place + 0.02, 0.36)
+        ax.broken_barh(np.c_[start + wait, step].tolist(), model_lane, fc=BLUE, ec="white")
+        ax.broken_barh(np.c_[start, wait].tolist(), input_lane, color=RED, linewidth=0)
         figures = f"  waits {way['waiting']:.0%}, {way['examples_per_s']:,.0f} examples/s"
         ax.text(1, place, figures, va="center", transform=ax.get_yaxis_transform(), **plain())
     varying = [key for key in FEED_KEYS[:2] if summary[key].nunique() > 1]
@@ -94,7 +94,10 @@ def timeline(steps: pd.DataFrame) -> Figure:
     ax.set_yticks(range(len(names)), [legible(name, 48) for name in names], **plain())
     ax.set(xlim=(0, 1000 * window), ylim=(len(names) - 0.5, -0.5))
     ax.set_xlabel("time (milliseconds)", **plain())
-    keys = [Patch(color=RED, label="waiting for a batch"), Patch(color=BLUE, label="training step")]
+    keys = [
+        Patch(color=RED, label="upper lane: waiting for input"),
+        Patch(color=BLUE, label="lower lane: the model's training step"),
+    ]
     style: dict[str, Any] = {"ncols": 2, "frameon": False, "fontsize": 12}
     ax.legend(handles=keys, loc="lower center", bbox_to_anchor=(0.5, 1), **style)
     return figure
