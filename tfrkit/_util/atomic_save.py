@@ -1,4 +1,7 @@
-"""The atomic save, which every output file goes through: hidden drafts first, then renames."""
+"""The atomic save, which every output file goes through: hidden drafts first, then renames.
+
+A draft stays behind if the process is killed, or if its own SIGTERM handler exits at once.
+"""
 
 import os
 import uuid

@@ -69,7 +69,12 @@ def _add_file_commands(commands: Any) -> None:
     add("--json", action="store_true", help="print the report as JSON")
     add("--code", action="store_true", help="print a plain TensorFlow pipeline for the files")
 
-    show = commands.add_parser("show", help="draw some examples, and any with a problem")
+    show = commands.add_parser(
+        "show",
+        help="draw some examples, and any with a problem",
+        description="Draws some examples, and up to eight records with a problem. A class grid or "
+        "a histogram uses 128 records. The exit status is 1 if the images' shape is a guess.",
+    )
     add = show.add_argument
     add("source", nargs="+", metavar="SOURCE", help=_SOURCE)
     add("-o", "--out", required=True, type=_image_file, metavar="FILE.png", help="or .pdf, .svg")

@@ -1,4 +1,8 @@
-"""The checks before a first batch. Their cost has a bound, however large the files are."""
+"""The checks before a first batch. Their cost has a bound, however large the files are.
+
+So with several compressed files of over 1 GiB, only the first 10,000 records are checked at once.
+The rest are checked file by file, which may happen after the reader has reached them.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""From a path, glob, folder or list to the names of record files, in a stable order."""
+"""From a path, glob, folder or list to the names of record files, in a stable order.
+
+A file that does not start like a TFRecord file is left out, unless it is named like one or has the
+same suffix as the others. Then it counts as a damaged shard.
+"""
 
 import glob
 import os

@@ -27,7 +27,10 @@ def as_csv(results: pd.DataFrame) -> bytes:
 
 
 def load_results(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """Read a file of any version so far. Columns that it lacks stay absent."""
+    """Read a file of any version so far. Columns that it lacks stay absent.
+
+    A number such as 1,234 is an error unless another shows whether the comma is a decimal mark.
+    """
     try:
         text = Path(path).expanduser().read_text(encoding="utf-8-sig")
     except OSError as error:

@@ -31,6 +31,9 @@ def show(
 ) -> Figure:
     """Draw a batch in the way that fits its layout, with the value range undone.
 
+    A class grid needs a label with at most 20 values. Captions give up to three scalars, and
+    channels after the eighth are not drawn.
+
     Args:
         batch: a dict of tensors or arrays. Or what `tfrkit.load` or a recipe returns, which
             brings its layout: its first batch is drawn.

@@ -27,7 +27,11 @@ th, td { border: 1px solid #ccc; padding: .2em .6em; text-align: left; vertical-
 nav { margin: 1em 0; }
 nav a { margin-right: 1em; }
 nav small { color: #555; }
-@media print { nav { display: none; } }
+@media print {
+  nav { display: none; }
+  body { font-size: 12px; line-height: 1.25; margin: 0; }
+  pre { font-size: 11px; }
+}
 .output_area, .input_area { break-inside: avoid; }
 """
 
