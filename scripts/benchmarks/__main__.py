@@ -14,6 +14,7 @@ NAMES = (
     "augmentation",
     "photos",
     "fit",
+    "lessons",
     "diagnosis",
     "streaming",
     "indexed",

@@ -1,4 +1,4 @@
-"""Running a lesson as the tests do: the same cells, with shorter races."""
+"""Running a lesson as the tests do: the same cells, with shorter benchmarks."""
 
 import re
 import subprocess

@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 
@@ -7,21 +8,50 @@ import pytest
 from helpers import ROOT
 
 from tfrkit._util import shipped
-from tfrkit.workshop.lessons import lesson
+from tfrkit.exercises.catalogue import catalogue
+from tfrkit.workshop.lessons import exercise_mark, lesson
 
 each = pytest.mark.parametrize("path", shipped.lessons(), ids=lambda path: path.stem)
 
 
+def exercises_of(path):
+    return [name for name, exercise in catalogue().items() if exercise.lesson == int(path.name[:2])]
+
+
 @each
-def test_a_notebook_is_committed_unanswered_and_with_its_pictures(path):
+def test_a_notebook_is_committed_unanswered_and_with_its_images(path):
     changes = ["git", "status", "--porcelain", path]
     if shutil.which("git") and subprocess.run(changes, cwd=ROOT, capture_output=True).stdout:
         pytest.skip("this copy has been worked in since it was committed")
     lessons.assert_pictures_and_no_noise(path)
+    assert lessons.verdicts(path) == ["Not attempted"] * len(exercises_of(path))
     assert path.stat().st_size < 1_000_000
     assert lesson(path) == nbformat.read(path, 4), "Run: make notebooks ARGS=--reset"
 
 
 @each
-def test_a_notebook_runs_from_top_to_bottom_unanswered(path, tmp_path):
-    assert set(lessons.run(lesson(path), tmp_path / path.name)) <= {"Not attempted"}
+def test_a_lesson_has_its_objectives_diagram_exercises_progress_and_summary(path):
+    notebook = lesson(path)
+    first, *_, last = sources = [cell.source for cell in notebook.cells]
+    text = "\n".join(sources)
+    assert "**In this lesson you will**" in first and "**You need**" in first
+    assert "views.pipeline(" in "".join(sources[:4]) and "exercises.progress(" in text
+    assert last.startswith("## Summary") and "https://www.tensorflow.org/" in last
+    marks = filter(None, map(exercise_mark, notebook.cells))
+    assert [name for part, name in marks if part == "check"] == exercises_of(path)
+    links = re.findall(r"\]\((\w+\.ipynb)\)", text)
+    assert [link for link in links if not (path.parent / link).is_file()] == []
+    pages = re.findall(r"`((?:docs|data_samples)/[\w-]+\.md)`", text)
+    assert [page for page in pages if not (ROOT / page).is_file()] == []
+    assert notebook.metadata.tfrkit == {"edition": 2}
+
+
+@each
+def test_a_solved_notebook_runs_with_every_check_green(path, tmp_path):
+    verdicts = lessons.run(lesson(path, solved=True), tmp_path / path.name)
+    assert verdicts == ["Correct"] * len(exercises_of(path))
+
+
+def test_a_notebook_runs_from_top_to_bottom_unanswered(tmp_path):
+    path = shipped.NOTEBOOKS / "02_inside_a_record.ipynb"
+    assert lessons.run(lesson(path), tmp_path / path.name) == ["Not attempted"] * 4

@@ -1,4 +1,4 @@
-"""Lesson 08 on data from outside, which it must only read."""
+"""The last lesson on data from outside, which it must only read."""
 
 import json
 import subprocess
@@ -25,10 +25,10 @@ USE_THE_EXPORTED_CODE = """
 
 
 def run_on(data, output, tmp_path):
-    notebook = lesson(shipped.lessons()[8])
+    notebook = lesson(shipped.lessons()[10])
     (settings,) = [cell for cell in notebook.cells if cell.source.startswith("my_data = ")]
     settings.source = f"my_data = {str(data)!r}\nmy_output = {str(output)!r}"
-    lessons.run(notebook, tmp_path / "08.ipynb", allowed=["/tmp"])
+    lessons.run(notebook, tmp_path / "10.ipynb", allowed=["/tmp"])
 
 
 def exported(folder):
@@ -75,4 +75,4 @@ def test_a_wrong_setting_is_named_and_creates_nothing(data, output, said, tmp_pa
     with pytest.raises(subprocess.CalledProcessError):
         run_on(tmp_path / data, tmp_path / output, tmp_path)
     assert said in capfd.readouterr().err
-    assert {path.name for path in tmp_path.rglob("*")} == {"photos", "08.ipynb"}
+    assert {path.name for path in tmp_path.rglob("*")} == {"photos", "10.ipynb"}

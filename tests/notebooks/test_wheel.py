@@ -29,7 +29,7 @@ def installed(tmp_path_factory):
     return environment
 
 
-def test_the_wheel_races_its_own_samples(installed, tmp_path):
+def test_the_wheel_benchmarks_its_own_samples(installed, tmp_path):
     command = [sys.executable, "-m", "tfrkit", "bench", "--quick", "--out", "out"]
     done = subprocess.run(
         command, cwd=tmp_path, env=installed, capture_output=True, text=True, timeout=200
