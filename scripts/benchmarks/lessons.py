@@ -44,7 +44,7 @@ def one_seed(seed: int) -> Iterator[Figure]:
         if "lower is better" in score:
             yield Figure(f"{task}, {score}", model, most=round(baseline, 3))
         else:
-            yield Figure(f"{task}, {score}", model, least=round(baseline + 0.01, 3))
+            yield Figure(f"{task}, {score}", model, least=round(float(baseline) + 0.01, 3))
 
     for name, accuracy in last(run_lesson("patches_and_pairs", seed)["scaling"]).items():
         yield Figure(f"Test digits scaled {name} (%)", 100 * accuracy)

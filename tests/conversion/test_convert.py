@@ -133,7 +133,7 @@ def test_a_flat_folder_becomes_a_domain_of_jpegs(tmp_path):
     [
         ({"cat/0.png": RGB, "dog/0.png": RGB}, {}, "pairs or two classes"),
         ({f"{x}/{y}/0.png": RGB for x in "abc" for y in "de"}, {}, "two levels"),
-        ({"a.txt": b"words"}, {}, "no picture"),
+        ({"a.txt": b"words"}, {}, "no image"),
         ({"a.png": RGB}, {"kind": "classes"}, "no sub-folder"),
         ({"a/1.png": RGB}, {"kind": "pairs"}, "exactly two"),
         ({"a/1.png": RGB, "b/2.png": RGB}, {"kind": "pairs"}, "namesake"),

@@ -357,7 +357,7 @@ def test_a_guess_follows_the_type_that_most_records_have(tmp_path):
 @pytest.mark.parametrize(
     "value, words",
     [
-        ([picture_file(RGB)] * 3, "a list of pictures"),
+        ([picture_file(RGB)] * 3, "a list of images"),
         (picture_file(RGB, "tiff"), "tiff format"),
         (base64.b64encode(picture_file(RGB)), "base64"),
     ],

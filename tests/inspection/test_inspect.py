@@ -79,7 +79,7 @@ def test_damage_has_its_file_record_and_offset_and_reading_goes_on(tmp_path, cap
         (b"\xef\xbb\xbf\n<!DOCTYPE html><html>404</html>", "web page"),
         (b"PK\x03\x04" + bytes(30), "Unpack"),
         (gzip.compress(b"data/" + bytes(252) + b"ustar" + bytes(600)), "tar archive"),
-        (JPEG, "single picture"),
+        (JPEG, "single image"),
         (b"short", "not a TFRecord"),
         (b"a,b,c\n1,2,3\n4,5,6\n" * 9, "not a TFRecord"),
         (gzip.compress(b"a,b,c\n1,2,3\n4,5,6\n" * 9), "not a TFRecord"),
@@ -109,7 +109,7 @@ def test_every_command_calls_an_impostor_by_its_name(content, words, tmp_path, c
         (tf.compat.v1.Event(wall_time=1.7e9, step=3).SerializeToString(), "other", "event log"),
         (tf.compat.v1.NodeDef(name="a", op="Add").SerializeToString(), "other", "another protocol"),
         (tf.io.serialize_tensor(RGB).numpy(), "other", "serialized tensor"),
-        (JPEG, "other", "bare picture"),
+        (JPEG, "other", "bare image"),
         (
             tf.train.SequenceExample(
                 feature_lists={
@@ -245,3 +245,8 @@ def test_a_key_that_appears_late_is_missing_from_every_record_before(tmp_path):
     records = [{"a": 1}] * 70 + [{"a": 1, "b": 2}, {"a": 1}]
     (found,) = problems(write_records(tmp_path / "file", records))
     assert found[1] == [*range(70), 71]
+
+
+def test_a_quick_inspection_leaves_no_progress_bar(tmp_path, capsys):
+    tfrkit.inspect(write_records(tmp_path / "a", numbered(3)), progress=True)
+    assert capsys.readouterr().err.rpartition("\r")[2].strip() == ""

@@ -189,7 +189,7 @@ def test_numbers_stored_as_the_other_type_are_read_where_exact(tmp_path, reader)
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (b"\n<!DOCTYPE html><html>404</html>", "web page"),
         (b"PK\x03\x04" + bytes(30), "Unpack"),
-        (jpeg(8, 8), "single picture"),
+        (jpeg(8, 8), "single image"),
         (b"short", "not a TFRecord"),
         (gzip.compress(b"a,b,c\n1,2,3\n4,5,6\n"), "not a TFRecord"),
     ],

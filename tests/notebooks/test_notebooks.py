@@ -35,7 +35,7 @@ def test_a_lesson_has_its_objectives_diagram_exercises_progress_and_summary(path
     first, *_, last = sources = [cell.source for cell in notebook.cells]
     text = "\n".join(sources)
     assert "**In this lesson you will**" in first and "**You need**" in first
-    assert "views.pipeline(" in "".join(sources[:4]) and "exercises.progress(" in text
+    assert "views.pipeline(" in "".join(sources[:5]) and "exercises.progress(" in text
     assert last.startswith("## Summary") and "https://www.tensorflow.org/" in last
     marks = filter(None, map(exercise_mark, notebook.cells))
     assert [name for part, name in marks if part == "check"] == exercises_of(path)

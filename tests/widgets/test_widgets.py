@@ -283,7 +283,7 @@ def test_show_names_a_picture_that_cannot_be_decoded(tmp_path, capsys):
     jpeg = jpeg["image/encoded_image"].values[0]
     path = write_records(tmp_path / "a", [{"image/encoded_image": x} for x in (jpeg, jpeg[:900])])
     assert cli.main(["show", str(path), "-o", str(tmp_path / "a.png")]) == 1
-    assert 'record 1: "image/encoded_image": the picture cannot be' in capsys.readouterr().err
+    assert 'record 1: "image/encoded_image": the image cannot be' in capsys.readouterr().err
     assert not (tmp_path / "a.png").exists()
 
 

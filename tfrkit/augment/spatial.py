@@ -95,7 +95,7 @@ def _draw_window(batch: Batch, axis: int, length: int, seed: tf.Tensor) -> tuple
     found = ", ".join(f'"{name}" is {times(x.shape[1:3])}' for name, x in images.items())
     problem = Error(
         f"Cannot crop the {'height' if axis == 1 else 'width'} to {length}: {found}.",
-        cure="The crop must fit, the scale between pictures must be a whole number, and the size "
+        cure="The crop must fit, the scale between images must be a whole number, and the size "
         "a multiple of it.",
     )
     if known and not all(rules):

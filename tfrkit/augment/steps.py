@@ -119,7 +119,7 @@ def images_of(batch: Batch) -> Batch:
     images = {name: tf.convert_to_tensor(x) for name, x in batch.items() if len(x.shape) == 4}
     if not images:
         raise Error(
-            f"None of {listing(batch)} is a batch of pictures (count, height, width, channels).",
+            f"None of {listing(batch)} is a batch of images (count, height, width, channels).",
             cure="Augment after batching.",
         )
     return images

@@ -41,6 +41,7 @@ def doctor(options: Namespace) -> int:
 
 
 def exercises(options: Namespace) -> None:
+    from tfrkit.exercises.catalogue import named
     from tfrkit.exercises.history import CORRECT, standing
 
     rows = standing()
@@ -48,7 +49,8 @@ def exercises(options: Namespace) -> None:
         print(json.dumps(rows, indent=1))
         return
     for row in rows:
-        print(f"{row['lesson']:02}  {row['name']:18} {row['title']:37} {row['status']}")
+        core = "core" if named(row["name"]).core else ""
+        print(f"{row['lesson']:02}  {row['name']:18} {core:4}  {row['title']:37} {row['status']}")
     print(f"\n{sum(row['status'] == CORRECT for row in rows)} of {len(rows)} are correct.")
 
 

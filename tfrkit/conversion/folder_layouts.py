@@ -133,7 +133,7 @@ def pairs(job: Job, folders: list[str], found: list[tuple[Photo, Photo]]) -> Con
         sizes = " and ".join(times(photo.size) for photo in found[0])
         raise Error(
             f"this pair is {sizes}.",
-            cure="A pair needs one size, or one picture a whole number of times the other. Resize "
+            cure="A pair needs one size, or one image a whole number of times the other. Resize "
             "the files.",
             path=found[0][0].path,
         )
@@ -142,7 +142,7 @@ def pairs(job: Job, folders: list[str], found: list[tuple[Photo, Photo]]) -> Con
         kept, scale = [(second, first) for first, second in kept], 1 / scale
         folders.reverse()
     if job.resize and any(side % round(scale) for side in job.resize):
-        raise Error(f"resize is the larger picture's size, so it must be a multiple of {scale:g}.")
+        raise Error(f"resize is the larger image's size, so it must be a multiple of {scale:g}.")
     small = job.resize and (job.resize[0] // round(scale), job.resize[1] // round(scale))
     group = [photo for pair in kept for photo in pair]
     if scale == 1 and not all(photo.deep for photo in group):

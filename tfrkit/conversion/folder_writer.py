@@ -52,7 +52,7 @@ class Conversion:
             lines.append(f"""Pairs: {", ".join(f'{p.name} from "{name}"' for p, name in parts)}.""")
         else:
             lines.append("One unpaired domain.")
-        lines += [f"{counted(count, 'picture')} {what}." for what, count in self.changes.items()]
+        lines += [f"{counted(count, 'image')} {what}." for what, count in self.changes.items()]
         return "\n".join(map(printable, [*lines, *self._left_out_lines()]))
 
     def _left_out_lines(self) -> Iterator[str]:
@@ -89,7 +89,7 @@ def convert(
     """
     top = Path(folder).expanduser() if isinstance(folder, str | os.PathLike) else None
     if top is None or not os.path.isdir(top):
-        raise Error("no such folder.", cure="Name the folder that holds the pictures.", path=folder)
+        raise Error("no such folder.", cure="Name the folder that holds the images.", path=folder)
     if kind is not None:
         one_of("kind", kind, folders.KINDS)
     if (given := class_lists.checked_classes(classes)) and kind not in (None, "classes"):
@@ -139,7 +139,7 @@ def _readable_photos(job: Job, progress: bool | None) -> dict[Path, Photo]:
                 job.left_out.append((file, error.message))
     if not photos:
         example = " {}: {}.".format(*job.left_out[0]) if job.left_out else ""
-        cause = f"holds no picture that can be read.{example}"
+        cause = f"holds no image that can be read.{example}"
         raise Error(cause, cure="Check the folder.", path=job.folder)
     return photos
 
@@ -211,9 +211,9 @@ def _classes(
         job.left_out += [(file, "not in a sub-folder") for file in split.pop("", [])]
         for entry in folder.iterdir():
             if entry.is_dir() and entry.name not in split and entry not in dict(job.left_out):
-                job.left_out.append((entry, "no picture in it, so no class"))
+                job.left_out.append((entry, "no image in it, so no class"))
     if not any(labelled.values()):
-        cause = "has no sub-folder of pictures to be a class."
+        cause = "has no sub-folder of images to be a class."
         raise Error(cause, cure='Try kind="domain".', path=job.folder)
     classes, labels = class_lists.labels_for(
         {x: list(split) for x, split in labelled.items()}, given

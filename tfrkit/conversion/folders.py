@@ -99,7 +99,7 @@ def paired(
     """The two folders' names, input before target, and their files matched by name."""
     folders = sorted(filter(None, groups), key=is_second_of_pair)
     if len(folders) != 2:
-        cause = f"pairs need exactly two sub-folders of pictures, not {listing(folders)}."
+        cause = f"pairs need exactly two sub-folders of images, not {listing(folders)}."
         raise Error(cause, cure="Name the folder that holds the two.", path=folder)
     stems: dict[str, tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
     for side, name in enumerate(folders):

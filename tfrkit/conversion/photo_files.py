@@ -55,7 +55,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
     except Error:
         raise
     except Image.UnidentifiedImageError:
-        raise Error("not a picture, or in a format that Pillow does not read") from None
+        raise Error("not an image, or in a format that Pillow does not read") from None
     except (*image_files.FAILURES, Image.DecompressionBombError) as error:
         raise Error(f"cannot be read ({getattr(error, 'strerror', None) or error})") from None
 
@@ -67,7 +67,7 @@ def look_at(path: Path) -> Photo:
         deep_colour = picture.mode not in _DEEP and _has_16_bits(picture)
         mode, orientation = picture.mode, image_files.orientation_of(picture)
         if mode == "F" or picture.format in ("EPS", "WMF"):
-            raise Error("not a picture of whole-numbered pixels")
+            raise Error("not an image of whole-numbered pixels")
         turned, animated = orientation > 1, getattr(picture, "is_animated", False)
         plain = mode in ("L", "RGB") and not (turned or animated or picture.has_transparency_data)
         picture.draft(None, (1, 1))

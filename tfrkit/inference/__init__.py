@@ -49,7 +49,7 @@ def infer_layout(
     _warn_of_gaps(shards[0].name, layout, left_out)
     if one_size and any(p.key in survey.mixed_sizes for p in layout.of_any_size):
         warn(
-            f"{shards[0].name}: the pictures have mixed sizes, so they are resized to "
+            f"{shards[0].name}: the images have mixed sizes, so they are resized to "
             f"{times(_BENCHMARK_SIZE)}. Choose another size with resize=(height, width), or "
             "--resize."
         )

@@ -172,7 +172,7 @@ def plain_feature(key: str, contents: Contents) -> Feature | str:
     if packed := _packed(key, contents):
         return packed
     if dtype == "string" and (tally.values.high > 4096 or not _is_text(tally)):
-        return "its bytes are neither text nor one picture"
+        return "its bytes are neither text nor one image"
     is_label = contents.labels is not None and contents.labels.key == key
     fill = "" if dtype == "string" else -1 if dtype == "int64" or is_label else math.nan
     regular = tally.present == contents.count and counts.low == counts.high > 0

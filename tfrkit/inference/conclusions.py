@@ -5,7 +5,7 @@ from tfrkit.inference.tallies import kind_name
 from tfrkit.records.problems import Place, Problem
 
 _ODD_CURES = {
-    "gif": "Its first frame is read; TensorFlow cannot make a grey picture of it.",
+    "gif": "Its first frame is read; TensorFlow cannot make a grey image of it.",
     "": "It is converted to the layout's channels as it is read.",
 }
 

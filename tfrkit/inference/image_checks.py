@@ -66,7 +66,7 @@ class ImageChecks:
             if reading.weak:
                 return
             if blank:
-                cause, cure = f'"{reading.key}" holds no bytes.', "Replace the picture."
+                cause, cure = f'"{reading.key}" holds no bytes.', "Replace the image."
                 self.problems.add(("blank", reading.key), "error", place, cause, cure)
             elif channels := _other_channels(reading, picture, record):
                 self._add_mixed_channels(picture, place, channels)

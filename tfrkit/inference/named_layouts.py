@@ -17,7 +17,7 @@ RESIZED_KEY = "image/resized"
 """Where `convert` notes the size that it gave a domain's images, such as "72x72"."""
 _TRIPLETS = (
     "is read as triplets, three grey 64×64 patches that are then halved, going by its key and "
-    "length alone. If it is a colour picture, pass the layout 64x64x3"
+    "length alone. If it is a colour image, pass the layout 64x64x3"
 )
 
 

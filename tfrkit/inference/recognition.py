@@ -62,7 +62,7 @@ def recognise(key: str, records: Sequence[Record], in_lists: bool = False) -> Re
     single = [record for record in records if len(record[key].values) == 1]
     if 2 * len(single) <= len(records) or key_names.of_objects(key) or in_lists:
         encoding = _encoding([value for record in records for value in record[key].values[:4]])
-        doubt = "holds a list of pictures in each record, and a layout takes one for a key"
+        doubt = "holds a list of images in each record, and a layout takes one for a key"
         cure = f"{_RECIPES} has a pipeline for them."
         return Reading(key, encoding, doubt=doubt, is_list=True, cure=cure) if encoding else None
     records = single

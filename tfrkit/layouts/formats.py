@@ -39,7 +39,7 @@ class RawBytes:
             return shape[0], shape[1]
         cure = _CHECK_SHAPE
         if image_files.encoding_of(data) in ("jpeg", "png"):
-            cure = "The bytes are a picture file, not raw pixels: describe them with Encoded."
+            cure = "The bytes are an image file, not raw pixels: describe them with Encoded."
         elif parse_tensor(data) is not None:
             cure = 'The bytes are a serialized tensor: describe them with format="tensor".'
         elif fits := [name for name in RAW_DTYPES if count * np.dtype(name).itemsize == len(data)]:

@@ -65,13 +65,13 @@ def orientation_of(picture: Image.Image) -> int:
 
 def require_within_limit(height: int, width: int) -> None:
     if height * width > PIXELS.value:
-        raise PIXELS.refusal(f"the picture claims to be {times((height, width))}")
+        raise PIXELS.refusal(f"the image claims to be {times((height, width))}")
 
 
 @contextmanager
 def opened(data: bytes) -> Iterator[ImageFile.ImageFile]:
     if not (encoding := encoding_of(data)):
-        cause = f"its {len(data):,} bytes are not a JPEG, PNG, GIF, BMP or WebP picture."
+        cause = f"its {len(data):,} bytes are not a JPEG, PNG, GIF, BMP or WebP image."
         cure = "If they are raw pixels, describe them with Raw; if not, write the record again."
         raise Error(cause, cure=cure)
     if encoding == "png" and data[12:16] == b"IHDR":  # Before a broken rest can hide the claim.
@@ -83,7 +83,7 @@ def opened(data: bytes) -> Iterator[ImageFile.ImageFile]:
     except Error:
         raise
     except (*FAILURES, Image.DecompressionBombError) as error:
-        raise Error(f"the picture cannot be decoded ({error}).", cure="Replace it.") from None
+        raise Error(f"the image cannot be decoded ({error}).", cure="Replace it.") from None
 
 
 def size_of(data: bytes) -> tuple[int, int]:

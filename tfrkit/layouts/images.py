@@ -50,9 +50,9 @@ class Picture(Feature):
                 cure="Give height and width as numbers, or as the keys that hold them: "
                 '("image/height", "image/width", 3).',
             )
-        one_of(f"dtype of a {self.format} picture", self.dtype, self.storage.dtypes)
+        one_of(f"dtype of a {self.format} image", self.dtype, self.storage.dtypes)
         if self.channels_first and self.storage.is_file:
-            raise Error(f'"{self.name}": channels_first does not apply to picture files.')
+            raise Error(f'"{self.name}": channels_first does not apply to image files.')
         if self.resize is not None:
             self._set(resize=height_and_width("resize", self.resize))
         elif self.half_pixel:
@@ -133,7 +133,7 @@ class Picture(Feature):
             shape[axis] = sides.value_in(shape[axis], record)
         if min(shape) < 1:
             stated = f"{times(shape)} under {listing(self.size_keys)}"
-            raise Error(f"its size is stored as {stated}, which no picture has.", cure=_REWRITE)
+            raise Error(f"its size is stored as {stated}, which no image has.", cure=_REWRITE)
         return shape
 
     def size_in(self, record: Record) -> tuple[int, int]:
@@ -141,7 +141,7 @@ class Picture(Feature):
         size = self.storage.size(self, record)
         if not self._allows(size):
             raise Error(
-                f"the size is wrong: the picture is {times(size)}, but the layout expects "
+                f"the size is wrong: the image is {times(size)}, but the layout expects "
                 f"{times(self.shape[:2])}.",
                 cure="Pass resize=(height, width).",
             )
@@ -207,11 +207,11 @@ class Picture(Feature):
     def _require_shape(self, shape: tuple[int, ...]) -> None:
         if len(shape) != 3 or 0 in shape or not self._allows(shape):
             wanted = f"{times(self.known_shape)} (height, width, channels)"
-            cure = "Pass one picture of the stored size, or change the layout."
+            cure = "Pass one image of the stored size, or change the layout."
             raise Error(f"is {times(shape)}, but the layout stores {wanted}.", cure=cure)
         if self.size_keys and self.shape[0] == self.shape[1] and shape[0] != shape[1]:
             cause = f"is {times(shape)}, but one key holds both sides."
-            raise Error(cause, cure="Pass a square picture.")
+            raise Error(cause, cure="Pass a square image.")
 
     def code(self, batched: bool) -> list[str]:
         lines = self.storage.code(self, f"parsed[{literal(self.key)}]", batched)
@@ -237,7 +237,7 @@ class Image(Picture):
         super().__post_init__()
         self._set(value_range=value_ends(self.value_range), planes=tuple(self.planes))
         if self.dtype == "bool":
-            raise Error(f'"{self.name}": a picture of bools is a Mask.')
+            raise Error(f'"{self.name}": an image of bools is a Mask.')
         if self.planes and len(self.planes) != self.shape[2]:
             raise Error(f"planes must name all {self.shape[2]} channels: {self.planes!r}.")
 

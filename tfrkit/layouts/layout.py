@@ -39,7 +39,7 @@ class Layout:
             )
         object.__setattr__(self, "features", tuple(self.features))
         if not self.outputs:
-            raise Error("A Layout needs at least one picture or scalar.")
+            raise Error("A Layout needs at least one image or scalar.")
         _require_distinct("name", [feature.name for feature in self.features])
         # Images may share their size keys, and an int64 Scalar may deliver one.
         keys = list(size_keys := self.size_keys)

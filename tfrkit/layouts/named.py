@@ -31,7 +31,7 @@ def super_resolution(height: int, width: int, scale: int, channels: int = 3) -> 
     if whole_number("scale", scale) > min(
         whole_number("height", height), whole_number("width", width)
     ):
-        cause = f"scale={scale} leaves no pixels of a {height}×{width} picture."
+        cause = f"scale={scale} leaves no pixels of a {height}×{width} image."
         raise Error(cause, cure="Lower it.")
     image = Raw("image", (height // scale, width // scale, channels))
     return Layout([image, label], "super_resolution")

@@ -189,7 +189,7 @@ class Batches:
         start_runtime()
         plan = self._plan
         if plan.transfer != "float32":
-            cause = 'A data set cannot convert on the device, so transfer="uint8" has no effect.'
+            cause = 'A dataset cannot convert on the device, so transfer="uint8" has no effect.'
             raise Error(cause, cure="Iterate the batches themselves, or leave transfer out.")
         if plan.device:  # Nor can it augment there.
             source = OpenSource(self._shards, self._layout, self.skipped)

@@ -98,5 +98,5 @@ def _try_decoding(picture: Picture, record: Record) -> None:
     except tf.errors.OpError as error:
         with about_key(picture.key):
             cause = _on_one_line(error).split("}} ")[-1].split(" [Op:")[0]
-            cure = "Write the file again with that picture replaced."
-            raise Error(f"the picture cannot be decoded ({cause}).", cure=cure) from None
+            cure = "Write the file again with that image replaced."
+            raise Error(f"the image cannot be decoded ({cause}).", cure=cure) from None

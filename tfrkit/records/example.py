@@ -125,7 +125,7 @@ def describe(payload: bytes) -> str:
     if is_text(payload):
         return f'text ("{payload.decode()[:40]}")'
     if payload.startswith((b"\xff\xd8\xff", b"\x89PNG")):
-        return "a bare picture file, for tf.io.decode_image"
+        return "a bare image file, for tf.io.decode_image"
     if payload[0] == 0x09 and len(payload) > 9 and payload[8] == 0x41:  # A time, as a double.
         return "an entry of a TensorBoard event log"
     if payload[0] == 0x08 and payload[2:3] == b"\x12":

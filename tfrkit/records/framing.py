@@ -35,8 +35,8 @@ _OTHER_FILES = {
     (b"7z\xbc\xaf", b"rar!\x1a"): ("a 7z or RAR archive", _UNPACK),
     (b"\xfd7zxz", b"bzh9", b"(\xb5/\xfd"): ("an xz, bzip2 or Zstandard stream", _UNPACK),
     (b"\xff\xd8\xff", b"\x89png", b"gif87a", b"gif89a"): (
-        "a single picture",
-        "Put a folder of pictures in records with `tfrkit convert`.",
+        "a single image",
+        "Put a folder of images in records with `tfrkit convert`.",
     ),
     (b"\x93numpy", b"\x89hdf"): (
         "a NumPy or HDF5 file",

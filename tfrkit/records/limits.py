@@ -31,5 +31,5 @@ class Limit(NamedTuple):
 
 
 RECORD_BYTES = Limit("TFRKIT_MAX_RECORD_BYTES", 2**28, "bytes in a record")
-PIXELS = Limit("TFRKIT_MAX_PIXELS", 2**26, "pixels in a picture file")
+PIXELS = Limit("TFRKIT_MAX_PIXELS", 2**26, "pixels in an image file")
 EXPANSION = Limit("TFRKIT_MAX_EXPANSION", 300, "times a compressed file's size")

@@ -72,7 +72,7 @@ def _expand(name: str, missing: list[Error] | None) -> list[str]:
         raise Error(
             f"holds no TFRecord files (other files: {seen}).",
             cure='Sub-folders are not searched; a glob such as "data/**/*.tfrecords" reaches '
-            "them. Pictures become records with `tfrkit convert`.",
+            "them. Images become records with `tfrkit convert`.",
             path=name,
         )
     for gap in _gaps(files):
