@@ -27,7 +27,7 @@ from tfrkit.workshop.lessons import lesson
 
 EXERCISES = catalogue()
 WITH_PICTURES = {"sides swapped", "scaled twice", "reshaped, not split", "two coins"}
-WITH_PICTURES |= {"offset not scaled", "one draw for the batch", "first record's size assumed"}
+WITH_PICTURES |= {"offset not scaled", "one draw for the batch", "mixed sizes accepted"}
 
 
 @pytest.fixture

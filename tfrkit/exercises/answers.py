@@ -65,7 +65,7 @@ def joined(elements: Sequence[Any], rank: int) -> np.ndarray:
     arrays = list(map(array, elements))
     for found in (found for found in arrays if found.ndim != rank):
         wanted = "a batch of records" if rank else "one record"
-        message = f"Each element should be {wanted}, but one is {kind_of(found)}."
+        message = f"Each element should be {wanted}. Your dataset gave {kind_of(found)}."
         raise Wrong("wrong batching", message)
     return np.concatenate([np.zeros(0, np.int64), *map(np.ravel, arrays)])
 

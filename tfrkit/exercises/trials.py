@@ -38,14 +38,15 @@ class Trial:
 
     def mapped(self, inputs: Sequence[Any], count: int, *settings: Any) -> list[Any]:
         """What the answer makes of `count` copies of the inputs, inside `Dataset.map`."""
-        copies = tf.data.Dataset.from_tensors(tuple(inputs)).repeat(count)
+        return self.map_over(tf.data.Dataset.from_tensors(tuple(inputs)).repeat(count), *settings)
 
+    def map_over(self, dataset: tf.data.Dataset, *settings: Any) -> list[Any]:
         def step(*tensors: tf.Tensor) -> Any:
             result = self.answer(*tensors, *settings)
             return tuple(result) if isinstance(result, list) else _attempted(result)
 
         try:
-            return list(copies.map(step).as_numpy_iterator())
+            return list(dataset.map(step).as_numpy_iterator())
         except NotImplementedError as error:
             if "symbolic" in str(error):  # NumPy was handed a tensor that has no value yet.
                 raise

@@ -46,4 +46,4 @@ def keep_ahead(trial: Trial) -> None:
                 message += " The pipeline does no work until a batch is requested."
                 raise Wrong("no prefetch", message)
             message += " Something reads ahead, but not as far as a whole prepared batch."
-            raise Wrong("prefetch misplaced", message)
+            raise Wrong("too little read ahead", message)

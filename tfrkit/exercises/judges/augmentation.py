@@ -11,22 +11,48 @@ from tfrkit.exercises.answers import array, kind_of, parts, same, span
 from tfrkit.exercises.trials import Trial, Wrong, photo
 
 
-def never_varies(
-    trial: Trial, inputs: Sequence[Any], observed: str, mistake: str, *settings: Any
-) -> Wrong:
-    """For an answer that always does the same. Its graph tells why."""
+def never_varies(trial: Trial, inputs: Sequence[Any], observed: str, *settings: Any) -> Wrong:
+    """For an answer that always does the same inside `map`. Its graph tells why."""
+    tensors = list(map(tf.constant, inputs))
     traced = tf.function(lambda *tensors: trial.answer(*tensors, *settings))
-    ops = ops_in(traced.get_concrete_function(*map(tf.constant, inputs)).graph)
+    ops = ops_in(traced.get_concrete_function(*tensors).graph)
+    if any(op.startswith("Random") for op in ops):
+        return Wrong(
+            "draw has no effect",
+            f"{observed} It draws a random number, but every draw leads to the same result. Check "
+            "the range of the draw, and how you use it.",
+        )
     if any(op.startswith("StatelessRandom") for op in ops):
         cause = "A stateless random op always gives the same result for the same seed."
         return Wrong("fixed seed", f"{observed} {cause}")
-    if any(op.startswith("Random") for op in ops):
-        return Wrong(
-            "draw not used",
-            f"{observed} It draws a random number, but the result does not depend on it.",
-        )
-    cause = "Inside `map`, Python and NumPy run only once, during tracing. Use `tf.random`."
-    return Wrong(mistake, f"{observed} {cause}")
+    if _varies_outside_map(trial, [*tensors, *settings]):
+        cause = "Inside `map`, Python and NumPy run only once, during tracing. Use `tf.random`."
+        return Wrong("frozen draw", f"{observed} {cause}")
+    return Wrong("never random", f"{observed} It runs no op from `tf.random`.")
+
+
+def _varies_outside_map(trial: Trial, arguments: Sequence[Any]) -> bool:
+    def result() -> list[bytes]:
+        return [array(x).tobytes() for x in tf.nest.flatten(trial.call(*arguments))]
+
+    first = result()
+    return any(result() != first for _ in range(40))
+
+
+def flipped_apart(flips: np.ndarray, other_flips: np.ndarray, other: str, pictures: Any) -> Wrong:
+    """For pairs of an image and its `other`, in some of which only one was flipped."""
+    apart = flips != other_flips
+    message = (
+        f"In {apart.sum():,} of {len(apart):,} pairs, only one of the image and its {other} was "
+        "flipped."
+    )
+    for name, side in ((other, other_flips), ("image", flips)):
+        if not side.any() or side.all():
+            message += f" The {name} is {'always' if side.all() else 'never'} flipped."
+            return Wrong("flipped apart", message, pictures)
+    if apart.all():
+        return Wrong("flipped apart", message, pictures)
+    return Wrong("two coins", f"{message} One random draw must decide for both.", pictures)
 
 
 def _pair(number: int, height: int, width: int, scale: int) -> list[np.ndarray]:
@@ -39,33 +65,30 @@ def _pairs(results: Sequence[Any]) -> list[list[np.ndarray]]:
     return [list(map(array, parts(result, ["image", "label"]))) for result in results]
 
 
+def _flips(found: list[np.ndarray], pair: list[np.ndarray]) -> list[bool]:
+    """Whether the image was flipped, and whether the label was."""
+    flipped = [same(x, stored[:, ::-1]) for x, stored in zip(found, pair, strict=True)]
+    if not all(f or same(x, stored) for f, x, stored in zip(flipped, found, pair, strict=True)):
+        raise Wrong(
+            "not a mirror image",
+            "Each image should come back unchanged, or flipped left to right, in the order "
+            "`(image, label)`.",
+            {"yours": found, "target": [x[:, ::-1] if flipped[0] else x for x in pair]},
+        )
+    return flipped
+
+
 def flip_pair(trial: Trial) -> None:
     for pair in (_pair(0, 24, 32, 2), _pair(3, 30, 20, 3)):
-        flips = []
-        for found in _pairs(trial.mapped(pair, 200)):
-            flipped = [same(x, stored[:, ::-1]) for x, stored in zip(found, pair, strict=True)]
-            target = [x[:, ::-1] if flipped[0] else x for x in pair]
-            if not all(
-                f or same(x, stored) for f, x, stored in zip(flipped, found, pair, strict=True)
-            ):
-                raise Wrong(
-                    "not a mirror image",
-                    "Each image should come back unchanged, or flipped left to right, in the "
-                    "order `(image, label)`.",
-                    {"yours": found, "target": target},
-                )
-            if flipped[0] != flipped[1]:
-                one, other = ("image", "label") if flipped[0] else ("label", "image")
-                raise Wrong(
-                    "two coins",
-                    f"The {one} was flipped but the {other} was not. One random draw must "
-                    "decide for both.",
-                    {"yours": found, "target": target},
-                )
-            flips.append(flipped[0])
+        results = _pairs(trial.mapped(pair, 200))
+        flips, label_flips = np.array([_flips(found, pair) for found in results]).T
+        if (apart := np.flatnonzero(flips != label_flips)).size:
+            target = [x[:, ::-1] if flips[apart[0]] else x for x in pair]
+            pictures = {"yours": results[apart[0]], "target": target}
+            raise flipped_apart(flips, label_flips, "label", pictures)
         if len(set(flips)) == 1:
             message = f"{'All' if flips[0] else 'None'} of 200 pairs were flipped."
-            raise never_varies(trial, pair, message, "frozen draw")
+            raise never_varies(trial, pair, message)
         if not 60 <= sum(flips) <= 140:
             message = f"{sum(flips)} of 200 pairs were flipped. It should be about half."
             raise Wrong("uneven odds", message)
@@ -117,7 +140,7 @@ def crop_pair(trial: Trial) -> None:
             corners.append(corner)
         if len(set(corners)) == 1:
             message = f"All 300 crops begin at {corners[0]}."
-            raise never_varies(trial, [image, label], message, "never random", size, scale)
+            raise never_varies(trial, [image, label], message, size, scale)
         tops, lefts = np.array(corners).T
         if (np.ptp(tops), np.ptp(lefts)) != (height - size, width - size):
             raise Wrong(
@@ -147,9 +170,7 @@ def brighten(trial: Trial) -> None:
                 raise Wrong("not clipped", message)
         changes = np.array([found[:, 0, 0, 0] - 0.5 for found in results])
         if not np.ptp(changes, axis=0).any():
-            raise never_varies(
-                trial, [images], "Thirty batches all got the same changes.", "frozen draw"
-            )
+            raise never_varies(trial, [images], "Thirty batches all got the same changes.")
         if not np.ptp(changes, axis=1).any():
             spread = np.linspace(-0.3, 0.3, count)[:, None, None, None]
             strongest = results[int(np.abs(changes[:, 0]).argmax())]
@@ -162,3 +183,17 @@ def brighten(trial: Trial) -> None:
         if not (-0.301 < changes.min() < -0.2 and 0.2 < changes.max() < 0.301):
             message = f"The changes should run from −0.3 to 0.3. Yours run {span(changes)}."
             raise Wrong("wrong amount", message)
+    _require_any_batch_size(trial, images)
+
+
+def _require_any_batch_size(trial: Trial, images: np.ndarray) -> None:
+    """The answer has passed with a known batch size, so only the lack of one can fail it here."""
+    try:
+        trial.map_over(tf.data.Dataset.from_tensor_slices((images,)).batch(4))
+    except (TypeError, ValueError, tf.errors.InvalidArgumentError):
+        raise Wrong(
+            "batch size assumed",
+            "It works only if the batch size is known during tracing. After `batch` it is not, "
+            "because the last batch may be short, and `images.shape[0]` is `None`. Use "
+            "`tf.shape(images)[0]`.",
+        ) from None

@@ -153,7 +153,7 @@ def fresh_noise(trial: Trial) -> None:
             raise Wrong("no noise", "The image comes back unchanged.")
         if not np.ptp(noise, axis=0).any():
             observed = "100 copies of one image all gave the same result."
-            raise never_varies(trial, [image], observed, "frozen draw")
+            raise never_varies(trial, [image], observed)
         for axis, name in enumerate(("row", "column", "channel"), 1):
             if noise.shape[axis] > 1 and np.ptp(noise, axis=axis).max() < 1e-5:
                 message = f"Every {name} of an image gets the same noise. Draw one for each value."

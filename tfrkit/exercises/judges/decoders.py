@@ -60,6 +60,10 @@ def split_triplet(trial: Trial) -> None:
             message = f"The pixels are right, but each should be {kind_of(patches[0])}."
             raise Wrong("channel axis lost", message)
         pictures = {"yours": found, "target": patches}
+        if any(x.shape != patches[0].shape for x in found):
+            shapes = ", ".join(times(x.shape) for x in given)
+            message = f"Each patch should be {times(patches[0].shape)}. Yours are {shapes}."
+            raise Wrong("wrong shape", message, pictures)
         if same(np.concatenate([x.ravel() for x in found]), triplet.ravel()):
             message = (
                 "Each of your results mixes all three patches. The values are still in their "
@@ -71,11 +75,9 @@ def split_triplet(trial: Trial) -> None:
                 "These are the three patches, but they should be in the order of the channels."
             )
             raise Wrong("wrong order", message, pictures)
-        raise Wrong(
-            "wrong pixels",
-            f"The first should be channel 0, {kind_of(patches[0])}. Yours is {kind_of(found[0])}.",
-            pictures,
-        )
+        index = list(map(same, found, patches)).index(False)
+        message = f"Your {('first', 'second', 'third')[index]} patch is not channel {index}."
+        raise Wrong("wrong pixels", message, pictures)
 
 
 def parse_pair(trial: Trial) -> None:
@@ -153,14 +155,14 @@ def pair_domains(trial: Trial) -> None:
                     "Repeat each dataset before the `zip`.",
                 )
         if counts[0] == counts[1] and len(set(zip(a, b, strict=True))) <= counts[0]:
-            if np.array_equal(a[:20], range(20)):
+            if np.array_equal(a[:20], range(20)) and np.array_equal(a, b - 1000):
                 raise Wrong(
                     "not shuffled",
                     "With datasets of equal length, each element always has the same partner. "
                     "Shuffle them.",
                 )
             raise Wrong(
-                "shuffled alike",
+                "fixed partners",
                 "With datasets of equal length, each element always has the same partner. Look for "
                 "two shuffles with the same seed, a shuffle after the `zip`, or an order that "
                 "never changes.",

@@ -14,6 +14,7 @@ from tfrkit.exercises.answers import (
     span,
     take,
 )
+from tfrkit.exercises.judges.augmentation import flipped_apart
 from tfrkit.exercises.judges.shuffles import require_clean
 from tfrkit.exercises.trials import Trial, Wrong, photo, record
 
@@ -73,15 +74,10 @@ def _image_bugs(
             "your mask": 2.0 * mask[apart] - 1,
             "target": 2.0 * own[apart] - 1,
         }
-        yield Wrong(
-            "two coins",
-            f"In {len(apart)} of {len(image):,} pairs, only one of the image and its mask was "
-            "flipped.",
-            rows,
-        )
+        yield flipped_apart(flips, mask_flips, "mask", rows)
     elif not 0.35 < flips.mean() < 0.65:
         yield Wrong(
-            "frozen draw",
+            "never random" if len(set(flips)) == 1 else "uneven odds",
             f"{flips.mean():.0%} of the pairs are flipped. It should be about half, chosen with "
             "`tf.random`.",
         )

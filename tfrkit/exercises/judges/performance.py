@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tfrkit._tensorflow import tf
+from tfrkit.errors import counted
 from tfrkit.exercises.answers import array, kind_of, number, require_batch_size, same, take
 from tfrkit.exercises.trials import Trial, Wrong, counting, parser, photo, record
 
@@ -32,31 +33,39 @@ def parse_in_batches(trial: Trial) -> None:
                 "`parse`. It should be one for each batch.",
             )
         if len(batches) != len(expected) or any(batch.ndim != 4 for batch in batches):
+            last = f", and the last is {kind_of(batches[-1])}" if batches else ""
             raise Wrong(
                 "wrong batching",
-                f"{len(pictures)} records should make {len(expected)} batches of images, with a "
-                "short last batch.",
+                f"{len(pictures)} records should make {len(expected)} batches of images, the last "
+                f"of them {kind_of(expected[-1])}. Your dataset has "
+                f"{counted(len(batches), 'element')}{last}.",
             )
         require_batch_size(batches, size)
         for found, target in zip(batches, expected, strict=True):
-            if not same(found, target):
-                stale = target.shape[1] == 48 and found.shape[1:] == wide[0].shape
-                raise Wrong(
-                    "first record's size assumed" if stale else "wrong pixels",
-                    f"A batch should be {kind_of(target)}, and yours is {kind_of(found)}.",
-                    {"yours": found, "target": target},
-                )
+            _judge_images(found, target)
     mixed = [wide[0], tall[1], wide[2], tall[3]]
     try:
         batches, _ = _read(trial, mixed, 4)
     except tf.errors.OpError:
         return
     raise Wrong(
-        "first record's size assumed",
+        "mixed sizes accepted",
         "A batch of 36×48 and 48×36 images was read without an error, although one shape cannot "
         "fit both. Check that the sizes are equal.",
         {"yours": batches[0] if batches else [], "stored": mixed},
     )
+
+
+def _judge_images(found: np.ndarray, target: np.ndarray) -> None:
+    message = f"A batch should be {kind_of(target)}, and yours is {kind_of(found)}."
+    pictures = {"yours": found, "target": target}
+    if found.shape != target.shape:
+        raise Wrong("wrong shape", message, pictures)
+    if found.dtype != target.dtype:
+        raise Wrong("wrong dtype", message)
+    if not same(found, target):
+        message = "A batch has the right shape, but not the stored images in file order."
+        raise Wrong("wrong pixels", message, pictures)
 
 
 def interleave_shards(trial: Trial) -> None:
@@ -96,16 +105,20 @@ class SimulatedPipeline:
     def __init__(self, sizes: list[int], rate: int) -> None:
         self.sizes, self.rate, self.now = sizes, rate, 100.0
         self.readings: list[float] = []
+        self.set_ups: list[float] = []  # When each began.
+        self.warm_ups: list[float] = []
 
     def clock(self) -> float:
         self.readings.append(self.now)
         return self.now
 
     def make_batches(self) -> Iterator[np.ndarray]:
+        self.set_ups.append(self.now)
         self.now += 5
         return self._batches()
 
     def _batches(self) -> Iterator[np.ndarray]:
+        self.warm_ups.append(self.now)
         for index, size in enumerate(self.sizes):
             self.now += size / self.rate if index else 3
             yield np.zeros((size, 2))
@@ -121,17 +134,18 @@ def honest_timer(trial: Trial) -> None:
         if len(pipeline.readings) < 2:
             message += " Call the given `clock()` before and after the batches that you time."
             raise Wrong("clock not used", message)
-        counted = found * (pipeline.readings[-1] - pipeline.readings[0])
-        is_whole = abs(counted - round(counted)) < 1e-3 if math.isfinite(counted) else False
-        if is_whole and len(sizes) / 2 < counted < len(sizes) + 1:
-            raise Wrong("counts batches", f"{message} That is batches per second.")
-        if pipeline.readings[0] < 105:
-            message += " You first read the clock before the pipeline was built."
-            raise Wrong("times the set-up", message)
-        if pipeline.readings[0] < 108:
-            message += " You first read the clock before the first batch had arrived."
-            raise Wrong("times the warm-up", message)
-        if is_whole and counted > len(sizes):
+        start, end = pipeline.readings[0], pipeline.readings[-1]
+        count = found * (end - start)
+        # A whole count shows that the answer divided by the time between these two readings.
+        if math.isfinite(count) and count > len(sizes) / 2 and abs(count - round(count)) < 1e-3:
+            if count < len(sizes) + 1:
+                raise Wrong("counts batches", f"{message} That is batches per second.")
+            if any(start <= moment < end for moment in pipeline.set_ups):
+                message += " Your time includes a call of `make_batches()`."
+                raise Wrong("times the set-up", message)
+            if any(start <= moment < end for moment in pipeline.warm_ups):
+                message += " Your time includes the wait for the first batch."
+                raise Wrong("times the warm-up", message)
             message += " Count only the batches that you timed, each by its own length."
             raise Wrong("miscounts", message)
         raise Wrong("wrong throughput", message)

@@ -17,6 +17,7 @@ from tfrkit.readers.queue_runners import no_deprecation_notices
 
 v1 = tf.compat.v1
 _WAIT_MS = 3000
+_UNINITIALISED = (tf.errors.FailedPreconditionError, tf.errors.NotFoundError)
 
 
 @contextmanager
@@ -65,29 +66,46 @@ def mend_queue(trial: Trial) -> None:
                     "`session.run` waited on a queue that no thread fills. Without the "
                     "check's time limit, it would wait for ever.",
                 ) from None
-            except (tf.errors.FailedPreconditionError, tf.errors.NotFoundError):
-                result = []
-            found = result
-            if isinstance(result, list | tuple | np.ndarray):
-                found = [int(x) for part in result for x in np.ravel(part)]
-            if isinstance(found, list) and not found and started:
+            except _UNINITIALISED:
+                if not _counter_failed(started):
+                    raise
+            if _counter_failed(started):
                 raise Wrong(
                     "epoch counter not initialised",
                     "The queue closed before it gave one label. Its thread failed on the "
                     "counter of `num_epochs`, which is a local variable. Initialise it "
                     "before the threads start.",
                 )
-        if not isinstance(found, list) or found != labels:
-            message = (
-                f"{len(found)} labels that do not match"
-                if isinstance(found, list)
-                else kind_of(found)
-            )
-            raise Wrong(
-                "wrong labels",
-                f"It should return a list of the file's {len(labels)} labels, in order. It gave "
-                f"{message}.",
-            )
+        _require_labels(result, labels)
+
+
+def _counter_failed(coordinators: list[tf.train.Coordinator]) -> bool:
+    """Whether a thread met an uninitialised variable. The graph has only the epoch counter."""
+    for coordinator in coordinators:
+        with suppress(tf.errors.OpError):
+            try:
+                coordinator.raise_requested_exception()
+            except _UNINITIALISED:
+                return True
+    return False
+
+
+def _require_labels(result: Any, labels: list[int]) -> None:
+    given = kind_of(result)
+    if isinstance(result, list | tuple | np.ndarray):
+        found = [int(x) for part in result for x in np.ravel(part)]
+        if found == labels:
+            return
+        if not found:
+            given = "none"
+        elif found == labels[: len(found)]:
+            given = f"only the first {len(found)}"
+        else:
+            given = f"{found[:30]} for {labels}"
+    raise Wrong(
+        "wrong labels",
+        f"It should return a list of the file's {len(labels)} labels, in order. It gave {given}.",
+    )
 
 
 def port_reader(trial: Trial) -> None:
@@ -130,7 +148,7 @@ def _judge_batch(found: np.ndarray, old: np.ndarray, new: np.ndarray, number: in
         message = f"{shapes} The old batches are always full, and can span the end of the file."
         raise Wrong("wrong batching", message)
     if found.shape != old.shape:
-        raise Wrong("not resized", shapes, pictures)
+        raise Wrong("wrong size", shapes, pictures)
     if same(found, old):
         return
     if same(found, new):

@@ -5,7 +5,7 @@ import math
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -96,10 +96,15 @@ def _written(trial: Trial, pictures: np.ndarray, labels: list[int]) -> list[Reco
     return records
 
 
+def _key_mistake(found: Iterable[str], expected: Iterable[str]) -> str:
+    return "wrong key" if set(found) - set(expected) else "missing key"
+
+
 def _judge_record(stored: Record, expected: np.ndarray, label: int) -> None:
     for key, dtype, kind in (("image", "string", "bytes_list"), ("label", "int64", "int64_list")):
         if key not in stored:
-            raise Wrong("wrong key", f'A record has {listing(stored)}, but no "{key}".')
+            message = f'A record has {listing(stored)}, but no "{key}".'
+            raise Wrong(_key_mistake(stored, ["image", "label"]), message)
         if stored[key].dtype != dtype or len(stored[key].values) != 1:
             raise Wrong("wrong type", f'"{key}" should be one value, in `{kind}`.')
     data = stored["image"].values[0]
@@ -132,7 +137,8 @@ def parse_record(trial: Trial) -> None:
             raise Wrong("wrong kind of result", message)
         for key, value in expected.items():
             if key not in found:
-                raise Wrong("wrong key", f'The result has {listing(found)}, but no "{key}".')
+                message = f'The result has {listing(found)}, but no "{key}".'
+                raise Wrong(_key_mistake(found, expected), message)
             if not isinstance(found[key], tf.Tensor):
                 message = f'"{key}" is {kind_of(found[key])}. Parse with `FixedLenFeature`s.'
                 raise Wrong("wrong kind of result", message)
@@ -143,10 +149,8 @@ def parse_record(trial: Trial) -> None:
 
 def _parsing_mistake(message: str, keys: list[str]) -> Wrong | None:
     if match := re.search(r"Feature: (.*) \(data type: \w+\) is required", message):
-        return Wrong(
-            "wrong key",
-            f'The record has no "{match[1]}", only {listing(keys)}.{suggestion(match[1], keys)}',
-        )
+        message = f'The record has no "{match[1]}", only {listing(keys)}.'
+        return Wrong("wrong key", f"{message} {suggestion(match[1], keys)}".strip())
     if match := re.search(
         r"Key: (.*?)\. +Data types don't match. Data type: (\w+) but expected type: (\w+)", message
     ):
