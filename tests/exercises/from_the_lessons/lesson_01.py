@@ -27,34 +27,34 @@ def scale_in_numpy(images, labels, batch_size):
     return examples.shuffle(len(labels), seed=0).batch(batch_size, True)
 
 
-@wrong("first_batches")
+@wrong("first_batches", "shuffled after batching")
 def batch_then_shuffle(images, labels, batch_size):
     """Shuffles after batching, so only whole batches move."""
     examples = slices((images, labels)).map(scale)
     return examples.batch(batch_size, drop_remainder=True).shuffle(len(images))
 
 
-@wrong("first_batches")
+@wrong("first_batches", "buffer too small")
 def buffer_of_one_batch(images, labels, batch_size):
     """The shuffle buffer holds only one batch."""
     examples = slices((images, labels)).shuffle(batch_size).map(scale)
     return examples.batch(batch_size, drop_remainder=True)
 
 
-@wrong("first_batches")
+@wrong("first_batches", "short last batch")
 def keeps_the_remainder(images, labels, batch_size):
     """Keeps the short last batch."""
     return slices((images, labels)).shuffle(len(images)).map(scale).batch(batch_size)
 
 
-@wrong("first_batches")
+@wrong("first_batches", "wrong dtype")
 def float64_images(images, labels, batch_size):
     """Divides in NumPy, which gives float64."""
     examples = slices((images / 255, labels)).shuffle(len(images))
     return examples.batch(batch_size, drop_remainder=True)
 
 
-@wrong("first_batches")
+@wrong("first_batches", "not shuffled")
 def discards_the_shuffled_dataset(images, labels, batch_size):
     """Calls shuffle as if it worked in place, so nothing is shuffled."""
     examples = slices((images, labels))
@@ -62,7 +62,7 @@ def discards_the_shuffled_dataset(images, labels, batch_size):
     return examples.map(scale).batch(batch_size, drop_remainder=True)
 
 
-@wrong("first_batches")
+@wrong("first_batches", "wrong labels")
 def shuffles_labels_separately(images, labels, batch_size):
     """Shuffles the images and the labels separately."""
     count = len(images)
@@ -81,31 +81,31 @@ def shuffled_with_numpy_steps(examples, count, batch_size):
     return batches, np.ceil(count / batch_size).astype(int)
 
 
-@wrong("endless_epochs")
+@wrong("endless_epochs", "one step too few")
 def rounds_the_steps_down(examples, count, batch_size):
     """Does not count the short last batch as a step."""
     return examples.batch(batch_size).repeat(), count // batch_size
 
 
-@wrong("endless_epochs")
+@wrong("endless_epochs", "repeat before batch")
 def repeat_then_batch(examples, count, batch_size):
     """Repeats before batching, so a batch spans two epochs."""
     return examples.repeat().batch(batch_size), math.ceil(count / batch_size)
 
 
-@wrong("endless_epochs")
+@wrong("endless_epochs", "not endless")
 def never_repeats(examples, count, batch_size):
     """The dataset ends after one epoch."""
     return examples.batch(batch_size), math.ceil(count / batch_size)
 
 
-@wrong("endless_epochs")
+@wrong("endless_epochs", "not once in each epoch")
 def shuffles_across_epochs(examples, count, batch_size):
     """Shuffles the batches after repeat, which mixes the epochs."""
     return examples.batch(batch_size).repeat().shuffle(count), math.ceil(count / batch_size)
 
 
-@wrong("endless_epochs")
+@wrong("endless_epochs", "dropped remainder")
 def drops_the_short_batch(examples, count, batch_size):
     """Drops the remainder, and counts the steps to match."""
     return examples.batch(batch_size, drop_remainder=True).repeat(), count // batch_size
@@ -121,31 +121,31 @@ def noise_of_the_static_shape(image):
     return image + 0.1 * tf.random.normal(image.shape)
 
 
-@wrong("fresh_noise")
+@wrong("fresh_noise", "frozen draw")
 def converts_numpy_noise(image):
     """Still draws in NumPy, once, during tracing."""
     return image + tf.constant(np.random.normal(0, 0.1, image.shape), tf.float32)
 
 
-@wrong("fresh_noise")
+@wrong("fresh_noise", "noise shared")
 def one_number_for_the_image(image):
     """Draws one number for the whole image."""
     return image + tf.random.normal([], 0, 0.1)
 
 
-@wrong("fresh_noise")
+@wrong("fresh_noise", "wrong amount")
 def deviation_given_as_the_mean(image):
     """Passes 0.1 as the mean, and so leaves the standard deviation at 1."""
     return image + tf.random.normal(tf.shape(image), 0.1)
 
 
-@wrong("fresh_noise")
+@wrong("fresh_noise", "wrong amount")
 def uniform_noise(image):
     """Draws from a uniform distribution between 0 and 0.1."""
     return image + tf.random.uniform(tf.shape(image), 0, 0.1)
 
 
-@wrong("fresh_noise")
+@wrong("fresh_noise", "wrong amount")
 def returns_only_the_noise(image):
     """Does not add the noise to the image."""
     return tf.random.normal(tf.shape(image), 0, 0.1)

@@ -28,19 +28,19 @@ def follows_the_lengths(path):
     return count
 
 
-@wrong("count_records")
+@wrong("count_records", "cardinality is unknown")
 def asks_for_the_cardinality(path):
     """Returns the cardinality, which is unknown for a file."""
     return int(tf.data.TFRecordDataset(path).cardinality())
 
 
-@wrong("count_records")
+@wrong("count_records", "an exception")
 def asks_for_the_length(path):
     """Calls len on a dataset of unknown length."""
     return len(tf.data.TFRecordDataset(path))
 
 
-@wrong("count_records")
+@wrong("count_records", "off by one")
 def returns_the_last_index(path):
     """Returns the index of the last record, which is one too few."""
     last = 0
@@ -49,7 +49,7 @@ def returns_the_last_index(path):
     return last
 
 
-@wrong("count_records")
+@wrong("count_records", "wrong count")
 def divides_the_file_size(path):
     """Assumes that every record is as long as the first."""
     content = Path(path).read_bytes()
@@ -88,32 +88,32 @@ def converts_in_tensorflow(path, pictures, labels):
     writer.close()
 
 
-@wrong("write_examples")
+@wrong("write_examples", "float pixels")
 def writes_the_floats(path, pictures, labels):
     """Stores the bytes of the floats."""
     write(path, pictures, labels)
 
 
-@wrong("write_examples")
+@wrong("write_examples", "not scaled")
 def casts_without_scaling(path, pictures, labels):
     """Casts to uint8 without multiplying by 255."""
     write(path, pictures.round().astype(np.uint8), labels)
 
 
-@wrong("write_examples")
+@wrong("write_examples", "float pixels")
 def scales_without_casting(path, pictures, labels):
     """Multiplies by 255, but stores floats."""
     write(path, (pictures * 255).round(), labels)
 
 
-@wrong("write_examples")
+@wrong("write_examples", "records lost")
 def reopens_the_file(path, pictures, labels):
     """Opens the writer inside the loop, so each record replaces the one before."""
     for image, label in zip(to_bytes(pictures), labels, strict=True):
         write(path, [image], [label])
 
 
-@wrong("write_examples")
+@wrong("write_examples", "wrong type")
 def float_labels(path, pictures, labels):
     """Stores the label in a float_list."""
     write(path, to_bytes(pictures), labels, label_as_float=True)
@@ -134,32 +134,32 @@ def ragged_centre(record):
     return parse(record, centre=tf.io.RaggedFeature(tf.float32))
 
 
-@wrong("parse_record")
+@wrong("parse_record", "wrong shape")
 def centre_as_one_value(record):
     """Gives the centre the shape [], although it has two values."""
     return parse(record, centre=tf.io.FixedLenFeature([], tf.float32))
 
 
-@wrong("parse_record")
+@wrong("parse_record", "wrong type")
 def label_as_a_float(record):
     """Parses the label as float32."""
     return parse(record, label=tf.io.FixedLenFeature([], tf.float32))
 
 
-@wrong("parse_record")
+@wrong("parse_record", "wrong type")
 def label_as_int32(record):
     """Parses the label as int32, which no feature can hold."""
     return parse(record, label=tf.io.FixedLenFeature([], tf.int32))
 
 
-@wrong("parse_record")
+@wrong("parse_record", "wrong key")
 def misspelt_key(record):
     """Spells the key "image/center"."""
     spec = {"image/encoded": BYTES, "image/class/label": INTEGER, "image/center": TWO_FLOATS}
     return tf.io.parse_single_example(record, spec)
 
 
-@wrong("parse_record")
+@wrong("parse_record", "missing key")
 def leaves_out_the_centre(record):
     """Parses only two of the three features."""
     return tf.io.parse_single_example(
@@ -197,34 +197,34 @@ def steps_an_iterator(path):
         index += 1
 
 
-@wrong("find_damage")
+@wrong("find_damage", "wrong compression")
 def forgets_the_compression(path):
     """Does not tell the reader about GZIP."""
     count, damaged = read_until_damage(path, compression=None)
     return count if damaged else -1
 
 
-@wrong("find_damage")
+@wrong("find_damage", "off by one")
 def returns_the_last_good_record(path):
     """Returns the index of the record before the damaged one."""
     count, damaged = read_until_damage(path)
     return count - 1 if damaged else -1
 
 
-@wrong("find_damage")
+@wrong("find_damage", "off by one")
 def counts_from_one(path):
     """Counts the records from 1."""
     count, damaged = read_until_damage(path)
     return count + 1 if damaged else -1
 
 
-@wrong("find_damage")
+@wrong("find_damage", "wrong record")
 def never_returns_minus_one(path):
     """Returns the number of records for an undamaged file."""
     return read_until_damage(path)[0]
 
 
-@wrong("find_damage")
+@wrong("find_damage", "error not caught")
 def catches_inside_the_loop(path):
     """The try is inside the loop, but the loop itself raises the error."""
     for index, record in enumerate(tf.data.TFRecordDataset(path, "GZIP")):

@@ -17,31 +17,31 @@ def seeded_and_prefetched(records, count, batch_size):
     return records.shuffle(2 * count, seed=0).batch(batch_size).prefetch(tf.data.AUTOTUNE)
 
 
-@wrong("mix_digits")
+@wrong("mix_digits", "buffer too small")
 def buffer_of_100(records, count, batch_size):
     """The buffer holds only 100 records."""
     return records.shuffle(100).batch(batch_size)
 
 
-@wrong("mix_digits")
+@wrong("mix_digits", "buffer too small")
 def half_a_buffer(records, count, batch_size):
     """The buffer holds only half of the records."""
     return records.shuffle(count // 2).batch(batch_size)
 
 
-@wrong("mix_digits")
+@wrong("mix_digits", "shuffled after batching")
 def shuffles_batches(records, count, batch_size):
     """Shuffles after batching."""
     return records.batch(batch_size).shuffle(count)
 
 
-@wrong("mix_digits")
+@wrong("mix_digits", "records lost")
 def drops_the_remainder(records, count, batch_size):
     """Drops the short last batch."""
     return records.shuffle(count).batch(batch_size, drop_remainder=True)
 
 
-@wrong("mix_digits")
+@wrong("mix_digits", "wrong batching")
 def never_batches(records, count, batch_size):
     """Does not batch."""
     return records.shuffle(count)
@@ -60,31 +60,31 @@ def joins_shuffled_epochs(records, count, epochs):
     return dataset
 
 
-@wrong("clean_epochs")
+@wrong("clean_epochs", "repeat before shuffle")
 def repeat_then_shuffle(records, count, epochs):
     """Shuffles after repeat, which mixes the epochs."""
     return records.repeat(epochs).shuffle(count)
 
 
-@wrong("clean_epochs")
+@wrong("clean_epochs", "frozen order")
 def never_reshuffles(records, count, epochs):
     """Turns reshuffle_each_iteration off, so every epoch has the same order."""
     return records.shuffle(count, seed=0, reshuffle_each_iteration=False).repeat(epochs)
 
 
-@wrong("clean_epochs")
+@wrong("clean_epochs", "frozen order")
 def caches_the_order(records, count, epochs):
     """Caches after the shuffle, so every epoch has the same order."""
     return records.shuffle(count).cache().repeat(epochs)
 
 
-@wrong("clean_epochs")
+@wrong("clean_epochs", "buffer too small")
 def swaps_the_arguments(records, count, epochs):
     """Uses the number of epochs as the buffer size."""
     return records.shuffle(epochs).repeat(epochs)
 
 
-@wrong("clean_epochs")
+@wrong("clean_epochs", "records lost")
 def one_epoch_only(records, count, epochs):
     """Does not repeat."""
     return records.shuffle(count)
@@ -107,34 +107,34 @@ def splits_in_numpy(records, count, held_out):
     return slices(values[held_out:]), slices(values[:held_out])
 
 
-@wrong("split_validation")
+@wrong("split_validation", "validation leaks")
 def seed_alone(records, count, held_out):
     """Gives a seed, but lets shuffle make a new order on each read."""
     shuffled = records.shuffle(count, seed=0)
     return shuffled.skip(held_out), shuffled.take(held_out)
 
 
-@wrong("split_validation")
+@wrong("split_validation", "not random")
 def splits_the_sorted_records(records, count, held_out):
     """Shuffles only after the split, so validation has the first classes."""
     return records.skip(held_out).shuffle(count), records.take(held_out).shuffle(held_out)
 
 
-@wrong("split_validation")
+@wrong("split_validation", "wrong sizes")
 def validation_first(records, count, held_out):
     """Returns (validation, train)."""
     shuffled = fixed_order(records, count)
     return shuffled.take(held_out), shuffled.skip(held_out)
 
 
-@wrong("split_validation")
+@wrong("split_validation", "parts overlap")
 def takes_twice(records, count, held_out):
     """Uses take for both sides, so train includes the validation records."""
     shuffled = fixed_order(records, count)
     return shuffled.take(count - held_out), shuffled.take(held_out)
 
 
-@wrong("split_validation")
+@wrong("split_validation", "not random")
 def buffer_of_the_held_out(records, count, held_out):
     """The buffer is only as large as the validation set."""
     shuffled = fixed_order(records, held_out)
@@ -160,32 +160,32 @@ def sums_in_tensorflow(examples, model, batch_size):
     return correct / total
 
 
-@wrong("evaluate")
+@wrong("evaluate", "mean of means")
 def mean_of_batch_means(examples, model, batch_size):
     """Averages the batches' accuracies, which overweights the short batch."""
     return np.mean([batch.mean() for batch in hits(examples.batch(batch_size), model)])
 
 
-@wrong("evaluate")
+@wrong("evaluate", "dropped remainder")
 def skips_the_short_batch(examples, model, batch_size):
     """Drops the short last batch."""
     return np.concatenate(hits(examples.batch(batch_size, drop_remainder=True), model)).mean()
 
 
-@wrong("evaluate")
+@wrong("evaluate", "wrong score")
 def counts_full_batches(examples, model, batch_size):
     """Counts batch_size examples for every batch, even the short one."""
     batches = hits(examples.batch(batch_size), model)
     return sum(batch.sum() for batch in batches) / (len(batches) * batch_size)
 
 
-@wrong("evaluate")
+@wrong("evaluate", "wrong score")
 def percentage(examples, model, batch_size):
     """Returns a percentage."""
     return 100 * joins_the_batches(examples, model, batch_size)
 
 
-@wrong("evaluate")
+@wrong("evaluate", "records lost")
 def returns_inside_the_loop(examples, model, batch_size):
     """Returns after the first batch."""
     for inputs, labels in examples.batch(batch_size):
@@ -203,31 +203,31 @@ def cache_augment_shuffle(records, count, decode, augment):
     return decoded.map(augment, tf.data.AUTOTUNE).shuffle(count).prefetch(tf.data.AUTOTUNE)
 
 
-@wrong("place_cache")
+@wrong("place_cache", "frozen augmentation")
 def caches_the_augmentation(records, count, decode, augment):
     """Caches after augment."""
     return records.map(decode).map(augment).cache().shuffle(count)
 
 
-@wrong("place_cache")
+@wrong("place_cache", "frozen order")
 def caches_the_shuffle(records, count, decode, augment):
     """Shuffles before the cache."""
     return records.shuffle(count).map(decode).cache().map(augment)
 
 
-@wrong("place_cache")
+@wrong("place_cache", "decoded again")
 def caches_the_records(records, count, decode, augment):
     """Caches before decode."""
     return records.cache().shuffle(count).map(decode).map(augment)
 
 
-@wrong("place_cache")
+@wrong("place_cache", "not shuffled")
 def forgets_to_shuffle(records, count, decode, augment):
     """Does not shuffle."""
     return records.map(decode).cache().map(augment)
 
 
-@wrong("place_cache")
+@wrong("place_cache", "a step is missing")
 def forgets_to_augment(records, count, decode, augment):
     """Does not augment."""
     return records.map(decode).cache().shuffle(count)

@@ -22,13 +22,13 @@ def flips_with_where(image, label):
     return tf.where(choice, image[:, ::-1], image), tf.where(choice, label[:, ::-1], label)
 
 
-@wrong("flip_pair")
+@wrong("flip_pair", "two coins")
 def flips_separately(image, label):
     """Draws a choice for each image."""
     return tf.image.random_flip_left_right(image), tf.image.random_flip_left_right(label)
 
 
-@wrong("flip_pair")
+@wrong("flip_pair", "frozen draw")
 def draws_in_numpy(image, label):
     """Draws the choice in NumPy, once, during tracing."""
     if np.random.rand() < 0.5:
@@ -36,21 +36,21 @@ def draws_in_numpy(image, label):
     return image, label
 
 
-@wrong("flip_pair")
+@wrong("flip_pair", "not a mirror image")
 def flips_upside_down(image, label):
     """Reverses the rows rather than the columns."""
     choice = tf.random.uniform([]) < 0.5
     return tf.where(choice, image[::-1], image), tf.where(choice, label[::-1], label)
 
 
-@wrong("flip_pair")
+@wrong("flip_pair", "draw has no effect")
 def upper_end_of_one(image, label):
     """Draws an integer below 1, which is always 0, so it never flips."""
     choice = tf.random.uniform([], 0, 1, tf.int32) == 1
     return tf.where(choice, flip(image), image), tf.where(choice, flip(label), label)
 
 
-@wrong("flip_pair")
+@wrong("flip_pair", "flipped apart")
 def flips_only_the_image(image, label):
     """Never flips the label."""
     return tf.image.random_flip_left_right(image), label
@@ -89,27 +89,27 @@ def crops_to_boxes(image, label, size, scale):
     )
 
 
-@wrong("crop_pair")
+@wrong("crop_pair", "offset not scaled")
 def same_position_in_both(image, label, size, scale):
     """Does not multiply the position by the scale."""
     top, left = position(image, size)
     return square(image, top, left, size), square(label, top, left, size * scale)
 
 
-@wrong("crop_pair")
+@wrong("crop_pair", "wrong size")
 def same_size_in_both(image, label, size, scale):
     """Does not multiply the size by the scale."""
     top, left = position(image, size)
     return square(image, top, left, size), square(label, top * scale, left * scale, size)
 
 
-@wrong("crop_pair")
+@wrong("crop_pair", "part never seen")
 def misses_the_last_position(image, label, size, scale):
     """Forgets that the upper end of the draw is excluded."""
     return crop_both(image, label, *position(image, size + 1), size, scale)
 
 
-@wrong("crop_pair")
+@wrong("crop_pair", "two draws")
 def crops_separately(image, label, size, scale):
     """Draws a position for each image."""
     channels = image.shape[-1]
@@ -119,14 +119,14 @@ def crops_separately(image, label, size, scale):
     )
 
 
-@wrong("crop_pair")
+@wrong("crop_pair", "part never seen")
 def one_offset_for_both_axes(image, label, size, scale):
     """Uses one random number for both top and left."""
     offset = below(tf.reduce_min(tf.shape(image)[:2]) - size + 1)
     return crop_both(image, label, offset, offset, size, scale)
 
 
-@wrong("crop_pair")
+@wrong("crop_pair", "frozen draw")
 def position_from_numpy(image, label, size, scale):
     """Draws the position in NumPy, once, during tracing."""
     top, left = (np.random.randint(side - size + 1) for side in image.shape[:2])
@@ -148,37 +148,37 @@ def maps_over_the_images(images):
     return tf.minimum(tf.maximum(brighter, 0.0), 1.0)
 
 
-@wrong("brighten")
+@wrong("brighten", "one draw for the batch")
 def one_amount_for_the_batch(images):
     """Draws one amount for the whole batch."""
     return tf.clip_by_value(tf.image.random_brightness(images, 0.3), 0, 1)
 
 
-@wrong("brighten")
+@wrong("brighten", "not one amount")
 def an_amount_for_each_value(images):
     """Draws an amount for each pixel and channel."""
     return tf.clip_by_value(images + tf.random.uniform(tf.shape(images), -0.3, 0.3), 0, 1)
 
 
-@wrong("brighten")
+@wrong("brighten", "not clipped")
 def never_clips(images):
     """Does not clip."""
     return images + amounts(images)
 
 
-@wrong("brighten")
+@wrong("brighten", "wrong amount")
 def only_brighter(images):
     """Draws from 0 to 0.3."""
     return tf.clip_by_value(images + amounts(images, low=0), 0, 1)
 
 
-@wrong("brighten")
+@wrong("brighten", "not one amount")
 def multiplies(images):
     """Multiplies by 1 plus the amount, rather than adding it."""
     return tf.clip_by_value(images * (1 + amounts(images)), 0, 1)
 
 
-@wrong("brighten")
+@wrong("brighten", "batch size assumed")
 def static_batch_size(images):
     """Reads the batch size from images.shape, where it is unknown during tracing."""
     return tf.clip_by_value(images + tf.random.uniform([images.shape[0], 1, 1, 1], -0.3, 0.3), 0, 1)

@@ -38,7 +38,7 @@ def adds_two_lines(session, batch):
     return read_all(session, batch)
 
 
-@wrong("mend_queue")
+@wrong("mend_queue", "epoch counter not initialised")
 def only_global_variables(session, batch):
     """Starts the threads, but does not initialise the local variables."""
     with session.graph.as_default():
@@ -47,7 +47,7 @@ def only_global_variables(session, batch):
     return read_all(session, batch)
 
 
-@wrong("mend_queue")
+@wrong("mend_queue", "epoch counter not initialised")
 def joins_without_local_variables(session, batch):
     """Does not initialise the local variables, which join then reports."""
     with session.graph.as_default():
@@ -60,7 +60,7 @@ def joins_without_local_variables(session, batch):
     return labels
 
 
-@wrong("mend_queue")
+@wrong("mend_queue", "epoch counter not initialised")
 def never_runs_the_initializer(session, batch):
     """Makes the op that initialises the local variables, but does not run it."""
     with session.graph.as_default():
@@ -69,7 +69,7 @@ def never_runs_the_initializer(session, batch):
     return read_all(session, batch)
 
 
-@wrong("mend_queue")
+@wrong("mend_queue", "wrong labels")
 def reads_one_batch(session, batch):
     """Returns after the first batch."""
     with session.graph.as_default():
@@ -103,39 +103,39 @@ def map_cache_repeat(path, batch_size):
     return images.cache().repeat().batch(batch_size)
 
 
-@wrong("port_reader")
+@wrong("port_reader", "the new resize")
 def new_resize(path, batch_size):
     """Uses tf.image.resize."""
     return tf.data.TFRecordDataset(path).repeat().map(decoder(tf.image.resize)).batch(batch_size)
 
 
-@wrong("port_reader")
+@wrong("port_reader", "no repeat")
 def one_epoch(path, batch_size):
     """Does not repeat."""
     return tf.data.TFRecordDataset(path).map(decoder()).batch(batch_size, drop_remainder=True)
 
 
-@wrong("port_reader")
+@wrong("port_reader", "wrong pictures")
 def repeats_the_batches(path, batch_size):
     """Batches before repeat, so each epoch loses its last records."""
     images = tf.data.TFRecordDataset(path).map(decoder())
     return images.batch(batch_size, drop_remainder=True).repeat()
 
 
-@wrong("port_reader")
+@wrong("port_reader", "wrong pictures")
 def shuffles_the_records(path, batch_size):
     """Shuffles the records, where the queue shuffles only the file names."""
     return tf.data.TFRecordDataset(path).shuffle(100).repeat().map(decoder()).batch(batch_size)
 
 
-@wrong("port_reader")
+@right("port_reader")
 def converts_rather_than_casts(path, batch_size):
-    """Uses convert_image_dtype, which scales an image that needed no resizing twice."""
+    # Inside map, a JPEG's size is unknown, so resize always gives floats, which stay as they are.
     decode = decoder(to_float=tf.image.convert_image_dtype)
     return tf.data.TFRecordDataset(path).repeat().map(decode).batch(batch_size)
 
 
-@wrong("port_reader")
+@wrong("port_reader", "wrong size")
 def size_from_the_lesson(path, batch_size):
     """Resizes to 64×64."""
     return tf.data.TFRecordDataset(path).repeat().map(decoder(size=(64, 64))).batch(batch_size)

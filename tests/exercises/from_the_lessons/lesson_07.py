@@ -22,7 +22,7 @@ def notes_every_arrival(make_batches, clock):
     return sum(size for _, size in arrivals[1:]) / (arrivals[-1][0] - arrivals[0][0])
 
 
-@wrong("honest_timer")
+@wrong("honest_timer", "times the warm-up")
 def no_warm_up(make_batches, clock):
     """Times the first batch too."""
     batches = make_batches()
@@ -31,7 +31,7 @@ def no_warm_up(make_batches, clock):
     return examples / (clock() - start)
 
 
-@wrong("honest_timer")
+@wrong("honest_timer", "counts batches")
 def counts_batches(make_batches, clock):
     """Counts batches rather than examples."""
     batches = iter(make_batches())
@@ -41,7 +41,7 @@ def counts_batches(make_batches, clock):
     return count / (clock() - start)
 
 
-@wrong("honest_timer")
+@wrong("honest_timer", "miscounts")
 def counts_the_first_batch(make_batches, clock):
     """Counts the examples of the first batch, which came before the clock started."""
     batches = iter(make_batches())
@@ -51,7 +51,7 @@ def counts_the_first_batch(make_batches, clock):
     return examples / (clock() - start)
 
 
-@wrong("honest_timer")
+@wrong("honest_timer", "times the set-up")
 def warms_up_another_pipeline(make_batches, clock):
     """Warms up one pipeline, and then builds and times a second."""
     next(iter(make_batches()))
@@ -60,7 +60,7 @@ def warms_up_another_pipeline(make_batches, clock):
     return examples / (clock() - start)
 
 
-@wrong("honest_timer")
+@wrong("honest_timer", "miscounts")
 def assumes_one_batch_size(make_batches, clock):
     """Assumes that every batch is as long as the first."""
     batches = iter(make_batches())
@@ -83,26 +83,26 @@ def shuffled_files_in_parallel(paths):
     )
 
 
-@wrong("interleave_shards")
+@wrong("interleave_shards", "one file after another")
 def one_file_after_another(paths):
     """Reads the files one after the other."""
     return tf.data.TFRecordDataset(paths)
 
 
-@wrong("interleave_shards")
+@wrong("interleave_shards", "too few files open")
 def a_cycle_of_four(paths):
     """Opens only four files at once."""
     return slices(paths).interleave(tf.data.TFRecordDataset, cycle_length=4)
 
 
-@wrong("interleave_shards")
+@wrong("interleave_shards", "records lost")
 def zips_the_files(paths):
     """Uses zip, which stops with the shortest file."""
     rounds = tf.data.Dataset.zip(*[tf.data.TFRecordDataset(path) for path in paths])
     return rounds.map(lambda *records: tf.stack(records)).unbatch()
 
 
-@wrong("interleave_shards")
+@wrong("interleave_shards", "duplicated")
 def opens_all_files_for_each(paths):
     """Passes paths rather than path to the reader, so each record comes many times."""
     return slices(paths).interleave(lambda path: tf.data.TFRecordDataset(paths), len(paths))
@@ -125,7 +125,20 @@ def asserts_both_sides(records, parse, batch_size):
 
 
 @right("parse_in_batches")
+def checks_and_then_decodes_each_image(records, parse, batch_size):
+    # The next answer with its mistake fixed, which was done after seeing the check.
+    def checked(batch):
+        parsed = parse(batch)
+        tf.debugging.assert_equal(parsed["height"], parsed["height"][0])
+        return parsed
+
+    return decodes_each_image_after_parsing(records, checked, batch_size)
+
+
+@wrong("parse_in_batches", "mixed sizes accepted")
 def decodes_each_image_after_parsing(records, parse, batch_size):
+    """Relies on batch to refuse mixed sizes, but after a map it compares only their products."""
+
     def decode(parsed):
         pixels = tf.io.decode_raw(parsed["image"], tf.uint8)
         return tf.reshape(pixels, [parsed["height"], parsed["width"], 3])
@@ -133,13 +146,13 @@ def decodes_each_image_after_parsing(records, parse, batch_size):
     return records.batch(batch_size).map(parse).unbatch().map(decode).batch(batch_size)
 
 
-@wrong("parse_in_batches")
+@wrong("parse_in_batches", "mixed sizes accepted")
 def trusts_the_first_size(records, parse, batch_size):
     """Does not check that the sizes in a batch agree."""
     return records.batch(batch_size).map(batch_decoder(parse, checked=()))
 
 
-@wrong("parse_in_batches")
+@wrong("parse_in_batches", "parsed one by one")
 def parses_each_record(records, parse, batch_size):
     """Maps before batch, so parse is called for each record."""
 
@@ -151,19 +164,19 @@ def parses_each_record(records, parse, batch_size):
     return records.map(decode).batch(batch_size)
 
 
-@wrong("parse_in_batches")
+@wrong("parse_in_batches", "wrong shape")
 def width_first(records, parse, batch_size):
     """Puts the width before the height."""
     return records.batch(batch_size).map(batch_decoder(parse, order=("width", "height")))
 
 
-@wrong("parse_in_batches")
+@wrong("parse_in_batches", "wrong batching")
 def drops_the_last_batch(records, parse, batch_size):
     """Drops the short last batch."""
     return records.batch(batch_size, drop_remainder=True).map(batch_decoder(parse))
 
 
-@wrong("parse_in_batches")
+@wrong("parse_in_batches", "an exception")
 def reshapes_to_a_full_batch(records, parse, batch_size):
     """Reshapes to batch_size images, which the short last batch does not have."""
     images = records.batch(batch_size).map(batch_decoder(parse))

@@ -15,31 +15,31 @@ def tunes_itself(records, prepare, batch_size):
     return records.map(prepare, tf.data.AUTOTUNE).batch(batch_size).prefetch(tf.data.AUTOTUNE)
 
 
-@wrong("keep_ahead")
+@wrong("keep_ahead", "no prefetch")
 def never_prefetches(records, prepare, batch_size):
     """Does not prefetch."""
     return records.map(prepare).batch(batch_size)
 
 
-@wrong("keep_ahead")
+@wrong("keep_ahead", "too little read ahead")
 def prefetches_the_records(records, prepare, batch_size):
     """Prefetches before the slow stage."""
     return records.prefetch(2).map(prepare).batch(batch_size)
 
 
-@wrong("keep_ahead")
+@wrong("keep_ahead", "too little read ahead")
 def prefetches_two_examples(records, prepare, batch_size):
     """Prefetches before batch, so only two examples are prepared ahead."""
     return records.map(prepare).prefetch(2).batch(batch_size)
 
 
-@wrong("keep_ahead")
+@wrong("keep_ahead", "records lost")
 def drops_the_short_batch(records, prepare, batch_size):
     """Drops the short last batch."""
     return records.map(prepare).batch(batch_size, drop_remainder=True).prefetch(1)
 
 
-@wrong("keep_ahead")
+@wrong("keep_ahead", "a step is missing")
 def never_prepares(records, prepare, batch_size):
     """Discards the result of map, so nothing is prepared."""
     records.map(prepare)

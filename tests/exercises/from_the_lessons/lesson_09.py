@@ -21,31 +21,31 @@ def splits_the_channels(batches):
     return batches.map(to_inputs, tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
 
 
-@wrong("keras_inputs")
+@wrong("keras_inputs", "flat tuple")
 def flat_tuple(batches):
     """Returns (left, right, label), without the inner tuple."""
     return batches.map(lambda x: (x["image"][..., :1], x["image"][..., 1:], x["label"]))
 
 
-@wrong("keras_inputs")
+@wrong("keras_inputs", "channel axis lost")
 def loses_the_channel_axis(batches):
     """Indexes with single numbers, which removes the channel axis."""
     return batches.map(lambda x: ((x["image"][..., 0], x["image"][..., 1]), x["label"]))
 
 
-@wrong("keras_inputs")
+@wrong("keras_inputs", "inputs stacked")
 def inputs_in_a_list(batches):
     """Returns the list from tf.split, which map stacks into one tensor."""
     return batches.map(lambda x: (tf.split(x["image"], 2, axis=-1), x["label"]))
 
 
-@wrong("keras_inputs")
+@wrong("keras_inputs", "wrong shape")
 def slices_the_width(batches):
     """Forgets the batch axis, and so slices the width."""
     return batches.map(lambda x: ((x["image"][:, :, 0:1], x["image"][:, :, 1:2]), x["label"]))
 
 
-@wrong("keras_inputs")
+@wrong("keras_inputs", "wrong pixels")
 def scales_the_patches(batches):
     """Divides the values by 255."""
     scaled = batches.map(lambda x: {**x, "image": tf.cast(x["image"], tf.float32) / 255})
@@ -71,32 +71,32 @@ def formula_in_numpy(batches, model):
     return total / count
 
 
-@wrong("mean_psnr")
+@wrong("mean_psnr", "mean of means")
 def mean_of_the_batches(batches, model):
     """Averages the batches' means, which overweights the short batch."""
     return float(np.mean([np.mean(batch) for batch in scores(batches, model)]))
 
 
-@wrong("mean_psnr")
+@wrong("mean_psnr", "wrong max_val")
 def range_of_255(batches, model):
     """Passes max_val=255."""
     return float(np.concatenate(scores(batches, model, max_val=255)).mean())
 
 
-@wrong("mean_psnr")
+@wrong("mean_psnr", "wrong score")
 def range_of_two(batches, model):
     """Passes max_val=2, as the lesson does for composites."""
     return float(np.concatenate(scores(batches, model, max_val=2.0)).mean())
 
 
-@wrong("mean_psnr")
+@wrong("mean_psnr", "PSNR of the mean error")
 def psnr_of_the_mean_error(batches, model):
     """Averages the squared errors of all images before taking the logarithm."""
     errors = np.concatenate([np.square(model(inputs) - targets) for inputs, targets in batches])
     return float(-10 * np.log10(errors.mean()))
 
 
-@wrong("mean_psnr")
+@wrong("mean_psnr", "first batch only")
 def first_batch_only(batches, model):
     """Scores only the first batch."""
     return float(np.mean(scores(batches.take(1), model)))
@@ -146,38 +146,38 @@ def repeats_the_batches(path, count, epochs):
     return masked_batches(records, flip=flip_stacked).repeat(epochs)
 
 
-@wrong("five_bugs")
+@wrong("five_bugs", "sides swapped")
 def still_width_first(path, count, epochs):
     """Leaves the width before the height."""
     return masked_batches(shuffled_epochs(path, count, epochs), size=(32, 24))
 
 
-@wrong("five_bugs")
+@wrong("five_bugs", "scaled twice")
 def still_scales_twice(path, count, epochs):
     """Leaves convert_image_dtype before the division."""
     records = shuffled_epochs(path, count, epochs)
     return masked_batches(records, to_float=tf.image.convert_image_dtype)
 
 
-@wrong("five_bugs")
+@wrong("five_bugs", "two coins")
 def still_flips_separately(path, count, epochs):
     """Leaves a separate flip for the image and the mask."""
     return masked_batches(shuffled_epochs(path, count, epochs), flip=flip_separately)
 
 
-@wrong("five_bugs")
+@wrong("five_bugs", "buffer too small")
 def still_a_small_buffer(path, count, epochs):
     """Leaves the buffer at 32."""
     return masked_batches(shuffled_epochs(path, 32, epochs))
 
 
-@wrong("five_bugs")
+@wrong("five_bugs", "repeat before shuffle")
 def still_repeats_first(path, count, epochs):
     """Leaves repeat before shuffle."""
     return masked_batches(tf.data.TFRecordDataset(path).repeat(epochs).shuffle(count))
 
 
-@wrong("five_bugs")
+@wrong("five_bugs", "never random")
 def deletes_the_flips(path, count, epochs):
     """Removes the flips rather than joining them."""
     return masked_batches(shuffled_epochs(path, count, epochs), flip=lambda *pair: pair)
@@ -213,41 +213,41 @@ def cached_and_shifted(path, count, parse, batch_size):
     return digits.batch(batch_size, drop_remainder=True)
 
 
-@wrong("capstone")
+@wrong("capstone", "digits flipped or rotated")
 def keeps_the_flip(path, count, parse, batch_size):
     """Still mirrors the digits."""
     digits = cached_digits(path, parse).shuffle(count)
     return digits.map(lambda x, y: (tf.image.random_flip_left_right(x), y)).batch(batch_size)
 
 
-@wrong("capstone")
+@wrong("capstone", "scaled twice")
 def keeps_the_double_scaling(path, count, parse, batch_size):
     """Still divides by 255 twice."""
     digits = cached_digits(path, parse, to_float=tf.image.convert_image_dtype)
     return digits.shuffle(count).batch(batch_size)
 
 
-@wrong("capstone")
+@wrong("capstone", "buffer too small")
 def keeps_the_small_buffer(path, count, parse, batch_size):
     """Still has a buffer of 100."""
     return cached_digits(path, parse).shuffle(100).batch(batch_size)
 
 
-@wrong("capstone")
+@wrong("capstone", "frozen order")
 def keeps_the_cache_after_the_shuffle(path, count, parse, batch_size):
     """Still caches the shuffled order."""
     digits = tf.data.TFRecordDataset(path).shuffle(count).map(digit_decoder(parse))
     return digits.cache().batch(batch_size)
 
 
-@wrong("capstone")
+@wrong("capstone", "too many calls of parse")
 def parses_in_every_epoch(path, count, parse, batch_size):
     """Caches the records before parsing, and parses them one at a time."""
     records = tf.data.TFRecordDataset(path).cache().shuffle(count)
     return records.map(digit_decoder(parse)).batch(batch_size)
 
 
-@wrong("capstone")
+@wrong("capstone", "same changes in each epoch")
 def freezes_the_shift(path, count, parse, batch_size):
     """Caches after a random shift."""
     digits = tf.data.TFRecordDataset(path).map(digit_decoder(parse)).map(shift)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 class Answer:
     exercise: str
     function: Callable
+    mistake: str = ""
 
     def __str__(self):
         return f"{self.exercise}-{self.function.__name__}"
@@ -25,9 +26,11 @@ def right(exercise):
     return register
 
 
-def wrong(exercise):
+def wrong(exercise, mistake):
+    """`mistake` is the check's label, recorded once it and the message were found to be true."""
+
     def register(function):
-        WRONG.append(Answer(exercise, function))
+        WRONG.append(Answer(exercise, function, mistake))
         return function
 
     return register
