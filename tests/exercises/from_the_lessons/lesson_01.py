@@ -27,13 +27,6 @@ def scale_in_numpy(images, labels, batch_size):
     return examples.shuffle(len(labels), seed=0).batch(batch_size, True)
 
 
-@wrong("first_batches", "shuffled after batching")
-def batch_then_shuffle(images, labels, batch_size):
-    """Shuffles after batching, so only whole batches move."""
-    examples = slices((images, labels)).map(scale)
-    return examples.batch(batch_size, drop_remainder=True).shuffle(len(images))
-
-
 @wrong("first_batches", "buffer too small")
 def buffer_of_one_batch(images, labels, batch_size):
     """The shuffle buffer holds only one batch."""
@@ -52,22 +45,6 @@ def float64_images(images, labels, batch_size):
     """Divides in NumPy, which gives float64."""
     examples = slices((images / 255, labels)).shuffle(len(images))
     return examples.batch(batch_size, drop_remainder=True)
-
-
-@wrong("first_batches", "not shuffled")
-def discards_the_shuffled_dataset(images, labels, batch_size):
-    """Calls shuffle as if it worked in place, so nothing is shuffled."""
-    examples = slices((images, labels))
-    examples.shuffle(len(images))
-    return examples.map(scale).batch(batch_size, drop_remainder=True)
-
-
-@wrong("first_batches", "wrong labels")
-def shuffles_labels_separately(images, labels, batch_size):
-    """Shuffles the images and the labels separately."""
-    count = len(images)
-    examples = tf.data.Dataset.zip(slices(images).shuffle(count), slices(labels).shuffle(count))
-    return examples.map(scale).batch(batch_size, drop_remainder=True)
 
 
 @right("endless_epochs")

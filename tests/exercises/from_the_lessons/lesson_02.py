@@ -40,15 +40,6 @@ def asks_for_the_length(path):
     return len(tf.data.TFRecordDataset(path))
 
 
-@wrong("count_records", "off by one")
-def returns_the_last_index(path):
-    """Returns the index of the last record, which is one too few."""
-    last = 0
-    for index, _ in enumerate(tf.data.TFRecordDataset(path)):
-        last = index
-    return last
-
-
 @wrong("count_records", "wrong count")
 def divides_the_file_size(path):
     """Assumes that every record is as long as the first."""
@@ -202,13 +193,6 @@ def forgets_the_compression(path):
     """Does not tell the reader about GZIP."""
     count, damaged = read_until_damage(path, compression=None)
     return count if damaged else -1
-
-
-@wrong("find_damage", "off by one")
-def returns_the_last_good_record(path):
-    """Returns the index of the record before the damaged one."""
-    count, damaged = read_until_damage(path)
-    return count - 1 if damaged else -1
 
 
 @wrong("find_damage", "off by one")

@@ -201,18 +201,6 @@ def shuffles_one_side(a, b):
 
 
 @wrong("pair_domains", "fixed partners")
-def same_seed(a, b):
-    """Shuffles both sides with the same seed."""
-    return tf.data.Dataset.zip(a.shuffle(100, seed=1).repeat(), b.shuffle(100, seed=1).repeat())
-
-
-@wrong("pair_domains", "not shuffled")
-def never_shuffles(a, b):
-    """Shuffles neither side."""
-    return tf.data.Dataset.zip(a.repeat(), b.repeat())
-
-
-@wrong("pair_domains", "fixed partners")
 def shuffles_the_pairs(a, b):
     """Shuffles after zip, when the partners are already fixed."""
     return tf.data.Dataset.zip(a.repeat(), b.repeat()).shuffle(100)

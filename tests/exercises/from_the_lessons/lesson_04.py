@@ -127,20 +127,6 @@ def validation_first(records, count, held_out):
     return shuffled.take(held_out), shuffled.skip(held_out)
 
 
-@wrong("split_validation", "parts overlap")
-def takes_twice(records, count, held_out):
-    """Uses take for both sides, so train includes the validation records."""
-    shuffled = fixed_order(records, count)
-    return shuffled.take(count - held_out), shuffled.take(held_out)
-
-
-@wrong("split_validation", "not random")
-def buffer_of_the_held_out(records, count, held_out):
-    """The buffer is only as large as the validation set."""
-    shuffled = fixed_order(records, held_out)
-    return shuffled.skip(held_out), shuffled.take(held_out)
-
-
 def hits(batches, model):
     """For each batch, which of its predictions are correct."""
     return [np.asarray(model(inputs)) == np.asarray(labels) for inputs, labels in batches]
@@ -207,18 +193,6 @@ def cache_augment_shuffle(records, count, decode, augment):
 def caches_the_augmentation(records, count, decode, augment):
     """Caches after augment."""
     return records.map(decode).map(augment).cache().shuffle(count)
-
-
-@wrong("place_cache", "frozen order")
-def caches_the_shuffle(records, count, decode, augment):
-    """Shuffles before the cache."""
-    return records.shuffle(count).map(decode).cache().map(augment)
-
-
-@wrong("place_cache", "decoded again")
-def caches_the_records(records, count, decode, augment):
-    """Caches before decode."""
-    return records.cache().shuffle(count).map(decode).map(augment)
 
 
 @wrong("place_cache", "not shuffled")

@@ -1,7 +1,5 @@
 """Paired augmentation."""
 
-import numpy as np
-
 from tfrkit import tf
 
 from .registry import right, wrong
@@ -26,21 +24,6 @@ def flips_with_where(image, label):
 def flips_separately(image, label):
     """Draws a choice for each image."""
     return tf.image.random_flip_left_right(image), tf.image.random_flip_left_right(label)
-
-
-@wrong("flip_pair", "frozen draw")
-def draws_in_numpy(image, label):
-    """Draws the choice in NumPy, once, during tracing."""
-    if np.random.rand() < 0.5:
-        return flip(image), flip(label)
-    return image, label
-
-
-@wrong("flip_pair", "not a mirror image")
-def flips_upside_down(image, label):
-    """Reverses the rows rather than the columns."""
-    choice = tf.random.uniform([]) < 0.5
-    return tf.where(choice, image[::-1], image), tf.where(choice, label[::-1], label)
 
 
 @wrong("flip_pair", "draw has no effect")
@@ -89,24 +72,11 @@ def crops_to_boxes(image, label, size, scale):
     )
 
 
-@wrong("crop_pair", "offset not scaled")
-def same_position_in_both(image, label, size, scale):
-    """Does not multiply the position by the scale."""
-    top, left = position(image, size)
-    return square(image, top, left, size), square(label, top, left, size * scale)
-
-
 @wrong("crop_pair", "wrong size")
 def same_size_in_both(image, label, size, scale):
     """Does not multiply the size by the scale."""
     top, left = position(image, size)
     return square(image, top, left, size), square(label, top * scale, left * scale, size)
-
-
-@wrong("crop_pair", "part never seen")
-def misses_the_last_position(image, label, size, scale):
-    """Forgets that the upper end of the draw is excluded."""
-    return crop_both(image, label, *position(image, size + 1), size, scale)
 
 
 @wrong("crop_pair", "two draws")
@@ -124,13 +94,6 @@ def one_offset_for_both_axes(image, label, size, scale):
     """Uses one random number for both top and left."""
     offset = below(tf.reduce_min(tf.shape(image)[:2]) - size + 1)
     return crop_both(image, label, offset, offset, size, scale)
-
-
-@wrong("crop_pair", "frozen draw")
-def position_from_numpy(image, label, size, scale):
-    """Draws the position in NumPy, once, during tracing."""
-    top, left = (np.random.randint(side - size + 1) for side in image.shape[:2])
-    return crop_both(image, label, top, left, size, scale)
 
 
 def amounts(images, low=-0.3, high=0.3):

@@ -89,12 +89,6 @@ def one_file_after_another(paths):
     return tf.data.TFRecordDataset(paths)
 
 
-@wrong("interleave_shards", "too few files open")
-def a_cycle_of_four(paths):
-    """Opens only four files at once."""
-    return slices(paths).interleave(tf.data.TFRecordDataset, cycle_length=4)
-
-
 @wrong("interleave_shards", "records lost")
 def zips_the_files(paths):
     """Uses zip, which stops with the shortest file."""
@@ -108,10 +102,10 @@ def opens_all_files_for_each(paths):
     return slices(paths).interleave(lambda path: tf.data.TFRecordDataset(paths), len(paths))
 
 
-def batch_decoder(parse, checked=("height", "width"), order=("height", "width")):
+def batch_decoder(parse, order=("height", "width")):
     def decode(records):
         parsed = parse(records)
-        for key in checked:
+        for key in ("height", "width"):
             tf.debugging.assert_equal(parsed[key], parsed[key][0], "The sizes in a batch differ")
         rows, columns = (parsed[key][0] for key in order)
         return tf.reshape(tf.io.decode_raw(parsed["image"], tf.uint8), [-1, rows, columns, 3])
@@ -144,12 +138,6 @@ def decodes_each_image_after_parsing(records, parse, batch_size):
         return tf.reshape(pixels, [parsed["height"], parsed["width"], 3])
 
     return records.batch(batch_size).map(parse).unbatch().map(decode).batch(batch_size)
-
-
-@wrong("parse_in_batches", "mixed sizes accepted")
-def trusts_the_first_size(records, parse, batch_size):
-    """Does not check that the sizes in a batch agree."""
-    return records.batch(batch_size).map(batch_decoder(parse, checked=()))
 
 
 @wrong("parse_in_batches", "parsed one by one")

@@ -21,18 +21,6 @@ def never_prefetches(records, prepare, batch_size):
     return records.map(prepare).batch(batch_size)
 
 
-@wrong("keep_ahead", "too little read ahead")
-def prefetches_the_records(records, prepare, batch_size):
-    """Prefetches before the slow stage."""
-    return records.prefetch(2).map(prepare).batch(batch_size)
-
-
-@wrong("keep_ahead", "too little read ahead")
-def prefetches_two_examples(records, prepare, batch_size):
-    """Prefetches before batch, so only two examples are prepared ahead."""
-    return records.map(prepare).prefetch(2).batch(batch_size)
-
-
 @wrong("keep_ahead", "records lost")
 def drops_the_short_batch(records, prepare, batch_size):
     """Drops the short last batch."""

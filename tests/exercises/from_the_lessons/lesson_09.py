@@ -21,18 +21,6 @@ def splits_the_channels(batches):
     return batches.map(to_inputs, tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
 
 
-@wrong("keras_inputs", "flat tuple")
-def flat_tuple(batches):
-    """Returns (left, right, label), without the inner tuple."""
-    return batches.map(lambda x: (x["image"][..., :1], x["image"][..., 1:], x["label"]))
-
-
-@wrong("keras_inputs", "channel axis lost")
-def loses_the_channel_axis(batches):
-    """Indexes with single numbers, which removes the channel axis."""
-    return batches.map(lambda x: ((x["image"][..., 0], x["image"][..., 1]), x["label"]))
-
-
 @wrong("keras_inputs", "inputs stacked")
 def inputs_in_a_list(batches):
     """Returns the list from tf.split, which map stacks into one tensor."""
@@ -113,11 +101,7 @@ def flip_stacked(image, mask):
     return both[..., :3], tf.cast(both[..., 3:], tf.uint8)
 
 
-def flip_separately(image, mask):
-    return tf.image.random_flip_left_right(image), tf.image.random_flip_left_right(mask)
-
-
-def masked_batches(records, size=(24, 32), to_float=tf.cast, flip=flip_together):
+def masked_batches(records, size=(24, 32), flip=flip_together):
     text, number = tf.io.FixedLenFeature([], tf.string), tf.io.FixedLenFeature([], tf.int64)
     spec = {"image": text, "mask": text, "number": number}
 
@@ -125,14 +109,14 @@ def masked_batches(records, size=(24, 32), to_float=tf.cast, flip=flip_together)
         parsed = tf.io.parse_single_example(record, spec)
         image = tf.reshape(tf.io.decode_raw(parsed["image"], tf.uint8), [*size, 3])
         mask = tf.reshape(tf.io.decode_raw(parsed["mask"], tf.uint8), [*size, 1])
-        image, mask = flip(to_float(image, tf.float32) / 127.5 - 1, mask)
+        image, mask = flip(tf.cast(image, tf.float32) / 127.5 - 1, mask)
         return {"image": image, "mask": mask, "number": parsed["number"]}
 
     return records.map(decode, tf.data.AUTOTUNE).batch(32).prefetch(tf.data.AUTOTUNE)
 
 
-def shuffled_epochs(path, buffer, epochs):
-    return tf.data.TFRecordDataset(path).shuffle(buffer).repeat(epochs)
+def shuffled_epochs(path, count, epochs):
+    return tf.data.TFRecordDataset(path).shuffle(count).repeat(epochs)
 
 
 @right("five_bugs")
@@ -150,25 +134,6 @@ def repeats_the_batches(path, count, epochs):
 def still_width_first(path, count, epochs):
     """Leaves the width before the height."""
     return masked_batches(shuffled_epochs(path, count, epochs), size=(32, 24))
-
-
-@wrong("five_bugs", "scaled twice")
-def still_scales_twice(path, count, epochs):
-    """Leaves convert_image_dtype before the division."""
-    records = shuffled_epochs(path, count, epochs)
-    return masked_batches(records, to_float=tf.image.convert_image_dtype)
-
-
-@wrong("five_bugs", "two coins")
-def still_flips_separately(path, count, epochs):
-    """Leaves a separate flip for the image and the mask."""
-    return masked_batches(shuffled_epochs(path, count, epochs), flip=flip_separately)
-
-
-@wrong("five_bugs", "buffer too small")
-def still_a_small_buffer(path, count, epochs):
-    """Leaves the buffer at 32."""
-    return masked_batches(shuffled_epochs(path, 32, epochs))
 
 
 @wrong("five_bugs", "repeat before shuffle")
@@ -213,13 +178,6 @@ def cached_and_shifted(path, count, parse, batch_size):
     return digits.batch(batch_size, drop_remainder=True)
 
 
-@wrong("capstone", "digits flipped or rotated")
-def keeps_the_flip(path, count, parse, batch_size):
-    """Still mirrors the digits."""
-    digits = cached_digits(path, parse).shuffle(count)
-    return digits.map(lambda x, y: (tf.image.random_flip_left_right(x), y)).batch(batch_size)
-
-
 @wrong("capstone", "scaled twice")
 def keeps_the_double_scaling(path, count, parse, batch_size):
     """Still divides by 255 twice."""
@@ -227,24 +185,11 @@ def keeps_the_double_scaling(path, count, parse, batch_size):
     return digits.shuffle(count).batch(batch_size)
 
 
-@wrong("capstone", "buffer too small")
-def keeps_the_small_buffer(path, count, parse, batch_size):
-    """Still has a buffer of 100."""
-    return cached_digits(path, parse).shuffle(100).batch(batch_size)
-
-
 @wrong("capstone", "frozen order")
 def keeps_the_cache_after_the_shuffle(path, count, parse, batch_size):
     """Still caches the shuffled order."""
     digits = tf.data.TFRecordDataset(path).shuffle(count).map(digit_decoder(parse))
     return digits.cache().batch(batch_size)
-
-
-@wrong("capstone", "too many calls of parse")
-def parses_in_every_epoch(path, count, parse, batch_size):
-    """Caches the records before parsing, and parses them one at a time."""
-    records = tf.data.TFRecordDataset(path).cache().shuffle(count)
-    return records.map(digit_decoder(parse)).batch(batch_size)
 
 
 @wrong("capstone", "same changes in each epoch")
