@@ -1,6 +1,7 @@
 import re
 import shutil
 import subprocess
+from textwrap import dedent
 
 import lessons
 import nbformat
@@ -12,6 +13,24 @@ from tfrkit.exercises.catalogue import catalogue
 from tfrkit.workshop.lessons import exercise_mark, lesson
 
 each = pytest.mark.parametrize("path", shipped.lessons(), ids=lambda path: path.stem)
+
+# What the text of a lesson says about the models that it trains, in terms of its own variables.
+CLAIMS = {
+    "03_patches_and_pairs": """
+        right, minus_one, twice, unscaled = (curve[-1] for curve in scaling.values())
+        assert max(minus_one, twice) < right - 0.3 and abs(unscaled - right) < 0.03, scaling""",
+    "04_order_matters": """
+        full, small, none, shards = (curve[-1] for curve in shuffles.values())
+        assert max(small, none) < full - 0.2 and abs(shards - full) < 0.04, shuffles
+        assert splits["leaking split"][-1] > on_new_digits["leaking, on new digits"] + 0.03
+        assert caches["shift, then cache (frozen)"][-1] < caches["cache, then shift"][-1]""",
+    "05_paired_augmentation": """
+        assert scores["misaligned"][-1] + 5 < bicubic < scores["aligned"][-1], scores""",
+    "09_training_five_pipelines": """
+        _, colour_left, colour_before = scores.pop("domains")
+        assert colour_left < colour_before and scores["digits"][1] > 0.93, scores
+        assert all(model > baseline for _, model, baseline in scores.values()), scores""",
+}
 
 
 def exercises_of(path):
@@ -47,8 +66,11 @@ def test_a_lesson_has_its_objectives_diagram_exercises_progress_and_summary(path
 
 
 @each
-def test_a_solved_notebook_runs_with_every_check_green(path, tmp_path):
-    verdicts = lessons.run(lesson(path, solved=True), tmp_path / path.name)
+def test_a_solved_notebook_runs_with_every_check_green_and_its_claims_true(path, tmp_path):
+    notebook = lesson(path, solved=True)
+    if path.stem in CLAIMS:
+        notebook.cells.append(nbformat.v4.new_code_cell(dedent(CLAIMS[path.stem])))
+    verdicts = lessons.run(notebook, tmp_path / path.name)
     assert verdicts == ["Correct"] * len(exercises_of(path))
 
 
