@@ -45,7 +45,7 @@ def compare(
     *,
     value_range: tuple[float, float] = (0, 1),
     count: int = 6,
-    title: str = "Comparison, one batch per row",
+    title: str = "One above the other",
 ) -> Figure:
     """Batches of images that need no layout, a row each: `{"wrong": ..., "right": ...}`.
 

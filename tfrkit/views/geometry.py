@@ -21,7 +21,7 @@ def eight_ways(
     layout: Layout | None = None,
     *,
     index: int = 0,
-    title: str = "The eight flips and rotations of an image",
+    title: str = "The eight flips and turns",
 ) -> Figure:
     """Example `index` as it is and mirrored, each rotated left by 0°, 90°, 180° and 270°."""
     examples = Examples(batch, layout, 1)

@@ -24,7 +24,7 @@ def shuffle_quality(
     buffer: int | None = None,
     record_bytes: int | None = None,
     decoded_bytes: int | None = None,
-    title: str = "Order of the examples after shuffling",
+    title: str = "The order of arrival",
 ) -> Figure:
     """Labels as they arrive, each record's place in the file against its arrival, and the cost.
 

@@ -86,7 +86,7 @@ def batch_means(
     layout: Layout | None = None,
     *,
     count: int = 6,
-    title: str = "The mean image of each batch",
+    title: str = "The mean of each batch",
 ) -> Figure:
     """The mean image of each of the first `count` batches, under the mean of its values.
 
