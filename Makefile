@@ -7,6 +7,8 @@ GPU ?= $(shell nvidia-smi --list-gpus 2>/dev/null | grep -q '^GPU' && echo 1)
 CUDA := $(if $(filter 1,$(GPU)),.venv/.has-gpu)
 STAND_IN := $(CURDIR)/.venv/stand-in
 ON_STAND_IN := PYTHONPATH="$(STAND_IN)" TF_PLUGGABLE_DEVICE_LIBRARY_PATH="$(STAND_IN)/libstand_in.so"
+# Two processes test at once, so each gets one thread for its arithmetic.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 $(BIN)/python -m pytest -n 2
 
 .PHONY: lab doctor wheel test test-slow test-notebooks test-frameworks test-gpu test-colab lint bench targets fuzz notebooks samples
 
@@ -22,13 +24,13 @@ wheel: | $(BIN)/pip
 	@ls dist/tfrkit-*.whl
 
 test: .venv/.has-test
-	$(BIN)/python -m pytest -n 2 --dist loadfile --ignore tests/notebooks -m "not slow" $(ARGS)
+	$(PYTEST) --dist loadfile --ignore tests/notebooks -m "not slow" $(ARGS)
 
 test-slow: .venv/.has-test
-	$(BIN)/python -m pytest -n 2 --dist worksteal --ignore tests/notebooks -m slow $(ARGS)
+	$(PYTEST) --dist worksteal --ignore tests/notebooks -m slow $(ARGS)
 
 test-notebooks: .venv/.has-test
-	$(BIN)/python -m pytest -n 2 --dist worksteal tests/notebooks $(ARGS)
+	$(PYTEST) --dist worksteal tests/notebooks $(ARGS)
 
 # Kept out of .venv itself, where TensorFlow would import JAX and start more slowly.
 test-frameworks: .venv/.has-test .venv/.has-tfds .venv/frameworks/.ready

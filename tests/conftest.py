@@ -12,7 +12,14 @@ cpus = int(os.environ.get("TFRKIT_TEST_CPUS", "2"))
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * cpus)
 
 
-SLOW_FILES = ("test_diagnosis", "test_docs", "test_machines", "test_training", "test_work")
+SLOW_FILES = (
+    "test_diagnosis",
+    "test_docs",
+    "test_exercises",
+    "test_machines",
+    "test_training",
+    "test_work",
+)
 
 
 def pytest_collection_modifyitems(items):

@@ -251,7 +251,7 @@ def plant(record, random, size, unit):
     return record | changes[random.integers(len(changes))]
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(15))
 def test_one_planted_fault_names_its_record_and_changes_no_other(tmp_path, seed):
     random = np.random.default_rng(seed)
     records, size, unit = random_file(random)

@@ -1,4 +1,4 @@
-"""Running a lesson as the tests do: the same cells, with shorter benchmarks."""
+"""Running a lesson as the tests do: the same cells, with shorter benchmarks and training."""
 
 import re
 import subprocess
@@ -12,6 +12,9 @@ from tfrkit.workshop.lessons import exercise_mark
 MAY_BE_BUSY = {"PYTHONWARNINGS": "ignore:The machine was busy"}
 SHORTER = {r'(\bseconds(=|": ))[\d.]+': r"\g<1>0.02", r'(repeats(=|": ))\d+': r"\g<1>2"}
 SHORTER[r"megabytes=\d+"] = "megabytes=2"
+SHORTER[r"\bepochs=(\d\d|[5-9])"] = "epochs=2"
+SHORTER[r"\.take\(240\)"] = ".take(30)"
+SHORTER[r"\.take\(800\)"] = ".take(100)"
 
 
 def run(notebook, path, allowed=()):

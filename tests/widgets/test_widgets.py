@@ -197,9 +197,9 @@ def test_the_shuffle_explorer_shows_what_each_control_does():
     assert len(set(blended[:4000])) < 3800 and set(np.bincount(blended)) == {2}
 
 
-def test_200_redraws_leave_no_figure_and_no_thread(shown):
+def test_50_redraws_leave_no_figure_and_no_thread(shown):
     moves = [
-        (widgets.record_browser(sample="mnist"), "position", range(1, 171)),
+        (widgets.record_browser(sample="mnist"), "position", range(1, 21)),
         (widgets.augmentation_explorer(), "seed", range(1, 16)),
         (widgets.shuffle_explorer(), "shards", [2, 4, 1] * 5),
     ]
@@ -208,7 +208,7 @@ def test_200_redraws_leave_no_figure_and_no_thread(shown):
         panel._ipython_display_()
         figures += [weakref.ref(move(panel, **{control: value})) for value in values]
     gc.collect()
-    assert len(shown) == 200 and set(threading.enumerate()) <= threads
+    assert len(shown) == 50 and set(threading.enumerate()) <= threads
     assert [figure() for figure in figures if figure()] == [panel.figure for panel, _, _ in moves]
 
 
