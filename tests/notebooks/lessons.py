@@ -17,14 +17,14 @@ SHORTER[r"\.take\(240\)"] = ".take(30)"
 SHORTER[r"\.take\(800\)"] = ".take(100)"
 
 
-def run(notebook, path, allowed=()):
+def run(notebook, path, **exceptions):
     for cell in notebook.cells:
         for pattern, shorter in SHORTER.items():
             cell.source = re.sub(pattern, shorter, cell.source)
     nbformat.write(notebook, path)
     command = [sys.executable, ROOT / "scripts" / "run_notebooks.py", path]
     subprocess.run(command, check=True, timeout=220, env=fresh_environment() | MAY_BE_BUSY)
-    assert_pictures_and_no_noise(path, allowed)
+    assert_pictures_and_no_noise(path, **exceptions)
     return verdicts(path)
 
 
@@ -34,7 +34,7 @@ def verdicts(path):
     return [cell.outputs[-1].data["text/plain"].split(".")[0] for cell in checks]
 
 
-def assert_pictures_and_no_noise(path, allowed=()):
+def assert_pictures_and_no_noise(path, allowed=(), instead_of_an_image=()):
     cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
     for cell in cells:
         noise = [
@@ -43,7 +43,8 @@ def assert_pictures_and_no_noise(path, allowed=()):
             if output.output_type == "error" or output.get("name") == "stderr"
         ]
         assert not noise, f"This cell:\n{cell.source}\nprinted:\n{''.join(noise)}"
-        if "views." in cell.source or "widgets." in cell.source:
+        draws = "views." in cell.source or "widgets." in cell.source
+        if draws and not any(text in str(cell.outputs) for text in instead_of_an_image):
             assert any("image/png" in output.get("data", {}) for output in cell.outputs)
     text = path.read_text(encoding="utf-8")
     assert "image/png" in text

@@ -24,11 +24,11 @@ USE_THE_EXPORTED_CODE = """
 """
 
 
-def run_on(data, output, tmp_path):
+def run_on(data, output, tmp_path, **exceptions):
     notebook = lesson(shipped.lessons()[10])
     (settings,) = [cell for cell in notebook.cells if cell.source.startswith("my_data = ")]
     settings.source = f"my_data = {str(data)!r}\nmy_output = {str(output)!r}"
-    lessons.run(notebook, tmp_path / "10.ipynb", allowed=["/tmp"])
+    lessons.run(notebook, tmp_path / "10.ipynb", allowed=["/tmp"], **exceptions)
 
 
 def exported(folder):
@@ -39,11 +39,11 @@ def exported(folder):
 
 def test_a_folder_of_mixed_sizes_is_unchanged_and_its_file_and_code_outlive_the_kernel(tmp_path):
     photos = tmp_path / "my photos é"
-    for number in range(7):  # With names that the demo folder has too.
+    for number in range(52):  # Enough to train on, and with names that the demo folder has too.
         name = "phone.jpg" if number == 0 else f"IMG_{number}.JPG"
-        path = photos / ("cat" if number < 3 else "dog") / name
+        path = photos / ("cat" if number < 20 else "dog") / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(picture_file(photo(60 + 30 * number, 200 - 9 * number, number), "jpeg"))
+        path.write_bytes(picture_file(photo(60 + 4 * number, 200 - number, number), "jpeg"))
     (photos / "cat" / "notes.txt").write_text("Mine")
     before = snapshot(photos)
     (earlier := tmp_path / "kept" / "run-1").mkdir(parents=True)
@@ -54,14 +54,14 @@ def test_a_folder_of_mixed_sizes_is_unchanged_and_its_file_and_code_outlive_the_
     output = tmp_path / "kept" / "run-2"
     files, shapes, labels = exported(output)
     assert files == [str(output / "data.tfrecords")]
-    assert shapes == [[128, 128, 3]] and labels == [0] * 3 + [1] * 4
+    assert shapes == [[128, 128, 3]] and labels == [0] * 20 + [1] * 32
 
 
 def test_a_file_of_two_records_runs_through(tmp_path):
     examples = [{"image": np.full((28, 28, 1), n, np.uint8), "label": n} for n in (3, 5)]
     (path,) = tfrkit.write(tmp_path / "data" / "two", layouts.mnist(), examples)
     before = snapshot(path.parent)
-    run_on(path, tmp_path / "kept", tmp_path)
+    run_on(path, tmp_path / "kept", tmp_path, instead_of_an_image=["Not trained"])
     assert snapshot(path.parent) == before
     assert exported(tmp_path / "kept" / "run-1") == [[str(path)], [[28, 28, 1]], [3, 5]]
 
