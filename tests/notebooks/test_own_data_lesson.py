@@ -43,7 +43,8 @@ def test_a_folder_of_mixed_sizes_is_unchanged_and_its_file_and_code_outlive_the_
         name = "phone.jpg" if number == 0 else f"IMG_{number}.JPG"
         path = photos / ("cat" if number < 20 else "dog") / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(picture_file(photo(60 + 4 * number, 200 - number, number), "jpeg"))
+        pixels = photo(60 + 4 * number, 200 - number, number % 40)
+        path.write_bytes(picture_file(pixels, "jpeg"))
     (photos / "cat" / "notes.txt").write_text("Mine")
     before = snapshot(photos)
     (earlier := tmp_path / "kept" / "run-1").mkdir(parents=True)
