@@ -17,6 +17,7 @@ SLOW_FILES = (
     "test_docs",
     "test_exercises",
     "test_machines",
+    "test_service",
     "test_training",
     "test_work",
 )
