@@ -41,10 +41,9 @@ test-frameworks: .venv/.has-test .venv/.has-tfds .venv/frameworks/.ready
 	$(BIN)/python -m pip install --upgrade --target .venv/frameworks torch==2.13.0 jax
 	@touch $@
 
-# Slow tests work in a process of their own, where the number of logical CPUs does not apply.
 test-gpu: .venv/.has-stand-in
 	$(ON_STAND_IN) TFRKIT_TEST_CPUS=1 $(PYTEST) --dist worksteal -m gpu $(ARGS)
-	$(ON_STAND_IN) TFRKIT_TEST_CPUS=2 $(PYTEST) --dist worksteal -m "gpu and not slow" $(ARGS)
+	$(ON_STAND_IN) TFRKIT_TEST_CPUS=2 $(PYTEST) --dist worksteal -m gpu $(ARGS)
 
 test-colab: wheel
 	scripts/test_on_colab_versions.sh $(PYTHON) dist/tfrkit-*.whl .venv/colab $(ARGS)
