@@ -94,3 +94,9 @@ def require_batch_size(batches: Sequence[Any], size: int) -> None:
 def follows_the_file(order: np.ndarray) -> bool:
     """Whether early records come early. A fair shuffle does so once in some millions of tries."""
     return abs(np.corrcoef(order, np.arange(len(order)))[0, 1]) > 5.3 / len(order) ** 0.5
+
+
+def first_of(bugs: Sequence[Wrong], lead: str = "") -> Wrong:
+    """The first bug, with `lead` before its message and a count of the others after it."""
+    more = f"\nThe check found {len(bugs) - 1} more to fix after this." if bugs[1:] else ""
+    return Wrong(bugs[0].mistake, f"{lead}{bugs[0]}{more}", bugs[0].pictures)

@@ -63,7 +63,7 @@ def _draw(
     def augmented(side: int) -> _Images:
         return _augmented(before, flip, turn, crop, seed + side * _SEEDS_APART)
 
-    changed = _misaligned(before.layout, augmented) if misalign else augmented(0)
+    changed = _misaligned(before, augmented) if misalign else augmented(0)
     after = Examples(changed, before.layout, before.count)
     largest = max(features, key=lambda feature: before.stored(feature)[0][..., 0].size)
     stored = before.rows(largest)[0]
@@ -91,12 +91,12 @@ def _augmented(before: Examples, flip: bool, turn: bool, crop: float, seed: int)
     return changed
 
 
-def _misaligned(layout: Layout, augmented: Callable[[int], _Images]) -> _Images:
+def _misaligned(before: Examples, augmented: Callable[[int], _Images]) -> _Images:
     """The bug: each image of an example, or each plane of its only image, has its own seed."""
-    first, *others = layout.pictures
+    first, *others = features = before.layout.pictures
     if others:
-        return {f.name: augmented(side)[f.name] for side, f in enumerate(layout.pictures)}
-    channels = augmented(0)[first.name][0].shape[2]
+        return {f.name: augmented(side)[f.name] for side, f in enumerate(features)}
+    channels = before.stored(first)[0].shape[2]
     sides = [augmented(side)[first.name] for side in range(channels)]
     images = [
         np.stack([image[..., side] for side, image in enumerate(versions)], axis=-1)

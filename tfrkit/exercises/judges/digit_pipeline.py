@@ -9,6 +9,7 @@ import numpy as np
 from tfrkit.errors import times
 from tfrkit.exercises.answers import (
     array,
+    first_of,
     follows_the_file,
     kind_of,
     parts,
@@ -53,8 +54,7 @@ def capstone(trial: Trial) -> str:
     bugs += _speed_bugs(int(calls), len(labels))
     report = f"The model reached {accuracy:.1%} on held-out digits, and the goal is {GOAL:.0%}."
     if bugs:
-        more = f"\nThe check found {len(bugs) - 1} more to fix after this." if bugs[1:] else ""
-        raise Wrong(bugs[0].mistake, f"{report} {bugs[0]}{more}", bugs[0].pictures)
+        raise first_of(bugs, lead=f"{report} ")
     return f"{report} Five epochs took {int(calls):,} calls of `parse`."
 
 

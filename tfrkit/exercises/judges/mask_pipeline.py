@@ -6,6 +6,7 @@ import numpy as np
 
 from tfrkit.exercises.answers import (
     array,
+    first_of,
     follows_the_file,
     joined,
     kind_of,
@@ -38,8 +39,7 @@ def five_bugs(trial: Trial) -> None:
         bugs = list(_image_bugs(image, mask, stored[0] / 127.5 - 1, stored[1]))
         bugs += _order_bugs(order, count)
         if bugs:
-            more = f"\nThe check found {len(bugs) - 1} more to fix after this." if bugs[1:] else ""
-            raise Wrong(bugs[0].mistake, f"{bugs[0]}{more}", bugs[0].pictures)
+            raise first_of(bugs)
 
 
 def _mirrored(found: np.ndarray, stored: np.ndarray) -> np.ndarray:
