@@ -92,11 +92,16 @@ def has_xla(device: str) -> bool:
     return True
 
 
-def ops_in(graph: tf.Graph) -> set[str]:
-    """The kinds of op in a graph, and in the functions that it calls."""
+def nodes_in(graph: tf.Graph) -> list[tf.compat.v1.NodeDef]:
+    """The nodes of a graph, and of the functions that it calls."""
     definition = graph.as_graph_def()
     inner = [node for function in definition.library.function for node in function.node_def]
-    return {node.op for node in (*definition.node, *inner)}
+    return [*definition.node, *inner]
+
+
+def ops_in(graph: tf.Graph) -> set[str]:
+    """The kinds of op in a graph, and in the functions that it calls."""
+    return {node.op for node in nodes_in(graph)}
 
 
 def _note_fork() -> None:

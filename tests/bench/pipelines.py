@@ -161,9 +161,8 @@ SOUND = {
 }
 
 CURES = [
-    ("serial_map", lambda: records().map(parse).take(64)),
-    ("serial_map", lambda: pairs().map(in_numpy(np.sqrt)).shuffle(600, seed=1).batch(7)),
-    ("serial_map", lambda: Dataset.zip(pairs().take(40).map(in_python), Dataset.range(50))),
+    ("serial_map", lambda: records().take(64).map(parse)),
+    ("serial_map", lambda: Dataset.zip(pairs().take(40).map(halve), Dataset.range(50))),
     ("map_before_batch", lambda: records().take(300).map(parse).batch(32)),
     (
         "map_before_batch",
@@ -178,6 +177,17 @@ CURES = [
         "serial_shards",
         lambda: files().interleave(lambda x: tf.data.TFRecordDataset(x).take(50).map(parse), 2),
     ),
+    ("no_prefetch", lambda: pairs().batch(100)),
+    ("no_prefetch", lambda: records().take(40).prefetch(1).map(parse)),
+    ("no_cache", lambda: records().take(99).map(parse).batch(8).prefetch(1)),
+    ("no_cache", lambda: records().take(99).shuffle(99, seed=3).repeat(2).map(parse).batch(8)),
+]
+
+# Cures that the graph does not show to be safe.
+ADVICE = [
+    ("serial_map", lambda: records().map(parse).take(64)),
+    ("serial_map", lambda: pairs().map(in_numpy(np.sqrt)).shuffle(600, seed=1).batch(7)),
+    ("serial_map", lambda: Dataset.zip(pairs().take(40).map(in_python), Dataset.range(50))),
     (
         "serial_shards",
         lambda: (
@@ -185,10 +195,6 @@ CURES = [
         ),
     ),
     ("serial_shards", lambda: records(2).shuffle(10)),
-    ("no_prefetch", lambda: pairs().batch(100)),
-    ("no_prefetch", lambda: records().take(40).prefetch(1).map(parse)),
     ("no_prefetch", lambda: generated().batch(50)),
-    ("no_cache", lambda: records().take(99).map(parse).batch(8).prefetch(1)),
-    ("no_cache", lambda: records().take(99).shuffle(99, seed=3).repeat(2).map(parse).batch(8)),
     ("no_cache", lambda: generated().shuffle(600, seed=4).batch(50)),
 ]

@@ -6,7 +6,7 @@ import numpy as np
 import pipelines
 import pytest
 from helpers import noise, picture_file
-from pipelines import CURES, MISTAKES, SOUND, Dataset, dicts, pairs, parse, records
+from pipelines import ADVICE, CURES, MISTAKES, SOUND, Dataset, dicts, pairs, parse, records
 
 import tfrkit
 from tfrkit import augment, bench, samples, tf
@@ -136,9 +136,17 @@ def test_a_cure_that_pays_is_reported_and_keeps_the_elements(only_gain, rule, ma
     assert set(found["rule"]) == {rule} and set(found["speed_up"]) == {2}, diagnosis
     assert diagnosis.tuned is not dataset and diagnosis.tuned.element_spec == dataset.element_spec
     tuned, original = values(diagnosis.tuned), values(make())
-    if "changes the order" in found["message"].iloc[0]:
-        tuned, original = (sorted(np.asarray(x).tobytes() for x in xs) for xs in (tuned, original))
     assert len(tuned) == len(original) and all(map(np.array_equal, tuned, original))
+
+
+@pytest.mark.parametrize("rule, make", ADVICE, ids=[case[0] for case in ADVICE])
+def test_a_cure_that_is_not_provably_safe_is_advice_with_its_condition(only_gain, rule, make):
+    only_gain(rule)
+    diagnosis = bench.diagnose(dataset := make(), 60)
+    found = diagnosis.findings.dropna(subset="speed_up")
+    assert set(found["rule"]) == {rule} and set(found["speed_up"]) == {2}, diagnosis
+    assert found["message"].str.contains("It is safe only if").all()
+    assert diagnosis.tuned is dataset
 
 
 def test_all_cures_together_keep_the_elements_and_the_shuffle(only_gain):

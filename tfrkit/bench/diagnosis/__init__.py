@@ -1,7 +1,6 @@
 """Diagnosing anyone's `tf.data` pipeline."""
 
 from contextlib import nullcontext
-from functools import reduce
 from typing import Any
 
 import pandas as pd
@@ -10,7 +9,7 @@ from tfrkit._tensorflow import HOST, start_runtime, tf
 from tfrkit.bench.diagnosis import adapter
 from tfrkit.bench.diagnosis.class_mix import small_shuffle_buffer
 from tfrkit.bench.diagnosis.cure_trials import cures_that_pay, running_copy
-from tfrkit.bench.diagnosis.cures import python_in_map
+from tfrkit.bench.diagnosis.cures import python_in_map, with_cures
 from tfrkit.bench.diagnosis.mistakes import find_mistakes
 from tfrkit.bench.diagnosis.pipeline import Stage
 from tfrkit.bench.diagnosis.profile import Profile
@@ -22,8 +21,8 @@ from tfrkit.bench.diagnosis.training import (
     check_model,
     compare_training,
     training_step,
-    variables_restored,
 )
+from tfrkit.bench.diagnosis.variables import variables_restored
 from tfrkit.bench.runs import check_duration
 from tfrkit.errors import Error
 from tfrkit.loader.batches import Batches
@@ -38,7 +37,7 @@ def diagnose(dataset: Any, seconds: float = 5, *, model: Any = None) -> Diagnosi
         dataset: any `tf.data.Dataset`, or what `tfrkit.load` returns.
         seconds: about how long it may take. What does not fit is named in `notes`.
         model: a compiled Keras model, or a function that trains on one batch, to learn whether
-            training waits for data. Its weights and its optimizer are put back afterwards.
+            training waits for data. The variables that it uses are put back afterwards.
     """
     if isinstance(dataset, Batches):
         dataset = dataset.as_dataset()
@@ -52,22 +51,23 @@ def diagnose(dataset: Any, seconds: float = 5, *, model: Any = None) -> Diagnosi
         check_model(model)
     start_runtime()
     budget, root, options = Budget(seconds), adapter.read_pipeline(dataset), dataset.options()
-    has_state = any(stage.changes_variables for stage in root.walk())
-    with variables_restored() if has_state else nullcontext(), tf.device(HOST):
-        profile = Profile(root, budget)
-        findings = [*find_mistakes(profile), *python_in_map(profile)]
-        findings += small_shuffle_buffer(profile, seconds / 3)
-        trials = []
-        if profile.is_whole and all(stage.is_known for stage in root.walk()):
-            trials = cures_that_pay(
-                profile, options, budget if model is None else Budget(seconds / 2)
-            )
-        else:
-            profile.notes.append("No speed fix was tried: that takes a copy of every stage.")
-        findings += [trial.finding for trial in trials]
-        cured = reduce(lambda stage, trial: trial.cure.apply(stage), trials, root)
-        tuned = cured.build().with_options(options) if trials else dataset
-    training = None if model is None else _training(model, profile, options, budget)
+    handles = {handle for stage in root.walk() for handle in stage.changed_handles}
+    with variables_restored(handles) if handles else nullcontext():
+        with tf.device(HOST):
+            profile = Profile(root, budget)
+            findings = [*find_mistakes(profile), *python_in_map(profile)]
+            findings += small_shuffle_buffer(profile, seconds / 3)
+            trials = []
+            if profile.is_whole and all(stage.is_known for stage in root.walk()):
+                trials = cures_that_pay(
+                    profile, options, budget if model is None else Budget(seconds / 2)
+                )
+            else:
+                profile.notes.append("No speed fix was tried: that takes a copy of every stage.")
+            findings += [trial.finding for trial in trials]
+            safe = [trial.cure for trial in trials if not trial.cure.conditions]
+            tuned = with_cures(root, safe).with_options(options) if safe else dataset
+        training = None if model is None else _training(model, profile, options, budget)
     rows = _rows(root)
     return Diagnosis(
         _stage_table(profile, rows),

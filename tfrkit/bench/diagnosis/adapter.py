@@ -7,18 +7,19 @@ treated as an unknown op.
 import inspect
 import itertools
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any, TypeAlias
 from unittest import mock
 
 from tensorflow.python.data.ops import dataset_ops, structured_function
-from tensorflow.python.data.util import nest, structure
+from tensorflow.python.data.util import nest, random_seed, structure
 from tensorflow.python.eager import cancellation, context, execute
-from tensorflow.python.framework import ops
+from tensorflow.python.framework import auto_control_deps_utils, op_callbacks, op_def_registry, ops
 from tensorflow.python.ops.parallel_for import pfor
 
-from tfrkit._tensorflow import ops_in, tf
+from tfrkit._tensorflow import nodes_in, ops_in, tf
+from tfrkit.bench.diagnosis.effects import Effect, effects_of_ops
 from tfrkit.bench.diagnosis.pipeline import Stage
 
 Dataset: TypeAlias = tf.data.Dataset
@@ -60,10 +61,21 @@ _SHOWN = ("batch_size", "buffer_size", "count", "num_shards", "index", "size")
 
 
 def read_pipeline(dataset: Dataset) -> Stage:
-    return _stage(dataset, itertools.count(), itertools.count())
+    root = _stage(dataset, itertools.count(), itertools.count())
+    is_ordered = dataset.options().deterministic is not False
+
+    def with_order_noted(stage: Stage) -> Stage:
+        own_choice = stage.arguments.get("deterministic")
+        keeps_order = is_ordered if own_choice is None else own_choice
+        if "num_parallel_calls" in stage.arguments and not keeps_order:
+            return replace(stage, effects=stage.effects | {Effect.UNORDERED})
+        return stage
+
+    return root.edited(with_order_noted)
 
 
 def _stage(dataset: Any, numbers: Iterator[int], visited: Iterator[int]) -> Stage:
+    original = dataset
     while isinstance(dataset, dataset_ops._OptionsDataset | dataset_ops.DatasetV1Adapter):
         dataset = vars(dataset).get("_dataset", vars(dataset).get("_input_dataset"))
     if next(visited) < MOST_STAGES:
@@ -75,6 +87,9 @@ def _stage(dataset: Any, numbers: Iterator[int], visited: Iterator[int]) -> Stag
         stage,
         number=next(numbers),
         inputs=stages,
+        effects=stage.effects | _effects_of_functions(dataset),
+        changed_handles=_changed_handles(dataset),
+        original=original,
         spec=dataset.element_spec,
         cardinality=int(dataset.cardinality()),
     )
@@ -89,18 +104,24 @@ def _describe(dataset: Any) -> tuple[Stage, Sequence[Dataset]]:
 
     if generator := _generator_name(dataset):
         source = stage("from_generator", lambda: dataset, ops=frozenset({"PyFunc"}))
-        return replace(source, name=f"from_generator({generator})"), []
+        name = f"from_generator({generator})"
+        return replace(source, name=name, effects=frozenset({Effect.PYTHON})), []
     if kind in _METHODS:
         return _method(dataset, _METHODS[kind]), inputs
     if kind in _FILE_READERS:
         reader = _method(dataset._impl, _METHODS[type(dataset._impl).__name__])
         return replace(reader, name=kind.removesuffix("V2")), dataset._impl._inputs()
     if kind in _SOURCES:
-        return stage(_SOURCES[kind], lambda: dataset, may_run=not _keeps_data(dataset)), []
+        source = stage(_SOURCES[kind], lambda: dataset, may_run=not _keeps_data(dataset))
+        if any(isinstance(x, tf.data.DatasetSpec) for x in nest.flatten(dataset.element_spec)):
+            source = replace(source, effects=frozenset({Effect.STATE}))
+        return source, []
     if kind == "_RandomDataset":
         seed, again = _seed(dataset), dataset._rerandomize
         arguments = {"rerandomize_each_iteration": again}
-        return stage("random", lambda: Dataset.random(seed, again), arguments=arguments), []
+        source = stage("random", lambda: Dataset.random(seed, again), arguments=arguments)
+        effect = Effect.UNSEEDED if seed is None else Effect.SEEDED
+        return replace(source, effects=frozenset({effect})), []
     if kind == "_ZipDataset" and _is_counter(inputs[0]) and len(inputs) == 2:
         return stage("enumerate", lambda x: Dataset.zip((inputs[0], x))), inputs[1:]
     if kind == "_ZipDataset":
@@ -110,8 +131,9 @@ def _describe(dataset: Any) -> tuple[Stage, Sequence[Dataset]]:
         return stage("concatenate", Dataset.concatenate), inputs
     if kind == "_DirectedInterleaveDataset" and not _keeps_data(dataset._selector_input):
         choices, stops = dataset._selector_input, dataset._stop_on_empty_dataset
-        op = "sample_from_datasets"
-        return stage(op, lambda *xs: type(dataset)(choices, list(xs), stops)), dataset._data_inputs
+        mixer = stage("sample_from_datasets", lambda *xs: type(dataset)(choices, list(xs), stops))
+        effects = frozenset(x for part in read_pipeline(choices).walk() for x in part.effects)
+        return replace(mixer, effects=effects), dataset._data_inputs
     if kind == "_UnbatchDataset":
         return stage("unbatch"), _before_normalizing(inputs[0])
     if kind == "_RebatchDataset":
@@ -141,8 +163,8 @@ def _before_normalizing(dataset: Any) -> Sequence[Dataset]:
 def _unknown(dataset: Any) -> Stage:
     name = type(dataset).__name__.strip("_")
     is_source = not dataset._inputs()
-    may_run = not _keeps_data(dataset)
-    return Stage(0, name, name, make=lambda *_: dataset, is_known=is_source, may_run=may_run)
+    stage = Stage(0, name, name, make=lambda *_: dataset, effects=frozenset({Effect.STATE}))
+    return replace(stage, is_known=is_source, may_run=not _keeps_data(dataset))
 
 
 def _method(dataset: Any, op: str) -> Stage:
@@ -170,7 +192,48 @@ def _method(dataset: Any, op: str) -> Stage:
         arguments["num_parallel_calls"] = arguments["cycle_length"]
     name = f"{op}({', '.join(shown)})"
     may_run = not _functions_keep_data(dataset)
-    return Stage(0, op, name, arguments=arguments, ops=frozenset(used), may_run=may_run)
+    stage = Stage(0, op, name, arguments=arguments, ops=frozenset(used), may_run=may_run)
+    return replace(stage, effects=_effects_of_shuffle(dataset)) if op == "shuffle" else stage
+
+
+def _effects_of_shuffle(dataset: Any) -> frozenset[Effect]:
+    seed, effects = _seed(dataset), set()
+    if dataset._reshuffle_each_iteration:
+        effects.add(Effect.UNSEEDED if seed is None else Effect.SEEDED)
+    elif seed is None:
+        effects.add(Effect.UNCOPYABLE)
+    if seed is not None:  # The order also depends on the global seed, which may have changed.
+        seeds_of_a_copy = [int(x) for x in random_seed.get_seed(seed)]
+        if seeds_of_a_copy != [int(dataset._seed), int(dataset._seed2)]:
+            effects.add(Effect.UNCOPYABLE)
+    return frozenset(effects)
+
+
+def _effects_of_functions(dataset: Any) -> set[Effect]:
+    effects = set()
+    for wrapper in dataset._functions():
+        function = wrapper.function
+        if not hasattr(function, "graph"):  # A function in TensorFlow 1's style.
+            return {Effect.STATE}
+        nodes = nodes_in(function.graph)
+        definitions = filter(None, (op_def_registry.get(node.op) for node in nodes))
+        effects |= effects_of_ops(nodes, {x.name for x in definitions if x.is_stateful})
+        # Variables and tables are resources. A dataset that was made outside is a variant.
+        if any(x.dtype in (tf.resource, tf.variant) for x in function.captured_inputs):
+            effects.add(Effect.STATE)
+    return effects
+
+
+def _changed_handles(dataset: Any) -> frozenset[int]:
+    changed = set()
+    for wrapper in dataset._functions():
+        if graph := getattr(wrapper.function, "graph", None):
+            indices = auto_control_deps_utils.get_read_only_resource_input_indices_graph(graph)
+            only_read = {id(graph.inputs[index]) for index in indices}
+            for handle, placeholder in graph.captures:
+                if handle.dtype == tf.resource and id(placeholder) not in only_read:
+                    changed.add(id(handle))
+    return frozenset(changed)
 
 
 def _seed(dataset: Any) -> int | None:
@@ -320,6 +383,23 @@ class Canceller:
 
 def as_element(spec: Any, tensors: list[tf.Tensor]) -> Any:
     return structure.from_compatible_tensor_list(spec, tensors)
+
+
+@contextmanager
+def handles_noted(handles: set[int]) -> Iterator[None]:
+    """Add the ids of the resources that this thread's ops and traced functions may change."""
+
+    def note(op_type: Any, inputs: Sequence[Any], *others: Any, **more: Any) -> None:
+        if op_type not in auto_control_deps_utils.RESOURCE_READ_OPS:
+            for value in inputs:
+                if isinstance(value, ops.EagerTensor) and value.dtype == tf.resource:
+                    handles.add(id(value))
+
+    op_callbacks.add_op_callback(note)
+    try:
+        yield
+    finally:
+        op_callbacks.remove_op_callback(note)
 
 
 def holds_a_value(variable: Any) -> bool:

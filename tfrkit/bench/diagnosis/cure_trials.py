@@ -41,6 +41,9 @@ class Trial:
     def finding(self) -> Finding:
         finding, when = self.cure.finding, " in the first epoch" if self.first_epoch else ""
         message = f"{finding.message} Measured: {self.speed_up:.1f} times as fast{when}."
+        if self.cure.conditions:
+            message += " This is advice, and is not in diagnosis.tuned."
+            message += f" It is safe only if {'. And only if '.join(self.cure.conditions)}."
         return finding._replace(message=message, speed_up=self.speed_up)
 
 

@@ -1,15 +1,16 @@
 """The speed cures that may suit a pipeline, each as an edit of its stages."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import Any
 
 import psutil
 
 from tfrkit._tensorflow import tf
-from tfrkit.bench.diagnosis import adapter
+from tfrkit.bench.diagnosis import adapter, safety
+from tfrkit.bench.diagnosis.effects import Effect
 from tfrkit.bench.diagnosis.pipeline import CUTTING, Stage
 from tfrkit.bench.diagnosis.profile import Profile
 from tfrkit.bench.diagnosis.rules import Finding, size_text
@@ -23,7 +24,7 @@ _REORDERING = ("assert_cardinality", "prefetch", "repeat", "shuffle")
 """A map without randomness gives the same elements before and after these."""
 _ANY_SIZE = ("DecodeJpeg", "DecodePng", "DecodeImage", "DecodeAndCropJpeg", "DecodeGif", "ReadFile")
 _TOO_QUICK_TO_WAIT_FOR = 2e-4
-_BLOCK, _OPEN_FILES = 256, 4
+_BLOCK, _OPEN_FILES, _MOST_CORES = 256, 4, 4096
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,25 @@ class Cure:
     first: Stage | None
     last: Stage
     """The ends of the part that it changes. No `first` if it only adds a cache or a prefetch."""
+    rebuilt: Sequence[Stage]
+    """The stages that it makes anew."""
+    conditions: Sequence[str]
+    """What must be true for it to be safe, although the graph does not show it."""
     changes_order: bool = False
+
+
+def _conditions(root: Stage, rebuilt: Sequence[Stage], *own: Iterable[str]) -> list[str]:
+    """A cure's own conditions and that for rebuilding, each once."""
+    return list(dict.fromkeys(chain(*own, safety.for_rebuilding(rebuilt, root))))
+
+
+def with_cures(root: Stage, cures: Sequence[Cure]) -> tf.data.Dataset:
+    """The cured pipeline. Up to the first stage that a cure changes, it is the user's own."""
+    rebuilt = {stage.number for cure in cures for stage in cure.rebuilt}
+    kept = {stage.number: stage.original for stage in root.walk() if stage.number not in rebuilt}
+    for cure in cures:
+        root = cure.apply(root)
+    return root.build(kept)
 
 
 def find_cures(profile: Profile) -> list[Cure]:
@@ -66,11 +85,9 @@ def serial_map(stage: Stage, profile: Profile) -> Iterator[Cure]:
     ):
         return
     message = f"{stage.name} handles one element at a time."
-    if stage.runs_python:
-        message += " Its Python code must be safe to call from several threads."
     fix = f".{stage.name[:-1]}, num_parallel_calls=tf.data.AUTOTUNE)"
     finding = Finding("serial_map", stage.number, message, fix)
-    yield Cure(finding, lambda root: root.changed(stage.number, _parallel), stage, stage)
+    yield _parallel_cure(finding, stage, _parallel, profile.root)
 
 
 def serial_shards(stage: Stage, profile: Profile) -> Iterator[Cure]:
@@ -79,9 +96,16 @@ def serial_shards(stage: Stage, profile: Profile) -> Iterator[Cure]:
     if stage.inputs[0].cardinality == 1 or not profile.shares[stage.number] >= _WORTH_TRYING:
         return
     message = f"{stage.name} reads from one of its inputs at a time."
-    fix = f".{stage.name[:-1]}, ..., num_parallel_calls=tf.data.AUTOTUNE)"
-    edit = _parallel
-    if stage.op == "flat_map":
+    if stage.op == "interleave":
+        # With AUTOTUNE, the default is a shorter cycle, which gives another order.
+        cycle_length = int(stage.arguments["cycle_length"])
+        if cycle_length == AUTOTUNE:
+            cycle_length = _serial_cycle_length()
+        arguments = f"cycle_length={cycle_length}"
+        if (block_length := int(stage.arguments["block_length"])) != 1:
+            arguments += f", block_length={block_length}"
+        fix = f".{stage.name[:-1]}, {arguments}, num_parallel_calls=tf.data.AUTOTUNE)"
+    else:
         # Reading several files at once changes the order, which only a shuffle makes harmless.
         later = [x.op for x in profile.root.after(stage)]
         if "shuffle" not in later or set(later) & {*CUTTING, "zip", "enumerate", "scan", "window"}:
@@ -90,15 +114,38 @@ def serial_shards(stage: Stage, profile: Profile) -> Iterator[Cure]:
             [], tf.string
         ):
             return
-        edit = _interleaved
+        cycle_length = _OPEN_FILES
         message += " Reading several changes the order in which the shuffle gets them."
         fix = f".interleave({stage.name[9:-1]}, {_OPEN_FILES}, num_parallel_calls=tf.data.AUTOTUNE)"
     if not stage.name.startswith(stage.op):
         fix = f"tf.data.{stage.name}(files, num_parallel_reads={_OPEN_FILES})"
     finding = Finding("serial_shards", stage.number, message, fix)
-    yield Cure(
-        finding, lambda root: root.changed(stage.number, edit), stage, stage, stage.op == "flat_map"
-    )
+    edit = partial(_interleaved, cycle_length=cycle_length)
+    cure = _parallel_cure(finding, stage, edit, profile.root)
+    if stage.op == "flat_map":
+        conditions = ["nothing depends on the order of the records", *cure.conditions]
+        cure = replace(cure, conditions=conditions, changes_order=True)
+    yield cure
+
+
+def _parallel_cure(
+    finding: Finding, stage: Stage, edit: Callable[[Stage], Stage], root: Stage
+) -> Cure:
+    rebuilt = [stage, *root.after(stage)]
+    conditions = _conditions(root, rebuilt, safety.for_parallel_calls(stage, root))
+    return Cure(finding, lambda x: x.changed(stage.number, edit), stage, stage, rebuilt, conditions)
+
+
+def _serial_cycle_length() -> int:
+    """How many inputs a serial `interleave` opens by default, on this machine."""
+    numbers = tf.data.Dataset.range(_MOST_CORES)
+    each_twice = numbers.interleave(lambda number: tf.data.Dataset.from_tensors(number).repeat(2))
+    seen = set()
+    for number in each_twice.as_numpy_iterator():
+        if number in seen:
+            break
+        seen.add(number)
+    return len(seen)
 
 
 def _is_serial(stage: Stage) -> bool:
@@ -109,8 +156,8 @@ def _parallel(stage: Stage) -> Stage:
     return stage.with_arguments(num_parallel_calls=AUTOTUNE, deterministic=True)
 
 
-def _interleaved(stage: Stage) -> Stage:
-    return _parallel(replace(stage, op="interleave").with_arguments(cycle_length=_OPEN_FILES))
+def _interleaved(stage: Stage, cycle_length: int) -> Stage:
+    return _parallel(replace(stage, op="interleave").with_arguments(cycle_length=cycle_length))
 
 
 def map_before_batch(batch: Stage, profile: Profile) -> Iterator[Cure]:
@@ -138,7 +185,17 @@ def map_before_batch(batch: Stage, profile: Profile) -> Iterator[Cure]:
     else:
         fix, last = f".batch({_BLOCK}){calls}.unbatch()", maps[-1]
     finding = Finding("map_before_batch", maps[-1].number, message, fix)
-    yield Cure(finding, partial(_vectorized, maps=maps, batch=batch), maps[0], last)
+    root = profile.root
+    rebuilt = [maps[0], *root.after(maps[0])]
+    conditions = _conditions(
+        root,
+        rebuilt,
+        safety.for_reusing_results(maps),
+        safety.for_reading_ahead(maps[0].inputs[0], root),
+        safety.for_regrouping(maps[0], root),
+    )
+    apply = partial(_vectorized, maps=maps, batch=batch)
+    yield Cure(finding, apply, maps[0], last, rebuilt, conditions)
 
 
 def _can_vectorize(stage: Stage, profile: Profile) -> bool:
@@ -196,22 +253,38 @@ def no_prefetch(profile: Profile) -> Iterator[Cure]:
             "Nothing prepares the next batch during a training step. Here a pause as long as one "
             "batch takes stood in for the step."
         )
-        yield Cure(Finding("no_prefetch", root.number, message, ".prefetch(2)"), add, None, root)
+        finding = Finding("no_prefetch", root.number, message, ".prefetch(2)")
+        conditions = _conditions(root, [], safety.for_reading_ahead(root, root))
+        yield Cure(finding, add, None, root, [], conditions)
 
 
 def no_cache(profile: Profile) -> Iterator[Cure]:
-    root = profile.root
-    if any(stage.op == "cache" for stage in root.walk()):
+    """A cache as late as is provably safe. One that seems safe and saves more is advice."""
+    if any(stage.op == "cache" for stage in profile.root.walk()):
         return
 
-    def is_fixed(stage: Stage) -> bool:
-        """Whether it does the same in every epoch, to input that is the same."""
-        if stage.op in ("shuffle", "repeat", "random", "sample_from_datasets"):
+    def seems_fixed(stage: Stage) -> bool:
+        """Whether it did the same twice, to input that was the same."""
+        if stage.op in ("repeat", "random", "sample_from_datasets"):
             return False
-        return not any("Shuffle" in op for op in stage.ops) and profile.varies(stage) is False
+        if stage.effects & {Effect.SEEDED, Effect.UNSEEDED}:
+            return False
+        return profile.varies(stage) is False
 
-    chain = [root, *root.before()]
-    base = next((x for x in chain if x.op != "prefetch" and all(map(is_fixed, x.walk()))), None)
+    def is_fixed(stage: Stage) -> bool:
+        return not stage.effects & {Effect.PYTHON, Effect.STATE} and seems_fixed(stage)
+
+    safe = list(_cache_after(is_fixed, profile))
+    yield from safe
+    for cure in _cache_after(seems_fixed, profile):
+        if not safe or cure.last is not safe[0].last:
+            yield cure
+
+
+def _cache_after(is_fixed: Callable[[Stage], bool], profile: Profile) -> Iterator[Cure]:
+    root = profile.root
+    line = [root, *root.before()]
+    base = next((x for x in line if x.op != "prefetch" and all(map(is_fixed, x.walk()))), None)
     if not base:
         return
     later = root.after(base)
@@ -247,9 +320,17 @@ def no_cache(profile: Profile) -> Iterator[Cure]:
     )
     fix = f".cache() after {last.name}, and before any shuffle, repeat or random step"
     finding = Finding("no_cache", last.number, message, fix)
+    conditions = _conditions(
+        root,
+        later,
+        safety.for_reusing_results([*base.walk(), *maps]),
+        safety.for_regrouping(last, root),
+    )
     yield Cure(
         finding,
         lambda x: x.without(maps).changed(base.number, cached),
         later[0] if maps else None,
         last,
+        later,
+        conditions,
     )

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tfrkit._tensorflow import tf
+from tfrkit.bench.diagnosis.effects import PYTHON_OPS, Effect
 
 BATCHING = ("batch", "padded_batch")
 CUTTING = ("take", "skip", "shard")
 PASSING_ON = ("assert_cardinality", "cache", "prefetch", "repeat", "skip", "take")
 """These only pass elements on, which takes no time worth measuring."""
 ONE_TO_ONE = ("assert_cardinality", "cache", "enumerate", "map", "prefetch", "scan", "shuffle")
-PYTHON_OPS = {"EagerPyFunc", "PyFunc", "PyFuncStateless"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,11 @@ class Stage:
     """Builds the stage from its inputs, where the `Dataset` method called `op` cannot."""
     ops: frozenset[str] = frozenset()
     """The TensorFlow ops in its functions."""
+    effects: frozenset[Effect] = frozenset()
+    changed_handles: frozenset[int] = frozenset()
+    """The ids of the handles of the variables that its functions change."""
+    original: Any = None
+    """The user's own dataset, up to and including this stage."""
     spec: Any = None
     cardinality: int = -2
     is_known: bool = True

@@ -25,7 +25,8 @@ class Diagnosis:
             the time, and `ms` for each element of the pipeline. NaN where it was not timed.
         findings: a row for each, with `rule`, `kind`, `stage` (a row of `stages`), `message`,
             `fix` and `speed_up`.
-        tuned: a dataset with the speed fixes that helped, or the original if none did.
+        tuned: a dataset with the speed fixes that helped and that the pipeline's graph shows to be
+            safe, or the original if there are none. The other fixes state their conditions.
         training: steps a second with the pipeline and on a repeated batch, if a model was given.
         notes: what was left out, and why.
     """

@@ -1,6 +1,5 @@
 """Is the model waiting for data? Real training, beside training on one repeated batch."""
 
-import gc
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,6 +11,7 @@ import numpy as np
 from tfrkit._tensorflow import tf
 from tfrkit.bench.diagnosis import adapter
 from tfrkit.bench.diagnosis.reading import Budget, describe, read
+from tfrkit.bench.diagnosis.variables import variables_restored
 from tfrkit.devices import wait_for_devices
 from tfrkit.errors import Error
 
@@ -52,23 +52,25 @@ def check_model(model: Any) -> None:
 
 @contextmanager
 def training_step(model: Any, batch: Any, spec: Any) -> Iterator[Callable[[Any], None]]:
-    """A function that trains on one batch. Afterwards all is as it was."""
+    """A function that trains on one batch. Afterwards the variables that it used are put back."""
+    handles: set[int] = set()
+
+    def step(batch: Any) -> None:
+        with adapter.handles_noted(handles):
+            train(batch)
+        wait_for_devices()
+
     with ExitStack() as stack:
         try:
             is_keras = hasattr(model, "train_step")
             train = _keras_step(model, batch, spec, stack) if is_keras else _as_called(model, batch)
-            stack.enter_context(variables_restored())
-            train(batch)  # Traces it.
+            stack.enter_context(variables_restored(handles))
+            step(batch)  # Traces it.
         except Exception as error:
             raise Error(
                 f"The model cannot train on a batch of this dataset. {describe(error)}.",
                 cure="Check that model.fit(dataset), or the function on one batch, works.",
             ) from error
-
-        def step(batch: Any) -> None:
-            train(batch)
-            wait_for_devices()
-
         yield step
 
 
@@ -91,36 +93,6 @@ def _as_called(function: Callable[..., Any], batch: Any) -> Callable[[Any], Any]
     except TypeError:
         return lambda batch: adapter.call(function, batch)
     return function
-
-
-@contextmanager
-def variables_restored() -> Iterator[None]:
-    """Put back every variable in the process: nothing tells which ones a function changes."""
-    found = gc.get_objects()
-    kinds = set(map(type, found))
-    # isinstance would wake lazy modules and dead proxies, so look at the types.
-    of_variables = {kind for kind in kinds if type.__subclasscheck__(tf.Variable, kind)}
-    of_optimizers = {k for k in kinds if "BaseOptimizer" in (base.__name__ for base in type.mro(k))}
-    variables = [x for x in found if type(x) in of_variables and adapter.holds_a_value(x)]
-    unbuilt = [x for x in found if type(x) in of_optimizers and not getattr(x, "built", True)]
-    values = [variable.read_value() for variable in variables]
-    del found
-    try:
-        yield
-    finally:
-        for optimizer in unbuilt:
-            if optimizer.built:
-                _reset(optimizer)
-        for variable, value in zip(variables, values, strict=True):
-            variable.assign(value)
-
-
-def _reset(optimizer: Any) -> None:
-    """Give the variables that it has just made their first values."""
-    fresh = type(optimizer).from_config(optimizer.get_config())
-    fresh.build(optimizer._trainable_variables)
-    for variable, first in zip(optimizer.variables, fresh.variables, strict=True):
-        variable.assign(first)
 
 
 def compare_training(
