@@ -25,7 +25,8 @@ from tfrkit.loader.batches import Batches
 from tfrkit.loader.unpaired import Unpaired
 from tfrkit.readers.plan import INTERNAL, Plan
 from tfrkit.records.paths import Source
-from tfrkit.records.splits import NoSuchSplit, files_of_split, parse_split
+from tfrkit.records.split_files import NoSuchSplit, files_of_split
+from tfrkit.records.splits import parse_split
 
 __all__ = ["DATASETS", "composite", "domains", "labelled", "patches", "super_resolution"]
 

@@ -1,4 +1,4 @@
-"""`tuned` gives what the user's pipeline gives, with every fix forced on whatever the clock says."""
+"""`tuned` gives what the user's pipeline gives, even with every fix forced on."""
 
 import os
 import random

@@ -143,8 +143,8 @@ def test_what_would_be_converted_wrongly_is_a_question(tmp_path, folders, notes,
 def test_a_long_list_of_what_was_left_out_is_cut_with_a_count(tmp_path):
     folder = tree(tmp_path / "in", ".")
     for number in range(50):
-        (folder / f"{number}.csv").write_text("a,b")
-    result = tfrkit.convert(folder, tmp_path / "out")
+        (folder / f"{number}.doc").write_text("a,b")
+    result = tfrkit.convert(folder, tmp_path / "out", kind="domain")
     assert len(result.left_out) == 50 and "And 45 more" in str(result)
 
 

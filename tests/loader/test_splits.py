@@ -121,3 +121,116 @@ def test_the_recipes_take_a_range_and_a_folder_of_splits():
     assert count(recipes.patches(split="[:50%]", epochs=1)) == 64
     assert count(recipes.composite(samples.path("composite").parent, split="test[:50%]")) == 10
     assert next(iter(recipes.domains(split="train[:50%]", shuffle=0)))["b"].shape[0] == 1
+
+
+def folder_of(tmp_path, names):
+    """Each file holds one record, labelled with the file's place among the names."""
+    for number, name in enumerate(names.split(",")):
+        write_records(tmp_path / f"{name}.tfrecords", numbered(1, number))
+    return tmp_path
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "names, split, expected",
+    [
+        ("train,train_val,val", "val", [2]),
+        ("train,train_val,val", "train_val", [1]),
+        ("test,test2015,train", "test", [0]),
+        ("test,test2015,train", "test2015", [1]),
+        ("coco_test,coco_test2015", "test", [0]),
+        ("test-dev2017,test2017,val2017", "test", [1]),
+        ("train2014,val2014", "val", [1]),
+        ("val2014-0,val2014-1,val2017-0", "val2014", [0, 1]),
+        ("train_0,train_1,train_2015,val_0", "train", [0, 1, 2]),
+        ("test set,train set", "train", [1]),
+        ("test set,train set", "Train Set[:100%]", [1]),
+    ],
+)
+def test_an_exact_name_wins(tmp_path, names, split, expected):
+    assert read(folder_of(tmp_path, names), split) == expected
+
+
+@pytest.mark.parametrize(
+    "names, split, listed",
+    [
+        ("train,train_val,test", "val", '"test", "train", "train_val"'),
+        ("train_val,test", "train", '"test", "train_val"'),
+        ("train_val", "val", '"train_val"'),
+        ("test2015,test2017,train", "test", '"test_2015", "test_2017"'),
+        ("train_v1,train_v2,val", "train", '"train_v_1", "train_v_2"'),
+    ],
+)
+def test_a_doubtful_name_is_an_error_that_lists_names_which_load(tmp_path, names, split, listed):
+    with pytest.raises(tfrkit.Error, match=f"there is {listed}"):
+        read(folder_of(tmp_path, names), split)
+    for name in [*listed.replace('"', "").split(", "), *tfrkit.inspect(tmp_path, TINY).splits]:
+        assert len(read(tmp_path, name)) == 1
+
+
+@pytest.mark.parametrize(
+    "names, expected, said",
+    [
+        ("train,train_1,val", [0], 'leaves out "train_1"'),
+        ("train_256,train_512,val_256", [0, 1], 'reads "train_256", "train_512" together'),
+        ("fold0_train,fold1_train,fold0_val", [0, 1], "together"),
+    ],
+)
+def test_numbers_that_may_or_may_not_be_shards_get_a_warning(tmp_path, names, expected, said):
+    with pytest.warns(UserWarning, match=said):
+        assert read(folder_of(tmp_path, names), "train") == expected
+
+
+def test_a_recipe_does_not_take_a_doubtful_name_for_the_whole_folder(tmp_path):
+    with pytest.raises(tfrkit.Error, match="does not name one split"):
+        recipes.composite(folder_of(tmp_path, "train_val,test"))
+
+
+def damage(path, *numbers, length=1):
+    """Change bytes in these records, which all have one size."""
+    content = bytearray(path.read_bytes())
+    size = len(content) // len(read(path, None))
+    for number in numbers:
+        start = number * size + 20
+        content[start : start + length] = bytes(255 - x for x in content[start : start + length])
+    path.write_bytes(content)
+
+
+@pytest.mark.filterwarnings("ignore:.*Damage is skipped")
+@pytest.mark.parametrize("cache", [False, True])
+@pytest.mark.parametrize(
+    "split, shard", [("[80%:]", None), ("[:80%]", None), ("[:80%]", (1, 3)), (None, (1, 3))]
+)
+def test_a_lost_record_moves_no_other(tmp_path, reader, cache, split, shard):
+    paths = [write_records(tmp_path / f"{n}.tfrecords", numbered(215, 215 * n)) for n in (0, 1)]
+    before = read(paths, split, shard=shard)
+    lost = {3, before[5], 214, 215, 429}
+    damage(paths[0], *(n for n in lost if n < 215))
+    damage(paths[1], *(n - 215 for n in lost if n >= 215))
+    options = {"reader": reader, "cache": cache, "shard": shard, "skip_damaged": True}
+    assert sorted(read(paths, split, **options)) == [n for n in before if n not in lost]
+
+
+@pytest.mark.filterwarnings("ignore:.*Damage is skipped")
+@pytest.mark.parametrize("fault", ["wide", "cut", "whole file"])
+def test_a_range_is_refused_where_the_number_lost_is_unknown(tmp_path, fault):
+    paths = [write_records(tmp_path / f"{n}.tfrecords", numbered(n, 9)) for n in (1, 200)]
+    if fault == "wide":
+        damage(paths[1], 7, length=300)
+    elif fault == "cut":
+        paths[1].write_bytes(paths[1].read_bytes()[:-500])
+    else:
+        damage(paths[0], 0)
+    with pytest.raises(tfrkit.Error, match=r"tfrecords, record \d+: .* other records than before"):
+        read(paths, "[80%:]", skip_damaged=True)
+    assert len(read(paths, None, skip_damaged=True)) > 180
+
+
+def test_repair_says_that_its_copy_splits_differently_only_if_it_does(tmp_path):
+    path = write_records(tmp_path / "a", numbered(300))
+    before = read(path, "[80%:]")
+    assert "splits differently" not in str(tfrkit.repair(path, tmp_path / "whole"))
+    assert read(tmp_path / "whole", "[80%:]") == before
+    damage(path, 3)
+    assert "splits differently" in str(tfrkit.repair(path, tmp_path / "copy"))
+    assert not set(read(tmp_path / "copy", "[80%:]")) <= set(before)

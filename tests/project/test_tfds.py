@@ -60,6 +60,7 @@ def test_each_kind_of_feature_is_read_as_tfds_reads_it(tmp_path):
     features = {
         "image": kinds.Image(shape=(None, None, 3)),
         "depth": kinds.Image(shape=(8, 12, 1), dtype=np.float32),
+        "parts": kinds.LabeledImage(labels=CLASSES),
         "bands": kinds.Tensor(shape=(8, 12, 5), dtype=np.float32),
         "scan": kinds.Tensor(shape=(8, 12, 1), dtype=np.float32, encoding="bytes"),
         "pose": kinds.Tensor(shape=(3,), dtype=np.float32, encoding="bytes"),
@@ -72,10 +73,11 @@ def test_each_kind_of_feature_is_read_as_tfds_reads_it(tmp_path):
         floats = {
             k: random.normal(size=x.shape).astype("f4")
             for k, x in features.items()
-            if k not in ("image", "objects")
+            if k not in ("image", "objects", "parts")
         }
         objects = [{"bbox": kinds.BBox(0.1, 0.2, 0.5, 0.9), "label": 2}] * 2
-        return number, {"image": noise(8, 12, 3, seed=number), "objects": objects, **floats}
+        pictures = {"image": noise(8, 12, 3, seed=number), "parts": noise(8, 12, 1) % 3}
+        return number, {"objects": objects, **pictures, **floats}
 
     built = tfds.dataset_builders.store_as_tfds_dataset(
         name="scenes",
@@ -90,6 +92,7 @@ def test_each_kind_of_feature_is_read_as_tfds_reads_it(tmp_path):
     )
     for name in ("depth", "bands", "scan", "pose"):
         np.testing.assert_array_equal(ours[name], theirs[name])
+    np.testing.assert_array_equal(ours["mask"], theirs["parts"])
     np.testing.assert_array_equal(ours["boxes"][:, :2], theirs["objects"]["bbox"])
     report = tfrkit.inspect(built.data_dir)
     classes = report.annotations["box_classes"]["objects/label"]

@@ -5,7 +5,7 @@ from typing import Any
 from tfrkit._tensorflow import Batch, tf
 
 
-def _boxes(batch: Batch) -> Batch:
+def boxes_of(batch: Batch) -> Batch:
     return {
         name: tf.convert_to_tensor(x)
         for name, x in batch.items()
@@ -20,7 +20,7 @@ def _unless(absent: tf.Tensor, corners: list[tf.Tensor]) -> tf.Tensor:
 def oriented(batch: Batch, flips: tf.Tensor, turns: tf.Tensor) -> Batch:
     """Mirrored where `flips` is 1, then given `turns` quarter rotations to the left."""
     moved = {}
-    for name, boxes in _boxes(batch).items():
+    for name, boxes in boxes_of(batch).items():
         top, left, bottom, right = tf.unstack(boxes, axis=-1)
         absent = tf.equal(bottom, -1)
         mirrored = _unless(absent, [top, 1 - right, bottom, 1 - left])
@@ -36,7 +36,7 @@ def oriented(batch: Batch, flips: tf.Tensor, turns: tf.Tensor) -> Batch:
 def cropped(batch: Batch, axis: int, starts: tf.Tensor, window: Any, side: Any) -> Batch:
     """Cut to `window` pixels of `side`, from `starts`. One that is left outside becomes −1."""
     moved = {}
-    for name, boxes in _boxes(batch).items():
+    for name, boxes in boxes_of(batch).items():
         start, kept, whole = (tf.cast(x, tf.float32) for x in (starts, window, side))
         corners = tf.unstack(boxes, axis=-1)
         low, high = ((corners[i] * whole - start) / kept for i in (axis - 1, axis + 1))

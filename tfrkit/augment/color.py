@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from tfrkit._tensorflow import Batch, tf
+from tfrkit.augment import entries
 from tfrkit.augment.steps import (
     float_images,
     fusable,
     map_images,
+    map_named_images,
     per_example,
     scaled,
     uniform,
@@ -33,30 +35,33 @@ def color_jitter(
     """Scale each example's brightness, contrast and saturation by random factors, and clip.
 
     A strength of 0.2 draws its factor from 0.8 to 1.2. `value_range` is that of the images.
-    Saturation applies only to images of three channels.
+    Saturation applies only to colour images. Channels that are separate images, as in a triplet,
+    stay separate in `load`. Elsewhere nothing tells them from colours: split them first.
     """
     low, high = value_ends(value_range)
     strengths = {"brightness": brightness, "contrast": contrast, "saturation": saturation}
     for name, strength in strengths.items():
         if not isinstance(strength, numbers.Real) or not 0 <= float(strength) <= 1:
             raise Error(f"{name} must be a number from 0 to 1, not {strength!r}.")
+    entries.check_recolouring(batch, "color_jitter")
     batch = scaled(batch)
     with tf.control_dependencies(list(_range_checks(batch, low, high))):
         draws = uniform(batch, seed, [3, 1, 1, 1], -1, 1, tf.float32)
     brighter, starker, richer = (1 + x * draws[:, i] for i, x in enumerate(strengths.values()))
 
-    def jitter(images: tf.Tensor) -> tf.Tensor:
+    def jitter(name: str, images: tf.Tensor) -> tf.Tensor:
         if not images.dtype.is_floating:
             return images
         images = (images - low) * brighter
-        mean = tf.reduce_mean(images, [1, 2, 3], keepdims=True)
+        has_planes = entries.has_planes(name, images)
+        mean = tf.reduce_mean(images, [1, 2] if has_planes else [1, 2, 3], keepdims=True)
         images = mean + (images - mean) * starker
-        if images.shape[3] == 3:
+        if images.shape[3] == 3 and not has_planes:
             grey = tf.reduce_sum(images * _LUMA, 3, keepdims=True)
             images = grey + (images - grey) * richer
         return tf.clip_by_value(images + low, low, high)
 
-    return map_images(batch, jitter)
+    return map_named_images(batch, jitter)
 
 
 def _range_checks(batch: Batch, low: float, high: float) -> Iterator[tf.Operation]:
@@ -84,4 +89,5 @@ def normalize(batch: Batch, seed: tf.Tensor | None = None, *, mean: Any, std: An
         if (channels := images.shape[3]) and {means.shape, stds.shape} - {(1,), (channels,)}:
             cause = f'"{name}" has {counted(channels, "channel")}, which mean and std do not fit.'
             raise Error(cause, cure="Pass one number each, or one for each channel.")
+    entries.check_recolouring(batch, "normalize")
     return map_images(batch, lambda x: (x - means) * (1 / stds) if x.dtype.is_floating else x)

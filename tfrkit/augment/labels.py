@@ -5,6 +5,7 @@ import math
 import numbers
 
 from tfrkit._tensorflow import Batch, tf
+from tfrkit.augment import entries
 from tfrkit.augment.steps import (
     batch_size_of,
     float_images,
@@ -51,6 +52,7 @@ def mixup(batch: Batch, seed: tf.Tensor, *, alpha: float = 0.2, name: str = "lab
     if labels.shape.rank < 2 or not labels.dtype.is_floating:
         cause = f'mixup cannot blend "{name}": between two class numbers lies another class.'
         raise Error(cause, cure="Apply one_hot first.")
+    entries.check_blending(batch, name)
     count = batch_size_of(batch)
     # Of two Gamma draws, each one's share of their sum is a Beta draw. A small alpha would
     # underflow, so this takes logarithms, and Gamma(a) as Gamma(a + 1) × Uniform ** (1 / a).

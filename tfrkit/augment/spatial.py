@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from tfrkit._tensorflow import Batch, tf
-from tfrkit.augment import boxes
+from tfrkit.augment import boxes, entries
 from tfrkit.augment.steps import (
     FusedBatch,
     images_of,
@@ -23,6 +23,8 @@ def flip_rotate(batch: Batch, seed: tf.Tensor, *, flip: bool = True, rotate: boo
 
     Images that are not square get 0 or 180, which keep their shape.
     """
+    if flip or rotate:
+        entries.check_moving(batch, "flip_rotate")
     shapes = [shape_of(images) for images in images_of(batch).values()]
     draws = uniform(batch, subseed(seed, 0), [], 0, 8, tf.int32)
     square = tf.reduce_all([tf.equal(height, width) for _, height, width, _ in shapes])
@@ -66,6 +68,7 @@ def crop(batch: Batch, seed: tf.Tensor, *, size: tuple[int, int]) -> Batch:
 
     `size` is the (height, width) cut from the largest image; smaller ones are cut in proportion.
     """
+    entries.check_moving(batch, "crop")
     windows, moved = {}, Batch()
     for axis, length in enumerate(height_and_width("size", size), start=1):
         windows[axis] = _draw_window(batch, axis, length, subseed(seed, axis))

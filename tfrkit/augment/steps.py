@@ -77,14 +77,22 @@ def _is_joined(seed: tf.Tensor) -> bool:
 
 def map_images(batch: Batch, function: ImageFunction, others: Batch | None = None) -> Batch:
     """The batch with `function` applied to each image and mask, updated with `others`."""
+    return map_named_images(batch, lambda name, images: function(images), others)
+
+
+def map_named_images(
+    batch: Batch, function: Callable[[str, tf.Tensor], tf.Tensor], others: Batch | None = None
+) -> Batch:
+    """As `map_images`, for a function that also takes the entry's name."""
     images, others = images_of(batch), others or {}
     if not isinstance(batch, FusedBatch):
-        return {**batch, **tf.nest.map_structure(function, images), **others}
+        return {**batch, **{name: function(name, x) for name, x in images.items()}, **others}
     scalings = batch.scalings
 
     @tf.function(jit_compile=True, autograph=False)
     def compiled(images: Batch) -> Batch:
-        return {name: function(scalings.get(name, tf.identity)(x)) for name, x in images.items()}
+        floats = {name: scalings.get(name, tf.identity)(x) for name, x in images.items()}
+        return {name: function(name, x) for name, x in floats.items()}
 
     return FusedBatch({**batch, **compiled(images), **others}, {})
 

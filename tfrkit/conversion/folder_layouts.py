@@ -10,6 +10,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tfrkit import layouts
 from tfrkit.conversion import photo_files
 from tfrkit.conversion.folders import LeftOut, is_mask_folder
@@ -39,6 +41,7 @@ class Job:
     resize: tuple[int, int] | None
     left_out: LeftOut
     changes: Counter[str] = field(default_factory=Counter)
+    mask_values: set[int] = field(default_factory=set)
 
     def name(self, photo: Photo) -> str:
         return photo.path.relative_to(self.folder).as_posix()
@@ -190,9 +193,11 @@ def _masked(job: Job, found: list[tuple[Photo, Photo]]) -> Contents:
     features = [image, Mask("mask", (None, None, 1), key=key, format="png", dtype=dtype)]
 
     def example(pair: tuple[Photo, Photo]) -> dict[str, Any]:
+        mask = photo_files.class_numbers(pair[1], job.resize, job.changes)
+        job.mask_values.update(np.flatnonzero(np.bincount(mask.ravel())).tolist())
         return {
             "image": job.value(image, pair[0], job.resize),
-            "mask": photo_files.class_numbers(pair[1], job.resize, job.changes),
+            "mask": mask,
             "file_name": job.name(pair[0]),
         }
 

@@ -9,18 +9,18 @@ from pathlib import Path
 
 from tfrkit import layouts
 from tfrkit._util.progress import progress_bar
-from tfrkit.conversion import class_lists, folder_layouts, folders, structure
+from tfrkit.conversion import class_lists, folder_layouts, folders, kind_checks, structure
 from tfrkit.conversion.folder_layouts import UNLABELLED, Contents, Job
+from tfrkit.conversion.folders import Groups
 from tfrkit.conversion.photo_files import Photo, look_at
-from tfrkit.errors import Error, counted, height_and_width, listing, one_of, printable
+from tfrkit.errors import Error, counted, height_and_width, listing, one_of, printable, times, warn
 from tfrkit.inference import key_names
-from tfrkit.layouts import Layout
+from tfrkit.layouts import Image, Layout
+from tfrkit.layouts.annotations import grey_level_fault
 from tfrkit.records.paths import new_name
 from tfrkit.writer import write_files
 
 _MOST_FOR_A_REASON, _MOST_LINES = 5, 30
-Groups = dict[Path, dict[str, list[Path]]]
-"""For each split's folder, the images below each of its sub-folders."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,6 +52,10 @@ class Conversion:
             lines.append(f"""Pairs: {", ".join(f'{p.name} from "{name}"' for p, name in parts)}.""")
         else:
             lines.append("One unpaired domain.")
+        image = next(picture for picture in self.layout.pictures if isinstance(picture, Image))
+        low, high = (f"{end:g}".replace("-", "−") for end in image.value_range)
+        resized = f", resized to {times(image.resize)}" if image.resize else ""
+        lines.append(f"Images load with values from {low} to {high}{resized}.")
         lines += [f"{counted(count, 'image')} {what}." for what, count in self.changes.items()]
         return "\n".join(map(printable, [*lines, *self._left_out_lines()]))
 
@@ -82,7 +86,8 @@ def convert(
 
     Args:
         kind: "classes" (a sub-folder for each), "pairs" (two sub-folders whose files share their
-            names) or "domain". By default, what the folder looks like.
+            names) or "domain". By default, what the folder looks like; a table of labels among
+            or beside the images is then an error, because it would be lost.
         resize: (height, width) to store the images at. Of a pair, the larger one's.
         shards, compression, progress: as for `write`.
         classes: the folders' names in the order of their labels. By default, sorted.
@@ -103,12 +108,16 @@ def convert(
     groups = _groups(job, list(photos), kind)
     if len(groups) == 1:
         new_name(path)  # Only splits can go into a folder.
+    is_told = bool(kind or given)
     kind = kind or ("classes" if given else _detect_kind(job, groups))
+    if not is_told:
+        kind_checks.refuse_to_lose_labels(job, kind, groups)
     names, contents = _contents(job, kind, groups, photos, given)
 
-    splits = {split: contents.below(split) for split in groups}
+    split_names = structure.names_of_splits(list(groups))
+    splits = {split_names[split]: contents.below(split) for split in groups}
     files = {
-        os.path.join(name, f"{split.name}.tfrecords") if len(splits) > 1 else name: map(
+        os.path.join(name, f"{split}.tfrecords") if len(splits) > 1 else name: map(
             contents.example, members
         )
         for split, members in splits.items()
@@ -120,9 +129,13 @@ def convert(
             with suppress(OSError):
                 os.rmdir(name)
         raise
+    if not is_told:
+        kind_checks.warn_of_doubtful_kind(job, kind, groups)
+    if fault := grey_level_fault("mask", job.mask_values):
+        warn(f"{written[0]}: {fault.cause} {fault.cure}")
     # A domain's layout is as `load` infers it, without the note of the size.
     layout = layouts.domain(*job.resize) if kind == "domain" and job.resize else contents.layout
-    sizes = {split.name: len(members) for split, members in splits.items()}
+    sizes = {split: len(members) for split, members in splits.items()}
     result = Conversion(
         written, layout, sum(sizes.values()), kind, names, dict(job.changes), sorted(job.left_out)
     )
@@ -155,7 +168,8 @@ def _groups(job: Job, images: list[Path], kind: str | None) -> Groups:
     if not (splits := structure.split_names(top, images, kind)):
         return {top: groups}
     job.left_out += [(file, "not in a split") for file in groups.get("", [])]
-    return {top / name: folders.by_folder(top / name, groups[name]) for name in splits}
+    inner = {name: structure.inside_of_split(top / name, groups[name]) for name in splits}
+    return {inner[name]: folders.by_folder(inner[name], groups[name]) for name in splits}
 
 
 def _detect_kind(job: Job, groups: Groups) -> str:

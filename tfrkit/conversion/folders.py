@@ -12,6 +12,8 @@ from tfrkit.records.framing import unreadable
 
 KINDS = ("classes", "pairs", "domain")
 LeftOut = list[tuple[Path, str]]
+Groups = dict[Path, dict[str, list[Path]]]
+"""For each split's folder, the images below each of its sub-folders."""
 
 _FIRST = {"low", "lr", "lowres", "input", "inputs", "image", "images", "img", "imgs", "source"}
 _FIRST |= {"composite", "composites", "cp", "noisy", "blur", "blurry", "jpegimages", "a"}

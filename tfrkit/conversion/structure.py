@@ -1,5 +1,6 @@
 """The top of a folder of images: wrappers, splits, and kinds that cannot be converted."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -8,7 +9,7 @@ from pathlib import Path
 from tfrkit.conversion.folders import LeftOut, by_folder, is_like_a_pair, is_second_of_pair
 from tfrkit.errors import Error, listing
 from tfrkit.inference import key_names
-from tfrkit.records.splits import SPLIT_WORDS
+from tfrkit.records.split_files import SPLIT_WORDS
 
 _ANNOTATIONS = {
     ".json": ("COCO", re.compile(rb'"(bbox|segmentation|iscrowd)"\s*:')),
@@ -74,6 +75,23 @@ def split_names(folder: Path, images: Sequence[Path], kind: str | None) -> list[
             path=folder,
         )
     return []
+
+
+def inside_of_split(folder: Path, images: Sequence[Path]) -> Path:
+    """An archive of one split often unpacks as train/train, or train/images."""
+    groups = by_folder(folder, list(images))
+    if len(groups) > 1 or "" in groups:
+        return folder
+    (name,) = groups
+    is_wrapper = name == folder.name or key_names.like_a_picture(name)
+    has_structure = len(set(by_folder(folder / name, list(images))) - {""}) > 1
+    return folder / name if is_wrapper and has_structure else folder
+
+
+def names_of_splits(folders: Sequence[Path]) -> dict[Path, str]:
+    """Name each after the first of its folders that it does not share with the others."""
+    shared = len(Path(os.path.commonpath(folders)).parts)
+    return {folder: "".join(folder.parts[shared : shared + 1]) for folder in folders}
 
 
 def annotation_format(others: Iterable[Path]) -> tuple[str, Path] | None:

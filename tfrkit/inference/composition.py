@@ -57,7 +57,7 @@ def _fitted(picture: Picture, tally: PictureTally) -> Picture:
     height, width, channels = picture.shape
     if height is None and tally.first_shape and not tally.mixed_sizes:
         height, width = tally.first_shape[:2]
-    if not picture.storage.is_file or picture.format == "float_png":
+    if not picture.storage.is_file or picture.format == "float_png" or picture.holds_classes:
         return replace(picture, shape=(height, width, channels))
     encodings, modes, bits, _ = map(set, zip(*tally.kinds or [("jpeg", "RGB", 8, 0)], strict=True))
     alpha = modes <= {"RGBA", "grey and alpha"} and encodings == {"png"}
@@ -173,7 +173,7 @@ def plain_feature(key: str, contents: Contents) -> Feature | str:
         return packed
     if dtype == "string" and (tally.values.high > 4096 or not _is_text(tally)):
         return "its bytes are neither text nor one image"
-    is_label = contents.labels is not None and contents.labels.key == key
+    is_label = key == contents.renamed_label
     fill = "" if dtype == "string" else -1 if dtype == "int64" or is_label else math.nan
     regular = tally.present == contents.count and counts.low == counts.high > 0
     if counts.high <= 1 and not key_names.of_objects(key):
@@ -223,11 +223,10 @@ def _renamed(features: list[Feature], contents: Contents) -> list[Feature]:
     images = [f for f in features if isinstance(f, Picture) and f not in masks]
     lists = [f for f in features if isinstance(f, Values) and key_names.of_objects(f.key)]
     lists = lists if any(isinstance(f, Boxes) for f in features) else []
-    labels = contents.labels
     usual: dict[str, list[Any]] = {
         "image": images,
         "mask": masks,
-        "label": [f for f in features if labels and f.key == labels.key],
+        "label": [f for f in features if f.key == contents.renamed_label],
         "box_labels": [
             f for f in lists if f.dtype == "int64" and key_names.words(f.key)[-1] == "label"
         ],

@@ -49,6 +49,12 @@ def draw_conclusions(contents: Contents) -> None:
             )
         if reading.certain and reading.doubt:
             warn(("doubt", key), f'"{key}" {reading.doubt}.', "`tfrkit show` draws it.")
+    if contents.labels and (contents.labels.are_ids or not contents.labels.are_classes):
+        for counts in contents.splits.labels.values() if contents.splits else ():
+            counts.clear()
+    if contents.labels and contents.labels.are_ids:
+        contents.labels = None
+    contents.settle_class_names()
     if contents.labels and contents.labels.names:
         problems.update(contents.labels.names.clashes)
     if contents.splits:

@@ -12,6 +12,7 @@ from tfrkit.inference.sidecars import Sidecars
 from tfrkit.inference.split_tallies import SplitTallies
 from tfrkit.inference.tallies import PictureTally, Tally
 from tfrkit.layouts import Layout
+from tfrkit.layouts.meanings import is_named_like_a_label, label_among
 from tfrkit.records.example import Record, values_of
 from tfrkit.records.problems import MOST_LISTED, Place, Problems
 
@@ -37,6 +38,10 @@ class Contents:
         self.readings: dict[str, Reading] = {}
         self.pictures = self.images.pictures
         self.labels: Labels | None = None
+        self.class_names: dict[str, tuple[str, ...]] = {}
+        """For the keys that have any, once the survey has ended."""
+        self.renamed_label: str | None = None
+        """The key that an inferred layout delivers as "label"."""
         self.classic: Layout | None = None
         """The named layout that the first records are in."""
         self.start: Place | None = None
@@ -72,18 +77,43 @@ class Contents:
         )
         for key, reading in self.readings.items():
             self._watch(key, reading)
-        for record in self.first:
-            if (
-                not self.labels
-                and (label := key_names.label_key(record))
-                and label not in self.readings
-            ):
-                count = self.sidecars.class_counts.get(label, 0)
-                self.labels = Labels(label, record, count, self.problems)
+        self._choose_label()
         images = [key for key, x in self.readings.items() if x.options or x.is_list]
         self._main_key = min(images, key=self._rank, default="")
         for entry in waiting:
             self._count(*entry)
+
+    def _choose_label(self) -> None:
+        """Count the key that the layout, and so the views, will take for the label."""
+        keys = (key_names.label_key(record) for record in self.first)
+        self.renamed_label = next((x for x in keys if x and x not in self.readings), None)
+        scalars = self._scalars()
+        names = {key: key for key in scalars}
+        if self.renamed_label in names and "label" not in self.first[0]:
+            names["label"] = names.pop(self.renamed_label)
+        name = label_among({name: scalars[key] for name, key in names.items()})
+        key = self.renamed_label if name is None else names[name]
+        if self.given and (given := self.given.label):
+            is_named = is_named_like_a_label(given.name)
+            key = given.key if is_named else self.renamed_label or given.key
+        for record in self.first:
+            if key is not None and len(values_of(record, key)) == 1:
+                count = self.sidecars.class_counts.get(key, 0)
+                self.labels = Labels(key, record, count, self.problems)
+                return
+
+    def _scalars(self) -> dict[str, str | None]:
+        """The keys that will be delivered as one value each, with their types."""
+        sizes = {key for x in self.readings.values() if x.sizes for key in x.sizes.keys}
+        scalars, lists = {}, set()
+        for record in self.first:
+            for key, (dtype, values) in record.items():
+                if len(values) > 1 or key_names.of_objects(key):
+                    lists.add(key)
+                elif len(values) == 1 and not key_names.is_bookkeeping(key):
+                    scalars[key] = dtype
+        others = {*lists, *sizes, *self.readings}
+        return {key: scalars[key] for key in sorted(scalars) if key not in others}
 
     def _recognise(self, key: str, records: Sequence[Record], in_lists: bool) -> Reading | None:
         if in_lists:
@@ -95,14 +125,24 @@ class Contents:
         is_annotation = key_names.like_a_mask(key) or key_names.like_classes(key)
         return is_annotation, not self.readings[key].certain, not key_names.like_a_picture(key)
 
-    @property
-    def class_names(self) -> dict[str, tuple[str, ...]]:
-        """For the keys that have any: from the folder, or else from a key beside the label."""
-        label = self.labels.key if self.labels else None
-        names = {key: self.sidecars.class_names(key, key == label) for key in self.tallies}
-        if self.labels and self.labels.names and not names[self.labels.key]:
-            names[self.labels.key] = self.labels.names.names
-        return {key: classes for key, classes in names.items() if classes}
+    def settle_class_names(self) -> None:
+        """Take them from the folder, or else from a key beside the label."""
+        labels = self.labels
+        for key in self.tallies:
+            is_label = labels is not None and labels.key == key
+            own = labels.names.names if labels and is_label and labels.names else ()
+            seen = list(labels.counts) if labels and is_label else []
+            names = own
+            if file := self.sidecars.name_file(key, is_label):
+                try:
+                    count = self.sidecars.class_counts.get(key, 0)
+                    names = own if own and file.is_plain_list else file.names_for(seen, count)
+                except Error as error:
+                    kind, place = ("sidecar", file.path), Place(str(file.path))
+                    cause = f"{error.cause} Its names are not used."
+                    self.problems.add(kind, "warning", place, cause, error.cure).count = 1
+            if names or own:
+                self.class_names[key] = names or own
 
     def _watch(self, key: str, reading: Reading) -> None:
         self.readings[key], self.pictures[key] = reading, PictureTally()

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from tfrkit.inference.earth_engine import band_reading
 from tfrkit.inference.named_layouts import holds
-from tfrkit.inference.recognition import Reading
+from tfrkit.inference.recognition import LIST_ENCODINGS, Reading
 from tfrkit.inference.sidecars import Sidecars
 from tfrkit.layouts import Encoded, Layout, Mask, Picture, Raw
 from tfrkit.layouts.packing import RAW_DTYPES
@@ -19,22 +20,22 @@ def declared_reading(key: str, records: Sequence[Record], sidecars: Sidecars) ->
         doubt = f"is a {array.dtype} tensor that TFDS compressed"
         cure = 'Read it with TFDS, or with tf.io.decode_compressed(value, "ZLIB") and decode_raw.'
         return Reading(key, "zlib", doubt=doubt, cure=cure)
+    if sidecars.patch and (reading := band_reading(key, records, sidecars.patch)):
+        return reading
     picture = _picture(key, records[0], sidecars)
     if not picture or not holds(Layout([picture]), records):
         return None
-    lists = {"float32": "float_list", "int64": "int64_list"}
-    encoding = lists[picture.dtype] if picture.format == "list" else picture.format
+    encoding = LIST_ENCODINGS[picture.dtype] if picture.format == "list" else picture.format
     return Reading(key, encoding.replace("float_png", "png"), [picture], certain=True)
 
 
 def _picture(key: str, record: Record, sidecars: Sidecars) -> Picture | None:
-    stored, values = record[key]
-    if stored in ("float32", "int64") and (size := sidecars.patch_size(len(values))):
-        return Raw(key, (*size, 1), format="list", dtype=stored)
-    if stored == "string" and len(values) == 1 and (size := sidecars.patch_size(len(values[0]))):
-        return Raw(key, (*size, 1))  # Earth Engine writes bands of bytes as one string.
+    stored = record[key].dtype
     if not (array := sidecars.arrays.get(key)):
         return None
+    if array.storage == "mask":
+        dtype = "uint16" if array.dtype == "uint16" else "uint8"
+        return Mask(key, (None, None, 1), format="png", dtype=dtype)
     if array.storage == "image":
         is_float = array.dtype == "float32"
         return (

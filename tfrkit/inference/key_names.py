@@ -6,6 +6,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from tfrkit.errors import Error
+from tfrkit.layouts.meanings import (
+    CLASS_WORDS,
+    OBJECT_WORDS,
+    is_named_like_a_label,
+    label_rank,
+    words,
+)
 from tfrkit.layouts.packing import RAW_DTYPES, packing_of_tensor, unpacked
 from tfrkit.layouts.sides import source_of, value_in
 from tfrkit.records.example import Record, is_text
@@ -19,8 +26,6 @@ _PICTURE = {"image", "images", "img", "pixels", "picture", "photo", "frame", "pa
 _PICTURE |= {"encoded", "rgb", "jpeg", "jpg", "png"}
 _MASK = {"mask", "masks", "segmentation", "seg", "annotation", "anno", "segmap", "trimap"}
 LAND_COVER = {"landcover", "lulc"}
-_CLASS = {"label", "labels", "class", "category", "target", "y", "gt"}
-_OBJECT = {"object", "objects", "bbox", "box", "boxes", "bboxes", "faces"}
 CORNER_NAMES = (
     ("ymin", "xmin", "ymax", "xmax"),
     ("y_min", "x_min", "y_max", "x_max"),
@@ -28,10 +33,6 @@ CORNER_NAMES = (
     ("y1", "x1", "y2", "x2"),
 )
 _BOOKKEEPING = {"format", "colorspace", "dtype", "encoding"}
-
-
-def words(key: str) -> list[str]:
-    return re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", key).lower())
 
 
 def can_be_read(key: str) -> bool:
@@ -49,11 +50,11 @@ def like_a_mask(key: str) -> bool:
 
 
 def like_classes(key: str) -> bool:
-    return bool(set(words(key)) & _CLASS)
+    return bool(set(words(key)) & CLASS_WORDS)
 
 
 def of_objects(key: str) -> bool:
-    return bool(set(words(key)) & _OBJECT)
+    return bool(set(words(key)) & OBJECT_WORDS)
 
 
 def like_a_corner(key: str) -> bool:
@@ -90,17 +91,14 @@ def is_bookkeeping(key: str) -> bool:
 
 
 def label_key(record: Record) -> str | None:
-    def rank(key: str) -> tuple[bool, bool, int]:
-        return record[key].dtype == "string", words(key)[-1] != "label", len(key)
-
+    """The key that an inferred layout delivers as "label"."""
     keys = [
         key
         for key, (dtype, values) in record.items()
-        if len(values) == 1 and like_classes(key) and not of_objects(key)
-        if words(key)[-1] in _CLASS - {"y"} | {"id", "idx", "index"} or key == "y"
+        if len(values) == 1 and is_named_like_a_label(key)
         if dtype != "string" or len(values[0]) < 48
     ]
-    return min(sorted(keys), key=rank, default=None)
+    return min(sorted(keys), key=lambda key: label_rank(key, record[key].dtype), default=None)
 
 
 def stated_dtype(key: str, record: Record) -> str | None:

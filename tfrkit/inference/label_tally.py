@@ -9,6 +9,7 @@ from typing import Any
 from tfrkit.errors import Error
 from tfrkit.inference import key_names
 from tfrkit.inference.class_names import ClassNames
+from tfrkit.layouts.meanings import is_named_like_a_label
 from tfrkit.layouts.packing import packing_of_tensor, unpacked
 from tfrkit.records.example import Record
 from tfrkit.records.problems import Place, Problems
@@ -78,6 +79,11 @@ class Labels:
                 self.are_classes, self.counts = False, Counter()
                 return
         self.counts[value] += 1
+
+    @property
+    def are_ids(self) -> bool:
+        """Whether a key that is not named like a label has values that seldom repeat."""
+        return not is_named_like_a_label(self.key) and 2 * len(self.counts) > self.counts.total()
 
     @property
     def mixing_buffer(self) -> int:

@@ -22,7 +22,7 @@ from tfrkit.records.tensor_proto import parse_tensor
 _REWRITE = "Write the file again, with one JPEG or PNG to a key, or raw pixels and their size."
 _RECIPES = "docs/annotations.md"
 _LOOKED_AT, _FEWEST = 6, 64
-_LISTS = {"float32": "float_list", "int64": "int64_list"}
+LIST_ENCODINGS = {"float32": "float_list", "int64": "int64_list"}
 _BASE64 = re.compile(rb"[\w+/\n-]{64,}=*\n?")
 _FOREIGN = {b"II*\0": "tiff", b"MM\0*": "tiff", b"\x93NUMPY": "npy", b"\0\0\0\x0cjP  ": "jpeg2000"}
 
@@ -151,7 +151,7 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> Reading 
     short = longest < (4 if named else _FEWEST)
     if short and (listed or longest < 12):
         return None
-    encoding, format = (_LISTS[listed], "list") if listed else ("raw", "raw")
+    encoding, format = (LIST_ENCODINGS[listed], "list") if listed else ("raw", "raw")
     dtype = listed or key_names.stated_dtype(key, records[0])
 
     def picture(guess: Guess, sides: Sequence[Any]) -> Raw:

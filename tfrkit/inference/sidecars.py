@@ -1,18 +1,18 @@
 """What a folder says about its records: the files of TFDS, TF-Slim and Earth Engine."""
 
 import json
-import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tfrkit.inference.name_files import NameFile
 from tfrkit.records.problems import Place, Problems
 
 
 class Array(NamedTuple):
-    """A feature of TFDS. `storage` is "image", or a tensor's encoding, such as "bytes"."""
+    """A feature of TFDS. `storage` is "image", "mask", or a tensor's encoding, such as "bytes"."""
 
     shape: tuple[int | None, ...]
     dtype: str
@@ -27,19 +27,11 @@ class Sidecars:
     """By file name."""
     patch: tuple[int, int] | None = None
     """The height and width of Earth Engine's patches."""
-    _names: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    _name_files: dict[str, NameFile] = field(default_factory=dict)
 
-    def class_names(self, key: str, is_label: bool = False) -> tuple[str, ...]:
-        return self._names.get(_plain(key)) or (self._names.get("", ()) if is_label else ())
-
-    def patch_size(self, length: int) -> tuple[int, int] | None:
-        """Of a band with this many values. An export with a kernel adds a border to each patch."""
-        if not self.patch:
-            return None
-        height, width = self.patch
-        border = round((math.sqrt((height - width) ** 2 + 4 * length) - height - width) / 2)
-        fits = 0 <= border <= 2 * max(self.patch) and (height + border) * (width + border) == length
-        return (height + border, width + border) if fits else None
+    def name_file(self, key: str, is_label: bool) -> NameFile | None:
+        own = self._name_files.get(_plain(key))
+        return own or (self._name_files.get("") if is_label else None)
 
 
 def read_sidecars(paths: Sequence[str], problems: Problems) -> Sidecars:
@@ -50,12 +42,15 @@ def read_sidecars(paths: Sequence[str], problems: Problems) -> Sidecars:
         "dataset_info.json": _read_info,
         "*mixer*.json": _read_mixer,
         "*.labels.txt": _read_labels,
-        "labels.txt": _read_numbered_labels,
+        "[Ll]abels.txt": _read_labels,
     }
     for pattern, read in readers.items():
         for file in sorted(filter(Path.is_file, folder.glob(pattern))):
             try:
                 read(found, file, file.read_text(encoding="utf-8-sig"), paths)
+            except UnicodeDecodeError:
+                cause, cure = "is not UTF-8 text, and is not used.", "Save it as UTF-8."
+                problems.add(("sidecar", file.name), "warning", Place(str(file)), cause, cure)
             except (
                 OSError,
                 ValueError,
@@ -77,14 +72,9 @@ def _plain(key: str) -> str:
 
 
 def _read_labels(found: Sidecars, file: Path, text: str, paths: Sequence[str]) -> None:
-    names = tuple(filter(None, map(str.strip, text.splitlines())))
-    found._names[_plain(file.name.removesuffix(".labels.txt"))] = names
-
-
-def _read_numbered_labels(found: Sidecars, file: Path, text: str, paths: Sequence[str]) -> None:
-    """Lines such as "0:daisy". Without numbers, nothing tells whether they start from 0 or 1."""
-    names = {int(n): name for n, name in re.findall(r"(?m)^\s*(\d{1,4})\s*:\s*(.*\S)", text)}
-    found._names[""] = tuple(names.get(n, "") for n in range(max(names, default=-1) + 1))
+    """A plain "labels.txt" is stored under no key, and is for the label."""
+    key = file.name[: -len("labels.txt")].removesuffix(".")
+    found._name_files[_plain(key)] = NameFile(file, text.split("\n"), is_of_tfds=bool(key))
 
 
 def _read_mixer(found: Sidecars, file: Path, text: str, paths: Sequence[str]) -> None:
@@ -111,11 +101,12 @@ def _read_features(found: Sidecars, file: Path, text: str, paths: Sequence[str])
             found.class_counts[key] = int(
                 content.get("numClasses") or content.get("num_classes") or 0
             )
-        elif kind in ("Image", "Tensor"):
+        elif kind in ("Image", "LabeledImage", "Tensor"):
             shape = content.get("shape") or []
             sides = shape.get("dimensions", []) if isinstance(shape, dict) else shape
             known = tuple(None if side is None or int(side) < 0 else int(side) for side in sides)
-            storage = "image" if kind == "Image" else content.get("encoding", "none")
+            pictures = {"Image": "image", "LabeledImage": "mask"}
+            storage = pictures.get(kind) or content.get("encoding", "none")
             found.arrays[key] = Array(known, str(content.get("dtype", "uint8")), storage)
 
 

@@ -11,7 +11,7 @@ from tfrkit.inference.contents import Contents
 from tfrkit.inference.image_checks import Offender
 from tfrkit.inference.survey import Survey
 from tfrkit.layouts import Boxes, Layout, Mask
-from tfrkit.layouts.annotations import AnnotationCheck, Fault, label_keys
+from tfrkit.layouts.annotations import AnnotationCheck, Fault, grey_level_fault, label_keys
 from tfrkit.records.example import Record, values_of
 from tfrkit.records.problems import Place
 
@@ -52,6 +52,10 @@ def check_annotations(survey: Survey, layout: Layout | None) -> AnnotationCounts
         except Error as error:
             _add_unless_known(contents, place, record, error)
     contents.problems.update(check.problems)
+    for key, classes in counts.mask_classes.items():
+        if found := grey_level_fault(key, classes):
+            whole_file = Place(survey.files[0].path)
+            contents.problems.add((found.kind, key), "warning", whole_file, found.cause, found.cure)
     contents.images.offenders = [
         x for x in contents.images.offenders if not check.is_unused(x.fault.key)
     ]

@@ -1,6 +1,7 @@
 """`inspect`, and the report that it returns."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
 from tfrkit._util.progress import progress_bar
@@ -17,7 +18,8 @@ from tfrkit.layouts import Layout
 from tfrkit.layouts.text_form import layout_or_hint
 from tfrkit.records.paths import Source, find_files
 from tfrkit.records.problems import Place
-from tfrkit.records.splits import splits_among, with_split_folders
+from tfrkit.records.split_files import splits_among, with_split_folders
+from tfrkit.source import warn_of_lost_scale
 
 
 def inspect(
@@ -92,6 +94,9 @@ class Report:
             error = self._inference.error or Error("no record fits.")
             raise Error(error.cause, cure=error.cure, path=self.files[0]["path"])
         layout = self.layout.adapted(contents.first[0])
+        if resize is not None:
+            with suppress(Error):
+                warn_of_lost_scale(self.files[0]["path"], layout, contents.first[0])
         layout = layout if resize is None else layout.resized(resize)
         mixed = any(p.key in self._survey.mixed_sizes for p in layout.of_any_size)
         if batch_size is None:

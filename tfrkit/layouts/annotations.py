@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ _ROUNDING, _SLIGHTLY = 1e-3, 0.02
 """How far past the edge a box may be without a word, and with only a warning."""
 _ORDER = "Check the order of the corners, and that none is a width or a height."
 _CLIP = "Clip it, or check the size that it was scaled by."
+_WHITES = (255, 65535)
 PIXELS_ABOVE = 2
 """A larger corner is in pixels, not a fraction that overshoots."""
 
@@ -98,6 +99,29 @@ def mask_fault(mask: Mask, layout: Layout, record: Record) -> Iterator[Fault]:
         )
     elif layout.name == "inferred" or None in mask.known_shape:  # Or the layout asks for it.
         yield Fault("mask scale", mask.key, "warning", cause, "resize= brings both to one size.")
+
+
+def grey_level_fault(key: str, values: Collection[int]) -> Fault | None:
+    """Find masks that were drawn to be looked at, given all the values in them.
+
+    White beside small numbers is something else: the usual mark for pixels to ignore.
+    """
+    greys = [value for value in values if value not in (0, *_WHITES)]
+    is_smoothed = max(values, default=0) - 1 in values
+    if max(values, default=0) not in _WHITES or (min(greys, default=255) < 16 and not is_smoothed):
+        return None
+    if is_smoothed and len(values) == max(values) + 1:
+        found = f"every value from 0 to {max(values)}"
+    else:
+        found = ", ".join(map(str, sorted(values)[:-1][:6]))
+        found += f"{', …' if len(values) > 7 else ''} and {max(values)}"
+        found = found.removeprefix(" and ")
+    cause = (
+        f'the mask "{key}" holds {found}. These look like grey levels, but are delivered as class '
+        "numbers, and a loss needs 0, 1, 2 and so on."
+    )
+    cure = 'Renumber them as you load, as under "Masks of 0 and 255" in docs/annotations.md.'
+    return Fault("grey levels", key, "warning", cause, cure)
 
 
 def _size(picture: Picture, record: Record) -> tuple[int, int]:

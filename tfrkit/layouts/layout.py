@@ -10,6 +10,7 @@ from tfrkit.errors import Error, about_key, listing, one_of, suggestion
 from tfrkit.layouts.bounding_boxes import Boxes
 from tfrkit.layouts.features import Feature, Note, Scalar, Values
 from tfrkit.layouts.images import Encoded, Mask, Picture, Raw, Unscaled
+from tfrkit.layouts.meanings import label_among
 from tfrkit.records.example import Record, Stored, serialize
 
 RESIZE_MODES = ("stretch", "center_crop", "pad", "random_crop")
@@ -63,12 +64,10 @@ class Layout:
 
     @property
     def label(self) -> Scalar | None:
-        """The scalar that holds the class: the one named like a label, or the only one."""
-        scalars = [feature for feature in self.features if isinstance(feature, Scalar)]
-        named = [f for f in scalars if f.name.rpartition("/")[2] in ("label", "class")]
-        if named:
-            return named[0]
-        return scalars[0] if len(scalars) == 1 else None
+        """The scalar that holds the class: the one named most like a label, or the only one."""
+        scalars = {f.name: f for f in self.features if isinstance(f, Scalar)}
+        name = label_among({name: scalar.dtype for name, scalar in scalars.items()})
+        return None if name is None else scalars[name]
 
     @property
     def class_names(self) -> dict[int, str]:

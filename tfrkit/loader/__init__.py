@@ -9,11 +9,13 @@ from tfrkit.errors import one_of
 from tfrkit.layouts import Layout
 from tfrkit.layouts.layout import RESIZE_MODES
 from tfrkit.loader.batches import Batches
-from tfrkit.loader.checks import warn_of_annotations
+from tfrkit.loader.checks import require_known_losses, warn_of_annotations
+from tfrkit.loader.resize_checks import check_resizing
 from tfrkit.readers import reader_for
 from tfrkit.readers.plan import Plan
 from tfrkit.records.paths import Source
-from tfrkit.records.splits import files_of_split, parse_split
+from tfrkit.records.split_files import files_of_split
+from tfrkit.records.splits import parse_split
 from tfrkit.source import open_source
 
 
@@ -60,13 +62,14 @@ def load(
         transfer: "uint8" copies the stored bytes to the device, and makes floats of them there.
         shard: (index, count), for one of `count` disjoint shares of the records.
         service: the address of a tf.data service's dispatcher, whose workers run the reader.
-        resize: (height, width) for every image.
+        resize: (height, width) for every image, even for both of a super-resolution pair.
         skip_damaged: check the files first, and read repaired copies of any that are damaged.
-            `batches.skipped` lists what was lost.
+            `batches.skipped` lists what was lost. The other records keep their `split` and `shard`.
         split: a split's name in a folder of several, a range of the records, or both: "train",
             "[80%:]", "train[:80%]". A range is the same for every reader, seed and run.
         resize_mode: how images reach the size of `resize`: "stretch", "center_crop", "pad", or
             "random_crop", the usual random-resized crop. Masks, paired images and boxes follow.
+            Keypoints cannot, and are an error.
         cache: keep the decoded, unscaled pixels in memory. Each epoch is still shuffled, cropped
             and augmented afresh, and any `shuffle` shuffles all of the examples.
 
@@ -110,6 +113,9 @@ def load_with_plan(
         source = files_of_split(source, name)
     buffer = math.inf if plan.shuffle and (reader.random_access or plan.cache) else plan.shuffle
     opened = open_source(source, layout, resize, skip_damaged=skip_damaged, shuffle=buffer)
+    if percentages:
+        require_known_losses(opened.shards, opened.skipped)
     warn_of_annotations(opened.shards, opened.layout)
     opened = opened._replace(layout=opened.layout.with_resize_mode(resize_mode))
+    check_resizing(opened.shards, opened.layout)
     return Batches(opened, replace(plan, percentages=percentages), reader)

@@ -5,7 +5,8 @@ The rest are checked file by file, which may happen after the reader has reached
 """
 
 import math
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -18,8 +19,9 @@ from tfrkit.layouts.annotations import AnnotationCheck
 from tfrkit.loader.file_checks import check_lengths
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.protocol import Reader
-from tfrkit.records.example import parse
+from tfrkit.records.example import Record, parse
 from tfrkit.records.problems import Place
+from tfrkit.records.salvage import Damage
 from tfrkit.records.shards import Shard, count_records, located_payloads, missing_keys_counted
 
 _CHECKED_RECORDS, _CHECKED_BYTES = 10_000, 2**24
@@ -36,20 +38,44 @@ def fit_layout(shards: Sequence[Shard], layout: Layout) -> Layout:
     return layout
 
 
+def require_known_losses(shards: Sequence[Shard], skipped: Sequence[Damage]) -> None:
+    """A range picks records by their numbers, so it needs the number of every lost record too."""
+    readable = {shard.name for shard in shards}
+    for damage in skipped:
+        if os.path.abspath(damage.file) not in readable:
+            loss = "none of this file's records can be read"
+        elif damage.records is None:
+            loss = "an unknown number of records was lost here"
+        else:
+            continue
+        raise Error(
+            f"{loss}, so a range would hold other records than before the damage.",
+            cure="Restore the file. Or load a copy from `tfrkit repair`, and train from the start, "
+            "since its validation range can hold records that were trained on.",
+            path=damage.file,
+            record=damage.record,
+        )
+
+
+def first_records(shards: Sequence[Shard]) -> Iterator[tuple[Place, Record]]:
+    """The first records of some of the files. Damage is passed over: the reader reports it."""
+    sample = shards[:: math.ceil(len(shards) / _ANNOTATED_SHARDS)]
+    for shard in sample:
+        most = min(_ANNOTATED_RECORDS, 4 * _CHECKED_BYTES // (shard.record_bytes + 1))
+        with suppress(Error):
+            for where, payload in located_payloads([shard], most // len(sample) + 1):
+                with suppress(Error):
+                    yield Place(*where), parse(payload)
+
+
 def warn_of_annotations(shards: Sequence[Shard], layout: Layout) -> None:
-    """Of wrong boxes and masks in the first records. One that cannot be read is an error later."""
+    """Warn of wrong boxes and masks in the first records."""
     if not AnnotationCheck(layout).is_needed:
         return
     check = AnnotationCheck(layout.adapted(shards[0].first_record()))
-    sample = shards[:: math.ceil(len(shards) / _ANNOTATED_SHARDS)]
-    for shard in sample:
-        most = min(_ANNOTATED_RECORDS, 4 * _CHECKED_BYTES // (shard.record_bytes + 1)) // len(
-            sample
-        )
-        with suppress(Error):  # Damage, which the reader reports.
-            for where, payload in located_payloads([shard], most + 1):
-                with suppress(Error):
-                    check.add(Place(*where), parse(payload))
+    for place, record in first_records(shards):
+        with suppress(Error):  # One that cannot be read is an error later.
+            check.add(place, record)
     for problem in check.problems.all():
         warn(f"{problem} `tfrkit inspect` checks every record.")
 

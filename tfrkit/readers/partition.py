@@ -27,23 +27,36 @@ def partition_files(shards: Sequence[Shard], plan: Plan) -> tuple[list[Shard], P
 
 
 def select_records(shards: Sequence[Shard], plan: Plan) -> tuple[list[Shard], Plan]:
-    """For a range: the files that it touches, each with its selection, and a plan without one."""
-    if not plan.percentages:
+    """For a range: the files that it touches, each with its selection, and a plan without one.
+
+    Records are chosen by the numbers that they had before any damage, so a loss moves no other
+    record. For that, a partition of damaged files gets selections too.
+    """
+    index, count = plan.shard or (0, 1)
+    if not plan.percentages and (count == 1 or not any(shard.origin for shard in shards)):
         return list(shards), plan
-    if len({os.path.realpath(shard.path) for shard in shards}) < len(shards):
+    if plan.percentages and len({os.path.realpath(shard.name) for shard in shards}) < len(shards):
         cause = "a file is in the source twice, so its records would fall in two splits."
         raise Error(cause, cure="Name each file once.", path=shards[0].name)
     with progress_bar(shards, show=None, label="Count", unit=" files", delay=2) as bar:
-        firsts = np.cumsum([0, *(shard.count() for shard in bar)])
-    index, count = plan.shard or (0, 1)
-    numbers = np.flatnonzero(selection_for(firsts[-1], plan.percentages))[index::count]
-    if not len(numbers):
-        cause = "{:g}% to {:g}% of {:,} records is none.".format(*plan.percentages, firsts[-1])
-        raise Error(cause, cure="Widen the range, or ask for fewer shares.", path=shards[0].name)
+        firsts = np.cumsum([0, *(shard.count() + len(shard.lost) for shard in bar)])
+    if plan.percentages:
+        numbers = np.flatnonzero(selection_for(firsts[-1], plan.percentages))[index::count]
+    else:
+        numbers = record_numbers(shards, firsts, plan)
     selection = np.zeros(firsts[-1], bool)
     selection[numbers] = True
-    parts = zip(shards, np.split(selection, firsts[1:-1]), strict=True)
-    chosen = [replace(shard, selection=part.tobytes()) for shard, part in parts if part.any()]
+    chosen = []
+    for shard, part in zip(shards, np.split(selection, firsts[1:-1]), strict=True):
+        part = np.delete(part, shard.lost)
+        if part.any():
+            chosen.append(replace(shard, selection=part.tobytes()))
+    if not chosen:
+        wanted = f"shard={plan.shard}"
+        if plan.percentages:
+            wanted = "{:g}% to {:g}%".format(*plan.percentages)
+        cause = f"{wanted} of {firsts[-1]:,} records is none."
+        raise Error(cause, cure="Widen the range, or ask for fewer shares.", path=shards[0].name)
     spacing = math.ceil(firsts[-1] / len(numbers))
     return chosen, replace(plan, shard=None, percentages=None, selection_spacing=spacing)
 

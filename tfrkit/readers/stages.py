@@ -7,6 +7,7 @@ from typing import Any
 
 from tfrkit._tensorflow import HOST, Batch, has_xla, tf
 from tfrkit.augment import Augmentation
+from tfrkit.augment.entries import described_by
 from tfrkit.augment.steps import FusedBatch, apply, scaled
 from tfrkit.decode import scale
 from tfrkit.errors import Error
@@ -102,7 +103,7 @@ def finishing_step(layout: Layout, plan: Plan, device: str = HOST) -> Augmentati
     def finish(batch: Batch, seed: tf.Tensor) -> Batch:
         unscaled = [f for f in layout.pictures if batch[f.name].dtype == tf.uint8]
         scalings = {f.name: partial(scale, f) for f in unscaled}
-        with tf.name_scope(AUGMENT_SCOPE), tf.device(device):
+        with tf.name_scope(AUGMENT_SCOPE), tf.device(device), described_by(layout):
             if compiles and layout.pictures:
                 batch = FusedBatch(batch, scalings)
             else:

@@ -33,6 +33,11 @@ class Repair:
             if isinstance(damage, StreamDamage):
                 where = f"all from expanded byte {offset:,}"
             lines.append(f"  {file}, record {record} ({where}): {cause}. Lost: {what}.")
+        if self.lost:
+            lines.append(
+                'The copy splits differently: a range such as split="[80%:]" holds other records '
+                "than in the original. Do not score a model on one if it was trained on the other."
+            )
         return "\n".join(map(printable, lines))
 
 

@@ -52,6 +52,11 @@ class Shard:
         """For messages: the file that the user gave, where `path` is a repaired copy of it."""
         return self.origin.file.path if self.origin else self.path
 
+    @property
+    def lost(self) -> list[int]:
+        """The numbers of the original file's records that this repaired copy lacks."""
+        return list(self.origin.lost) if self.origin else []
+
     def location(self, number: int) -> Location:
         return self.origin.location(number) if self.origin else Location(self.path, number)
 

@@ -1,0 +1,103 @@
+"""Whether every feature still fits its image after `resize` and `resize_mode`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from tfrkit.errors import Error, counted, located, warn
+from tfrkit.layouts import Boxes, Layout, Mask, Scalar, Values, meanings
+from tfrkit.layouts.annotations import PIXELS_ABOVE, label_keys
+from tfrkit.loader.checks import first_records
+from tfrkit.records.example import Record, values_of
+from tfrkit.records.problems import Place
+from tfrkit.records.shards import Shard
+
+
+def check_resizing(shards: Sequence[Shard], layout: Layout) -> None:
+    """Refuse, or warn of, the features that would be left behind or cut."""
+    resized = [picture for picture in layout.pictures if picture.resize]
+    if not resized:
+        return
+    for picture in resized:
+        if meanings.holds_directions(f"{picture.name} {picture.key}"):
+            warn(f'resize scales "{picture.name}", but not the lengths of the vectors in it.')
+    numbers = [
+        feature
+        for feature in layout.features
+        if isinstance(feature, Scalar | Values) and feature.dtype != "string"
+    ]
+    if layout.resize_mode == "stretch":
+        _warn_of_keypoints_in_pixels(shards, numbers)
+        return
+    step = f'resize_mode="{layout.resize_mode}"'
+    with located(shards[0].name):
+        meanings.check_places(
+            {x.name: ([x.name, x.key], isinstance(x, Scalar)) for x in numbers}, step
+        )
+        for boxes in layout.features:
+            if isinstance(boxes, Boxes):
+                _check_lists(shards, layout, boxes, step)
+
+
+def _warn_of_keypoints_in_pixels(shards: Sequence[Shard], numbers: list[Scalar | Values]) -> None:
+    """Fractions of the image's size stay true when it is stretched. Pixels do not."""
+    keypoints = [
+        feature
+        for feature in numbers
+        for name in (feature.name, feature.key)
+        if meanings.holds_keypoints(name, isinstance(feature, Scalar))
+    ]
+    for _, record in first_records(shards) if keypoints else ():
+        for feature in keypoints:
+            values = values_of(record, feature.key)
+            if any(isinstance(x, bytes) or x > PIXELS_ABOVE for x in values):
+                warn(
+                    f'{shards[0].name}: resize does not change "{feature.name}". If it is in '
+                    "pixels, those are the pixels of the stored image."
+                )
+                return
+
+
+def _check_lists(shards: Sequence[Shard], layout: Layout, boxes: Boxes, step: str) -> None:
+    """A box that is cropped away takes one entry of each of its lists with it."""
+    counted_records: list[tuple[Place, Record, int]] = []
+    for place, record in first_records(shards):
+        with suppress(Error):  # The reader reports it.
+            boxes.check_keys(record)
+            boxes.check_values(record)
+            counted_records.append((place, record, len(boxes.stored_rows(record))))
+    own_lists, labels = layout.lists_of(boxes), label_keys(layout, boxes)
+    for values in own_lists:
+        if values.key in labels or (values.pad is None and values.length <= boxes.most):
+            continue  # Labels have a check of their own, and a writer may have padded the other.
+        for place, record, count in counted_records:
+            entries = values.length if values.packed else len(values_of(record, values.key))
+            if entries > count:
+                raise Error(
+                    f'"{values.key}" holds {counted(entries, "value")} for {count:,} of '
+                    f'"{boxes.name}", and {step} would keep only one for each box.',
+                    cure=meanings.leaving_out([values.name]),
+                    path=place.file,
+                    record=place.record,
+                )
+    if layout.resize_mode == "pad":  # It removes no box.
+        return
+
+    all_boxes = [feature for feature in layout.features if isinstance(feature, Boxes)]
+    followed = [values for other in all_boxes for values in layout.lists_of(other)]
+    counts = [count for _, _, count in counted_records]
+    for feature in layout.features:
+        if isinstance(feature, Values) and feature not in followed:
+            entries_each = [len(values_of(x, feature.key)) for _, x, _ in counted_records]
+            if entries_each == counts and max(counts, default=0) > 1:
+                _refuse_stray_list(feature, step, is_certain=len(set(counts)) > 1)
+        elif isinstance(feature, Mask) and feature.shape[2] == boxes.most > 1:
+            warn(f'{step} can remove boxes, but removes no channel of "{feature.name}" with them.')
+
+
+def _refuse_stray_list(values: Values, step: str, is_certain: bool) -> None:
+    """Where every record has the same number of boxes, an equal length may be chance."""
+    cause = f'"{values.name}" has an entry for each box, which stays if {step} removes the box.'
+    cure = f'If the two belong together, name it "box_{values.name}", with key="{values.key}".'
+    if is_certain:
+        raise Error(cause, cure=cure)
+    warn(f"{cause} {cure}")
