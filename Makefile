@@ -9,8 +9,9 @@ STAND_IN := $(CURDIR)/.venv/stand-in
 ON_STAND_IN := PYTHONPATH="$(STAND_IN)" TF_PLUGGABLE_DEVICE_LIBRARY_PATH="$(STAND_IN)/libstand_in.so"
 # Two processes test at once, so each gets one thread for its arithmetic.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 $(BIN)/python -m pytest -n 2
+APART := --ignore tests/notebooks --ignore tests/rehearsal
 
-.PHONY: lab doctor wheel test test-slow test-notebooks test-frameworks test-gpu test-colab lint bench targets fuzz notebooks samples
+.PHONY: lab doctor wheel test test-slow test-notebooks test-frameworks test-gpu test-rehearsal test-colab lint bench targets fuzz notebooks samples
 
 lab: .venv/.has-test $(CUDA)  # Options for JupyterLab: make lab ARGS="--no-browser"
 	$(BIN)/tfrkit lab $(ARGS)
@@ -24,10 +25,10 @@ wheel: | $(BIN)/pip
 	@ls dist/tfrkit-*.whl
 
 test: .venv/.has-test
-	$(PYTEST) --dist loadfile --ignore tests/notebooks -m "not slow" $(ARGS)
+	$(PYTEST) --dist loadfile $(APART) -m "not slow" $(ARGS)
 
 test-slow: .venv/.has-test
-	$(PYTEST) --dist worksteal --ignore tests/notebooks -m slow $(ARGS)
+	$(PYTEST) --dist worksteal $(APART) -m slow $(ARGS)
 
 test-notebooks: .venv/.has-test
 	$(PYTEST) --dist worksteal tests/notebooks $(ARGS)
@@ -44,6 +45,9 @@ test-frameworks: .venv/.has-test .venv/.has-tfds .venv/frameworks/.ready
 test-gpu: .venv/.has-stand-in
 	$(ON_STAND_IN) TFRKIT_TEST_CPUS=1 $(PYTEST) --dist worksteal -m gpu $(ARGS)
 	$(ON_STAND_IN) TFRKIT_TEST_CPUS=2 $(PYTEST) --dist worksteal -m gpu $(ARGS)
+
+test-rehearsal: .venv/.has-test
+	$(PYTEST) --dist worksteal tests/rehearsal $(ARGS)
 
 test-colab: wheel
 	scripts/test_on_colab_versions.sh $(PYTHON) dist/tfrkit-*.whl .venv/colab $(ARGS)

@@ -2,6 +2,7 @@ import re
 import shutil
 import subprocess
 from textwrap import dedent
+from unittest.mock import Mock
 
 import lessons
 import nbformat
@@ -17,6 +18,12 @@ each = pytest.mark.parametrize("path", shipped.lessons(), ids=lambda path: path.
 # What the text of a lesson says about the models that it trains, in terms of its own variables.
 # The claims that need the full training are in `make targets ARGS=lessons`.
 CLAIMS = {
+    "01_tf_data_basics": """
+        for epochs, steps in ((3, 125), (4, 175)):  # A fourth epoch starts the dataset again.
+            model = new_model()
+            with warnings.catch_warnings(action="ignore"):
+                model.fit(train, epochs=epochs, steps_per_epoch=50, shuffle=False, verbose=0)
+            assert int(model.optimizer.iterations) == steps""",
     "03_patches_and_pairs": """
         right, minus_one, twice, unscaled = (curve[-1] for curve in scaling.values())
         assert max(minus_one, twice) < right - 0.3 and abs(unscaled - right) < 0.03, scaling""",
@@ -67,6 +74,20 @@ def test_a_solved_notebook_runs_with_every_check_green_and_its_claims_true(path,
         notebook.cells.append(nbformat.v4.new_code_cell(dedent(CLAIMS[path.stem])))
     verdicts = lessons.run(notebook, tmp_path / path.name)
     assert verdicts == ["Correct"] * len(exercises_of(path))
+
+
+@pytest.mark.parametrize("path", filter(exercises_of, shipped.lessons()), ids=lambda x: x.stem)
+def test_following_the_instruction_for_help_gives_a_call_that_runs(path):
+    cells = lesson(path).cells
+    assert any("delete the `#` and the space after it" in cell.source for cell in cells)
+    for cell in cells:
+        part, name = exercise_mark(cell) or ("", "")
+        lines = cell.source.splitlines() if part == "help" else []
+        for number, line in enumerate(lines):
+            edited = [*lines[:number], line.removeprefix("# "), *lines[number + 1 :]]
+            exercises, answer = Mock(**{"sample.return_value": {}}), Mock()
+            exec("\n".join(edited), {"exercises": exercises, name: answer})
+            assert exercises.method_calls == [(("sample", "hint", "solution")[number], (name,), {})]
 
 
 def test_a_notebook_runs_from_top_to_bottom_unanswered(tmp_path):

@@ -46,9 +46,18 @@ def classifier(declare_input=True):
     return keras.Sequential([keras.Input((4, 4, 1)), *layers] if declare_input else layers)
 
 
+def compiled_fit(model, loss, inputs, targets):
+    model.compile("sgd", loss, jit_compile=True)
+    return model.fit(inputs, targets, verbose=0).history["loss"][0]
+
+
+def bicubic():
+    return keras.Sequential([keras.layers.Resizing(4, 4, "bicubic"), keras.layers.Dense(1)])
+
+
 def fit(dataset, loss="sparse_categorical_crossentropy", declare_input=True, **options):
     model = classifier(declare_input)
-    model.compile("sgd", loss)
+    model.compile("sgd", loss, jit_compile=False)
     with warnings.catch_warnings():
         warnings.filterwarnings("error", "Your input")
         model.fit(dataset, shuffle=False, **{"verbose": 0, **options})
@@ -105,6 +114,7 @@ FAULTS = [
     lambda _: fit(batches((IMAGES, np.eye(4)[LABELS])), "categorical_crossentropy"),
     lambda _: fit(batches((IMAGES, np.eye(4)[LABELS])), "mse"),
     lambda _: fit(batches((IMAGES, LABELS + 1))),
+    lambda _: compiled_fit(bicubic(), "mse", IMAGES[:, :2, :2], IMAGES),
 ]
 
 
@@ -124,6 +134,13 @@ def test_the_page_quotes_what_tensorflow_and_keras_say(tmp_path):
     unseen = {x for x in quotes if not any(quoted_in(x, message) for message in said)}
     assert unseen < NO_LABELS
     assert [x for x in said if not any(quoted_in(quote, x) for quote in quotes)] == []
+
+
+def test_under_xla_a_label_out_of_range_gives_a_loss_of_nan():
+    loss = "sparse_categorical_crossentropy"
+    assert np.isfinite(compiled_fit(classifier(), loss, IMAGES, LABELS))
+    assert np.isnan(compiled_fit(classifier(), loss, IMAGES, LABELS + 1))
+    assert "The loss is NaN" in PAGE
 
 
 def test_an_endless_dataset_keeps_fit_in_its_first_epoch(capsys):
