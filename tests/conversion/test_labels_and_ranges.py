@@ -149,6 +149,8 @@ def test_labels_that_do_not_spell_out_the_file_names_are_not_lost(tmp_path, file
     [
         ("in/labels.csv", lambda x: rows(x, "{n},{name},{folder}", ",image,label")),
         ("in/files.txt", lambda x: rows(x, "{folder}/{name}", "")),
+        ("in/map.json", lambda x: json.dumps(dict(x)).encode()),
+        ("in/a.json", lambda x: json.dumps([{"file": a, "y": b} for a, b in x], indent=1).encode()),
         ("in/credits.csv", rows),
         ("in/sizes.csv", lambda x: rows(x, "{name},16,16", "file_name,width,height")),
         ("in/classes.txt", lambda x: b"cat\ndog"),

@@ -54,6 +54,7 @@ def test_plain_names_follow_labels_that_count_from_one(tmp_path, file):
         ("labels.txt", b"cat\ndog\nfox", (1, 2), "the labels run from 1 to 2"),
         ("labels.txt", b"Animals\ncat\ndog\nfox", (0, 1, 2), "holds 4 names"),
         ("labels.txt", b"0:cat\n1:dog\n1:fox", (0, 1, 2), "line 3"),
+        ("labels.txt", b"0,cat,7\n1,dog,9", (0, 1), "more than two columns"),
         ("labels.txt", b"0:cat\ndog\n2:fox", (0, 1, 2), "line 2"),
         ("labels.txt", "0:a\n1:café".encode("cp1252"), (0, 1), "Save it as UTF-8"),
         ("label.labels.txt", "a\nb".encode("utf-16"), (0, 1), "Save it as UTF-8"),

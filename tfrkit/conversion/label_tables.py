@@ -24,7 +24,7 @@ _OTHER_COLUMNS = re.compile(
     r"|url|source|author|photographer|credit|licen[cs]e|copyright|md5|sha\d*"
 )
 _PARTS = re.compile(r"(?<![a-z])(images?|imgs?|photos|part|batch|folder|shard|chunk)(?![a-z])")
-_MOST_TABLES, _MOST_BYTES = 50, 2**25
+_MOST_TABLES, _MOST_BYTES, _MOST_BYTES_OF_OTHERS = 50, 2**23, 2**18
 
 Cells = frozenset[tuple[int, str]]
 """The cells of a row other than the image's name, each with its column."""
@@ -59,7 +59,7 @@ def find_table(
     found = []
     for table in [*inside[:_MOST_TABLES], *_tables_beside(folder)[:_MOST_TABLES]]:
         is_ours = table in inside or _shares_a_word(table, folder)
-        lines = _lines_of(table)
+        lines = _lines_of(table, _MOST_BYTES if is_ours else _MOST_BYTES_OF_OTHERS)
         if _holds_no_labels(table, lines, by_name):
             continue
         # An unrelated table may hold the numbers 1, 2, 3, and not mean 1.png, 2.png, 3.png.
@@ -80,8 +80,10 @@ def _judged_by_rows(
         return Table(table, is_likely=True)
     if _agrees(rows, classes, header):
         return None
-    cells = [cell for row in rows.values() for cell in row]
-    has_repeats = len(set(cells)) < len(cells)  # As classes do, and row numbers do not.
+    # Classes repeat, and row numbers do not.
+    distinct_rows = set(rows.values())
+    cells = [cell for row in distinct_rows for cell in row]
+    has_repeats = len(distinct_rows) < len(rows) or len(set(cells)) < len(cells)
     return Table(table, has_repeats or bool(_LABELS.search(f"{table.name.lower()} {header}")))
 
 
@@ -127,15 +129,17 @@ def _shares_a_word(table: Path, folder: Path) -> bool:
     return bool(set(words(table.stem)) & set(words(folder.resolve().name)))
 
 
-def _lines_of(table: Path) -> list[str]:
+def _lines_of(table: Path, most_bytes: int) -> list[str]:
     """Return none for a file that is not text. Without its zeros, UTF-16 can be searched too."""
     if table.suffix.lower() not in _TEXT:
         return []
     try:
         with table.open("rb") as file:
-            text = file.read(_MOST_BYTES).decode("utf-8-sig", "ignore").replace("\0", "")
+            text = file.read(most_bytes).decode("utf-8-sig", "ignore").replace("\0", "")
     except OSError:
         return []
+    if table.suffix.lower() == ".json":  # A row is an object of a list, or an entry of one object.
+        text = " ".join(text.split()).replace("}," if "}," in text else ",", "\n")
     return [line for line in text.lower().splitlines() if line.strip(" \t,;")]
 
 
@@ -185,10 +189,10 @@ def _cells(line: str, by_name: Mapping[str, Path]) -> Iterator[str]:
 
 def _agrees(rows: Mapping[Path, Cells], classes: Mapping[Path, str], header: str) -> bool:
     """Whether a column tells the class folders apart, and so holds the labels that they give."""
-    by_class: dict[str, list[Cells]] = defaultdict(list)
+    by_class: dict[str, set[Cells]] = defaultdict(set)
     for image, cells in rows.items():
         if image in classes:
-            by_class[classes[image]].append(cells)
+            by_class[classes[image]].add(cells)
     common = [dict(frozenset.intersection(*own)) for own in by_class.values()]
     columns = {column for cells in common for column in cells}
     titled = {column for column, title in enumerate(_cells(header, {})) if _LABELS.search(title)}

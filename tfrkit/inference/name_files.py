@@ -10,7 +10,7 @@ from tfrkit.errors import Error, counted
 
 _MOST_CLASSES = 50_000
 _NUMBER_THEM = 'Number each line, as in "0:cat".'
-_NUMBER_FIRST = re.compile(r'"?(?P<number>\d+)"?\s*[:,;=\t](?P<name>.*)')
+_NUMBER_FIRST = re.compile(r'"?(?P<number>\d+)"? *(?P<separator>[:,;=\t])(?P<name>.*)')
 # These could as well be plain names, such as "2 euro" or "class 1".
 _LOOSE_FORMS = (
     re.compile(r"(?P<number>\d+)[.)]? +(?P<name>.*)"),
@@ -73,7 +73,10 @@ class NameFile:
                 cause = f"line {line_number} has no class number of its own."
                 raise Error(cause, cure=_NUMBER_THEM)
             name = match["name"].strip(" \t,;")
-            is_quoted = len(name) > 1 and name[0] == name[-1] and name[0] in "\"'"
+            is_quoted = bool(re.fullmatch('"[^"]*"|\'.*\'', name))
+            separator = match.groupdict().get("separator")
+            if separator in (",", ";", "\t") and separator in name and not is_quoted:
+                raise Error(f"line {line_number} has more than two columns.", cure=_NUMBER_THEM)
             names[int(match["number"])] = name[1:-1] if is_quoted else name
         return tuple(names.get(number, "") for number in range(max(names) + 1))
 
