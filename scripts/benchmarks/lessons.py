@@ -21,7 +21,7 @@ def run_lesson(name: str, seed: int) -> dict[str, Any]:
     """The variables that the lesson's training cells leave."""
     (path,) = shipped.NOTEBOOKS.glob(f"*_{name}.ipynb")
     cells = nbformat.read(path, as_version=4).cells
-    imports = next(cell for cell in cells if "\nSEED = 0\n" in cell.source)
+    imports = next(cell for cell in cells if "SEED = 0" in cell.source.splitlines())
     variables: dict[str, Any] = {}
     with contextlib.redirect_stdout(io.StringIO()):
         exec(imports.source, variables)
