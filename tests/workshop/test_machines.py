@@ -34,6 +34,10 @@ def test_the_kit_is_silent_with_onednn_on_or_off_and_records_which(onednn, tmp_p
                 list(tfrkit.load("x", layout, reader=reader, augment=augment.flip_rotate))
 
         platform.system = lambda: "Windows"  # Where asking for GPUs by name prints a warning.
+        # TensorFlow 2.21 prints it at the first look of any kind, which importing tfrkit hides.
+        tf.get_logger().disabled = True
+        tf.config.list_physical_devices()
+        tf.get_logger().disabled = False
         table = tfrkit.benchmark("x", layout, readers=["indexed"], repeats=1, seconds=0.01)
         print(table["onednn"].iloc[0])
     """
