@@ -22,6 +22,7 @@ from PIL import Image
 from tfrkit import layouts, samples
 
 ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 REFERENCE = Path(__file__).parent / "tf1_reference"
 CASES = json.loads((REFERENCE / "manifest.json").read_text())["cases"]
 TINY = layouts.labelled(2, 3, 1)

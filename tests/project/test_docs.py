@@ -2,9 +2,7 @@ import re
 from importlib.util import find_spec
 
 import pytest
-from helpers import ROOT
-
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from helpers import PAGES
 
 
 def examples(page):

@@ -8,7 +8,7 @@ import matplotlib.pyplot as plt
 import nbformat
 import numpy as np
 import pytest
-from helpers import ROOT, noise, picture_file
+from helpers import PAGES, noise, picture_file
 from rehearsal import COMPILED, GPU, SCRIPT, registered, rehearse
 
 import tfrkit
@@ -43,7 +43,6 @@ def run(sources, name):
     if any(re.search(r"keras\.(Model|Sequential)\(", source) for source in sources):
         assert rehearsal.trained and all(model.jit_compile for model in rehearsal.trained)
         assert {("MatMul", COMPILED), ("Conv2D", COMPILED)} & rehearsal.checked
-    return rehearsal
 
 
 @pytest.mark.parametrize("path", shipped.lessons()[1:], ids=lambda path: path.stem)
@@ -56,9 +55,6 @@ def test_a_lesson_would_run_on_a_gpu(path, tmp_path, monkeypatch):
 
 def examples(page):
     return re.findall(r"```py(?:thon)?\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-
-
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize(

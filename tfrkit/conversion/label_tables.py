@@ -54,7 +54,7 @@ def find_table(
         return Table(one_for_each[0], is_likely=True)
 
     inside = [table for table in inside if table.stem not in stems]
-    inside.sort(key=lambda table: not _LABELS.search(table.name.lower()))
+    inside.sort(key=lambda table: not _is_named_for_labels(table))
     by_name = _by_name(images)
     found = []
     for table in [*inside[:_MOST_TABLES], *_tables_beside(folder)[:_MOST_TABLES]]:
@@ -63,10 +63,10 @@ def find_table(
         if _holds_no_labels(table, lines, by_name):
             continue
         # An unrelated table may hold the numbers 1, 2, 3, and not mean 1.png, 2.png, 3.png.
-        rows = _rows(lines, by_name, is_ours or bool(_LABELS.search(table.name.lower())))
+        rows = _rows(lines, by_name, is_ours or _is_named_for_labels(table))
         if len(rows) >= min(len(images), 3) and 2 * len(rows) >= min(len(images), len(lines)):
             found.append(_judged_by_rows(table, lines[0], rows, classes))
-        elif is_ours or (not lines and _LABELS.search(table.name.lower())):
+        elif is_ours or (not lines and _is_named_for_labels(table)):
             found.append(_judged_by_name(table, bool(lines), bool(classes)))
     return max(filter(None, found), key=lambda table: table.is_likely, default=None)
 
@@ -89,10 +89,14 @@ def _judged_by_rows(
 
 def _judged_by_name(table: Path, is_text: bool, has_classes: bool) -> Table | None:
     """It does not name the images: it may go by their order, or be in another format."""
-    is_sheet, is_of_labels = _suffix(table) in _SHEETS, bool(_LABELS.search(table.name.lower()))
+    is_sheet, is_of_labels = _suffix(table) in _SHEETS, _is_named_for_labels(table)
     if not has_classes:
         return Table(table, is_likely=True) if is_sheet or is_of_labels else None
     return Table(table, is_likely=is_of_labels) if is_sheet and not is_text else None
+
+
+def _is_named_for_labels(table: Path) -> bool:
+    return bool(_LABELS.search(table.name.lower()))
 
 
 def _suffix(file: Path) -> str:

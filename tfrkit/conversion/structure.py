@@ -32,13 +32,16 @@ def without_wrappers(folder: Path, images: Sequence[Path], left_out: LeftOut) ->
     ((name, inside),) = groups.items()
     inner_left_out: LeftOut = []
     inner = without_wrappers(folder / name, inside, inner_left_out)
-    has_structure = (
-        len(set(by_folder(inner, [x for x in inside if x.is_relative_to(inner)])) - {""}) > 1
-    )
-    if not has_structure or 10 * len(strays) > max(len(inside), 10):
+    if not _has_structure(inner, inside) or 10 * len(strays) > max(len(inside), 10):
         return folder
     left_out += [*inner_left_out, *((file, "not in a sub-folder") for file in strays)]
     return inner
+
+
+def _has_structure(folder: Path, images: Sequence[Path]) -> bool:
+    """Whether the images below it lie in several of its sub-folders."""
+    groups = by_folder(folder, [x for x in images if x.is_relative_to(folder)])
+    return len(set(groups) - {""}) > 1
 
 
 def split_names(folder: Path, images: Sequence[Path], kind: str | None) -> list[str]:
@@ -84,8 +87,7 @@ def inside_of_split(folder: Path, images: Sequence[Path]) -> Path:
         return folder
     (name,) = groups
     is_wrapper = name == folder.name or key_names.like_a_picture(name)
-    has_structure = len(set(by_folder(folder / name, list(images))) - {""}) > 1
-    return folder / name if is_wrapper and has_structure else folder
+    return folder / name if is_wrapper and _has_structure(folder / name, images) else folder
 
 
 def names_of_splits(folders: Sequence[Path]) -> dict[Path, str]:

@@ -35,8 +35,7 @@ def compose(contents: Contents, chosen: Mapping[str, Picture]) -> tuple[Layout, 
             left_out[picture.key] = "some records lack it"
     features += _boxes(contents, main)
     taken = {key for feature in features for key in feature.stored} | set(left_out)
-    sizes = {key for r in contents.readings.values() if r.sizes for key in r.sizes.keys}
-    for key in sorted(contents.tallies.keys() - taken - sizes):
+    for key in sorted(contents.tallies.keys() - taken - contents.size_keys):
         if not key_names.is_bookkeeping(key):
             if isinstance(found := plain_feature(key, contents), str):
                 left_out[key] = found

@@ -102,9 +102,13 @@ class Contents:
                 self.labels = Labels(key, record, count, self.problems)
                 return
 
+    @property
+    def size_keys(self) -> set[str]:
+        """The keys that state an image's size."""
+        return {key for x in self.readings.values() if x.sizes for key in x.sizes.keys}
+
     def _scalars(self) -> dict[str, str | None]:
         """The keys that will be delivered as one value each, with their types."""
-        sizes = {key for x in self.readings.values() if x.sizes for key in x.sizes.keys}
         scalars, lists = {}, set()
         for record in self.first:
             for key, (dtype, values) in record.items():
@@ -112,7 +116,7 @@ class Contents:
                     lists.add(key)
                 elif len(values) == 1 and not key_names.is_bookkeeping(key):
                     scalars[key] = dtype
-        others = {*lists, *sizes, *self.readings}
+        others = {*lists, *self.size_keys, *self.readings}
         return {key: scalars[key] for key in sorted(scalars) if key not in others}
 
     def _recognise(self, key: str, records: Sequence[Record], in_lists: bool) -> Reading | None:

@@ -61,7 +61,7 @@ def _kind(record: Record, key: str) -> tuple[str, int]:
 
 def _samples(records: Sequence[Record], key: str, dtype: str, length: int) -> list[bytes]:
     stored = [record[key].values for record in records if _kind(record, key) == (dtype, length)]
-    return [x[0] if dtype == "uint8" else np.array(list(x), dtype).tobytes() for x in stored]
+    return [x[0] if dtype == "uint8" else np.asarray(x, dtype).tobytes() for x in stored]
 
 
 def _guesses(dtype: str, length: int, patch: tuple[int, int]) -> list[Guess]:

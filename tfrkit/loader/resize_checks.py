@@ -43,8 +43,10 @@ def _warn_of_keypoints_in_pixels(shards: Sequence[Shard], numbers: list[Scalar |
     keypoints = [
         feature
         for feature in numbers
-        for name in (feature.name, feature.key)
-        if meanings.holds_keypoints(name, isinstance(feature, Scalar))
+        if any(
+            meanings.holds_keypoints(name, isinstance(feature, Scalar))
+            for name in (feature.name, feature.key)
+        )
     ]
     for _, record in first_records(shards) if keypoints else ():
         for feature in keypoints:
@@ -59,13 +61,15 @@ def _warn_of_keypoints_in_pixels(shards: Sequence[Shard], numbers: list[Scalar |
 
 def _check_lists(shards: Sequence[Shard], layout: Layout, boxes: Boxes, step: str) -> None:
     """A box that is cropped away takes one entry of each of its lists with it."""
+    own_lists, labels = layout.lists_of(boxes), label_keys(layout, boxes)
+    # Usually the labels are the only list, and then no record needs to be read again.
+    has_other_lists = any(isinstance(x, Values) and x.key not in labels for x in layout.features)
     counted_records: list[tuple[Place, Record, int]] = []
-    for place, record in first_records(shards):
+    for place, record in first_records(shards) if has_other_lists else ():
         with suppress(Error):  # The reader reports it.
             boxes.check_keys(record)
             boxes.check_values(record)
             counted_records.append((place, record, len(boxes.stored_rows(record))))
-    own_lists, labels = layout.lists_of(boxes), label_keys(layout, boxes)
     for values in own_lists:
         if values.key in labels or (values.pad is None and values.length <= boxes.most):
             continue  # Labels have a check of their own, and a writer may have padded the other.

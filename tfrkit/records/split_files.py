@@ -55,7 +55,8 @@ def _files_named(name: str, paths: list[str], folders: list[str]) -> list[str]:
     )
     if exact and len(set(map(os.path.dirname, paths))) == 1:
         # They may be the later parts of one split, of which only the first has no number.
-        if others := [x for x in matches if x not in exact and labels[x] == labels[exact[0]]]:
+        taken = set(exact)
+        if others := [x for x in matches if x not in taken and labels[x] == labels[exact[0]]]:
             warn(f'split="{name}" leaves out {_stems(others)}. To read those too, pass a pattern.')
         return exact
     if "+" in name:
@@ -106,13 +107,17 @@ def splits_among(paths: list[str]) -> dict[str, list[str]]:
     labels = _labels(_words_of_files(paths))
     distinct = set(labels.values())
     unnamed = [label for label in distinct if not SPLIT_WORDS & set(label.split("_"))]
+    versions = defaultdict(set)
+    for label in distinct:
+        own = label.split("_")
+        for split_word in SPLIT_WORDS.intersection(own):
+            versions[split_word].add(_versions(own))
     splits = defaultdict(list)
     for path, label in labels.items():
         own = label.split("_")
         word = next((word for word in own if word in SPLIT_WORDS), None)
         if word:  # "train_cat" and "train_dog" are one split, but "train_extra" is not "train".
-            versions = {_versions(x.split("_")) for x in distinct if word in x.split("_")}
-            is_doubtful = len(SPLIT_WORDS & set(own)) > 1 or len(versions) > 1
+            is_doubtful = len(SPLIT_WORDS & set(own)) > 1 or len(versions[word]) > 1
             name = label if is_doubtful or (word in distinct and set(own) != {word}) else word
         else:
             name = label if label and len(unnamed) <= _MOST_UNNAMED else "other"

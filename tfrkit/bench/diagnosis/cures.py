@@ -10,7 +10,7 @@ import psutil
 
 from tfrkit._tensorflow import tf
 from tfrkit.bench.diagnosis import adapter, safety
-from tfrkit.bench.diagnosis.effects import Effect
+from tfrkit.bench.diagnosis.effects import HIDDEN, RANDOM
 from tfrkit.bench.diagnosis.pipeline import CUTTING, Stage
 from tfrkit.bench.diagnosis.profile import Profile
 from tfrkit.bench.diagnosis.rules import Finding, size_text
@@ -267,12 +267,12 @@ def no_cache(profile: Profile) -> Iterator[Cure]:
         """Whether it did the same twice, to input that was the same."""
         if stage.op in ("repeat", "random", "sample_from_datasets"):
             return False
-        if stage.effects & {Effect.SEEDED, Effect.UNSEEDED}:
+        if stage.effects & RANDOM:
             return False
         return profile.varies(stage) is False
 
     def is_fixed(stage: Stage) -> bool:
-        return not stage.effects & {Effect.PYTHON, Effect.STATE} and seems_fixed(stage)
+        return not stage.effects & HIDDEN and seems_fixed(stage)
 
     safe = list(_cache_after(is_fixed, profile))
     yield from safe

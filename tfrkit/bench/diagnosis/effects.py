@@ -20,6 +20,10 @@ class Effect(Enum):
     """It is a shuffle whose order a copy would not have."""
 
 
+HIDDEN = {Effect.PYTHON, Effect.STATE}
+"""The graph does not show what a stage with one of these will give."""
+RANDOM = {Effect.SEEDED, Effect.UNSEEDED}
+
 PYTHON_OPS = {"EagerPyFunc", "PyFunc", "PyFuncStateless"}
 _SHUFFLING_OPS = ("GlobalShuffle", "RandomDataset", "SamplingDataset", "Shuffle")
 # TensorFlow calls these stateful, but they only check, call a function, or read their input.

@@ -7,10 +7,8 @@ goes into `tuned` if it has none.
 
 from collections.abc import Iterable, Iterator
 
-from tfrkit.bench.diagnosis.effects import Effect
+from tfrkit.bench.diagnosis.effects import HIDDEN, RANDOM, Effect
 from tfrkit.bench.diagnosis.pipeline import BATCHING, CUTTING, Stage
-
-_HIDDEN = {Effect.PYTHON, Effect.STATE}
 
 
 def for_parallel_calls(stage: Stage, root: Stage) -> Iterator[str]:
@@ -34,7 +32,7 @@ def for_reading_ahead(source: Stage, root: Stage) -> Iterator[str]:
     """The elements of `source` would be made before they are asked for, and some never used."""
     is_joined = _is_joined(source, root)
     for stage in source.walk():
-        if stage.effects & _HIDDEN:
+        if stage.effects & HIDDEN:
             yield f"{stage.name} can run a few elements early: {_what_is_hidden(stage)}"
         elif Effect.SEEDED in stage.effects and is_joined:
             yield f"{stage.name} need not stay in step with the dataset that it is joined to"
@@ -43,9 +41,9 @@ def for_reading_ahead(source: Stage, root: Stage) -> Iterator[str]:
 def for_reusing_results(stages: Iterable[Stage]) -> Iterator[str]:
     """These stages would run once for all epochs, or once for a whole batch."""
     for stage in stages:
-        if stage.effects & _HIDDEN:
+        if stage.effects & HIDDEN:
             yield f"{stage.name} always gives the same results: {_what_is_hidden(stage)}"
-        elif stage.effects & {Effect.SEEDED, Effect.UNSEEDED}:
+        elif stage.effects & RANDOM:
             yield f"{stage.name} need not draw new random numbers"
 
 
