@@ -20,9 +20,10 @@ _ARCHIVES = {".zip", ".gz"}
 _LABELS = re.compile(r"label|class(?!i)|categor|target|annotation|ground.?truth|diagnos")
 _OTHER_FILES = re.compile(r"credit|licen[cs]e|attribution|md5|sha\d|checksum|readme|submission")
 _OTHER_COLUMNS = re.compile(
-    r"file(name|path)?|name|path|image|img|id|index|width|height|size|bytes|format|date|split|fold"
-    r"|url|source|author|photographer|credit|licen[cs]e|copyright|md5|sha\d*"
+    r"width|height|size|bytes|format|date|split|fold|url|author|photographer|credit|licen[cs]e"
+    r"|copyright|md5|sha\d*"
 )
+_NAME_COLUMNS = re.compile(r"file(name|path)?|name|path|image|img|id|index|source")
 _PARTS = re.compile(r"(?<![a-z])(images?|imgs?|photos|part|batch|folder|shard|chunk)(?![a-z])")
 _MOST_TABLES, _MOST_BYTES, _MOST_BYTES_OF_OTHERS = 50, 2**23, 2**18
 
@@ -151,8 +152,20 @@ def _holds_no_labels(table: Path, lines: list[str], by_name: Mapping[str, Path])
     """Whether it is a file of credits, say, or has only columns such as the width and height."""
     if _OTHER_FILES.search(table.name.lower()):
         return True
-    titles = [words(cell) for cell in _cells(lines[0], by_name)] if lines else []
-    return len(titles) > 1 and all(_OTHER_COLUMNS.fullmatch(x) for title in titles for x in title)
+    titles = list(_cells(lines[0], by_name)) if lines else []
+    # One column names the image. A second one like it, such as "name" or "id", may be the label.
+    unexplained = [title for title in titles if not _is_bookkeeping(title)]
+    return len(titles) > 1 and len(unexplained) <= 1 and all(map(_names_the_image, unexplained))
+
+
+def _is_bookkeeping(title: str) -> bool:
+    """Whether a column is one such as "width" or "image_url"."""
+    rest = [word for word in re.findall(r"[^\W_]+", title) if not _NAME_COLUMNS.fullmatch(word)]
+    return bool(rest) and all(_OTHER_COLUMNS.fullmatch(word) for word in rest)
+
+
+def _names_the_image(title: str) -> bool:
+    return all(_NAME_COLUMNS.fullmatch(word) for word in re.findall(r"[^\W_]+", title))
 
 
 def _by_name(images: Sequence[Path]) -> dict[str, Path]:
