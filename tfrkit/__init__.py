@@ -1,6 +1,7 @@
 """Learn and benchmark TensorFlow input pipelines for images in TFRecord files.
 
-A layout says what a record holds; a reader says how records become batches.
+The core is `read`, `decode` and `augment`. A layout says what a record holds, and `load` puts them
+all together, with checks.
 """
 
 from importlib import import_module
@@ -9,7 +10,18 @@ from typing import TYPE_CHECKING, Any
 from tfrkit.errors import Error
 
 if TYPE_CHECKING:
-    from tfrkit import augment, bench, decode, exercises, layouts, recipes, samples, views, widgets
+    from tfrkit import (
+        augment,
+        bench,
+        decode,
+        exercises,
+        layouts,
+        read,
+        recipes,
+        samples,
+        views,
+        widgets,
+    )
     from tfrkit.bench import benchmark
     from tfrkit.conversion.folder_writer import convert
     from tfrkit.inspection.report import inspect
@@ -29,6 +41,7 @@ __all__ = [
     "inspect",
     "layouts",
     "load",
+    "read",
     "recipes",
     "repair",
     "samples",

@@ -1,5 +1,6 @@
 """TensorFlow, started quietly. Every module takes `tf` from here."""
 
+import logging
 import os
 import re
 import sys
@@ -90,6 +91,20 @@ def has_xla(device: str) -> bool:
         except tf.errors.OpError:
             return False
     return True
+
+
+@contextmanager
+def no_deprecation_notices() -> Iterator[None]:
+    """Hide the warning that TensorFlow logs for each queue function that is called."""
+
+    def keep(record: logging.LogRecord) -> bool:
+        return "is deprecated" not in record.getMessage()
+
+    tf.get_logger().addFilter(keep)
+    try:
+        yield
+    finally:
+        tf.get_logger().removeFilter(keep)
 
 
 def nodes_in(graph: tf.Graph) -> list[tf.compat.v1.NodeDef]:

@@ -13,6 +13,7 @@ from tfrkit._util.threads import parallel_map
 from tfrkit.errors import Error, listing
 from tfrkit.layouts import Feature, Image, Layout
 from tfrkit.readers.plan import Plan
+from tfrkit.readers.sampler import Seeds
 from tfrkit.readers.stages import finishing_step
 
 NO_CUDA = (
@@ -109,7 +110,7 @@ def device_step(layout: Layout, plan: Plan, spec: dict[str, tf.TensorSpec]) -> C
 
 
 def placed(
-    batches: Iterable[Batch], finish: Callable[..., Batch], plan: Plan
+    batches: Iterable[Batch], finish: Callable[..., Batch], plan: Plan, seeds: Seeds
 ) -> Generator[Batch, None, None]:
     """Copy each batch to the device and finish it there, while the caller works on the last.
 
@@ -123,7 +124,7 @@ def placed(
         with tf.device(full_name(plan.device)):
             return copied(finish(copied(batch), seed))
 
-    draws = plan.seeds() if plan.augment else repeat(tf.zeros([2], tf.int64))
+    draws = seeds.stream("augment") if plan.augment else repeat(tf.zeros([2], tf.int64))
     workers = 1 if plan.device_prefetch and plan.threads != 1 else 0
     return parallel_map(place, zip(batches, draws, strict=False), workers)
 

@@ -24,6 +24,7 @@ from tfrkit.loader import load_with_plan
 from tfrkit.loader.batches import Batches
 from tfrkit.loader.unpaired import Unpaired
 from tfrkit.readers.plan import INTERNAL, Plan
+from tfrkit.readers.sampler import split_seed
 from tfrkit.records.paths import Source
 from tfrkit.records.split_files import NoSuchSplit, files_of_split
 from tfrkit.records.splits import parse_split
@@ -188,10 +189,10 @@ def domains(
     plan = _with(original, options)
     layout = layouts.domain(height, width)
     # With one seed for both, files of one length would be shuffled alike, and so paired.
-    sides = [
-        _load(source, name, layout, original, options | {"seed": plan.seed_for(name)})
-        for name, source in (("domain_a", a), ("domain_b", b))
-    ]
+    sides = []
+    for name, source in (("domain_a", a), ("domain_b", b)):
+        seed = None if plan.seed is None else split_seed(plan.seed, name)
+        sides.append(_load(source, name, layout, original, options | {"seed": seed}))
     return Unpaired(*sides)
 
 

@@ -64,8 +64,8 @@ def test_the_yardsticks_can_enter(tmp_path, compression, racing):
 )
 def test_a_reader_that_cheats_is_caught_before_any_timing(file, monkeypatch, spoil, most):
     class Cheat(tfrkit.readers.READERS["tf_data"]):
-        def build(self, records, plan):
-            return spoil(super().build(records, plan))
+        def batches(self, *arguments):
+            return spoil(super().batches(*arguments))
 
     monkeypatch.setitem(tfrkit.readers.READERS, "tf_data", Cheat)
     monkeypatch.setattr(agreement, "MOST_EXAMPLES", most)

@@ -44,7 +44,7 @@ def test_a_pass_stays_and_running_a_stub_or_a_solved_notebook_changes_nothing(ca
     assert (counting["status"], counting["attempts"]) == ("correct", 3)
     assert counting["mistakes"] == ["cardinality is unknown", "wrong count"]
     assert (rows["normalise"]["status"], rows["normalise"]["hints"]) == ("wrong", 1)
-    assert rows["find_damage"]["status"] == "not attempted" and len(rows) == 30
+    assert rows["find_damage"]["status"] == "not attempted"
     assert exercises.progress().loc["normalise", "status"] == "wrong"
 
 

@@ -207,8 +207,20 @@ def test_a_missing_file_suggests_its_neighbour(file, reader):
 
 
 def test_too_few_records_for_one_whole_batch(file, reader):
-    said = message(file, reader=reader, drop_remainder=True, epochs=None)
+    said = message(file, reader=reader, drop_remainder=True)
     assert str(file) in said and "20 records" in said and "batch of 32" in said
+    said = message(file, reader=reader, drop_remainder=True, epochs=3, batch_size=61)
+    assert "3 epochs of 20 records" in said
+
+
+@pytest.mark.parametrize("cache", [False, True])
+@pytest.mark.parametrize("shuffle", [0, 100])
+def test_several_epochs_fill_batches_that_one_would_not(file, reader, cache, shuffle):
+    options = {"reader": reader, "cache": cache, "shuffle": shuffle, "drop_remainder": True}
+    batches = tfrkit.load(file, TINY, epochs=8, **options)
+    assert len(batches) == 5 and [len(batch["label"]) for batch in batches] == [32] * 5
+    assert sorted(labels(batches.as_dataset())) == sorted(8 * list(range(20)))
+    assert len(labels(islice(tfrkit.load(file, TINY, epochs=None, **options), 3))) == 96
 
 
 def test_a_file_rewritten_between_passes_is_read_afresh(file, reader):

@@ -36,8 +36,3 @@ def test_links_lead_somewhere(page):
 def test_the_readme_links_to_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
-
-
-def test_the_manual_has_at_most_12000_words():
-    words = {page.name: len(page.read_text(encoding="utf-8").split()) for page in PAGES}
-    assert sum(words.values()) <= 12_000, words

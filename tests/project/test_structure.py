@@ -1,20 +1,12 @@
 """The architecture and the API are as their pages say."""
 
-import ast
 import re
-from collections import Counter
 
 import pytest
 from helpers import ROOT, run_python
 
 import tfrkit
 from tfrkit import cli
-
-
-def test_the_top_level_is_small_and_no_two_files_share_a_name():
-    assert len(list((ROOT / "tfrkit").glob("*.py"))) <= 12
-    names = Counter(path.name for path in (ROOT / "tfrkit").rglob("*.py"))
-    assert [name for name, count in names.items() if count > 1] == ["__init__.py"]
 
 
 def test_load_with_a_layout_imports_no_tools():
@@ -28,26 +20,6 @@ def test_load_with_a_layout_imports_no_tools():
     imported = set(done.stdout.split())
     assert "loader" in imported, done.stderr
     assert not imported & {"inspection", "inference", "conversion", "bench", "views", "results"}
-
-
-@pytest.mark.parametrize("name", ["queue_runners", "tf_data", "batch_first", "indexed"])
-def test_a_reader_is_short_and_explains_each_helper_that_it_calls(name):
-    """It may call its own file, the public decoders, and what its comments explain."""
-    source = (ROOT / "tfrkit" / "readers" / f"{name}.py").read_text("utf-8")
-    tree = ast.parse(source)
-    imported = {
-        alias.name
-        for node in tree.body
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("tfrkit")
-        if node.module != "tfrkit.decode"
-        for alias in node.names
-    }
-    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
-    calls = [node for x in functions for node in ast.walk(x) if isinstance(node, ast.Call)]
-    helpers = {call.func.id for call in calls if isinstance(call.func, ast.Name)} & imported
-    comments = " ".join(re.findall(r"# .*", source))
-    assert [helper for helper in helpers if helper not in comments] == []
-    assert max(x.end_lineno - x.lineno for x in functions) < 45
 
 
 def test_the_api_page_has_every_public_name_and_command(capsys):

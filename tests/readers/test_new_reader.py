@@ -11,8 +11,8 @@ from tfrkit.readers.protocol import Reader
 
 
 class ToyReader(Reader):
-    def read(self, plan):
-        records = [payload for shard in self.shards for payload in shard.payloads()]
+    def read(self, plan, seeds):
+        records = [payload for shard in self.shards for payload in shard.chosen(shard.payloads())]
         for _ in plan.epoch_numbers():
             for start in range(0, len(records), plan.batch_size):
                 chosen = tf.constant(records[start : start + plan.batch_size])

@@ -1,21 +1,24 @@
 """The queue's best case, for the benchmark: it too can read and parse a batch at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from tfrkit import read
 from tfrkit._tensorflow import Batch, tf
 from tfrkit.decode import decode_batch
 from tfrkit.layouts import Layout
 from tfrkit.readers.plan import Plan
-from tfrkit.readers.queue_runners import QueueReader, file_names
+from tfrkit.readers.queue_runners import QueueReader, file_names, watch_for_changes
+from tfrkit.readers.sampler import Seeds
 from tfrkit.records.shards import Shard
 
 v1 = tf.compat.v1
 
 
-def build_block_graph(shards: Sequence[Shard], layout: Layout, plan: Plan) -> Batch:
+def build_block_graph(shards: Sequence[Shard], layout: Layout, plan: Plan, seeds: Seeds) -> Batch:
     """`read_up_to` in place of `read`, a queue of serialized records, one parse for each batch."""
+    watch_for_changes(shards)
     reader = v1.TFRecordReader(options=shards[0].compression)
-    _, records = reader.read_up_to(file_names(shards, plan), plan.batch_size)
+    _, records = reader.read_up_to(file_names(shards, plan, seeds), plan.batch_size)
     settings = {
         "batch_size": plan.batch_size,
         "capacity": plan.queue_capacity,
@@ -31,4 +34,5 @@ def build_block_graph(shards: Sequence[Shard], layout: Layout, plan: Plan) -> Ba
 
 
 class BlockQueueReader(QueueReader):
-    build = staticmethod(build_block_graph)
+    def batches(self, shards: Sequence[Shard], plan: Plan, seeds: Seeds) -> Iterable[Batch]:
+        return read.graph(lambda: build_block_graph(shards, self.layout, plan, seeds), timeout=None)

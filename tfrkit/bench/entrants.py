@@ -1,29 +1,30 @@
 """Who runs in a benchmark: the kit's readers, and two yardsticks."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from time import perf_counter
 from typing import Any
 
-import numpy as np
-
 from tfrkit import devices
 from tfrkit._tensorflow import tf
+from tfrkit._util.iterables import Restartable, Stream
 from tfrkit._util.threads import CORES, parallel_map
 from tfrkit.bench.agreement import prove_agreement
 from tfrkit.bench.block_queue import BlockQueueReader
 from tfrkit.errors import Error, one_of
 from tfrkit.layouts import Layout
+from tfrkit.loader import build_pipeline
 from tfrkit.loader.batches import Batches
 from tfrkit.loader.checks import fit_layout
 from tfrkit.readers import READERS
 from tfrkit.readers.index.converter import Converter
 from tfrkit.readers.index.gatherer import Gatherer
 from tfrkit.readers.index.offsets import Index
-from tfrkit.readers.indexed import runs_of_numbers
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.protocol import Reader
+from tfrkit.readers.sampler import Seeds, in_order
 from tfrkit.records.shards import Shard
 from tfrkit.results.summary import LIMIT
 from tfrkit.source import open_source
@@ -43,14 +44,6 @@ class Entrant:
     examples_compared: int = 0
     own_batch_size: int | None = None
     """Of a pipeline of the user's own, which the benchmark's settings do not reach."""
-
-
-class Restartable:
-    def __init__(self, start: Callable[[], Iterator[Any]]) -> None:
-        self._start = start
-
-    def __iter__(self) -> Iterator[Any]:
-        return self._start()
 
 
 def all_readers() -> dict[str, type[Reader]]:
@@ -75,7 +68,8 @@ def readers(
     """Each reader on each device, once all have proved that they deliver the same examples."""
 
     def load(plan: Plan) -> Batches:
-        return Batches(open_source(list(shards), layout), plan, all_readers()[plan.reader])
+        build = partial(build_pipeline, all_readers()[plan.reader])
+        return Batches(open_source(list(shards), layout), plan, build)
 
     names = [one_of("Each of readers", name, all_names()) for name in names]
     # On the CPU there is nothing to copy, and the reader augments as usual.
@@ -123,8 +117,8 @@ def _limit(shards: Sequence[Shard], layout: Layout, plan: Plan) -> list[Entrant]
     convert = Converter(index)
     length = plan.batch_size * convert.batches_at_once(replace(plan, threads=None))
 
-    def start() -> Iterator[Any]:
-        gather, jobs = Gatherer(index), zip(runs_of_numbers(np.arange(len(index)), plan, length))
+    def start() -> Stream:
+        gather, jobs = Gatherer(index), zip(in_order(index.chosen, plan, Seeds(), length))
         return parallel_map(lambda numbers: len(convert(numbers, gather(numbers))[0]), jobs, CORES)
 
     return [Entrant(LIMIT, "CPU", Restartable(start), int, CORES)]

@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 
 from tfrkit import devices
 from tfrkit._tensorflow import tf
+from tfrkit._util.iterables import Restartable
 from tfrkit.bench.diagnosis import adapter
 from tfrkit.bench.diagnosis.pipeline import BATCHING
-from tfrkit.bench.entrants import Entrant, Restartable, all_names
+from tfrkit.bench.entrants import Entrant, all_names
 from tfrkit.errors import Error, times
 from tfrkit.loader.batches import Batches
 

@@ -23,13 +23,14 @@ from tfrkit.loader import load_with_plan
 from tfrkit.loader.checks import check_headers, fit_layout, fit_plan
 from tfrkit.loader.file_checks import check_compressed
 from tfrkit.readers import READERS
-from tfrkit.readers.dataset_reader import DatasetReader
+from tfrkit.readers.dataset_reader import BatchFirstReader, DatasetReader
 from tfrkit.readers.failures import explain
 from tfrkit.readers.index.converter import Converter
 from tfrkit.readers.index.gatherer import Gatherer
 from tfrkit.readers.index.offsets import Index
-from tfrkit.readers.indexed import IndexedReader, runs_of_numbers
+from tfrkit.readers.indexed import IndexedReader
 from tfrkit.readers.plan import Plan
+from tfrkit.readers.sampler import Seeds, in_order
 from tfrkit.readers.stages import finishing_step, read_records, with_options
 from tfrkit.records.paths import Source
 from tfrkit.records.shards import Shard
@@ -128,26 +129,26 @@ def _of_tf_data(
     reader_type: Any = READERS[plan.reader]
     plan = fit_plan(shards, plan, reader_type)
     reader = reader_type(shards, layout, plan)
-    records, size, spec = read_records(shards, plan), plan.batch_size, feature_spec(layout)
-    plain = replace(plan, augment=None)
-    if not reader.parses_batches:
+    records, size, spec = read_records(shards, plan, Seeds()), plan.batch_size, feature_spec(layout)
+    if not isinstance(reader, BatchFirstReader):
         parsed = records.map(partial(tf.io.parse_single_example, features=spec))
         ragged = any(None in feature.lengths.values() for feature in layout.outputs)
         parsed = parsed.ragged_batch(size) if ragged else parsed.batch(size)
     else:
         parsed = records.batch(size).map(partial(tf.io.parse_example, features=spec))
-    decoded = reader.build(records, plain)
+    decoded = with_options(reader.dataset(Seeds()), layout, plan)
     # Every prefix ends in a hand-over, so that comes first: of a batch that is ready.
     ready = tf.data.Dataset.from_tensors(next(iter(decoded))).repeat()
     datasets = {
-        "hand-over": with_options(ready, layout, plain),
-        "read": with_options(records.batch(size), layout, plain),
-        "parse": with_options(parsed, layout, plain),
+        "hand-over": with_options(ready, layout, plan),
+        "read": with_options(records.batch(size), layout, plan),
+        "parse": with_options(parsed, layout, plan),
         "decode": decoded,
     }
     if plan.augment:
-        fused = replace(plan, augment=finishing_step(layout, plan))
-        datasets["augment"] = reader_type(shards, left_unscaled(layout, plan), fused).dataset()
+        unscaled = reader_type(shards, left_unscaled(layout, plan), plan)
+        augmented = unscaled.dataset(Seeds(), finishing_step(layout, plan))
+        datasets["augment"] = with_options(augmented, layout, plan)
     with tf.device(HOST):
         return {stage: _taker(iter(dataset)) for stage, dataset in datasets.items()}
 
@@ -157,7 +158,7 @@ def _of_indexed(
 ) -> dict[str, Take]:
     index = Index(shards, layout)
     gather, convert = Gatherer(index), Converter(index)
-    runs = partial(runs_of_numbers, np.arange(len(index)), plan, plan.batch_size)
+    runs = partial(in_order, index.chosen, plan, Seeds(), plan.batch_size)
     prefixes = {
         "read": _taker(map(gather, runs())),
         "decode": _taker(convert(numbers, gather(numbers)) for numbers in runs()),

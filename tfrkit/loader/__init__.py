@@ -1,22 +1,32 @@
-"""`load`: files, a layout and a reader, joined into batches."""
+"""`load`, from top to bottom: open the files, build a pipeline, and run a pass of it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
+from tfrkit._tensorflow import start_runtime
 from tfrkit.augment import Augmentation
+from tfrkit.augment.steps import is_per_example
+from tfrkit.decode import batch_spec
+from tfrkit.devices import device_step, left_unscaled
 from tfrkit.errors import one_of
 from tfrkit.layouts import Layout
 from tfrkit.layouts.layout import RESIZE_MODES
-from tfrkit.loader.batches import Batches
-from tfrkit.loader.checks import require_known_losses, warn_of_annotations
+from tfrkit.loader import cache, checks, passes
+from tfrkit.loader.batches import Batches, Pipeline
 from tfrkit.loader.resize_checks import check_resizing
-from tfrkit.readers import reader_for
-from tfrkit.readers.plan import Plan
+from tfrkit.readers import joining, reader_for
+from tfrkit.readers.dataset_reader import DatasetReader
+from tfrkit.readers.plan import Pass, Plan
+from tfrkit.readers.protocol import Reader
+from tfrkit.readers.sampler import Sampler, choose_records
+from tfrkit.readers.service import read_from_service, require_listening
+from tfrkit.readers.stages import finishing_step, with_options
 from tfrkit.records.paths import Source
 from tfrkit.records.split_files import files_of_split
 from tfrkit.records.splits import parse_split
-from tfrkit.source import open_source
+from tfrkit.source import OpenSource, open_source
 
 
 def load(
@@ -52,15 +62,16 @@ def load(
         epochs: how often each record is delivered. None repeats for ever.
         shuffle: the size of the shuffle buffer, in records. 0 keeps file order. "indexed" needs
             no buffer, and shuffles the whole set for any other value.
-        seed: fixes order and augmentation, whatever `threads` is. The queue cannot promise that:
-            its totals are exact, but it repeats only with `threads=1, shuffle=0`.
+        seed: fixes the order and the augmentation of every pass, whatever `threads` is. The queue
+            cannot promise that: it repeats only with `threads=1, shuffle=0`.
         threads: None is tuned; 1 means no parallelism and no prefetch.
         drop_remainder: leave out a last batch that is short.
         augment: a function `(batch, seed) -> batch` of TensorFlow ops; see `tfrkit.augment`.
         device: such as "GPU". Records are always parsed on the CPU; batches are then copied to
             the device ahead of time, and augmented there.
         transfer: "uint8" copies the stored bytes to the device, and makes floats of them there.
-        shard: (index, count), for one of `count` disjoint shares of the records.
+        shard: (index, count), for one of `count` disjoint shares of the records. Shares are whole
+            files if `count` divides their number, and otherwise differ by one record at most.
         service: the address of a tf.data service's dispatcher, whose workers run the reader.
         resize: (height, width) for every image, even for both of a super-resolution pair.
         skip_damaged: check the files first, and read repaired copies of any that are damaged.
@@ -91,8 +102,15 @@ def load(
         service=service,
         cache=cache,
     )
-    options: dict[str, Any] = {"resize": resize, "resize_mode": resize_mode, "split": split}
-    return load_with_plan(source, layout, plan, skip_damaged=skip_damaged, **options)
+    return load_with_plan(
+        source,
+        layout,
+        plan,
+        resize=resize,
+        resize_mode=resize_mode,
+        split=split,
+        skip_damaged=skip_damaged,
+    )
 
 
 def load_with_plan(
@@ -105,17 +123,87 @@ def load_with_plan(
     split: str | None = None,
     resize_mode: str = "stretch",
 ) -> Batches:
-    """`load`, with the reader's settings in a plan."""
-    reader = reader_for(plan)
+    """Find the files and settle their layout. `Batches` then calls `build_pipeline`, below."""
+    reader_type = reader_for(plan)
     one_of("resize_mode", resize_mode, RESIZE_MODES)
-    name, percentages = parse_split(split)
-    if name:
-        source = files_of_split(source, name)
-    buffer = math.inf if plan.shuffle and (reader.random_access or plan.cache) else plan.shuffle
-    opened = open_source(source, layout, resize, skip_damaged=skip_damaged, shuffle=buffer)
+    split_name, percentages = parse_split(split)
+    files = files_of_split(source, split_name) if split_name else source
+    shuffles_all = plan.shuffle and (reader_type.random_access or plan.cache)
+    buffer = math.inf if shuffles_all else plan.shuffle
+    shards, stored, skipped = open_source(
+        files, layout, resize, skip_damaged=skip_damaged, shuffle=buffer
+    )
+
     if percentages:
-        require_known_losses(opened.shards, opened.skipped)
-    warn_of_annotations(opened.shards, opened.layout)
-    opened = opened._replace(layout=opened.layout.with_resize_mode(resize_mode))
-    check_resizing(opened.shards, opened.layout)
-    return Batches(opened, replace(plan, percentages=percentages), reader)
+        checks.require_known_losses(shards, skipped)
+    checks.warn_of_annotations(shards, stored)
+    resized = stored.with_resize_mode(resize_mode)
+    check_resizing(shards, resized)
+
+    opened = OpenSource(shards, resized, skipped)
+    build = partial(build_pipeline, reader_type)
+    return Batches(opened, replace(plan, percentages=percentages), build)
+
+
+def build_pipeline(
+    reader_type: type[Reader], source: OpenSource, asked: Plan, sampler: Sampler
+) -> Pipeline:
+    """Build every stage, in order: check, read, cache, augment, and copy to a device."""
+    runs_ops = reader_type.always_runs_ops or bool(asked.augment or asked.device or asked.cache)
+    if runs_ops:
+        start_runtime()
+
+    # Choose the records of the split and the share, and check the layout and the plan on them.
+    shards = choose_records(source.shards, asked)
+    stored = checks.fit_layout(shards, source.layout)
+    plan = checks.fit_plan(shards, asked, reader_type)
+    checks.require_room(shards, stored, plan)
+    if plan.service:
+        require_listening(plan.service)
+
+    # Read them. Images stay bytes if a later stage can scale them along with its own work.
+    layout = cache.layout_from_cache(stored) if plan.cache else stored
+    unscaled = left_unscaled(layout, plan)
+    spec = batch_spec(unscaled, plan.known_batch_size)
+    if plan.cache:  # A plain pass of the reader fills the cache, which then takes its place.
+        to_cache = OpenSource(shards, cache.layout_to_cache(stored), [])
+        cache.require_room_to_cache(shards, to_cache.layout)
+        once = cache.plan_to_fill(plan, to_cache.layout, reader_type)
+        filling = build_pipeline(reader_type, to_cache, once, Sampler(None))
+        reader: Reader = cache.CachedReader(filling.run, to_cache.layout, shards, unscaled, plan)
+    else:
+        reader = reader_type(shards, unscaled, plan)
+
+    # Augment them: on the device if there is one, else inside the dataset, or else in threads.
+    on_device = device_step(layout, plan, spec) if plan.device else None
+    on_host = finishing_step(layout, plan) if plan.augment and not plan.device else None
+    has_one_size = not layout.of_any_size and layout.resize_mode != "random_crop"
+    at_once = 1
+    if reader.joins_batches and has_one_size and (not plan.augment or is_per_example(plan.augment)):
+        values = joining.values_per_example(spec)
+        at_once = joining.batches_at_once(plan, values, joining.VALUES_TO_AUGMENT)
+    dataset, augmenter = None, None
+    if isinstance(reader, DatasetReader):
+        dataset = sampler.dataset(partial(reader.dataset, augment=on_host))
+        dataset = with_options(dataset, unscaled, plan)
+    elif on_host:
+        augmenter = joining.Augmenter(on_host, spec, plan, at_once)
+
+    def run(convert: Callable[[Pass], Pass] = passes.with_tensors, joined: bool = False) -> Pass:
+        """Run one pass. With `joined`, each element may be `at_once` batches."""
+        seeds = sampler.next_seeds()
+        if isinstance(reader, DatasetReader) and plan.service:
+            batches = read_from_service(reader, on_host, seeds)
+        elif dataset is not None:
+            batches = passes.of_dataset(dataset)
+        elif augmenter:
+            batches = joining.read_joined(reader.read, plan, seeds, at_once)
+            batches = augmenter(passes.with_tensors(batches), seeds, joined)
+        else:
+            batches = joining.read_joined(reader.read, plan, seeds, at_once if joined else 1)
+        if on_device:
+            batches = passes.on_device(passes.with_tensors(batches), on_device, plan, seeds)
+        batches = passes.with_file_checks(convert(batches), shards, plan)
+        return passes.with_explained_errors(batches, shards, unscaled, plan)
+
+    return Pipeline(plan, reader, run, runs_ops, spec, dataset, augmenter, at_once)

@@ -1,67 +1,79 @@
 """`cache=True`: decoded, unscaled examples in memory, and a reader that draws batches from them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import repeat
 from typing import Any
 
 import numpy as np
-import psutil
 
 from tfrkit._tensorflow import HOST, Batch, tf
+from tfrkit._util.memory import free_memory
 from tfrkit._util.progress import progress_bar
-from tfrkit._util.threads import CORES, parallel_map
+from tfrkit._util.threads import parallel_map
 from tfrkit.decode import map_examples, scale
 from tfrkit.decode.resize_modes import fit_example, uncut_pixels
 from tfrkit.errors import Error, located, times
 from tfrkit.layouts.features import Feature
 from tfrkit.layouts.images import Image, Picture
 from tfrkit.layouts.layout import Layout
+from tfrkit.readers import joining
 from tfrkit.readers.hand_over import Buffers, as_tensors, hand_over, shared_array
 from tfrkit.readers.index.converter import scale_into
-from tfrkit.readers.indexed import runs_of_numbers
 from tfrkit.readers.plan import Pass, Plan
 from tfrkit.readers.protocol import Reader
+from tfrkit.readers.sampler import Seeds, in_order
 from tfrkit.records.example import parse
-from tfrkit.records.shards import Shard, count_records, missing_keys_counted
+from tfrkit.records.shards import Shard, count_records, located_payloads, missing_keys_counted
 
 Columns = dict[str, np.ndarray]
 
 
 def layout_to_cache(layout: Layout) -> Layout:
-    """All that is not random is done before the cache. A random crop needs the whole image."""
-    features = [f.unscaled() if isinstance(f, Image) else f for f in layout.features]
+    """Return the layout that fills the cache. It does all that is not random, except scaling."""
+    features = [x.unscaled() if isinstance(x, Image) else x for x in layout.features]
     if layout.resize_mode != "random_crop":
         return replace(layout, features=features)
+    # A random crop needs the whole image.
     whole = [
-        replace(f, resize=None, half_pixel=False) if isinstance(f, Picture) else f for f in features
+        replace(x, resize=None, half_pixel=False) if isinstance(x, Picture) else x for x in features
     ]
     return Layout(whole, layout.name)
 
 
 def layout_from_cache(layout: Layout) -> Layout:
-    """The layout as if the files held what the cache does: images that are resized already."""
+    """Return the layout as if the files held what the cache does, which is resized images."""
     if layout.resize_mode == "random_crop":
         return layout
-    features = list(layout.features)
-    for index, f in enumerate(features):
-        if isinstance(f, Picture) and f.resize:
-            shape = (*f.resize, f.shape[2])
-            features[index] = replace(f, shape=shape, resize=None, half_pixel=False)
+    features = []
+    for feature in layout.features:
+        if isinstance(feature, Picture) and feature.resize:
+            shape = (*feature.resize, feature.shape[2])
+            feature = replace(feature, shape=shape, resize=None, half_pixel=False)
+        features.append(feature)
     return Layout(features, layout.name)
 
 
-def require_room_to_cache(shards: Sequence[Shard], layout: Layout, plan: Plan) -> None:
-    count, free = count_records(shards, None, plan.shard), psutil.virtual_memory().available
-    fixed = [f for f in layout.outputs if f not in layout.of_any_size]
-    size = count * sum(
-        math.prod(n or 0 for n in f.output_shape) * _dtype(f).itemsize for f in fixed
+def plan_to_fill(plan: Plan, layout: Layout, reader_type: type[Reader]) -> Plan:
+    """Return the plan that fills the cache: one pass in file order, with nothing random."""
+    return Plan(
+        reader=plan.reader,
+        batch_size=1 if layout.of_any_size else plan.batch_size,
+        threads=plan.threads if reader_type.keeps_order else 1,
     )
-    if layout.of_any_size:
-        size += sum(_bytes_of_any_size(shard, layout, plan) for shard in shards)
+
+
+def require_room_to_cache(shards: Sequence[Shard], layout: Layout) -> None:
+    """Refuse a cache that will not fit in memory."""
+    count = count_records(shards)
+    size = _bytes_of_any_size(shards, layout) if layout.of_any_size else 0
+    for feature in layout.outputs:
+        if feature not in layout.of_any_size:
+            values = math.prod(side or 0 for side in feature.output_shape)
+            size += count * values * _dtype(feature).itemsize
+    free = free_memory()
     if size > free:
         raise Error(
             f"a cache of {count:,} decoded examples takes {size / 1e6:,.0f} MB, and "
@@ -72,86 +84,114 @@ def require_room_to_cache(shards: Sequence[Shard], layout: Layout, plan: Plan) -
         )
 
 
-def _bytes_of_any_size(shard: Shard, layout: Layout, plan: Plan) -> int:
-    """From each image's header."""
-    index, count = plan.shard or (0, 1)
+def _bytes_of_any_size(shards: Sequence[Shard], layout: Layout) -> int:
+    """Add up the decoded bytes of the images whose size varies, from each one's header."""
     total = 0
-    for number, payload in enumerate(shard.payloads()):
-        if shard.selection[number] if shard.selection else number % count == index:
-            with missing_keys_counted([shard]), located(*shard.location(number)):
-                layout.check(record := parse(payload))
-            for picture in layout.of_any_size:
-                values = math.prod(picture.size_in(record)) * picture.shape[2]
-                total += values * _dtype(picture).itemsize
+    for where, payload in located_payloads(shards):
+        with missing_keys_counted(shards), located(*where):
+            record = parse(payload)
+            layout.check(record)
+        for picture in layout.of_any_size:
+            values = math.prod(picture.size_in(record)) * picture.shape[2]
+            total += values * _dtype(picture).itemsize
     return total
 
 
 def _dtype(feature: Feature) -> np.dtype[Any]:
-    """Pixels are kept in their stored type, so resized ones are rounded."""
+    """Return a feature's type in the cache. Pixels keep theirs, so resized ones are rounded."""
     dtype = feature.dtype if isinstance(feature, Picture) else feature.output_dtype
     return np.dtype(object if dtype == "string" else dtype)
 
 
 class CachedReader(Reader):
-    """Fills the cache from `source` before its first batch. It shuffles all of the examples."""
+    """Draws batches from memory, which it fills before the first. It shuffles all the examples.
+
+    Args:
+        fill: starts a pass over the files, whose batches have the layout `stored`.
+    """
 
     joins_batches = True
 
-    def __init__(self, source: Any, shards: Sequence[Shard], layout: Layout, plan: Plan) -> None:
+    def __init__(
+        self,
+        fill: Callable[[], Pass],
+        stored: Layout,
+        shards: Sequence[Shard],
+        layout: Layout,
+        plan: Plan,
+    ) -> None:
         super().__init__(shards, layout, plan)
-        self._source, self._buffers = source, Buffers()
-        self._count = count_records(shards, None, plan.shard)
+        self._fill = fill
+        self._stored = stored
+        self._count = count_records(shards)
+        self._buffers = Buffers()
         self._crop: Any = _cropper(layout) if layout.resize_mode == "random_crop" else None
 
     @cached_property
     def _columns(self) -> Columns:
-        """For each entry an array of the examples; or, if their sizes may differ, of arrays."""
-        stored, columns, start = self._source.layout, {}, 0
-        for f in stored.outputs:
-            shape, dtype = ((), object) if None in f.output_shape else (f.output_shape, _dtype(f))
-            columns[f.name] = np.empty((self._count, *shape), dtype)
+        """An array of all the examples for each entry. If their sizes may differ, it has arrays."""
+        features = self._stored.outputs
+        columns = {}
+        for feature in features:
+            if None in feature.output_shape:
+                columns[feature.name] = np.empty(self._count, object)
+            else:
+                shape: Any = (self._count, *feature.output_shape)
+                columns[feature.name] = np.empty(shape, _dtype(feature))
+
+        start = 0
         options: dict[str, Any] = {"unit": " examples", "total": self._count, "delay": 2}
-        with progress_bar(None, show=None, label="Cache", **options) as bar:
-            for batch in self._source:
-                for f in stored.outputs:
-                    values = shared_array(batch[f.name])
-                    if values.dtype.kind == "f" and _dtype(f).kind != "f":
+        with (
+            progress_bar(None, show=None, label="Cache", **options) as bar,
+            closing(self._fill()) as batches,
+        ):
+            for batch in batches:
+                for feature in features:
+                    values = shared_array(batch[feature.name])
+                    if values.dtype.kind == "f" and _dtype(feature).kind != "f":
                         values = np.rint(values)
-                    if None in f.output_shape:  # In a batch of its own.
-                        columns[f.name][start] = values[0].astype(_dtype(f))
+                    if None in feature.output_shape:  # It came in a batch of its own.
+                        columns[feature.name][start] = values[0].astype(_dtype(feature))
                     else:
-                        columns[f.name][start : start + len(values)] = values
+                        columns[feature.name][start : start + len(values)] = values
                 start += len(values)
                 bar.update(len(values))
         return columns
 
-    def read(self, plan: Plan) -> Pass:
-        columns, size = self._columns, plan.batch_size
-        runs = runs_of_numbers(np.arange(self._count), plan, size * self._at_once(plan))
-        seeds = plan.seeds("crop").batch(size) if self._crop else repeat(None)
-        work = partial(self._cropped if self._crop else self._taken, columns)
-        workers = 0 if plan.threads == 1 else plan.threads or min(CORES, 8)
-        with closing(parallel_map(work, zip(runs, seeds, strict=False), workers)) as results:
-            for result in results:
-                if self._crop:
-                    yield result
-                    continue
-                for start in range(0, len(next(iter(result.values()))), size):
-                    yield {name: x[start : start + size] for name, x in result.items()}
+    def read(self, plan: Plan, seeds: Seeds) -> Pass:
+        columns = self._columns
+        numbers = np.arange(self._count)
+        workers = joining.workers_for(plan, "scale")
+        if self._crop:
+            runs = in_order(numbers, plan, seeds, plan.batch_size)
+            tasks = zip(runs, seeds.stream("crop").batch(plan.batch_size), strict=False)
+            yield from parallel_map(partial(self._cropped, columns), tasks, workers)
+            return
 
-    def _taken(self, columns: Columns, numbers: np.ndarray, seeds: None) -> Columns:
+        at_once = 1
+        if not self.layout.of_any_size:
+            values = joining.values_per_example(columns)
+            at_once = joining.batches_at_once(plan, values, joining.VALUES_TO_SCALE)
+        runs = in_order(numbers, plan, seeds, at_once * plan.batch_size)
+        with closing(parallel_map(partial(self._taken, columns), zip(runs), workers)) as results:
+            for joined in results:
+                yield from joining.cut_apart(joined, plan.batch_size)
+
+    def _taken(self, columns: Columns, numbers: np.ndarray) -> Columns:
         batch = {}
-        for f in self.layout.outputs:
-            values = columns[f.name].take(numbers, axis=0)
-            if None in f.output_shape:
-                values = self._stacked(f, values)
-            if f.output_dtype != "string":
-                values = scale_into(f, values, self._buffers.empty(values.shape, f.output_dtype))
-            batch[f.name] = values
+        for feature in self.layout.outputs:
+            values = columns[feature.name].take(numbers, axis=0)
+            if None in feature.output_shape:
+                values = self._stacked(feature, values)
+            if feature.output_dtype != "string":
+                result = self._buffers.empty(values.shape, feature.output_dtype)
+                values = scale_into(feature, values, result)
+            batch[feature.name] = values
         return batch
 
     def _stacked(self, feature: Feature, images: np.ndarray) -> np.ndarray:
-        if len(sizes := {times(image.shape[:2]) for image in images}) > 1:
+        sizes = {times(image.shape[:2]) for image in images}
+        if len(sizes) > 1:
             found = " and ".join(sorted(sizes)[:2])
             cause = f'"{feature.key}" is {found}, and one batch cannot hold mixed sizes.'
             cure = "Pass resize=(height, width), or batch_size=1."
@@ -166,18 +206,15 @@ class CachedReader(Reader):
             return self._crop(images, as_tensors(others), seeds[: len(numbers)])
 
     def _packed(self, images: list[np.ndarray]) -> list[tf.Tensor]:
-        """Images of mixed sizes as one flat tensor, with the start and the shape of each."""
-        # TensorFlow slices without a copy at multiples of 64. Few sizes let buffers be reused.
+        """Return images of mixed sizes as one flat tensor, with the start and shape of each."""
+        # TensorFlow slices without a copy at multiples of 64.
         starts = np.cumsum([0, *(math.ceil(image.size / 64) * 64 for image in images)])
-        flat = self._buffers.empty((1 << int(starts[-1]).bit_length(),), images[0].dtype)
+        length = 2 ** int(starts[-1]).bit_length()  # With few lengths, buffers can be reused.
+        flat = self._buffers.empty((length,), images[0].dtype)
         for start, image in zip(starts, images, strict=False):
             flat[start : start + image.size] = image.ravel()
-        return [hand_over(x) for x in (flat, starts[:-1], np.array([x.shape for x in images]))]
-
-    def _at_once(self, plan: Plan) -> int:
-        values = sum(math.prod(n or 2**21 for n in f.output_shape) for f in self.layout.outputs)
-        at_once = 2**21 // (plan.batch_size * values)
-        return 1 if self._crop or plan.threads == 1 else min(max(at_once, 1), 32)
+        shapes = np.array([image.shape for image in images])
+        return [hand_over(flat), hand_over(starts[:-1]), hand_over(shapes)]
 
 
 def _cropper(layout: Layout) -> Any:

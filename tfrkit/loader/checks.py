@@ -11,8 +11,8 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-import psutil
-
+from tfrkit._util.memory import free_memory
+from tfrkit.devices import require_device
 from tfrkit.errors import Error, located, warn
 from tfrkit.layouts import Layout
 from tfrkit.layouts.annotations import AnnotationCheck
@@ -24,22 +24,25 @@ from tfrkit.records.problems import Place
 from tfrkit.records.salvage import Damage
 from tfrkit.records.shards import Shard, count_records, located_payloads, missing_keys_counted
 
-_CHECKED_RECORDS, _CHECKED_BYTES = 10_000, 2**24
-_ANNOTATED_RECORDS, _ANNOTATED_SHARDS = 2000, 32
+_CHECKED_RECORDS = 10_000
+_CHECKED_BYTES = 2**24
+_ANNOTATED_RECORDS = 2000
+_ANNOTATED_SHARDS = 32
 
 
 def fit_layout(shards: Sequence[Shard], layout: Layout) -> Layout:
-    """Check each file's first record, and return the layout to read the files with."""
+    """Check each file's first chosen record, and return the layout to read the files with."""
     for index, shard in enumerate(shards):
         record = shard.first_record()
-        with missing_keys_counted(shards), located(*shard.location(0)):
-            layout = layout if index else layout.adapted(record)
+        with missing_keys_counted(shards), located(*shard.first_location):
+            if index == 0:
+                layout = layout.adapted(record)
             layout.check(record)
     return layout
 
 
 def require_known_losses(shards: Sequence[Shard], skipped: Sequence[Damage]) -> None:
-    """A range picks records by their numbers, so it needs the number of every lost record too."""
+    """Refuse a range if it is unknown how many records were lost, since it goes by number."""
     readable = {shard.name for shard in shards}
     for damage in skipped:
         if os.path.abspath(damage.file) not in readable:
@@ -58,7 +61,7 @@ def require_known_losses(shards: Sequence[Shard], skipped: Sequence[Damage]) -> 
 
 
 def first_records(shards: Sequence[Shard]) -> Iterator[tuple[Place, Record]]:
-    """The first records of some of the files. Damage is passed over: the reader reports it."""
+    """Yield the first records of some of the files. Damage is left for the reader to report."""
     sample = shards[:: math.ceil(len(shards) / _ANNOTATED_SHARDS)]
     for shard in sample:
         most = min(_ANNOTATED_RECORDS, 4 * _CHECKED_BYTES // (shard.record_bytes + 1))
@@ -69,7 +72,7 @@ def first_records(shards: Sequence[Shard]) -> Iterator[tuple[Place, Record]]:
 
 
 def warn_of_annotations(shards: Sequence[Shard], layout: Layout) -> None:
-    """Warn of wrong boxes and masks in the first records."""
+    """Warn about invalid boxes and masks in the first records."""
     if not AnnotationCheck(layout).is_needed:
         return
     check = AnnotationCheck(layout.adapted(shards[0].first_record()))
@@ -81,7 +84,7 @@ def warn_of_annotations(shards: Sequence[Shard], layout: Layout) -> None:
 
 
 def check_headers(shards: Sequence[Shard]) -> None:
-    """Look at the lengths. TensorFlow sets aside whatever one claims, or crashes trying."""
+    """Refuse a record whose length is too large. TensorFlow would allocate it, or crash."""
     check_lengths(shards)
     for shard in shards:
         expanded = 0
@@ -92,61 +95,70 @@ def check_headers(shards: Sequence[Shard]) -> None:
 
 
 def require_room(shards: Sequence[Shard], layout: Layout, plan: Plan) -> None:
-    """Small image files can decode to a batch that no memory holds."""
+    """Refuse a batch that will not fit in memory. Small image files can decode to a huge one."""
     first = shards[0].first_record()
-    each = sum(4 * math.prod(p.resize or p.size_in(first)) * p.shape[2] for p in layout.pictures)
-    if each * plan.batch_size > (free := psutil.virtual_memory().available):
+    bytes_each = 0
+    for picture in layout.pictures:
+        height, width = picture.resize or picture.size_in(first)
+        bytes_each += 4 * height * width * picture.shape[2]
+    free = free_memory()
+    if bytes_each * plan.batch_size > free:
         raise Error(
-            f"a batch of {plan.batch_size:,} examples of {each:,} bytes each, once decoded, will "
-            f"not fit in {free / 1e9:.1f} GB.",
+            f"a batch of {plan.batch_size:,} examples of {bytes_each:,} bytes each, once decoded, "
+            f"will not fit in {free / 1e9:.1f} GB.",
             cure="Lower batch_size, or pass resize.",
             path=shards[0].name,
         )
 
 
 def fit_plan(shards: Sequence[Shard], plan: Plan, reader: type[Reader]) -> Plan:
-    """Check the plan against the files, and return the plan to read them with."""
+    """Check the plan against the files and the machine, and return the plan to read with."""
+    device = None if plan.device is None else require_device(plan.device)
     require_readable(shards, reader, plan.reader)
-    name = shards[0].name + (f" and {len(shards) - 1} more" if len(shards) > 1 else "")
     if not reader.random_access:  # An index checks every header itself.
         check_headers(shards)
+    name = shards[0].name + (f" and {len(shards) - 1} more" if len(shards) > 1 else "")
+    has_buffer = not reader.random_access and not plan.cache
     with located(shards[0].name, where=name):
-        if reader.random_access or plan.cache:  # Neither has a shuffle buffer.
-            return replace(_fitted(name, shards, replace(plan, shuffle=0)), shuffle=plan.shuffle)
-        return _fitted(name, shards, plan)
+        batch_size, buffer = _fitted_sizes(name, shards, plan, plan.shuffle if has_buffer else 0)
+    shuffle = buffer if has_buffer else plan.shuffle
+    return replace(plan, batch_size=batch_size, shuffle=shuffle, device=device)
 
 
-def _fitted(name: str, shards: Sequence[Shard], plan: Plan) -> Plan:
-    free = psutil.virtual_memory().available
+def _fitted_sizes(name: str, shards: Sequence[Shard], plan: Plan, buffer: int) -> tuple[int, int]:
+    """Return the sizes of a batch and of the shuffle buffer, each no larger than the data needs."""
+    free = free_memory()
     record_bytes = max(shard.record_bytes for shard in shards)
-    fitting = free // record_bytes
-    batch_size, shuffle = plan.batch_size, plan.shuffle
+    records_that_fit = free // record_bytes
+    batch_size = plan.batch_size
     # Counting stops where the first batch would have to read to anyway.
-    count = count_records(shards, min(max(batch_size, shuffle), fitting + 1), plan.shard)
-    if not count:
-        raise Error(f"shard={plan.shard} would get no records.", cure="Ask for fewer shares.")
-    if count < batch_size and count <= fitting:
+    count = count_records(shards, most=min(max(batch_size, buffer), records_that_fit + 1))
+
+    if plan.epochs and count <= records_that_fit and count * plan.epochs < batch_size:
         if plan.drop_remainder:
+            records = f"{count} records"
+            if plan.epochs > 1:
+                records = f"{plan.epochs} epochs of {records}"
             raise Error(
-                f"{count} records are fewer than one batch of {batch_size}, and the remainder is "
+                f"{records} are fewer than one batch of {batch_size}, and the remainder is "
                 "dropped.",
                 cure="Lower batch_size, or pass drop_remainder=False.",
             )
-        if plan.epochs:  # TensorFlow sets aside room for a whole batch, however short it will be.
-            batch_size = min(batch_size, count * plan.epochs)
+        # TensorFlow sets aside room for a whole batch, however short it will be.
+        batch_size = count * plan.epochs
+
     short_of_memory = f"records of {record_bytes:,} bytes will not fit in {free / 1e9:.1f} GB"
-    if batch_size > fitting:
+    if batch_size > records_that_fit:
         raise Error(f"a batch of {batch_size:,} {short_of_memory}.", cure="Lower batch_size.")
-    if count > fitting:
+    if count > records_that_fit:
         warn(
-            f"{name}: a shuffle buffer of {shuffle:,} {short_of_memory}, the memory "
-            f"that is free. Pass shuffle={fitting // 2} or less.",
+            f"{name}: a shuffle buffer of {buffer:,} {short_of_memory}, the memory "
+            f"that is free. Pass shuffle={records_that_fit // 2} or less.",
             RuntimeWarning,
         )
-    else:
-        # A buffer larger than the data shuffles no better, and a queue would fill it with copies.
-        shuffle = min(shuffle, count)
-    return replace(plan, batch_size=batch_size, shuffle=shuffle)
+        return batch_size, buffer
+    # A buffer larger than the data shuffles no better, and a queue would fill it with copies.
+    return batch_size, min(buffer, count)
 
 
 def require_readable(shards: Sequence[Shard], reader: type[Reader], name: str) -> None:

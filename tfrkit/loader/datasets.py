@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfrkit._tensorflow import Batch, tf
-from tfrkit.devices import full_name
+from tfrkit.devices import full_name, require_device
 from tfrkit.errors import Error, one_of
 from tfrkit.layouts.layout import Layout
 from tfrkit.readers.plan import Pass
@@ -15,7 +15,7 @@ Names = str | Sequence[str] | None
 
 @dataclass(frozen=True, repr=False)
 class NumpyBatches:
-    """Each iteration is a new pass."""
+    """Batches of NumPy arrays. Each iteration is a new pass."""
 
     _start: Callable[[], Pass]
     _count: Callable[[], int]
@@ -32,7 +32,7 @@ class NumpyBatches:
 
 
 def from_python(start: Callable[[], Pass], spec: Any) -> tf.data.Dataset:
-    """A dataset of what `start()` yields."""
+    """Return a dataset of what `start()` yields."""
     # The autotuner would add a thread that calls Python, even while Python is exiting.
     options = tf.data.Options()
     options.autotune.enabled = False
@@ -43,13 +43,14 @@ def for_model(
     dataset: tf.data.Dataset, inputs: Names, targets: Names, device: str | None
 ) -> tf.data.Dataset:
     dataset = _select(dataset, inputs, targets)
-    if device in (None, "CPU"):
+    name = "CPU" if device is None else require_device(device)
+    if name == "CPU":
         return dataset
-    return dataset.apply(tf.data.experimental.prefetch_to_device(full_name(device), 2))
+    return dataset.apply(tf.data.experimental.prefetch_to_device(full_name(name), 2))
 
 
 def _select(dataset: tf.data.Dataset, inputs: Names, targets: Names) -> tf.data.Dataset:
-    """A dataset of dicts, as one of `inputs` or of `(inputs, targets)`."""
+    """Turn a dataset of dicts into one of `inputs` or of `(inputs, targets)`."""
     if inputs is None and targets is None:
         return dataset
     if inputs is None:

@@ -1,18 +1,14 @@
 """The stages that follow a reader in a pass. Closing one closes all that come before it."""
 
-import atexit
 import itertools
-import time
-import weakref
 from collections.abc import Sequence
-from contextlib import closing, suppress
-from dataclasses import replace
+from contextlib import closing
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import Batch, tf
+from tfrkit._tensorflow import HOST, Batch, tf
 from tfrkit.augment import Augmentation
 from tfrkit.devices import placed
 from tfrkit.layouts import Layout
@@ -20,29 +16,18 @@ from tfrkit.loader.file_checks import CHECKED_BYTES, CompressionChecker, check_c
 from tfrkit.readers.failures import explain
 from tfrkit.readers.hand_over import as_tensors
 from tfrkit.readers.plan import Pass, Plan
-from tfrkit.readers.protocol import Reader
+from tfrkit.readers.sampler import Seeds
 from tfrkit.records.shards import Shard, require_unchanged
 
-_open_passes: weakref.WeakSet[Pass] = weakref.WeakSet()
 
-
-def joined(reader: Reader, plan: Plan, at_once: int) -> Pass:
-    """The reader's batches, with `at_once` of them in each element. The last may have fewer."""
-    if at_once == 1:
-        yield from reader.read(plan)
-        return
-    size = plan.batch_size
-    with closing(
-        reader.read(replace(plan, batch_size=at_once * size, drop_remainder=False))
-    ) as runs:
-        for run in runs:
-            length = len(next(iter(run.values())))
-            if kept := length - length % size if plan.drop_remainder else length:
-                yield {name: x[:kept] for name, x in run.items()}
+def of_dataset(dataset: tf.data.Dataset) -> Pass:
+    with tf.device(HOST):
+        iterator = iter(dataset)
+    yield from iterator
 
 
 def with_tensors(batches: Pass) -> Pass:
-    # Here and below, `map`: a loop's variable would keep a batch alive that the caller let go of.
+    # These stages use `map`, as a loop's variable would keep a batch that the caller let go of.
     with closing(batches):
         yield from map(as_tensors, batches)
 
@@ -55,9 +40,9 @@ def with_arrays(batches: Pass) -> Pass:
         yield from map(partial(tf.nest.map_structure, writable), batches)
 
 
-def on_device(batches: Pass, finish: Augmentation, plan: Plan) -> Pass:
+def on_device(batches: Pass, finish: Augmentation, plan: Plan, seeds: Seeds) -> Pass:
     with closing(batches):
-        yield from placed(batches, finish, plan)
+        yield from placed(batches, finish, plan, seeds)
 
 
 def with_file_checks(batches: Pass, shards: Sequence[Shard], plan: Plan) -> Pass:
@@ -66,16 +51,17 @@ def with_file_checks(batches: Pass, shards: Sequence[Shard], plan: Plan) -> Pass
     if len(shards) > 1 and sum(shard.size for shard in shards) <= CHECKED_BYTES:
         check_compressed(shards)
     checker = CompressionChecker(shards)
+    spacing = max(shard.spacing for shard in shards)
 
     def check(batch: Batch, count: int) -> Batch:
-        checker.advance(plan.records_per_batch)
+        checker.advance(spacing * plan.batch_size)
         if count % (256 * len(shards)) == 0:  # An endless pass has no last check.
             require_unchanged(shards)
         return batch
 
     with closing(checker), closing(batches):
-        # Ahead of TensorFlow, which would allocate whatever length a record claims.
-        checker.advance(plan.read_ahead)
+        # Stay ahead of TensorFlow, which would allocate whatever length a record claims.
+        checker.advance(spacing * plan.read_ahead)
         yield from map(check, batches, itertools.count(1))
         require_unchanged(shards)
         checker.advance()
@@ -97,19 +83,3 @@ def with_explained_errors(
             yield from map(count, batches)
     except tf.errors.OpError as error:
         raise explain(error, shards, layout, plan, delivered) from None
-
-
-def closed_at_exit(batches: Pass) -> Pass:
-    """Threads that are inside TensorFlow while Python shuts down can crash or hang it."""
-    _open_passes.add(batches)
-    return batches
-
-
-@atexit.register
-def _close_open_passes() -> None:
-    deadline = time.monotonic() + 5
-    for batches in list(_open_passes):
-        while batches.gi_running and time.monotonic() < deadline:  # type: ignore[attr-defined]
-            time.sleep(0.001)  # A prefetching thread is in the middle of a batch.
-        with suppress(ValueError):  # It still is.
-            batches.close()

@@ -40,8 +40,7 @@ class RecordStore:
         self._table: RecordTable | None = None
         if most is None and not any(shard.compression for shard in shards):
             with suppress(Error):  # A record does not fit. Fetching that one will say why.
-                index = Index(shards, self.layout)
-                self._table = RecordTable(index, np.arange(len(index)))
+                self._table = RecordTable(Index(shards, self.layout))
                 return
         self._records: list[tuple[Location, bytes]] = []
         held = 0

@@ -29,13 +29,14 @@ class Unpaired:
         return _zipped(self._a, self._b)
 
     def as_numpy(self) -> NumpyBatches:
-        """The batches as dicts of NumPy arrays, as for `load`."""
+        """Return the batches as dicts of NumPy arrays, as for `load`."""
         start = partial(_zipped, self._a.as_numpy(), self._b.as_numpy())
         return NumpyBatches(start, self._a.__len__, self.layout)
 
     def as_dataset(self, inputs: Names = None, targets: Names = None) -> tf.data.Dataset:
-        """The batches as a `tf.data.Dataset`, as for `load`."""
-        both = tf.data.Dataset.zip(self._a._host_dataset(), self._b._host_dataset())
+        """Return the batches as a `tf.data.Dataset`, as for `load`."""
+        sides = [side._host_dataset(has_epochs=False) for side in (self._a, self._b)]
+        both = tf.data.Dataset.zip(*sides)
         return for_model(both.map(_side_by_side), inputs, targets, self._a._plan.device)
 
 

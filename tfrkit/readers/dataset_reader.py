@@ -1,47 +1,68 @@
-"""What the two `tf.data` readers share: running their pipeline, here or in a service."""
+"""How `load` calls `read.tf_data` and `read.batch_first`."""
 
-from collections.abc import Callable, Sequence
-from typing import ClassVar
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
-from tfrkit._tensorflow import HOST, tf
-from tfrkit.layouts import Layout
-from tfrkit.readers.plan import Pass, Plan
+from tfrkit import read
+from tfrkit._tensorflow import Batch, tf
+from tfrkit.augment import Augmentation
+from tfrkit.decode import decode_batch, decode_example
+from tfrkit.readers.plan import Plan
 from tfrkit.readers.protocol import Reader
-from tfrkit.readers.service import read_from_service, require_listening
-from tfrkit.readers.stages import read_records, with_crop_seeds, with_options
-from tfrkit.records.shards import Shard, count_records
+from tfrkit.readers.sampler import Seeds
+from tfrkit.readers.stages import read_files, read_records
 
 
 class DatasetReader(Reader):
-    augments = True
-    runs_in_service = True
+    """A reader that gives a `tf.data.Dataset`, which `load` iterates in place of calling `read`."""
 
-    pipeline: Callable[[tf.data.Dataset, Layout, Plan], tf.data.Dataset]
-    """From serialized records to batches."""
-    parses_batches: ClassVar[bool]
+    decode: Callable[..., Batch]
 
-    def __init__(self, shards: Sequence[Shard], layout: Layout, plan: Plan) -> None:
-        super().__init__(shards, layout, plan)
-        self._dataset = self.build(read_records(shards, plan), plan)
-        if plan.service:
-            require_listening(plan.service)
-            self._count = count_records(shards, None, plan.shard)
+    def function(self) -> Callable[..., tf.data.Dataset]:
+        """Return the function of `tfrkit.read` that this reader runs."""
+        raise NotImplementedError
 
-    def build(self, records: tf.data.Dataset, plan: Plan) -> tf.data.Dataset:
-        records = with_crop_seeds(records, self.layout, plan)
-        return with_options(self.pipeline(records, self.layout, plan), self.layout, plan)
+    def dataset(self, seeds: Seeds, augment: Augmentation | None = None) -> tf.data.Dataset:
+        """Return the batches of one pass."""
+        plan = self.plan
+        if self.layout.resize_mode == "random_crop":
+            # A crop's seed goes with the record's place in the pass, so the shuffle comes first.
+            records = read_records(self.shards, plan, seeds)
+            records = tf.data.Dataset.zip(records, seeds.stream("crop"))
+            batches = self.batches(records, replace(plan, shuffle=0, epochs=1), seeds)
+        else:
+            batches = self.batches(read_files(self.shards, plan, seeds), plan, seeds)
+        if not augment:
+            return batches
+        # Each batch has its own seed, so threads cannot change the result.
+        batches = tf.data.Dataset.zip(batches, seeds.stream("augment"))
+        batches = batches.map(augment, num_parallel_calls=plan.parallel_calls)
+        return batches if plan.threads == 1 else batches.prefetch(2)
 
-    def read(self, plan: Plan) -> Pass:
-        if plan.service:
-            yield from read_from_service(self.build, self.shards, plan, self._count)
-            return
-        # A dataset reshuffles with each epoch that it begins, and how many the last pass began
-        # depends on its timing. So a seeded pass of several epochs needs a new dataset.
-        if plan.seed != self.plan.seed and plan.epochs != 1:
-            self._dataset = self.build(read_records(self.shards, plan), plan)
-        with tf.device(HOST):
-            iterator = iter(self._dataset)
-        yield from iterator
+    def batches(self, records: tf.data.Dataset, plan: Plan, seeds: Seeds) -> tf.data.Dataset:
+        """Shuffle, repeat, decode and batch these serialized records."""
+        return self.function()(
+            records,
+            partial(self.decode, self.layout),
+            batch_size=plan.batch_size,
+            shuffle=plan.shuffle,
+            epochs=plan.epochs,
+            seed=seeds.of("records"),
+            threads=plan.parallel_calls or 1,
+            drop_remainder=plan.drop_remainder,
+        )
 
-    def dataset(self) -> tf.data.Dataset:
-        return self._dataset
+
+class TfDataReader(DatasetReader):
+    decode = staticmethod(decode_example)
+
+    def function(self) -> Callable[..., tf.data.Dataset]:
+        return read.tf_data
+
+
+class BatchFirstReader(DatasetReader):
+    decode = staticmethod(decode_batch)
+
+    def function(self) -> Callable[..., tf.data.Dataset]:
+        return read.batch_first

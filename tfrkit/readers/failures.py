@@ -1,4 +1,4 @@
-"""After TensorFlow has failed: find the file and the record, which its own errors leave out."""
+"""Finding the file and the record behind a TensorFlow error, which names neither."""
 
 import re
 import sys
@@ -23,14 +23,11 @@ def explain(
     plan: Plan,
     batches: int | None,
 ) -> Error:
-    """The `Error` to raise for `error`, which came after `batches` good batches, if known."""
+    """Return the `Error` for `error`, which came after `batches` good batches, if known."""
     batch = "a batch" if batches is None else f"batch {batches}"
     if AUGMENT_SCOPE in error.message:
-        cause = f"augment failed on {batch} of {shards[0].name}: {_on_one_line(error)}"
-        return Error(cause)
-    reach = (
-        sys.maxsize if batches is None else batches * plan.records_per_batch + 2 * plan.read_ahead
-    )
+        return Error(f"augment failed on {batch} of {shards[0].name}: {_cause_of(error)}")
+    reach = sys.maxsize if batches is None else batches * plan.batch_size + 2 * plan.read_ahead
     try:
         require_unchanged(shards)
         with missing_keys_counted(shards):
@@ -40,25 +37,34 @@ def explain(
     who = f"the service at {plan.service}" if plan.service else "TensorFlow"
     return Error(
         f"{who} failed on {batch}, though the records read so far fit the layout. It "
-        f"said: {_on_one_line(error)}",
+        f"said: {_cause_of(error)}",
         path=shards[0].name,
     )
 
 
 def explain_records(error: tf.errors.OpError, batch: Iterable[Located], layout: Layout) -> Error:
-    """The same, where the records of the batch that failed are known."""
+    """Return the `Error` to raise for `error`, given the records of the batch that failed."""
     records = list(batch)
     try:
         _search(records, layout, error, one_size=True)
     except Error as found:
         return found
     path, record = records[0][0]
-    cause = f"TensorFlow failed on this record's batch: {_on_one_line(error)}"
+    cause = f"TensorFlow failed on this record's batch: {_cause_of(error)}"
     return Error(cause, path=path, record=record)
 
 
-def _on_one_line(error: tf.errors.OpError) -> str:
-    return " ".join(error.message.split())
+def _cause_of(error: tf.errors.OpError) -> str:
+    """Return what the failed op said, on one line, without the stack and the names of nodes."""
+    text = error.message
+    if "most recent call last" in text and "Detected at node" in text:
+        # The stack comes first, and each of its frames is a paragraph.
+        text = re.split(r'\n\s*File "[^\n]*\n\n|<stack traces unavailable>', text)[-1]
+    text = re.sub(r"\{\{.*?\}\}|\[\[.*?\]\](?=\s|$)(?<!\d\]\])|\[Op:.*", " ", text)
+    text = " ".join(text.split())
+    # tf.Assert puts brackets around its message, and around each tensor that it shows.
+    assertion = re.search(r"assertion failed: \[(.*?)\](?: (\[.*\]))?$", text)
+    return " ".join(filter(None, assertion.groups())) if assertion else text
 
 
 def _records(shards: Sequence[Shard], reach: int) -> Iterator[Located]:
@@ -73,8 +79,9 @@ def _search(
 ) -> None:
     first: dict[str, tuple[tuple[int, int], Location]] = {}
     must_agree = layout.of_any_size if one_size else []
-    decode = re.search("decode|jpeg", error.message, re.IGNORECASE)
-    encoded = [picture for picture in layout.pictures if decode and picture.storage.is_file]
+    encoded = []
+    if re.search("decode|jpeg", error.message, re.IGNORECASE):
+        encoded = [picture for picture in layout.pictures if picture.storage.is_file]
     for where, record in records:
         with located(*where):
             layout.check(record)
@@ -97,6 +104,5 @@ def _try_decoding(picture: Picture, record: Record) -> None:
         unpack(picture, {picture.key: tf.constant(record[picture.key].values[0])})
     except tf.errors.OpError as error:
         with about_key(picture.key):
-            cause = _on_one_line(error).split("}} ")[-1].split(" [Op:")[0]
             cure = "Write the file again with that image replaced."
-            raise Error(f"the image cannot be decoded ({cause}).", cure=cure) from None
+            raise Error(f"the image cannot be decoded ({_cause_of(error)}).", cure=cure) from None

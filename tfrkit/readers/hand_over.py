@@ -48,7 +48,7 @@ def _give_back(free: weakref.ref[deque[memoryview]], memory: memoryview) -> None
 
 
 def hand_over(array: np.ndarray) -> tf.Tensor:
-    """A tensor on the array's own memory, where possible. `convert_to_tensor` is far slower."""
+    """Return a tensor on the array's own memory, if possible. `convert_to_tensor` is slower."""
     if array.dtype.kind not in "fiu" or not array.size:
         with tf.device(HOST):
             return tf.convert_to_tensor(array)
@@ -60,7 +60,7 @@ def hand_over(array: np.ndarray) -> tf.Tensor:
 
 
 def shared_array(tensor: tf.Tensor) -> np.ndarray:
-    """The reverse: a read-only array on the tensor's memory, where `.numpy()` would copy."""
+    """Return a read-only array on the tensor's memory, where `.numpy()` would copy."""
     is_plain = tensor.dtype.is_integer or tensor.dtype in (tf.float32, tf.float64)
     return np.asarray(memoryview(tensor)) if is_plain else tensor.numpy()
 
@@ -70,11 +70,14 @@ def as_tensors(batch: dict[str, Any]) -> Batch:
 
 
 def rebatched(batches: Iterable[dict[str, np.ndarray]], plan: Plan) -> Pass:
-    """Batches of the plan's size, from batches of that size or less."""
+    """Yield batches of the plan's size, given batches of that size or less."""
+    size = plan.batch_size
     held: dict[str, np.ndarray] = {}
     for batch in batches:
-        held = {name: np.concatenate([held[name], batch[name]]) for name in held} or batch
-        count, size = len(next(iter(held.values()))), plan.batch_size
+        if held:
+            batch = {name: np.concatenate([held[name], batch[name]]) for name in held}
+        held = batch
+        count = len(next(iter(held.values())))
         if count >= size:
             yield {name: x[:size] for name, x in held.items()}
             held = {name: x[size:] for name, x in held.items()} if count > size else {}

@@ -1,6 +1,6 @@
-"""No parsing at all: an index knows where each record's values lie in the file."""
+"""A reader that does not parse: an index knows where each record's values lie in the file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 
 import numpy as np
@@ -11,14 +11,17 @@ from tfrkit.readers.index.converter import Converter, with_seeds
 from tfrkit.readers.index.gatherer import Gatherer
 from tfrkit.readers.index.offsets import Index
 from tfrkit.readers.index.table import RecordTable
-from tfrkit.readers.partition import record_numbers
+from tfrkit.readers.joining import cut_apart
 from tfrkit.readers.plan import Pass, Plan
 from tfrkit.readers.protocol import Reader
+from tfrkit.readers.sampler import Seeds, in_order
 from tfrkit.records.shards import Shard
 
 
-def indexed(numbers: np.ndarray, gather: Gatherer, convert: Converter, plan: Plan) -> Pass:
-    """Choose record numbers, gather those records' bytes, and convert them to arrays.
+def indexed(
+    numbers: np.ndarray, gather: Gatherer, convert: Converter, plan: Plan, seeds: Seeds
+) -> Pass:
+    """Put record numbers in order, gather those records' bytes, and convert them to arrays.
 
     Args:
         numbers: the numbers of all the records to read.
@@ -27,47 +30,33 @@ def indexed(numbers: np.ndarray, gather: Gatherer, convert: Converter, plan: Pla
     """
     size = plan.batch_size
     # Each call has a fixed overhead here too, so small batches are fetched several at a time.
-    runs = runs_of_numbers(numbers, plan, size * convert.batches_at_once(plan))
+    # in_order shuffles the numbers for each epoch, and yields that many at once.
+    runs = in_order(numbers, plan, seeds, size * convert.batches_at_once(plan))
     # Gathering stays in the caller's thread, so it cannot run while the caller changes the file.
     gathered = gather.each(runs)
     if convert.crops_at_random:
-        gathered = with_seeds(gathered, plan)  # with_seeds adds a seed for each record's crop.
+        gathered = with_seeds(gathered, plan, seeds)  # This adds a seed for each record's crop.
     # parallel_map is `map` in background threads, with the results in order.
     with closing(parallel_map(convert, gathered, convert.workers(plan))) as converted:
         for run, arrays in converted:
-            for start in range(0, len(run), size):
-                gather.require_unchanged(run[start])
-                yield {name: array[start : start + size] for name, array in arrays.items()}
-
-
-def runs_of_numbers(numbers: np.ndarray, plan: Plan, length: int) -> Iterator[np.ndarray]:
-    """Shuffling the numbers shuffles the whole dataset, with no buffer of records."""
-    random = np.random.default_rng(plan.seed_for("records"))
-    left = numbers[:0]
-    for _ in plan.epoch_numbers():
-        left = np.concatenate([left, random.permutation(numbers) if plan.shuffle else numbers])
-        while len(left) >= length:
-            yield left[:length]
-            left = left[length:]
-    if plan.drop_remainder:
-        left = left[: len(left) - len(left) % plan.batch_size]
-    if len(left):
-        yield left
+            for first_number, batch in zip(run[::size], cut_apart(arrays, size), strict=True):
+                gather.require_unchanged(first_number)
+                yield batch
 
 
 class IndexedReader(Reader):
     reads_compressed = False
-    random_access = joins_batches = True
+    random_access = True
+    joins_batches = True
     always_runs_ops = False
 
     def __init__(self, shards: Sequence[Shard], layout: Layout, plan: Plan) -> None:
         super().__init__(shards, layout, plan)
-        index = Index(shards, layout)
-        self._table = RecordTable(index, record_numbers(shards, index.firsts, plan))
+        self._table = RecordTable(Index(shards, layout))
 
-    def read(self, plan: Plan) -> Pass:
-        table = self._table
-        return indexed(table.numbers, Gatherer(table.index), table.convert, plan)
+    def read(self, plan: Plan, seeds: Seeds) -> Pass:
+        index = self._table.index
+        return indexed(index.chosen, Gatherer(index), self._table.convert, plan, seeds)
 
     def table(self) -> RecordTable:
         return self._table

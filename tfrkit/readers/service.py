@@ -3,10 +3,9 @@
 import math
 import os
 import random
-import secrets
 import socket
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import replace
@@ -14,28 +13,32 @@ from functools import partial
 from typing import Any
 
 from tfrkit._tensorflow import Batch, tf
+from tfrkit.augment import Augmentation
 from tfrkit.errors import Error
+from tfrkit.readers.dataset_reader import DatasetReader
 from tfrkit.readers.hand_over import rebatched
 from tfrkit.readers.plan import Pass, Plan
-from tfrkit.readers.stages import selected
-from tfrkit.records.shards import Shard
+from tfrkit.readers.sampler import Seeds
+from tfrkit.readers.stages import from_rows, selected, with_options
+from tfrkit.records.shards import count_records
 
-v1, service = tf.compat.v1, tf.data.experimental.service
-Builder = Callable[[tf.data.Dataset, Plan], tf.data.Dataset]
+v1 = tf.compat.v1
+service = tf.data.experimental.service
 
 _TIMEOUT_VARIABLE = "TFRKIT_SERVICE_TIMEOUT"
 _FEWEST_PARTS = 4
 
 
-def read_from_service(build: Builder, shards: Sequence[Shard], plan: Plan, records: int) -> Pass:
-    """A job for each epoch, each counted: the service drops a lost worker's records in silence."""
+def read_from_service(reader: DatasetReader, augment: Augmentation | None, seeds: Seeds) -> Pass:
+    """Run a job for each epoch, and count its records. A lost worker's are dropped in silence."""
+    plan, shards = reader.plan, reader.shards
+    records = count_records(shards)
 
     def epochs() -> Pass:
         for epoch in plan.epoch_numbers():
-            seed = secrets.randbits(31) if plan.seed is None else plan.seed_for(f"epoch {epoch}")
-            once = replace(plan, seed=seed, epochs=1, drop_remainder=False)
+            dataset = _for_workers(reader, augment, seeds.of(f"epoch {epoch}"))
             arrived = 0
-            with closing(_job(_for_workers(build, shards, once), plan)) as job:
+            with closing(_job(dataset, plan)) as job:
                 for count, batch in job:
                     arrived += count
                     yield batch
@@ -52,43 +55,42 @@ def read_from_service(build: Builder, shards: Sequence[Shard], plan: Plan, recor
         yield from rebatched(batches, plan)
 
 
-def _for_workers(build: Builder, shards: Sequence[Shard], plan: Plan) -> tf.data.Dataset:
-    """The dispatcher deals out parts: whole files, or every n-th record if files are few."""
-    index, count = plan.shard or (0, 1)
+def _for_workers(
+    reader: DatasetReader, augment: Augmentation | None, seed: int | None
+) -> tf.data.Dataset:
+    """Build one epoch, in parts for the dispatcher to deal out. Few files are cut into more."""
+    shards = reader.shards
+    plan = replace(reader.plan, epochs=1, drop_remainder=False)
     cuts = math.ceil(_FEWEST_PARTS / len(shards))
     parts = [
-        (os.fsencode(shard.path), shard.compression or "", shard.selection, index + count * cut)
-        for shard in shards
+        (os.fsencode(x.path), x.compression or "", x.selection, x.start + cut * x.step)
+        for x in shards
         for cut in range(cuts)
     ]
     if plan.shuffle:  # Not Dataset.shuffle, whose buffer would let one worker take every part.
-        random.Random(plan.seed).shuffle(parts)
-    dealt = tf.data.Dataset.from_tensor_slices(tuple(map(list, zip(*parts, strict=True))))
+        random.Random(seed).shuffle(parts)
 
-    def read(
-        path: tf.Tensor, compression: tf.Tensor, selection: Any, first: Any
-    ) -> tf.data.Dataset:
+    def read_part(path: Any, compression: Any, selection: Any, start: Any) -> tf.data.Dataset:
         records = tf.data.TFRecordDataset(path, compression)
-        if plan.selection_spacing > 1:
+        if shards[0].selection:
             records = selected(records, selection)
-        return records.shard(count * cuts, tf.cast(first, tf.int64))
-
-    records = dealt.flat_map(read)
-    if plan.shuffle:
-        records = records.shuffle(plan.shuffle, seed=plan.seed_for("records"))
+        return records.shard(cuts * shards[0].step, tf.cast(start, tf.int64))
 
     def finish(batch: Batch) -> tuple[tf.Tensor, Batch]:
         size = tf.shape(next(iter(batch.values())))[0]
-        if plan.augment:  # A batch has no fixed position here, so no seed can be tied to one.
-            batch = plan.augment(batch, tf.random.uniform([2], 0, 2**62, tf.int64))
+        if augment:  # A batch has no fixed position here, so no seed can be tied to one.
+            batch = augment(batch, tf.random.uniform([2], 0, 2**62, tf.int64))
         return size, batch
 
-    # With one seed, every worker would draw the same crops.
-    return build(records, replace(plan, augment=None, seed=None)).map(finish, plan.parallel_calls)
+    records = from_rows(parts).flat_map(read_part)
+    if reader.layout.resize_mode == "random_crop":  # With a seed, all workers would crop alike.
+        records = tf.data.Dataset.zip(records, Seeds().stream("crop"))
+    batches = reader.batches(records, plan, Seeds(seed)).map(finish, plan.parallel_calls)
+    return with_options(batches, reader.layout, plan)
 
 
 def _job(dataset: tf.data.Dataset, plan: Plan) -> Generator[Any, None, None]:
-    """Left alone, TensorFlow would wait an hour for a server. A session can be made to give up."""
+    """Run one job, in a session that can time out. Eager code waits an hour for a server."""
     address, seconds = str(plan.service), _timeout()
     require_listening(address)
     register = partial(service.register_dataset, address, dataset)
@@ -112,7 +114,7 @@ def _job(dataset: tf.data.Dataset, plan: Plan) -> Generator[Any, None, None]:
 
 
 def _with_timeout(seconds: float, address: str, call: Callable[[], Any]) -> Any:
-    """`call()`, in a thread that can be left behind, so that Ctrl-C and the time limit hold."""
+    """Run `call()` in a thread that can be left behind, so that Ctrl-C and the limit work."""
     future: Future[Any] = Future()
 
     def run() -> None:

@@ -1,4 +1,4 @@
-"""The steps before and after a `tf.data` reader."""
+"""The stages that `load` puts before and after a reader."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -13,65 +13,72 @@ from tfrkit.decode import scale
 from tfrkit.errors import Error
 from tfrkit.layouts import Layout
 from tfrkit.readers.plan import Plan
+from tfrkit.readers.sampler import Seeds
 from tfrkit.records.shards import Shard
 
 AUGMENT_SCOPE = "tfrkit_augment"
+_OPEN_FILES = 8
+_RECORDS_PER_BLOCK, _BYTES_PER_BLOCK = 64, 2**18
 
 
-def read_records(shards: Sequence[Shard], plan: Plan) -> tf.data.Dataset:
-    """Serialized records: read, shuffled, repeated."""
-    if len(shards) == 1:
-        records = _file(
-            os.fsencode(shards[0].path), shards[0].compression, shards[0].selection, plan
-        )
-    else:
-        records = _interleave(shards, plan)
+def read_files(shards: Sequence[Shard], plan: Plan, seeds: Seeds) -> tf.data.Dataset:
+    """Return the chosen records of one epoch, serialized. A shuffle mixes the files first."""
+
+    @tf.autograph.experimental.do_not_convert
+    def read_file(path: Any, compression: Any, selection: Any, start: Any) -> tf.data.Dataset:
+        records = tf.data.TFRecordDataset(path, compression)
+        if shards[0].selection:
+            return selected(records, selection)
+        if shards[0].step > 1:
+            return records.shard(shards[0].step, tf.cast(start, tf.int64))
+        return records
+
+    rows = [(os.fsencode(x.path), x.compression or "", x.selection, x.start) for x in shards]
+    if len(rows) == 1:
+        return read_file(*rows[0])
+
+    files = from_rows(rows)
+    # The order depends on how many files are open, so that must not follow the thread count.
+    open_files = 1
+    if plan.shuffle:
+        files = files.shuffle(len(shards), seed=seeds.of("files"))
+        open_files = min(len(shards), _OPEN_FILES)
+    # Handing a small record to another thread costs more than reading it, so pass on blocks.
+    block = min(max(_BYTES_PER_BLOCK // shards[0].record_bytes, 1), _RECORDS_PER_BLOCK)
+    blocks = files.interleave(
+        lambda *file: read_file(*file).batch(block),
+        cycle_length=open_files,
+        num_parallel_calls=min(plan.parallel_calls, open_files) if plan.parallel_calls else None,
+    )
+    return blocks.unbatch()
+
+
+def read_records(shards: Sequence[Shard], plan: Plan, seeds: Seeds) -> tf.data.Dataset:
+    """Return the serialized records of a whole pass: read, shuffled and repeated."""
+    records = read_files(shards, plan, seeds)
     # Shuffle bytes, which are smaller than floats, and before repeating, so epochs do not blend.
     if plan.shuffle:
-        records = records.shuffle(plan.shuffle, seed=plan.seed_for("records"))
+        records = records.shuffle(plan.shuffle, seed=seeds.of("records"))
     return records if plan.epochs == 1 else records.repeat(plan.epochs)
 
 
-def _file(path: Any, compression: Any, selection: Any, plan: Plan) -> tf.data.Dataset:
-    records = tf.data.TFRecordDataset(path, compression)
-    if plan.selection_spacing > 1:
-        return selected(records, selection)
-    return records.shard(plan.shard[1], plan.shard[0]) if plan.shard else records
+def from_rows(rows: Sequence[tuple[Any, ...]]) -> tf.data.Dataset:
+    """Return a dataset whose elements are these tuples."""
+    columns = tuple(list(column) for column in zip(*rows, strict=True))
+    return tf.data.Dataset.from_tensor_slices(columns)
 
 
 def selected(records: tf.data.Dataset, selection: Any) -> tf.data.Dataset:
-    """The records with a 1 in `selection`. In blocks: `filter` would call a function for each."""
+    """Keep the records that have a 1 in `selection`, which is a byte for each."""
     flags = tf.data.Dataset.from_tensor_slices(tf.io.decode_raw(selection, tf.uint8) > 0)
-    return tf.data.Dataset.zip(records.batch(64), flags.batch(64)).map(_masked).unbatch()
+    # This works on blocks, because `filter` would call a function for each record.
+    blocks = tf.data.Dataset.zip(records.batch(_RECORDS_PER_BLOCK), flags.batch(_RECORDS_PER_BLOCK))
+    return blocks.map(_flagged).unbatch()
 
 
 @tf.autograph.experimental.do_not_convert
-def _masked(records: tf.Tensor, flags: tf.Tensor) -> tf.Tensor:
+def _flagged(records: tf.Tensor, flags: tf.Tensor) -> tf.Tensor:
     return tf.gather(records, tf.where(flags)[:, 0])
-
-
-def with_crop_seeds(records: tf.data.Dataset, layout: Layout, plan: Plan) -> tf.data.Dataset:
-    """For random crops, each record goes to the decoder with a seed of its own."""
-    if layout.resize_mode != "random_crop":
-        return records
-    return tf.data.Dataset.zip(records, plan.seeds("crop"))
-
-
-def _interleave(shards: Sequence[Shard], plan: Plan) -> tf.data.Dataset:
-    paths = [os.fsencode(shard.path) for shard in shards]
-    compressions = [shard.compression or "" for shard in shards]
-    files = tf.data.Dataset.from_tensor_slices((paths, compressions, [s.selection for s in shards]))
-    if plan.shuffle:
-        files = files.shuffle(len(shards), seed=plan.seed_for("files"))
-    # The order depends on how many files are open, so that must not follow the thread count.
-    open_files = min(len(shards), 8) if plan.shuffle else 1
-    # Handing a small record to another thread costs more than reading it, so pass on blocks.
-    block = min(max(2**18 // shards[0].record_bytes, 1), 64)
-    return files.interleave(
-        lambda path, compression, selection: _file(path, compression, selection, plan).batch(block),
-        cycle_length=open_files,
-        num_parallel_calls=plan.parallel_calls and min(plan.parallel_calls, open_files),
-    ).unbatch()
 
 
 def with_options(dataset: tf.data.Dataset, layout: Layout, plan: Plan) -> tf.data.Dataset:
@@ -80,8 +87,7 @@ def with_options(dataset: tf.data.Dataset, layout: Layout, plan: Plan) -> tf.dat
     options.deterministic = True
     # The autotuner times every record, grows buffers, and adds threads that were not asked for.
     options.autotune.enabled = False
-    if layout.of_any_size:
-        # Fused with map, batch compares only the number of values: 32×24 would pass for 24×32.
+    if layout.of_any_size:  # As in `read.tf_data`, whose own options are lost inside a flat_map.
         options.experimental_optimization.map_and_batch_fusion = False
     if plan.threads == 1:
         options.experimental_optimization.parallel_batch = False
@@ -91,20 +97,20 @@ def with_options(dataset: tf.data.Dataset, layout: Layout, plan: Plan) -> tf.dat
 
 
 def finishing_step(layout: Layout, plan: Plan, device: str = HOST) -> Augmentation:
-    """Scales any images that are still bytes, and augments: in one pass, where XLA can.
+    """Return a step that scales the images that are still bytes, and applies `plan.augment`.
 
-    Its ops are named, so that their errors are not blamed on a file.
+    Where XLA can, it does both in one pass. Its ops are named, so that their errors are not blamed
+    on a file.
     """
     # XLA compiles again for each new shape. In a service, each worker would have to.
-    compiles = (
-        bool(plan.augment) and not plan.service and not layout.of_any_size and has_xla(device)
-    )
+    has_fixed_images = bool(layout.pictures) and not layout.of_any_size
+    compiles = bool(plan.augment) and has_fixed_images and not plan.service and has_xla(device)
 
     def finish(batch: Batch, seed: tf.Tensor) -> Batch:
-        unscaled = [f for f in layout.pictures if batch[f.name].dtype == tf.uint8]
-        scalings = {f.name: partial(scale, f) for f in unscaled}
+        unscaled = [picture for picture in layout.pictures if batch[picture.name].dtype == tf.uint8]
+        scalings = {picture.name: partial(scale, picture) for picture in unscaled}
         with tf.name_scope(AUGMENT_SCOPE), tf.device(device), described_by(layout):
-            if compiles and layout.pictures:
+            if compiles:
                 batch = FusedBatch(batch, scalings)
             else:
                 batch = batch | {name: scaling(batch[name]) for name, scaling in scalings.items()}

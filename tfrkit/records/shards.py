@@ -1,17 +1,21 @@
 """A record file that has been looked at: how it is compressed, and that it is whole."""
 
+import math
 import os
 from bisect import bisect_right
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, compress, islice
+from typing import TypeVar
 
 from tfrkit.errors import Error, Location, located
 from tfrkit.records import example, framing
 from tfrkit.records.example import MissingKey, parse_any
 from tfrkit.records.paths import Source, find_files
+
+Item = TypeVar("Item")
 
 
 def empty_file(path: str) -> Error:
@@ -42,7 +46,10 @@ class Shard:
     stamp: tuple[int, ...] | None
     origin: Origin | None = None
     selection: bytes = field(default=b"", compare=False, repr=False)
-    """For a range of percentages, a byte for each record: 1 if it is to be read. Empty for all."""
+    """If not empty, a byte for each record, which is 1 if the record is chosen."""
+    start: int = field(default=0, compare=False)
+    step: int = field(default=1, compare=False)
+    """Without a selection, the chosen records are every `step`-th one from `start`."""
 
     def __fspath__(self) -> str:
         return self.path
@@ -63,10 +70,28 @@ class Shard:
     def payloads(self) -> Generator[bytes, None, None]:
         return (payload for _, payload in framing.read_frames(self.path, self.compression))
 
+    def chosen(self, items: Iterable[Item]) -> Iterator[Item]:
+        """Given an item for each record of the file, yield those of the chosen records."""
+        if self.selection:
+            return compress(items, self.selection)
+        return islice(items, self.start, None, self.step)
+
+    @property
+    def spacing(self) -> int:
+        """How many records there are for each that is chosen, rounded up."""
+        if self.selection:
+            return math.ceil(len(self.selection) / self.selection.count(1))
+        return self.step
+
+    @property
+    def first_location(self) -> Location:
+        return self.location(self.selection.index(1) if self.selection else self.start)
+
     def first_record(self) -> dict[str, example.Stored]:
+        """Return the first record that is chosen."""
         with closing(self.payloads()) as payloads:
-            payload = next(payloads)
-        with located(*self.location(0)):
+            payload = next(self.chosen(payloads))
+        with located(*self.first_location):
             return example.parse(payload)
 
     def lengths(self) -> Iterator[int]:
@@ -123,9 +148,9 @@ def stamp_of(path: str) -> tuple[int, ...] | None:
 def located_payloads(
     shards: Sequence[Shard], most_of_each: int | None = None
 ) -> Iterator[tuple[Location, bytes]]:
-    """Each record's location and payload."""
+    """Yield the location and the payload of each chosen record."""
     for shard in shards:
-        for index, payload in enumerate(islice(shard.payloads(), most_of_each)):
+        for index, payload in islice(shard.chosen(enumerate(shard.payloads())), most_of_each):
             yield shard.location(index), payload
 
 
@@ -137,16 +162,13 @@ def require_unchanged(shards: Sequence[Shard], strictly: bool = False) -> None:
             raise Error(cause, cure=cure, path=shard.name)
 
 
-def count_records(
-    shards: Sequence[Shard], most: int | None, partition: tuple[int, int] | None = None
-) -> int:
-    """Of the records to be read. With `most`, the files are read only that far."""
-    index, count = partition or (0, 1)
+def count_records(shards: Sequence[Shard], most: int | None = None) -> int:
+    """Count the chosen records. With `most`, the files are read only that far."""
     if shards[0].selection:
         return sum(shard.selection.count(1) for shard in shards)
     if most is None:
-        return sum(len(range(index, shard.count(), count)) for shard in shards)
-    records = chain.from_iterable(islice(s.lengths(), index, None, count) for s in shards)
+        return sum(len(range(shard.start, shard.count(), shard.step)) for shard in shards)
+    records = chain.from_iterable(shard.chosen(shard.lengths()) for shard in shards)
     return sum(1 for _ in islice(records, most))
 
 

@@ -78,6 +78,8 @@ def _stage(dataset: Any, numbers: Iterator[int], visited: Iterator[int]) -> Stag
     original = dataset
     while isinstance(dataset, dataset_ops._OptionsDataset | dataset_ops.DatasetV1Adapter):
         dataset = vars(dataset).get("_dataset", vars(dataset).get("_input_dataset"))
+    if "tfrkit_stages" in vars(dataset):  # `load` runs its stages inside a flat_map.
+        return _stage(dataset.tfrkit_stages(), numbers, visited)
     if next(visited) < MOST_STAGES:
         stage, inputs = _describe(dataset)
     else:

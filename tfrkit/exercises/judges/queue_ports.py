@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import tf
+from tfrkit._tensorflow import no_deprecation_notices, tf
 from tfrkit.errors import counted
 from tfrkit.exercises.answers import array, kind_of, same, span, take
 from tfrkit.exercises.trials import Trial, Wrong, photo, record
 from tfrkit.layouts import image_files
-from tfrkit.readers.queue_runners import no_deprecation_notices
 
 v1 = tf.compat.v1
 _WAIT_MS = 3000

@@ -1,4 +1,4 @@
-"""Gathered bytes to finished arrays. NumPy does the arithmetic; TensorFlow decodes and resizes."""
+"""Turning gathered bytes into arrays. NumPy scales them, and TensorFlow decodes and resizes."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -9,66 +9,68 @@ from typing import Any
 import numpy as np
 
 from tfrkit._tensorflow import HOST, start_runtime, tf
-from tfrkit._util.threads import CORES
 from tfrkit.decode import decode_batch, resize, unpack
 from tfrkit.layouts import Image, Layout, Mask, Picture, Scalar
 from tfrkit.layouts.features import Feature
 from tfrkit.layouts.images import Unscaled, fits_int32
+from tfrkit.readers import joining
 from tfrkit.readers.failures import explain_records
 from tfrkit.readers.hand_over import Buffers, shared_array
 from tfrkit.readers.index.gatherer import Gatherer
 from tfrkit.readers.index.offsets import WHOLE, Index
 from tfrkit.readers.plan import Plan
+from tfrkit.readers.sampler import Seeds
 from tfrkit.records.value_offsets import Columns
 
-_A_JOB = 2**21
-"""Values that are worth handing to a thread. Much more, and they fall out of the cache."""
 SEEDS = "\0seeds"
-_DECODED_AT_ONCE, _LARGE = 2**22, 2**17
+_VALUES_DECODED_AT_ONCE = 2**22
+_VALUES_IN_A_LARGE_IMAGE = 2**17
 
 
 class Converter:
-    """Gives the very bits that `tfrkit.decode` gives."""
+    """Converts gathered records to the very bits that `tfrkit.decode` gives."""
 
     def __init__(self, index: Index) -> None:
-        self._index, self._buffers = index, Buffers()
-        self._steps: dict[str, Callable[[Columns], np.ndarray]] = {}
+        self._index = index
+        self._buffers = Buffers()
         layout = index.layout
         crops = layout.resize_mode != "stretch"
         self.crops_at_random = layout.resize_mode == "random_crop"
-        self.all_raw = not crops and all(picture.key in index.shapes for picture in layout.pictures)
-        self._values = 1 + sum(
-            max(math.prod(index.shapes[p.key]), math.prod(n or 1 for n in p.output_shape))
-            for p in index.layout.pictures
-            if self.all_raw
-        )
-        parsed = [f for f in layout.outputs if f.lengths or crops]
+        self._all_raw = not crops and all(x.key in index.shapes for x in layout.pictures)
+
+        self._values_per_example = 1
+        if self._all_raw:
+            for picture in layout.pictures:
+                stored = math.prod(index.shapes[picture.key])
+                delivered = math.prod(side or 1 for side in picture.output_shape)
+                self._values_per_example += max(stored, delivered)
+
+        parsed = [feature for feature in layout.outputs if feature.lengths or crops]
         self._parse = _parser(replace(layout, features=parsed)) if parsed else lambda gathered: {}
-        for f in layout.outputs:
-            dtype = f.output_dtype
-            if f in parsed:
+        self._steps: dict[str, Callable[[Columns], np.ndarray]] = {}
+        for feature in layout.outputs:
+            name, dtype = feature.name, feature.output_dtype
+            if feature in parsed:
                 continue
-            if isinstance(f, Scalar):
-                self._steps[f.name] = partial(self._scalar, f, dtype)
-            elif isinstance(f, Picture) and f.key in index.shapes:
-                self._steps[f.name] = partial(self._raw, f, dtype)
-            elif isinstance(f, Picture):
-                self._steps[f.name] = partial(self._decoded, f, dtype, _decoder(f))
+            if isinstance(feature, Scalar):
+                self._steps[name] = partial(self._scalar, feature, dtype)
+            elif isinstance(feature, Picture) and feature.key in index.shapes:
+                self._steps[name] = partial(self._raw, feature, dtype)
+            elif isinstance(feature, Picture):
+                self._steps[name] = partial(self._decoded, feature, dtype, _decoder(feature))
 
     def workers(self, plan: Plan) -> int:
-        if self.all_raw and all(isinstance(p, Unscaled) for p in self._index.layout.pictures):
+        if not self._all_raw:
+            return joining.workers_for(plan, "decode")
+        if all(isinstance(picture, Unscaled) for picture in self._index.layout.pictures):
             return 0  # The gathered bytes are the result.
-        if plan.threads:
-            return 0 if plan.threads == 1 else plan.threads
-        if not self.all_raw:
-            return min(CORES + 2, 16)
-        # A small job is converted as fast as the caller can gather the next.
-        return 1 if plan.batch_size * self._values <= _A_JOB else min(CORES, 8)
+        is_small = plan.batch_size * self._values_per_example <= joining.VALUES_TO_SCALE
+        return joining.workers_for(plan, "small" if is_small else "scale")
 
     def batches_at_once(self, plan: Plan) -> int:
-        if plan.threads == 1 or not self.all_raw:
+        if not self._all_raw:
             return 1
-        return min(max(_A_JOB // (plan.batch_size * self._values), 1), 32)
+        return joining.batches_at_once(plan, self._values_per_example, joining.VALUES_TO_SCALE)
 
     def __call__(self, numbers: np.ndarray, gathered: Columns) -> tuple[np.ndarray, Columns]:
         try:
@@ -98,21 +100,22 @@ class Converter:
 
     def _decoded(self, feature: Picture, dtype: Any, decode: Any, gathered: Columns) -> np.ndarray:
         start_runtime()
-        count, shape = len(gathered[feature.key]), [n or 0 for n in feature.output_shape]
-        # In parts: TensorFlow would take fresh memory for each whole batch of photos.
-        step = max(_DECODED_AT_ONCE // math.prod(shape), 1) if all(shape) else count
+        count = len(gathered[feature.key])
+        shape = [side or 0 for side in feature.output_shape]
+        # Decode in parts, or TensorFlow would take fresh memory for each whole batch of photos.
+        step = max(_VALUES_DECODED_AT_ONCE // math.prod(shape), 1) if all(shape) else count
         for start in range(0, count, step):
             part = slice(start, start + step)
             with tf.device(HOST):
                 pixels = np.asarray(decode({key: gathered[key][part] for key in feature.stored}))
-            if not start:
+            if start == 0:
                 result = self._buffers.empty((count, *pixels.shape[1:]), dtype)
             scale_into(feature, pixels, result[part])
         return result
 
 
 def scale_into(feature: Feature, values: np.ndarray, result: np.ndarray) -> np.ndarray:
-    """`decode.scale`, in NumPy."""
+    """Do what `decode.scale` does, in NumPy, and write it to `result`."""
     if not isinstance(feature, Image):
         result[:] = values
         return result
@@ -120,7 +123,7 @@ def scale_into(feature: Feature, values: np.ndarray, result: np.ndarray) -> np.n
     if not zero:
         return np.multiply(values, step, out=result, dtype=np.float32)
     # This takes two passes, so large images go one by one, and stay in the processor's cache.
-    count = 1 if values[0].size >= _LARGE else len(values)
+    count = 1 if values[0].size >= _VALUES_IN_A_LARGE_IMAGE else len(values)
     for start in range(0, len(values), count):
         part = result[start : start + count]
         np.subtract(values[start : start + count], zero, out=part, dtype=np.float32)
@@ -129,9 +132,9 @@ def scale_into(feature: Feature, values: np.ndarray, result: np.ndarray) -> np.n
 
 
 def _resized(feature: Picture, pixels: np.ndarray, height: int, width: int) -> np.ndarray:
-    down, rows = divmod(pixels.shape[1], height)
-    across, columns = divmod(pixels.shape[2], width)
-    if rows or columns or feature.half_pixel or pixels.dtype.kind == "f":
+    down, spare_rows = divmod(pixels.shape[1], height)
+    across, spare_columns = divmod(pixels.shape[2], width)
+    if spare_rows or spare_columns or feature.half_pixel or pixels.dtype.kind == "f":
         start_runtime()
         with tf.device(HOST):
             return np.asarray(resize(feature, pixels))
@@ -143,7 +146,7 @@ def _resized(feature: Picture, pixels: np.ndarray, height: int, width: int) -> n
 
 
 def _parser(layout: Layout) -> Callable[[Columns], Columns]:
-    """For lists, which the index does not locate, and for crops, which need the whole example."""
+    """Return a parser of whole records. The index locates no lists, and crops need them all."""
     decode = tf.function(lambda *inputs: decode_batch(layout, *inputs), autograph=False)
     records, seeds = tf.TensorSpec([None], tf.string), tf.TensorSpec([None, 2], tf.int64)
     traced: dict[tuple[str, ...], Any] = {(WHOLE,): decode.get_concrete_function(records)}
@@ -161,17 +164,17 @@ def _parser(layout: Layout) -> Callable[[Columns], Columns]:
 
 
 def with_seeds(
-    gathered: Iterable[tuple[np.ndarray, Columns]], plan: Plan
+    gathered: Iterable[tuple[np.ndarray, Columns]], plan: Plan, seeds: Seeds
 ) -> Iterator[tuple[np.ndarray, Columns]]:
-    """For runs of one batch each: the seeds that the `tf.data` readers give their records."""
+    """Add the seeds that the `tf.data` readers give their records, to runs of one batch each."""
     start_runtime()
-    seeds = plan.seeds("crop").batch(plan.batch_size).as_numpy_iterator()
-    for (run, columns), its_seeds in zip(gathered, seeds, strict=False):
+    stream = seeds.stream("crop").batch(plan.batch_size).as_numpy_iterator()
+    for (run, columns), its_seeds in zip(gathered, stream, strict=False):
         yield run, columns | {SEEDS: its_seeds[: len(run)]}
 
 
 def _decoder(feature: Picture) -> Any:
-    """For any image that is not plain raw bytes of one size: the usual decoder, unscaled."""
+    """Return the usual decoder, without scaling, for an image that is not raw and of one size."""
     spec = {key: tf.TensorSpec([None], dtype) for key, dtype in feature.stored.items()}
     as_stored = not feature.holds_classes and not feature.resize
     dtype = feature.dtype if as_stored else feature.output_dtype
@@ -181,4 +184,8 @@ def _decoder(feature: Picture) -> Any:
     else:
         each = partial(tf.map_fn, one, fn_output_signature=dtype)
     traced = tf.function(lambda parsed: each(parsed), autograph=False).get_concrete_function(spec)
-    return lambda columns: traced({key: tf.constant(columns[key], spec[key].dtype) for key in spec})
+
+    def decode(columns: Columns) -> tf.Tensor:
+        return traced({key: tf.constant(columns[key], spec[key].dtype) for key in spec})
+
+    return decode

@@ -13,7 +13,9 @@ from tfrkit.records.example import Stored, parse
 from tfrkit.records.shards import require_unchanged
 from tfrkit.records.value_offsets import Columns
 
-_RECORDS_A_FILE, _MOST_BYTES, _MOST_RECORDS = 16, 2**25, 2**15
+_RECORDS_PER_FILE = 16
+_MOST_BYTES = 2**25
+_MOST_RECORDS = 2**15
 
 
 class Gatherer:
@@ -29,7 +31,7 @@ class Gatherer:
         }
 
     def __call__(self, numbers: np.ndarray) -> Columns:
-        """For each key: numbers, rows of bytes (raw images of one shape), or byte strings."""
+        """Return each key's numbers, byte strings, or, for raw images of one shape, rows."""
         index = self._index
         found = {key: column.take(numbers, axis=0) for key, column in index.columns.items()}
         files = index.files_of(numbers)
@@ -47,14 +49,14 @@ class Gatherer:
         return found
 
     def each(self, runs: Iterator[np.ndarray]) -> Iterator[tuple[np.ndarray, Columns]]:
-        """Each run with its bytes.
+        """Yield each run of record numbers with its bytes.
 
         Checking a file costs more than copying a small record, so from many files, several runs
         are gathered at once.
         """
         index = self._index
         fitting = _MOST_BYTES * len(index) // sum(shard.size for shard in index.shards)
-        wanted = min(_RECORDS_A_FILE * (len(index.shards) - 1), fitting, _MOST_RECORDS)
+        wanted = min(_RECORDS_PER_FILE * (len(index.shards) - 1), fitting, _MOST_RECORDS)
         for first in runs:
             group = [first, *islice(runs, max(wanted // len(first) - 1, 0))]
             columns, start = self(np.concatenate(group)), 0
@@ -69,7 +71,7 @@ class Gatherer:
         require_unchanged([shards[file]], strictly=True)
 
     def record(self, number: int) -> dict[str, Stored]:
-        """One record's features, as a parser would give them."""
+        """Return one record's features, as a parser would give them."""
         stored, found = self._index.layout.stored, self(np.array([number]))
         if WHOLE in found:
             return parse(found[WHOLE][0])

@@ -18,7 +18,7 @@ from tfrkit.records.framing import unreadable
 from tfrkit.records.shards import Shard
 
 _MOST_MAPS = 2**14
-"""A quarter of what Linux allows a process."""
+"""This is a quarter of what Linux allows a process."""
 
 if sys.platform != "win32":
     _libc = ctypes.CDLL(None, use_errno=True)
@@ -55,8 +55,9 @@ class MemoryMaps:
         self._addresses = np.zeros(len(shards), np.int64)
 
     def addresses(self, files: np.ndarray) -> np.ndarray:
-        """Where each of these files begins in memory, until the next call."""
-        if not (addresses := self._addresses[files]).all():
+        """Return where each of these files begins in memory. It holds until the next call."""
+        addresses = self._addresses[files]
+        if not addresses.all():
             if len(self._maps) > _MOST_MAPS:
                 self._maps, self._addresses = [], np.zeros_like(self._addresses)
             for file in np.unique(files[self._addresses[files] == 0]):

@@ -1,4 +1,4 @@
-"""The index: where each record's features lie. No TensorFlow."""
+"""The index, which says where each record's features lie. It needs no TensorFlow."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,17 +15,18 @@ from tfrkit.records.shards import Shard, missing_keys_counted, require_unchanged
 from tfrkit.records.value_offsets import Columns, locate
 
 WHOLE = ""
-"""The column of whole records, for lists and resize modes, which are left to a parser."""
+"""This key's column holds whole records. Lists and resize modes are left to a parser."""
 
 
 class Index:
-    """One pass checks every checksum, and that every record has the layout's keys and raw sizes.
+    """Building it checks every checksum, and that each chosen record fits the layout.
 
     It keeps each number, and the offset and length of each byte string: 4 to 16 bytes a feature.
     """
 
     def __init__(self, shards: Sequence[Shard], layout: Layout) -> None:
-        self.shards, self.layout = shards, layout
+        self.shards = shards
+        self.layout = layout
         pieces: dict[str, list[np.ndarray]] = defaultdict(list)
         counts = [0] * len(shards)
         with missing_keys_counted(shards):
@@ -37,17 +38,28 @@ class Index:
         self.columns = {key: np.concatenate(pieces.pop(key)) for key in list(pieces)}
         self.firsts = np.cumsum([0, *counts])
         """The number of each file's first record, and then the total."""
-        raw = [p for p in layout.pictures if p.format == "raw" and not p.lengths]
-        shapes = {p.key: self._shape(p) for p in raw if not p.channels_first}
-        self.shapes = {key: shape for key, shape in shapes.items() if shape}
-        """For the keys of raw images that have one shape throughout, that shape."""
+        flags = [_is_chosen(shard, 0, count) for shard, count in zip(shards, counts, strict=True)]
+        number_type = np.int32 if len(self) < 2**31 else np.int64
+        self.chosen: np.ndarray = np.flatnonzero(np.concatenate(flags)).astype(number_type)
+        """The numbers of the records that are to be read."""
+        self.shapes: dict[str, tuple[int, ...]] = {}
+        """The shape of each raw image that has the same one in every chosen record, by key."""
+        for picture in layout.pictures:
+            is_plain = picture.format == "raw" and not (picture.lengths or picture.channels_first)
+            if is_plain and (shape := self._only_shape(picture)):
+                self.shapes[picture.key] = shape
 
     def __len__(self) -> int:
         return int(self.firsts[-1])
 
-    def _shape(self, picture: Picture) -> tuple[int, ...] | None:
-        sides = [self.columns[n] if isinstance(n, str) else np.array([n]) for n in picture.shape]
-        return None if any(map(np.ptp, sides)) else tuple(int(side[0]) for side in sides)
+    def _only_shape(self, picture: Picture) -> tuple[int, ...] | None:
+        shape = []
+        for side in picture.shape:
+            lengths = self.columns[side][self.chosen] if isinstance(side, str) else np.array([side])
+            if lengths.min() != lengths.max():
+                return None
+            shape.append(int(lengths[0]))
+        return tuple(shape)
 
     def files_of(self, numbers: Any) -> Any:
         return self.firsts.searchsorted(numbers, side="right") - 1
@@ -55,6 +67,16 @@ class Index:
     def location(self, number: int) -> Location:
         file = self.files_of(number)
         return self.shards[file].location(int(number - self.firsts[file]))
+
+
+def _is_chosen(shard: Shard, first: int, count: int) -> np.ndarray:
+    """Return a flag for each of `count` records of a file, from the number `first`."""
+    if shard.selection:
+        # A file that has grown since it was counted is reported once the index is built.
+        return np.frombuffer(shard.selection[first : first + count].ljust(count, b"\0"), bool)
+    flags = np.zeros(count, bool)
+    flags[(shard.start - first) % shard.step :: shard.step] = True
+    return flags
 
 
 def _blocks(shards: Sequence[Shard]) -> Iterator[tuple[int, Block]]:
@@ -69,8 +91,10 @@ def _blocks(shards: Sequence[Shard]) -> Iterator[tuple[int, Block]]:
 
 def _columns(block: Block, layout: Layout, shard: Shard, first: int) -> Columns:
     single = [feature for feature in layout.outputs if not feature.lengths]
-    columns, usual = locate(block, {key: f.stored[key] for f in single for key in f.stored})
-    for row in np.flatnonzero(~_fitting(columns, single, usual)):
+    dtypes = {key: dtype for feature in single for key, dtype in feature.stored.items()}
+    columns, is_usual = locate(block, dtypes)
+    is_suspect = ~_fitting(columns, single, is_usual) & _is_chosen(shard, first, len(block.starts))
+    for row in np.flatnonzero(is_suspect):
         start, stop = block.starts[row], block.stops[row]
         with located(*shard.location(first + int(row))):
             record = parse(block.data[start:stop])
@@ -88,7 +112,7 @@ def _columns(block: Block, layout: Layout, shard: Shard, first: int) -> Columns:
 
 
 def _fitting(columns: Columns, features: Sequence[Feature], fits: np.ndarray) -> np.ndarray:
-    """`Layout.check` for a whole block. It only has to find suspects: that method names them."""
+    """Flag the records of a block that surely fit. `Layout.check` then looks at the others."""
     for feature in features:
         column = columns[feature.key]
         if isinstance(feature, Scalar):

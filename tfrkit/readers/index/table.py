@@ -14,22 +14,21 @@ from tfrkit.readers.index.offsets import Index
 
 @dataclass
 class RecordTable:
-    """Some or all of the records of an index. It can be pickled, for a worker process."""
+    """The chosen records of an index. It can be pickled, for a worker process."""
 
     index: Index
-    numbers: np.ndarray
 
     def __len__(self) -> int:
-        return len(self.numbers)
+        return len(self.index.chosen)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RecordTable, (self.index, self.numbers)  # Without the converter's traced functions.
+        return RecordTable, (self.index,)  # The converter's traced functions cannot be pickled.
 
     @cached_property
     def convert(self) -> Converter:
         return Converter(self.index)
 
     def fetch(self, positions: Sequence[int]) -> dict[str, np.ndarray]:
-        """The decoded records at these positions of the table, as one batch."""
-        chosen = self.numbers[list(positions)]
+        """Return the decoded records at these positions of the table, as one batch."""
+        chosen = self.index.chosen[list(positions)]
         return self.convert(chosen, Gatherer(self.index)(chosen))[1]

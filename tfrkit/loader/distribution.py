@@ -1,0 +1,76 @@
+"""Keeping `tf.distribute`'s automatic sharding from repeating or losing records.
+
+Each worker builds the same dataset, and TensorFlow leaves it some of the files (the policy FILE) or
+every n-th batch (DATA). DATA is right only if all workers have the same order. Left to choose,
+TensorFlow falls back on it regardless, and can even apply both.
+"""
+
+from typing import TypeAlias
+
+from tfrkit._tensorflow import tf
+from tfrkit.readers.plan import Plan
+from tfrkit.readers.protocol import Reader
+
+Policy: TypeAlias = tf.data.experimental.AutoShardPolicy
+
+
+def for_distribution(
+    dataset: tf.data.Dataset, reader: Reader, plan: Plan, reads_files: bool, has_epochs: bool
+) -> tf.data.Dataset:
+    """Return the dataset with a policy that gives each record to one worker, or else an error.
+
+    Args:
+        reads_files: whether the dataset's own graph reads the files, rather than Python.
+        has_epochs: if not, it is only a random stream, and any division of it is right.
+    """
+    if plan.shard:
+        return _with_policy(dataset, Policy.OFF)
+
+    # TensorFlow cannot follow a pipeline back to its files past a stream of seeds.
+    has_seeds = plan.seed is not None or plan.augment or reader.layout.resize_mode == "random_crop"
+    if has_epochs and reads_files and len(reader.shards) > 1 and not has_seeds:
+        return _with_policy(dataset, Policy.FILE if plan.shuffle else Policy.AUTO)
+
+    if plan.service or (not reader.keeps_order and (plan.shuffle or plan.queue_threads > 1)):
+        cure = ""
+    elif plan.shuffle and plan.seed is None:
+        cure = ", or the same seed= on every worker"
+    else:
+        return _with_policy(dataset, Policy.DATA)
+    if not has_epochs:
+        return _with_policy(dataset, Policy.DATA)
+    return _refusing_division(
+        dataset,
+        f"{reader.shards[0].name}: each worker reads these records in its own order, so automatic "
+        f"sharding would repeat some and lose others. Pass shard=(index, count) to load{cure}.",
+    )
+
+
+def _with_policy(dataset: tf.data.Dataset, policy: Policy) -> tf.data.Dataset:
+    options = tf.data.Options()
+    options.experimental_distribute.auto_shard_policy = policy
+    return dataset.with_options(options)
+
+
+def _refusing_division(dataset: tf.data.Dataset, message: str) -> tf.data.Dataset:
+    """Return the same batches, but fail with `message` if they are divided among workers.
+
+    Before the batches come some numbers that TensorFlow takes for a list of files, because the
+    function after them has a file reader. If it deals them out, they are no longer 0, 1 and so on.
+    """
+
+    @tf.autograph.experimental.do_not_convert
+    def as_a_file(number: tf.Tensor) -> tf.data.Dataset:
+        nothing = tf.data.TFRecordDataset("").take(0).map(lambda _: number)
+        return tf.data.Dataset.from_tensors(number).concatenate(nothing)
+
+    @tf.autograph.experimental.do_not_convert
+    def if_undivided(numbers: tf.Tensor) -> tf.data.Dataset:
+        is_undivided = tf.reduce_all(tf.equal(numbers, [0, 1]))
+        with tf.control_dependencies([tf.raw_ops.Assert(condition=is_undivided, data=[message])]):
+            return dataset.take(-1)
+
+    numbers = tf.data.Dataset.range(2**30).flat_map(as_a_file).take(2).batch(2)
+    checked = numbers.flat_map(if_undivided)
+    checked.tfrkit_stages = lambda: dataset  # For `diagnose` to look at.
+    return _with_policy(checked.with_options(dataset.options()), Policy.FILE)
