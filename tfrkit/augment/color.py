@@ -1,7 +1,6 @@
 """Changes to pixel values. Masks, which hold integers, are left alone."""
 
 import numbers
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from tfrkit.augment.steps import (
     float_images,
     fusable,
     map_images,
-    map_named_images,
     per_example,
     scaled,
     uniform,
@@ -20,6 +18,7 @@ from tfrkit.augment.steps import (
 from tfrkit.errors import Error, counted, value_ends
 
 _LUMA = (0.299, 0.587, 0.114)
+"""The shares of red, green and blue in a pixel's grey level."""
 
 
 @fusable  # Not per_example: in a longer batch, XLA would add up the means in another order.
@@ -45,49 +44,68 @@ def color_jitter(
             raise Error(f"{name} must be a number from 0 to 1, not {strength!r}.")
     entries.check_recolouring(batch, "color_jitter")
     batch = scaled(batch)
-    with tf.control_dependencies(list(_range_checks(batch, low, high))):
+    with tf.control_dependencies(_range_checks(batch, low, high)):
         draws = uniform(batch, seed, [3, 1, 1, 1], -1, 1, tf.float32)
-    brighter, starker, richer = (1 + x * draws[:, i] for i, x in enumerate(strengths.values()))
+    factors = (
+        1 + brightness * draws[:, 0],
+        1 + contrast * draws[:, 1],
+        1 + saturation * draws[:, 2],
+    )
 
-    def jitter(name: str, images: tf.Tensor) -> tf.Tensor:
+    def jitter(
+        name: str,
+        images: tf.Tensor,
+        brightness_factor: tf.Tensor,
+        contrast_factor: tf.Tensor,
+        saturation_factor: tf.Tensor,
+    ) -> tf.Tensor:
         if not images.dtype.is_floating:
             return images
-        images = (images - low) * brighter
+        images = (images - low) * brightness_factor
         has_planes = entries.has_planes(name, images)
         mean = tf.reduce_mean(images, [1, 2] if has_planes else [1, 2, 3], keepdims=True)
-        images = mean + (images - mean) * starker
+        images = mean + (images - mean) * contrast_factor
         if images.shape[3] == 3 and not has_planes:
             grey = tf.reduce_sum(images * _LUMA, 3, keepdims=True)
-            images = grey + (images - grey) * richer
+            images = grey + (images - grey) * saturation_factor
         return tf.clip_by_value(images + low, low, high)
 
-    return map_named_images(batch, jitter)
+    return map_images(batch, jitter, *factors)
 
 
-def _range_checks(batch: Batch, low: float, high: float) -> Iterator[tf.Operation]:
-    """Clipping to the wrong range would ruin the images without an error."""
+def _range_checks(batch: Batch, low: float, high: float) -> list[tf.Operation]:
+    """Return ops that fail on images outside the range. Clipping would ruin those in silence."""
     slack = (high - low) / 100
+    checks = []
     for name, images in float_images(batch, "color_jitter").items():
-        inside = (tf.reduce_min(images) >= low - slack) & (tf.reduce_max(images) <= high + slack)
+        is_inside = (tf.reduce_min(images) >= low - slack) & (tf.reduce_max(images) <= high + slack)
         message = (
             f'color_jitter: "{name}" has values outside {low:g} to {high:g}. Pass the range of '
             "the images as value_range, and normalize afterwards."
         )
-        yield tf.Assert(inside, [message])
+        checks.append(tf.Assert(is_inside, [message]))
+    return checks
 
 
 @per_example
 def normalize(batch: Batch, seed: tf.Tensor | None = None, *, mean: Any, std: Any) -> Batch:
-    """`(image - mean) / std`, with one number each, or one for each channel."""
+    """Compute `(image - mean) / std`. Each is one number, or one for each channel."""
     try:
-        means, stds = np.array(mean, np.float32, ndmin=1), np.array(std, np.float32, ndmin=1)
+        means = np.array(mean, np.float32, ndmin=1)
+        stds = np.array(std, np.float32, ndmin=1)
     except (TypeError, ValueError):
         raise Error(f"mean and std must be numbers, not {mean!r} and {std!r}.") from None
     if not (np.isfinite(means).all() and np.isfinite(stds).all() and (stds > 0).all()):
         raise Error(f"mean must be finite, and std above 0, not {mean!r} and {std!r}.")
     for name, images in float_images(batch, "normalize").items():
-        if (channels := images.shape[3]) and {means.shape, stds.shape} - {(1,), (channels,)}:
+        channels = images.shape[3]
+        fitting_shapes = [(1,), (channels,)]
+        if channels and (means.shape not in fitting_shapes or stds.shape not in fitting_shapes):
             cause = f'"{name}" has {counted(channels, "channel")}, which mean and std do not fit.'
             raise Error(cause, cure="Pass one number each, or one for each channel.")
     entries.check_recolouring(batch, "normalize")
-    return map_images(batch, lambda x: (x - means) * (1 / stds) if x.dtype.is_floating else x)
+
+    def shift_and_scale(name: str, images: tf.Tensor) -> tf.Tensor:
+        return (images - means) * (1 / stds) if images.dtype.is_floating else images
+
+    return map_images(batch, shift_and_scale)

@@ -28,22 +28,27 @@ def described_by(layout: Layout) -> Iterator[None]:
 
 def _feature(name: str) -> Feature | None:
     layout = _layout.get()
-    return next((x for x in layout.features if x.name == name), None) if layout else None
+    for feature in layout.features if layout else ():
+        if feature.name == name:
+            return feature
+    return None
 
 
 def _spellings(name: str) -> list[str]:
+    """Return an entry's name in the batch and, if it is known, its key in the record."""
     feature = _feature(name)
     return [name, feature.key] if feature else [name]
 
 
 def has_planes(name: str, images: tf.Tensor) -> bool:
-    """Whether the channels of this entry are separate grey images."""
+    """Return whether the channels of this entry are separate grey images."""
     return len(getattr(_feature(name), "planes", ())) == images.shape[3]
 
 
 def check_moving(batch: Batch, step: str) -> None:
     """Refuse, or warn of, entries that would no longer fit their image once `step` has moved it."""
-    images, boxes = images_of(batch), boxes_of(batch)
+    images = images_of(batch)
+    boxes = boxes_of(batch)
     sizes = [tuple(x.shape[1:3]) for x in images.values()]
     numbers = {}
     for name, values in batch.items():

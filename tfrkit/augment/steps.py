@@ -1,7 +1,10 @@
-"""Joining augmentations, and fusing their work on pixels with the cast and the scaling.
+"""Chaining augmentations, and fusing their work on pixels with the cast and the scaling.
 
 A built-in step draws its random numbers with ordinary ops, and then hands the work on pixels to
 `map_images`. In a pipeline of `load`, XLA compiles that work into one pass over the batch.
+
+`load` may also join several small batches into one, with a row of `seed` for each. `subseed` and
+`uniform` then give every batch the numbers that it would have got alone.
 """
 
 import inspect
@@ -14,116 +17,128 @@ from tfrkit._tensorflow import Batch, tf
 from tfrkit.errors import Error, listing
 
 Augmentation = Callable[[Batch, tf.Tensor], Batch]
-ImageFunction = Callable[[tf.Tensor], tf.Tensor]
 Step = TypeVar("Step", bound=Callable[..., Batch])
-_FUSABLE: weakref.WeakKeyDictionary[Callable[..., Batch], bool] = weakref.WeakKeyDictionary()
-"""The built-in steps, each with whether it treats every example by itself."""
+
+_FUSABLE_STEPS: weakref.WeakSet[Callable[..., Batch]] = weakref.WeakSet()
+_PER_EXAMPLE_STEPS: weakref.WeakSet[Callable[..., Batch]] = weakref.WeakSet()
+_COMPILED_FUNCTIONS: dict[tuple[bytes, str], Any] = {}
 
 
 class FusedBatch(dict[str, tf.Tensor]):
     """A batch whose images XLA may transform. `scalings` are yet to be applied to them."""
 
-    def __init__(self, batch: Batch, scalings: Mapping[str, ImageFunction]) -> None:
+    def __init__(self, batch: Batch, scalings: Mapping[str, Callable[..., tf.Tensor]]) -> None:
         super().__init__(batch)
         self.scalings = scalings
 
 
 def fusable(step: Step) -> Step:
-    """Marks a step that uses pixels only in `map_images`, and so can take them unscaled."""
+    """Mark a step that uses pixels only in `map_images`, and so can take them unscaled."""
     step = tf.autograph.experimental.do_not_convert(step)
-    _FUSABLE[step] = False
+    _FUSABLE_STEPS.add(step)
     return step
 
 
 def per_example(step: Step) -> Step:
-    """Marks a fusable step that can take several batches joined, with a seed for each."""
+    """Mark a fusable step that treats each example by itself, and so can take joined batches."""
     step = fusable(step)
-    _FUSABLE[step] = True
+    _PER_EXAMPLE_STEPS.add(step)
     return step
 
 
-def _unbound(step: Callable[..., Batch]) -> Callable[..., Batch]:
-    return _unbound(step.func) if isinstance(step, partial) else step
-
-
 def is_fusable(step: Augmentation) -> bool:
-    function = _unbound(step)
-    return inspect.isfunction(function) and function in _FUSABLE
+    function = _without_arguments(step)
+    return inspect.isfunction(function) and function in _FUSABLE_STEPS
 
 
 def is_per_example(step: Augmentation) -> bool:
-    return is_fusable(step) and _FUSABLE[_unbound(step)]
+    return is_fusable(step) and _without_arguments(step) in _PER_EXAMPLE_STEPS
 
 
-def subseed(seed: tf.Tensor, number: int) -> tf.Tensor:
-    """Another seed for each purpose. Of joined batches, one for each."""
-    if not _is_joined(seed):
-        return tf.random.fold_in(seed, number)
-    return tf.stack([tf.random.fold_in(row, number) for row in tf.unstack(seed)])
-
-
-def uniform(
-    batch: Batch, seed: tf.Tensor, shape: Sequence[int], low: Any, high: Any, dtype: tf.DType
-) -> tf.Tensor:
-    """Draws of this shape for each example. Joined batches get those that they would get apart."""
-    seeds = [seed] if not _is_joined(seed) else tf.unstack(seed)
-    shape = [batch_size_of(batch) // len(seeds), *shape]
-    return tf.concat([tf.random.stateless_uniform(shape, x, low, high, dtype) for x in seeds], 0)
-
-
-def _is_joined(seed: tf.Tensor) -> bool:
-    return tf.is_tensor(seed) and seed.shape.rank == 2
-
-
-def map_images(batch: Batch, function: ImageFunction, others: Batch | None = None) -> Batch:
-    """The batch with `function` applied to each image and mask, updated with `others`."""
-    return map_named_images(batch, lambda name, images: function(images), others)
-
-
-def map_named_images(
-    batch: Batch, function: Callable[[str, tf.Tensor], tf.Tensor], others: Batch | None = None
-) -> Batch:
-    """As `map_images`, for a function that also takes the entry's name."""
-    images, others = images_of(batch), others or {}
-    if not isinstance(batch, FusedBatch):
-        return {**batch, **{name: function(name, x) for name, x in images.items()}, **others}
-    scalings = batch.scalings
-
-    @tf.function(jit_compile=True, autograph=False)
-    def compiled(images: Batch) -> Batch:
-        floats = {name: scalings.get(name, tf.identity)(x) for name, x in images.items()}
-        return {name: function(name, x) for name, x in floats.items()}
-
-    return FusedBatch({**batch, **compiled(images), **others}, {})
-
-
-def scaled(batch: Batch) -> Batch:
-    """With any scaling that is left done."""
-    has_scalings = isinstance(batch, FusedBatch) and batch.scalings
-    return map_images(batch, tf.identity) if has_scalings else batch
-
-
-def apply(step: Augmentation, batch: Batch, seed: tf.Tensor) -> Batch:
-    """A step of the user's own gets a plain dict of scaled images, and is not compiled."""
-    if is_fusable(step) or not isinstance(batch, FusedBatch):
-        return step(batch, seed)
-    return step(dict(scaled(batch)), seed)
+def _without_arguments(step: Callable[..., Batch]) -> Callable[..., Batch]:
+    while isinstance(step, partial):
+        step = step.func
+    return step
 
 
 def chain(*steps: Augmentation) -> Augmentation:
-    """One augmentation that applies `steps` in order, each with a seed of its own."""
+    """Return one augmentation that applies `steps` in order, each with a seed of its own."""
 
     def chained(batch: Batch, seed: tf.Tensor) -> Batch:
         for index, step in enumerate(steps):
             batch = apply(step, batch, subseed(seed, index))
         return batch
 
-    _FUSABLE[chained] = all(map(is_per_example, steps))
+    _FUSABLE_STEPS.add(chained)
+    if all(is_per_example(step) for step in steps):
+        _PER_EXAMPLE_STEPS.add(chained)
     return chained
 
 
+def apply(step: Augmentation, batch: Batch, seed: tf.Tensor) -> Batch:
+    """Apply one step. The user's own gets a plain dict of scaled images, and is not compiled."""
+    if isinstance(batch, FusedBatch) and not is_fusable(step):
+        batch = dict(scaled(batch))
+    return step(batch, seed)
+
+
+def subseed(seed: tf.Tensor, number: int) -> tf.Tensor:
+    """Derive a separate seed for the purpose with this number."""
+    if _is_joined(seed):
+        return tf.stack([tf.random.fold_in(row, number) for row in tf.unstack(seed)])
+    return tf.random.fold_in(seed, number)
+
+
+def uniform(
+    batch: Batch, seed: tf.Tensor, shape: Sequence[int], low: Any, high: Any, dtype: tf.DType
+) -> tf.Tensor:
+    """Draw uniform numbers of this shape for each example of the batch."""
+    seeds = tf.unstack(seed) if _is_joined(seed) else [seed]
+    shape = [batch_size_of(batch) // len(seeds), *shape]
+    draws = [tf.random.stateless_uniform(shape, one, low, high, dtype) for one in seeds]
+    return tf.concat(draws, axis=0)
+
+
+def _is_joined(seed: tf.Tensor) -> bool:
+    return tf.is_tensor(seed) and seed.shape.rank == 2
+
+
+def map_images(batch: Batch, change: Callable[..., tf.Tensor], *draws: tf.Tensor) -> Batch:
+    """Return the batch with each image and mask replaced by `change(name, images, *draws)`."""
+    scalings = batch.scalings if isinstance(batch, FusedBatch) else {}
+
+    def change_all(all_images: Batch, *draws: tf.Tensor) -> Batch:
+        changed = {}
+        for name, images in all_images.items():
+            if name in scalings:
+                images = scalings[name](images)
+            changed[name] = change(name, images, *draws)
+        return changed
+
+    if isinstance(batch, FusedBatch):
+        return FusedBatch({**batch, **_run_compiled(change_all, images_of(batch), *draws)}, {})
+    return {**batch, **change_all(images_of(batch), *draws)}
+
+
+def _run_compiled(function: Callable[..., Batch], *arguments: Any) -> Batch:
+    """Run a function with XLA, which never frees a program. So an equal one is used again."""
+    compiled = tf.function(function, jit_compile=True, autograph=False)
+    traced = compiled.get_concrete_function(*arguments)
+    if not traced.captured_inputs:  # Those would tie it to the graph that calls it.
+        ops = traced.graph.as_graph_def().SerializeToString(deterministic=True)
+        traced = _COMPILED_FUNCTIONS.setdefault((ops, str(traced.function_type)), traced)
+    return traced(*arguments)
+
+
+def scaled(batch: Batch) -> Batch:
+    """Return the batch with any scaling that is still due applied."""
+    if isinstance(batch, FusedBatch) and batch.scalings:
+        return map_images(batch, lambda name, images: images)
+    return batch
+
+
 def images_of(batch: Batch) -> Batch:
-    """Its images and masks."""
+    """Return the batch's images and masks, which are its entries with four axes."""
     images = {name: tf.convert_to_tensor(x) for name, x in batch.items() if len(x.shape) == 4}
     if not images:
         raise Error(
@@ -133,20 +148,25 @@ def images_of(batch: Batch) -> Batch:
     return images
 
 
+def float_images(batch: Batch, step: str) -> Batch:
+    """Return the batch's images without its masks, for a step that works on scaled values."""
+    unscaled = batch.scalings if isinstance(batch, FusedBatch) else {}
+    images = images_of(batch)
+    floats = {name: x for name, x in images.items() if x.dtype.is_floating or name in unscaled}
+    if not floats:
+        cause = f"{step} needs float images, and takes the integers of {listing(images)} for masks."
+        raise Error(cause, cure="Cast and scale the images first.")
+    return floats
+
+
 def shape_of(images: tf.Tensor) -> list[int | tf.Tensor]:
-    """Numbers where the graph knows them, so that results keep their static shapes."""
-    return [tf.shape(images)[i] if n is None else n for i, n in enumerate(images.shape)]
+    """Return the shape, with plain numbers where they are known, so that results stay static."""
+    return [
+        tf.shape(images)[axis] if length is None else length
+        for axis, length in enumerate(images.shape)
+    ]
 
 
 def batch_size_of(batch: Batch) -> int | tf.Tensor:
-    return shape_of(next(iter(images_of(batch).values())))[0]
-
-
-def float_images(batch: Batch, step: str) -> Batch:
-    """Its images without the masks, for a step that works on scaled values."""
-    unscaled = batch.scalings if isinstance(batch, FusedBatch) else {}
-    images = images_of(batch)
-    if found := {name: x for name, x in images.items() if x.dtype.is_floating or name in unscaled}:
-        return found
-    cause = f"{step} needs float images, and takes the integers of {listing(images)} for masks."
-    raise Error(cause, cure="Cast and scale the images first.")
+    first_images = next(iter(images_of(batch).values()))
+    return shape_of(first_images)[0]

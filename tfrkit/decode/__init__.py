@@ -1,7 +1,10 @@
-"""Serialized records to tensors. Plain functions, for any `Dataset.map`:
+"""Turning serialized records into tensors. These are plain functions, for any `Dataset.map`:
 
 records.map(partial(decode_example, layout)).batch(32)
 records.batch(32).map(partial(decode_batch, layout))
+
+A record is first parsed into its stored values. Each feature is then unpacked, which gives it its
+shape and size, and scaled.
 """
 
 import math
@@ -23,7 +26,7 @@ _no_autograph = tf.autograph.experimental.do_not_convert
 
 
 def feature_spec(layout: Layout) -> dict[str, Any]:
-    """What `tf.io.parse_example` is to look for."""
+    """Return the keys, types and lengths that `tf.io.parse_example` is to look for."""
     spec = {key: tf.io.FixedLenFeature([], dtype) for key, dtype in layout.stored.items()}
     for key, length in layout.lengths.items():
         dtype = layout.stored[key]
@@ -32,7 +35,11 @@ def feature_spec(layout: Layout) -> dict[str, Any]:
 
 
 def batch_spec(layout: Layout, count: int | None) -> dict[str, tf.TensorSpec]:
-    return {f.name: tf.TensorSpec([count, *f.output_shape], f.output_dtype) for f in layout.outputs}
+    """Return the shapes and types of a batch of `count` examples."""
+    return {
+        feature.name: tf.TensorSpec([count, *feature.output_shape], feature.output_dtype)
+        for feature in layout.outputs
+    }
 
 
 @_no_autograph
@@ -41,13 +48,16 @@ def decode_example(layout: Layout, record: tf.Tensor, seed: tf.Tensor | None = N
     parsed = tf.io.parse_single_example(record, feature_spec(layout))
     if layout.resize_mode == "stretch":
         return {feature.name: decode_feature(feature, parsed) for feature in layout.outputs}
-    others = {f.name: unpack(f, parsed) for f in layout.outputs if f not in layout.pictures}
+
+    # A crop cuts one window from all the images, and moves the boxes, so it needs them together.
+    others = {x.name: unpack(x, parsed) for x in layout.outputs if x not in layout.pictures}
     images = {picture.name: _uncut(picture, parsed) for picture in layout.pictures}
     example = fit_example(layout, images, others, seed)
     return {feature.name: scale(feature, example[feature.name]) for feature in layout.outputs}
 
 
 def _uncut(picture: Picture, parsed: Batch) -> Uncut:
+    """Return an image at its stored size. A JPEG is left encoded until its window is known."""
     may_be_jpeg = picture.storage.is_file and picture.dtype == "uint8" and picture.shape[2] != 4
     if may_be_jpeg and not picture.holds_classes:
         return uncut_file(picture, parsed[picture.key])
@@ -59,19 +69,20 @@ def decode_batch(layout: Layout, records: tf.Tensor, seeds: tf.Tensor | None = N
     """Parse a vector of records with one op, and decode them. `seeds` has a row for each."""
     if layout.resize_mode != "stretch":  # Each example gets a window of its own.
         inputs = (records,) if seeds is None else (records, seeds)
-        return map_examples(lambda x: decode_example(layout, *x), inputs, layout)
+        return map_examples(lambda one: decode_example(layout, *one), inputs, layout)
     parsed = tf.io.parse_example(records, feature_spec(layout))
     return {feature.name: decode_feature(feature, parsed) for feature in layout.outputs}
 
 
 def map_examples(decode: Callable[[Any], Batch], inputs: Any, layout: Layout) -> Batch:
-    spec = {f.name: tf.TensorSpec(f.output_shape, f.output_dtype) for f in layout.outputs}
+    """Decode the inputs one at a time, in a loop of the graph, and stack the examples."""
+    spec = {x.name: tf.TensorSpec(x.output_shape, x.output_dtype) for x in layout.outputs}
     return tf.map_fn(_no_autograph(decode), inputs, fn_output_signature=spec)
 
 
 @_no_autograph
 def decode_feature(feature: Feature, parsed: Batch) -> tf.Tensor:
-    """One entry of the result, from one parsed example or a batch of them."""
+    """Decode one entry of the result, from one parsed example or a batch of them."""
     if isinstance(feature, Picture) and feature.one_at_a_time:
         data = parsed[feature.key]
         rank_of_one = 0 if data.dtype == tf.string else 1  # A byte string, or a list of numbers.
@@ -86,7 +97,7 @@ def decode_feature(feature: Feature, parsed: Batch) -> tf.Tensor:
 
 @singledispatch
 def unpack(feature: Any, parsed: Batch) -> tf.Tensor:
-    """A feature's values, resized but not yet scaled. Other kinds than images register below."""
+    """Return a feature's values, resized but not scaled. This is for images; others are below."""
     pixels = stored_pixels(feature, parsed)
     if feature.holds_classes:
         is_wide = pixels.dtype == tf.int64 or pixels.dtype.is_floating
@@ -99,17 +110,20 @@ def unpack(feature: Any, parsed: Batch) -> tf.Tensor:
 
 
 def scale(feature: Feature, values: tf.Tensor) -> tf.Tensor:
-    """Stored pixels to float32 in the feature's range. All else passes through."""
+    """Turn an image's stored pixels into float32 in its range. Leave other features alone."""
     if not isinstance(feature, Image):
         return values
     zero, step = feature.scaling
     values = tf.cast(values, tf.float32)
-    return (values - zero if zero else values) * step
+    if zero:
+        values -= zero
+    return values * step
 
 
 def resize(feature: Picture, pictures: tf.Tensor) -> tf.Tensor:
-    # The ops themselves: `tf.image.resize` has only the half-pixel convention, and its v1 twin
-    # hands back uint8 when the size already fits.
+    """Resize a batch of images by bilinear sampling, or of masks by the nearest neighbour."""
+    # These are the raw ops, because `tf.image.resize` has only the half-pixel convention, and its
+    # v1 twin hands back uint8 when the size already fits.
     op = tf.raw_ops.ResizeNearestNeighbor if feature.holds_classes else tf.raw_ops.ResizeBilinear
     return op(images=pictures, size=feature.resize, half_pixel_centers=feature.half_pixel)
 
@@ -128,10 +142,14 @@ def _scalar(feature: Scalar, parsed: Batch) -> tf.Tensor:
         return _packed(feature, parsed)
     stored = parsed[feature.key]
     value = _exactly_as(feature.dtype, stored) if feature.is_cast else stored
-    return value if feature.default is None else _padded(value, 1, feature.default)[..., 0]
+    if feature.default is None:
+        return value
+    return _padded(value, 1, feature.default)[..., 0]  # It was parsed as a list of one or none.
 
 
 def _packed(feature: Scalar | Values, parsed: Batch) -> tf.Tensor:
+    """Unpack numbers that are stored in one byte string."""
+
     def numbers(data: tf.Tensor) -> tf.Tensor:
         vector = unpacked_numbers(data[0], str(feature.packed))
         return tf.cast(tf.reshape(vector, feature.output_shape), feature.dtype)
@@ -143,7 +161,7 @@ def _packed(feature: Scalar | Values, parsed: Batch) -> tf.Tensor:
 
 
 def _exactly_as(dtype: Any, stored: tf.Tensor) -> tf.Tensor:
-    """A cast that fails if it would change a value."""
+    """Cast the values, and fail if that changes any."""
     values = tf.cast(stored, dtype)
     exact = tf.reduce_all(tf.equal(tf.cast(values, stored.dtype), stored))
     with tf.control_dependencies([tf.Assert(exact, [f"Not exact as {values.dtype.name}"])]):
@@ -151,36 +169,43 @@ def _exactly_as(dtype: Any, stored: tf.Tensor) -> tf.Tensor:
 
 
 def _padded(values: Any, length: int, fill: Any) -> tf.Tensor:
-    """A list, or a ragged batch of lists, filled up to `length`. A longer one makes this fail."""
+    """Fill a list, or a ragged batch of lists, up to `length`. A longer one makes this fail."""
     fill = tf.constant(fill, values.dtype)
     if isinstance(values, tf.RaggedTensor):
         values = values.to_tensor(fill)
     room = [[0, 0]] * (values.shape.rank - 1) + [[0, length - tf.shape(values)[-1]]]
-    return tf.ensure_shape(tf.pad(values, room, constant_values=fill), [*values.shape[:-1], length])
+    padded = tf.pad(values, room, constant_values=fill)
+    return tf.ensure_shape(padded, [*values.shape[:-1], length])
 
 
 @unpack.register
 def _boxes(feature: Boxes, parsed: Batch) -> tf.Tensor:
-    corners = [tf.cast(parsed[key], tf.float32) for key in feature.corner_keys]
-    lists = [_padded(x, 4 * feature.most // len(corners), -math.inf) for x in corners]
-    leading = [-1] * (lists[0].shape.rank - 1)
-    boxes = tf.reshape(tf.stack(lists, axis=-1), [*leading, feature.most, 4])
-    padding = tf.equal(boxes, -math.inf)
-    whole = tf.reduce_all(tf.equal(padding, padding[..., :1]))
+    # The corners are in four lists, or all in one. No real corner is at minus infinity.
+    length = 4 * feature.most // len(feature.corner_keys)
+    lists = [
+        _padded(tf.cast(parsed[key], tf.float32), length, -math.inf) for key in feature.corner_keys
+    ]
+    is_batch = lists[0].shape.rank > 1
+    shape = [-1, feature.most, 4] if is_batch else [feature.most, 4]
+    boxes = tf.reshape(tf.stack(lists, axis=-1), shape)
+
+    is_padding = tf.equal(boxes, -math.inf)
+    are_whole = tf.reduce_all(tf.equal(is_padding, is_padding[..., :1]))
     if feature.pixels_of is not None:
-        size = _image_size(feature, parsed, is_batch=bool(leading))
-        boxes /= tf.concat([size, size], -1)[..., None, :]
-    with tf.control_dependencies([tf.Assert(whole, ["The corners do not make whole boxes"])]):
-        return tf.where(padding, -1.0, boxes)
+        size = _image_size(feature, parsed, is_batch)
+        boxes /= tf.concat([size, size], axis=-1)[..., None, :]
+    with tf.control_dependencies([tf.Assert(are_whole, ["The corners do not make whole boxes"])]):
+        return tf.where(is_padding, -1.0, boxes)
 
 
 def _image_size(feature: Boxes, parsed: Batch, is_batch: bool) -> tf.Tensor:
-    """The height and width of the image that boxes in pixels belong to."""
-    shared, source = {key: parsed[key] for key in feature.shared}, feature.pixels_of
+    """Return the height and width of the image that boxes in pixels belong to."""
+    shared = {key: parsed[key] for key in feature.shared}
     if is_batch and shared:
-        each = _no_autograph(partial(_image_size, feature, is_batch=False))
-        return tf.map_fn(each, shared, fn_output_signature=tf.TensorSpec([2]))
-    if isinstance(source, str):
-        return tf.cast(checked_file(parsed[source])[1], tf.float32)
-    sides = [stored_side(x, parsed) if isinstance(x, str) else x for x in source or ()]
+        of_one = _no_autograph(partial(_image_size, feature, is_batch=False))
+        return tf.map_fn(of_one, shared, fn_output_signature=tf.TensorSpec([2]))
+    if isinstance(feature.pixels_of, str):
+        _, size = checked_file(parsed[feature.pixels_of])
+        return tf.cast(size, tf.float32)
+    sides = [stored_side(x, parsed) if isinstance(x, str) else x for x in feature.pixels_of or ()]
     return tf.stack([tf.cast(side, tf.float32) for side in sides])

@@ -13,7 +13,7 @@ from tfrkit.records.limits import PIXELS
 
 
 def stored_pixels(feature: Picture, parsed: Batch) -> tf.Tensor:
-    """Raw bytes and lists of one size may come as a batch; all else comes one at a time."""
+    """Decode an image as it is stored. Only raw bytes and lists can come as a whole batch."""
     hide_first_notices()
     pixels = DECODERS[feature.format](feature, parsed)
     if feature.storage.states_its_size:
@@ -22,25 +22,26 @@ def stored_pixels(feature: Picture, parsed: Batch) -> tf.Tensor:
 
 
 def _list(value: tf.Tensor, dtype: str) -> tf.Tensor:
+    """Return a list of numbers. One of any length comes out of a queue serialized."""
     if value.dtype != tf.string:
         return value
-    return tf.ensure_shape(tf.io.parse_tensor(value, dtype), [None])  # As it comes out of a queue.
+    return tf.ensure_shape(tf.io.parse_tensor(value, dtype), [None])
 
 
 def _raw(feature: Picture, parsed: Batch) -> tf.Tensor:
     data = parsed[feature.key]
     sides = [stored_side(side, parsed) if isinstance(side, str) else side for side in feature.shape]
-    values = (
-        _list(data, feature.dtype)
-        if feature.storage.is_list
-        else tf.io.decode_raw(data, feature.dtype)
-    )
-    # Never -1 for the batch: records of twice the size would pass as twice as many examples.
+    if feature.storage.is_list:
+        values = _list(data, feature.dtype)
+    else:
+        values = tf.io.decode_raw(data, feature.dtype)
+    # With -1 for the batch, records of twice the size would pass as twice as many examples.
     count = [tf.shape(values, tf.int64)[0]] if values.shape.rank > 1 else []
     return _arranged(feature, values, count, sides)
 
 
 def _arranged(feature: Picture, values: tf.Tensor, count: list[Any], sides: list[Any]) -> tf.Tensor:
+    """Reshape flat values to images with channels last. `count` is empty for a single image."""
     if not feature.channels_first:
         return tf.reshape(values, count + sides)
     planes = tf.reshape(values, [*count, sides[2], *sides[:2]])
@@ -48,12 +49,14 @@ def _arranged(feature: Picture, values: tf.Tensor, count: list[Any], sides: list
 
 
 def stored_side(side: str, parsed: Batch) -> tf.Tensor:
-    """A height or width from the record. One that cannot be right makes `tf.reshape` fail."""
+    """Read a height or width from the record. One that cannot be right makes `tf.reshape` fail."""
     key, place, packing = source_of(side)
     if packing:
         stored = tf.cast(unpacked_numbers(parsed[key][0], packing)[place], tf.int64)
+    elif place is None:
+        stored = parsed[key]
     else:
-        stored = parsed[key] if place is None else _list(parsed[key], "int64")[place]
+        stored = _list(parsed[key], "int64")[place]
     if stored.shape.rank:  # Trusting the first record's size would scramble the rest of a batch.
         smallest = tf.reduce_min(stored)
         stored = tf.where(tf.equal(smallest, tf.reduce_max(stored)), smallest, 0)
@@ -61,32 +64,33 @@ def stored_side(side: str, parsed: Batch) -> tf.Tensor:
 
 
 def unpacked_numbers(data: tf.Tensor, packing: str) -> tf.Tensor:
+    """Return the numbers in a byte string, as a vector."""
     is_tensor, dtype = parts_of(packing)
-    return tf.reshape(
-        _parsed_tensor(data, dtype) if is_tensor else tf.io.decode_raw(data, dtype), [-1]
-    )
+    numbers = _parsed_tensor(data, dtype) if is_tensor else tf.io.decode_raw(data, dtype)
+    return tf.reshape(numbers, [-1])
 
 
 def _base64(feature: Picture, parsed: Batch) -> tf.Tensor:
     text = parsed[feature.key]
-    for old, new in (("[+]", "-"), ("/", "_"), (r"[=\s]", "")):  # TensorFlow's is that of URLs.
+    # TensorFlow knows only the alphabet for URLs.
+    for old, new in (("[+]", "-"), ("/", "_"), (r"[=\s]", "")):
         text = tf.strings.regex_replace(text, old, new)
     return _raw(feature, {**parsed, feature.key: tf.io.decode_base64(text)})
 
 
 def _parsed_tensor(data: tf.Tensor, dtype: str) -> tf.Tensor:
-    # A few bytes can claim any shape, and `parse_tensor` would fill it with copies of one value.
-    claim = data
-    for message, field in (("", "tensor_shape"), ("Shape", "dim")):
-        kind = f"tensorflow.Tensor{message}Proto"
-        found, (claim,) = tf.io.decode_proto(claim, kind, [field], [tf.string])
-    (sides,) = tf.io.decode_proto(claim, f"{kind}.Dim", ["size"], [tf.int64])[1]
-    is_one_number = tf.equal(tf.reduce_sum(found), 0)
-    count = tf.reduce_prod(
-        tf.where(is_one_number, tf.constant(1.0, tf.float64), tf.cast(sides, tf.float64))
-    )
-    whole = (count > 0) & (count < tf.cast(tf.strings.length(data), tf.float64))
-    with tf.control_dependencies([tf.Assert(whole, ["The tensor lacks values"])]):
+    """Parse a serialized tensor, and fail if it holds fewer values than its shape claims.
+
+    A few bytes can claim any shape, and `parse_tensor` would fill it with copies of one value.
+    """
+    _, (shape,) = tf.io.decode_proto(data, "tensorflow.TensorProto", ["tensor_shape"], [tf.string])
+    ranks, (axes,) = tf.io.decode_proto(shape, "tensorflow.TensorShapeProto", ["dim"], [tf.string])
+    _, (sides,) = tf.io.decode_proto(axes, "tensorflow.TensorShapeProto.Dim", ["size"], [tf.int64])
+    is_one_number = tf.equal(tf.reduce_sum(ranks), 0)
+    sides = tf.where(is_one_number, tf.constant(1.0, tf.float64), tf.cast(sides, tf.float64))
+    count = tf.reduce_prod(sides)
+    is_whole = (count > 0) & (count < tf.cast(tf.strings.length(data), tf.float64))
+    with tf.control_dependencies([tf.Assert(is_whole, ["The tensor lacks values"])]):
         return tf.io.parse_tensor(data, dtype)
 
 
@@ -108,9 +112,11 @@ def _float_png(feature: Picture, parsed: Batch) -> tf.Tensor:
 
 
 def decode_file(feature: Picture, data: tf.Tensor) -> tf.Tensor:
+    """Decode an image file. A mask gives its stored numbers, never a palette's colours."""
     if not feature.holds_classes:
         return tf.io.decode_image(data, feature.shape[2], feature.dtype, expand_animations=False)
-    is_plain_grey = tf.equal(tf.strings.substr(data, 24, 2), b"\x08\x00")  # Depth, colour type.
+    # Bytes 24 and 25 of a PNG are its bit depth and its colour type.
+    is_plain_grey = tf.equal(tf.strings.substr(data, 24, 2), b"\x08\x00")
     return tf.cond(
         is_plain_grey,
         lambda: tf.cast(tf.io.decode_png(data, channels=1), tf.int32),
@@ -119,7 +125,10 @@ def decode_file(feature: Picture, data: tf.Tensor) -> tf.Tensor:
 
 
 def checked_file(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The file, and the height and width in its header. A few kilobytes can decode to gigabytes."""
+    """Return an image file, and the height and width in its header.
+
+    This fails past the limit on pixels, because a few kilobytes can decode to gigabytes.
+    """
 
     def of_jpeg() -> tf.Tensor:
         return tf.io.extract_jpeg_shape(data, tf.int64)[:2]
@@ -137,13 +146,14 @@ def checked_file(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         of_jpeg,
         lambda: tf.cond(tf.equal(start, b"\x89"), of_png, of_others),
     )
-    within = tf.reduce_prod(sides) <= PIXELS.value
-    with tf.control_dependencies([tf.raw_ops.Assert(condition=within, data=["Too many pixels"])]):
+    is_within_limit = tf.reduce_prod(sides) <= PIXELS.value
+    check = tf.raw_ops.Assert(condition=is_within_limit, data=["Too many pixels"])
+    with tf.control_dependencies([check]):
         return tf.identity(data), tf.ensure_shape(tf.cast(sides, tf.int32), [2])
 
 
 def _as_bytes(data: Any) -> bytes:
-    """`numpy_function` passes bytes in a graph, but an array in eager code."""
+    """Return the bytes that `numpy_function` passed. In eager code they come as an array."""
     return data if isinstance(data, bytes) else data.item()
 
 

@@ -19,7 +19,7 @@ _MOST_SHRINKING = 2
 
 
 class Window(NamedTuple):
-    """In pixels. Each is (vertical, horizontal)."""
+    """A part of an image, in pixels. `start` and `size` are each (vertical, horizontal)."""
 
     start: tf.Tensor
     size: tf.Tensor
@@ -37,12 +37,12 @@ def uncut_pixels(pixels: tf.Tensor) -> Uncut:
 
 
 def uncut_file(feature: Picture, data: tf.Tensor) -> Uncut:
-    """Of a JPEG, only the window is decoded, and at no more than the resolution that is needed."""
+    """Prepare an image file. A JPEG decodes only its window, at the resolution that is needed."""
     data, size = checked_file(data)
     channels = feature.shape[2]
 
     def decode_jpeg(window: Window, ratio: int) -> tf.Tensor:
-        # To the nearest reduced pixel, which is at most half a pixel of the result away.
+        # Round to the nearest reduced pixel, which is at most half a pixel of the result away.
         start = (window.start + ratio // 2) // ratio
         stop = (window.start + window.size + ratio // 2) // ratio
         crop = tf.concat([start, stop - start], 0)
@@ -63,12 +63,13 @@ def uncut_file(feature: Picture, data: tf.Tensor) -> Uncut:
 def fit_example(
     layout: Layout, images: Mapping[str, Uncut], others: Batch, seed: tf.Tensor | None
 ) -> Batch:
-    """The example at the layout's sizes, unscaled. Without a seed, a random crop is central."""
+    """Bring an example to the layout's sizes, unscaled. With no seed, a random crop is central."""
     # The window lies on the grid of the smallest image, so that its edges are pixels' edges in all.
     grid = reduce(tf.minimum, [image.size for image in images.values()])
     target = tf.constant(min(picture.resize or () for picture in layout.pictures))
-    place = _centred(grid, target) if layout.resize_mode == "pad" else None
-    if place:
+    place = None  # With padding, this is where the image lies in the result.
+    if layout.resize_mode == "pad":
+        place = _centred(grid, target)
         window = Window(tf.zeros_like(grid), grid)
     elif layout.resize_mode == "random_crop" and seed is not None:
         window = _random_window(grid, seed)
@@ -79,24 +80,24 @@ def fit_example(
     for picture in layout.pictures:
         image = images[picture.name]
         pixels = image.cut(window if len(images) == 1 else _rescaled(window, grid, image.size))
-        its_place = place and _rescaled(place, target, tf.constant(picture.resize))
+        its_place = _rescaled(place, target, tf.constant(picture.resize)) if place else None
         example[picture.name] = _resized(picture, pixels, its_place)
     for boxes in layout.features:
         if isinstance(boxes, Boxes):
-            padded = place and _in_fractions(place, target)
+            padded = _in_fractions(place, target) if place else None
             example |= _moved_boxes(layout, boxes, others, _in_fractions(window, grid), padded)
     return example
 
 
 def _centred(proportions: tf.Tensor, grid: tf.Tensor) -> Window:
-    """The largest central window of the grid that has these proportions."""
+    """Return the largest central window of the grid that has these proportions."""
     size = tf.cast(proportions, tf.float64) * tf.reduce_min(grid / proportions)
-    size = tf.maximum(tf.cast(size + 0.5, tf.int32), 1)
+    size = tf.maximum(_rounded(size), 1)
     return Window((grid - size) // 2, size)
 
 
 def _random_window(grid: tf.Tensor, seed: tf.Tensor) -> Window:
-    """The usual random-resized crop. If ten draws do not fit, the whole image."""
+    """Draw the usual random-resized crop. If ten draws do not fit, take the whole image."""
     start, size, _ = tf.image.stateless_sample_distorted_bounding_box(
         tf.concat([grid, [1]], 0),
         tf.zeros([1, 0, 4]),
@@ -111,14 +112,19 @@ def _random_window(grid: tf.Tensor, seed: tf.Tensor) -> Window:
 
 
 def _rescaled(window: Window, grid: tf.Tensor, other_grid: tf.Tensor) -> Window:
+    """Return the same window in the pixels of an image of another size."""
     factor = other_grid / grid
-    start, size = (tf.cast(tf.cast(x, tf.float64) * factor + 0.5, tf.int32) for x in window)
-    size = tf.maximum(size, 1)
+    start = _rounded(tf.cast(window.start, tf.float64) * factor)
+    size = tf.maximum(_rounded(tf.cast(window.size, tf.float64) * factor), 1)
     return Window(tf.minimum(start, other_grid - size), size)
 
 
+def _rounded(pixels: tf.Tensor) -> tf.Tensor:
+    return tf.cast(pixels + 0.5, tf.int32)
+
+
 def _in_fractions(window: Window, grid: tf.Tensor) -> Window:
-    return Window(*(tf.cast(x / grid, tf.float32) for x in window))
+    return Window(tf.cast(window.start / grid, tf.float32), tf.cast(window.size / grid, tf.float32))
 
 
 def _slice(pixels: tf.Tensor, window: Window) -> tf.Tensor:
@@ -126,14 +132,15 @@ def _slice(pixels: tf.Tensor, window: Window) -> tf.Tensor:
 
 
 def _resized(picture: Picture, pixels: tf.Tensor, place: Window | None) -> tf.Tensor:
-    """Filling the result, or just `place` in it, with zeros around."""
+    """Resize the pixels to fill the result, or to fill `place` in it, with zeros around."""
     target = tf.constant(picture.resize)
-    start, size = place or (None, target)
+    size = place.size if place else target
     pixels = tf.ensure_shape(pixels, [None, None, picture.shape[2]])
 
     def antialiased() -> tf.Tensor:
         smooth = tf.image.resize(pixels, size, antialias=True)
-        least, most = (tf.cast(end(pixels), tf.float32) for end in (tf.reduce_min, tf.reduce_max))
+        least = tf.cast(tf.reduce_min(pixels), tf.float32)
+        most = tf.cast(tf.reduce_max(pixels), tf.float32)
         return tf.clip_by_value(smooth, least, most)  # Rounding can overshoot white.
 
     if picture.holds_classes:
@@ -141,36 +148,43 @@ def _resized(picture: Picture, pixels: tf.Tensor, place: Window | None) -> tf.Te
     else:
         shrinks_much = tf.reduce_any(tf.shape(pixels)[:2] > _MOST_SHRINKING * size)
         result = tf.cond(shrinks_much, antialiased, lambda: tf.image.resize(pixels, size))
-    if start is not None:
-        result = tf.pad(
-            result, tf.concat([tf.stack([start, target - size - start], 1), [[0, 0]]], 0)
-        )
+    if place:
+        margins = tf.stack([place.start, target - size - place.start], axis=1)
+        result = tf.pad(result, tf.concat([margins, [[0, 0]]], axis=0))
     return tf.ensure_shape(result, picture.output_shape)
 
 
 def _moved_boxes(
     layout: Layout, boxes: Boxes, example: Batch, window: Window, place: Window | None
 ) -> Batch:
-    """A box that keeps less than half of its area goes, with its entries in other lists."""
+    """Move the boxes into the window. One that keeps under half of its area is removed.
+
+    Its entries in other lists, such as its label, are removed with it.
+    """
     rows = example[boxes.name]
     corners = (tf.reshape(rows, [-1, 2, 2]) - window.start) / window.size
     inside = tf.clip_by_value(corners, 0, 1)
-    sides, sides_inside = (x[:, 1] - x[:, 0] for x in (corners, inside))
-    touches = tf.reduce_all((corners[:, 1] >= 0) & (corners[:, 0] <= 1), 1)
-    kept = tf.reduce_prod(sides_inside, 1) >= tf.reduce_prod(sides, 1) / 2
-    kept &= touches & tf.not_equal(rows[:, 2], -1)
+    is_kept = tf.not_equal(rows[:, 2], -1)
     if place:  # Padding crops nothing away.
-        kept, inside = tf.not_equal(rows[:, 2], -1), place.start + inside * place.size
-    rows = tf.reshape(inside, [-1, 4])
-    moved = {boxes.name: _kept_first(rows, kept, -1)}
+        inside = place.start + inside * place.size
+    else:
+        area = tf.reduce_prod(corners[:, 1] - corners[:, 0], axis=1)
+        area_inside = tf.reduce_prod(inside[:, 1] - inside[:, 0], axis=1)
+        touches = tf.reduce_all((corners[:, 1] >= 0) & (corners[:, 0] <= 1), axis=1)
+        is_kept &= touches & (area_inside >= area / 2)
+
+    moved = {boxes.name: _kept_first(tf.reshape(inside, [-1, 4]), is_kept, -1)}
     for values in layout.lists_of(boxes):
-        fill = values.pad if values.pad is not None else "" if values.dtype == "string" else -1
-        has_box = tf.pad(kept, [[0, max(values.length - boxes.most, 0)]])[: values.length]
+        fill = values.pad
+        if fill is None:
+            fill = "" if values.dtype == "string" else -1
+        has_box = tf.pad(is_kept, [[0, max(values.length - boxes.most, 0)]])[: values.length]
         moved[values.name] = _kept_first(example[values.name], has_box, fill)
     return moved
 
 
 def _kept_first(rows: tf.Tensor, kept: tf.Tensor, fill: Any) -> tf.Tensor:
+    """Move the kept rows to the front, and fill the rest, so that the shape stays."""
     filler = tf.fill(tf.shape(rows), tf.constant(fill, rows.dtype))
     both = tf.concat([tf.boolean_mask(rows, kept), filler], 0)
     return tf.ensure_shape(both[: rows.shape[0]], rows.shape)
