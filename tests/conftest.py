@@ -12,24 +12,6 @@ cpus = int(os.environ.get("TFRKIT_TEST_CPUS", "2"))
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * cpus)
 
 
-SLOW_FILES = (
-    "test_diagnosis",
-    "test_docs",
-    "test_exercises",
-    "test_machines",
-    "test_service",
-    "test_training",
-    "test_work",
-)
-
-
-def pytest_collection_modifyitems(items):
-    """For `make test-slow`: whatever starts Python again, trains, or samples many pipelines."""
-    for item in items:
-        if item.path.name.startswith(SLOW_FILES) or "run_python" in item.function.__code__.co_names:
-            item.add_marker("slow")
-
-
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not tf.config.get_visible_devices("GPU"):
         if "stand_in" in os.environ.get("TF_PLUGGABLE_DEVICE_LIBRARY_PATH", ""):

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import pytest
 import tensorflow as tf
 from PIL import Image
 
@@ -26,6 +27,11 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 REFERENCE = Path(__file__).parent / "tf1_reference"
 CASES = json.loads((REFERENCE / "manifest.json").read_text())["cases"]
 TINY = layouts.labelled(2, 3, 1)
+
+needs_consent = pytest.mark.skipif(
+    os.environ.get("TFRKIT_TEST_SERVICE") != "1" or sys.platform == "win32",
+    reason="TensorFlow's servers listen on every interface: TFRKIT_TEST_SERVICE=1 allows that",
+)
 
 
 def reference(name):

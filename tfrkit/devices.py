@@ -86,8 +86,9 @@ def sent_as_bytes(feature: Feature) -> bool:
 
 
 def left_unscaled(layout: Layout, plan: Plan) -> Layout:
-    """The layout for the reader, which leaves bytes unscaled if a later step will scale them."""
-    if not (plan.transfer == "uint8" if plan.device else plan.augment):
+    """Return the reader's layout, which leaves bytes unscaled if a later step will scale them."""
+    scales_later = plan.transfer == "uint8" if plan.device else plan.augment is not None
+    if not scales_later:
         return layout
     features = [
         f.unscaled() if isinstance(f, Image) and sent_as_bytes(f) else f for f in layout.features
@@ -102,7 +103,7 @@ def left_unscaled(layout: Layout, plan: Plan) -> Layout:
 
 
 def device_step(layout: Layout, plan: Plan, spec: dict[str, tf.TensorSpec]) -> Callable[..., Batch]:
-    """What runs on the device after the copy: any scaling that is left, and augmentation."""
+    """Return the step that runs on the device: any scaling that is left, and augmentation."""
     if not plan.augment and plan.transfer != "uint8":
         return lambda batch, seed: batch
     finish = tf.function(finishing_step(layout, plan, full_name(plan.device)))

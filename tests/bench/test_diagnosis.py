@@ -12,6 +12,8 @@ import tfrkit
 from tfrkit import bench, tf
 from tfrkit.bench.diagnosis import adapter, profile, training
 
+pytestmark = pytest.mark.slow
+
 
 def test_stages_are_named_as_they_were_written(diagnose):
     joined = generated().concatenate(pairs().map(partial(halve))).enumerate()

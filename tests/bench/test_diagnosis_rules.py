@@ -12,6 +12,8 @@ import tfrkit
 from tfrkit import augment, bench, samples, tf
 from tfrkit.bench.diagnosis import cure_trials, cures, sampling
 
+pytestmark = pytest.mark.slow
+
 
 def mistakes(diagnosis):
     return diagnosis.findings[diagnosis.findings["kind"] != "speed"]

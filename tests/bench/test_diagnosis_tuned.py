@@ -15,6 +15,8 @@ from tfrkit import bench, tf
 from tfrkit.bench import diagnosis
 from tfrkit.bench.diagnosis import cure_trials, cures, sampling
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(int(os.environ.get("TFRKIT_TEST_PIPELINES", "40")))
 
 

@@ -25,6 +25,8 @@ from tfrkit.exercises import solutions, watchdog
 from tfrkit.exercises.catalogue import catalogue
 from tfrkit.workshop.lessons import lesson
 
+pytestmark = pytest.mark.slow
+
 EXERCISES = catalogue()
 WITH_PICTURES = {"sides swapped", "scaled twice", "reshaped, not split", "two coins"}
 WITH_PICTURES |= {"offset not scaled", "one draw for the batch", "mixed sizes accepted"}

@@ -1,4 +1,4 @@
-"""A way of storing images is a class and a decoder, each with a table row. This is one."""
+"""A way of storing images is a class, a decoder and its code, each in a table. This is one."""
 
 import zlib
 
@@ -9,6 +9,7 @@ from helpers import joined, noise, run_program
 import tfrkit
 from tfrkit import tf
 from tfrkit.decode.image_decoders import DECODERS
+from tfrkit.inspection.feature_code import PIXEL_CODE
 from tfrkit.layouts import Layout, Raw
 from tfrkit.layouts.formats import FORMATS, RawBytes
 
@@ -26,8 +27,9 @@ class Deflated(RawBytes):
     def encode(self, picture, pixels):
         return [zlib.compress(pixels.tobytes())]
 
-    def code(self, picture, value, batched):
-        return super().code(picture, f'tf.io.decode_compressed({value}, "ZLIB")', batched)
+
+def code_of_deflated(picture, value, batched):
+    return PIXEL_CODE["raw"](picture, f'tf.io.decode_compressed({value}, "ZLIB")', batched)
 
 
 def decode_deflated(picture, parsed):
@@ -42,6 +44,7 @@ PIXELS = noise(5, 4, 6, 3)
 def written(tmp_path, monkeypatch):
     monkeypatch.setitem(FORMATS, "deflated", Deflated())
     monkeypatch.setitem(DECODERS, "deflated", decode_deflated)
+    monkeypatch.setitem(PIXEL_CODE, "deflated", code_of_deflated)
     layout = Layout([Raw("image", (4, 6, 3), format="deflated", value_range=(0, 255))])
     (path,) = tfrkit.write(tmp_path / "a", layout, [{"image": image} for image in PIXELS])
     return path, layout

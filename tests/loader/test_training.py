@@ -24,6 +24,8 @@ from tfrkit import augment, recipes, samples, tf
 from tfrkit.layouts import Layout, Mask, Raw, Scalar
 from tfrkit.records import framing
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def file(tmp_path):

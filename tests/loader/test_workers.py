@@ -11,6 +11,8 @@ import tfrkit
 from tfrkit import samples
 from tfrkit.readers.index import offsets
 
+pytestmark = pytest.mark.slow
+
 WORKERS = """
 import multiprocessing, sys, numpy, tfrkit
 

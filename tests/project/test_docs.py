@@ -4,6 +4,8 @@ from importlib.util import find_spec
 import pytest
 from helpers import PAGES
 
+pytestmark = pytest.mark.slow
+
 
 def examples(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)

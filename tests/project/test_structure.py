@@ -9,6 +9,7 @@ import tfrkit
 from tfrkit import cli
 
 
+@pytest.mark.slow
 def test_load_with_a_layout_imports_no_tools():
     done = run_python("""
         import sys, tfrkit

@@ -1,6 +1,5 @@
 """A real dispatcher and two workers, each a process of its own, reached over loopback."""
 
-import os
 import signal
 import socket
 import subprocess
@@ -11,9 +10,20 @@ from itertools import islice
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import TINY, fresh_environment, joined, labels, numbered, reference, write_records
+from helpers import (
+    TINY,
+    fresh_environment,
+    joined,
+    labels,
+    needs_consent,
+    numbered,
+    reference,
+    write_records,
+)
 
 import tfrkit
+
+pytestmark = pytest.mark.slow
 
 SERVER = """
 import sys
@@ -29,11 +39,6 @@ else:
     print(server.target.removeprefix("grpc://"), flush=True)
 sys.stdin.read()  # Ends with the tests, however they end.
 """
-
-needs_consent = pytest.mark.skipif(
-    os.environ.get("TFRKIT_TEST_SERVICE") != "1" or sys.platform == "win32",
-    reason="a tf.data service listens on every interface: TFRKIT_TEST_SERVICE=1 allows that",
-)
 
 
 class Cluster:

@@ -86,6 +86,7 @@ def test_a_full_disk_leaves_no_cut_notebook_for_the_next_start_to_keep(tmp_path,
     assert list(snapshot(tmp_path)) == ["00_start.ipynb"]
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_write_that_the_system_cuts_short_leaves_the_earlier_figure(out):
     program = """
@@ -99,6 +100,7 @@ def test_a_write_that_the_system_cuts_short_leaves_the_earlier_figure(out):
     assert "shown.png: cannot be written" in done.stderr and snapshot(out) == before
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_output_redirected_to_a_full_disk_is_one_line_and_status_1(records):
     program = """
@@ -224,6 +226,7 @@ WRITE_UNTIL_TERMINATED = """
 """
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize("shards", [1, 3])
 def test_sigterm_removes_the_draft_and_still_ends_the_program(shards, tmp_path):
@@ -234,6 +237,7 @@ def test_sigterm_removes_the_draft_and_still_ends_the_program(shards, tmp_path):
     assert snapshot(tmp_path) == before and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_programs_own_sigterm_handler_is_left_alone(tmp_path):
     prepare = "signal.signal(signal.SIGTERM, lambda *_: print('mine'))"
@@ -242,6 +246,7 @@ def test_a_programs_own_sigterm_handler_is_left_alone(tmp_path):
     assert labels(tfrkit.load(tmp_path / "x", TINY)) == list(range(100))
 
 
+@pytest.mark.slow
 @posix_only
 def test_sigterm_ends_a_command_with_status_143_and_no_draft(records, out):
     program = """

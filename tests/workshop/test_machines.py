@@ -16,6 +16,8 @@ from tfrkit import devices
 from tfrkit._util import environment, shipped
 from tfrkit.workshop import doctor, tensorflow_check
 
+pytestmark = pytest.mark.slow
+
 NO_GPU = pytest.mark.skipif(not devices.why_no_gpu(), reason="there is a GPU")
 
 

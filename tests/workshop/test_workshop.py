@@ -14,6 +14,8 @@ from tfrkit._util import shipped
 from tfrkit.exercises.catalogue import catalogue
 from tfrkit.workshop import handouts, tensorflow_check
 
+pytestmark = pytest.mark.slow
+
 EXERCISES = catalogue().values()
 
 

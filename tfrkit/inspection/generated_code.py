@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from tfrkit._util.markup import literal
 from tfrkit.inference.survey import File
+from tfrkit.inspection.feature_code import feature_code
 from tfrkit.layouts import Layout, Picture
 
 _PADDED = '''
@@ -116,6 +117,6 @@ def _decode_function(layout: Layout, batched: bool) -> str:
     parse = "parse_example" if batched else "parse_single_example"
     lines = [f"parsed = tf.io.{parse}({argument}, FEATURES)", "out = {}"]
     for feature in layout.outputs:
-        *steps, result = feature.code(batched)
+        *steps, result = feature_code(feature, batched)
         lines += [*steps, f"out[{literal(feature.name)}] = {result}"]
     return "\n    ".join([f"\ndef decode({argument}):", *lines, "return out\n"])

@@ -1,4 +1,4 @@
-"""Boxes, labels and masks that can be read but are wrong, for `write`, `inspect` and `load`."""
+"""Finding boxes, labels and masks that can be read but are wrong."""
 
 import re
 from collections import Counter, defaultdict
@@ -15,8 +15,10 @@ from tfrkit.layouts.layout import Layout
 from tfrkit.records.example import Record, values_of
 from tfrkit.records.problems import Place, Problems
 
-_ROUNDING, _SLIGHTLY = 1e-3, 0.02
-"""How far past the edge a box may be without a word, and with only a warning."""
+_ROUNDING = 1e-3
+"""A box may be this far past the edge without a word."""
+_SLIGHTLY = 0.02
+"""A box may be this far past the edge with only a warning."""
 _ORDER = "Check the order of the corners, and that none is a width or a height."
 _CLIP = "Clip it, or check the size that it was scaled by."
 _WHITES = (255, 65535)
@@ -35,13 +37,14 @@ class Fault(NamedTuple):
 
 
 def box_faults(boxes: Boxes, record: Record) -> Iterator[Fault]:
-    """Each box has one fault at most, so that one cause gives one problem."""
+    """Yield the faults of a record's boxes. Each box has one at most, so a cause shows once."""
     stored = boxes.stored_rows(record)
     if not len(stored):
         return
     with np.errstate(all="ignore"):
         rows = stored / np.tile(boxes.size_in(record), 2)
-        sizes, past = rows[:, 2:] - rows[:, :2], np.maximum(-rows, rows - 1).max(axis=1)
+        sizes = rows[:, 2:] - rows[:, :2]
+        past = np.maximum(-rows, rows - 1).max(axis=1)
     units = "Store all boxes in one unit. For pixels, give Boxes pixels_of=."
     is_in_pixels = boxes.pixels_of is not None
     like_fractions = (stored <= 1).all(axis=1) & (stored != np.rint(stored)).any(axis=1)
@@ -61,7 +64,8 @@ def box_faults(boxes: Boxes, record: Record) -> Iterator[Fault]:
     ]
     unreported = ~(stored == -1).all(axis=1)  # As a batch pads them.
     for kind, found, what, cure in tests:
-        if len(wrong := np.flatnonzero(found & unreported)):
+        wrong = np.flatnonzero(found & unreported)
+        if len(wrong):
             corners = ", ".join(
                 f"{n} {x:.4g}" for n, x in zip(boxes.CORNERS, stored[wrong[0]], strict=True)
             )
@@ -72,9 +76,10 @@ def box_faults(boxes: Boxes, record: Record) -> Iterator[Fault]:
 
 
 def count_fault(boxes: Boxes, key: str, record: Record) -> Iterator[Fault]:
-    """`key` should hold one entry for each box."""
+    """Yield a fault unless `key` holds one entry for each box."""
     rows = boxes.stored_rows(record)
-    count, entries = int((rows != -1).any(axis=1).sum()), len(values_of(record, key))
+    count = int((rows != -1).any(axis=1).sum())
+    entries = len(values_of(record, key))
     if entries not in (count, len(rows)):
         there_are = "there is 1 box" if count == 1 else f"there are {count:,} boxes"
         cause = f'{there_are}, but "{key}" holds {counted(entries, "value")}.'
@@ -85,7 +90,10 @@ def count_fault(boxes: Boxes, key: str, record: Record) -> Iterator[Fault]:
 def mask_fault(mask: Mask, layout: Layout, record: Record) -> Iterator[Fault]:
     images = [picture for picture in layout.pictures if not picture.holds_classes]
     sizes = [_size(image, record) for image in images]
-    if not images or (size := _size(mask, record)) in sizes:
+    if not images:
+        return
+    size = _size(mask, record)
+    if size in sizes:
         return
     cause = f'the mask "{mask.key}" is {times(size)}, but its image is {times(sizes[0])}.'
     (height, width), (full_height, full_width) = size, sizes[0]
@@ -131,7 +139,7 @@ def _size(picture: Picture, record: Record) -> tuple[int, int]:
 
 
 def label_keys(layout: Layout, boxes: Boxes) -> list[str]:
-    """The lists that hold a class for each box."""
+    """Return the keys of the lists that hold a class for each box."""
     parent = re.sub(r"(?i)(^|/)(b?box(es)?|[^/]*\{\}[^/]*)(?=/|$)", "", boxes.key).strip("/")
     return [
         values.key
@@ -159,7 +167,7 @@ class AnnotationCheck:
         return bool(self._boxes or self._masks)
 
     def add(self, place: Place, record: Record) -> list[Fault]:
-        """Raises `Error` for a record that cannot be read at all."""
+        """Check a record, and return its faults. Raise `Error` if it cannot be read at all."""
         faults: list[Fault] = []
         for boxes, keys in self._boxes.items():
             boxes.check_keys(record)
@@ -180,7 +188,7 @@ class AnnotationCheck:
         return faults
 
     def is_unused(self, key: str) -> bool:
-        """Writers keep lists that they never fill, such as the classes' names."""
+        """Return whether a list is always empty. Writers often keep such lists."""
         return key in self._filled and not self._filled[key]
 
     @property

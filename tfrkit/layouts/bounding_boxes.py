@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._util.markup import literal
 from tfrkit.errors import Error, one_of, times, whole_number
 from tfrkit.layouts import image_files, sides
 from tfrkit.layouts.features import Encoding, Feature, as_array, storable
@@ -26,10 +25,10 @@ class Boxes(Feature):
     _: KW_ONLY
     corners: tuple[str, str, str, str] = CORNERS
     dtype: str = "float32"
-    """How the corners are stored: "float32" or "int64"."""
+    """The corners are stored as "float32" or "int64"."""
     pixels_of: str | tuple[int | str, int | str] | None = None
-    """Where the corners are stored in pixels: the key of the image file, or its height and width,
-    as in an image's `shape`. A batch still holds fractions."""
+    """If the corners are stored in pixels, this is the key of the image file, or its height and
+    width as in an image's `shape`. A batch still holds fractions."""
 
     CORNERS = CORNERS
 
@@ -92,12 +91,12 @@ class Boxes(Feature):
             )
 
     def stored_rows(self, record: Record) -> np.ndarray:
-        """The boxes of a checked record, in the units that they are stored in."""
+        """Return the boxes of a checked record, in the units that they are stored in."""
         lists = [list(values_of(record, key)) for key in self.corner_keys]
         return np.array(lists, float).T.reshape(-1, 4)
 
     def size_in(self, record: Record) -> tuple[int, int]:
-        """The stored numbers that stand for the image's height and width."""
+        """Return the stored numbers that stand for the image's height and width."""
         if isinstance(self.pixels_of, str):
             return image_files.size_of(record[self.pixels_of].values[0])
         height, width = (sides.value_in(side, record) for side in self.pixels_of or (1, 1))
@@ -111,27 +110,6 @@ class Boxes(Feature):
                 "xmin, ymax, xmax).",
                 cure="Pass such rows, or raise most=.",
             )
-        corners, keys = [storable(corner, self.dtype) for corner in rows.ravel()], self.corner_keys
+        corners = [storable(corner, self.dtype) for corner in rows.ravel()]
+        keys = self.corner_keys
         return {key: corners[i :: len(keys)] for i, key in enumerate(keys)}
-
-    def code(self, batched: bool) -> list[str]:
-        length = 4 * self.most // len(self.corner_keys)
-        lists = [f"    padded(parsed[{literal(key)}], {length}, -1)," for key in self.corner_keys]
-        lines, rows = (
-            ["corners = [", *lists, "]"],
-            f"tf.reshape(tf.stack(corners, -1), [{self.most}, 4])",
-        )
-        if self.dtype != "float32":
-            rows = f"tf.cast({rows}, tf.float32)"
-        if self.pixels_of is None:
-            return [*lines, rows]
-        if isinstance(self.pixels_of, str):
-            size = f"tf.shape(tf.io.decode_image(parsed[{literal(self.pixels_of)}]))[-3:-1]"
-        else:
-            size = f"[{', '.join(map(sides.code, self.pixels_of))}]"
-        return [
-            *lines,
-            f"boxes, size = {rows}, tf.cast({size}, tf.float32)",
-            "is_padding = tf.reduce_all(boxes == -1, 1, keepdims=True)",
-            "tf.where(is_padding, -1.0, boxes / tf.tile(size, [2]))",
-        ]

@@ -70,7 +70,7 @@ class Feature:
         return True
 
     def adapted(self, record: Record, others: Sequence["Feature"]) -> Self:
-        """This feature as it must be parsed, in a file that starts with `record`."""
+        """Return this feature as it must be parsed in a file that starts with `record`."""
         return self
 
     def check_keys(self, record: Record) -> None:
@@ -99,15 +99,11 @@ class Feature:
         """Raise `Error` if the values under its keys cannot be decoded."""
 
     def encode(self, value: Any) -> Encoding:
-        """Check a value that was given to `write`."""
+        """Check a value that was given to `write`, and return what to store under each key."""
         return {self.key: [storable(value, self.stored[self.key])]}
 
-    def code(self, batched: bool) -> list[str]:
-        """Lines of plain TensorFlow that decode it from `parsed`. The last is an expression."""
-        return [f"parsed[{literal(self.key)}]"]
-
     def as_text(self) -> str:
-        """The call that makes it, without the arguments that are at their defaults."""
+        """Return the call that makes this feature, without the arguments at their defaults."""
         arguments = []
         for entry in sorted(fields(self), key=lambda entry: entry.kw_only is True):
             value = getattr(self, entry.name)
@@ -122,11 +118,11 @@ class Feature:
 
 @dataclass(frozen=True)
 class Numbers(Feature):
-    """What `Scalar` and `Values` share."""
+    """The fields that `Scalar` and `Values` share."""
 
     _: KW_ONLY
     packed: str | None = None
-    """Where the numbers are one byte string: their dtype, or "tensor:" and their dtype."""
+    """If the numbers are one byte string, this is their dtype, or "tensor:" and their dtype."""
     classes: tuple[str, ...] = field(default=(), compare=False)
     """A name for each class number, from 0, for the views."""
 
@@ -141,16 +137,13 @@ class Numbers(Feature):
     def check_values(self, record: Record) -> None:
         if self.packed:
             count = len(packing.unpacked(record[self.key].values[0], self.packed))
-            if count != (wanted := math.prod(n or 1 for n in self.output_shape)):
+            wanted = math.prod(length or 1 for length in self.output_shape)
+            if count != wanted:
                 raise Error(f"it holds {count:,} numbers, but the layout expects {wanted:,}.")
 
     def _encode_packed(self, values: Sequence[Any]) -> Encoding:
         stored = [storable(value, self.output_dtype) for value in values]
         return {self.key: [packing.packed(stored, str(self.packed))]}
-
-    def _packed_code(self) -> list[str]:
-        vector = packing.unpacking_code(f"parsed[{literal(self.key)}]", str(self.packed))
-        return [f"tf.cast(tf.reshape({vector}, {list(self.output_shape)}), tf.{self.output_dtype})"]
 
 
 @dataclass(frozen=True)
@@ -162,7 +155,7 @@ class Scalar(Numbers):
     stored_as: str | None = None
     """The type in the file, where one kind of number is stored as the other."""
     default: Fill = None
-    """For records that lack it. Without one, such a record is an error."""
+    """The value for records that lack it. Without one, such a record is an error."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -197,7 +190,7 @@ class Scalar(Numbers):
         return self.stored_as not in (None, self.dtype)
 
     def adapted(self, record: Record, others: Sequence[Feature]) -> Self:
-        """It reads an int64 where the record has one for a float32, and the reverse."""
+        """Read an int64 where the record has one in place of a float32, and the reverse."""
         found = record[self.key].dtype if self.key in record else None
         if not self.stored_as and not self.packed and {found, self.dtype} == {"float32", "int64"}:
             return replace(self, stored_as=found)
@@ -224,16 +217,6 @@ class Scalar(Numbers):
             value = storable(value, "int64")
             storable(value, "float32")
         return super().encode(value)
-
-    def code(self, batched: bool) -> list[str]:
-        if self.packed:
-            return self._packed_code()
-        (value,) = super().code(batched)
-        if self.is_cast:
-            value = f"tf.cast({value}, tf.{self.dtype})"
-        if self.default is not None:
-            value = f"padded({value}, 1, {literal(self.default)})[0]"
-        return [value]
 
 
 @dataclass(frozen=True)
@@ -284,14 +267,6 @@ class Values(Numbers):
             return self._encode_packed(value)
         return {self.key: [storable(item, self.dtype) for item in value]}
 
-    def code(self, batched: bool) -> list[str]:
-        if self.packed:
-            return self._packed_code()
-        (value,) = super().code(batched)
-        return [
-            value if self.pad is None else f"padded({value}, {self.length}, {literal(self.pad)})"
-        ]
-
 
 @dataclass(frozen=True)
 class Note(Feature):
@@ -316,7 +291,8 @@ def _check_fill(argument: str, value: object, dtype: str) -> None:
 
 
 def _require_at_most(key: str, record: Record, most: int) -> None:
-    if (count := len(values_of(record, key))) > most:
+    count = len(values_of(record, key))
+    if count > most:
         raise _wrong_length(key, count, f"{most:,} at most")
 
 

@@ -1,24 +1,41 @@
 """The ways of storing an image's pixels. Each is a class, and a row of `FORMATS`.
 
-A format also needs a TensorFlow decoder, in `tfrkit.decode.image_decoders`.
+A format also needs a TensorFlow decoder, in `tfrkit.decode.image_decoders`, and the same as text,
+in `tfrkit.inspection.feature_code`.
 """
 
 import base64
 import binascii
 import math
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from tfrkit.errors import Error, listing, times
-from tfrkit.layouts import image_files, sides
+from tfrkit.layouts import image_files
 from tfrkit.layouts.packing import RAW_DTYPES
+from tfrkit.layouts.sides import Side
 from tfrkit.records.example import Record, Stored
 from tfrkit.records.tensor_proto import parse_tensor, serialize_tensor
 
-if TYPE_CHECKING:
-    from tfrkit.layouts.images import Picture
+
+class StoredImage(Protocol):
+    """What a format needs to know of an image or a mask."""
+
+    holds_classes: ClassVar[bool]
+
+    @property
+    def key(self) -> str: ...
+    @property
+    def shape(self) -> tuple[Side, Side, int]: ...
+    @property
+    def dtype(self) -> str: ...
+    @property
+    def format(self) -> str: ...
+    @property
+    def channels_first(self) -> bool: ...
+    def shape_in(self, record: Record) -> list[int]: ...
 
 
 class RawBytes:
@@ -27,11 +44,12 @@ class RawBytes:
     dtypes: tuple[str, ...] = RAW_DTYPES
     states_its_size = False
     """If not, the layout or other keys give the size, and a batch is decoded without a loop."""
-    is_file = is_list = False
+    is_file = False
+    is_list = False
     holds_masks = True
 
-    def size(self, picture: "Picture", record: Record) -> tuple[int, int]:
-        """The stored height and width. Raises `Error` if the data does not fit the feature."""
+    def size(self, picture: StoredImage, record: Record) -> tuple[int, int]:
+        """Return the stored height and width. Raise `Error` if the data does not fit."""
         shape, data = picture.shape_in(record), record[picture.key].values[0]
         count = math.prod(shape)
         expected = count * np.dtype(picture.dtype).itemsize
@@ -46,39 +64,26 @@ class RawBytes:
             cure += f" They would also fit a dtype of {listing(fits)}."
         raise _wrong_size(f"{len(data):,} bytes", shape, picture.dtype, expected, cure)
 
-    def array(self, picture: "Picture", record: Record) -> np.ndarray:
-        """The pixels of a checked record: (height, width, channels), unscaled."""
+    def array(self, picture: StoredImage, record: Record) -> np.ndarray:
+        """Return the pixels of a checked record, as (height, width, channels) and unscaled."""
         values = np.frombuffer(record[picture.key].values[0], picture.dtype)
         return _channels_last(picture, values, *self.size(picture, record))
 
-    def encode(self, picture: "Picture", pixels: np.ndarray) -> list[Any]:
+    def encode(self, picture: StoredImage, pixels: np.ndarray) -> list[Any]:
         return [_in_stored_order(picture, pixels).tobytes()]
-
-    def code(self, picture: "Picture", value: str, batched: bool) -> list[str]:
-        """Lines of plain TensorFlow that make `pixels` of the parsed `value`."""
-        decode = f"pixels = tf.io.decode_raw({value}, tf.{picture.dtype})"
-        return [decode, *_reshape_code(picture, picture.shape, batched)]
 
 
 class Base64(RawBytes):
     """Raw bytes as text, in the usual alphabet or the one for URLs."""
 
-    def size(self, picture: "Picture", record: Record) -> tuple[int, int]:
+    def size(self, picture: StoredImage, record: Record) -> tuple[int, int]:
         return FORMATS["raw"].size(picture, decoded_base64(picture.key, record))
 
-    def array(self, picture: "Picture", record: Record) -> np.ndarray:
+    def array(self, picture: StoredImage, record: Record) -> np.ndarray:
         return FORMATS["raw"].array(picture, decoded_base64(picture.key, record))
 
-    def encode(self, picture: "Picture", pixels: np.ndarray) -> list[Any]:
+    def encode(self, picture: StoredImage, pixels: np.ndarray) -> list[Any]:
         return list(map(base64.b64encode, super().encode(picture, pixels)))
-
-    def code(self, picture: "Picture", value: str, batched: bool) -> list[str]:
-        return [
-            f"text = {value}",
-            'for old, new in (("[+]", "-"), ("/", "_"), ("[=[:space:]]", "")):',
-            "    text = tf.strings.regex_replace(text, old, new)",
-            *super().code(picture, "tf.io.decode_base64(text)", batched),
-        ]
 
 
 def decoded_base64(key: str, record: Record) -> Record:
@@ -96,33 +101,30 @@ class NumberList(RawBytes):
     dtypes = ("float32", "int64")
     is_list = True
 
-    def size(self, picture: "Picture", record: Record) -> tuple[int, int]:
+    def size(self, picture: StoredImage, record: Record) -> tuple[int, int]:
         shape, count = picture.shape_in(record), len(record[picture.key].values)
         if count != (expected := math.prod(shape)):
             raise _wrong_size(f"{count:,} values", shape, picture.dtype, expected, _CHECK_SHAPE)
         return shape[0], shape[1]
 
-    def array(self, picture: "Picture", record: Record) -> np.ndarray:
+    def array(self, picture: StoredImage, record: Record) -> np.ndarray:
         values = np.array(list(record[picture.key].values), picture.dtype)
         return _channels_last(picture, values, *self.size(picture, record))
 
-    def encode(self, picture: "Picture", pixels: np.ndarray) -> list[Any]:
+    def encode(self, picture: StoredImage, pixels: np.ndarray) -> list[Any]:
         return _in_stored_order(picture, pixels).ravel().tolist()
-
-    def code(self, picture: "Picture", value: str, batched: bool) -> list[str]:
-        return [f"pixels = {value}", *_reshape_code(picture, picture.shape, batched)]
 
 
 class SerializedTensor(RawBytes):
-    """What `tf.io.serialize_tensor` makes."""
+    """The bytes that `tf.io.serialize_tensor` makes."""
 
     dtypes = (*RAW_DTYPES, "int8", "bool")
     states_its_size = True
 
-    def size(self, picture: "Picture", record: Record) -> tuple[int, int]:
+    def size(self, picture: StoredImage, record: Record) -> tuple[int, int]:
         return self.array(picture, record).shape[:2]
 
-    def array(self, picture: "Picture", record: Record) -> np.ndarray:
+    def array(self, picture: StoredImage, record: Record) -> np.ndarray:
         data = record[picture.key].values[0]
         tensor = parse_tensor(data)
         if tensor is None:
@@ -139,40 +141,29 @@ class SerializedTensor(RawBytes):
             )
         return pixels
 
-    def encode(self, picture: "Picture", pixels: np.ndarray) -> list[Any]:
+    def encode(self, picture: StoredImage, pixels: np.ndarray) -> list[Any]:
         return [serialize_tensor(_in_stored_order(picture, pixels))]
-
-    def code(self, picture: "Picture", value: str, batched: bool) -> list[str]:
-        axes = (-2, -1) if picture.channels_first else (0, 1)
-        shape = [*(f"tf.shape(pixels)[{axis}]" for axis in axes), picture.shape[2]]
-        parse = f"pixels = tf.io.parse_tensor({value}, tf.{picture.dtype})"
-        return [parse, *_reshape_code(picture, shape, batched)]
 
 
 class Png(RawBytes):
     """An image file. Whatever `write` would make, any kind that TensorFlow decodes is read."""
 
     dtypes: tuple[str, ...] = ("uint8", "uint16")
-    states_its_size = is_file = True
+    states_its_size = True
+    is_file = True
 
-    def size(self, picture: "Picture", record: Record) -> tuple[int, int]:
+    def size(self, picture: StoredImage, record: Record) -> tuple[int, int]:
         data = record[picture.key].values[0]
         if picture.holds_classes:
             image_files.class_numbers(data)
         return image_files.size_of(data)
 
-    def array(self, picture: "Picture", record: Record) -> np.ndarray:
+    def array(self, picture: StoredImage, record: Record) -> np.ndarray:
         data = record[picture.key].values[0]
         return image_files.class_numbers(data) if picture.holds_classes else image_files.rgb(data)
 
-    def encode(self, picture: "Picture", pixels: np.ndarray) -> list[Any]:
+    def encode(self, picture: StoredImage, pixels: np.ndarray) -> list[Any]:
         return [image_files.encode(pixels, picture.format)]
-
-    def code(self, picture: "Picture", value: str, batched: bool) -> list[str]:
-        if picture.holds_classes:
-            return [f"pixels = class_numbers({value})"]
-        arguments = f"{value}, {picture.shape[2]}, tf.{picture.dtype}, expand_animations=False"
-        return [f"pixels = tf.io.decode_image({arguments})"]
 
 
 class Jpeg(Png):
@@ -181,19 +172,16 @@ class Jpeg(Png):
 
 
 class FloatPng(Png):
-    """How TFDS stores a float32 image: each pixel's four bytes as red, green, blue and alpha."""
+    """A float32 image as TFDS stores it: each pixel's four bytes are its four PNG channels."""
 
     dtypes = ("float32",)
     holds_masks = False
 
-    def array(self, picture: "Picture", record: Record) -> np.ndarray:
+    def array(self, picture: StoredImage, record: Record) -> np.ndarray:
         return image_files.as_floats(record[picture.key].values[0])
 
-    def encode(self, picture: "Picture", pixels: np.ndarray) -> list[Any]:
+    def encode(self, picture: StoredImage, pixels: np.ndarray) -> list[Any]:
         return [image_files.encode(np.ascontiguousarray(pixels).view(np.uint8), "png")]
-
-    def code(self, picture: "Picture", value: str, batched: bool) -> list[str]:
-        return [f"pixels = tf.bitcast(tf.io.decode_png({value}, 4), tf.float32)[..., None]"]
 
 
 FORMATS = {
@@ -214,27 +202,12 @@ def _wrong_size(found: str, shape: Sequence[int], dtype: str, expected: int, cur
     return Error(cause, cure=cure)
 
 
-def _channels_last(picture: "Picture", values: np.ndarray, height: int, width: int) -> np.ndarray:
+def _channels_last(picture: StoredImage, values: np.ndarray, height: int, width: int) -> np.ndarray:
     if picture.channels_first:
         return values.reshape(-1, height, width).transpose(1, 2, 0)
     return values.reshape(height, width, -1)
 
 
-def _in_stored_order(picture: "Picture", pixels: np.ndarray) -> np.ndarray:
+def _in_stored_order(picture: StoredImage, pixels: np.ndarray) -> np.ndarray:
     pixels = pixels.astype(pixels.dtype.newbyteorder("<"), copy=False)
     return pixels.transpose(2, 0, 1) if picture.channels_first else pixels
-
-
-def _reshape_code(picture: "Picture", shape: Sequence[object], batched: bool) -> Iterator[str]:
-    lengths = list(map(str, shape))
-    for axis, name in enumerate(("height", "width")):
-        if isinstance(side := picture.shape[axis], str):
-            yield f"{name} = {sides.code(side)}"
-            if batched:
-                yield f'tf.debugging.assert_equal({name}, {name}[0], "One batch holds one size")'
-            lengths[axis] = f"{name}[0]" if batched else name
-    order = [lengths[2], *lengths[:2]] if picture.channels_first else lengths
-    count = ["tf.size(records, tf.int64)"] if batched else []
-    yield f"pixels = tf.reshape(pixels, [{', '.join(count + order)}])"
-    if picture.channels_first:
-        yield f"pixels = tf.transpose(pixels, {[0, 2, 3, 1] if batched else [1, 2, 0]})"

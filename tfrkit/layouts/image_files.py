@@ -1,4 +1,4 @@
-"""JPEG, PNG, GIF, BMP and WebP bytes, through Pillow. No TensorFlow."""
+"""Reading and writing JPEG, PNG, GIF, BMP and WebP bytes with Pillow, not TensorFlow."""
 
 import io
 import struct
@@ -30,9 +30,10 @@ _OPENERS: dict[str, type[ImageFile.ImageFile]] = {
     "webp": WebPImagePlugin.WebPImageFile,
 }
 _STARTS = {b"\xff\xd8\xff": "jpeg", b"\x89PNG": "png", b"GIF8": "gif", b"BM": "bmp"}
-_JPEG_QUALITY, _ORIENTATION = 95, 0x0112
+_JPEG_QUALITY = 95
+_ORIENTATION = 0x0112
 FAILURES = (OSError, SyntaxError, ValueError, EOFError, IndexError, TypeError, struct.error)
-"""What Pillow raises for a damaged file."""
+"""Pillow raises these for a damaged file."""
 
 
 class Header(NamedTuple):
@@ -58,7 +59,7 @@ def encoding_of(data: bytes) -> str | None:
 
 
 def orientation_of(picture: Image.Image) -> int:
-    """As EXIF numbers them: 1 is upright, and 5 to 8 lie on their side."""
+    """Return the EXIF orientation, in which 1 is upright, and 5 to 8 lie on their side."""
     orientation = picture.getexif().get(_ORIENTATION, 1)
     return int(orientation) if orientation in range(2, 9) else 1
 
@@ -87,13 +88,13 @@ def opened(data: bytes) -> Iterator[ImageFile.ImageFile]:
 
 
 def size_of(data: bytes) -> tuple[int, int]:
-    """Height and width, from the header."""
+    """Return the height and width in the file's header."""
     with opened(data) as picture:
         return picture.height, picture.width
 
 
 def header_of(data: bytes, *, decode: bool = False) -> Header:
-    """`decode` also proves that the rest is there."""
+    """Read the file's header. With `decode`, also prove that the rest is there."""
     with warnings.catch_warnings(action="ignore"), opened(data) as picture:
         encoding, (width, height) = str(encoding_of(data)), picture.size
         if encoding == "png":  # Bytes 24 and 25 are its bit depth and its colour type.
@@ -114,14 +115,14 @@ def header_of(data: bytes, *, decode: bool = False) -> Header:
 
 
 def rgb(data: bytes) -> np.ndarray:
-    """For looking at. Only 16-bit grey stays as it is."""
+    """Decode a file to RGB, for looking at. Only 16-bit grey stays as it is."""
     with opened(data) as file:
         pixels = np.asarray(file if file.mode == "I;16" else file.convert("RGBA").convert("RGB"))
     return np.atleast_3d(pixels)
 
 
 def class_numbers(data: bytes) -> np.ndarray:
-    """A PNG mask's stored numbers. TensorFlow's decoder would give a palette's colours."""
+    """Return a PNG mask's stored numbers. TensorFlow's decoder would give a palette's colours."""
     with opened(data) as picture:
         if picture.format != "PNG" or not holds_class_numbers(picture, data[24]):
             cause = f"a mask must be a grey or palette PNG, not {picture.mode} {picture.format}."
@@ -130,7 +131,7 @@ def class_numbers(data: bytes) -> np.ndarray:
 
 
 def holds_class_numbers(picture: Image.Image, bits: int = 8) -> bool:
-    """Grey or palette, or grey that was saved as colour."""
+    """Return whether an image is grey, has a palette, or is grey that was saved as colour."""
     if picture.mode not in ("RGB", "RGBA"):
         return picture.mode in ("1", "L", "P", "I;16")
     colours = np.asarray(picture)[..., :3]
@@ -143,7 +144,7 @@ def as_floats(data: bytes) -> np.ndarray:
 
 
 def unstretched(picture: Image.Image, data: bytes) -> np.ndarray:
-    """The numbers in the file `data`. Pillow stretches a PNG's 2-bit and 4-bit grey to 0–255."""
+    """Return the numbers in the file `data`. Pillow stretches 2-bit and 4-bit grey to 0–255."""
     numbers = np.atleast_3d(np.asarray(picture))[..., 0].astype(np.int32)
     stretched = picture.mode == "L" and encoding_of(data) == "png"
     return numbers // (255 // (2 ** data[24] - 1)) if stretched else numbers
@@ -160,7 +161,7 @@ def encode(pixels: np.ndarray, format: str) -> bytes:
 
 
 def as_colours(pixels: np.ndarray) -> np.ndarray:
-    """RGB bytes. Any type but uint8 is stretched from its least value to its greatest."""
+    """Return RGB bytes. Any type but uint8 is stretched from its least value to its greatest."""
     pixels = pixels[..., :3] if pixels.shape[2] in (3, 4) else pixels[..., :1].repeat(3, axis=2)
     if pixels.dtype == np.uint8:
         return pixels

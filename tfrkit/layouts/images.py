@@ -1,13 +1,12 @@
 """The features that hold pixels: images and masks. Their storage is left to `formats`."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from tfrkit._util.markup import literal
 from tfrkit.errors import Error, height_and_width, listing, one_of, times, value_ends, whole_number
 from tfrkit.layouts import image_files, packing, sides
 from tfrkit.layouts.features import Encoding, Feature, Scalar, Values, as_array, class_tuple
@@ -20,7 +19,7 @@ _REWRITE = "Write the record again."
 
 @dataclass(frozen=True)
 class Picture(Feature):
-    """What images and masks share. `shape` is the stored (height, width, channels)."""
+    """The base of images and masks. `shape` is the stored (height, width, channels)."""
 
     shape: tuple[Side, Side, int]
     _: KW_ONLY
@@ -30,7 +29,7 @@ class Picture(Feature):
     half_pixel: bool = False
     """Resize as `tf.image.resize` does. The default is TensorFlow 1's convention."""
     channels_first: bool = False
-    """Stored one whole channel after another. `shape` and the batch still have channels last."""
+    """Whether it is stored one channel after another. `shape` and batches have channels last."""
 
     keys_may_be_absent = False
     holds_classes: ClassVar[bool] = False
@@ -64,7 +63,7 @@ class Picture(Feature):
 
     @property
     def known_shape(self) -> list[int | None]:
-        """`shape`, with None for the sides that depend on the record."""
+        """The stored shape, with None for the sides that depend on the record."""
         return [side if isinstance(side, int) else None for side in self.shape]
 
     @property
@@ -83,10 +82,10 @@ class Picture(Feature):
     @property
     def lengths(self) -> dict[str, int | None]:
         lists = sides.lengths(self.shape)
-        if self.storage.is_list:
-            lists[self.key] = (
-                None if self.size_keys else math.prod(n or 0 for n in self.known_shape)
-            )
+        if self.storage.is_list and self.size_keys:
+            lists[self.key] = None
+        elif self.storage.is_list:
+            lists[self.key] = math.prod(side or 0 for side in self.known_shape)
         return lists
 
     @property
@@ -104,30 +103,27 @@ class Picture(Feature):
         return "float32" if self.resize else self.dtype
 
     def resized(self, size: tuple[int, int]) -> Self:
-        """As `tf.image.resize` would, unless it has TensorFlow 1's convention already."""
+        """Return it resized as by `tf.image.resize`, unless it has TensorFlow 1's convention."""
         shape = (None, None, self.shape[2]) if self.storage.states_its_size else self.shape
         half_pixel = self.half_pixel or not self.resize
         return replace(self, shape=shape, resize=size, half_pixel=half_pixel)
 
     def adapted(self, record: Record, others: Sequence[Feature]) -> Self:
-        """A size key is parsed once: as a list or as one number, as another feature needs it."""
+        """Read each size key as a list or as one number, to match a feature that shares it."""
         shape: Any = list(self.shape)
         for axis, (key, place, packed) in self._stored_sides():
             for other in others:
-                if (
-                    isinstance(other, Scalar | Values)
-                    and other.key == key
-                    and not (place or packed)
-                ):
+                shares_the_key = isinstance(other, Scalar | Values) and other.key == key
+                if shares_the_key and not place and not packed:
                     shape[axis] = f"{key}[0]" if other.lengths else key
         return replace(self, shape=shape)
 
     def _stored_sides(self) -> list[tuple[int, sides.Source]]:
-        """The axis and the source of each side that the record holds."""
+        """Return the axis and the source of each side that the record holds."""
         return [(axis, source_of(n)) for axis, n in enumerate(self.shape) if isinstance(n, str)]
 
     def shape_in(self, record: Record) -> list[int]:
-        """`shape`, with the record's own numbers for its keys."""
+        """Return `shape`, with the record's own numbers for its keys."""
         shape: list[Any] = list(self.shape)
         for axis, _ in self._stored_sides():
             shape[axis] = sides.value_in(shape[axis], record)
@@ -137,7 +133,7 @@ class Picture(Feature):
         return shape
 
     def size_in(self, record: Record) -> tuple[int, int]:
-        """The stored height and width, in a record whose keys have been checked."""
+        """Return the stored height and width, in a record whose keys have been checked."""
         size = self.storage.size(self, record)
         if not self._allows(size):
             raise Error(
@@ -154,7 +150,7 @@ class Picture(Feature):
         self.size_in(record)
 
     def array(self, record: Record) -> np.ndarray:
-        """One record's pixels, checked and unscaled, without TensorFlow."""
+        """Return one record's pixels, checked and unscaled, without TensorFlow."""
         self.check_keys(record)
         self.size_in(record)
         return self.storage.array(self, record)
@@ -166,17 +162,21 @@ class Picture(Feature):
             encoding = {self.key: [value]}
         else:
             pixels = self._as_pixels(value)
-            size, encoding = pixels.shape[:2], {self.key: self.storage.encode(self, pixels)}
+            size = pixels.shape[:2]
+            encoding = {self.key: self.storage.encode(self, pixels)}
         sizes: Encoding = {}
         for axis, (key, place, _) in self._stored_sides():
             # In a list, the place that neither side takes is the channels'.
             sizes.setdefault(key, [self.shape[2]] * (1 if place is None else 3))
             sizes[key][place or 0] = size[axis]
-        packings = {x.key: x.packing for _, x in self._stored_sides() if x.packing}
-        return encoding | sizes | {k: [packing.packed(sizes[k], x)] for k, x in packings.items()}
+        encoding |= sizes
+        for _, source in self._stored_sides():
+            if source.packing:
+                encoding[source.key] = [packing.packed(sizes[source.key], source.packing)]
+        return encoding
 
     def require_same_size(self, key: str, own: Sequence[int], earlier: Sequence[int]) -> None:
-        """For a size key that an earlier feature of the example has filled."""
+        """Raise `Error` if an earlier feature of the example gave this size key another value."""
         for axis, (its_key, place, packed) in self._stored_sides():
             index = 0 if packed else place or 0
             stored = earlier[index] if index < len(earlier) else "too short"
@@ -213,16 +213,6 @@ class Picture(Feature):
             cause = f"is {times(shape)}, but one key holds both sides."
             raise Error(cause, cure="Pass a square image.")
 
-    def code(self, batched: bool) -> list[str]:
-        lines = self.storage.code(self, f"parsed[{literal(self.key)}]", batched)
-        if self.storage.states_its_size:
-            lines.append(f"pixels = tf.ensure_shape(pixels, {self.known_shape})")
-        resize = "tf.image.resize" if self.half_pixel else "tf.compat.v1.image.resize"
-        return [*lines, *self._finishing_code(resize)]
-
-    def _finishing_code(self, resize: str) -> Iterator[str]:
-        yield "pixels"
-
 
 @dataclass(frozen=True)
 class Image(Picture):
@@ -257,21 +247,12 @@ class Image(Picture):
 
     @property
     def scaling(self) -> tuple[float, float]:
-        """(zero, step) for `(stored - zero) * step`, which gives the same bits under XLA.
+        """The pair (zero, step) in `(stored - zero) * step`, which gives the same bits under XLA.
 
         XLA would fuse a product and then a sum into one instruction, which rounds differently.
         """
         low, high = self.value_range
         return -low * self.white / (high - low), (high - low) / self.white
-
-    def _finishing_code(self, resize: str) -> Iterator[str]:
-        if self.resize:
-            yield f"pixels = {resize}(pixels, {self.resize})"
-        low, high = self.value_range
-        pixels, zero = "tf.cast(pixels, tf.float32)", self.scaling[0]
-        if zero:
-            pixels = f"({pixels} {'-' if zero > 0 else '+'} {abs(zero)!r})"
-        yield pixels if high - low == self.white else f"{pixels} * ({high - low!r} / {self.white})"
 
 
 @dataclass(frozen=True)
@@ -350,10 +331,6 @@ class Mask(Picture):
             _require_int32(pixels)
         return pixels
 
-    def _finishing_code(self, resize: str) -> Iterator[str]:
-        mask = "tf.cast(pixels, tf.int32)"
-        yield f'{resize}({mask}, {self.resize}, "nearest")' if self.resize else mask
-
 
 @dataclass(frozen=True)
 class Unscaled(Picture):
@@ -361,7 +338,7 @@ class Unscaled(Picture):
 
 
 def fits_int32(mask: np.ndarray) -> np.ndarray:
-    """A batch holds a mask as int32, in which a larger class number would wrap around."""
+    """Flag the class numbers that fit a batch's int32. A larger one would wrap around."""
     with np.errstate(invalid="ignore"):
         return mask == mask.astype(np.int32)
 

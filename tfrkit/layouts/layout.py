@@ -43,7 +43,8 @@ class Layout:
             raise Error("A Layout needs at least one image or scalar.")
         _require_distinct("name", [feature.name for feature in self.features])
         # Images may share their size keys, and an int64 Scalar may deliver one.
-        keys = list(size_keys := self.size_keys)
+        size_keys = self.size_keys
+        keys = list(size_keys)
         for feature in self.features:
             own = [x for x in feature.stored.items() if x[0] not in feature.shared]
             keys += [key for key, dtype in own if key not in size_keys or dtype != "int64"]
@@ -71,10 +72,12 @@ class Layout:
 
     @property
     def class_names(self) -> dict[int, str]:
-        """Those of the label, or else of any feature that has some."""
-        features = [self.label, *self.features]
-        classes = next(filter(None, (getattr(f, "classes", ()) for f in features)), ())
-        return {number: name for number, name in enumerate(classes) if name}
+        """The names of the label's classes, or else those of any feature that has some."""
+        for feature in [self.label, *self.features]:
+            classes = getattr(feature, "classes", ())
+            if classes:
+                return {number: name for number, name in enumerate(classes) if name}
+        return {}
 
     @property
     def of_any_size(self) -> list[Picture]:
@@ -96,7 +99,7 @@ class Layout:
         return lengths
 
     def resized(self, size: tuple[int, int]) -> "Layout":
-        """With every image and mask at one size."""
+        """Return the layout with every image and mask resized to one size."""
         features = [f.resized(size) if isinstance(f, Picture) else f for f in self.features]
         return replace(self, features=features)
 
@@ -108,7 +111,7 @@ class Layout:
         return _CroppedLayout(self.features, self.name, mode)
 
     def lists_of(self, boxes: Boxes) -> list[Values]:
-        """The lists with an entry for each of these boxes, such as their labels."""
+        """Return the lists with an entry for each of these boxes, such as their labels."""
         all_boxes = [feature for feature in self.features if isinstance(feature, Boxes)]
 
         def belongs(values: Values) -> bool:
@@ -123,7 +126,7 @@ class Layout:
         return [f for f in self.features if isinstance(f, Values) and belongs(f)]
 
     def adapted(self, record: Record) -> "Layout":
-        """The layout to parse a file with, given its first record."""
+        """Return the layout to parse a file with, given its first record."""
         return replace(self, features=[f.adapted(record, self.features) for f in self.features])
 
     def check(self, record: Record) -> None:
@@ -136,7 +139,7 @@ class Layout:
                 feature.check_values(record)
 
     def encode(self, example: Mapping[str, Any]) -> bytes:
-        """One example, checked and serialized."""
+        """Check one example, and serialize it."""
         return serialize(self.as_record(example))
 
     def as_record(self, example: Mapping[str, Any]) -> Record:
@@ -174,7 +177,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class _CroppedLayout(Layout):
-    """What `load` gives its reader for a resize mode that keeps the images' proportions."""
+    """The layout that `load` gives its reader for a resize mode that keeps proportions."""
 
     mode: str = "center_crop"
 
@@ -184,7 +187,8 @@ class _CroppedLayout(Layout):
 
 
 def _require_distinct(what: str, names: list[str]) -> None:
-    if twice := sorted({name for name in names if names.count(name) > 1}):
+    twice = sorted({name for name in names if names.count(name) > 1})
+    if twice:
         raise Error(f"Two features have the {what} {listing(twice)}.", cure="Rename one.")
 
 

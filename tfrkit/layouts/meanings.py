@@ -22,7 +22,7 @@ def words(name: str) -> list[str]:
 
 
 def is_named_like_a_label(name: str) -> bool:
-    """As "target" and "image/class/id" are, and "class_name" and "box/label" are not."""
+    """Return True for "target" or "image/class/id", and False for "class_name" or "box/label"."""
     own = words(name)
     if not set(own) & CLASS_WORDS or set(own) & OBJECT_WORDS:
         return False
@@ -30,7 +30,7 @@ def is_named_like_a_label(name: str) -> bool:
 
 
 def label_rank(name: str, dtype: str | None) -> tuple[bool, bool, int]:
-    """Of several names like a label, the lowest is taken: a number before text."""
+    """Rank a name that is like a label. The lowest is taken, and numbers come before text."""
     return dtype == "string", words(name)[-1] != "label", len(name)
 
 
@@ -44,7 +44,7 @@ def label_among(scalars: Mapping[str, str | None]) -> str | None:
 
 
 def holds_keypoints(name: str, is_scalar: bool) -> bool:
-    """Whether numbers of this name are keypoints, or say which of them can be seen."""
+    """Return whether numbers of this name are keypoints, or say which of them can be seen."""
     own = words(name)
     if not set(own) & _KEYPOINTS or own[0] in ("num", "n") or own[-1] in _ABOUT_KEYPOINTS:
         return False
@@ -52,7 +52,7 @@ def holds_keypoints(name: str, is_scalar: bool) -> bool:
 
 
 def _may_hold_places(name: str, is_scalar: bool, others: Collection[str]) -> bool:
-    """Whether it is named like boxes or points, or is an x for which `others` has a y."""
+    """Return whether it is named like boxes or points, or is an x for which `others` has a y."""
     own = words(name)
     if own and own[-1] in _MAYBE_PLACES and not is_scalar and "attention" not in own:
         return True
@@ -92,11 +92,11 @@ def leaving_out(names: Sequence[str]) -> str:
 
 
 def holds_directions(name: str) -> bool:
-    """Whether an image of this name holds vectors, whose values a flip or a resize must change."""
+    """Return whether an image of this name holds vectors, which a flip or resize must change."""
     return bool(set(words(name)) & {"flow", "normals", "disparity"})
 
 
 def holds_measurements(name: str) -> bool:
-    """Whether an image of this name holds something other than brightness."""
+    """Return whether an image of this name holds something other than brightness."""
     kinds = {"depth", "mask", "alpha", "matte", "heatmap", "heatmaps", "weights", "elevation"}
     return holds_directions(name) or bool(set(words(name)) & kinds)

@@ -16,7 +16,7 @@ def composite(
     half_pixel: bool = False,
     value_range: tuple[float, float] = (-1, 1),
 ) -> Layout:
-    """An image with something pasted in, and its background. Each record holds its own size."""
+    """Describe an image with something pasted in, and its background. Records hold their size."""
     shape = ("image/height", "image/width", 3)
     pictures = [
         Raw(name, shape, key=key, resize=resize, half_pixel=half_pixel, value_range=value_range)
@@ -26,11 +26,10 @@ def composite(
 
 
 def super_resolution(height: int, width: int, scale: int, channels: int = 3) -> Layout:
-    """A `label` of height×width, and an `image` of it that is `scale` times smaller."""
+    """Describe a `label` of height×width, and an `image` of it that is `scale` times smaller."""
     label = Raw("label", (height, width, channels))
-    if whole_number("scale", scale) > min(
-        whole_number("height", height), whole_number("width", width)
-    ):
+    shorter_side = min(whole_number("height", height), whole_number("width", width))
+    if whole_number("scale", scale) > shorter_side:
         cause = f"scale={scale} leaves no pixels of a {height}×{width} image."
         raise Error(cause, cure="Lower it.")
     image = Raw("image", (height // scale, width // scale, channels))
@@ -38,13 +37,13 @@ def super_resolution(height: int, width: int, scale: int, channels: int = 3) -> 
 
 
 def triplets(*, standardise: bool = False, half_pixel: bool = False) -> Layout:
-    """Three grey 64×64 patches as channels, halved to 32×32."""
+    """Describe three grey 64×64 patches as channels, halved to 32×32."""
     patches = _patches(("anchor", "match", "non-match"), standardise, half_pixel)
     return Layout([patches], "triplets")
 
 
 def patch_pairs(*, standardise: bool = False, half_pixel: bool = False) -> Layout:
-    """Two grey 64×64 patches as channels, halved to 32×32, and a `label`: 1 where they match."""
+    """Describe two grey 64×64 patches as channels, halved to 32×32. `label` is 1 for a match."""
     patches = _patches(("first", "second"), standardise, half_pixel)
     return Layout([patches, Scalar("label")], "patch_pairs")
 
@@ -62,22 +61,22 @@ def _patches(planes: tuple[str, ...], standardise: bool, half_pixel: bool) -> Ra
 
 
 def labelled(height: int, width: int, channels: int) -> Layout:
-    """An `image` and its class, a float32 `label`."""
+    """Describe an `image` and its class, which is a float32 `label`."""
     return Layout([Raw("image", (height, width, channels)), Scalar("label")], "labelled")
 
 
 def mnist() -> Layout:
-    """`labelled(28, 28, 1)`."""
+    """Describe MNIST's digits, as `labelled(28, 28, 1)` does."""
     return replace(labelled(28, 28, 1), name="mnist")
 
 
 def cifar10() -> Layout:
-    """`labelled(32, 32, 3)`."""
+    """Describe CIFAR-10's photos, as `labelled(32, 32, 3)` does."""
     return replace(labelled(32, 32, 3), name="cifar10")
 
 
 def domain(height: int = 256, width: int = 256, *, half_pixel: bool = False) -> Layout:
-    """JPEGs of any size, resized to height×width."""
+    """Describe JPEGs of any size, resized to height×width."""
     image = Encoded(
         "image",
         key="image/encoded_image",

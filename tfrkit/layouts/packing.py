@@ -21,15 +21,16 @@ def check_packing(packing: object) -> None:
 
 
 def parts_of(packing: str) -> tuple[bool, str]:
-    """Whether it is a serialized tensor, and its dtype."""
+    """Return whether the packing is a serialized tensor, and its dtype."""
     return packing.startswith(_TENSOR), packing.removeprefix(_TENSOR)
 
 
 def packing_of_tensor(data: bytes) -> str | None:
-    """If these bytes are a serialized number, or a vector of them."""
+    """Return the packing of these bytes, if they are a serialized number or vector."""
     tensor = parse_tensor(data)
-    is_plain = tensor is not None and tensor.ndim <= 1 and tensor.dtype.name in RAW_DTYPES
-    return _TENSOR + tensor.dtype.name if tensor is not None and is_plain else None
+    if tensor is None or tensor.ndim > 1 or tensor.dtype.name not in RAW_DTYPES:
+        return None
+    return _TENSOR + tensor.dtype.name
 
 
 def unpacked(data: bytes, packing: str) -> np.ndarray:
@@ -48,10 +49,3 @@ def packed(numbers: Sequence[Any], packing: str) -> bytes:
     if array.dtype.kind != "f" and not np.array_equal(array, numbers):
         raise Error(f"{numbers!r:.60} cannot be stored as {dtype}.", cure="Change packed=.")
     return serialize_tensor(array) if is_tensor else array.tobytes()
-
-
-def unpacking_code(value: str, packing: str) -> str:
-    """Plain TensorFlow for the numbers in `value`, a list of one byte string."""
-    is_tensor, dtype = parts_of(packing)
-    op = "parse_tensor" if is_tensor else "decode_raw"
-    return f"tf.reshape(tf.io.{op}({value}[0], tf.{dtype}), [-1])"

@@ -8,13 +8,12 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tfrkit._util.markup import literal
 from tfrkit.errors import Error
-from tfrkit.layouts.packing import unpacked, unpacking_code
+from tfrkit.layouts.packing import unpacked
 from tfrkit.records.example import Record, values_of
 
 Side = int | str | None
-"""None is "any"."""
+"""None stands for any length."""
 
 
 class Source(NamedTuple):
@@ -49,13 +48,3 @@ def value_in(side: int | str, record: Record) -> int:
     if len(numbers) <= (place or 0):
         raise Error(f'"{key}" is too short to hold its size.', cure="Write the record again.")
     return int(numbers[place or 0])
-
-
-def code(side: int | str) -> str:
-    if not isinstance(side, str):
-        return str(side)
-    key, place, packing = source_of(side)
-    value = f"parsed[{literal(key)}]"
-    if packing:
-        return f"tf.cast({unpacking_code(value, packing)}[{place}], tf.int64)"
-    return value if place is None else f"{value}[{place}]"

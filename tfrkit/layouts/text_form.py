@@ -18,9 +18,11 @@ SHAPE_HINT = re.compile(r"(\d+|[hw])[x×](\d+|[hw])(?:[x×](\d+))?", re.IGNORECA
 
 
 def layout_or_hint(layout: object) -> tuple[Layout | None, str | None]:
-    """What was passed as `layout`: a whole one, a hint for inference such as "28x28x1", or None."""
+    """Read the argument `layout`, which is a layout, a hint such as "28x28x1", or None."""
+    if layout is None:
+        return None, None
     if not isinstance(layout, str):
-        return None if layout is None else require_layout(layout), None
+        return require_layout(layout), None
     first = layout.split(",")[0].rpartition("=")[2].split(":")[0].strip()
     if "(" not in layout and (SHAPE_HINT.fullmatch(first) or first in RAW_DTYPES):
         return None, layout
@@ -28,7 +30,7 @@ def layout_or_hint(layout: object) -> tuple[Layout | None, str | None]:
 
 
 def from_text(text: str) -> Layout:
-    """Such as "mnist", "super_resolution(96, 96, scale=4)" or "Layout([Encoded('image')])"."""
+    """Read "mnist", "super_resolution(96, 96, scale=4)" or "Layout([Encoded('image')])"."""
     name = one_of("layout", text.partition("(")[0].strip(), [*_NAMED, "Layout"])
     try:
         call = ast.parse(text.strip() if "(" in text else f"{name}()", mode="eval").body
@@ -54,7 +56,7 @@ def _value(node: ast.expr) -> Any:
 
 
 def to_text(layout: Layout, indent: str = "") -> str:
-    """With an `indent`, each feature gets a line."""
+    """Write the layout as Python. With an `indent`, each feature gets a line."""
     if any(make.__name__ == layout.name and make() == layout for make in WITHOUT_ARGUMENTS):
         return f"{layout.name}()"
     size = layout.pictures[0].resize if layout.name == "domain" and layout.pictures else None

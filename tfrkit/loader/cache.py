@@ -1,4 +1,4 @@
-"""`cache=True`: decoded, unscaled examples in memory, and a reader that draws batches from them."""
+"""Keeping decoded, unscaled examples in memory for `cache=True`, and drawing batches of them."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -218,15 +218,16 @@ class CachedReader(Reader):
 
 
 def _cropper(layout: Layout) -> Any:
+    """Return a traced function that cuts a random crop from each image of `_packed`."""
+
     @tf.function(autograph=False, reduce_retracing=True)
     def crop_batch(packed: dict[str, list[tf.Tensor]], others: Batch, seeds: tf.Tensor) -> Batch:
         def crop(index: tf.Tensor) -> Batch:
             images = {}
             for name, (flat, starts, shapes) in packed.items():
                 start, shape = starts[index], shapes[index]
-                images[name] = uncut_pixels(
-                    tf.reshape(flat[start : start + tf.reduce_prod(shape)], shape)
-                )
+                pixels = flat[start : start + tf.reduce_prod(shape)]
+                images[name] = uncut_pixels(tf.reshape(pixels, shape))
             own = {name: x[index] for name, x in others.items()}
             fitted = fit_example(layout, images, own, seeds[index])
             return {f.name: scale(f, fitted[f.name]) for f in layout.outputs}

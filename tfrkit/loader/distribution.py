@@ -31,19 +31,18 @@ def for_distribution(
     if has_epochs and reads_files and len(reader.shards) > 1 and not has_seeds:
         return _with_policy(dataset, Policy.FILE if plan.shuffle else Policy.AUTO)
 
-    if plan.service or (not reader.keeps_order and (plan.shuffle or plan.queue_threads > 1)):
-        cure = ""
-    elif plan.shuffle and plan.seed is None:
-        cure = ", or the same seed= on every worker"
-    else:
+    # No seed fixes the order of a service, or of a queue that shuffles or has several threads.
+    is_racing_queue = not reader.keeps_order and (plan.shuffle or plan.queue_threads > 1)
+    follows_seed = not plan.service and not is_racing_queue
+    has_one_order = follows_seed and (plan.seed is not None or not plan.shuffle)
+    if has_one_order or not has_epochs:
         return _with_policy(dataset, Policy.DATA)
-    if not has_epochs:
-        return _with_policy(dataset, Policy.DATA)
-    return _refusing_division(
-        dataset,
+    message = (
         f"{reader.shards[0].name}: each worker reads these records in its own order, so automatic "
-        f"sharding would repeat some and lose others. Pass shard=(index, count) to load{cure}.",
+        "sharding would repeat some and lose others. Pass shard=(index, count) to load"
     )
+    message += ", or the same seed= on every worker." if follows_seed else "."
+    return _refusing_division(dataset, message)
 
 
 def _with_policy(dataset: tf.data.Dataset, policy: Policy) -> tf.data.Dataset:

@@ -13,13 +13,13 @@ from tfrkit.records.lengths import refuse_huge_lengths
 from tfrkit.records.shards import Shard
 
 CHECKED_BYTES = 2**30
-"""Of a source up to this size, every record's length is checked before TensorFlow reads it."""
+"""In a source up to this size, every record's length is checked before TensorFlow reads it."""
 
 _read_to_the_end: set[object] = set()
 
 
 def check_lengths(shards: Sequence[Shard]) -> None:
-    """Of a larger source, the start of each file is checked, in proportion to its size."""
+    """Check the records' lengths. In a large source, check only the start of each file."""
     total = sum(shard.size for shard in shards)
     for shard in shards:
         if not shard.compression:
@@ -70,7 +70,7 @@ def check_compressed(shards: Sequence[Shard]) -> None:
 
 
 def _require_tensorflow_reads_all(shard: Shard, count: int) -> None:
-    """In joined GZIP files, TensorFlow can take the end of one member for the end of the file."""
+    """Refuse joined GZIP files in which TensorFlow takes a join for the end of the file."""
     with tf.device(HOST):
         records = tf.data.TFRecordDataset(os.fsencode(shard.path), shard.compression)
         found = 0

@@ -22,7 +22,8 @@ from tfrkit.readers.index.table import RecordTable
 from tfrkit.records.example import Record, parse, parse_any
 from tfrkit.records.shards import Shard, located_payloads, missing_keys_counted, require_unchanged
 
-MOST_BYTES, _MOST_SEARCHED = 2**28, 2**30
+MOST_BYTES = 2**28
+_MOST_BYTES_SEARCHED = 2**30
 
 
 class RecordStore:
@@ -35,8 +36,10 @@ class RecordStore:
     def __init__(
         self, shards: Sequence[Shard], layout: Layout, most: int | None = None, spread: bool = False
     ) -> None:
-        self.layout, self._shards = fit_layout(shards, layout), shards
-        self.is_complete, self.is_spread = most is None, False
+        self.layout = fit_layout(shards, layout)
+        self.is_complete = most is None
+        self.is_spread = False
+        self._shards = shards
         self._table: RecordTable | None = None
         if most is None and not any(shard.compression for shard in shards):
             with suppress(Error):  # A record does not fit. Fetching that one will say why.
@@ -53,22 +56,26 @@ class RecordStore:
             held += len(where.path) + len(payload)
 
     def _spread(self, most: int) -> list[tuple[Location, bytes]]:
-        """Of very large data, only the start of each file is read."""
-        share = _MOST_SEARCHED // len(self._shards) // (self._shards[0].record_bytes + 100) + 1
-        kept, chance = list[tuple[int, Location, bytes]](), random.Random(0)
+        """Sample `most` records. If the data is very large, read only the start of each file."""
+        share = (
+            _MOST_BYTES_SEARCHED // len(self._shards) // (self._shards[0].record_bytes + 100) + 1
+        )
+        kept: list[tuple[int, Location, bytes]] = []
+        chance = random.Random(0)
         # A reservoir sample. A fixed step could meet the same few classes of a file that cycles.
         for number, (where, payload) in enumerate(located_payloads(self._shards, share)):
             if number < most:
                 kept.append((number, where, payload))
             elif (place := chance.randrange(number + 1)) < most:
-                kept[place], self.is_spread = (number, where, payload), True
+                kept[place] = (number, where, payload)
+                self.is_spread = True
         return [(where, payload) for _, where, payload in sorted(kept)]
 
     def __len__(self) -> int:
         return len(self._table or self._records)
 
     def values(self, feature: Scalar) -> list[Any]:
-        """One scalar of every record. NaN for a record that does not hold it as it should."""
+        """Return one scalar of every record, with NaN where a record does not hold it properly."""
         if not self._table:
             return [_value(feature, parse_any(payload)[0]) for _, payload in self._records]
         if feature.dtype != "string" and not feature.lengths:
@@ -77,7 +84,7 @@ class RecordStore:
         return [_value(feature, gather.record(number)) for number in range(len(self))]
 
     def fetch(self, numbers: Iterable[int] | None = None) -> dict[str, list[Any]]:
-        """Like a batch, but with a list of arrays for each entry. By default, of every record."""
+        """Return a list of arrays for each entry, for these records or by default for all."""
         chosen = list(range(len(self)) if numbers is None else numbers)
         all_alike = not any(p.one_at_a_time or p.size_keys for p in self.layout.pictures)
         fetch = self._table.fetch if self._table else self._decode

@@ -1,4 +1,4 @@
-"""Whether every feature still fits its image after `resize` and `resize_mode`."""
+"""Checking that every feature still fits its image after `resize` and `resize_mode`."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -39,7 +39,7 @@ def check_resizing(shards: Sequence[Shard], layout: Layout) -> None:
 
 
 def _warn_of_keypoints_in_pixels(shards: Sequence[Shard], numbers: list[Scalar | Values]) -> None:
-    """Fractions of the image's size stay true when it is stretched. Pixels do not."""
+    """Warn about keypoints in pixels. Only fractions stay true when an image is stretched."""
     keypoints = [
         feature
         for feature in numbers
@@ -60,7 +60,7 @@ def _warn_of_keypoints_in_pixels(shards: Sequence[Shard], numbers: list[Scalar |
 
 
 def _check_lists(shards: Sequence[Shard], layout: Layout, boxes: Boxes, step: str) -> None:
-    """A box that is cropped away takes one entry of each of its lists with it."""
+    """Check the lists that go with boxes. A box that is cropped away takes its entries along."""
     own_lists, labels = layout.lists_of(boxes), label_keys(layout, boxes)
     # Usually the labels are the only list, and then no record needs to be read again.
     has_other_lists = any(isinstance(x, Values) and x.key not in labels for x in layout.features)
@@ -99,7 +99,7 @@ def _check_lists(shards: Sequence[Shard], layout: Layout, boxes: Boxes, step: st
 
 
 def _refuse_stray_list(values: Values, step: str, is_certain: bool) -> None:
-    """Where every record has the same number of boxes, an equal length may be chance."""
+    """Refuse a list that matches the boxes, or only warn where the match may be chance."""
     cause = f'"{values.name}" has an entry for each box, which stays if {step} removes the box.'
     cure = f'If the two belong together, name it "box_{values.name}", with key="{values.key}".'
     if is_certain:

@@ -14,6 +14,16 @@ from tfrkit.records.example import Record, parse
 from tfrkit.records.shards import Shard, located_payloads, missing_keys_counted, require_unchanged
 
 Located = tuple[Location, Record]
+_NOISE = re.compile(
+    r"""
+    Graph\ execution\ error:
+    | Detected\ at\ node\ .*\n (\ \ File\ .*\n\n | <stack\ traces\ unavailable>)*
+    | Error\ in\ user-defined\ function\ .*?\ with\ iterator:\ \S+
+    | \n\t\ \[\[.* | \{\{.*?\}\} | \[Op:.*
+    """,
+    re.VERBOSE,
+)
+"""These parts of TensorFlow's messages say where in the graph an op is."""
 
 
 def explain(
@@ -56,15 +66,12 @@ def explain_records(error: tf.errors.OpError, batch: Iterable[Located], layout: 
 
 def _cause_of(error: tf.errors.OpError) -> str:
     """Return what the failed op said, on one line, without the stack and the names of nodes."""
-    text = error.message
-    if "most recent call last" in text and "Detected at node" in text:
-        # The stack comes first, and each of its frames is a paragraph.
-        text = re.split(r'\n\s*File "[^\n]*\n\n|<stack traces unavailable>', text)[-1]
-    text = re.sub(r"\{\{.*?\}\}|\[\[.*?\]\](?=\s|$)(?<!\d\]\])|\[Op:.*", " ", text)
-    text = " ".join(text.split())
-    # tf.Assert puts brackets around its message, and around each tensor that it shows.
-    assertion = re.search(r"assertion failed: \[(.*?)\](?: (\[.*\]))?$", text)
-    return " ".join(filter(None, assertion.groups())) if assertion else text
+    text = " ".join(_NOISE.sub(" ", error.message).split())
+    # tf.Assert escapes its message, and puts brackets around it and each tensor that it shows.
+    assertion = re.fullmatch(r"assertion failed: \[(.*?)\]( \[.*\])?", text)
+    if not assertion:
+        return text
+    return re.sub(r"\\([\"'])", r"\1", assertion[1]) + (assertion[2] or "")
 
 
 def _records(shards: Sequence[Shard], reach: int) -> Iterator[Located]:

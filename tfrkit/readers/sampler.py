@@ -148,13 +148,16 @@ class Sampler:
 
         passes = self._counter.flat_map(one_pass)
         passes.tfrkit_stages = lambda: build(Seeds(self._seed))  # For `diagnose` to look at.
-        return passes
+        # A checkpoint does save a shuffle inside flat_map, but by default TensorFlow refuses to.
+        options = tf.data.Options()
+        options.experimental_external_state_policy = tf.data.experimental.ExternalStatePolicy.WARN
+        return passes.with_options(options)
 
     @cached_property
     def _counter(self) -> tf.data.Dataset:
         """A dataset of one number, which is how often it has been read before.
 
-        A variable would be simpler, but then an iterator could not be saved in a checkpoint. The
+        A variable would be simpler, but the checkpoint of an iterator would leave it out. The
         one state that `tf.data` keeps between iterations is that of its random numbers. So this
         draws the next of those, and finds its place among the draws of a fresh copy.
         """

@@ -1,1 +1,1 @@
-"""What the indexed reader is built on: the index, and turning its bytes into arrays."""
+"""The parts of the indexed reader: its index, and turning the bytes it finds into arrays."""
