@@ -187,7 +187,7 @@ def graph(build: Callable[[], Any], *, timeout: float | None = 30) -> Iterable[A
             caller.shutdown()
         coordinator.raise_requested_exception()
 
-    return Restartable(run)  # Each loop over it calls run() again.
+    return Restartable(run, made_from=build)  # Each loop over it calls run() again.
 
 
 def _has_any_shape(value: Any) -> bool:

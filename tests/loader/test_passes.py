@@ -198,13 +198,14 @@ def test_only_a_record_that_is_read_is_blamed(tmp_path, reader, cache, fault, ch
     good = {"image": picture_file(noise(8, 8, 3), "jpeg"), "label": 1.0}
     bad = good | {"image": b"<html>"} if fault == "not an image" else {"image": good["image"]}
     chosen = expected_numbers([100], choice.get("split"), choice.get("shard"))
-    assert 41 in chosen and 0 not in chosen and 1 not in chosen
+    assert 41 in chosen and 1 not in chosen
+    unread = {0, 1} - set(chosen)
     load = partial(tfrkit.load, layout=JPEGS, reader=reader, cache=cache, **choice)
 
-    path = write_records(tmp_path / "a", [bad if n in (0, 1, 41) else good for n in range(100)])
+    path = write_records(tmp_path / "a", [bad if n in {*unread, 41} else good for n in range(100)])
     with pytest.raises(tfrkit.Error, match="record 41:"):
         list(load(path))
-    path = write_records(tmp_path / "b", [bad if n in (0, 1) else good for n in range(100)])
+    path = write_records(tmp_path / "b", [bad if n in unread else good for n in range(100)])
     assert len(labels(load(path))) == len(chosen)
 
 

@@ -14,8 +14,9 @@ _open_streams: weakref.WeakSet[Stream] = weakref.WeakSet()
 class Restartable:
     """An iterable that calls `start()` for each iteration. Dropping an iterator closes it."""
 
-    def __init__(self, start: Callable[[], Stream]) -> None:
+    def __init__(self, start: Callable[[], Stream], made_from: Any = None) -> None:
         self._start = start
+        self.made_from = made_from
 
     def __iter__(self) -> Stream:
         return closed_at_exit(self._start())

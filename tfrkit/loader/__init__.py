@@ -191,7 +191,7 @@ def build_pipeline(
 
     def run(convert: Callable[[Pass], Pass] = passes.with_tensors, joined: bool = False) -> Pass:
         """Run one pass. With `joined`, each element may be `at_once` batches."""
-        seeds = sampler.next_seeds()
+        seeds = sampler.next_seeds(uses_tensorflow=runs_ops or layout.resize_mode == "random_crop")
         if isinstance(reader, DatasetReader) and plan.service:
             batches = read_from_service(reader, on_host, seeds)
         elif dataset is not None:

@@ -60,7 +60,7 @@ def _refusing_division(dataset: tf.data.Dataset, message: str) -> tf.data.Datase
 
     @tf.autograph.experimental.do_not_convert
     def as_a_file(number: tf.Tensor) -> tf.data.Dataset:
-        nothing = tf.data.TFRecordDataset("").take(0).map(lambda _: number)
+        nothing = tf.data.TFRecordDataset("").map(lambda _: number).take(0)
         return tf.data.Dataset.from_tensors(number).concatenate(nothing)
 
     @tf.autograph.experimental.do_not_convert

@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from tfrkit import read
-from tfrkit._tensorflow import HOST, Batch, tf
+from tfrkit._tensorflow import Batch, tf
 from tfrkit.decode import decode_example, decode_feature, feature_spec, scale, unpack
-from tfrkit.layouts import Image, Layout
-from tfrkit.readers.hand_over import as_tensors, rebatched
-from tfrkit.readers.joining import with_length
+from tfrkit.layouts import Layout
+from tfrkit.readers.hand_over import rebatched
 from tfrkit.readers.plan import Pass, Plan
 from tfrkit.readers.protocol import Reader
 from tfrkit.readers.sampler import Seeds
@@ -41,7 +40,7 @@ class QueueReader(Reader):
         once = replace(plan, epochs=1, drop_remainder=False)
         for epoch in plan.epoch_numbers():
             for _, run in groupby(self.shards, lambda shard: shard.compression):
-                yield from self.batches(list(run), once, Seeds(seeds.of(f"epoch {epoch}")))
+                yield from self.batches(list(run), once, replace(seeds, epoch=epoch))
 
     def batches(self, shards: Sequence[Shard], plan: Plan, seeds: Seeds) -> Iterable[Batch]:
         """Return the batches of files that share one compression."""
@@ -71,7 +70,7 @@ class QueueReader(Reader):
 
         first = shards[0]
         is_plain = not (first.compression or first.selection or first.step > 1 or shuffles_records)
-        batches = read.queue(
+        batches: Any = read.queue(
             [shard.path for shard in shards] if is_plain else read_record,
             decode,
             batch_size=plan.batch_size,
@@ -82,7 +81,10 @@ class QueueReader(Reader):
             drop_remainder=plan.drop_remainder,
             capacity=None if shuffles_records else plan.queue_capacity,
         )
-        return _finished(batches, layout) if layout.resize_mode == "stretch" else batches
+        if layout.resize_mode != "stretch":
+            return batches
+        # Run the same graph, with the last ops added after its queue.
+        return read.graph(lambda: _finished(layout, batches.made_from()), timeout=None)
 
 
 def _unfinished_example(layout: Layout, record: tf.Tensor) -> Batch:
@@ -102,31 +104,15 @@ def _unfinished_example(layout: Layout, record: tf.Tensor) -> Batch:
     return example
 
 
-def _finished(batches: Any, layout: Layout) -> Pass:
-    """Do the work that `_unfinished_example` left, for a whole batch at a time."""
-
-    def finish(batch: Batch) -> Batch:
-        return {
-            feature.name: decode_feature(feature, batch)
-            if feature in layout.of_any_size
-            else scale(feature, batch[f"unpacked/{feature.name}"])
-            for feature in layout.outputs
-        }
-
-    needs_ops = layout.of_any_size or any(isinstance(x, Image) for x in layout.pictures)
-    traced = None
-    with closing(iter(batches)) as stream:
-        for batch in stream:
-            if not needs_ops:
-                yield finish(batch)
-                continue
-            batch = as_tensors(batch)
-            with tf.device(HOST):
-                if traced is None:
-                    function = tf.function(finish, autograph=False)
-                    traced = function.get_concrete_function(with_length(batch, None))
-                batch = traced(batch)
-            yield batch
+def _finished(layout: Layout, batch: Batch) -> Batch:
+    """Do the work that `_unfinished_example` left, for a whole batch at once."""
+    finished = {}
+    for feature in layout.outputs:
+        if feature in layout.of_any_size:
+            finished[feature.name] = decode_feature(feature, batch)
+        else:
+            finished[feature.name] = scale(feature, batch[f"unpacked/{feature.name}"])
+    return finished
 
 
 def chosen_record(shards: Sequence[Shard], plan: Plan, seeds: Seeds) -> tf.Tensor:
@@ -135,12 +121,13 @@ def chosen_record(shards: Sequence[Shard], plan: Plan, seeds: Seeds) -> tf.Tenso
     names = file_names(shards, plan, seeds)
     paths = [os.fsencode(shard.path) for shard in shards]
 
-    def file_of(key: tf.Tensor) -> tf.Tensor:  # A record's key is "file:offset".
-        return tf.argmax(tf.equal(tf.strings.regex_replace(key, ":[0-9]+$", ""), paths))
-
     if shards[0].step > 1:  # Read one record for each worker, and keep ours.
         keys, records = reader.read_up_to(names, shards[0].step)
-        start = tf.gather([shard.start for shard in shards], file_of(keys[0]))
+        starts = [shard.start for shard in shards]
+        start = starts[0]
+        if len(set(starts)) > 1:  # A record's key is "file:offset".
+            path = tf.strings.regex_replace(keys[0], ":[0-9]+$", "")
+            start = tf.gather(starts, tf.argmax(tf.equal(path, paths)))
         return v1.train.batch([records[start : start + 1]], batch_size=1, enqueue_many=True)[0]
 
     key, record = reader.read(names)

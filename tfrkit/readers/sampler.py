@@ -14,15 +14,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from tfrkit._tensorflow import tf
+from tfrkit._tensorflow import HOST, tf
 from tfrkit._util.progress import progress_bar
 from tfrkit.errors import Error
 from tfrkit.readers.plan import Plan
 from tfrkit.records.shards import Shard, count_records
 from tfrkit.records.splits import selection_for
-
-_SEED_STEP = 2_654_435_761
-"""Each pass adds this to its seeds. It is odd, so no seed comes again within 2**31 passes."""
 
 
 def choose_records(shards: Sequence[Shard], plan: Plan) -> list[Shard]:
@@ -93,14 +90,27 @@ class Seeds:
     """The seeds of one pass. Without a seed, every choice is random."""
 
     seed: int | None = None
-    pass_number: int | tf.Tensor = 0
+    """The seed that was given to `load`."""
+    pass_number: int = 0
+    shift: int | tf.Tensor = 0
+    """TensorFlow's seeds are those of the first pass plus this. See `Sampler`."""
+    epoch: int | None = None
+    """This is set by a reader that starts again for each epoch."""
 
-    def of(self, purpose: str) -> Any:
-        """Return the seed for a purpose such as "files" or "records", or None if there is none."""
+    def for_numpy(self) -> int | None:
+        """Return the seed that shuffles record numbers."""
         if self.seed is None:
             return None
-        # Plain arithmetic gives the same seed in Python as in a graph.
-        seed = (split_seed(self.seed, purpose) + self.pass_number * _SEED_STEP) % 2**31
+        return split_seed(split_seed(self.seed, f"pass {self.pass_number}"), "records")
+
+    def of(self, purpose: str) -> Any:
+        """Return TensorFlow's seed for a purpose such as "files" or "records", or None."""
+        if self.seed is None:
+            return None
+        seed = split_seed(self.seed, "pass 0")
+        if self.epoch is not None:
+            seed = split_seed(seed, f"epoch {self.epoch}")
+        seed = (split_seed(seed, purpose) + self.shift) % 2**31
         return _SeedInGraph(seed) if tf.is_tensor(seed) else seed
 
     def stream(self, purpose: str) -> tf.data.Dataset:
@@ -123,15 +133,24 @@ class _SeedInGraph:
 
 
 class Sampler:
-    """Counts the passes of one `load`, and gives each its seeds."""
+    """Gives the passes of one `load` their seeds, in turn.
+
+    A dataset must find the seeds of its next pass without Python, and it cannot count: all that it
+    keeps from one iteration to the next, and in a checkpoint, is the state of its random numbers.
+    So pass n shifts its seeds by the n-th number of a fixed random sequence, in every reader.
+    """
 
     def __init__(self, seed: int | None) -> None:
-        self._seed = None if seed is None else split_seed(seed, "pass 0")
+        self._seed = seed
         self._pass_numbers = itertools.count()
 
-    def next_seeds(self) -> Seeds:
+    def next_seeds(self, uses_tensorflow: bool) -> Seeds:
         """Return the seeds of the next pass that runs in Python."""
-        return Seeds(self._seed, next(self._pass_numbers))
+        number = next(self._pass_numbers)
+        if self._seed is None or not uses_tensorflow:
+            return Seeds(self._seed, number)
+        first, draws = self._draws_for_python
+        return Seeds(self._seed, number, int(draws.get_single_element()) - first)
 
     def dataset(self, build: Callable[[Seeds], tf.data.Dataset]) -> tf.data.Dataset:
         """Return a dataset whose n-th iteration is `build(seeds)`, with the seeds of pass n.
@@ -141,12 +160,13 @@ class Sampler:
         """
         if self._seed is None:
             return build(Seeds())
+        first, draws = self._draws_for_datasets
 
         @tf.autograph.experimental.do_not_convert
-        def one_pass(number: tf.Tensor) -> tf.data.Dataset:
-            return build(Seeds(self._seed, number))
+        def one_pass(draw: tf.Tensor) -> tf.data.Dataset:
+            return build(Seeds(self._seed, shift=draw - first))
 
-        passes = self._counter.flat_map(one_pass)
+        passes = draws.flat_map(one_pass)
         passes.tfrkit_stages = lambda: build(Seeds(self._seed))  # For `diagnose` to look at.
         # A checkpoint does save a shuffle inside flat_map, but by default TensorFlow refuses to.
         options = tf.data.Options()
@@ -154,25 +174,24 @@ class Sampler:
         return passes.with_options(options)
 
     @cached_property
-    def _counter(self) -> tf.data.Dataset:
-        """A dataset of one number, which is how often it has been read before.
+    def _draws_for_python(self) -> tuple[int, tf.data.Dataset]:
+        return _draws()
 
-        A variable would be simpler, but the checkpoint of an iterator would leave it out. The
-        one state that `tf.data` keeps between iterations is that of its random numbers. So this
-        draws the next of those, and finds its place among the draws of a fresh copy.
-        """
+    @cached_property
+    def _draws_for_datasets(self) -> tuple[int, tf.data.Dataset]:
+        return _draws()
 
-        def one_draw() -> tf.data.Dataset:
-            return tf.data.Dataset.random(1, rerandomize_each_iteration=True).batch(2).take(1)
 
-        @tf.autograph.experimental.do_not_convert
-        def place_of(draw: tf.Tensor) -> tf.data.Dataset:
-            earlier = one_draw().repeat().take_while(lambda other: tf.reduce_any(other != draw))
-            return tf.data.Dataset.from_tensors(earlier.reduce(np.int64(0), lambda n, _: n + 1))
+def _draws() -> tuple[int, tf.data.Dataset]:
+    """Return the sequence's first number, and a dataset that gives its next in each iteration."""
 
-        # Inside flat_map, nothing is drawn for an iterator that is never used. Keras makes those.
-        draws = one_draw()
-        return tf.data.Dataset.range(1).flat_map(lambda _: draws).flat_map(place_of)
+    def sequence() -> tf.data.Dataset:
+        one_draw = tf.data.Dataset.random(1, rerandomize_each_iteration=True).take(1)
+        # A shuffle opens its input late, so an unused iterator draws nothing. Keras makes those.
+        return one_draw.shuffle(1, seed=1)
+
+    with tf.device(HOST):
+        return int(sequence().get_single_element()), sequence()
 
 
 def in_order(numbers: np.ndarray, plan: Plan, seeds: Seeds, length: int) -> Iterator[np.ndarray]:
@@ -180,7 +199,7 @@ def in_order(numbers: np.ndarray, plan: Plan, seeds: Seeds, length: int) -> Iter
 
     Shuffling the numbers shuffles the whole dataset, with no buffer of records.
     """
-    random = np.random.default_rng(seeds.of("records"))
+    random = np.random.default_rng(seeds.for_numpy())
     waiting = numbers[:0]
     for _ in plan.epoch_numbers():
         epoch = random.permutation(numbers) if plan.shuffle else numbers

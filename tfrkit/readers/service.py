@@ -36,7 +36,7 @@ def read_from_service(reader: DatasetReader, augment: Augmentation | None, seeds
 
     def epochs() -> Pass:
         for epoch in plan.epoch_numbers():
-            dataset = _for_workers(reader, augment, seeds.of(f"epoch {epoch}"))
+            dataset = _for_workers(reader, augment, replace(seeds, epoch=epoch))
             arrived = 0
             with closing(_job(dataset, plan)) as job:
                 for count, batch in job:
@@ -56,7 +56,7 @@ def read_from_service(reader: DatasetReader, augment: Augmentation | None, seeds
 
 
 def _for_workers(
-    reader: DatasetReader, augment: Augmentation | None, seed: int | None
+    reader: DatasetReader, augment: Augmentation | None, seeds: Seeds
 ) -> tf.data.Dataset:
     """Build one epoch, in parts for the dispatcher to deal out. Few files are cut into more."""
     shards = reader.shards
@@ -68,7 +68,7 @@ def _for_workers(
         for cut in range(cuts)
     ]
     if plan.shuffle:  # Not Dataset.shuffle, whose buffer would let one worker take every part.
-        random.Random(seed).shuffle(parts)
+        random.Random(seeds.of("files")).shuffle(parts)
 
     def read_part(path: Any, compression: Any, selection: Any, start: Any) -> tf.data.Dataset:
         records = tf.data.TFRecordDataset(path, compression)
@@ -85,7 +85,7 @@ def _for_workers(
     records = from_rows(parts).flat_map(read_part)
     if reader.layout.resize_mode == "random_crop":  # With a seed, all workers would crop alike.
         records = tf.data.Dataset.zip(records, Seeds().stream("crop"))
-    batches = reader.batches(records, plan, Seeds(seed)).map(finish, plan.parallel_calls)
+    batches = reader.batches(records, plan, seeds).map(finish, plan.parallel_calls)
     return with_options(batches, reader.layout, plan)
 
 
