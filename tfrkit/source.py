@@ -73,7 +73,9 @@ def warn_of_lost_scale(path: str, layout: Layout, record: Record) -> None:
 
 
 def _warn_of_mixed_splits(source: object, shards: list[Shard]) -> None:
-    """Whoever lists the files one by one has chosen them."""
+    """Warn if a folder or a pattern holds several splits. A list of files is a choice."""
+    if len(shards) == 1:
+        return
     named = source[0] if isinstance(source, list) and len(source) == 1 else source
     if isinstance(named, str | os.PathLike) and (splits := splits_among([x.name for x in shards])):
         usual = min(splits, key=lambda name: "train" not in name)

@@ -75,7 +75,9 @@ def warn_of_annotations(shards: Sequence[Shard], layout: Layout) -> None:
     """Warn about invalid boxes and masks in the first records."""
     if not AnnotationCheck(layout).is_needed:
         return
-    check = AnnotationCheck(layout.adapted(shards[0].first_record()))
+    with suppress(Error):  # If this record is chosen, `fit_layout` reports it.
+        layout = layout.adapted(shards[0].first_record())
+    check = AnnotationCheck(layout)
     for place, record in first_records(shards):
         with suppress(Error):  # One that cannot be read is an error later.
             check.add(place, record)

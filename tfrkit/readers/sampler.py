@@ -190,7 +190,7 @@ def _draws() -> tuple[int, tf.data.Dataset]:
         # A shuffle opens its input late, so an unused iterator draws nothing. Keras makes those.
         return one_draw.shuffle(1, seed=1)
 
-    with tf.device(HOST):
+    with tf.init_scope(), tf.device(HOST):
         return int(sequence().get_single_element()), sequence()
 
 
