@@ -62,16 +62,18 @@ def tf_data(
     if epochs != 1:
         records = records.repeat(epochs)
 
-    parallel_calls = None if threads == 1 else (threads or tf.data.AUTOTUNE)
+    parallel_calls = None if threads == 1 else (threads or min(CORES + 2, 32))
     examples = records.map(decode, num_parallel_calls=parallel_calls)
     batches = examples.batch(batch_size, drop_remainder=drop_remainder)
+    if threads != 1:
+        batches = batches.prefetch(2)
 
+    options = tf.data.Options()
+    options.autotune.enabled = False  # The autotuner times every record, which slows small ones.
     if not all(part.shape.is_fully_defined() for part in tf.nest.flatten(examples.element_spec)):
         # Fused with map, batch compares only the number of values: 32×24 would pass for 24×32.
-        options = tf.data.Options()
         options.experimental_optimization.map_and_batch_fusion = False
-        batches = batches.with_options(options)
-    return batches if threads == 1 else batches.prefetch(2)
+    return batches.with_options(options)
 
 
 def batch_first(
@@ -95,11 +97,16 @@ def batch_first(
     if epochs != 1:
         records = records.repeat(epochs)
 
-    parallel_calls = None if threads == 1 else (threads or tf.data.AUTOTUNE)
+    parallel_calls = None if threads == 1 else (threads or min(CORES + 2, 32))
     batches = records.batch(batch_size, drop_remainder=drop_remainder)
     # Each call of map has a fixed overhead, which a whole batch now shares.
     batches = batches.map(decode, num_parallel_calls=parallel_calls)
-    return batches if threads == 1 else batches.prefetch(2)
+    if threads != 1:
+        batches = batches.prefetch(2)
+
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return batches.with_options(options)
 
 
 def queue(
