@@ -32,6 +32,7 @@ def test_bench_times_a_file_in_a_layout_that_is_spelled_out(tmp_path, capsys, mo
     assert workloads == ["superres.tfrecords"] * 4 * len(tf.config.list_logical_devices())
 
 
+@pytest.mark.slow
 def test_bench_explains_and_feeds(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(bench_report, "QUICK", {"repeats": 1, "seconds": 0.01})
     words = ["bench", str(reference("mnist")[0]), "--quick", "--explain", "--feed"]

@@ -111,6 +111,7 @@ KINDS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_bare_path_gives_the_stored_values_and_code_that_does(kind, tmp_path):
     record, expected = KINDS[kind]

@@ -69,6 +69,7 @@ def random_other(random, name):
     return Boxes(f"{name}_boxes", 4, key=f"{name}/" + "{}" * random.integers(2)), boxes, padded
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_a_random_layout_comes_back_from_every_reader_and_from_its_code(seed, tmp_path):
     random = np.random.default_rng(seed)

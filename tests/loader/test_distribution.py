@@ -31,6 +31,7 @@ def write_files(folder, count, compression=""):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", SETTINGS)
 @pytest.mark.parametrize("source", ["one file", "four files", "cache"])
 def test_automatic_sharding_is_right_or_refused(tmp_path, reader, source, settings):

@@ -53,6 +53,7 @@ def write_files(folder, sizes, compression=""):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", range(120))
 def test_three_passes_hold_the_examples_that_numpy_expects(tmp_path, case):
     draw = random.Random(case).choice
@@ -122,6 +123,7 @@ def global_seed(request):
     tf.random.set_seed(None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sizes", [[100], [30, 30, 40]], ids=len)
 @pytest.mark.parametrize("epochs", [1, 40, None])
 def test_a_seed_fixes_every_pass_however_far_it_is_read(tmp_path, global_seed, sizes, epochs):
@@ -143,6 +145,7 @@ def jpegs(tmp_path):
     return write_records(tmp_path / "jpegs", records)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ["iterated", "as_dataset"])
 @pytest.mark.parametrize("randomness", ["augment", "crop", "on a device"])
 def test_readers_that_agree_on_one_pass_agree_on_all(jpegs, global_seed, route, randomness):

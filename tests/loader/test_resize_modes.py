@@ -82,6 +82,7 @@ def test_a_box_goes_when_less_than_half_of_it_is_left(tmp_path):
     assert found["labels"][0].tolist() == [b"b", b"c", b""]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("other", ["queue", "tf_data", "indexed"])
 def test_the_readers_agree_exactly(scenes, mode, other):

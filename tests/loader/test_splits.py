@@ -196,6 +196,7 @@ def damage(path, *numbers, length=1):
     path.write_bytes(content)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*Damage is skipped")
 @pytest.mark.parametrize("cache", [False, True])
 @pytest.mark.parametrize(

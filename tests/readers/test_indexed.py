@@ -228,6 +228,7 @@ def test_a_rewrite_that_keeps_size_and_date_is_noticed(tmp_path):
     assert labels(batches) == list(range(100, 150))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows refuses to cut a mapped file")
 def test_a_cut_right_after_a_batch_never_kills_the_process(tmp_path):
     program = """
@@ -249,6 +250,7 @@ print(errors)
     assert subprocess.check_output(command, timeout=120, env=fresh_environment()) == b"6\n"
 
 
+@pytest.mark.slow
 def test_a_program_that_ends_mid_pass_exits_cleanly_and_quietly():
     program = """
 import tfrkit

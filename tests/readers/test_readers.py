@@ -197,6 +197,7 @@ class TestQueueLifetime:
         next(stream)
         assert not second.wait(0.5)
 
+    @pytest.mark.slow
     def test_a_program_that_ends_mid_pass_exits_cleanly_and_quietly(self, file):
         program = (
             "import sys, tfrkit\n"
