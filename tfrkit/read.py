@@ -30,7 +30,7 @@ from typing import Any
 
 from tfrkit._tensorflow import no_deprecation_notices, start_runtime, tf
 from tfrkit._util.iterables import Restartable
-from tfrkit._util.threads import CORES
+from tfrkit._util.threads import PARALLEL_CALLS, QUEUE_THREADS
 from tfrkit.errors import Error
 
 __all__ = ["batch_first", "graph", "queue", "tf_data"]
@@ -62,7 +62,7 @@ def tf_data(
     if epochs != 1:
         records = records.repeat(epochs)
 
-    parallel_calls = None if threads == 1 else (threads or min(CORES + 2, 32))
+    parallel_calls = None if threads == 1 else (threads or PARALLEL_CALLS)
     examples = records.map(decode, num_parallel_calls=parallel_calls)
     batches = examples.batch(batch_size, drop_remainder=drop_remainder)
     if threads != 1:
@@ -97,7 +97,7 @@ def batch_first(
     if epochs != 1:
         records = records.repeat(epochs)
 
-    parallel_calls = None if threads == 1 else (threads or min(CORES + 2, 32))
+    parallel_calls = None if threads == 1 else (threads or PARALLEL_CALLS)
     batches = records.batch(batch_size, drop_remainder=drop_remainder)
     # Each call of map has a fixed overhead, which a whole batch now shares.
     batches = batches.map(decode, num_parallel_calls=parallel_calls)
@@ -147,7 +147,7 @@ def queue(
             _with_fixed_shapes(example),  # A queue needs them: any other tensor travels as bytes.
             batch_size=batch_size,
             capacity=capacity or shuffle + 3 * batch_size,
-            num_threads=threads or min(CORES, 8),
+            num_threads=threads or QUEUE_THREADS,
             allow_smaller_final_batch=not drop_remainder,
         )
         return _with_own_shapes(batch, example)  # It turns those bytes back into tensors.

@@ -8,6 +8,9 @@ from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+PARALLEL_CALLS = min(CORES + 2, 32)
+"""With a few more calls than cores, no core idles while a map hands over a result."""
+QUEUE_THREADS = min(CORES, 8)
 
 
 def parallel_map(

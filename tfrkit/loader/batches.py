@@ -68,7 +68,9 @@ class Batches:
         self._build = build
         # By device, because `as_dataset` needs a pipeline that has none.
         self._samplers: dict[object, Sampler] = defaultdict(partial(Sampler, plan.seed))
-        self._pipelines = {plan.device: build(source, plan, self._samplers[plan.device])}
+        pipeline = build(source, plan, self._samplers[plan.device])
+        self._pipelines = {plan.device: pipeline}
+        self._has_records = pipeline.reader.random_access
 
     def __repr__(self) -> str:
         plan = self._plan
@@ -131,7 +133,7 @@ class Batches:
     @property
     def records(self) -> Records:
         """Single examples by number, where the reader has random access."""
-        if not self._pipeline(self._plan).reader.random_access:
+        if not self._has_records:
             who = "A cache" if self._plan.cache else f'"{self._plan.reader}"'
             raise AttributeError(f'{who} has no single records. "indexed" has, without a cache.')
         return Records(self._table, self._source.layout)

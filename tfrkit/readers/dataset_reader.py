@@ -49,7 +49,7 @@ class DatasetReader(Reader):
             shuffle=plan.shuffle,
             epochs=plan.epochs,
             seed=seeds.of("records"),
-            threads=plan.parallel_calls or 1,
+            threads=plan.threads,
             drop_remainder=plan.drop_remainder,
         )
 

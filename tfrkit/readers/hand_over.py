@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfrkit._tensorflow import HOST, Batch, tf
+from tfrkit.readers.joining import length_of
 from tfrkit.readers.plan import Pass, Plan
 
 _ALIGNMENT = 64  # TensorFlow's kernels abort on memory that is aligned to less.
@@ -77,7 +78,7 @@ def rebatched(batches: Iterable[dict[str, np.ndarray]], plan: Plan) -> Pass:
         if held:
             batch = {name: np.concatenate([held[name], batch[name]]) for name in held}
         held = batch
-        count = len(next(iter(held.values())))
+        count = length_of(held)
         if count >= size:
             yield {name: x[:size] for name, x in held.items()}
             held = {name: x[size:] for name, x in held.items()} if count > size else {}

@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from tfrkit._util.threads import CORES
+from tfrkit._util.threads import PARALLEL_CALLS, QUEUE_THREADS
 from tfrkit.augment import Augmentation
 from tfrkit.errors import Error, one_of, whole_number
 
@@ -91,12 +91,11 @@ class Plan:
         """The `num_parallel_calls` of a map, where None means one after another."""
         if self.threads == 1:
             return None
-        # With a few more calls than cores, no core idles while a result is handed over.
-        return self.threads or min(CORES + 2, 32)
+        return self.threads or PARALLEL_CALLS
 
     @property
     def queue_threads(self) -> int:
-        return self.threads or min(CORES, 8)
+        return self.threads or QUEUE_THREADS
 
     @property
     def queue_capacity(self) -> int:

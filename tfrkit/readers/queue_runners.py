@@ -77,7 +77,7 @@ class QueueReader(Reader):
             shuffle=0 if shuffles_records else plan.shuffle,
             epochs=plan.epochs,
             seed=seeds.of("records"),
-            threads=plan.queue_threads,
+            threads=plan.threads,
             drop_remainder=plan.drop_remainder,
             capacity=None if shuffles_records else plan.queue_capacity,
         )
