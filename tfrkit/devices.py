@@ -6,6 +6,9 @@ import sys
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import replace
 from itertools import repeat
+from typing import Any
+
+import numpy as np
 
 from tfrkit._tensorflow import Batch, physical_gpus, tf
 from tfrkit._util.environment import cuda_advice, has_nvidia_driver
@@ -24,6 +27,10 @@ NO_CUDA = (
 def present() -> list[str]:
     """Names as in results: "CPU", "CPU:1", "GPU". The first of a kind has no number."""
     return [short_name(device.name) for device in tf.config.list_logical_devices()]
+
+
+def gpus(names: Iterable[str]) -> list[str]:
+    return [name for name in names if name.startswith("GPU")]
 
 
 def short_name(name: str) -> str:
@@ -118,16 +125,26 @@ def placed(
     Under `tf.device`, `tf.identity` makes the copy.
     """
 
-    def copied(batch: Batch) -> Batch:  # Text stays on the host: no GPU can hold it.
-        return {name: x if _is_there(x, plan) else _copy(x) for name, x in batch.items()}
-
     def place(batch: Batch, seed: tf.Tensor) -> Batch:
         with tf.device(full_name(plan.device)):
-            return copied(finish(copied(batch), seed))
+            return copied(finish(copied(batch, plan.device), seed), plan.device)
 
     draws = seeds.stream("augment") if plan.augment else repeat(tf.zeros([2], tf.int64))
     workers = 1 if plan.device_prefetch and plan.threads != 1 else 0
     return parallel_map(place, zip(batches, draws, strict=False), workers)
+
+
+def copied(batch: Any, device: str | None) -> Any:
+    """Return a batch of tensors or NumPy arrays on the device. Call it under `tf.device`."""
+
+    def copy(value: Any) -> Any:  # Text stays on the host: no GPU can hold it.
+        if not tf.is_tensor(value):
+            is_text = np.asarray(value).dtype.kind in "OSU"
+            return value if is_text else _copy(tf.convert_to_tensor(value))
+        is_there = short_name(value.device) == device
+        return value if is_there or value.dtype == tf.string else _copy(value)
+
+    return tf.nest.map_structure(copy, batch, expand_composites=True)
 
 
 @tf.function(input_signature=[tf.TensorSpec(None, tf.int32)], autograph=False)
@@ -139,7 +156,3 @@ def _copy(tensor: tf.Tensor) -> tf.Tensor:
     # On a GPU, an eager copy of int32 is aborted when an op fails in any other thread, and every
     # dataset ends on an op that fails. A traced copy is slower, but safe.
     return _traced_identity(tensor) if tensor.dtype == tf.int32 else tf.identity(tensor)
-
-
-def _is_there(tensor: tf.Tensor, plan: Plan) -> bool:
-    return tensor.dtype == tf.string or short_name(tensor.device) == plan.device

@@ -118,6 +118,12 @@ def interleave_shards(paths):
 def honest_timer(make_batches, clock):
     marks = [(clock(), batch.shape[0]) for batch in make_batches()][2:]
     return sum(size for _, size in marks[1:]) / (marks[-1][0] - marks[0][0])""",
+    "build_reader": """
+def build_reader(files, layout, batch_size, epochs):
+    records = tf.data.Dataset.from_tensor_slices(files).interleave(tf.data.TFRecordDataset, 3)
+    batches = read.batch_first(records, lambda x: decode.decode_batch(layout, x), shuffle=1000,
+                               batch_size=batch_size)
+    return batches.map(lambda batch: (batch["image"], batch["label"])).repeat(epochs)""",
     "keep_ahead": """
 def keep_ahead(records, prepare, batch_size):
     return records.batch(batch_size).map(prepare).prefetch(tf.data.AUTOTUNE)""",
@@ -407,6 +413,14 @@ WRONG = [
     ("honest_timer", "times the warm-up", TIMED, "start = clock()"),
     ("honest_timer", "counts batches", "len(batch)", "1"),
     ("honest_timer", "miscounts", "len(batch)", "32"),
+    ("build_reader", "parsed one by one", "batch_first", "tf_data", "_batch(", "_example("),
+    ("build_reader", "not shuffled", "shuffle=1000", "shuffle=100"),
+    ("build_reader", "records lost", "(files, to_tuples", "(files[0], to_tuples"),
+    ("build_reader", "records lost", "epochs=epochs", "epochs=epochs, drop_remainder=True"),
+    ("build_reader", "too many records", "epochs=epochs", "epochs=None"),
+    ("build_reader", "wrong batching", "batch_size=batch_size, ", ""),
+    ("build_reader", "wrong pixels", 'batch["image"],', 'batch["image"] / 255,'),
+    ("build_reader", "wrong shape", '["image"], batch["label"]', '["label"], batch["image"]'),
     ("keep_ahead", "no prefetch", ".prefetch(2)", ""),
     ("keep_ahead", "too little read ahead", AHEAD, ".prefetch(200).map(prepare).batch(batch_size)"),
     ("keep_ahead", "too little read ahead", AHEAD, ".map(prepare).prefetch(2).batch(batch_size)"),

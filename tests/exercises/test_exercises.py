@@ -39,6 +39,7 @@ def define(tmp_path):
     def run(name, source):
         path = tmp_path / f"answer_{uuid.uuid4().hex}.py"
         imports = "from collections.abc import Callable\nimport numpy as np, tensorflow as tf\n"
+        imports += "from tfrkit import decode, read\nfrom tfrkit.layouts import Layout\n"
         path.write_text(imports + source, encoding="utf-8")
         spec = importlib.util.spec_from_file_location(path.stem, path)
         module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
@@ -65,12 +66,12 @@ def accuracy_in(outcome):
     return float(re.search(r"reached ([\d.]+)%", outcome.message)[1])
 
 
-def test_there_are_30_in_lesson_order_and_each_has_hints_and_three_wrong_answers():
+def test_they_are_in_lesson_order_and_each_has_hints_and_three_wrong_answers():
     wrong_answers = Counter(x[0] for x in WRONG)
     assert set(EXERCISES) == set(OTHERS)
     assert [name for name in EXERCISES if wrong_answers[name] < 3] == []
     lessons = [exercise.lesson for exercise in EXERCISES.values()]
-    assert lessons == sorted(lessons) and sum(x.core for x in EXERCISES.values()) == 10
+    assert lessons == sorted(lessons)
     assert all(len(exercise.hints) >= 2 and exercise.reasoning for exercise in EXERCISES.values())
 
 

@@ -1,6 +1,7 @@
 """Measuring. Returns DataFrames and draws nothing; `tfrkit.views` plots them."""
 
 from tfrkit.bench.diagnosis import diagnose
+from tfrkit.bench.equivalence import compare
 from tfrkit.bench.model_feed import feeding
 from tfrkit.bench.stage_times import stages
 from tfrkit.bench.sweeps import sweep
@@ -13,6 +14,7 @@ __all__ = [
     "advice",
     "benchmark",
     "benchmark_samples",
+    "compare",
     "diagnose",
     "feeding",
     "load_results",

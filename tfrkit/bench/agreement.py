@@ -1,13 +1,12 @@
 """The check that comes before a benchmark: every reader delivers the same examples."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-import numpy as np
-
+from tfrkit.bench.equivalence.examples import examples_of
+from tfrkit.bench.stopping import end_if_stopped
 from tfrkit.errors import Error
 from tfrkit.loader.batches import Batches
 from tfrkit.readers.plan import Plan
@@ -49,17 +48,8 @@ def _fingerprints(batches: Batches, most: int | None) -> Counter[bytes]:
     digests: list[bytes] = []
     with closing(iter(batches)) as stream:
         for batch in stream:
-            columns = [batch[name].numpy() for name in sorted(batch)]
-            digests += map(_fingerprint, zip(*columns, strict=True))
+            end_if_stopped()
+            digests += [example.digest for example in examples_of(batch)]
             if most and len(digests) >= most:
                 break
     return Counter(digests[:most])
-
-
-def _fingerprint(example: tuple[np.ndarray | bytes, ...]) -> bytes:
-    digest = hashlib.sha256()
-    for value in map(np.asarray, example):
-        digest.update(f"{value.dtype}{value.shape}".encode())
-        texts = value.dtype == object
-        digest.update(repr(value.tolist()).encode() if texts else np.ascontiguousarray(value).data)
-    return digest.digest()

@@ -13,6 +13,7 @@ from tfrkit._util.iterables import Restartable, Stream
 from tfrkit._util.threads import CORES, parallel_map
 from tfrkit.bench.agreement import prove_agreement
 from tfrkit.bench.block_queue import BlockQueueReader
+from tfrkit.bench.stopping import end_if_stopped
 from tfrkit.errors import Error, one_of
 from tfrkit.layouts import Layout
 from tfrkit.loader import build_pipeline
@@ -80,6 +81,7 @@ def readers(
     ]
     entrants = []
     for its_plan in plans:
+        end_if_stopped()
         name, place, start = its_plan.reader, its_plan.device or "CPU", perf_counter()
         batches = load(its_plan)
         size = _counter(name, place, plan.batch_size)
@@ -97,16 +99,21 @@ def _counter(name: str, place: str, batch_size: int) -> Callable[[Any], int]:
     def size(batch: Mapping[str, tf.Tensor]) -> int:
         for tensor in batch.values():
             if (device := tensor.backing_device) not in seen and tensor.dtype not in _HOST:
-                if devices.short_name(device) != place:
-                    raise Error(
-                        f'"{name}" was sent to {place}, but a batch came on {device}, so its time '
-                        "would mislead.",
-                        cure="Leave that device out.",
-                    )
+                require_delivered(name, place, [tensor])
                 seen.add(device)
         return batch_size
 
     return size
+
+
+def require_delivered(name: str, place: str, tensors: Iterable[tf.Tensor]) -> None:
+    for tensor in tensors:
+        if tensor.dtype not in _HOST and devices.short_name(tensor.backing_device) != place:
+            raise Error(
+                f'"{name}" was sent to {place}, but a batch came on {tensor.backing_device}, so '
+                "its time would mislead.",
+                cure="Leave that device out.",
+            )
 
 
 def _limit(shards: Sequence[Shard], layout: Layout, plan: Plan) -> list[Entrant]:

@@ -1,25 +1,24 @@
-"""Feeding a small real model: how long it computes, and how long it waits."""
+"""Feeding a small real model, or an emulated accelerator: how long it works and waits."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
-from time import perf_counter
 from typing import Any
 
 import pandas as pd
 
 from tfrkit._tensorflow import Batch, tf
-from tfrkit._util.progress import progress_bar
 from tfrkit.augment import Augmentation
-from tfrkit.bench.runs import Rows, check_duration, collect, distinct, workload_columns
-from tfrkit.bench.throughput import chosen_devices
-from tfrkit.bench.timer import watch_others
-from tfrkit.devices import full_name, sent_as_bytes, wait_for_devices
-from tfrkit.errors import Error, one_of, printable
+from tfrkit.bench.emulation import checked_speeds, emulated_feeds
+from tfrkit.bench.own_pipelines import Pipeline
+from tfrkit.bench.runs import check_duration, collect, distinct, workload_columns
+from tfrkit.bench.throughput import Options, chosen_devices, is_own, lines_for
+from tfrkit.bench.training_steps import Feed, Step, feed_in_turns
+from tfrkit.devices import full_name, sent_as_bytes
+from tfrkit.errors import Error, one_of
 from tfrkit.layouts import Image, Layout
 from tfrkit.loader import load_with_plan
+from tfrkit.readers import READERS
 from tfrkit.readers.plan import Plan
 from tfrkit.records.paths import Source
 from tfrkit.source import open_source
@@ -29,19 +28,19 @@ PREFETCH: dict[str, dict[str, Any]] = {
     "host": {"device_prefetch": False},
     "device": {},
 }
+_EVERY_PREFETCH = tuple(PREFETCH)
 _CLASSES = 10
-
-Step = Callable[[Batch], tf.Tensor]
 
 
 def feeding(
-    source: Source,
+    source: Source | Pipeline | Mapping[str, Pipeline],
     layout: Layout | str | None = None,
     *,
-    reader: str = "batch_first",
+    accelerator: float | Sequence[float] | None = None,
+    reader: str | Sequence[str] = "batch_first",
     devices: Sequence[str] | None = None,
     transfers: Sequence[str] | None = None,
-    prefetch: Sequence[str] = tuple(PREFETCH),
+    prefetch: Sequence[str] = _EVERY_PREFETCH,
     batch_size: int = 128,
     shuffle: int = 1000,
     augment: Augmentation | None = None,
@@ -54,64 +53,109 @@ def feeding(
     """Train a small convolutional network in every way asked for. A row for each training step.
 
     Args:
+        source: files. With `accelerator`, also a dataset or a dict of them, as for `benchmark`.
+        accelerator: the examples per second of an emulated accelerator, or a list of such speeds.
+            Its steps only sleep. The real network is then trained only on the `devices` that you
+            name, and `prefetch` is "host" unless you ask for "none".
+        reader: a reader's name, or a list of them.
         devices: where the model runs. By default, every device that is present.
-        transfers: "float32" and "uint8". By default both, or the first if every image is resized.
+        transfers: "float32" and "uint8". By default both, or the first if every image is resized
+            or there is an `accelerator`.
         prefetch: "none" (one thread), "host" (batches are ready, but are copied when asked for)
             and "device" (they are copied ahead too).
     """
     check_duration(repeats, seconds)
-    shards, layout, _ = open_source(source, layout, resize, one_size=True)
+    readers = [reader] if isinstance(reader, str) else distinct("reader", reader, list(READERS))
+    for name in readers:
+        one_of("reader", name, READERS)
+    for name in distinct("prefetch", prefetch, list(PREFETCH)):
+        one_of("Each of prefetch", name, PREFETCH)
+    options = Options(readers, None, devices, batch_size, shuffle, None, augment, resize, workload)
+    if accelerator is not None:
+        speeds = checked_speeds(accelerator)
+        feeds = feeds_with_emulation(source, layout, options, speeds, transfers, prefetch)
+    elif is_own(source):
+        raise Error(
+            "The small real model is trained only on files, but this is a dataset.",
+            cure="Pass accelerator=, in examples per second, or use diagnose(dataset, model=...).",
+        )
+    else:
+        feeds = _real_feeds(source, layout, options, transfers, prefetch)
+    if not feeds:
+        raise Error("reader, transfers and prefetch must each name at least one way.")
+    return collect(feed_in_turns(feeds, repeats, seconds, progress))
+
+
+def feeds_with_emulation(
+    source: Any,
+    layout: Layout | str | None,
+    options: Options,
+    speeds: Sequence[float],
+    transfers: Sequence[str] | None = None,
+    prefetch: Sequence[str] = _EVERY_PREFETCH,
+) -> list[Feed]:
+    """Return the emulated feeds, and beside them the real model's on `options.devices`."""
+    if is_own(source):
+        if options.devices or transfers is not None or prefetch is not _EVERY_PREFETCH:
+            raise Error(
+                "A dataset is timed as it is, so devices, transfers and prefetch do not apply.",
+                cure="Leave them out.",
+            )
+        readers = None if options.readers == ["batch_first"] else options.readers
+        lines = lines_for(source, layout, options._replace(readers=readers, devices=None))
+        return emulated_feeds(lines, speeds, prefetch="as given")
+
+    if prefetch is _EVERY_PREFETCH:
+        prefetch = ["host"]
+    if not options.devices and ("device" in prefetch or transfers is not None):
+        raise Error(
+            'An emulated accelerator makes no copy, so transfers and prefetch=["device"] do not '
+            "apply.",
+            cure="Leave them out, or name real devices too.",
+        )
+    feeds = []
+    for ahead in prefetch:
+        if ahead != "device":
+            threads = PREFETCH[ahead].get("threads", options.threads)
+            lines = lines_for(source, layout, options._replace(devices=["CPU"], threads=threads))
+            for settings, _ in lines:
+                settings.pop("threads", None)  # Here the column "prefetch" tells them apart.
+            feeds += emulated_feeds(lines, speeds, ahead)
+    if options.devices:
+        transfers = ["float32"] if transfers is None else transfers
+        feeds += _real_feeds(source, layout, options, transfers, prefetch)
+    return feeds
+
+
+def _real_feeds(
+    source: Any,
+    layout: Layout | str | None,
+    options: Options,
+    transfers: Sequence[str] | None,
+    prefetch: Sequence[str],
+) -> list[Feed]:
+    shards, layout, _ = open_source(source, layout, options.resize, one_size=True)
     if transfers is None:
         has_bytes = any(map(sent_as_bytes, layout.features))
         transfers = ["float32", "uint8"] if has_bytes else ["float32"]
-    base = Plan(reader=reader, batch_size=batch_size, shuffle=shuffle, augment=augment, epochs=None)
     transfers = distinct("transfers", transfers, ["float32", "uint8"])
-    for name in distinct("prefetch", prefetch, list(PREFETCH)):
-        one_of("Each of prefetch", name, PREFETCH)
-    ways = product(chosen_devices(devices), transfers, prefetch)
-    about = workload_columns(shards, workload, layout) | {
-        "reader": reader,
-        "batch_size": base.batch_size,
-    }
-    steps, turns = dict[str, Step](), deque[Any]()
-    for device, transfer, ahead in ways:
-        plan = replace(base, device=device, transfer=transfer, **PREFETCH[ahead])
-        way: dict[str, Any] = {"device": device, "transfer": transfer, "prefetch": ahead}
-        way |= {"augmented": augment is not None}
-        turns.append((about | way, load_with_plan(shards, layout, plan)))
-        steps[device] = steps.get(device) or _training_step(layout, device)
-    if not turns:
-        raise Error("transfers and prefetch must each name at least one way.")
-
-    def rows() -> Rows:
-        label, total = printable(str(about["workload"])), repeats * len(turns)
-        with progress_bar(None, show=progress, label=label, unit="run", total=total) as bar:
-            for repeat in range(repeats):
-                for way, batches in turns:
-                    for row in _train(batches, steps[way["device"]], seconds):
-                        yield way | {"repeat": repeat} | row
-                    bar.update()
-                turns.rotate(-1)
-
-    return collect(rows())
-
-
-def _train(batches: Iterable[Batch], step: Step, seconds: float) -> list[dict[str, Any]]:
-    others = watch_others()
-    with closing(iter(batches)) as stream:  # type: ignore[type-var]
-        step(next(stream))
-        for length in (seconds / 4, seconds):  # A warm-up, then the run that is kept.
-            wait_for_devices()
-            rows: list[dict[str, Any]] = []
-            start = done = perf_counter()
-            while done - start < length or not rows:
-                asked, batch, ready = done, next(stream), perf_counter()
-                loss = float(step(batch))  # Reading the loss waits for the device.
-                done = perf_counter()
-                times = {"start_s": asked - start, "wait_s": ready - asked, "step_s": done - ready}
-                rows.append({"step": len(rows), **times, "loss": loss})
-    busy = {"others_cpu": others()}
-    return [row | busy for row in rows]
+    base = Plan(
+        batch_size=options.batch_size,
+        shuffle=options.shuffle,
+        threads=options.threads,
+        augment=options.augment,
+        epochs=None,
+    )
+    about = workload_columns(shards, options.workload, layout)
+    about |= {"batch_size": base.batch_size, "augmented": base.augment is not None}
+    feeds = []
+    for device in chosen_devices(options.devices):
+        step = _training_step(layout, device)
+        for reader, transfer, ahead in product(options.readers or (), transfers, prefetch):
+            plan = replace(base, reader=reader, device=device, transfer=transfer, **PREFETCH[ahead])
+            way = {"reader": reader, "device": device, "transfer": transfer, "prefetch": ahead}
+            feeds.append(Feed(about | way, load_with_plan(shards, layout, plan), step))
+    return feeds
 
 
 def _training_step(layout: Layout, device: str) -> Step:
@@ -145,4 +189,5 @@ def _training_step(layout: Layout, device: str) -> Step:
     if label and layout.label:
         spec[label] = tf.TensorSpec([None], layout.label.dtype)
     traced = tf.function(step, autograph=False).get_concrete_function(spec)
-    return lambda batch: traced({name: batch[name] for name in spec})
+    # Reading the loss waits for the device.
+    return lambda batch: {"loss": float(traced({name: batch[name] for name in spec}))}

@@ -2,23 +2,25 @@
 
 from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeAlias
 
 from tfrkit import devices
 from tfrkit._tensorflow import tf
-from tfrkit._util.iterables import Restartable
+from tfrkit._util.iterables import Restartable, Stream
+from tfrkit._util.threads import parallel_map
 from tfrkit.bench.diagnosis import adapter
 from tfrkit.bench.diagnosis.pipeline import BATCHING
-from tfrkit.bench.entrants import Entrant, all_names
+from tfrkit.bench.entrants import Entrant, all_names, require_delivered
 from tfrkit.errors import Error, times
 from tfrkit.loader.batches import Batches
 
-Pipeline: TypeAlias = tf.data.Dataset | Batches | Callable[[], Iterable[Any]]
+Pipeline: TypeAlias = tf.data.Dataset | Batches | Restartable | Callable[[], Iterable[Any]]
 
 
 def is_dataset(value: object) -> bool:
-    return isinstance(value, tf.data.Dataset | Batches)
+    return isinstance(value, tf.data.Dataset | Batches | Restartable)
 
 
 def own_entrants(pipelines: Mapping[str, Pipeline] | None) -> list[Entrant]:
@@ -60,8 +62,32 @@ def _entrant(name: str, pipeline: Pipeline) -> Entrant:
     with closing(start()) as stream:
         element = next(stream)
     device = devices.short_name(getattr(tf.nest.flatten(element)[0], "backing_device", "CPU"))
-    size = _length if _is_batched(name, element, batches) else lambda _: 1
+    size = _length if is_batched(name, element, batches) else lambda _: 1
     return Entrant(name, device, Restartable(start), size, own_batch_size=size(element))
+
+
+def delivered_to(entrant: Entrant, place: str) -> Entrant:
+    """Return the entrant with each batch copied to a device, one batch ahead, as `load` does."""
+    if place == entrant.device:
+        return entrant
+    if entrant.device != "CPU":
+        raise Error(
+            f'The pipeline "{entrant.reader}" already delivers to {entrant.device}.',
+            cure="Leave out devices, and it is timed as it is.",
+        )
+
+    def copy(batch: Any) -> Any:
+        with tf.device(devices.full_name(place)):
+            return devices.copied(batch, place)
+
+    def start() -> Stream:
+        with closing(iter(entrant.batches)) as batches:  # type: ignore[type-var]
+            yield from parallel_map(copy, zip(batches), workers=1)
+
+    with closing(start()) as stream:
+        parts = tf.nest.flatten(next(stream), expand_composites=True)
+    require_delivered(entrant.reader, place, filter(tf.is_tensor, parts))
+    return replace(entrant, device=place, batches=Restartable(start))
 
 
 def _length(batch: Any) -> int:
@@ -72,7 +98,7 @@ def _shapes(element: Any) -> list[tuple[int, ...]]:
     return [tuple(part.shape) for part in tf.nest.flatten(element) if hasattr(part, "shape")]
 
 
-def _is_batched(name: str, element: Any, source: object) -> bool:
+def is_batched(name: str, element: Any, source: object) -> bool:
     """Whether the first axis counts examples. In a single image, it counts rows."""
     shapes = _shapes(element)
     if not shapes:

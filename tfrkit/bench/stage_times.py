@@ -114,7 +114,7 @@ def _differences(prefixes: dict[str, Take], repeats: int, seconds: float) -> Row
         spent, busy = dict(zip(prefixes, 1000 * steps, strict=True)), others()
         for stage in STAGES:
             ms = spent.get(stage, 0)  # A stage that is absent takes no time.
-            yield {"repeat": repeat, "stage": stage, "ms_per_batch": ms, "others_cpu": busy}
+            yield {"repeat": repeat, "stage": stage, "ms_per_batch": ms, **busy}
 
 
 def _timed(take: Take, count: int) -> float:

@@ -14,7 +14,7 @@ from tfrkit import samples
 from tfrkit._util.progress import progress_bar
 from tfrkit.augment import Augmentation
 from tfrkit.bench import entrants
-from tfrkit.bench.own_pipelines import Pipeline, is_dataset, own_entrants
+from tfrkit.bench.own_pipelines import Pipeline, delivered_to, is_dataset, own_entrants
 from tfrkit.bench.runs import Rows, check_duration, collect, distinct, workload_columns
 from tfrkit.bench.timer import time_run
 from tfrkit.devices import present, require_device
@@ -61,7 +61,8 @@ def benchmark(
         readers: by default, all that can read the files. "queue_up_to" adds a queue that is fed by
             `read_up_to`, and "limit" the machine's own speed at gathering and converting pixels.
         pipelines: your own pipelines by name, each a dataset or a function that returns batches.
-        devices: where the readers deliver to. By default, every device that is present.
+        devices: where the readers deliver to. By default, every device that is present. Where
+            `source` is your own pipelines, their batches are copied only if this is given.
         repeats: timed runs for each reader, each on a pipeline started afresh and warmed up.
         seconds: how long one run is timed. The data is repeated for as long as that takes.
         workload: a name for the results. By default, the first file's.
@@ -70,11 +71,7 @@ def benchmark(
     check_duration(repeats, seconds)
     settings = batch_size, shuffle, threads, augment, resize, workload
     options = Options(readers, pipelines, devices, *settings)
-    if is_dataset(source) or isinstance(source, Mapping):
-        lines = _own_lines(source, layout, options)
-    else:
-        lines = prepare_entrants(source, layout, options)
-    return collect(take_turns(lines, repeats, seconds, progress))
+    return collect(take_turns(lines_for(source, layout, options), repeats, seconds, progress))
 
 
 class Options(NamedTuple):
@@ -91,8 +88,18 @@ class Options(NamedTuple):
     workload: str | None = None
 
 
+def is_own(source: object) -> bool:
+    """Whether a source is pipelines of the user's own, and not files."""
+    return is_dataset(source) or isinstance(source, Mapping)
+
+
+def lines_for(source: Any, layout: Layout | str | None, options: Options) -> list[Line]:
+    prepare = _own_lines if is_own(source) else prepare_entrants
+    return prepare(source, layout, options)
+
+
 def _own_lines(source: Any, layout: object, options: Options) -> list[Line]:
-    given = options._replace(workload=None, readers=options.readers or None)
+    given = options._replace(workload=None, devices=None, readers=options.readers or None)
     if layout is not None or given != Options():
         raise Error(
             "A dataset is timed as it is, so a layout and the readers' settings do not apply.",
@@ -101,6 +108,9 @@ def _own_lines(source: Any, layout: object, options: Options) -> list[Line]:
     runners = own_entrants(source if isinstance(source, Mapping) else {"dataset": source})
     if not runners:
         raise Error("The dict of datasets is empty.", cure='Pass one, as in {"mine": dataset}.')
+    if options.devices is not None:
+        places = chosen_devices(options.devices)
+        runners = [delivered_to(runner, place) for runner in runners for place in places]
     settings = {"workload": options.workload or "your pipelines", "file_mb": math.nan}
     return [(settings | {"batch_size": runners[0].own_batch_size}, runner) for runner in runners]
 
@@ -158,13 +168,13 @@ def take_turns(lines: Sequence[Line], repeats: int, seconds: float, progress: bo
                     "setup_s": entrant.setup_s,
                     "examples_compared": entrant.examples_compared,
                     **settings,
-                    **_own_settings(entrant, settings),
+                    **own_settings(entrant, settings),
                 }
                 bar.update()
             turns.rotate(-1)  # Nobody always goes first.
 
 
-def _own_settings(entrant: entrants.Entrant, settings: Mapping[str, Any]) -> dict[str, int]:
+def own_settings(entrant: entrants.Entrant, settings: Mapping[str, Any]) -> dict[str, int]:
     """Its true batch size, and that of the readers, which says what it is compared with."""
     if entrant.own_batch_size is None:
         return {}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import psutil
 
+from tfrkit.bench.stopping import end_if_stopped
 from tfrkit.devices import wait_for_devices
 
 
@@ -22,6 +23,7 @@ class Run:
     cpu_s: float
     peak_memory_mb: float
     others_cpu: float
+    stolen_cpu: float
 
     @property
     def examples_per_s(self) -> float:
@@ -51,7 +53,7 @@ def time_run(
         if hasattr(stream, "close"):
             stream.close()  # The next run must not share the cores with this one's threads.
     median, slow = map(float, np.percentile(waits, [50, 99]) * 1000)
-    return Run(examples, elapsed, first, median, slow, cpu, peak / 1e6, others())
+    return Run(examples, elapsed, first, median, slow, cpu, peak / 1e6, **others())
 
 
 def _take(
@@ -60,6 +62,7 @@ def _take(
     process, waits, examples, peak = psutil.Process(), list[float](), 0, 0
     start = now = look = perf_counter()
     while now - start < seconds or len(waits) % burst or not waits:
+        end_if_stopped()
         asked = perf_counter()
         examples += size(next(stream))
         now = perf_counter()
@@ -70,19 +73,26 @@ def _take(
     return examples, perf_counter() - start, waits, peak
 
 
-def watch_others() -> Callable[[], float]:
-    """A function that gives the share of all cores that other programs have taken since now."""
+def watch_others() -> Callable[[], dict[str, float]]:
+    """Return a function that gives the shares of all cores that were taken from us since now.
+
+    `others_cpu` went to other programs, and `stolen_cpu` to the host of a virtual machine.
+    """
 
     def clocks() -> np.ndarray:
         times = psutil.cpu_times()._asdict()
         total = sum(value for name, value in times.items() if not name.startswith("guest"))
-        return np.array([total, times["idle"] + times.get("iowait", 0), process_time()])
+        programs = sum(times.get(name, 0) for name in ("user", "nice", "system"))
+        return np.array([total, programs, times.get("steal", 0), process_time()])
 
     before = clocks()
 
-    def share() -> float:
-        total, idle, ours = clocks() - before
+    def shares() -> dict[str, float]:
+        total, programs, stolen, ours = clocks() - before
         # The system's clock ticks a hundred times a second: too seldom to judge a short run.
-        return float(max(total - idle - ours, 0) / total) if total > 0.2 else math.nan
+        if total <= 0.2:
+            return {"others_cpu": math.nan, "stolen_cpu": math.nan}
+        others = max(programs - ours, 0)
+        return {"others_cpu": float(others / total), "stolen_cpu": float(stolen / total)}
 
-    return share
+    return shares

@@ -1,7 +1,9 @@
 """The commands and their flags."""
 
 import argparse
+import math
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
 
     epilog = (
-        "If DIR holds the first edition of the lessons, the current ones go in a subfolder. "
+        "If DIR holds an earlier edition of the lessons, the current ones go in a subfolder. "
         "Options after DIR go to JupyterLab, as in: tfrkit lab --no-browser --port 8899"
     )
     lab = commands.add_parser("lab", help="open the notebooks in JupyterLab", epilog=epilog)
@@ -49,7 +51,7 @@ def _parser() -> argparse.ArgumentParser:
     export = commands.add_parser("export", help="save your progress and a short benchmark")
     export.add_argument("name", nargs="?", default="", metavar="NAME", help="your name (optional)")
 
-    pack = commands.add_parser("pack", help="write the notebooks and their handouts for a class")
+    pack = commands.add_parser("pack", help="write the notebooks, handouts and a wheel for a class")
     pack.add_argument("dir", type=Path, metavar="DIR", help="files that exist there are kept")
     pack.add_argument("--solved", action="store_true", help="add solutions and a teaching guide")
 
@@ -87,6 +89,11 @@ def _add_file_commands(commands: Any) -> None:
     add("--quick", action="store_true", help="fewer and shorter runs")
     add("--explain", action="store_true", help="add stage times, sweeps and a memory-copy test")
     add("--feed", action="store_true", help="also time how long a model waits for input")
+    about = (
+        "also time how busy the readers keep an emulated accelerator that takes N examples a "
+        "second, such as 1786, beside a range of other speeds; may be repeated"
+    )
+    add("--accelerator", action="append", type=_speed, metavar="N", help=about)
     add("--device", action="append", help="such as GPU; may be repeated (default: all present)")
     add("--megabytes", type=float, metavar="N", help="use a copy of the data repeated to N MB")
 
@@ -133,6 +140,15 @@ def _count(text: str) -> int:
     if not (text.isdecimal() and 1 <= int(text) <= _MOST_SHOWN):
         raise argparse.ArgumentTypeError(f"{text!r} is not a number from 1 to {_MOST_SHOWN}")
     return int(text)
+
+
+def _speed(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not a number of examples per second, without separators, such as 1786"
+    )
 
 
 def _size(text: str) -> tuple[int, int]:

@@ -4,17 +4,20 @@ import os
 import tempfile
 import warnings
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from tfrkit import bench, samples, views
+from tfrkit import bench, devices, samples, views
 from tfrkit._util.atomic_save import save_together
+from tfrkit.bench.emulation import USUAL_SPEEDS
 from tfrkit.bench.entrants import able_to_read, all_names
+from tfrkit.bench.throughput import chosen_devices
 from tfrkit.errors import printable
+from tfrkit.readers import READERS
 from tfrkit.records.growth import grow
 from tfrkit.results.advice import as_text
 from tfrkit.results.csv_files import as_csv
@@ -25,7 +28,7 @@ from tfrkit.views.canvas import rendered
 QUICK: dict[str, Any] = {"repeats": 3, "seconds": 0.2}
 _STEMS = (
     *("results", "throughput", "stages"),
-    *("sweep_batch_size", "sweep_threads", "feeding", "timeline"),
+    *("sweep_batch_size", "sweep_threads", "feeding", "timeline", "emulated", "utilisation"),
 )
 
 
@@ -92,6 +95,8 @@ def _parts(own: OpenSource | None, folder: Path, options: Namespace) -> Iterator
     if not own:
         table = bench.benchmark_samples(megabytes=options.megabytes, **settings)
         yield Part("results", "throughput", views.throughput, table)
+        if options.accelerator:
+            yield _emulation(_sample_workloads(folder, options.megabytes), options)
         if not (options.explain or options.feed):
             return
     # The other parts take one dataset.
@@ -102,6 +107,10 @@ def _parts(own: OpenSource | None, folder: Path, options: Namespace) -> Iterator
     if own:
         table = bench.benchmark(source, layout, workload=name, **settings)
         yield Part("results", "throughput", views.throughput, table)
+        if options.accelerator:
+            names = able_to_read(READERS, shards)
+            workload = {"source": source, "layout": layout, "workload": name, "reader": names}
+            yield _emulation([workload], options)
     common: dict[str, Any] = {**effort, "workload": name}
     if options.explain:
         yield Part("stages", "stages", views.stages, bench.stages(source, layout, **common))
@@ -111,3 +120,29 @@ def _parts(own: OpenSource | None, folder: Path, options: Namespace) -> Iterator
     if options.feed:
         table = bench.feeding(source, layout, devices=options.device, **common)
         yield Part("feeding", "timeline", views.timeline, table)
+
+
+def _sample_workloads(folder: Path, megabytes: float | None) -> Iterator[dict[str, Any]]:
+    """Yield `feeding`'s arguments for small raw images, and for photos at ResNet-50's size."""
+    workloads: dict[str, dict[str, Any]] = {
+        "photos": {"workload": "raw images, 32×32"},
+        "domain_a": {"workload": "JPEG photos, 224×224", "resize": (224, 224), "batch_size": 32},
+    }
+    for name, settings in workloads.items():
+        path = samples.path(name)
+        if megabytes is not None:
+            path = samples.grow(name, folder / name, megabytes)
+        yield {"source": path, "layout": samples.layout(name), "reader": list(READERS), **settings}
+
+
+def _emulation(workloads: Iterable[dict[str, Any]], options: Namespace) -> Part:
+    """Feed the emulated accelerator, and the small real model on any GPU."""
+    effort = QUICK if options.quick else {}
+    speeds = sorted({*options.accelerator, *USUAL_SPEEDS})
+    gpus = devices.gpus(chosen_devices(options.device))
+    tables = []
+    for workload in workloads:
+        tables.append(bench.feeding(**workload, accelerator=speeds, devices=gpus, **effort))
+        if tables[-1]["interrupted"].any():
+            break
+    return Part("emulated", "utilisation", views.utilisation, pd.concat(tables))

@@ -65,7 +65,7 @@ def pack(options: Namespace) -> None:
     folder = editions.current_folder(asked)
     written, kept = packs.pack(folder, options.solved)
     print(f"Wrote {counted(len(written), 'file')} to {printable(str(folder))}.")
-    if folder != asked and editions.holds_first_edition(asked):
+    if folder != asked and editions.holds_earlier_edition(asked):
         print(f"The earlier lessons in {printable(str(asked))} are unchanged.")
     if kept:
         print(f"These exist, and were kept as they are: {listing(kept, 30)}.")

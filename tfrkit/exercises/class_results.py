@@ -21,6 +21,8 @@ from tfrkit.views import classroom
 from tfrkit.views.canvas import as_png
 
 BASELINE = "tf_data"
+_OWN_PLOTS = ("pass_rates.png", "speed_ups.png")
+"""What `tfrkit merge` writes, often into the folder that it reads."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,7 +84,8 @@ def _read_exports(top: Path, notes: list[str]) -> list[Export]:
     exports = []
     for path in sorted(top.rglob("*")):
         file = path.relative_to(top)
-        if not path.is_dir() and not any(part.startswith(".") for part in file.parts):
+        is_hidden = any(part.startswith(".") for part in file.parts)
+        if not (path.is_dir() or is_hidden or path.name in _OWN_PLOTS):
             try:
                 exports.append(read_export(path))
             except Error as error:

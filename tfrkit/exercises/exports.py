@@ -93,4 +93,6 @@ def read_export(path: Path) -> Export:
     except OSError as error:
         raise Error(f"it cannot be read ({error.strerror})") from None
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        if ".json" not in path.name.lower():
+            raise Error("it is not an export of tfrkit, which is a .json file") from None
         raise Error("it is not a complete export of tfrkit.", cure="Ask for it again") from None

@@ -14,10 +14,11 @@ import numpy as np
 
 from tfrkit._tensorflow import hide_first_notices, tf
 from tfrkit.exercises.catalogue import named
+from tfrkit.exercises.judges.accelerator import numbered_photos
 from tfrkit.exercises.judges.performance import SimulatedPipeline
 from tfrkit.exercises.judges.queue_ports import label_queue
 from tfrkit.exercises.trials import digits, no_autograph, parser, photo, record
-from tfrkit.layouts import image_files
+from tfrkit.layouts import image_files, labelled
 from tfrkit.records.framing import frame
 
 Arguments = dict[str, Any]
@@ -190,6 +191,12 @@ _SAMPLES: dict[str, Callable[[], Arguments]] = {
         "paths": [_file(b"file %d, record %d" % (i, n) for n in range(2 + i)) for i in range(3)]
     },
     "parse_in_batches": _parse_in_batches,
+    "build_reader": lambda: {
+        "files": [_file(numbered_photos(start, 5, 24, 32)) for start in (0, 5)],
+        "layout": labelled(24, 32, 3),
+        "batch_size": 4,
+        "epochs": 1,
+    },
     "keep_ahead": lambda: {
         "records": _range(10),
         "prepare": no_autograph(lambda n: n * 10),

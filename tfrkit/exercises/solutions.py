@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tfrkit import decode, read
 from tfrkit._tensorflow import tf
+from tfrkit.layouts import Layout
 
 
 def first_batches(images: np.ndarray, labels: np.ndarray, batch_size: int) -> tf.data.Dataset:
@@ -186,6 +188,14 @@ def parse_in_batches(records: tf.data.Dataset, parse: Callable, batch_size: int)
         return tf.reshape(values, [-1, heights[0], widths[0], 3])
 
     return records.batch(batch_size).map(decode)
+
+
+def build_reader(files: list[str], layout: Layout, batch_size: int, epochs: int) -> tf.data.Dataset:
+    def to_tuples(records: tf.Tensor) -> tuple:
+        batch = decode.decode_batch(layout, records)
+        return batch["image"], batch["label"]
+
+    return read.batch_first(files, to_tuples, batch_size=batch_size, shuffle=1000, epochs=epochs)
 
 
 def keep_ahead(records: tf.data.Dataset, prepare: Callable, batch_size: int) -> tf.data.Dataset:

@@ -8,9 +8,11 @@ import pandas as pd
 
 from tfrkit.errors import Error, printable
 from tfrkit.results.summary import (
+    BUSY_ENOUGH,
     LIMIT,
     caveats,
     entrant,
+    feed_names,
     is_tie,
     ratio,
     setting_name,
@@ -144,19 +146,30 @@ def _on_stages(stages: pd.DataFrame) -> Iterator[str]:
 
 
 def _on_feeding(steps: pd.DataFrame) -> Iterator[str]:
-    for (workload, device), ways in summarise_feeding(steps).groupby(
-        ["workload", "device"], sort=False
-    ):
-        least, most = (ways.sort_values("waiting").iloc[place] for place in (0, -1))
-        said = [
-            f"{way['waiting']:.0%} ({way['transfer']}, prefetch {way['prefetch']})"
-            for way in (least, most)
-        ]
-        if least["waiting"] > 0.2:
+    groups = summarise_feeding(steps).groupby(["workload", "device"], sort=False)
+    for (workload, device), ways in groups:
+        if ways["emulated"].all():
+            yield f"{workload}: {_on_emulation(ways)}"
+            continue
+        ways = ways.sort_values("waiting")
+        names = ways["transfer"] + ", prefetch " + ways["prefetch"]
+        if ways["reader"].nunique() > 1:
+            names = ways["reader"] + ", " + names
+        least, most = (f"{ways['waiting'].iloc[i]:.0%} ({names.iloc[i]})" for i in (0, -1))
+        shares = least if len(ways) == 1 else f"between {least} and {most}"
+        if ways["waiting"].iloc[0] > 0.2:
             verdict = "Even in the best case the input pipeline is a bottleneck: time its stages."
         else:
             verdict = "With the best settings, a faster reader would gain little."
-        yield (
-            f"{workload} on {device}: the model waits for input between {said[0]} and "
-            f"{said[1]} of the time. {verdict}"
-        )
+        yield f"{workload} on {device}: the model waits for input {shares} of the time. {verdict}"
+
+
+def _on_emulation(ways: pd.DataFrame) -> str:
+    """Return a sentence about one workload at one speed."""
+    names = feed_names(ways)
+    shares = ", ".join(f"{x:.0%} with {name}" for name, x in zip(names, ways["busy"], strict=True))
+    enough = names[ways["busy"] >= BUSY_ENOUGH]
+    return (
+        f"an emulated accelerator of {ways['speed'].iloc[0]:,.10g} examples per second is busy "
+        f"{shares}. At least {BUSY_ENOUGH:.0%}: {', '.join(enough) or 'none'}."
+    )

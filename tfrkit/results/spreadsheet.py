@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from tfrkit.errors import Error, listing, warn
+from tfrkit.results.summary import EMULATED
 
 _TEXT = (
     *("workload", "reader", "device", "threads", "sweep", "encoding", "stage", "transfer"),
@@ -20,6 +21,7 @@ _MEASUREMENTS = (
     *("examples", "seconds", "examples_per_s", "examples_compared", "setup_s", "first_batch_s"),
     *("wait_median_ms", "wait_p99_ms", "cpu_s", "peak_memory_mb", "others_cpu", "file_mb"),
     *("ms_per_batch", "start_s", "wait_s", "step_s", "loss", "format_version"),
+    *("stolen_cpu", "accelerator"),
 )
 _SETTINGS = (
     *("repeat", "batch_size", "shuffle", "picture_size", "cores", "memory_gb", "step"),
@@ -108,7 +110,7 @@ def _runs(
             raise line_error(name, line, "cut short.", cure="Copy the file again.")
         if is_run:
             rows.append(row)
-        elif row.cells.get("device", "").startswith(("CPU", "GPU")):
+        elif row.cells.get("device", "").startswith(("CPU", "GPU", EMULATED)):
             rows.append(row)
             warn(f"{name}, line {line}: this run has no workload or no reader. Fill it in.")
         else:

@@ -14,7 +14,13 @@ LIMIT = "limit"
 """The entrant that is no reader: gathering and converting alone."""
 STAGES = ("read", "parse", "decode", "augment", "hand-over")
 BUSY = 0.15
-"""The share of all cores that other programs may take before figures are in doubt."""
+"""The share of all cores that others may take before figures are in doubt."""
+EMULATED = "emulated"
+"""How the name of every emulated device begins."""
+PUBLISHED_SPEEDS = {"A100": 920, "H100": 1786}
+"""Images per second of ResNet-50 in MLPerf Storage: batches of 400, in 0.435 and 0.224 seconds."""
+BUSY_ENOUGH = 0.9
+"""The share of its time that an accelerator must work, for a pass in MLPerf Storage."""
 
 _NEEDED = ("workload", "reader", "device", "batch_size", "examples_per_s")
 _SETTINGS = (
@@ -153,23 +159,48 @@ FEED_KEYS = ["workload", "reader", "device", "transfer", "prefetch"]
 
 
 def summarise_feeding(steps: pd.DataFrame) -> pd.DataFrame:
-    """For each way of feeding: the share of time spent waiting, and examples per second."""
+    """For each way of feeding: the shares of time spent `waiting` and `busy`, and the throughput.
+
+    `speed` is the examples per second that the model could take if it never waited: an emulated
+    accelerator's setting, or what a real device's steps were measured to take.
+    """
     needed = [*FEED_KEYS, "repeat", "batch_size", "start_s", "wait_s", "step_s"]
-    rows = []
     steps = kept_apart(require_table(steps, "tfrkit.bench.feeding", needed))
+    optional = steps.reindex(columns=["examples", "accelerator"])
+    steps = steps.assign(
+        examples=optional["examples"].fillna(steps["batch_size"]),
+        accelerator=optional["accelerator"],
+    )
+    rows = []
     for key, way in steps.groupby(FEED_KEYS, sort=False):
-        runs = way.groupby("repeat")[["wait_s", "step_s", "batch_size"]].sum()
+        runs = way.groupby("repeat")[["wait_s", "step_s", "examples"]].sum()
         seconds = runs["wait_s"] + runs["step_s"]
         waiting = np.clip(interval(runs["wait_s"] / seconds), 0, 1)
-        rows.append((*key, *waiting, *np.exp(interval(np.log(runs["batch_size"] / seconds)))))
+        throughput = np.exp(interval(np.log(runs["examples"] / seconds)))
+        speed = way["accelerator"].iloc[0]
+        if pd.isna(speed):
+            speed = runs["examples"].sum() / runs["step_s"].sum()
+        is_emulated = str(way["device"].iloc[0]).startswith(EMULATED)
+        rows.append((*key, *waiting, *throughput, 1 - waiting[0], speed, is_emulated))
     figures = ["waiting", "waiting_low", "waiting_high", "examples_per_s", "low", "high"]
-    return pd.DataFrame(rows, columns=[*FEED_KEYS, *figures])
+    return pd.DataFrame(rows, columns=[*FEED_KEYS, *figures, "busy", "speed", "emulated"])
+
+
+def feed_names(summary: pd.DataFrame) -> pd.Series:
+    """Name each row of `summarise_feeding` by its reader, and by its prefetch if that varies."""
+    names = summary["reader"].astype(str)
+    if summary["prefetch"].nunique() > 1:
+        return names + " (prefetch " + summary["prefetch"] + ")"
+    return names
 
 
 def caveats(table: pd.DataFrame) -> list[str]:
     """What a reader of these figures must know."""
     notes = []
-    if "gpu" in table and not table.get("device", pd.Series([""])).str.startswith("GPU").any():
+    devices = table.get("device", pd.Series([""]))
+    if devices.str.startswith(EMULATED).any():
+        notes.append("Emulated: each training step is a sleep, and nothing is copied to a device.")
+    if "gpu" in table and not devices.str.startswith("GPU").any():
         said = table["gpu"].dropna().astype(str)
         absent = said[said.str.startswith("not measured")]
         notes.append(f"GPU: {absent.iloc[0] if len(absent) else 'not measured: not asked for'}.")
@@ -181,9 +212,15 @@ def caveats(table: pd.DataFrame) -> list[str]:
 
 
 def busy_note(table: pd.DataFrame) -> str:
-    share = table["others_cpu"].mean() if "others_cpu" in table else 0
-    if not share > BUSY:
+    """Return a sentence on who else took the cores, if they took much."""
+    others, stolen = table.reindex(columns=["others_cpu", "stolen_cpu"]).mean().fillna(0)
+    if others + stolen <= BUSY:
         return ""
+    if stolen > others:
+        return (
+            f"The machine was busy: it is a virtual one, and its host took {stolen:.0%} of the "
+            "CPU. Rerun later."
+        )
     return (
-        f"The machine was busy: other programs used {share:.0%} of the CPU. Close them and rerun."
+        f"The machine was busy: other programs used {others:.0%} of the CPU. Close them and rerun."
     )

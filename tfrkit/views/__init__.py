@@ -1,5 +1,6 @@
 """Figures. Each function returns a matplotlib `Figure`, which shows itself in a notebook."""
 
+from tfrkit.views.accelerators import utilisation
 from tfrkit.views.diagram import pipeline
 from tfrkit.views.galleries import compare, gallery
 from tfrkit.views.geometry import alignment, eight_ways
@@ -29,4 +30,5 @@ __all__ = [
     "sweep",
     "throughput",
     "timeline",
+    "utilisation",
 ]

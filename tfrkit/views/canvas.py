@@ -34,6 +34,11 @@ ON_WHITE = {"facecolor": "white", "linewidth": 0, "pad": 1}
 BLUE, RED, GREY = "#0072B2", "#D55E00", "0.35"
 
 
+def reader_colour(name: object, otherwise: str = "0.6") -> str:
+    """Return a reader's colour. A pipeline called "read.queue" is that reader too."""
+    return READER_COLOURS.get(str(name).removeprefix("read."), otherwise)
+
+
 class Canvas(Figure):
     """A figure that pyplot does not know of, so it is freed like any other object."""
 

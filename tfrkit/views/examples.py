@@ -143,10 +143,11 @@ class Examples:
             boxes = [self.boxes(feature, index) for index in range(self.count)]
         pictures = pictures or self.shown(feature)
         size = pixels.size_text(self.stored(feature)[: self.count])
+        sizes = ["resized to", size] if feature.resize else [size]
         channels = pictures[0].shape[2]
         planes = feature.planes if isinstance(feature, Image) else ()
         if isinstance(feature, Image) and channels in (3, 4) and not planes:
-            return [Row([feature.name, size], pictures, boxes=boxes)]
+            return [Row([feature.name, *sizes], pictures, boxes=boxes)]
         numbered = [f"{feature.name} {channel}" for channel in range(channels)]
         names = planes if len(planes) == channels else numbered if channels > 1 else [feature.name]
         style: dict[str, Any] = {"boxes": boxes}
@@ -154,7 +155,7 @@ class Examples:
             ends = min(x.min() for x in pictures), max(x.max() for x in pictures)
             style["style"] = {"cmap": "viridis", "vmin": ends[0], "vmax": ends[1]}
         return [
-            Row([name, size], [picture[..., channel] for picture in pictures], **style)
+            Row([name, *sizes], [picture[..., channel] for picture in pictures], **style)
             for channel, name in enumerate(names[:_MOST_CHANNELS])
         ]
 

@@ -16,11 +16,11 @@ from tfrkit.results.summary import LIMIT, caveats, entrant, require_table, setti
 from tfrkit.views.canvas import (
     GREY,
     ON_WHITE,
-    READER_COLOURS,
     SMALL_SIZE,
     Canvas,
     legible,
     plain,
+    reader_colour,
     tidy,
 )
 
@@ -102,7 +102,7 @@ def _bars(ax: Axes, rows: pd.DataFrame, figures: np.ndarray, labels: list[str], 
         range(len(rows)),
         middle,
         xerr=None if np.isnan(errors).all() else errors,
-        color=[READER_COLOURS.get(reader, "0.6") for reader in rows["reader"]],
+        color=[reader_colour(reader) for reader in rows["reader"]],
         hatch=[_HATCHES[devices.index(device) % len(_HATCHES)] for device in rows["device"]],
         edgecolor="white",
         capsize=4,
@@ -154,7 +154,7 @@ def _lines(ax: Axes, runs: pd.DataFrame, setting: str) -> None:
             rows["x"] + offset,
             rows["mean"],
             np.nan_to_num([rows["mean"] - rows["low"], rows["high"] - rows["mean"]]),
-            color=GREY if reader == LIMIT else READER_COLOURS.get(str(reader), "0.6"),
+            color=GREY if reader == LIMIT else reader_colour(reader),
             linestyle="none" if setting == "encoding" else style,  # Nothing lies between those.
             marker="_" if reader == LIMIT else _MARKERS[place % len(_MARKERS)],
             markersize=8,

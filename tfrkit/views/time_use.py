@@ -19,12 +19,12 @@ from tfrkit.results.summary import (
 from tfrkit.views.canvas import (
     BLUE,
     ON_WHITE,
-    READER_COLOURS,
     RED,
     SMALL_SIZE,
     Canvas,
     legible,
     plain,
+    reader_colour,
     tidy,
 )
 
@@ -45,7 +45,7 @@ def stages(times: pd.DataFrame) -> Figure:
         ax = tidy(figure.add_subplot(lines, columns, index))
         spent = rows["ms"].clip(lower=0)
         low, high = np.fmin(rows["low"].clip(lower=0), spent), np.fmax(rows["high"], spent)
-        colour = READER_COLOURS.get(str(reader), "0.6")
+        colour = reader_colour(reader)
         errors = [list(spent - low), list(high - spent)]
         ax.barh(range(len(rows)), spent, xerr=errors, color=colour, capsize=3)
         reach = min(high.max(), 1.5 * spent.max()) or 1
@@ -91,7 +91,7 @@ def timeline(steps: pd.DataFrame) -> Figure:
     varying = [key for key in FEED_KEYS[:2] if summary[key].nunique() > 1]
     names = summary[[*varying, "device", "transfer"]].agg(", ".join, axis=1)
     names += ", prefetch " + summary["prefetch"]
-    ax.set_yticks(range(len(names)), [legible(name, 48) for name in names], **plain())
+    ax.set_yticks(range(len(names)), [legible(name, 60) for name in names], **plain())
     ax.set(xlim=(0, 1000 * window), ylim=(len(names) - 0.5, -0.5))
     ax.set_xlabel("time (milliseconds)", **plain())
     keys = [

@@ -1,6 +1,7 @@
 """Set up a benchmark, run it, and stop it."""
 
 import threading
+import weakref
 from typing import Any
 
 import ipywidgets
@@ -8,16 +9,22 @@ import pandas as pd
 from IPython.display import Pretty
 from matplotlib.figure import Figure
 
-from tfrkit import samples, views
+from tfrkit import devices, samples, views
 from tfrkit._util.environment import in_notebook
-from tfrkit.bench.entrants import all_names
+from tfrkit.bench.emulation import USUAL_SPEEDS
+from tfrkit.bench.model_feed import feeds_with_emulation
 from tfrkit.bench.runs import Rows, collect
+from tfrkit.bench.stopping import stop_signal
 from tfrkit.bench.throughput import Options, prepare_entrants, take_turns
+from tfrkit.bench.training_steps import feed_in_turns
 from tfrkit.errors import Error
 from tfrkit.layouts import Layout
+from tfrkit.readers import READERS
 from tfrkit.records.paths import Source
 from tfrkit.source import OpenSource, open_source
 from tfrkit.widgets.panel import Panel, sized, slider
+
+_races: "weakref.WeakSet[Race]" = weakref.WeakSet()
 
 
 def race(source: Source | None = None, layout: Layout | str | None = None) -> "Race":
@@ -35,6 +42,8 @@ class Race(Panel):
 
     def __init__(self, own: OpenSource | None) -> None:
         self._own, self._stopped = own, threading.Event()
+        self._thread: threading.Thread | None = None
+        self._stop_the_others()
         self.results = pd.DataFrame()
         self.button = ipywidgets.Button(description="Run", button_style="primary")
         self.stop_button = ipywidgets.Button(description="Stop", disabled=True)
@@ -42,28 +51,47 @@ class Race(Panel):
         for widget in (self.button, self.stop_button, self.progress):
             widget.layout.width = "90px"
         self.button.on_click(self._start)
-        self.stop_button.on_click(lambda _: self._stopped.set())
+        self.stop_button.on_click(lambda _: self._stop())
         buttons = ipywidgets.HBox([self.button, self.stop_button, self.progress])
         controls = _controls(offers_samples=own is None)
-        *settings, readers = controls.values()
+        *settings, readers, accelerator = controls.values()
+        left = ipywidgets.VBox([readers, accelerator])
         beside = ipywidgets.Box(
             [*settings, buttons], layout={"flex_flow": "row wrap", "width": "580px"}
         )
-        super().__init__(controls, self._run, arranged=[readers, beside], live=False, tallest=470)
+        super().__init__(controls, self._run, arranged=[left, beside], live=False, tallest=470)
         self._set_running(False)
+        _races.add(self)
+
+    def _stop_the_others(self) -> None:
+        """Two benchmarks would spoil each other, and a cell that is run again loses its Stop."""
+        for other in list(_races):
+            if other is not self and other._thread is not None:
+                other._stop()
+                other._thread.join()
 
     def _start(self, button: object) -> None:
         if self.button.disabled:  # The second click of two was already on its way.
             return
+        self._stop_the_others()
         self._stopped.clear()
         self._set_running(True)
         if in_notebook():
             self._show(Pretty("Running. The plot appears here when the benchmark ends."))
-            threading.Thread(target=self._run_and_show, daemon=True).start()
+            self._thread = threading.Thread(target=self._run_and_show, daemon=True)
+            self._thread.start()
         else:
             self._run_and_show()
 
+    def _stop(self) -> None:
+        if not self.stop_button.disabled:
+            self.button.description, self.stop_button.disabled = "Stopping…", True
+            if in_notebook():
+                self._show(Pretty("Stopping. The runs that have finished are kept."))
+            self._stopped.set()
+
     def _run_and_show(self) -> None:
+        earlier = stop_signal.set(self._stopped)
         try:
             self._redraw()
         except KeyboardInterrupt:
@@ -72,6 +100,7 @@ class Race(Panel):
             self._show(Pretty(f"The benchmark failed. {error!r}"))
             raise
         finally:
+            stop_signal.reset(earlier)
             self._set_running(False)
 
     def _set_running(self, running: bool) -> None:
@@ -81,28 +110,34 @@ class Race(Panel):
         self.button.disabled, self.stop_button.disabled = running, not running
 
     def _run(
-        self, threads: int, repeats: int, seconds: float, sample: str = "", **settings: Any
+        self,
+        threads: int,
+        repeats: int,
+        seconds: float,
+        accelerator: bool,
+        sample: str = "",
+        **settings: Any,
     ) -> Figure:
         source, layout = (
             self._own[:2] if self._own else (samples.path(sample), samples.layout(sample))
         )
         options = Options(threads=threads or None, workload=sample or None, **settings)
-        lines = prepare_entrants(source, layout, options)
+        if accelerator:
+            options = options._replace(devices=devices.gpus(devices.present()))
+            feeds = feeds_with_emulation(source, layout, options, USUAL_SPEEDS)
+            rows, runs = feed_in_turns(feeds, repeats, seconds, False), repeats * len(feeds)
+        else:
+            lines = prepare_entrants(source, layout, options)
+            rows, runs = take_turns(lines, repeats, seconds, False), repeats * len(lines)
+        self.results = collect(self._with_progress(rows, runs), warns=False)
+        return views.utilisation(self.results) if accelerator else views.throughput(self.results)
 
-        def rows() -> Rows:
-            self._end_if_stopped()
-            for done, row in enumerate(take_turns(lines, repeats, seconds, False), start=1):
-                yield row
-                self.progress.value = done / (repeats * len(lines))
-                if self.progress.value < 1:
-                    self._end_if_stopped()
-
-        self.results = collect(rows(), warns=False)
-        return views.throughput(self.results)
-
-    def _end_if_stopped(self) -> None:
-        if self._stopped.is_set():
-            raise KeyboardInterrupt  # As for Ctrl-C, the finished runs are kept.
+    def _with_progress(self, rows: Rows, runs: int) -> Rows:
+        finished = set()
+        for row in rows:
+            yield row
+            finished.add((row["reader"], row["device"], row["repeat"]))
+            self.progress.value = len(finished) / runs
 
 
 def _controls(offers_samples: bool) -> dict[str, Any]:
@@ -122,10 +157,13 @@ def _controls(offers_samples: bool) -> dict[str, Any]:
             options=options, value=value, description=label, **slider(280, 75)
         )
     controls["readers"] = ipywidgets.SelectMultiple(
-        options=all_names(),
+        options=list(READERS),
         value=["tf_data", "batch_first"],
         description="Readers",
-        rows=6,
+        rows=len(READERS),
         **sized(200),
+    )
+    controls["accelerator"] = ipywidgets.Checkbox(
+        description="Emulated accelerator", indent=False, layout={"width": "200px"}
     )
     return controls

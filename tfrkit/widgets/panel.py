@@ -45,6 +45,25 @@ def _as_html(output: Image | Pretty) -> str:
     return f'{_HIDE_OLD_IMAGE}<div class="tfrkit-stand-in">{content}</div>'
 
 
+class _StandIn(ipywidgets.HTML):
+    """Empty, until a page connects. That page has only the image that was last saved."""
+
+    def __init__(self) -> None:
+        self.page = _connection()
+        self.output: Image | Pretty | None = None
+        super().__init__(layout={"width": "100%", "margin": "0"})
+
+    def follow(self, output: Image | Pretty | None) -> None:
+        self.output = output
+        if output is not None and _connection() is not self.page:
+            self.value = _as_html(output)
+
+    def get_state(self, key: Any = None, drop_defaults: bool = False) -> dict[str, Any]:
+        if key is None:  # A page that connects asks for the whole state.
+            self.follow(self.output)
+        return super().get_state(key, drop_defaults)
+
+
 class Panel:
     """The image is an ordinary output, updated by its id: it never blanks, and it is saved.
 
@@ -75,16 +94,12 @@ class Panel:
         if live:
             for control in controls.values():
                 control.observe(self._redraw, "value")
-        self._stand_in = ipywidgets.HTML(layout={"display": "none", "width": "100%", "margin": "0"})
-        self._connection = _connection()
+        self._stand_in = _StandIn()
         self._box = ipywidgets.Box([*children, self._stand_in], layout={"flex_flow": "row wrap"})
 
     def _ipython_display_(self) -> None:
-        self._connection, self._stand_in.value, self._stand_in.layout.display = (
-            _connection(),
-            "",
-            "none",
-        )
+        self._stand_in.page, self._stand_in.value = _connection(), ""
+        self._stand_in.follow(self._output)
         display(self._box)
         if handle := display(self._output, display_id=True):
             self._handles.append(handle)
@@ -108,8 +123,7 @@ class Panel:
         self._output = output
         for handle in self._handles:
             handle.update(output)
-        if _connection() is not self._connection:
-            self._stand_in.value, self._stand_in.layout.display = _as_html(output), None
+        self._stand_in.follow(output)
 
     @contextmanager
     def _together(self) -> Iterator[None]:

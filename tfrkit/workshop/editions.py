@@ -1,16 +1,20 @@
-"""Keeping the current lessons apart from a learner's copies of the first edition.
+"""Keeping the current lessons apart from a learner's copies of an earlier edition.
 
-The editions number their lessons differently, so they never share a folder.
+Lessons build on each other, so two editions never share a folder.
 """
 
 import json
 import os
+import re
+from collections import Counter
 from pathlib import Path
 
 from tfrkit._util import shipped
 
-EDITION = 2
+EDITION = 3
 SUBFOLDER = f"edition-{EDITION}"
+_IMPRINT = re.compile(r"tfrkit lessons, edition (\d{1,3})")
+"""From the third edition on, each lesson ends with this. Some editors drop metadata."""
 _FIRST_EDITION = (
     "00_start",
     "01_inside_a_record",
@@ -25,42 +29,54 @@ _FIRST_EDITION = (
 
 
 def current_folder(folder: Path) -> Path:
-    """Where the current lessons belong: in `folder`, or below it if it holds the first edition.
+    """Where the current lessons belong: in `folder`, or below it if it holds an earlier edition.
 
-    The majority decides, so one lesson copied in from the other edition changes nothing. A
-    subfolder that is in use stays in use after the old lessons are deleted.
+    Subfolders that are in use stay in use after the old lessons above them are deleted.
     """
-    old, current = _count_lessons(folder)
-    _, current_below = _count_lessons(folder / SUBFOLDER)
-    if (old and old >= current) or (current_below and not current):
-        return current_folder(folder / SUBFOLDER)
-    return folder
+    edition = _edition_in(folder)
+    if edition is None:
+        goes_below = any(map(_edition_in, _subfolders(folder)))
+    else:
+        goes_below = edition < EDITION
+    return current_folder(folder / SUBFOLDER) if goes_below else folder
 
 
-def holds_first_edition(folder: Path) -> bool:
-    return _count_lessons(folder)[0] > 0
+def holds_earlier_edition(folder: Path) -> bool:
+    found = map(_edition_in, [folder, *_subfolders(folder)])
+    return any(edition is not None and edition < EDITION for edition in found)
 
 
 def edition_of(path: Path) -> int | None:
-    """None unless the file can be read, and is a lesson. The first edition carries no number."""
+    """Return the edition of a notebook or a handout, or None if it is no readable lesson."""
     try:
-        notebook = json.loads(path.read_bytes()) if path.is_file() else {}
-        edition = notebook["metadata"].get("tfrkit", {}).get("edition")
-        if isinstance(edition, int):
-            return edition
-        return 1 if any("tfrkit" in "".join(x["source"]) for x in notebook["cells"]) else None
+        text = path.read_text("utf-8-sig") if path.is_file() else ""
+        if path.suffix == ".ipynb":
+            notebook = json.loads(text)
+            edition = notebook["metadata"].get("tfrkit", {}).get("edition")
+            if isinstance(edition, int):
+                return edition
+            text = "".join("".join(cell["source"]) for cell in notebook["cells"])
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
+    if imprint := _IMPRINT.search(text):
+        return int(imprint[1])
+    if "tfrkit" not in text:
+        return None
+    return 1 if path.stem in _FIRST_EDITION else 2
 
 
-def _count_lessons(folder: Path) -> tuple[int, int]:
-    """Of the first edition and of this one. A name that only one edition uses is proof enough."""
-    first, this = set(_FIRST_EDITION), {path.stem for path in shipped.lessons()}
-    shared = [edition_of(folder / f"{stem}.ipynb") for stem in first & this]
-    old = sum(_holds(folder, stem) for stem in first - this) + shared.count(1)
-    current = sum(_holds(folder, stem) for stem in this - first) + shared.count(EDITION)
-    return old, current
+def _subfolders(folder: Path) -> list[Path]:
+    return [folder / f"edition-{edition}" for edition in range(2, EDITION + 1)]
 
 
-def _holds(folder: Path, stem: str) -> bool:
-    return any(os.path.isfile(folder / x) for x in (f"{stem}.ipynb", f"handouts/{stem}.html"))
+def _edition_in(folder: Path) -> int | None:
+    """Return the edition of most lessons here. One copied in from another changes nothing."""
+    current = {path.stem for path in shipped.lessons()}
+    editions: Counter[int] = Counter()
+    for stem in current.union(_FIRST_EDITION):
+        paths = [folder / f"{stem}.ipynb", folder / "handouts" / f"{stem}.html"]
+        path = next(filter(os.path.isfile, paths), None)
+        # A name that only the first edition uses is proof enough.
+        if path and (edition := edition_of(path) if stem in current else 1):
+            editions[edition] += 1
+    return max(sorted(editions), key=editions.__getitem__, default=None)

@@ -29,7 +29,7 @@ def prepare(folder: Path | None) -> Workspace:
         return Workspace(shipped.NOTEBOOKS, shipped.NOTEBOOKS)
     root = (folder or Path("tfrkit-notebooks")).expanduser().resolve()
     lessons = editions.current_folder(root)
-    is_outdated = lessons != root and editions.holds_first_edition(root)
+    is_outdated = lessons != root and editions.holds_earlier_edition(root)
     try:
         for notebook in shipped.lessons():
             save_if_absent(lessons / notebook.name, notebook.read_bytes())

@@ -1,6 +1,8 @@
 """CPU and GPU."""
 
-from tfrkit import tf
+from functools import partial
+
+from tfrkit import decode, read, tf
 
 from .registry import right, wrong
 
@@ -32,3 +34,49 @@ def never_prepares(records, prepare, batch_size):
     """Discards the result of map, so nothing is prepared."""
     records.map(prepare)
     return records.batch(batch_size).prefetch(1)
+
+
+def as_tuple(batch):
+    return batch["image"], batch["label"]
+
+
+@right("build_reader")
+def maps_the_dicts_afterwards(files, layout, batch_size, epochs):
+    many = partial(decode.decode_batch, layout)
+    batches = read.batch_first(files, many, batch_size=batch_size, shuffle=1000, epochs=epochs)
+    return batches.map(as_tuple)
+
+
+@right("build_reader")
+def is_written_by_hand(files, layout, batch_size, epochs):
+    records = tf.data.TFRecordDataset(files).shuffle(5000).repeat(epochs).batch(batch_size)
+    return records.map(lambda batch: as_tuple(decode.decode_batch(layout, batch))).prefetch(1)
+
+
+@wrong("build_reader", "parsed one by one")
+def uses_the_other_reader(files, layout, batch_size, epochs):
+    """Decodes each record, and batches afterwards."""
+    one = partial(decode.decode_example, layout)
+    batches = read.tf_data(files, one, batch_size=batch_size, shuffle=1000, epochs=epochs)
+    return batches.map(as_tuple)
+
+
+@wrong("build_reader", "not shuffled")
+def leaves_out_shuffle(files, layout, batch_size, epochs):
+    """Keeps the order of the files."""
+    many = partial(decode.decode_batch, layout)
+    return read.batch_first(files, many, batch_size=batch_size, epochs=epochs).map(as_tuple)
+
+
+@wrong("build_reader", "records lost")
+def reads_one_epoch(files, layout, batch_size, epochs):
+    """Does not pass epochs on."""
+    many = partial(decode.decode_batch, layout)
+    return read.batch_first(files, many, batch_size=batch_size, shuffle=1000).map(as_tuple)
+
+
+@wrong("build_reader", "wrong kind of result")
+def returns_dicts(files, layout, batch_size, epochs):
+    """Delivers dicts, not tuples."""
+    many = partial(decode.decode_batch, layout)
+    return read.batch_first(files, many, batch_size=batch_size, shuffle=1000, epochs=epochs)

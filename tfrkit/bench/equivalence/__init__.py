@@ -1,0 +1,112 @@
+"""`compare`: whether two pipelines deliver the same examples."""
+
+import math
+import numbers
+from collections.abc import Callable, Iterable, Iterator
+from time import monotonic
+from typing import Any
+
+from tfrkit.bench.equivalence import pairing
+from tfrkit.bench.equivalence.examples import Example
+from tfrkit.bench.equivalence.reading import Side, Unpaired, read_both
+from tfrkit.bench.equivalence.result import Comparison, describe_change, describe_example
+from tfrkit.bench.runs import check_duration
+from tfrkit.errors import Error, counted
+
+Pipeline = Iterable[Any] | Callable[[], Iterable[Any]]
+
+
+def compare(
+    a: Pipeline, b: Pipeline, *, tolerance: float = 1e-5, seconds: float = 30
+) -> Comparison:
+    """Read two pipelines once, and say whether they deliver the same examples, equally often.
+
+    The order and the batch sizes may differ. The result has `same`, counts of the examples that
+    are `matched`, `changed`, `missing` from `b` and `extra` in `b`, and shows one of them.
+    If that cannot be decided, as when both are empty or endless or one fails, it raises `Error`.
+
+    Args:
+        a, b: iterables of batches, or functions that return one. A batch is an array or a
+            tensor, or a dict or tuple of them.
+        tolerance: by how much two values may differ. Text must be equal.
+        seconds: the time for reading, and again for pairing the examples.
+    """
+    check_duration(1, seconds)
+    if not isinstance(tolerance, numbers.Real) or not 0 <= float(tolerance) < math.inf:
+        raise Error(f"tolerance must be a number, 0 or more, not {tolerance!r}.")
+    if a is b and isinstance(a, Iterator):
+        raise Error("a and b are one iterator, which can be read only once.", cure="Make two.")
+    side_a, side_b = Side("a", a), Side("b", b)
+    left_a, left_b = read_both(side_a, side_b, seconds, monotonic() + seconds)
+    if not side_a.count and not side_b.count:
+        raise Error(
+            "Both pipelines are empty, so there is nothing to compare.",
+            cure="Check their files and filters. An iterator that was read before is used up.",
+        )
+
+    deadline = monotonic() + seconds
+    try:
+        close = list(pairing.within_tolerance(left_a, left_b, tolerance, deadline))
+        gaps = [pairing.largest_difference(pair.a, pair.b) for pair in close]
+    except TimeoutError:
+        raise Error(
+            f"The examples could not be paired in {seconds:g} seconds.",
+            cure="Pass more seconds, a smaller tolerance or fewer records.",
+        ) from None
+    matched = side_a.count - left_a.surplus.total()
+    notes = list(_notes_on_pipelines(side_a, side_b))
+
+    changes = list(pairing.with_shared_entry(left_a, left_b, side_a, side_b))
+    try:
+        for pair in pairing.correlated(left_a, left_b, deadline):
+            changes.append(pair)
+    except TimeoutError:
+        notes.append("Time ran out, so some changed examples may count as missing and extra.")
+
+    shown: dict[str, Example] = {}
+    if changes:
+        shown = {"a": changes[0].a, "b": changes[0].b}
+        notes.append(f"A changed example: {describe_change(shown['a'], shown['b'], tolerance)}.")
+    for side, left, kind in ((side_a, left_a, "A missing"), (side_b, left_b, "An extra")):
+        for digest in list(+left.surplus)[:1]:
+            shown.setdefault(side.name, left.examples[digest])
+            notes.append(f"{kind} example: {describe_example(left.examples[digest])}.")
+            notes += _note_on_copies(digest, side, left)
+    return Comparison(
+        matched=matched,
+        changed=sum(pair.copies for pair in changes),
+        missing=left_a.surplus.total(),
+        extra=left_b.surplus.total(),
+        largest_difference=max(gaps, default=0),
+        example={name: example.entries for name, example in shown.items()},
+        notes=notes,
+    )
+
+
+def _notes_on_pipelines(a: Side, b: Side) -> Iterator[str]:
+    for side in (a, b):
+        if not side.count:
+            yield f"{side.name} is empty."
+        elif not side.has_ended:
+            yield (
+                f"{side.name} had not ended after {counted(side.count, 'example')}, and only those "
+                "are counted. If it repeats for ever, pass epochs=1 or take(n)."
+            )
+    if a.first is None or b.first is None:
+        return
+    in_a, in_b = a.first.entries, b.first.entries
+    if list(in_a) != list(in_b):
+        yield f"The entries differ: a has {', '.join(in_a)}, and b has {', '.join(in_b)}."
+        return
+    for name in in_a:
+        if in_a[name].dtype != in_b[name].dtype:
+            yield f"The type of {name} is {in_a[name].dtype} in a, and {in_b[name].dtype} in b."
+
+
+def _note_on_copies(digest: bytes, side: Side, left: Unpaired) -> list[str]:
+    copies = side.copies[digest]
+    if copies == 1:
+        return []
+    return [
+        f"It comes {copies:,} times in {side.name}, {left.surplus[digest]:,} of them unmatched."
+    ]

@@ -1,0 +1,179 @@
+"""Reading two pipelines side by side, within limits of time and memory."""
+
+import queue
+import threading
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from os import PathLike
+from time import monotonic
+from typing import Any
+
+from tfrkit._tensorflow import tf
+from tfrkit._util.memory import free_memory
+from tfrkit.bench.equivalence.examples import Example, entries_of, examples_of
+from tfrkit.bench.own_pipelines import is_batched
+from tfrkit.errors import Error, counted
+
+MOST_BYTES = 2_000_000_000
+_BYTES_TO_TRACK = 1000
+"""About what the digests and counts of one example take."""
+_LIMIT_IT = "If it repeats for ever, pass epochs=1 or take(n)."
+
+
+class Side:
+    """One of the two pipelines. A thread reads it, so that one that blocks can be left behind."""
+
+    def __init__(self, name: str, pipeline: Any) -> None:
+        is_pipeline = callable(pipeline) or isinstance(pipeline, Iterable)
+        if not is_pipeline or isinstance(pipeline, str | bytes | PathLike | Mapping):
+            raise Error(
+                f"{name} must be an iterable of batches, not a {type(pipeline).__name__}.",
+                cure="Pass a dataset, tfrkit.load(files), or a list such as [batch].",
+            )
+        self.name, self.pipeline = name, pipeline
+        self.count = 0
+        self.has_ended = False
+        self.copies: Counter[bytes] = Counter()
+        """How often each example has come, by its digest."""
+        self.entry_digests: dict[bytes, dict[str, bytes]] = {}
+        """For each example's digest, those of its entries."""
+        self.first: Example | None = None
+        self._batches: queue.Queue[list[Example] | BaseException | None] = queue.Queue(1)
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._read, daemon=True)
+
+    @property
+    def is_endless(self) -> bool:
+        """Whether TensorFlow knows that it is."""
+        is_dataset = isinstance(self.pipeline, tf.data.Dataset)
+        return is_dataset and bool(self.pipeline.cardinality() == tf.data.INFINITE_CARDINALITY)
+
+    def __enter__(self) -> "Side":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopped.set()
+        self._thread.join(2)
+
+    def take(self, deadline: float) -> list[Example]:
+        """Return the next batch's examples. Raise `queue.Empty` if the time is up."""
+        if (left := deadline - monotonic()) <= 0:
+            raise queue.Empty
+        batch = self._batches.get(timeout=left)
+        if isinstance(batch, BaseException):
+            said = str(getattr(batch, "message", batch)).strip()
+            if not isinstance(batch, Error):
+                said = f"{type(batch).__name__}: {' '.join(said.split())[:400]}"
+            cause = f"The pipeline {self.name} failed after {counted(self.count, 'example')}:"
+            raise Error(f"{cause} {said}") from batch
+        self.has_ended = batch is None
+        return batch or []
+
+    def _read(self) -> None:
+        try:
+            with ExitStack() as stack:
+                source = self.pipeline
+                if not isinstance(source, Iterable):
+                    source = source()
+                stream = iter(source)
+                if stream is not self.pipeline:  # The user's own iterator is theirs to close.
+                    stack.callback(getattr(stream, "close", lambda: None))
+                has_batches = None
+                for element in stream:
+                    if has_batches is None:
+                        has_batches = is_batched(self.name, dict(entries_of(element)), source)
+                    # A pipeline may write its next batch over this one.
+                    examples = [example.copy() for example in examples_of(element, has_batches)]
+                    if not self._hand_over(examples):
+                        return
+            self._hand_over(None)
+        except BaseException as error:
+            self._hand_over(error)
+
+    def _hand_over(self, item: list[Example] | BaseException | None) -> bool:
+        while not self._stopped.is_set():
+            try:
+                self._batches.put(item, timeout=0.05)
+                return True
+            except queue.Full:
+                continue
+        return False
+
+
+@dataclass
+class Unpaired:
+    """The examples that one side has more often than the other, by digest."""
+
+    examples: dict[bytes, Example]
+    surplus: Counter[bytes]
+
+
+def read_both(a: Side, b: Side, seconds: float, deadline: float) -> tuple[Unpaired, Unpaired]:
+    """Read both to their ends, and return the examples that have no identical twin.
+
+    If one has ended and the other has given ten times as many, that one is not read further.
+    """
+    if a.is_endless and b.is_endless:
+        raise Error("Both pipelines repeat for ever.", cure="Pass epochs=1, or take(n) of each.")
+    most_bytes = min(MOST_BYTES, free_memory() // 2)
+    waiting: dict[bytes, Example] = {}
+    held = 0
+    with a, b:
+        while not (a.has_ended and b.has_ended):
+            # The side that is behind reads on, so that twins meet soon and can be dropped.
+            side, other = (
+                (a, b) if b.has_ended or (not a.has_ended and a.count <= b.count) else (b, a)
+            )
+            if other.has_ended and side.count > 10 * other.count + 1000:
+                break
+            try:
+                examples = side.take(deadline)
+            except queue.Empty:
+                raise _out_of_time(a, b, seconds) from None
+            for example in examples:
+                held += _note(example, side, other, waiting)
+            if held > most_bytes:
+                raise Error(
+                    f"The examples that wait for a partner fill {most_bytes / 1e9:.2g} GB, after "
+                    f"{a.count:,} of a and {b.count:,} of b.",
+                    cure=f"Compare one file at a time, or fewer records. {_LIMIT_IT}",
+                )
+    return _unpaired(a, b, waiting), _unpaired(b, a, waiting)
+
+
+def _note(example: Example, side: Side, other: Side, waiting: dict[bytes, Example]) -> int:
+    """Count an example, and keep it until its twin comes. Return the change in bytes held."""
+    digest, change = example.digest, 0
+    side.first = side.first or example
+    side.count += 1
+    if digest not in side.copies:
+        side.entry_digests[digest] = example.digests
+        change += _BYTES_TO_TRACK
+    side.copies[digest] += 1
+    if side.copies[digest] == other.copies[digest]:
+        change -= waiting.pop(digest).nbytes
+    elif digest not in waiting:
+        waiting[digest] = example
+        change += example.nbytes
+    return change
+
+
+def _unpaired(side: Side, other: Side, waiting: dict[bytes, Example]) -> Unpaired:
+    surplus = side.copies - other.copies
+    return Unpaired({digest: waiting[digest] for digest in surplus}, surplus)
+
+
+def _out_of_time(a: Side, b: Side, seconds: float) -> Error:
+    states = [
+        f"{side.name} {'ended' if side.has_ended else 'has not ended'} after "
+        f"{counted(side.count, 'example')}"
+        for side in (a, b)
+    ]
+    return Error(
+        f"No answer in {seconds:g} seconds: {states[0]}, and {states[1]}.",
+        cure=f"If a pipeline is only slow, pass more seconds. {_LIMIT_IT} If it is stuck, it may "
+        "go on running in the background.",
+    )

@@ -1,0 +1,112 @@
+"""What `compare` returns, as text and as a picture."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from tfrkit._util.markup import escaped, png_url
+from tfrkit.bench.equivalence.examples import Example, is_numeric
+from tfrkit.bench.equivalence.pairing import difference
+from tfrkit.errors import Error, counted, printable, times
+from tfrkit.views import galleries
+from tfrkit.views.canvas import as_png
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """It is true if the examples are the same. In a notebook it shows one that differs.
+
+    Attributes:
+        matched: how many examples both have, within the tolerance.
+        changed: how many both have in a form that can be recognised, but with other values.
+        missing: how many more are in `a`. Those of `b` are `extra`.
+        largest_difference: between the values of two examples that matched.
+        example: by "a" and "b", the entries of one that is changed, or else missing and extra.
+        notes: further sentences, such as that a pipeline was not read to its end.
+    """
+
+    matched: int
+    changed: int
+    missing: int
+    extra: int
+    largest_difference: float
+    example: dict[str, dict[str, np.ndarray]]
+    notes: list[str]
+
+    @property
+    def same(self) -> bool:
+        return not (self.changed or self.missing or self.extra)
+
+    def __bool__(self) -> bool:
+        return self.same
+
+    def __repr__(self) -> str:
+        if not self.same:
+            headline = (
+                f"The examples differ: {self.matched:,} match, {self.changed:,} changed, "
+                f"{self.missing:,} missing from b, {self.extra:,} extra in b."
+            )
+        elif self.largest_difference:
+            headline = (
+                f"The same {counted(self.matched, 'example')}. Values differ by at most "
+                f"{self.largest_difference:.2g}."
+            )
+        else:
+            headline = f"The same {counted(self.matched, 'example')}, with equal values."
+        return "\n".join(map(printable, [headline, *self.notes]))
+
+    def _repr_html_(self) -> str:
+        lines = "<br>".join(map(escaped, repr(self).split("\n")))
+        figure = self._figure()
+        picture = f'<img src="{png_url(as_png(figure))}">' if figure else ""
+        return f"<p>{lines}</p>{picture}"
+
+    def _figure(self) -> Figure | None:
+        """Draw the example's largest image, if it has any."""
+        rows = {}
+        for side, entries in self.example.items():
+            images = [x for x in entries.values() if is_numeric(x) and x.ndim in (2, 3) and x.size]
+            if images:
+                rows[side] = np.atleast_3d(max(images, key=np.size)).astype(np.float32)
+        with suppress(Error, ValueError):  # An array of that shape need not be an image.
+            values = np.concatenate([image[np.isfinite(image)] for image in rows.values()])
+            low, high = float(values.min()), float(values.max())
+            pictures = {side: [image] for side, image in rows.items()}
+            title = "A changed example" if self.changed else "Examples without a partner"
+            if self.changed and rows["a"].shape == rows["b"].shape:
+                pictures["difference"] = [np.abs(rows["a"] - rows["b"]) + low]
+            return galleries.compare(
+                pictures, value_range=(low, max(high, low + 1e-6)), title=title
+            )
+        return None
+
+
+def describe_example(example: Example) -> str:
+    return "; ".join(f"{name} is {_describe(x)}" for name, x in example.entries.items())
+
+
+def describe_change(a: Example, b: Example, tolerance: float) -> str:
+    changes = []
+    for name in dict.fromkeys([*a.entries, *b.entries]):
+        if name not in a.entries or name not in b.entries:
+            changes.append(f"{name} is only in {'a' if name in a.entries else 'b'}")
+            continue
+        one, other = a.entries[name], b.entries[name]
+        if (gap := difference(one, other)) > tolerance:
+            change = f"{name} is {_describe(one)} in a, and {_describe(other)} in b"
+            if one.size > 1 and gap < np.inf:
+                change += f", with differences of up to {gap:.2g}"
+            changes.append(change)
+    return "; ".join(changes)
+
+
+def _describe(values: np.ndarray) -> str:
+    if values.size <= 4:
+        text = str(values.tolist() if values.dtype == object else values)
+        return text if len(text) <= 60 else f"{text[:60]}…"
+    if not is_numeric(values):
+        return f"{times(values.shape)} texts"
+    ends = f"from {values.min().item():.4g} to {values.max().item():.4g}"
+    return f"{times(values.shape)} {values.dtype.name} {ends}"

@@ -1,0 +1,113 @@
+"""How busy each reader keeps an accelerator, against the accelerator's speed."""
+
+import math
+from itertools import cycle
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, NullFormatter, PercentFormatter
+
+from tfrkit.results.summary import (
+    BUSY_ENOUGH,
+    PUBLISHED_SPEEDS,
+    caveats,
+    feed_names,
+    summarise_feeding,
+)
+from tfrkit.views.canvas import GREY, SMALL_SIZE, Canvas, legible, plain, reader_colour, tidy
+
+_MARKERS = "osD^vP"
+_OWN_COLOURS = ("0.1", "0.45", "0.7")
+_CREDIT = (
+    "Vertical lines: the speeds of ResNet-50 in MLPerf Storage (MLCommons), "
+    + " and ".join(f"{speed:,} on an {name}" for name, speed in PUBLISHED_SPEEDS.items())
+    + f". It passes at {BUSY_ENOUGH:.0%}."
+)
+
+
+def utilisation(steps: pd.DataFrame) -> Figure:
+    """A panel for each workload of `bench.feeding`, with a curve for each reader.
+
+    The curves are of emulated accelerators. Runs on a real device are stars, at the speed that
+    its training steps were measured to have.
+    """
+    summary = summarise_feeding(steps)
+    summary = summary.assign(name=feed_names(summary))
+    notes = [_CREDIT, *caveats(steps)]
+    if not summary["emulated"].all():
+        notes.insert(0, "Stars: a small real model, measured on the device that is named.")
+    panels = list(summary.groupby("workload", sort=False))
+    columns = min(len(panels), 2)
+    rows = math.ceil(len(panels) / columns)
+    kind = "an emulated accelerator" if summary["emulated"].any() else "the device"
+    title = f"Which reader keeps {kind} busy?"
+    figure = Canvas(6.5 + 2.75 * columns, 0.5 + 3.7 * rows, title, *notes)
+
+    styles = _styles(summary)
+    speeds = [*summary["speed"], *PUBLISHED_SPEEDS.values()]
+    handles: dict[str, Any] = {}
+    for index, (workload, ways) in enumerate(panels, start=1):
+        ax = tidy(figure.add_subplot(rows, columns, index))
+        ax.set_title(legible(workload, 44), loc="left", fontweight="bold", **plain())
+        _draw_axes(ax, min(speeds), max(speeds))
+        handles |= _draw_curves(ax, ways[ways["emulated"]], styles)
+        handles |= _draw_stars(ax, ways[~ways["emulated"]], styles)
+    labels = [legible(label, 40) for label in handles]
+    legend = figure.legend(handles.values(), labels, loc="outside right center", frameon=False)
+    for text in legend.get_texts():
+        text.set(**plain())
+    return figure
+
+
+def _styles(summary: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """Return each curve's colour and marker, which are the same in every panel."""
+    curves = summary.drop_duplicates("name").to_dict("records")
+    return {
+        curve["name"]: {
+            "color": reader_colour(curve["reader"], grey),
+            "marker": marker,
+            "linestyle": "--" if curve["prefetch"] == "none" else "-",
+        }
+        for curve, marker, grey in zip(curves, cycle(_MARKERS), cycle(_OWN_COLOURS))
+    }
+
+
+def _draw_axes(ax: Axes, slowest: float, fastest: float) -> None:
+    ax.set(xscale="log", xlim=(slowest / 1.6, max(1.4 * fastest, 12 * slowest)), ylim=(0, 1.06))
+    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.set_xlabel("accelerator's speed (examples per second)", **plain())
+    ax.set_ylabel("share of the time that it is busy", **plain())
+    text: dict[str, Any] = {"color": GREY, "ha": "right", "va": "bottom", **plain(SMALL_SIZE)}
+    ax.axhline(BUSY_ENOUGH, color=GREY, linestyle="--", linewidth=1)
+    ax.text(1, BUSY_ENOUGH, f"{BUSY_ENOUGH:.0%}", transform=ax.get_yaxis_transform(), **text)
+    for name, speed in PUBLISHED_SPEEDS.items():
+        ax.axvline(speed, color=GREY, linestyle=":", linewidth=1)
+        ax.text(speed, 0.02, name, rotation=90, **text)
+
+
+def _draw_curves(ax: Axes, ways: pd.DataFrame, styles: dict[str, Any]) -> dict[str, Any]:
+    handles = {}
+    for name, points in ways.sort_values("speed", kind="stable").groupby("name", sort=False):
+        (line,) = ax.plot(
+            points["speed"], points["busy"], linewidth=2, markersize=7, **styles[str(name)]
+        )
+        handles[str(name)] = line
+    return handles
+
+
+def _draw_stars(ax: Axes, ways: pd.DataFrame, styles: dict[str, Any]) -> dict[str, Any]:
+    handles = {}
+    has_several_transfers = ways["transfer"].nunique() > 1
+    for way in ways.to_dict("records"):
+        label = f"{way['name']} on {way['device']}"
+        if has_several_transfers:
+            label += f", {way['transfer']}"
+        colour = styles[way["name"]]["color"]
+        handles[label] = ax.scatter(
+            way["speed"], way["busy"], 260, colour, marker="*", edgecolor="black", zorder=3
+        )
+    return handles
