@@ -15,6 +15,8 @@ NAMES = (
     "photos",
     "fit",
     "lessons",
+    "speed_lessons",
+    "emulation",
     "diagnosis",
     "streaming",
     "indexed",

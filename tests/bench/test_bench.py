@@ -164,6 +164,14 @@ def test_a_busy_machine_is_warned_of(file, monkeypatch, recwarn, others, busy):
     assert ("The machine was busy" in bench.advice(table)) == busy
 
 
+def test_time_that_the_host_took_is_not_blamed_on_other_programs(file, monkeypatch):
+    times, ticks = namedtuple("Times", "user idle steal"), itertools.count()
+    monkeypatch.setattr(psutil, "cpu_times", lambda: times(*np.multiply([0, 70, 30], next(ticks))))
+    table = tfrkit.benchmark(file, TINY, readers=["indexed"], **FAST)
+    assert set(table["others_cpu"]) == {0}
+    assert "its host took 30%" in bench.advice(table) and "programs" not in bench.advice(table)
+
+
 @pytest.mark.parametrize(
     "reader, stage",
     [

@@ -12,7 +12,7 @@ from helpers import TINY, composite_record, numbered, photo, write_records
 from pipelines import IMAGES, MIXED, Dataset, dicts, generated, pairs
 
 import tfrkit
-from tfrkit import bench, layouts, views
+from tfrkit import bench, layouts, read, tf, views
 from tfrkit.bench import runs
 from tfrkit.layouts import Encoded, Layout
 
@@ -37,6 +37,19 @@ def test_an_endless_dataset_or_a_dict_of_datasets_is_benchmarked(tmp_path):
     loaded = bench.load_results(tmp_path / "a.csv")
     assert bench.summarise(loaded, "a")["workload"].tolist() == ["your pipelines"] * 2
     assert {"a (batch 5)", "b (batch 20)"} <= set(texts(views.throughput(loaded)))
+
+
+def test_datasets_and_queues_are_delivered_to_the_devices_that_are_named(file):
+    def decode(record):
+        return {"record": record, "length": tf.cast(tf.strings.length(record), tf.float32)}
+
+    mine = {"read.queue": read.queue(file, decode), "read.tf_data": read.tf_data(file, decode)}
+    table = tfrkit.benchmark(mine, devices=["CPU", "CPU:1"], **QUICK)
+    assert table.groupby(["reader", "device"]).size().tolist() == [2] * 4
+    assert set(tfrkit.benchmark(mine, **QUICK)["device"]) == {"CPU"}
+    placed = tfrkit.load(file, TINY, device="CPU:1")
+    with pytest.raises(tfrkit.Error, match="already delivers to CPU:1"):
+        tfrkit.benchmark(placed, devices=["CPU"])
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,7 @@ def test_a_class_is_compared_within_each_laptop(learner, tmp_path):
     figures = group.figures()
     (dots,) = [x for x in figures["speed_ups"].axes[0].collections if len(x.get_offsets()) == 3]
     assert sorted(dots.get_offsets()[:, 0]) == pytest.approx([2, 4, 8])
-    bars = [bar.get_width() for bar in figures["pass_rates"].axes[0].patches[:30]]
+    bars = [bar.get_width() for bar in figures["pass_rates"].axes[0].patches[: len(rates)]]
     assert bars == rates["pass_rate"].tolist() and "two coins (1)" in words(figures["pass_rates"])
 
 
@@ -130,6 +130,9 @@ def test_duplicates_and_unreadable_files_are_named_and_the_merge_goes_on(learner
         (folder / name).write_text(text)
     assert cli.main(["merge", str(folder), "--out", str(tmp_path / "plots")]) == 0
     said, group = capsys.readouterr().out, exercises.merge(folder)
+    assert "notes.txt: it is not an export of tfrkit" in said
+    shutil.copytree(tmp_path / "plots", folder / "plots")
+    assert exercises.merge(folder).notes == group.notes
     for name in (*spoilt, early.name, nameless.name, f"{late.stem} (1).json"):
         assert f"Left out {name}: " in said
     assert f"{odd.name}: its progress counts" in said and "Upgrade" in said
@@ -169,7 +172,7 @@ def test_a_progress_file_nested_too_deeply_is_named_and_skipped(progress_folder,
     (progress_folder / "deep.json").write_text("[" * 100_000)
     assert cli.main(["exercises"]) == 0
     said = capsys.readouterr()
-    assert "deep.json" in said.err and "1 of 30" in said.out
+    assert "deep.json" in said.err and f"1 of {len(exercises.progress())}" in said.out
 
 
 @pytest.mark.parametrize(
@@ -218,11 +221,13 @@ def test_an_old_export_counts_only_for_the_exercises_that_it_had(learner, tmp_pa
     assert rates.loc["capstone", columns].tolist() == [9, 1, 1, 2, 1 / 2]
     figure = group.figures()["pass_rates"]
     assert "50% of 2" in words(figure) and "earlier tfrkit" in words(figure)
-    assert figure.axes[0].patches[-1].get_width() == 0.5  # The capstone's orange bar.
+    orange_bars = figure.axes[0].patches[len(rates) :]
+    assert orange_bars[rates.index.get_loc("capstone")].get_width() == 0.5
 
 
 def test_an_exercise_that_no_export_has_gets_no_pass_rate():
     group = exercises.merge(OLD_EXPORT.parent)
-    assert group.pass_rates["pass_rate"].isna().sum() == 6
-    assert words(group.figures()["pass_rates"]).count("in no export") == 6
+    newer = len(group.pass_rates) - len(json.loads(OLD_EXPORT.read_text())["progress"])
+    assert group.pass_rates["pass_rate"].isna().sum() == newer > 0
+    assert words(group.figures()["pass_rates"]).count("in no export") == newer
     assert "<img" in group._repr_html_()

@@ -103,7 +103,7 @@ def test_every_reader_races_on_every_device_and_the_plot_shows_them(tmp_path):
 
 
 def test_a_batch_in_the_wrong_place_stops_the_race(tmp_path, monkeypatch):
-    monkeypatch.setattr(devices, "_is_there", lambda tensor, plan: True)
+    monkeypatch.setattr(devices, "copied", lambda batch, device: batch)
     with pytest.raises(tfrkit.Error, match="was sent to CPU:1, but a batch came on"):
         tfrkit.benchmark(
             write_records(tmp_path / "a", numbered(50)), TINY, readers=["indexed"], seconds=0.01

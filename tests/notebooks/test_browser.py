@@ -168,18 +168,24 @@ def test_moving_a_control_changes_the_image_and_the_image_is_saved(tmp_path):
         *saved, with_bar = nbformat.read(tmp_path / "notebook.ipynb", 4).cells[: len(CALLS) + 1]
         assert "widget" not in str(with_bar.outputs) and "run" not in str(with_bar.outputs)
 
+        change(cells[0], cells[0].get_by_role("button", name="Next").click)
+        before_reload = [cell.locator("img").get_attribute("src").strip() for cell in cells]
         page.reload()
         expect(page.locator(".noUi-handle").first).to_be_visible()
         for index, cell in enumerate(cells):
+            # The page was saved before the last move, and must not show the saved image.
+            image = cell.locator(".tfrkit-stand-in img")
+            expect(image).to_have_attribute("src", before_reload[index])
+            expect(cell.locator("img:visible")).to_have_count(1)
             if index < 3:
                 cell.locator(".noUi-handle").first.press("ArrowRight")
             else:
                 for slider in cell.locator(".noUi-handle").all()[2:]:
                     slider.press("Home")
                 cell.get_by_role("button", name="Run", exact=True).click()
-            expect(cell.locator(".tfrkit-stand-in img")).to_be_visible()
+            expect(image).to_be_visible()
+            expect(image).not_to_have_attribute("src", before_reload[index])
             expect(cell.locator("img:visible")).to_have_count(1)
-            assert on_screen[index] not in cell.locator("img:visible").get_attribute("src")
         with small_screen(page):
             for cell in cells:
                 assert_fits(page, cell)

@@ -1,6 +1,9 @@
+import os
 import re
 import shutil
 import subprocess
+import symtable
+from collections import Counter
 from textwrap import dedent
 from unittest.mock import Mock
 
@@ -11,6 +14,7 @@ from helpers import ROOT
 
 from tfrkit._util import shipped
 from tfrkit.exercises.catalogue import catalogue
+from tfrkit.workshop.editions import EDITION
 from tfrkit.workshop.lessons import exercise_mark, lesson
 
 each = pytest.mark.parametrize("path", shipped.lessons(), ids=lambda path: path.stem)
@@ -30,6 +34,11 @@ CLAIMS = {
     "04_order_matters": """
         full, small, none, shards = (curve[-1] for curve in shuffles.values())
         assert max(small, none) < full - 0.2 and abs(shards - full) < 0.04, shuffles""",
+    "06_from_queues_to_tf_data": """
+        assert bench.compare(old, first_attempt).changed > 490
+        assert bench.compare(old, second_attempt).same
+        assert bench.compare(old, batch_first(files, 100, 1)).same
+        assert all(max(size for _, size in run) == 1600 for run in runs.values())""",
     "05_paired_augmentation": """
         assert scores["misaligned"][-1] + 5 < min(bicubic, scores["aligned"][-1]), scores""",
 }
@@ -64,7 +73,8 @@ def test_a_lesson_has_its_objectives_diagram_exercises_progress_and_summary(path
     assert [link for link in links if not (path.parent / link).is_file()] == []
     pages = re.findall(r"`((?:docs|data_samples)/[\w-]+\.md)`", text)
     assert [page for page in pages if not (ROOT / page).is_file()] == []
-    assert notebook.metadata.tfrkit == {"edition": 2}
+    assert notebook.metadata.tfrkit == {"edition": EDITION}
+    assert f"tfrkit lessons, edition {EDITION}." in last
 
 
 @each
@@ -88,6 +98,44 @@ def test_following_the_instruction_for_help_gives_a_call_that_runs(path):
             exercises, answer = Mock(**{"sample.return_value": {}}), Mock()
             exec("\n".join(edited), {"exercises": exercises, name: answer})
             assert exercises.method_calls == [(("sample", "hint", "solution")[number], (name,), {})]
+
+
+def test_the_saved_race_is_of_the_cpu_alone():
+    notebook = nbformat.read(shipped.NOTEBOOKS / "08_cpu_and_gpu.ipynb", 4)
+    printed = "".join(x.get("text", "") for cell in notebook.cells for x in cell.get("outputs", ()))
+    assert "Devices: CPU:0\n" in printed
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(os.environ.get("TFRKIT_TEST_CPUS") == "2", reason="the other pass runs this")
+@pytest.mark.parametrize("name, table", [("00_start", "results"), ("08_cpu_and_gpu", "race")])
+def test_a_lesson_draws_gpu_bars_with_no_edit(name, table, tmp_path):
+    claims = f"""
+        from tfrkit import views as drawn
+        for panel in drawn.throughput({table}).axes:
+            names = [label.get_text() for label in panel.get_yticklabels()]
+            assert sum(name.endswith("on GPU") for name in names) == 3, names"""
+    if table == "race":
+        claims += """
+        assert [len(panel.collections) for panel in drawn.utilisation(feeding).axes] == [3, 3]"""
+    notebook = lesson(shipped.NOTEBOOKS / f"{name}.ipynb")
+    notebook.cells.append(nbformat.v4.new_code_cell(dedent(claims)))
+    assert set(lessons.run(notebook, tmp_path / f"{name}.ipynb")) <= {"Not attempted"}
+
+
+def test_any_cell_of_the_training_lesson_can_be_run_again():
+    """No name that one cell takes from another is set by two cells."""
+
+    def global_reads(table):
+        reads = {x.get_name() for x in table.get_symbols() if x.is_global() and x.is_referenced()}
+        return reads.union(*map(global_reads, table.get_children()))
+
+    cells = lesson(shipped.NOTEBOOKS / "09_training_five_pipelines.ipynb").cells[2:]
+    tables = [symtable.symtable(x.source, "cell", "exec") for x in cells if x.cell_type == "code"]
+    sets = [{x.get_name() for x in table.get_symbols() if x.is_assigned()} for table in tables]
+    setters = Counter(name for names in sets for name in names)
+    taken = [global_reads(table) - names for table, names in zip(tables, sets, strict=True)]
+    assert [name for names in taken for name in names if setters[name] > 1] == []
 
 
 def test_a_notebook_runs_from_top_to_bottom_unanswered(tmp_path):

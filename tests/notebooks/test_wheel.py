@@ -5,13 +5,14 @@ import subprocess
 import sys
 import urllib.request
 import zipfile
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from helpers import ROOT, fresh_environment, jupyterlab
 from PIL import Image
 
-from tfrkit import tf
+from tfrkit import cli, tf
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +42,26 @@ def test_the_wheel_benchmarks_its_own_samples(installed, tmp_path):
     assert (table["examples_per_s"] > 0).all()
     with Image.open(tmp_path / "out" / "throughput.png") as plot:
         assert plot.format == "PNG"
+
+
+def test_a_packs_wheel_installs_the_files_of_a_built_one(installed, tmp_path):
+    def files(folder):
+        paths = (path for path in folder.rglob("*") if "__pycache__" not in path.parts)
+        return {path.relative_to(folder): path.read_bytes() for path in paths if path.is_file()}
+
+    assert cli.main(["pack", str(tmp_path / "class")]) == 0
+    (wheel,) = (tmp_path / "class").glob("tfrkit-*-any.whl")  # The lessons look for this name.
+    install = [sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--no-compile"]
+    subprocess.run([*install, "--target", tmp_path / "site", wheel], check=True, timeout=120)
+    packed, built = (
+        files(tmp_path / "site" / "tfrkit"),
+        files(Path(installed["PYTHONPATH"], "tfrkit")),
+    )
+    assert set(packed) == set(built)
+    assert [name for name in built if name.suffix != ".ipynb" and packed[name] != built[name]] == []
+    assert list((tmp_path / "site").glob("*/tfrkit*")), "the command is missing"
+    with zipfile.ZipFile(wheel) as archive:
+        assert not [name for name in archive.namelist() if "direct_url" in name]
 
 
 def test_the_wheel_serves_its_notebooks(installed, tmp_path):

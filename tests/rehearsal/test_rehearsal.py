@@ -25,11 +25,12 @@ SHORTER = {
     r"\bseconds=0\.\d+": "seconds=0.01",
     r"\brepeats=\d+": "repeats=1",
     r"\bmegabytes=\d+": "megabytes=1",
+    r"\[920, 1786, .*\]": "[40_000]",
     r"\.take\((240|800)\)": ".take(2)",
     r"step % \d+ == 0": "True",
 }
 # These run on the CPU whatever the machine has, and take most of a lesson's time.
-ON_THE_CPU = re.compile(r'^%|^ +%|widgets\.|devices=\["CPU"\]|^def watch\(', re.MULTILINE)
+ON_THE_CPU = re.compile(r"^ +%|widgets\.|\bsweep\(|^def watch\(", re.MULTILINE)
 
 
 def run(sources, name):
@@ -38,6 +39,8 @@ def run(sources, name):
         for source in sources:
             for pattern, shorter in SHORTER.items():
                 source = re.sub(pattern, shorter, source)
+            if magic := re.match(r'%%writefile "\{(\w+)\}"\n', source):
+                source = f"{magic[1]}.write_text({source[magic.end() :]!r})"
             exec(compile(source, name, "exec"), variables)
     plt.close("all")
     if any(re.search(r"keras\.(Model|Sequential)\(", source) for source in sources):

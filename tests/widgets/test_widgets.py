@@ -1,3 +1,4 @@
+import base64
 import gc
 import threading
 import weakref
@@ -11,8 +12,10 @@ from PIL import Image
 
 import tfrkit
 from tfrkit import cli, layouts, samples, views, widgets
+from tfrkit.bench import throughput
 from tfrkit.layouts import Layout, Raw, Scalar
 from tfrkit.loader import record_store
+from tfrkit.widgets import benchmark_panel
 from tfrkit.widgets import panel as panels
 
 
@@ -215,12 +218,12 @@ def test_50_redraws_leave_no_figure_and_no_thread(shown):
 def test_the_race_waits_for_its_button(shown):
     race = widgets.race()
     race._ipython_display_()
-    move(race, sample="photos", readers=["indexed", "limit"], batch_size=8, threads=1)
+    move(race, sample="photos", readers=["indexed", "queue"], batch_size=8, threads=1)
     assert not shown
     race.button.click()
     columns = ["workload", "batch_size", "threads"]
     assert race.results[columns].drop_duplicates().to_numpy().tolist() == [["photos", 8, "1"]]
-    assert set(race.results["reader"]) == {"indexed", "limit"} and len(shown) == 1
+    assert set(race.results["reader"]) == {"indexed", "queue"} and len(shown) == 1
     move(race, readers=[])
     race.button.click()
     assert "Select at least one reader" in shown[-1].data and not race.button.disabled
@@ -243,6 +246,49 @@ def test_a_benchmark_shows_its_progress_runs_once_and_can_be_stopped(shown):
     assert [x for x in seen if x] == pytest.approx(np.arange(1, runs + 1) / (2 * runs))
     assert runs >= 3 and race.results["interrupted"].all() and len(shown) == 1
     assert race.stop_button.disabled and not race.button.disabled
+
+
+def test_the_race_feeds_an_emulated_accelerator(shown, monkeypatch):
+    monkeypatch.setattr(benchmark_panel, "USUAL_SPEEDS", [50_000])
+    race = widgets.race()
+    assert race.controls["readers"].options == ("queue", "tf_data", "batch_first", "indexed")
+    move(race, accelerator=True, readers=["indexed"])
+    race.button.click()
+    assert set(race.results["device"]) == {"emulated 50000/s"}
+    assert "emulated accelerator" in race.figure.get_suptitle()
+
+
+@pytest.mark.parametrize("stop", ["the button", "the cell runs again"])
+def test_a_benchmark_stops_in_the_middle_of_a_run(stop, shown, monkeypatch):
+    race = widgets.race()
+    race._ipython_display_()
+    monkeypatch.setattr(benchmark_panel, "in_notebook", lambda: True)
+    race.controls["seconds"].options = [200]
+    started, time_run = threading.Event(), throughput.time_run
+    monkeypatch.setattr(throughput, "time_run", lambda *x: started.set() or time_run(*x))
+    race.button.click()
+    assert started.wait(60)
+    if stop == "the button":
+        race.stop_button.click()
+        race._thread.join(60)
+    else:
+        widgets.race()
+    assert not race._thread.is_alive() and race.button.description == "Run"
+    assert [output.data.split()[0] for output in shown] == ["Running.", "Stopping.", "Stopped"]
+
+
+def test_a_page_that_reloads_gets_the_image_that_fits_the_controls(shown, monkeypatch):
+    browser = widgets.record_browser(sample="mnist")
+    browser._ipython_display_()
+    move(browser, position=12)
+    assert browser._stand_in.get_state()["value"] == ""
+    monkeypatch.setattr(panels, "_connection", object)
+    assert base64.b64encode(shown[-1].data).decode() in browser._stand_in.get_state()["value"]
+
+
+def test_the_browser_says_which_sizes_are_not_the_stored_ones():
+    for sample, label in (("domain_a", "image\nresized to\n256×256"), ("mnist", "image\n28×28")):
+        assert widgets.record_browser(sample=sample).figure.axes[0].get_ylabel() == label
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import zipfile
 from types import SimpleNamespace
 
 import nbformat
@@ -55,6 +56,15 @@ def test_an_instructors_own_answers_do_not_reach_the_learners(tmp_path, monkeypa
     assert cli.main(["pack", str(tmp_path / "pack")]) == 0
     assert "my answer" in (tmp_path / "01_worked_in.ipynb").read_text("utf-8")
     assert "my answer" not in (tmp_path / "pack" / "01_worked_in.ipynb").read_text("utf-8")
+    with zipfile.ZipFile(*(tmp_path / "pack").glob("*.whl")) as wheel:
+        assert b"my answer" not in wheel.read("tfrkit/notebooks/01_worked_in.ipynb")
+
+
+def test_every_page_that_a_packed_lesson_names_is_in_the_pack(packs):
+    text = "".join(path.read_text("utf-8") for path in packs[0].glob("*.ipynb"))
+    pages = set(re.findall(r"`([\w/-]+\.(?:md|html))`", text))
+    assert "handouts/errors.html" in pages
+    assert [page for page in pages if not (packs[0] / page).is_file()] == []
 
 
 def test_a_pack_never_overwrites(packs, tmp_path, capsys):

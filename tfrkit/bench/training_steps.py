@@ -47,11 +47,12 @@ def _train(feed: Feed, seconds: float) -> list[dict[str, Any]]:
     others = watch_others()
     with closing(iter(feed.batches)) as stream:  # type: ignore[type-var]
         feed.step(next(stream))
-        for length in (seconds / 4, seconds):  # A warm-up, then the run that is kept.
+        # A warm-up, then the run that is kept.
+        for length, burst in ((seconds / 4, 1), (seconds, feed.burst)):
             wait_for_devices()
             rows: list[dict[str, Any]] = []
             start = done = perf_counter()
-            while done - start < length or len(rows) % feed.burst or not rows:
+            while done - start < length or len(rows) % burst or not rows:
                 end_if_stopped()
                 asked = done
                 batch = next(stream)

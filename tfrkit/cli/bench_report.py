@@ -125,7 +125,7 @@ def _parts(own: OpenSource | None, folder: Path, options: Namespace) -> Iterator
 def _sample_workloads(folder: Path, megabytes: float | None) -> Iterator[dict[str, Any]]:
     """Yield `feeding`'s arguments for small raw images, and for photos at ResNet-50's size."""
     workloads: dict[str, dict[str, Any]] = {
-        "photos": {"workload": "raw images, 32×32"},
+        "photos": {"workload": "raw images, 32×32", "batch_size": 400},
         "domain_a": {"workload": "JPEG photos, 224×224", "resize": (224, 224), "batch_size": 32},
     }
     for name, settings in workloads.items():

@@ -34,7 +34,7 @@ _STEPS_SHOWN = 8
 def stages(times: pd.DataFrame) -> Figure:
     """A panel for each reader, with a bar for each stage of `bench.stages`."""
     panels = list(summarise_stages(times).groupby(["workload", "reader"], sort=False))
-    columns = min(len(panels), 3)
+    columns = 2 if len(panels) == 4 else min(len(panels), 3)
     lines = math.ceil(len(panels) / columns)
     note = "One thread, no prefetch. Error bars: 95% intervals. Each panel has its own scale."
     notes = [note, *(caveat for caveat in caveats(times) if not caveat.startswith("GPU"))]

@@ -58,8 +58,9 @@ def compare(
 
     changes = list(pairing.with_shared_entry(left_a, left_b, side_a, side_b))
     try:
-        for pair in pairing.correlated(left_a, left_b, deadline):
-            changes.append(pair)
+        for _ in range(2):  # A pair can stand out once its rivals have found their partners.
+            for pair in pairing.correlated(left_a, left_b, deadline):
+                changes.append(pair)
     except TimeoutError:
         notes.append("Time ran out, so some changed examples may count as missing and extra.")
 

@@ -17,6 +17,8 @@ from tfrkit.bench.equivalence.examples import Example, is_numeric
 from tfrkit.bench.equivalence.reading import Side, Unpaired
 
 _LEAST_CORRELATION = 0.9
+_NEAR_COPY = 0.99
+"""From this correlation on, two images are paired although a third resembles them too."""
 _FEWEST_TO_CORRELATE = 16
 _ROWS_AT_ONCE = 256
 
@@ -110,7 +112,8 @@ def correlated(a: Unpaired, b: Unpaired, deadline: float) -> Iterator[Pair]:
                     scores[in_b[column]] = image @ _standardised(b.examples[in_b[column]])
                 best, *rivals = sorted(scores, key=scores.__getitem__, reverse=True)
                 stands_out = not rivals or 1 - scores[best] < (1 - scores[rivals[0]]) / 4
-                if scores[best] > _LEAST_CORRELATION and stands_out and b.surplus[best]:
+                least = _LEAST_CORRELATION if stands_out else _NEAR_COPY
+                if scores[best] > least and b.surplus[best]:
                     yield _take(a, one, b, best)
 
 

@@ -132,7 +132,7 @@ def read_both(a: Side, b: Side, seconds: float, deadline: float) -> tuple[Unpair
             try:
                 examples = side.take(deadline)
             except queue.Empty:
-                raise _out_of_time(a, b, seconds) from None
+                raise _out_of_time(side, other, seconds) from None
             for example in examples:
                 held += _note(example, side, other, waiting)
             if held > most_bytes:
@@ -166,14 +166,11 @@ def _unpaired(side: Side, other: Side, waiting: dict[bytes, Example]) -> Unpaire
     return Unpaired({digest: waiting[digest] for digest in surplus}, surplus)
 
 
-def _out_of_time(a: Side, b: Side, seconds: float) -> Error:
-    states = [
-        f"{side.name} {'ended' if side.has_ended else 'has not ended'} after "
-        f"{counted(side.count, 'example')}"
-        for side in (a, b)
-    ]
+def _out_of_time(awaited: Side, other: Side, seconds: float) -> Error:
+    so_far = "ended after" if other.has_ended else "was read as far as"
     return Error(
-        f"No answer in {seconds:g} seconds: {states[0]}, and {states[1]}.",
-        cure=f"If a pipeline is only slow, pass more seconds. {_LIMIT_IT} If it is stuck, it may "
-        "go on running in the background.",
+        f"No answer in {seconds:g} seconds: {awaited.name} has not ended after "
+        f"{counted(awaited.count, 'example')}, and {other.name} {so_far} {other.count:,}.",
+        cure=f"If it is only slow, pass more seconds. {_LIMIT_IT} If it is stuck, it may go on "
+        "running in the background.",
     )

@@ -1,6 +1,5 @@
 """What `compare` returns, as text and as a picture."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +8,10 @@ from matplotlib.figure import Figure
 from tfrkit._util.markup import escaped, png_url
 from tfrkit.bench.equivalence.examples import Example, is_numeric
 from tfrkit.bench.equivalence.pairing import difference
-from tfrkit.errors import Error, counted, printable, times
-from tfrkit.views import galleries
+from tfrkit.errors import counted, printable, times
+from tfrkit.views import pixels
 from tfrkit.views.canvas import as_png
+from tfrkit.views.sheet import Row, Sheet
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,23 +64,29 @@ class Comparison:
         return f"<p>{lines}</p>{picture}"
 
     def _figure(self) -> Figure | None:
-        """Draw the example's largest image, if it has any."""
-        rows = {}
+        """Draw the example's largest image on each side, if it has any."""
+        images = {}
         for side, entries in self.example.items():
-            images = [x for x in entries.values() if is_numeric(x) and x.ndim in (2, 3) and x.size]
-            if images:
-                rows[side] = np.atleast_3d(max(images, key=np.size)).astype(np.float32)
-        with suppress(Error, ValueError):  # An array of that shape need not be an image.
-            values = np.concatenate([image[np.isfinite(image)] for image in rows.values()])
-            low, high = float(values.min()), float(values.max())
-            pictures = {side: [image] for side, image in rows.items()}
-            title = "A changed example" if self.changed else "Examples without a partner"
-            if self.changed and rows["a"].shape == rows["b"].shape:
-                pictures["difference"] = [np.abs(rows["a"] - rows["b"]) + low]
-            return galleries.compare(
-                pictures, value_range=(low, max(high, low + 1e-6)), title=title
-            )
-        return None
+            if found := list(filter(_is_image, entries.values())):
+                largest = np.atleast_3d(max(found, key=np.size)).astype(np.float64)
+                images[side] = np.nan_to_num(largest, posinf=0, neginf=0)
+        if not images:
+            return None
+        low = min(image.min() for image in images.values())
+        high = max(image.max() for image in images.values())
+        pictures = {side: (image - low) / (high - low or 1) for side, image in images.items()}
+        notes = [f"Black is {low:.3g}, and white {high:.3g}."]
+        if self.changed and len(images) == 2 and images["a"].shape == images["b"].shape:
+            gaps = np.abs(images["a"] - images["b"])
+            pictures["difference"] = gaps / (gaps.max() or 1)
+            notes.append(f"The largest difference, {gaps.max():.2g}, is drawn as white.")
+        row = Row([""], list(map(pixels.drawable, pictures.values())), [[x] for x in pictures])
+        return Sheet("A changed example" if self.changed else "Unmatched examples", [row], *notes)
+
+
+def _is_image(values: np.ndarray) -> bool:
+    is_real = values.dtype.kind in "biuf" and values.size > 0
+    return is_real and values.ndim in (2, 3) and np.atleast_3d(values).shape[2] <= 4
 
 
 def describe_example(example: Example) -> str:
