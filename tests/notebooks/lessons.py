@@ -16,6 +16,7 @@ SHORTER[r"\bepochs=(\d\d|[5-9])"] = "epochs=2"
 SHORTER[r"\[920, 1786, .*\]"] = "[15_000, 40_000]"
 SHORTER[r"\.take\(240\)"] = ".take(30)"
 SHORTER[r"\.take\(800\)"] = ".take(100)"
+FUNCTION = re.compile(r"^def (\w+).*(?:\n(?: .*)?$)*", re.MULTILINE)
 
 
 def run(notebook, path, **exceptions):
@@ -37,6 +38,7 @@ def verdicts(path):
 
 def assert_pictures_and_no_noise(path, allowed=(), instead_of_an_image=()):
     cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    drawing_calls = ["views.", "widgets."]
     for cell in cells:
         noise = [
             output.get("text") or "\n".join(output.traceback)
@@ -44,7 +46,10 @@ def assert_pictures_and_no_noise(path, allowed=(), instead_of_an_image=()):
             if output.output_type == "error" or output.get("name") == "stderr"
         ]
         assert not noise, f"This cell:\n{cell.source}\nprinted:\n{''.join(noise)}"
-        draws = "views." in cell.source or "widgets." in cell.source
+        # A function that draws does so in the cells that call it.
+        functions = FUNCTION.finditer(cell.source)
+        drawing_calls += [f"{x[1]}(" for x in functions if "views." in x[0]]
+        draws = any(call in FUNCTION.sub("", cell.source) for call in drawing_calls)
         if draws and not any(text in str(cell.outputs) for text in instead_of_an_image):
             assert any("image/png" in output.get("data", {}) for output in cell.outputs)
     text = path.read_text(encoding="utf-8")
