@@ -125,26 +125,28 @@ def placed(
     Under `tf.device`, `tf.identity` makes the copy.
     """
 
+    def on_device(batch: Batch) -> Batch:
+        return {name: copied(tensor, plan.device) for name, tensor in batch.items()}
+
     def place(batch: Batch, seed: tf.Tensor) -> Batch:
         with tf.device(full_name(plan.device)):
-            return copied(finish(copied(batch, plan.device), seed), plan.device)
+            return on_device(finish(on_device(batch), seed))
 
     draws = seeds.stream("augment") if plan.augment else repeat(tf.zeros([2], tf.int64))
     workers = 1 if plan.device_prefetch and plan.threads != 1 else 0
     return parallel_map(place, zip(batches, draws, strict=False), workers)
 
 
-def copied(batch: Any, device: str | None) -> Any:
-    """Return a batch of tensors or NumPy arrays on the device. Call it under `tf.device`."""
+def copied(value: Any, device: str | None) -> Any:
+    """Return a tensor or a NumPy array on the device. Call it under `tf.device`.
 
-    def copy(value: Any) -> Any:  # Text stays on the host: no GPU can hold it.
-        if not tf.is_tensor(value):
-            is_text = np.asarray(value).dtype.kind in "OSU"
-            return value if is_text else _copy(tf.convert_to_tensor(value))
-        is_there = short_name(value.device) == device
-        return value if is_there or value.dtype == tf.string else _copy(value)
-
-    return tf.nest.map_structure(copy, batch, expand_composites=True)
+    Text stays on the host: no GPU can hold it.
+    """
+    if not tf.is_tensor(value):
+        is_text = np.asarray(value).dtype.kind in "OSU"
+        return value if is_text else _copy(tf.convert_to_tensor(value))
+    stays = value.dtype == tf.string or short_name(value.device) == device
+    return value if stays else _copy(value)
 
 
 @tf.function(input_signature=[tf.TensorSpec(None, tf.int32)], autograph=False)

@@ -43,11 +43,15 @@ def run_lesson(number: str, folder: Path) -> tuple[Tables, float]:
     return pd.read_pickle(folder / "tables"), time.perf_counter() - start
 
 
+def rows_with(table: pd.DataFrame, values: dict[str, object]) -> pd.DataFrame:
+    for column, value in values.items():
+        table = table[table[column] == value]
+    return table
+
+
 def rates(table: pd.DataFrame, **where: object) -> np.ndarray:
     """Return the throughput in each round, of the rows with these values."""
-    for column, value in where.items():
-        table = table[table[column] == value]
-    return table.sort_values("repeat")["examples_per_s"].to_numpy()
+    return rows_with(table, where).sort_values("repeat")["examples_per_s"].to_numpy()
 
 
 def gain(what: str, faster: np.ndarray, slower: np.ndarray) -> Iterator[Figure]:
@@ -121,9 +125,7 @@ def lesson_08(tables: Tables) -> Iterator[Figure]:
 
 def busy(steps: pd.DataFrame, **where: object) -> np.ndarray:
     """Return the accelerator's busy share in each run."""
-    for column, value in where.items():
-        steps = steps[steps[column] == value]
-    runs = steps.groupby("repeat")[["wait_s", "step_s"]].sum()
+    runs = rows_with(steps, where).groupby("repeat")[["wait_s", "step_s"]].sum()
     return (runs["step_s"] / runs.sum(axis=1)).to_numpy()
 
 

@@ -4,6 +4,7 @@ import base64
 import html
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from tfrkit.errors import printable
@@ -16,6 +17,12 @@ def png_url(png: bytes) -> str:
 def escaped(text: str) -> str:
     """MathJax looks for `$` and `\\(` in a notebook's HTML, but not across elements."""
     return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(printable(text)))
+
+
+def lines_and_images(text: str, pngs: Iterable[bytes]) -> str:
+    """Return HTML for lines of text, with images below them."""
+    lines = "<br>".join(map(escaped, text.split("\n")))
+    return f"<p>{lines}</p>" + "".join(f'<img src="{png_url(png)}">' for png in pngs)
 
 
 def literal(value: Any) -> str:

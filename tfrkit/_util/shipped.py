@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-_PACKAGE = Path(__file__).resolve().parents[1]
+PACKAGE = Path(__file__).resolve().parents[1]
 
-IN_CHECKOUT = not (_PACKAGE / "data_samples").is_dir()
-_ROOT = _PACKAGE.parent if IN_CHECKOUT else _PACKAGE
+IN_CHECKOUT = not (PACKAGE / "data_samples").is_dir()
+_ROOT = PACKAGE.parent if IN_CHECKOUT else PACKAGE
 SAMPLES = _ROOT / "data_samples"
 NOTEBOOKS = _ROOT / "notebooks"
 DOCS = _ROOT / "docs"

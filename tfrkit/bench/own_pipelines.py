@@ -78,7 +78,9 @@ def delivered_to(entrant: Entrant, place: str) -> Entrant:
 
     def copy(batch: Any) -> Any:
         with tf.device(devices.full_name(place)):
-            return devices.copied(batch, place)
+            return tf.nest.map_structure(
+                lambda value: devices.copied(value, place), batch, expand_composites=True
+            )
 
     def start() -> Stream:
         with closing(iter(entrant.batches)) as batches:  # type: ignore[type-var]

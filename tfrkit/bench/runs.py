@@ -5,10 +5,11 @@ import numbers
 import os
 import platform
 import re
+from collections import deque
 from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,14 +18,16 @@ import psutil
 import tfrkit
 from tfrkit._tensorflow import tf, uses_onednn
 from tfrkit._util.environment import in_notebook
+from tfrkit._util.progress import progress_bar
 from tfrkit._util.threads import CORES
 from tfrkit.devices import gpu_note
-from tfrkit.errors import Error, times, warn, whole_number
+from tfrkit.errors import Error, printable, times, warn, whole_number
 from tfrkit.layouts import Layout
 from tfrkit.records.shards import Shard
 from tfrkit.results.summary import busy_note
 
 Rows = Generator[dict[str, Any], None, None]
+Turn = TypeVar("Turn")
 
 
 def collect(rows: Rows, warns: bool = True) -> pd.DataFrame:
@@ -45,6 +48,20 @@ def collect(rows: Rows, warns: bool = True) -> pd.DataFrame:
     if (note := busy_note(table)) and warns and not in_notebook():
         warn(note, RuntimeWarning)
     return table
+
+
+def in_turns(
+    entrants: Sequence[Turn], repeats: int, workload: object, progress: bool | None
+) -> Generator[tuple[int, Turn], None, None]:
+    """Yield each round's number with each entrant, and count the runs on a progress bar."""
+    turns = deque(entrants)
+    label, total = printable(str(workload)), repeats * len(turns)
+    with progress_bar(None, show=progress, label=label, unit="run", total=total) as bar:
+        for repeat in range(repeats):
+            for entrant in turns:
+                yield repeat, entrant
+                bar.update()
+            turns.rotate(-1)  # Nobody always goes first.
 
 
 def machine() -> dict[str, Any]:

@@ -2,8 +2,8 @@
 
 import math
 import tempfile
-from collections import deque
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,14 +11,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from tfrkit import samples
-from tfrkit._util.progress import progress_bar
 from tfrkit.augment import Augmentation
 from tfrkit.bench import entrants
 from tfrkit.bench.own_pipelines import Pipeline, delivered_to, is_dataset, own_entrants
-from tfrkit.bench.runs import Rows, check_duration, collect, distinct, workload_columns
+from tfrkit.bench.runs import Rows, check_duration, collect, distinct, in_turns, workload_columns
 from tfrkit.bench.timer import time_run
 from tfrkit.devices import present, require_device
-from tfrkit.errors import Error, one_of, printable
+from tfrkit.errors import Error, one_of
 from tfrkit.layouts import Layout
 from tfrkit.loader.file_checks import check_compressed
 from tfrkit.readers import READERS
@@ -151,27 +150,21 @@ def chosen_devices(devices: Sequence[str] | None) -> list[str]:
 
 
 def take_turns(lines: Sequence[Line], repeats: int, seconds: float, progress: bool | None) -> Rows:
-    turns, label = deque(lines), printable(lines[0][0]["workload"])
-    with progress_bar(
-        None, show=progress, label=label, unit="run", total=repeats * len(turns)
-    ) as bar:
-        for repeat in range(repeats):
-            for settings, entrant in turns:
-                run = time_run(entrant.batches, seconds, entrant.size, entrant.burst)
-                yield {
-                    "workload": settings["workload"],
-                    "reader": entrant.reader,
-                    "device": entrant.device,
-                    "repeat": repeat,
-                    "examples_per_s": run.examples_per_s,
-                    **asdict(run),
-                    "setup_s": entrant.setup_s,
-                    "examples_compared": entrant.examples_compared,
-                    **settings,
-                    **own_settings(entrant, settings),
-                }
-                bar.update()
-            turns.rotate(-1)  # Nobody always goes first.
+    with closing(in_turns(lines, repeats, lines[0][0]["workload"], progress)) as turns:
+        for repeat, (settings, entrant) in turns:
+            run = time_run(entrant.batches, seconds, entrant.size, entrant.burst)
+            yield {
+                "workload": settings["workload"],
+                "reader": entrant.reader,
+                "device": entrant.device,
+                "repeat": repeat,
+                "examples_per_s": run.examples_per_s,
+                **asdict(run),
+                "setup_s": entrant.setup_s,
+                "examples_compared": entrant.examples_compared,
+                **settings,
+                **own_settings(entrant, settings),
+            }
 
 
 def own_settings(entrant: entrants.Entrant, settings: Mapping[str, Any]) -> dict[str, int]:

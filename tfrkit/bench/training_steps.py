@@ -1,17 +1,14 @@
 """Timing training steps, and the wait for input before each."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from tfrkit._util.progress import progress_bar
-from tfrkit.bench.runs import Rows
+from tfrkit.bench.runs import Rows, in_turns
 from tfrkit.bench.stopping import end_if_stopped
 from tfrkit.bench.timer import watch_others
 from tfrkit.devices import wait_for_devices
-from tfrkit.errors import printable
 
 Step = Callable[[Any], dict[str, float]]
 """Trains on a batch, and returns the columns to record for that step."""
@@ -31,16 +28,10 @@ def feed_in_turns(
     feeds: Sequence[Feed], repeats: int, seconds: float, progress: bool | None
 ) -> Rows:
     """Yield a row for each training step. Each run starts its pipeline afresh."""
-    turns = deque(feeds)
-    label = printable(str(feeds[0].columns["workload"]))
-    total = repeats * len(turns)
-    with progress_bar(None, show=progress, label=label, unit="run", total=total) as bar:
-        for repeat in range(repeats):
-            for feed in turns:
-                for row in _train(feed, seconds):
-                    yield feed.columns | {"repeat": repeat} | row
-                bar.update()
-            turns.rotate(-1)
+    with closing(in_turns(feeds, repeats, feeds[0].columns["workload"], progress)) as turns:
+        for repeat, feed in turns:
+            for row in _train(feed, seconds):
+                yield feed.columns | {"repeat": repeat} | row
 
 
 def _train(feed: Feed, seconds: float) -> list[dict[str, Any]]:

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from tfrkit._util.markup import escaped, png_url
+from tfrkit._util.markup import lines_and_images
 from tfrkit.errors import Error, counted, listing, printable
 from tfrkit.exercises.catalogue import catalogue
 from tfrkit.exercises.exports import Export, read_export
@@ -45,9 +45,7 @@ class Class:
         return "\n".join(map(printable, [first, *self.notes]))
 
     def _repr_html_(self) -> str:
-        urls = (png_url(as_png(figure)) for figure in self.figures().values())
-        lines = "<br>".join(map(escaped, repr(self).split("\n")))
-        return f"<p>{lines}</p>" + "".join(f'<img src="{url}">' for url in urls)
+        return lines_and_images(repr(self), map(as_png, self.figures().values()))
 
 
 def merge(folder: str | os.PathLike[str]) -> Class:

@@ -16,9 +16,17 @@ from tfrkit.results.summary import (
     feed_names,
     summarise_feeding,
 )
-from tfrkit.views.canvas import GREY, SMALL_SIZE, Canvas, legible, plain, reader_colour, tidy
+from tfrkit.views.canvas import (
+    GREY,
+    MARKERS,
+    SMALL_SIZE,
+    Canvas,
+    legible,
+    plain,
+    reader_colour,
+    tidy,
+)
 
-_MARKERS = "osD^vP"
 _OWN_COLOURS = ("0.1", "0.45", "0.7")
 _CREDIT = (
     "Vertical lines: the speeds of ResNet-50 in MLPerf Storage (MLCommons), "
@@ -70,7 +78,7 @@ def _styles(summary: pd.DataFrame) -> dict[str, dict[str, Any]]:
             "marker": marker,
             "linestyle": "--" if curve["prefetch"] == "none" else "-",
         }
-        for curve, marker, grey in zip(curves, cycle(_MARKERS), cycle(_OWN_COLOURS))
+        for curve, marker, grey in zip(curves, cycle(MARKERS), cycle(_OWN_COLOURS))
     }
 
 

@@ -15,6 +15,7 @@ from tfrkit.errors import Error
 from tfrkit.results.summary import LIMIT, caveats, entrant, require_table, setting_name, summarise
 from tfrkit.views.canvas import (
     GREY,
+    MARKERS,
     ON_WHITE,
     SMALL_SIZE,
     Canvas,
@@ -24,7 +25,7 @@ from tfrkit.views.canvas import (
     tidy,
 )
 
-_HATCHES, _DASHES, _MARKERS = ("", "//", "..", "xx"), ("-", "--", ":", "-."), "osD^vP"
+_HATCHES, _DASHES = ("", "//", "..", "xx"), ("-", "--", ":", "-.")
 _INTERVALS = "Error bars: 95% confidence intervals."
 
 
@@ -156,7 +157,7 @@ def _lines(ax: Axes, runs: pd.DataFrame, setting: str) -> None:
             np.nan_to_num([rows["mean"] - rows["low"], rows["high"] - rows["mean"]]),
             color=GREY if reader == LIMIT else reader_colour(reader),
             linestyle="none" if setting == "encoding" else style,  # Nothing lies between those.
-            marker="_" if reader == LIMIT else _MARKERS[place % len(_MARKERS)],
+            marker="_" if reader == LIMIT else MARKERS[place % len(MARKERS)],
             markersize=8,
             linewidth=2,
         )

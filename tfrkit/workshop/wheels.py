@@ -10,13 +10,10 @@ import io
 import zipfile
 from collections.abc import Iterator, Mapping
 from importlib import metadata
-from pathlib import Path
 
-import tfrkit
 from tfrkit._util import shipped
 from tfrkit.errors import Error
 
-_PACKAGE = Path(tfrkit.__file__).parent
 _KEPT_METADATA = ("METADATA", "WHEEL", "entry_points.txt", "licenses")
 """The rest of a dist-info folder describes one installation, and can name a user's folders."""
 
@@ -48,7 +45,7 @@ def wheel(notebooks: Mapping[str, bytes]) -> tuple[str, bytes]:
 def _package_files() -> Iterator[tuple[str, bytes]]:
     """Yield the code, the samples and the docs. Other files that lie beside them are left out."""
     sources = {
-        "tfrkit": (_PACKAGE, (".py", ".toml", ".typed")),
+        "tfrkit": (shipped.PACKAGE, (".py", ".toml", ".typed")),
         "tfrkit/data_samples": (shipped.SAMPLES, (".tfrecords", ".md")),
         "tfrkit/docs": (shipped.DOCS, (".md", ".png")),
     }

@@ -8,7 +8,7 @@ from typing import Any
 
 from tfrkit.bench.equivalence import pairing
 from tfrkit.bench.equivalence.examples import Example
-from tfrkit.bench.equivalence.reading import Side, Unpaired, read_both
+from tfrkit.bench.equivalence.reading import IF_ENDLESS, Side, Unpaired, read_both
 from tfrkit.bench.equivalence.result import Comparison, describe_change, describe_example
 from tfrkit.bench.runs import check_duration
 from tfrkit.errors import Error, counted
@@ -37,7 +37,7 @@ def compare(
     if a is b and isinstance(a, Iterator):
         raise Error("a and b are one iterator, which can be read only once.", cure="Make two.")
     side_a, side_b = Side("a", a), Side("b", b)
-    left_a, left_b = read_both(side_a, side_b, seconds, monotonic() + seconds)
+    left_a, left_b = read_both(side_a, side_b, seconds)
     if not side_a.count and not side_b.count:
         raise Error(
             "Both pipelines are empty, so there is nothing to compare.",
@@ -46,8 +46,7 @@ def compare(
 
     deadline = monotonic() + seconds
     try:
-        close = list(pairing.within_tolerance(left_a, left_b, tolerance, deadline))
-        gaps = [pairing.largest_difference(pair.a, pair.b) for pair in close]
+        largest_difference = pairing.within_tolerance(left_a, left_b, tolerance, deadline)
     except TimeoutError:
         raise Error(
             f"The examples could not be paired in {seconds:g} seconds.",
@@ -78,7 +77,7 @@ def compare(
         changed=sum(pair.copies for pair in changes),
         missing=left_a.surplus.total(),
         extra=left_b.surplus.total(),
-        largest_difference=max(gaps, default=0),
+        largest_difference=largest_difference,
         example={name: example.entries for name, example in shown.items()},
         notes=notes,
     )
@@ -91,7 +90,7 @@ def _notes_on_pipelines(a: Side, b: Side) -> Iterator[str]:
         elif not side.has_ended:
             yield (
                 f"{side.name} had not ended after {counted(side.count, 'example')}, and only those "
-                "are counted. If it repeats for ever, pass epochs=1 or take(n)."
+                f"are counted. {IF_ENDLESS}"
             )
     if a.first is None or b.first is None:
         return

@@ -36,11 +36,10 @@ def difference(a: np.ndarray, b: np.ndarray) -> float:
     differs = (a != b) & ~((a != a) & (b != b))
     if not differs.any():
         return 0
-    # Large integers that differ can be the same float, so those are subtracted exactly.
-    are_whole = a.dtype.kind in "biu" and b.dtype.kind in "biu"
-    wide = object if are_whole and max(a.itemsize, b.itemsize) == 8 else np.complex128
-    if wide is not object and "c" not in (a.dtype.kind, b.dtype.kind):
-        wide = np.float64
+    kinds = {a.dtype.kind, b.dtype.kind}
+    wide: type = np.complex128 if "c" in kinds else np.float64
+    if kinds <= set("biu") and max(a.itemsize, b.itemsize) == 8:
+        wide = object  # Large integers that differ can be the same float, so subtract them exactly.
     largest = float(np.abs(a[differs].astype(wide) - b[differs].astype(wide)).max())
     return np.inf if np.isnan(largest) else largest
 
@@ -49,43 +48,58 @@ def largest_difference(a: Example, b: Example) -> float:
     return max((difference(a.entries[name], b.entries[name]) for name in a.entries), default=0)
 
 
-def within_tolerance(a: Unpaired, b: Unpaired, tolerance: float, deadline: float) -> Iterator[Pair]:
-    """Pair examples whose values all differ by `tolerance` at most, the nearest first."""
+def within_tolerance(a: Unpaired, b: Unpaired, tolerance: float, deadline: float) -> float:
+    """Pair examples whose values all differ by `tolerance` at most, the nearest first.
+
+    Return the largest difference within a pair.
+    """
+    largest = 0.0
     for in_a, in_b in _groups(a, b, _shapes_and_text):
-        sketches_a = np.array([_block_means(a.examples[digest]) for digest in in_a])
-        sketches_b = np.array([_block_means(b.examples[digest]) for digest in in_b])
-        # No mean moves further than the values do. The rest allows for the means' own rounding.
-        reach = tolerance + 1e-9 * (1 + np.abs(sketches_a).max(axis=1))
-        tree = KDTree(sketches_b)
-        distances, nearest = np.empty(len(in_a)), np.empty(len(in_a), int)
-        for start in range(0, len(in_a), _ROWS_AT_ONCE):
+        for one, other in _candidates(a, in_a, b, in_b, tolerance, deadline):
             _check_time(deadline)
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            distances[rows], nearest[rows] = tree.query(
-                sketches_a[rows], p=np.inf, distance_upper_bound=reach[rows].max()
-            )
-        order = [row for row in np.argsort(distances, kind="stable") if distances[row] < np.inf]
-        for is_first_try in (True, False):
-            for row in order:
-                if not a.surplus[in_a[row]]:
-                    continue
-                if is_first_try:
-                    columns = [nearest[row]]
-                else:
-                    columns = tree.query_ball_point(sketches_a[row], reach[row], p=np.inf)
-                for column in columns:
-                    _check_time(deadline)
-                    one, other = in_a[row], in_b[column]
-                    is_free = a.surplus[one] and b.surplus[other]
-                    if (
-                        is_free
-                        and largest_difference(a.examples[one], b.examples[other]) <= tolerance
-                    ):
-                        yield _take(a, one, b, other)
+            if not (a.surplus[one] and b.surplus[other]):
+                continue
+            gap = largest_difference(a.examples[one], b.examples[other])
+            if gap <= tolerance:
+                _take(a, one, b, other)
+                largest = max(largest, gap)
+    return largest
+
+
+def _candidates(
+    a: Unpaired,
+    in_a: list[bytes],
+    b: Unpaired,
+    in_b: list[bytes],
+    tolerance: float,
+    deadline: float,
+) -> Iterator[tuple[bytes, bytes]]:
+    """Yield each example with its nearest, and then those still unpaired with all within reach."""
+    sketches_a = np.array([_block_means(a.examples[digest]) for digest in in_a])
+    sketches_b = np.array([_block_means(b.examples[digest]) for digest in in_b])
+    # No mean moves further than the values do. The rest allows for the means' own rounding.
+    reach = tolerance + 1e-9 * (1 + np.abs(sketches_a).max(axis=1))
+    tree = KDTree(sketches_b)
+    distances, nearest = np.empty(len(in_a)), np.empty(len(in_a), int)
+    for start in range(0, len(in_a), _ROWS_AT_ONCE):
+        _check_time(deadline)
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        distances[rows], nearest[rows] = tree.query(
+            sketches_a[rows], p=np.inf, distance_upper_bound=reach[rows].max()
+        )
+    order = [row for row in np.argsort(distances, kind="stable") if distances[row] < np.inf]
+    for row in order:
+        yield in_a[row], in_b[nearest[row]]
+    for row in order:
+        if a.surplus[in_a[row]]:
+            for column in tree.query_ball_point(sketches_a[row], reach[row], p=np.inf):
+                yield in_a[row], in_b[column]
 
 
 def with_shared_entry(a: Unpaired, b: Unpaired, side_a: Side, side_b: Side) -> Iterator[Pair]:
     """Pair examples that share an entry which no other example has, such as a file name."""
+    if not (a.surplus.total() and b.surplus.total()):
+        return
     owners_a, owners_b = _sole_owners(side_a), _sole_owners(side_b)
     for entry, one in owners_a.items():
         other = owners_b.get(entry, b"")

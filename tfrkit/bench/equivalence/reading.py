@@ -19,7 +19,7 @@ from tfrkit.errors import Error, counted
 MOST_BYTES = 2_000_000_000
 _BYTES_TO_TRACK = 1000
 """About what the digests and counts of one example take."""
-_LIMIT_IT = "If it repeats for ever, pass epochs=1 or take(n)."
+IF_ENDLESS = "If it repeats for ever, pass epochs=1 or take(n)."
 
 
 class Side:
@@ -111,22 +111,21 @@ class Unpaired:
     surplus: Counter[bytes]
 
 
-def read_both(a: Side, b: Side, seconds: float, deadline: float) -> tuple[Unpaired, Unpaired]:
+def read_both(a: Side, b: Side, seconds: float) -> tuple[Unpaired, Unpaired]:
     """Read both to their ends, and return the examples that have no identical twin.
 
     If one has ended and the other has given ten times as many, that one is not read further.
     """
     if a.is_endless and b.is_endless:
         raise Error("Both pipelines repeat for ever.", cure="Pass epochs=1, or take(n) of each.")
+    deadline = monotonic() + seconds
     most_bytes = min(MOST_BYTES, free_memory() // 2)
     waiting: dict[bytes, Example] = {}
     held = 0
     with a, b:
         while not (a.has_ended and b.has_ended):
             # The side that is behind reads on, so that twins meet soon and can be dropped.
-            side, other = (
-                (a, b) if b.has_ended or (not a.has_ended and a.count <= b.count) else (b, a)
-            )
+            side, other = sorted((a, b), key=lambda side: (side.has_ended, side.count))
             if other.has_ended and side.count > 10 * other.count + 1000:
                 break
             try:
@@ -139,7 +138,7 @@ def read_both(a: Side, b: Side, seconds: float, deadline: float) -> tuple[Unpair
                 raise Error(
                     f"The examples that wait for a partner fill {most_bytes / 1e9:.2g} GB, after "
                     f"{a.count:,} of a and {b.count:,} of b.",
-                    cure=f"Compare one file at a time, or fewer records. {_LIMIT_IT}",
+                    cure=f"Compare one file at a time, or fewer records. {IF_ENDLESS}",
                 )
     return _unpaired(a, b, waiting), _unpaired(b, a, waiting)
 
@@ -171,6 +170,6 @@ def _out_of_time(awaited: Side, other: Side, seconds: float) -> Error:
     return Error(
         f"No answer in {seconds:g} seconds: {awaited.name} has not ended after "
         f"{counted(awaited.count, 'example')}, and {other.name} {so_far} {other.count:,}.",
-        cure=f"If it is only slow, pass more seconds. {_LIMIT_IT} If it is stuck, it may go on "
+        cure=f"If it is only slow, pass more seconds. {IF_ENDLESS} If it is stuck, it may go on "
         "running in the background.",
     )

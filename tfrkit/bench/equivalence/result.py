@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.figure import Figure
 
-from tfrkit._util.markup import escaped, png_url
+from tfrkit._util.markup import lines_and_images
 from tfrkit.bench.equivalence.examples import Example, is_numeric
 from tfrkit.bench.equivalence.pairing import difference
 from tfrkit.errors import counted, printable, times
@@ -58,10 +58,8 @@ class Comparison:
         return "\n".join(map(printable, [headline, *self.notes]))
 
     def _repr_html_(self) -> str:
-        lines = "<br>".join(map(escaped, repr(self).split("\n")))
         figure = self._figure()
-        picture = f'<img src="{png_url(as_png(figure))}">' if figure else ""
-        return f"<p>{lines}</p>{picture}"
+        return lines_and_images(repr(self), [as_png(figure)] if figure else [])
 
     def _figure(self) -> Figure | None:
         """Draw the example's largest image on each side, if it has any."""
