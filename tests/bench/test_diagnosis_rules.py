@@ -10,7 +10,7 @@ from pipelines import ADVICE, CURES, MISTAKES, SOUND, Dataset, dicts, pairs, par
 
 import tfrkit
 from tfrkit import augment, bench, samples, tf
-from tfrkit.bench.diagnosis import cure_trials, cures, sampling
+from tfrkit.bench.diagnosis import cure, cure_trials, cures, sampling
 
 pytestmark = pytest.mark.slow
 
@@ -90,7 +90,7 @@ def test_the_corrected_lines_are_sound(diagnose):
     ],
 )
 def test_python_is_reported_with_its_share_and_no_speed_up(diagnose, monkeypatch, make):
-    monkeypatch.setattr(cures, "_WORTH_TRYING", 0)
+    monkeypatch.setattr(cure, "_WORTH_TRYING", 0)
     diagnosis = diagnose(make())
     (found,) = diagnosis.findings.to_dict("records")
     assert found["rule"] == "python_in_map" and math.isnan(found["speed_up"])
@@ -118,7 +118,7 @@ def only_gain(monkeypatch):
         monkeypatch.setattr(cure_trials, "_seconds_each", seconds_each)
         monkeypatch.setattr(cure_trials, "_ROUNDS", 2)
         monkeypatch.setattr(cures, "_TOO_QUICK_TO_WAIT_FOR", 0)
-        monkeypatch.setattr(cures, "_WORTH_TRYING", 0)
+        monkeypatch.setattr(cure, "_WORTH_TRYING", 0)
         monkeypatch.setattr(sampling, "_MOST_WINDOWS", 3)
 
     return arrange

@@ -13,7 +13,7 @@ from random_pipelines import RAMP, random_pipeline
 
 from tfrkit import bench, tf
 from tfrkit.bench import diagnosis
-from tfrkit.bench.diagnosis import cure_trials, cures, sampling
+from tfrkit.bench.diagnosis import cure, cure_trials, cures, experiments, sampling
 
 pytestmark = pytest.mark.slow
 
@@ -28,9 +28,9 @@ def forced(monkeypatch):
         return [cure_trials.Trial(x, False, None, [2, 2]) for x in cures.find_cures(profile)]
 
     monkeypatch.setattr(diagnosis, "cures_that_pay", all_pay)
-    monkeypatch.setattr(diagnosis, "small_shuffle_buffer", lambda *_: [])
+    monkeypatch.setattr(experiments, "run", lambda *_: experiments.Report())
     monkeypatch.setattr(cures, "_TOO_QUICK_TO_WAIT_FOR", 0)
-    monkeypatch.setattr(cures, "_WORTH_TRYING", 0)
+    monkeypatch.setattr(cure, "_WORTH_TRYING", 0)
     monkeypatch.setattr(sampling, "_MOST_WINDOWS", 2)
     yield lambda dataset: bench.diagnose(dataset, 60)
     tf.random.set_seed(None)

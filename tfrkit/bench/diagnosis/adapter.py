@@ -4,8 +4,11 @@ Tested on the oldest and the newest supported TensorFlow. A class that is not na
 treated as an unknown op.
 """
 
+import gc
 import inspect
 import itertools
+import random
+import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
@@ -14,13 +17,17 @@ from unittest import mock
 
 from tensorflow.python.data.ops import dataset_ops, structured_function
 from tensorflow.python.data.util import nest, random_seed, structure
-from tensorflow.python.eager import cancellation, context, execute
+from tensorflow.python.eager import cancellation, context, def_function, execute
 from tensorflow.python.framework import auto_control_deps_utils, op_callbacks, op_def_registry, ops
+from tensorflow.python.ops import script_ops
 from tensorflow.python.ops.parallel_for import pfor
+from tensorflow.python.util import nest as python_nest
 
 from tfrkit._tensorflow import nodes_in, ops_in, tf
-from tfrkit.bench.diagnosis.effects import Effect, effects_of_ops
+from tfrkit.bench.diagnosis.effects import PYTHON_OPS, Effect, effects_of_ops
+from tfrkit.bench.diagnosis.graphs import Function
 from tfrkit.bench.diagnosis.pipeline import Stage
+from tfrkit.bench.diagnosis.source_code import name_of
 
 Dataset: TypeAlias = tf.data.Dataset
 MOST_STAGES = 150
@@ -58,10 +65,11 @@ _SOURCES = {
 _FILE_READERS = ("TFRecordDatasetV2", "TextLineDatasetV2", "FixedLengthRecordDatasetV2")
 _KEEPS_DATA = ("Cache", "Snapshot", "DataService")
 _SHOWN = ("batch_size", "buffer_size", "count", "num_shards", "index", "size")
+_OTHER_NUMBERS = ("num_parallel_calls", "drop_remainder", "cycle_length", "block_length")
 
 
-def read_pipeline(dataset: Dataset) -> Stage:
-    root = _stage(dataset, itertools.count(), itertools.count())
+def read_pipeline(dataset: Dataset, first_number: int = 0) -> Stage:
+    root = _stage(dataset, itertools.count(first_number), itertools.count())
     is_ordered = dataset.options().deterministic is not False
 
     def with_order_noted(stage: Stage) -> Stage:
@@ -79,7 +87,8 @@ def _stage(dataset: Any, numbers: Iterator[int], visited: Iterator[int]) -> Stag
     while isinstance(dataset, dataset_ops._OptionsDataset | dataset_ops.DatasetV1Adapter):
         dataset = vars(dataset).get("_dataset", vars(dataset).get("_input_dataset"))
     if "tfrkit_stages" in vars(dataset):  # `load` runs its stages inside a flat_map.
-        return _stage(dataset.tfrkit_stages(), numbers, visited)
+        one_pass = _stage(dataset.tfrkit_stages(), numbers, visited)
+        return one_pass.edited(lambda x: replace(x, effects=x.effects | {Effect.RESEEDED}))
     if next(visited) < MOST_STAGES:
         stage, inputs = _describe(dataset)
     else:
@@ -89,9 +98,10 @@ def _stage(dataset: Any, numbers: Iterator[int], visited: Iterator[int]) -> Stag
         stage,
         number=next(numbers),
         inputs=stages,
-        effects=stage.effects | _effects_of_functions(dataset),
+        effects=stage.effects | _effects_of_functions([x.function for x in dataset._functions()]),
         changed_handles=_changed_handles(dataset),
         original=original,
+        unwrapped=dataset,
         spec=dataset.element_spec,
         cardinality=int(dataset.cardinality()),
     )
@@ -104,15 +114,15 @@ def _describe(dataset: Any) -> tuple[Stage, Sequence[Dataset]]:
     def stage(op: str, make: Callable[..., Dataset] | None = None, **fields: Any) -> Stage:
         return Stage(0, op, op, make=make, **fields)
 
-    if generator := _generator_name(dataset):
+    if (generator := _generator(dataset)) is not None:
         source = stage("from_generator", lambda: dataset, ops=frozenset({"PyFunc"}))
-        name = f"from_generator({generator})"
-        return replace(source, name=name, effects=frozenset({Effect.PYTHON})), []
+        name = f"from_generator({name_of(generator)})"
+        return replace(source, name=name, python=generator, effects=frozenset({Effect.PYTHON})), []
     if kind in _METHODS:
         return _method(dataset, _METHODS[kind]), inputs
     if kind in _FILE_READERS:
         reader = _method(dataset._impl, _METHODS[type(dataset._impl).__name__])
-        return replace(reader, name=kind.removesuffix("V2")), dataset._impl._inputs()
+        return replace(reader, name=kind.removesuffix("V2"), python=None), dataset._impl._inputs()
     if kind in _SOURCES:
         source = stage(_SOURCES[kind], lambda: dataset, may_run=not _keeps_data(dataset))
         if any(isinstance(x, tf.data.DatasetSpec) for x in nest.flatten(dataset.element_spec)):
@@ -172,20 +182,22 @@ def _unknown(dataset: Any) -> Stage:
 def _method(dataset: Any, op: str) -> Stage:
     """A `Dataset` method keeps each argument in an attribute: `batch_size` in `_batch_size`."""
     arguments, shown, used = {}, [], set[str]()
+    function = None
     for name in inspect.signature(getattr(Dataset, op)).parameters:
         if (value := getattr(dataset, f"_{name}", None)) is None:
             continue
         if isinstance(value, structured_function.StructuredFunctionWrapper):
             used |= ops_in(value.function.graph)
-            value = _as_traced(value)
-            shown.append(value.__name__)
+            function = _function(value)
+            value = _as_traced(function)
+            shown.append(name_of(function.python))
         elif name == "deterministic":
             value = {"true": True, "false": False}.get(value)
         elif name == "seed":
             value = _seed(dataset)
         elif name == "filename":
             value = value.numpy()
-        elif name in (*_SHOWN, "num_parallel_calls", "drop_remainder"):
+        elif name in (*_SHOWN, *_OTHER_NUMBERS):
             value = tf.convert_to_tensor(value).numpy().item()
             if name in _SHOWN and value >= 0:
                 shown.append(str(value))
@@ -195,6 +207,8 @@ def _method(dataset: Any, op: str) -> Stage:
     name = f"{op}({', '.join(shown)})"
     may_run = not _functions_keep_data(dataset)
     stage = Stage(0, op, name, arguments=arguments, ops=frozenset(used), may_run=may_run)
+    if function:
+        stage = replace(stage, function=function, python=function.python)
     return replace(stage, effects=_effects_of_shuffle(dataset)) if op == "shuffle" else stage
 
 
@@ -211,10 +225,9 @@ def _effects_of_shuffle(dataset: Any) -> frozenset[Effect]:
     return frozenset(effects)
 
 
-def _effects_of_functions(dataset: Any) -> set[Effect]:
+def _effects_of_functions(functions: Sequence[Any]) -> set[Effect]:
     effects = set()
-    for wrapper in dataset._functions():
-        function = wrapper.function
+    for function in functions:
         if not hasattr(function, "graph"):  # A function in TensorFlow 1's style.
             return {Effect.STATE}
         nodes = nodes_in(function.graph)
@@ -242,30 +255,97 @@ def _seed(dataset: Any) -> int | None:
     return int(dataset._seed2) if dataset._seed or dataset._seed2 else None
 
 
-def _name_of(function: Any) -> str:
-    function = getattr(function, "func", function)  # A functools.partial.
-    return getattr(function, "__name__", type(function).__name__).replace("<lambda>", "lambda")
+def is_derived_seed(seed: int) -> bool:
+    """Whether TensorFlow drew this seed from the global one, for a call that was given none."""
+    if (global_seed := context.global_seed()) is None:
+        return False
+    draws = random.Random(global_seed)
+    return any(draws.randint(0, 2**31 - 1) == seed for _ in range(10_000))
 
 
-def _generator_name(dataset: Any) -> str:
-    """The name of the generator, if this is what `from_generator` returns."""
+def seed_sequence() -> random.Random | None:
+    """Return the generator from which TensorFlow draws those seeds."""
+    return getattr(context.context(), "_rng", None)
+
+
+def _generator(dataset: Any) -> Callable[..., Any] | None:
+    """Return the generator function, if this is what `from_generator` returns."""
     function = getattr(getattr(dataset, "_map_func", None), "_func", None)
     if not getattr(function, "__qualname__", "").startswith("_from_generator."):
-        return ""
+        return None
     finalize = inspect.getclosurevars(function).nonlocals["finalize_fn"]  # type: ignore[arg-type]
-    return _name_of(inspect.getclosurevars(finalize).nonlocals["generator_state"]._generator)
+    return inspect.getclosurevars(finalize).nonlocals["generator_state"]._generator
 
 
-def _as_traced(wrapper: Any) -> Callable[..., Any]:
+def lists_files(stage: Stage) -> bool:
+    """Whether TensorFlow has marked this `from_tensor_slices` as a list of files."""
+    if stage.op != "from_tensor_slices" or stage.spec != tf.TensorSpec([], tf.string):
+        return False
+    graph = tf.compat.v1.GraphDef.FromString(stage.unwrapped._as_serialized_graph().numpy())
+    return any("is_files" in node.attr and node.attr["is_files"].b for node in graph.node)
+
+
+def sliced_tensors(source: Stage) -> list[tf.Tensor]:
+    """Return what was given to `from_tensor_slices`."""
+    return list(source.unwrapped._tensors)
+
+
+def zipped_like(stage: Stage, parts: Sequence[Any]) -> Any:
+    """Return one part for each input of a `zip`, in the tuples and dicts that it was given."""
+    return nest.pack_sequence_as(stage.unwrapped._datasets, parts)
+
+
+def is_skipped_elsewhere(stage: Stage) -> bool:
+    """Whether the user holds a dataset that was made by calling `skip` on this stage."""
+    skips = [x for x in gc.get_objects() if type(x).__name__ == "_SkipDataset"]
+    return any(vars(skip).get("_input_dataset") is stage.original for skip in skips)
+
+
+def _function(wrapper: Any) -> Function:
+    specs = wrapper._input_structure, wrapper.output_structure
+    return Function(wrapper._func, wrapper.function, *specs)
+
+
+def trace(python: Callable[..., Any], input_spec: Any) -> Function:
+    """Trace a function as `map` does."""
+    wrapper = structured_function.StructuredFunctionWrapper
+    return _function(wrapper(python, "Dataset.map()", input_structure=input_spec))
+
+
+def inner_functions_traced_again() -> AbstractContextManager[Any]:
+    """Make each `tf.function` that this thread calls run its Python, not reuse its first trace."""
+    usual, thread = def_function.Function.__call__, threading.current_thread()
+
+    def call(function: Any, *arguments: Any, **keywords: Any) -> Any:
+        if threading.current_thread() is not thread:
+            return usual(function, *arguments, **keywords)
+        status = tf.__internal__.autograph.control_status_ctx()
+        python = tf.__internal__.autograph.tf_convert(function.python_function, status)
+        return python(*arguments, **keywords)
+
+    return mock.patch.object(def_function.Function, "__call__", call)
+
+
+def with_function(stage: Stage, function: Function) -> Stage:
+    """Return a map with another function."""
+    return replace(
+        stage.with_arguments(map_func=_as_traced(function)),
+        function=function,
+        python=function.python,
+        spec=function.output_spec,
+        ops=frozenset(ops_in(function.traced.graph)),
+        effects=frozenset(_effects_of_functions([function.traced])),
+    )
+
+
+def _as_traced(function: Function) -> Callable[..., Any]:
     """The function as it was traced. Traced again, it would see today's values of its globals."""
-    specs = wrapper._input_structure
 
     def traced(element: Any) -> Any:
-        outputs = wrapper.function(*structure.to_tensor_list(specs, element))
-        return structure.from_compatible_tensor_list(wrapper.output_structure, outputs)
+        outputs = function.traced(*as_tensors(function.input_spec, element))
+        return as_element(function.output_spec, outputs)
 
-    traced.__name__ = _name_of(wrapper._func)
-    return for_map(traced, specs)
+    return for_map(traced, function.input_spec)
 
 
 def for_map(function: Callable[[Any], Any], spec: Any) -> Callable[..., Any]:
@@ -385,6 +465,35 @@ class Canceller:
 
 def as_element(spec: Any, tensors: list[tf.Tensor]) -> Any:
     return structure.from_compatible_tensor_list(spec, tensors)
+
+
+def as_tensors(spec: Any, element: Any) -> list[tf.Tensor]:
+    return structure.to_tensor_list(spec, element)
+
+
+def entry_names(spec: Any) -> list[str]:
+    """Return the place of each of those tensors in the element, such as `[0]["image"]`."""
+    names = []
+    for path, part in python_nest.flatten_with_tuple_paths(spec):
+        name = "".join(f'["{step}"]' if isinstance(step, str) else f"[{step}]" for step in path)
+        names += [name] * len(structure.get_flat_tensor_specs(part))
+    return names
+
+
+@contextmanager
+def python_calls_noted(function: Function, calls: list[str]) -> Iterator[None]:
+    """Add to `calls` whenever the function's graph calls Python."""
+    nodes = [node for node in nodes_in(function.traced.graph) if node.op in PYTHON_OPS]
+    tokens = {node.attr["token"].s.decode() for node in nodes}
+    look_up = script_ops._py_funcs.get
+
+    def noting(token: str) -> Any:
+        if token in tokens:
+            calls.append(token)
+        return look_up(token)
+
+    with mock.patch.object(script_ops._py_funcs, "get", noting):
+        yield
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from tfrkit.bench.diagnosis import adapter
-from tfrkit.bench.diagnosis.cures import Cure
+from tfrkit.bench.diagnosis.cure import Cure
 from tfrkit.bench.diagnosis.pipeline import Stage
 from tfrkit.bench.diagnosis.profile import Profile
 from tfrkit.bench.diagnosis.reading import Budget, are_equal, arrays_in, describe, read

@@ -8,8 +8,10 @@ from functools import cache, partial
 import numpy as np
 
 from tfrkit._tensorflow import tf
+from tfrkit.bench.diagnosis import chain
 from tfrkit.bench.diagnosis.comparison import difference
-from tfrkit.bench.diagnosis.cures import ADDED, Cure, find_cures
+from tfrkit.bench.diagnosis.cure import ADDED, Cure
+from tfrkit.bench.diagnosis.cures import find_cures
 from tfrkit.bench.diagnosis.pipeline import Stage
 from tfrkit.bench.diagnosis.profile import Profile
 from tfrkit.bench.diagnosis.reading import Budget, describe, read
@@ -19,6 +21,7 @@ _ROUNDS, _LEAST_ELEMENTS = 3, 4
 _SLOW_EXAMPLE, _BATCH_SECONDS = 0.001, 0.02
 _LEAST_IN_EACH_ROUND, _LEAST_MEDIAN = 1.1, 1.25
 """Smaller gains cannot be told from noise in so short a time."""
+_FAR_MORE = 1.5
 
 
 @dataclass
@@ -37,14 +40,29 @@ class Trial:
     def speed_up(self) -> float:
         return float(np.median(self.ratios))
 
-    @property
-    def finding(self) -> Finding:
+    def finding(self, root: Stage) -> Finding:
         finding, when = self.cure.finding, " in the first epoch" if self.first_epoch else ""
         message = f"{finding.message} Measured: {self.speed_up:.1f} times as fast{when}."
         if self.cure.conditions:
             message += " This is advice, and is not in diagnosis.tuned."
             message += f" It is safe only if {'. And only if '.join(self.cure.conditions)}."
-        return finding._replace(message=message, speed_up=self.speed_up)
+        else:
+            message += " It is in diagnosis.tuned."
+        fix = chain.difference(root, self.cure.as_written(root))
+        return finding._replace(message=message, fix=fix, speed_up=self.speed_up)
+
+    def outdoes(self, other: "Trial") -> bool:
+        """Whether it batches all the work that the other cure speeds up, and gains far more."""
+        functions = other.cure.functions
+        is_covered = bool(functions) and functions <= self.cure.functions
+        is_batching = self.cure.finding.rule == "map_before_batch"
+        return is_batching and is_covered and self.speed_up >= _FAR_MORE * other.speed_up
+
+    def __str__(self) -> str:
+        stages = self.cure.last.walk()
+        stage = next(stage for stage in stages if stage.number == self.cure.finding.stage)
+        where = f"{self.cure.finding.rule} at {stage.label}"
+        return f"{where} was {self.speed_up:.1f} times as fast"
 
 
 def running_copy(
@@ -82,12 +100,14 @@ def cures_that_pay(profile: Profile, options: tf.data.Options, budget: Budget) -
                 trial.ratios.append(ratio)
 
     paid = []
-    for trial in filter(lambda trial: trial.may_pay, trials):
-        if len(trial.ratios) < 2 and not (trial.ratios and trial.speed_up > 3):
+    for trial in trials:
+        if trial.may_pay and len(trial.ratios) < 2 and not (trial.ratios and trial.speed_up > 3):
             rule = trial.cure.finding.rule
             profile.notes.append(f"There was no time to measure {rule}. Increase seconds.")
-        elif trial.speed_up >= _LEAST_MEDIAN:
+        elif trial.may_pay and trial.speed_up >= _LEAST_MEDIAN:
             paid.append(trial)
+        else:
+            profile.unpaid.append(f"{trial}, which is no sure gain.")
     return paid
 
 

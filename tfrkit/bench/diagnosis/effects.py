@@ -18,6 +18,8 @@ class Effect(Enum):
     """Its threads may change the order of its elements."""
     UNCOPYABLE = auto()
     """It is a shuffle whose order a copy would not have."""
+    RESEEDED = auto()
+    """`tfrkit.load` makes it anew for each pass, with other seeds than this copy has."""
 
 
 HIDDEN = {Effect.PYTHON, Effect.STATE}

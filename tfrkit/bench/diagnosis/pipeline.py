@@ -2,16 +2,31 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from tfrkit._tensorflow import tf
 from tfrkit.bench.diagnosis.effects import PYTHON_OPS, Effect
+from tfrkit.bench.diagnosis.graphs import Function
 
 BATCHING = ("batch", "padded_batch")
 CUTTING = ("take", "skip", "shard")
 PASSING_ON = ("assert_cardinality", "cache", "prefetch", "repeat", "skip", "take")
 """These only pass elements on, which takes no time worth measuring."""
 ONE_TO_ONE = ("assert_cardinality", "cache", "enumerate", "map", "prefetch", "scan", "shuffle")
+READING = ("flat_map", "interleave")
+
+
+@dataclass(frozen=True)
+class Loader:
+    """One call of a library's function, which makes several stages."""
+
+    name: str
+    identity: int
+    arguments: tuple[tuple[str, object], ...] = ()
+    """Those that a fix has changed, as Python code or plain values."""
+    item: int | None = None
+    """Which dataset to take, if those arguments make it return several."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +48,15 @@ class Stage:
     """The ids of the handles of the variables that its functions change."""
     original: Any = None
     """The user's own dataset, up to and including this stage."""
+    unwrapped: Any = None
+    """The same without its options. Two branches that share a stage have the same object here."""
+    function: Function | None = None
+    """The function of a map, a filter or the like."""
+    python: Callable[..., Any] | None = None
+    """That function or the generator, as the user wrote it."""
+    loader: Loader | None = None
+    placeholder: str = ""
+    """Describes a function that only the user can write. The stage may hold a stand-in for it."""
     spec: Any = None
     cardinality: int = -2
     is_known: bool = True
@@ -60,6 +84,32 @@ class Stage:
         if self.op != "shuffle" or self.arguments["buffer_size"] == 1 or self.cardinality in (0, 1):
             return False
         return self.arguments.get("reshuffle_each_iteration", True)
+
+    @property
+    def reads_files(self) -> bool:
+        """Whether it is `TFRecordDataset` or the like, whose input is the names of files."""
+        return self.op in READING and not self.name.startswith(READING)
+
+    @property
+    def label(self) -> str:
+        """What a message calls it. The user never wrote the stages inside a loader."""
+        if self.loader:
+            return self.loader.name.removeprefix("keras.utils.").removeprefix("tf.data.Dataset.")
+        return self.name
+
+    @cached_property
+    def key(self) -> tuple[Any, ...]:
+        """Equal for two stages that are one object in the user's code, and were edited alike."""
+        identity = self.number if self.unwrapped is None else id(self.unwrapped)
+        plain = [x for x in self.arguments.items() if isinstance(x[1], int | bytes)]
+        inputs = [stage.key for stage in self.inputs]
+        return identity, self.op, self.placeholder, *plain, *inputs
+
+    def is_same(self, other: "Stage") -> bool:
+        """Whether both stand for one call in the user's code, in whatever branch or dataset."""
+        if self.unwrapped is None:
+            return self.number == other.number
+        return self.unwrapped is other.unwrapped
 
     def on(self, *inputs: tf.data.Dataset) -> tf.data.Dataset:
         if self.make:

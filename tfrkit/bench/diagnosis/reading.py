@@ -43,6 +43,8 @@ class Reading:
     """When each element came, in seconds from the start."""
     ended: bool = False
     error: Exception | None = None
+    last_wait: float = 0
+    """If time ran out, how long it had been waiting for the next element."""
 
     @property
     def count(self) -> int:
@@ -109,8 +111,10 @@ def read(
     thread = threading.Thread(target=run, name="tfrkit-diagnose", daemon=True)
     thread.start()
     _threads.add(thread)
+    started = perf_counter()
     try:
-        done.wait(budget.left)
+        if not done.wait(budget.left):
+            reading.last_wait = perf_counter() - started - max(reading.times, default=0)
     finally:
         given_up.set()
         with in_use:
@@ -123,9 +127,9 @@ def read(
 
 
 @atexit.register
-def _wait_for_threads() -> None:
+def wait_for_threads(seconds: float = 3) -> None:
     """A thread that is inside TensorFlow while Python shuts down can crash it."""
-    budget = Budget(3)
+    budget = Budget(seconds)
     for thread in list(_threads):
         thread.join(budget.left)
 

@@ -1,23 +1,66 @@
 """The rules, and what one reports."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+_CORRECTNESS = (
+    "empty_dataset",
+    "misaligned_zip",
+    "misaligned_target",
+    "blended_mask",
+    "empty_labels",
+    "scaled_twice",
+    "blank_images",
+    "split_after_reshuffle",
+    "validation_overlap",
+    "validation_scaling",
+    "validation_classes",
+    "augmented_validation",
+    "shuffled_validation",
+    "dropped_validation",
+    "repeat_before_shuffle",
+    "shuffle_after_batch",
+    "small_shuffle_buffer",
+    "no_shuffle",
+    "fixed_order",
+    "cache_after_random",
+    "frozen_augmentation",
+    "one_draw_per_batch",
+    "lost_examples",
+)
+_MEMORY = ("cache_after_repeat", "large_cache", "large_shuffle_buffer")
+_SPEED = (
+    "python_in_map",
+    "serial_map",
+    "map_before_batch",
+    "serial_shards",
+    "no_prefetch",
+    "no_cache",
+)
 KINDS = {
-    "repeat_before_shuffle": "correctness",
-    "shuffle_after_batch": "correctness",
-    "cache_after_random": "correctness",
-    "split_after_reshuffle": "correctness",
-    "small_shuffle_buffer": "correctness",
-    "cache_after_repeat": "memory",
-    "large_shuffle_buffer": "memory",
-    "python_in_map": "speed",
-    "serial_map": "speed",
-    "map_before_batch": "speed",
-    "serial_shards": "speed",
-    "no_prefetch": "speed",
-    "no_cache": "speed",
+    **dict.fromkeys(_CORRECTNESS, "correctness"),
+    **dict.fromkeys(_MEMORY, "memory"),
+    **dict.fromkeys(_SPEED, "speed"),
 }
+"""In the order in which findings are listed."""
+
+
+class Strip(NamedTuple):
+    """A row of images in a picture."""
+
+    name: str
+    images: Sequence[np.ndarray]
+    captions: Sequence[Sequence[str]] = ()
+    scale: tuple[float, float] | None = None
+    """The values to draw as black and white. By default, the row's lowest and highest."""
+
+
+class Picture(NamedTuple):
+    title: str
+    strips: Sequence[Strip]
 
 
 class Finding(NamedTuple):
@@ -25,8 +68,9 @@ class Finding(NamedTuple):
     stage: int
     message: str
     fix: str
-    """The corrected line."""
+    """The corrected calls."""
     speed_up: float = math.nan
+    picture: Picture | None = None
 
 
 def size_text(size: float) -> str:

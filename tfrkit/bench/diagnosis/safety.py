@@ -39,12 +39,23 @@ def for_reading_ahead(source: Stage, root: Stage) -> Iterator[str]:
 
 
 def for_reusing_results(stages: Iterable[Stage]) -> Iterator[str]:
-    """These stages would run once for all epochs, or once for a whole batch."""
+    """These stages would run once for all epochs."""
     for stage in stages:
         if stage.effects & HIDDEN:
             yield f"{stage.name} always gives the same results: {_what_is_hidden(stage)}"
         elif stage.effects & RANDOM:
             yield f"{stage.name} need not draw new random numbers"
+
+
+def for_batching(maps: Iterable[Stage]) -> Iterator[str]:
+    for stage in maps:
+        if stage.effects & HIDDEN:
+            yield from for_reusing_results([stage])
+        elif stage.effects & RANDOM:
+            yield (
+                "each example still gets its own random draw. random_flip_* draws for each image "
+                "of a batch, but random_crop and random_brightness draw once for all"
+            )
 
 
 def for_regrouping(stage: Stage, root: Stage) -> Iterator[str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfrkit._tensorflow import tf
 from tfrkit.bench.diagnosis import adapter
-from tfrkit.bench.diagnosis.reading import Budget, bytes_in, read
+from tfrkit.bench.diagnosis.reading import Budget, Reading, bytes_in, read
 
 _FIRST_ELEMENTS, _MOST_WINDOWS = 8, 40
 _WINDOW_SECONDS, _WINDOW_BYTES = 0.01, 2**24
@@ -29,6 +29,7 @@ class Timing:
     seconds_each: float = math.nan
     is_empty: bool = False
     error: Exception | None = None
+    is_stuck: bool = False
 
 
 def alone(dataset: tf.data.Dataset) -> tf.data.Dataset:
@@ -56,6 +57,8 @@ def time_dataset(dataset: tf.data.Dataset, seconds: float, budget: Budget) -> Ti
     if not first.elements:
         return Timing(None, is_empty=first.ended, error=first.error)
     size = float(np.mean([bytes_in(element) for element in first.elements]))
+    if _is_stuck(first, first.seconds_each):
+        return Timing(_in_memory(first.elements, spec, size), is_stuck=True)
     if first.error or first.count < most:
         return Timing(_in_memory(first.elements, spec, size), first.seconds_each, error=first.error)
 
@@ -67,7 +70,13 @@ def time_dataset(dataset: tf.data.Dataset, seconds: float, budget: Budget) -> Ti
     else:
         sample = _in_memory(first.elements, spec, size)
     seconds_each = rest.seconds_each / length if rest.count > 1 else first.seconds_each
+    if _is_stuck(rest, length * first.seconds_each):
+        return Timing(sample, is_stuck=True)
     return Timing(sample, seconds_each, error=rest.error)
+
+
+def _is_stuck(reading: Reading, usual_wait: float) -> bool:
+    return reading.last_wait > max(20 * usual_wait, 0.5)
 
 
 def _in_memory(elements: list[Any], spec: Any, size: float) -> Sample:

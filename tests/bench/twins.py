@@ -1,0 +1,809 @@
+"""Pipelines with one mistake, each with a sound twin.
+
+Each function builds the wrong one or its twin, and returns its variables: `train`, and perhaps
+`valid` and `model`. A function that only the user could mend has the same name in both.
+"""
+
+import random
+from collections import defaultdict
+
+import numpy as np
+from photos import (
+    COUNT,
+    HELD_OUT,
+    IMAGES,
+    LABELS,
+    MASKS,
+    MIXED,
+    SIDE,
+    TRAINED,
+    arrays,
+    flip,
+    keras_folder,
+    parse,
+    paths,
+    pattern,
+    read_image,
+    read_labelled,
+    read_mask,
+    records,
+    scale,
+    with_masks,
+)
+
+from tfrkit import tf
+
+Dataset, AUTOTUNE, layers = tf.data.Dataset, tf.data.AUTOTUNE, tf.keras.layers
+TWINS = defaultdict(list)
+"""By rule."""
+
+
+def shows(rule):
+    def register(function):
+        TWINS[rule].append(function)
+        return function
+
+    return register
+
+
+@shows("misaligned_zip")
+def two_listings(wrong):
+    seed = None if wrong else 7
+    images = Dataset.list_files(pattern("images/*"), seed=seed).map(read_image)
+    masks = Dataset.list_files(pattern("masks/*"), seed=seed).map(read_mask)
+    train = Dataset.zip(images, masks).batch(10)
+    return locals()
+
+
+@shows("misaligned_zip")
+def one_shuffled_parent_mapped_twice(wrong):
+    parent = records().shuffle(COUNT, seed=1, reshuffle_each_iteration=wrong).map(parse)
+    images = parent.map(lambda image, _: image)
+    labels = parent.map(lambda _, label: label)
+    train = Dataset.zip((images, labels)).shuffle(COUNT).batch(10)
+    return locals()
+
+
+@shows("misaligned_zip")
+def only_the_images_shuffled(wrong):
+    images, labels = Dataset.from_tensor_slices(IMAGES), Dataset.from_tensor_slices(LABELS)
+    if wrong:
+        train = Dataset.zip(images.shuffle(COUNT), labels).batch(10)
+    else:
+        train = Dataset.zip(images, labels).shuffle(COUNT).batch(10)
+    return locals()
+
+
+@shows("misaligned_zip")
+def two_keras_loaders(wrong):
+    images = keras_folder("images", labels=None, seed=1)
+    masks = keras_folder("masks", labels=None, color_mode="grayscale", seed=2 if wrong else 1)
+    train = Dataset.zip(images, masks)
+    return locals()
+
+
+@shows("misaligned_zip")
+def one_list_not_sorted(wrong):
+    masks = paths("masks/*")[::-1] if wrong else paths("masks/*")
+    files = Dataset.from_tensor_slices((paths("images/*"), masks)).shuffle(COUNT)
+    train = files.map(lambda image, mask: (read_image(image), read_mask(mask))).batch(10)
+    return locals()
+
+
+@shows("misaligned_zip")
+def errors_ignored_on_one_side(wrong):
+    def read(path):
+        tf.debugging.Assert(path != paths("images/*")[5], ["damaged"])
+        return read_image(path)
+
+    images = Dataset.from_tensor_slices(paths("images/*"))
+    labels = Dataset.from_tensor_slices(LABELS)
+    if wrong:
+        both = Dataset.zip(images.map(read).ignore_errors(), labels)
+    else:
+        both = Dataset.zip(images, labels).map(lambda x, y: (read(x), y)).ignore_errors()
+    train = both.shuffle(COUNT).batch(10)
+    return locals()
+
+
+@shows("frozen_augmentation")
+def numpy_draw(wrong):
+    def augment(image, label):
+        turns = np.random.randint(4) if wrong else tf.random.uniform([], 0, 4, tf.int32)
+        return tf.image.rot90(image, turns), label
+
+    train = arrays().shuffle(COUNT).map(augment).batch(10)
+    return locals()
+
+
+@shows("frozen_augmentation")
+def python_coin_in_a_traced_function(wrong):
+    @tf.function
+    def jitter(image):
+        if (random.random() if wrong else tf.random.uniform([])) < 0.5:
+            image = tf.image.flip_left_right(image)
+        return image
+
+    def load(record):
+        image, label = parse(record)
+        return tf.image.random_brightness(jitter(image), 9), label
+
+    train = records().shuffle(COUNT).map(load, AUTOTUNE).batch(10)
+    return locals()
+
+
+@shows("frozen_augmentation")
+def constant_stateless_seed(wrong):
+    generator = tf.random.Generator.from_seed(1)
+
+    def augment(image, label):
+        seed = (1, 2) if wrong else generator.make_seeds(1)[:, 0]
+        return tf.image.stateless_random_brightness(image, 9, seed), label
+
+    train = arrays().shuffle(COUNT).map(augment).batch(10).repeat()
+    return locals()
+
+
+@shows("frozen_augmentation")
+def counted_stateless_seed(wrong):
+    generator = tf.random.Generator.from_seed(1)
+
+    def augment(example, count):
+        seed = [count, count] if wrong else generator.make_seeds(1)[:, 0]
+        return tf.image.stateless_random_flip_up_down(example[0], seed), example[1]
+
+    train = Dataset.zip(arrays(), Dataset.counter()).shuffle(COUNT).map(augment).batch(10)
+    return locals()
+
+
+@shows("frozen_augmentation")
+def global_seed(wrong):
+    tf.random.set_seed(5)
+    mixed = arrays().map(flip).shuffle(COUNT) if wrong else arrays().shuffle(COUNT).map(flip)
+    train = mixed.batch(10)
+    return locals()
+
+
+@shows("misaligned_target")
+def a_flip_for_each(wrong):
+    def augment(image, mask):
+        seeds = tf.random.uniform([2, 2], 0, 2**30, tf.int32)
+        image = tf.image.stateless_random_flip_left_right(image, seeds[0])
+        mask = tf.image.stateless_random_flip_left_right(mask, seeds[int(wrong)])
+        return tf.image.random_brightness(image, 9), mask
+
+    train = with_masks().shuffle(COUNT).map(augment).batch(10)
+    return locals()
+
+
+@shows("misaligned_target")
+def loaded_and_cropped_in_one_function(wrong):
+    @tf.function
+    def load(image_path, mask_path):
+        image, mask = read_image(image_path), tf.cast(read_mask(mask_path), tf.float32)
+        if wrong:
+            return tf.image.random_crop(image, [16, 16, 3]), tf.image.random_crop(mask, [16, 16, 1])
+        both = tf.image.random_crop(tf.concat([image, mask], -1), [16, 16, 4])
+        return both[..., :3], both[..., 3:]
+
+    files = Dataset.from_tensor_slices((paths("images/*"), paths("masks/*")))
+    train = files.shuffle(COUNT).map(load, AUTOTUNE).batch(10)
+    return locals()
+
+
+@shows("misaligned_target")
+def keras_layers_with_two_seeds(wrong):
+    for_images, for_masks = layers.RandomFlip(seed=1), layers.RandomFlip(seed=2 if wrong else 1)
+
+    def augment(images, masks):
+        return for_images(images), for_masks(masks)
+
+    train = with_masks().shuffle(COUNT).batch(10).map(augment)
+    return locals()
+
+
+@shows("misaligned_target")
+def a_generator_flips_only_the_image(wrong):
+    def examples():
+        for number in np.random.permutation(COUNT):
+            step = np.random.choice([1, -1])
+            yield IMAGES[number][:, ::step].astype("float32"), MASKS[number][:, :: 1 if wrong else step]
+
+    train = Dataset.from_generator(examples, output_signature=with_masks().element_spec).batch(10)
+    return locals()
+
+
+@shows("blended_mask")
+def bilinear_by_default(wrong):
+    def resize(image, mask):
+        method = "bilinear" if wrong else "nearest"
+        return tf.image.resize(image, [40, 40]), tf.image.resize(mask, [40, 40], method)
+
+    train = with_masks().shuffle(COUNT).map(resize).batch(10)
+    return locals()
+
+
+@shows("blended_mask")
+def cast_after_resizing(wrong):
+    def load_mask(path):
+        mask = tf.image.resize(read_mask(path), [37, 37], "bicubic" if wrong else "nearest")
+        return tf.cast(mask, tf.int32)
+
+    images = Dataset.from_tensor_slices(paths("images/*")).map(read_image)
+    images = images.map(lambda image: tf.image.resize(image, [37, 37]))
+    masks = Dataset.from_tensor_slices(paths("masks/*")).map(load_mask)
+    train = Dataset.zip(images, masks).shuffle(COUNT).batch(10)
+    return locals()
+
+
+@shows("blended_mask")
+def masks_from_keras_loader(wrong):
+    options = {"labels": None, "seed": 1, "image_size": (32, 32)}
+    method = {} if wrong else {"interpolation": "nearest"}
+    images = keras_folder("images", **options)
+    train = Dataset.zip(images, keras_folder("masks", color_mode="grayscale", **options, **method))
+    return locals()
+
+
+@shows("one_draw_per_batch")
+def brightness_after_batch(wrong):
+    def augment(image, label):
+        return tf.image.random_brightness(tf.image.random_flip_up_down(image), 9), label
+
+    mixed = arrays().shuffle(COUNT)
+    train = mixed.batch(10).map(augment) if wrong else mixed.map(augment).batch(10)
+    return locals()
+
+
+@shows("one_draw_per_batch")
+def crop_after_batch(wrong):
+    def crop(image, label):
+        return tf.image.random_crop(image, [10, 16, 16, 3] if wrong else [16, 16, 3]), label
+
+    mixed = records().shuffle(COUNT).map(parse)
+    train = mixed.batch(10, True).map(crop) if wrong else mixed.map(crop).batch(10, True)
+    return locals()
+
+
+@shows("one_draw_per_batch")
+def a_coin_after_keras_loader(wrong):
+    def augment(images, labels):
+        if not wrong:
+            return flip(images, labels)
+        if tf.random.uniform([]) < 0.5:
+            images = tf.image.flip_left_right(images)
+        return images, labels
+
+    train = keras_folder().map(augment)
+    return locals()
+
+
+@shows("scaled_twice")
+def two_maps_that_scale(wrong):
+    def normalise(image, label):
+        return (image / 127.5 if wrong else image * 2) - 1, label
+
+    train = arrays().map(scale).shuffle(COUNT).map(normalise).batch(10)
+    return locals()
+
+
+@shows("scaled_twice")
+def converted_and_divided(wrong):
+    def load(path):
+        image = tf.image.convert_image_dtype(tf.cast(read_image(path), tf.uint8), tf.float32)
+        return image / 255 if wrong else image
+
+    train = Dataset.list_files(pattern("images/*")).map(load).batch(10)
+    return locals()
+
+
+@shows("scaled_twice")
+def the_model_scales_too(wrong):
+    def prepare(image, label):
+        return image / 255 if wrong else image, label
+
+    base = tf.keras.Sequential([layers.Rescaling(1 / 255), layers.ZeroPadding2D(), layers.Conv2D(2, 3)])
+    model = tf.keras.Sequential([tf.keras.Input((SIDE, SIDE, 3)), base, layers.Flatten(), layers.Dense(1)])
+    model.compile("sgd", "mse")
+    train = keras_folder().map(prepare)
+    return locals()
+
+
+@shows("blank_images")
+def clipped_before_scaling(wrong):
+    def augment(image, label):
+        return tf.clip_by_value(tf.image.random_brightness(image, 0.1), 0, 1 if wrong else 255), label
+
+    train = arrays().shuffle(COUNT).map(augment).batch(10)
+    return locals()
+
+
+@shows("blank_images")
+def cast_after_scaling(wrong):
+    def store(image, label):
+        return tf.cast(image if wrong else image * 255, tf.uint8), label
+
+    train = records().map(parse).map(scale).map(store).shuffle(COUNT).batch(10)
+    return locals()
+
+
+@shows("blank_images")
+def divided_by_a_spread_of_zero(wrong):
+    def standardise(images, labels):
+        mean, variance = tf.nn.moments(images, [1, 2], keepdims=True)
+        return (images - mean) / tf.sqrt(variance + (0 if wrong else 1e-3)), labels
+
+    train = keras_folder().map(standardise)
+    return locals()
+
+
+@shows("empty_labels")
+def depth_too_small(wrong):
+    def encode(image, label):
+        return image, tf.one_hot(label, 3 if wrong else 4)
+
+    train = arrays().shuffle(COUNT).map(encode).batch(10)
+    return locals()
+
+
+@shows("empty_labels")
+def labels_from_one(wrong):
+    def encode(images, labels):
+        return {"image": images, "label": tf.one_hot(labels + int(wrong), 4)}
+
+    train = records().shuffle(COUNT).map(parse).batch(10).map(encode)
+    return locals()
+
+
+@shows("empty_labels")
+def wrong_part_of_the_path(wrong):
+    def load(path):
+        name = tf.strings.split(path, "/")[-1 if wrong else -2]
+        return read_image(path), tf.argmax(name == ["0", "1", "2", "3"])
+
+    train = Dataset.from_tensor_slices(paths("classes/*/*")).shuffle(COUNT).map(load).batch(10)
+    return locals()
+
+
+@shows("no_shuffle")
+def sorted_arrays(wrong):
+    examples = arrays(np.sort(TRAINED))
+    train = (examples if wrong else examples.shuffle(COUNT)).batch(10)
+    valid = arrays(HELD_OUT).batch(10)
+    return locals()
+
+
+@shows("no_shuffle")
+def only_the_files_shuffled(wrong):
+    files = Dataset.list_files(pattern("*.tfrecord"))
+    examples = tf.data.TFRecordDataset(files)
+    train = (examples if wrong else examples.shuffle(COUNT)).map(parse).map(flip).batch(10)
+    return locals()
+
+
+@shows("no_shuffle")
+def keras_loader_told_not_to(wrong):
+    train, valid = keras_folder("train", shuffle=not wrong), keras_folder("valid", shuffle=False)
+    return locals()
+
+
+@shows("small_shuffle_buffer")
+def a_buffer_of_ten(wrong):
+    train = records().map(parse).shuffle(10 if wrong else COUNT, seed=42).batch(10)
+    return locals()
+
+
+@shows("small_shuffle_buffer")
+def two_classes(wrong):
+    files = Dataset.from_tensor_slices(paths("classes/[01]/*")).shuffle(8 if wrong else 100)
+    train = files.map(read_labelled).batch(10).repeat()
+    return locals()
+
+
+@shows("small_shuffle_buffer")
+def a_buffer_of_one_batch(wrong):
+    train = arrays(np.arange(COUNT) if wrong else MIXED).cache().shuffle(10).batch(10).map(flip)
+    return locals()
+
+
+@shows("fixed_order")
+def a_split_ends_the_shuffling(wrong):
+    base = arrays().shuffle(COUNT, seed=0, reshuffle_each_iteration=False)
+    train = (base.take(150) if wrong else base.take(150).shuffle(150)).batch(10)
+    valid = base.skip(150).batch(10)
+    return locals()
+
+
+@shows("fixed_order")
+def shuffled_once_and_augmented(wrong):
+    mixed = records().shuffle(COUNT, reshuffle_each_iteration=not wrong)
+    train = mixed.map(parse).map(flip).batch(10).repeat()
+    return locals()
+
+
+@shows("fixed_order")
+def a_list_of_files_shuffled_once(wrong):
+    files = Dataset.list_files(pattern("train/*/*"), shuffle=False)
+    train = files.shuffle(999, reshuffle_each_iteration=not wrong).map(read_labelled).batch(10)
+    valid = keras_folder("valid", shuffle=False)
+    return locals()
+
+
+@shows("shuffle_after_batch")
+def batch_then_shuffle(wrong):
+    examples = records().map(parse)
+    train = examples.batch(10).shuffle(5) if wrong else examples.shuffle(COUNT).batch(10)
+    return locals()
+
+
+@shows("shuffle_after_batch")
+def keras_batches_cached_and_shuffled(wrong):
+    if wrong:
+        train = keras_folder().cache().shuffle(1000).prefetch(AUTOTUNE)
+    else:
+        train = keras_folder(batch_size=None).cache().shuffle(1000).batch(10).prefetch(AUTOTUNE)
+    return locals()
+
+
+@shows("shuffle_after_batch")
+def shuffled_around_cached_batches(wrong):
+    batches = arrays().shuffle(COUNT).batch(10)
+    train = (batches.cache() if wrong else batches).shuffle(20)
+    return locals()
+
+
+@shows("cache_after_random")
+def flipped_and_cached(wrong):
+    examples = records().map(parse)
+    examples = examples.map(flip).cache() if wrong else examples.cache().map(flip)
+    train = examples.shuffle(COUNT).batch(10)
+    return locals()
+
+
+@shows("cache_after_random")
+def keras_loader_cached(wrong):
+    train = keras_folder("train").cache() if wrong else keras_folder("train")
+    valid = keras_folder("valid").cache()
+    return locals()
+
+
+@shows("cache_after_random")
+def cached_last(wrong):
+    def noise(image, label):
+        add = tf.numpy_function(lambda x: x + np.float32(random.random()), [image], tf.float32)
+        return tf.ensure_shape(add, image.shape), label
+
+    files = Dataset.list_files(pattern("classes/*/*"))
+    train = files.map(read_labelled).map(noise).batch(10)
+    train = train.cache() if wrong else train
+    return locals()
+
+
+@shows("repeat_before_shuffle")
+def repeated_and_shuffled(wrong):
+    mixed = arrays().repeat().shuffle(COUNT, seed=42) if wrong else arrays().shuffle(COUNT).repeat()
+    train = mixed.batch(10)
+    return locals()
+
+
+@shows("repeat_before_shuffle")
+def repeated_before_parsing(wrong):
+    examples = records().repeat(3 if wrong else 1).map(parse).shuffle(500)
+    train = examples.repeat(1 if wrong else 3).batch(10)
+    return locals()
+
+
+@shows("repeat_before_shuffle")
+def repeated_files(wrong):
+    files = Dataset.list_files(pattern("*.tfrecord"))
+    examples = (files.repeat() if wrong else files).interleave(tf.data.TFRecordDataset, 4).shuffle(100)
+    train = (examples if wrong else examples.repeat()).map(parse).batch(10)
+    return locals()
+
+
+@shows("split_after_reshuffle")
+def shuffled_and_cut(wrong):
+    base = arrays(np.arange(COUNT)).shuffle(COUNT, seed=1, reshuffle_each_iteration=wrong)
+    train = (base.skip(50) if wrong else base.skip(50).shuffle(150)).batch(10)
+    valid = base.take(50).batch(10)
+    return locals()
+
+
+@shows("split_after_reshuffle")
+def listed_and_cut(wrong):
+    if wrong:
+        files = Dataset.list_files(pattern("classes/*/*"))
+    else:
+        files = Dataset.list_files(pattern("classes/*/*"), shuffle=False)
+        files = files.shuffle(COUNT, reshuffle_each_iteration=False)
+    examples = files.map(read_labelled)
+    train, valid = examples.take(150).shuffle(150).batch(10), examples.skip(150).batch(10)
+    return locals()
+
+
+@shows("split_after_reshuffle")
+def keras_loader_cut(wrong):
+    if wrong:
+        batches = keras_folder(seed=1).shuffle(1000, seed=5)
+        train, valid = batches.take(16).map(flip), batches.skip(16)
+    else:
+        train, valid = keras_folder(validation_split=0.2, subset="both", seed=1)
+    return locals()
+
+
+@shows("validation_overlap")
+def two_seeds_for_one_split(wrong):
+    train = keras_folder(validation_split=0.25, subset="training", seed=1)
+    valid = keras_folder(validation_split=0.25, subset="validation", seed=1 + wrong).cache()
+    return locals()
+
+
+@shows("validation_overlap")
+def no_skip(wrong):
+    base = records().shuffle(COUNT, seed=3, reshuffle_each_iteration=False).map(parse)
+    train = (base if wrong else base.skip(50)).shuffle(COUNT).batch(10)
+    valid = base.take(50).batch(10)
+    return locals()
+
+
+@shows("validation_overlap")
+def copies_in_another_folder(wrong):
+    files = Dataset.list_files(pattern("classes/*/*" if wrong else "train/*/*"))
+    train, valid = files.map(read_labelled).batch(10), keras_folder("valid", shuffle=False)
+    return locals()
+
+
+@shows("validation_scaling")
+def only_training_is_scaled(wrong):
+    train = keras_folder("train").map(scale).map(flip)
+    valid = keras_folder("valid", shuffle=False)
+    valid = valid if wrong else valid.map(scale)
+    return locals()
+
+
+@shows("validation_scaling")
+def two_ranges(wrong):
+    def augment(image, label):
+        return tf.image.random_contrast(tf.image.random_brightness(image, 0.2), 0.7, 1.3), label
+
+    def centre(image, label):
+        return image * 2 - 1, label
+
+    train = arrays(TRAINED).map(scale).shuffle(COUNT).map(augment).map(centre).batch(10)
+    valid = arrays(HELD_OUT).map(scale)
+    valid = (valid if wrong else valid.map(centre)).batch(10)
+    return locals()
+
+
+@shows("validation_scaling")
+def scaled_in_numpy(wrong):
+    train = Dataset.from_tensor_slices((IMAGES[TRAINED] / 255, LABELS[TRAINED])).shuffle(COUNT).batch(10)
+    held_out = IMAGES[HELD_OUT] / (1 if wrong else 255)
+    valid = Dataset.from_tensor_slices((held_out, LABELS[HELD_OUT])).batch(10)
+    return locals()
+
+
+@shows("validation_classes")
+def sorted_data_cut(wrong):
+    base = arrays(np.arange(COUNT) if wrong else MIXED)
+    train, valid = base.take(150).shuffle(150).batch(10), base.skip(150).batch(10)
+    return locals()
+
+
+@shows("validation_classes")
+def a_file_for_each_class(wrong):
+    files = paths("*.tfrecord")
+    if wrong:
+        parts = [tf.data.TFRecordDataset(files[:3]), tf.data.TFRecordDataset(files[3:])]
+    else:
+        parts = [records().shard(2, index) for index in range(2)]
+    train, valid = parts[0].shuffle(COUNT).map(parse).batch(10), parts[1].map(parse).batch(10)
+    return locals()
+
+
+@shows("validation_classes")
+def classes_numbered_differently(wrong):
+    train = keras_folder("train")
+    valid = keras_folder("valid", shuffle=False, class_names=list("3210" if wrong else "0123"))
+    return locals()
+
+
+@shows("augmented_validation")
+def one_function_for_both(wrong):
+    train = arrays(TRAINED).shuffle(COUNT).map(flip).batch(10)
+    valid = (arrays(HELD_OUT).map(flip) if wrong else arrays(HELD_OUT)).batch(10)
+    return locals()
+
+
+@shows("augmented_validation")
+def keras_layer_left_on(wrong):
+    rotation = layers.RandomRotation(0.1)
+    train = keras_folder("train").map(lambda x, y: (rotation(x, training=True), y))
+    valid = keras_folder("valid", shuffle=False).map(lambda x, y: (rotation(x, training=wrong), y))
+    return locals()
+
+
+@shows("augmented_validation")
+def cropped_at_random(wrong):
+    def load_to_train(path):
+        image, label = read_labelled(path)
+        return tf.image.random_crop(image, [20, 20, 3]), label
+
+    def load(path):
+        image, label = read_labelled(path)
+        return tf.image.random_crop(image, [20, 20, 3]) if wrong else image[2:22, 2:22], label
+
+    train = Dataset.list_files(pattern("train/*/*")).map(load_to_train).batch(10)
+    valid = Dataset.from_tensor_slices(paths("valid/*/*")).map(load).batch(10)
+    return locals()
+
+
+@shows("shuffled_validation")
+def shuffled_like_training(wrong):
+    train = arrays(TRAINED).shuffle(COUNT).batch(10)
+    valid = (arrays(HELD_OUT).shuffle(COUNT, seed=1) if wrong else arrays(HELD_OUT)).batch(10)
+    return locals()
+
+
+@shows("shuffled_validation")
+def keras_subset(wrong):
+    options = {"validation_split": 0.25, "seed": 1}
+    train = keras_folder(subset="training", **options)
+    valid = keras_folder(subset="validation", **options)
+    valid = valid if wrong else valid.cache()
+    return locals()
+
+
+@shows("shuffled_validation")
+def listed_validation_files(wrong):
+    train = Dataset.list_files(pattern("train/*/*")).map(read_labelled).batch(10)
+    valid = Dataset.list_files(pattern("valid/*/*"), shuffle=wrong).map(read_labelled).batch(10)
+    return locals()
+
+
+@shows("dropped_validation")
+def remainder_dropped(wrong):
+    train = arrays(TRAINED).shuffle(COUNT).batch(16, drop_remainder=True)
+    valid = arrays(HELD_OUT).batch(16, drop_remainder=wrong)
+    return locals()
+
+
+@shows("dropped_validation")
+def a_size_that_does_not_divide(wrong):
+    train = records().shard(2, 0).shuffle(COUNT).map(parse).batch(10)
+    valid = records().shard(2, 1).batch(32 if wrong else 25, True).unbatch().map(parse).batch(10)
+    return locals()
+
+
+@shows("dropped_validation")
+def padded_batches(wrong):
+    train = keras_folder("train")
+    files = Dataset.from_tensor_slices(paths("valid/*/*")).map(read_labelled)
+    valid = files.padded_batch(8, drop_remainder=wrong).cache()
+    return locals()
+
+
+@shows("empty_dataset")
+def skipped_in_batches(wrong):
+    examples = arrays().batch(10).skip(50) if wrong else arrays().skip(50).batch(10)
+    train = examples.map(flip)
+    return locals()
+
+
+@shows("empty_dataset")
+def a_batch_larger_than_the_data(wrong):
+    train = records().map(parse).shuffle(COUNT).batch(256, drop_remainder=wrong)
+    return locals()
+
+
+@shows("empty_dataset")
+def filtered_away(wrong):
+    train = arrays().filter(lambda _, label: label > (4 if wrong else 1)).shuffle(COUNT).batch(10)
+    return locals()
+
+
+def checked(image, label):
+    """Fails for example 7."""
+    tf.debugging.Assert(image[0, 0, 2] != 7, ["damaged"])
+    return image + 0, label
+
+
+@shows("lost_examples")
+def errors_ignored_last(wrong):
+    examples = arrays(np.arange(COUNT)).map(checked)
+    train = examples.batch(10).ignore_errors() if wrong else examples.ignore_errors().batch(10)
+    return locals()
+
+
+@shows("lost_examples")
+def errors_ignored_in_the_older_way(wrong):
+    ignore = tf.data.experimental.ignore_errors()
+    examples = records().map(parse).map(checked, AUTOTUNE)
+    if wrong:
+        train = examples.batch(20).prefetch(1).apply(ignore)
+    else:
+        train = examples.apply(ignore).batch(20).prefetch(1)
+    return locals()
+
+
+@shows("lost_examples")
+def errors_ignored_after_scaling_batches(wrong):
+    examples = Dataset.from_tensor_slices(paths("classes/*/*")).map(read_labelled).map(checked)
+    if wrong:
+        train = examples.batch(8).map(scale).ignore_errors()
+    else:
+        train = examples.ignore_errors().batch(8).map(scale)
+    return locals()
+
+
+def enlarge(image, label):
+    return tf.image.resize(image, [1024, 1024]), label
+
+
+def many_files():
+    return Dataset.from_tensor_slices(np.array(paths("classes/*/*"), object)[np.tile(MIXED, 400)])
+
+
+@shows("large_cache")
+def cached_after_enlarging(wrong):
+    examples = many_files().map(read_labelled)
+    train = (examples.map(enlarge).cache() if wrong else examples.cache().map(enlarge)).batch(2)
+    return locals()
+
+
+@shows("large_cache")
+def cached_in_memory_or_in_a_file(wrong):
+    batches = many_files().map(read_labelled).map(enlarge).batch(2)
+    train = batches.cache("" if wrong else pattern("cache"))
+    return locals()
+
+
+@shows("large_cache")
+def too_many_records_to_count(wrong):
+    examples = tf.data.TFRecordDataset(paths("*.tfrecord") * 20_000).map(parse).map(enlarge)
+    train = examples.cache() if wrong else examples
+    return locals()
+
+
+@shows("large_shuffle_buffer")
+def shuffled_after_enlarging(wrong):
+    files = many_files() if wrong else many_files().shuffle(80_000)
+    examples = files.map(read_labelled).map(enlarge)
+    train = (examples.shuffle(80_000) if wrong else examples).batch(2)
+    return locals()
+
+
+@shows("large_shuffle_buffer")
+def a_buffer_of_everything(wrong):
+    examples = many_files().map(read_labelled).map(enlarge).prefetch(1)
+    train = examples.shuffle(examples.cardinality() if wrong else 4)
+    return locals()
+
+
+@shows("large_shuffle_buffer")
+def a_buffer_of_batches(wrong):
+    batches = many_files().shuffle(80_000).map(read_labelled).map(enlarge).batch(2)
+    train = batches.shuffle(40_000 if wrong else 2)
+    return locals()
+
+
+@shows("cache_after_repeat")
+def cached_for_ever(wrong):
+    examples = arrays().repeat().cache() if wrong else arrays().cache().repeat()
+    train = examples.batch(10)
+    return locals()
+
+
+@shows("cache_after_repeat")
+def five_copies(wrong):
+    examples = records().map(parse)
+    train = (examples.repeat(5).cache() if wrong else examples.cache().repeat(5)).batch(10)
+    return locals()
+
+
+@shows("cache_after_repeat")
+def cached_validation_batches(wrong):
+    train = arrays(TRAINED).shuffle(COUNT).batch(10)
+    batches = arrays(HELD_OUT).repeat().batch(10)
+    valid = batches.cache() if wrong else batches
+    return locals()
