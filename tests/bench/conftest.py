@@ -1,7 +1,7 @@
 import pytest
 
 from tfrkit.bench import diagnosis
-from tfrkit.bench.diagnosis import sampling
+from tfrkit.bench.diagnosis import cure, cure_trials, cures, sampling
 
 
 @pytest.fixture
@@ -10,3 +10,30 @@ def diagnose(monkeypatch):
     monkeypatch.setattr(sampling, "_MOST_WINDOWS", 3)
     monkeypatch.setattr(diagnosis, "cures_that_pay", lambda *_: [])
     return lambda dataset, seconds=60, **options: diagnosis.diagnose(dataset, seconds, **options)
+
+
+@pytest.fixture
+def only_gain(monkeypatch):
+    """A machine on which the cures for these rules double the speed, and others change nothing."""
+
+    def arrange(*rules):
+        faster, prepare = [], cure_trials._prepare
+
+        def prepare_and_note(candidate, **others):
+            trial = prepare(candidate, **others)
+            if trial and candidate.finding.rule in rules:
+                faster.append(trial.dataset)
+            return trial
+
+        def seconds_each(dataset, pause, **_):
+            next(iter(sampling.alone(dataset)))
+            return 0.5 if any(dataset is x for x in faster) else 1
+
+        monkeypatch.setattr(cure_trials, "_prepare", prepare_and_note)
+        monkeypatch.setattr(cure_trials, "_seconds_each", seconds_each)
+        monkeypatch.setattr(cure_trials, "_ROUNDS", 2)
+        monkeypatch.setattr(cures, "_TOO_QUICK_TO_WAIT_FOR", 0)
+        monkeypatch.setattr(cure, "_WORTH_TRYING", 0)
+        monkeypatch.setattr(sampling, "_MOST_WINDOWS", 3)
+
+    return arrange

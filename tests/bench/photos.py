@@ -16,7 +16,9 @@ from scipy import ndimage
 from tfrkit import tf
 
 COUNT, SIDE, CLASSES = 200, 24, 4
-_noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(COUNT, SIDE, SIDE)), (0, 2, 2))
+_noise = ndimage.gaussian_filter(
+    np.random.default_rng(0).normal(size=(COUNT, SIDE, SIDE)), (0, 2, 2)
+)
 MASKS = np.where(_noise > 0, 2, 0).astype(np.uint8)[..., None]
 IMAGES = np.empty((COUNT, SIDE, SIDE, 3), np.uint8)
 IMAGES[..., 0] = 30 + 100 * MASKS[..., 0]

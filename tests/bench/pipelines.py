@@ -113,7 +113,7 @@ MISTAKES = [
     ("cache_after_random", "cache", lambda: with_keras_flip(pairs().batch(8)).cache()),
     ("cache_after_random", "cache", lambda: with_seeds(pairs()).cache()),
     ("split_after_reshuffle", "skip", lambda: pairs().shuffle(600, seed=1).skip(100).batch(8)),
-    ("split_after_reshuffle", "take", lambda: records().shuffle(9999).map(parse).batch(8).take(5)),
+    ("split_after_reshuffle", "skip", lambda: records().shuffle(9999).map(parse).batch(8).skip(5)),
     ("split_after_reshuffle", "shard", lambda: dicts().shuffle(600).shard(4, 1)),
     ("small_shuffle_buffer", "shuffle", lambda: pairs(SORTED).shuffle(20).batch(16).repeat()),
     ("small_shuffle_buffer", "shuffle", lambda: dicts(np.eye(10)[SORTED]).cache().shuffle(16)),

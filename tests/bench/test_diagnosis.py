@@ -1,5 +1,6 @@
 """The diagnosis: its stages, what it leaves untouched, hard cases, training, and its display."""
 
+import re
 import threading
 from functools import partial
 
@@ -126,16 +127,19 @@ def test_seeded_randomness_goes_on_from_where_it_was():
     "make, note",
     [
         (lambda: Dataset.range(0).batch(2), "range is empty"),
-        (lambda: Dataset.range(9).filter(lambda n: n > 9).batch(2), "filter(lambda) is empty"),
+        (lambda: Dataset.range(9).filter(lambda n: n > 9).batch(2), r"filter\(lambda.*\) is empty"),
         (lambda: tf.data.TFRecordDataset("absent").batch(2), "NotFoundError: absent"),
-        (lambda: records().map(lambda x: tf.io.decode_png(x)), "map(lambda) failed with Invalid"),
+        (
+            lambda: records().map(lambda x: tf.io.decode_png(x)),
+            r"map\(lambda.*\) failed with Invalid",
+        ),
         (lambda: Dataset.range(5).map(tf.range).batch(3), "Cannot batch tensors with different"),
         (lambda: dicts().map(lambda x: x["image"]).sparse_batch(2, [4, 4, 3]), "does not know"),
     ],
 )
 def test_what_cannot_run_is_named(diagnose, make, note):
     diagnosis = diagnose(make())
-    assert note in diagnosis.notes[0] and note in " ".join(str(diagnosis).split())
+    assert re.search(note, diagnosis.notes[0]) and re.search(note, " ".join(str(diagnosis).split()))
 
 
 def test_a_pipeline_that_never_gives_anything_is_given_up(diagnose):

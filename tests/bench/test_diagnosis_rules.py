@@ -10,7 +10,7 @@ from pipelines import ADVICE, CURES, MISTAKES, SOUND, Dataset, dicts, pairs, par
 
 import tfrkit
 from tfrkit import augment, bench, samples, tf
-from tfrkit.bench.diagnosis import cure, cure_trials, cures, sampling
+from tfrkit.bench.diagnosis import cure, sampling
 
 pytestmark = pytest.mark.slow
 
@@ -60,12 +60,16 @@ def test_keras_image_folders_are_sound(diagnose, tmp_path, options):
     assert mistakes(diagnosis).empty and not diagnosis.notes, diagnosis
 
 
-def test_a_lone_take_is_a_question_and_a_skip_is_not(diagnose):
-    taken = diagnose(dicts().shuffle(600).take(150)).findings["message"].item()
-    skipped = diagnose(dicts().shuffle(600).skip(150)).findings["message"].item()
-    assert "Is this a split?" in taken and "?" not in skipped
+def test_a_lone_take_is_a_question_until_the_rest_is_used(diagnose):
+    shuffled = dicts().shuffle(600)
+    alone = diagnose(shuffled.take(150))
+    asked = alone.questions["message"].item()
+    assert alone.findings.empty and "Is this a split?" in asked
     # A fresh quarter of the data keeps a quarter of the last one.
-    assert 65 < int(taken.split("% of them")[0].split()[-1]) < 85
+    assert 65 < int(asked.split("% of them")[0].split()[-1]) < 85
+    rest = shuffled.skip(150)
+    for part in (shuffled.take(150), rest):
+        assert "?" not in diagnose(part).findings["message"].item()
 
 
 def test_the_corrected_lines_are_sound(diagnose):
@@ -95,33 +99,6 @@ def test_python_is_reported_with_its_share_and_no_speed_up(diagnose, monkeypatch
     (found,) = diagnosis.findings.to_dict("records")
     assert found["rule"] == "python_in_map" and math.isnan(found["speed_up"])
     assert f"{diagnosis.stages['share'][found['stage']]:.0%}" in found["message"]
-
-
-@pytest.fixture
-def only_gain(monkeypatch):
-    """A machine on which the cures for these rules double the speed, and others change nothing."""
-
-    def arrange(*rules):
-        faster, prepare = [], cure_trials._prepare
-
-        def prepare_and_note(cure, **others):
-            trial = prepare(cure, **others)
-            if trial and cure.finding.rule in rules:
-                faster.append(trial.dataset)
-            return trial
-
-        def seconds_each(dataset, pause, **_):
-            next(iter(sampling.alone(dataset)))
-            return 0.5 if any(dataset is x for x in faster) else 1
-
-        monkeypatch.setattr(cure_trials, "_prepare", prepare_and_note)
-        monkeypatch.setattr(cure_trials, "_seconds_each", seconds_each)
-        monkeypatch.setattr(cure_trials, "_ROUNDS", 2)
-        monkeypatch.setattr(cures, "_TOO_QUICK_TO_WAIT_FOR", 0)
-        monkeypatch.setattr(cure, "_WORTH_TRYING", 0)
-        monkeypatch.setattr(sampling, "_MOST_WINDOWS", 3)
-
-    return arrange
 
 
 def values(dataset, epochs=2):

@@ -126,7 +126,7 @@ def python_coin_in_a_traced_function(wrong):
 
     def load(record):
         image, label = parse(record)
-        return tf.image.random_brightness(jitter(image), 9), label
+        return jitter(image), label
 
     train = records().shuffle(COUNT).map(load, AUTOTUNE).batch(10)
     return locals()
@@ -161,6 +161,24 @@ def global_seed(wrong):
     tf.random.set_seed(5)
     mixed = arrays().map(flip).shuffle(COUNT) if wrong else arrays().shuffle(COUNT).map(flip)
     train = mixed.batch(10)
+    return locals()
+
+
+@shows("frozen_augmentation")
+def layers_turned_off(wrong):
+    steps = tf.keras.Sequential([layers.RandomFlip()])
+
+    def augment(images, labels):
+        return steps(images, training=not wrong), labels
+
+    train, valid = keras_folder("train").map(augment), keras_folder("valid", shuffle=False)
+    return locals()
+
+
+@shows("misaligned_target")
+def masks_off_by_one(wrong):
+    masks = np.roll(MASKS, int(wrong), axis=0)
+    train = Dataset.from_tensor_slices((IMAGES, masks)).shuffle(COUNT).batch(10)
     return locals()
 
 
@@ -207,9 +225,29 @@ def a_generator_flips_only_the_image(wrong):
     def examples():
         for number in np.random.permutation(COUNT):
             step = np.random.choice([1, -1])
-            yield IMAGES[number][:, ::step].astype("float32"), MASKS[number][:, :: 1 if wrong else step]
+            yield (
+                IMAGES[number][:, ::step].astype("float32"),
+                MASKS[number][:, :: 1 if wrong else step],
+            )
 
     train = Dataset.from_generator(examples, output_signature=with_masks().element_spec).batch(10)
+    return locals()
+
+
+@shows("misaligned_target")
+def boxes_left_behind(wrong):
+    def augment(example):
+        is_flipped = tf.random.uniform([]) < 0.5
+        image, boxes = example["image"], example["boxes"]
+        if is_flipped:
+            image = tf.image.flip_left_right(image)
+            if not wrong:
+                boxes = tf.gather(boxes, [0, 3, 2, 1], axis=1) * [1, -1, 1, -1] + [0, 1, 0, 1]
+        return {"image": image, "boxes": boxes}
+
+    boxes = np.tile(np.float32([0.1, 0.1, 0.5, 0.3]), (COUNT, 1, 1))
+    examples = Dataset.from_tensor_slices({"image": IMAGES, "boxes": boxes})
+    train = examples.shuffle(COUNT).map(augment).batch(10)
     return locals()
 
 
@@ -290,10 +328,11 @@ def two_maps_that_scale(wrong):
 @shows("scaled_twice")
 def converted_and_divided(wrong):
     def load(path):
-        image = tf.image.convert_image_dtype(tf.cast(read_image(path), tf.uint8), tf.float32)
-        return image / 255 if wrong else image
+        image, label = read_labelled(path)
+        image = tf.image.convert_image_dtype(tf.cast(image, tf.uint8), tf.float32)
+        return image / 255 if wrong else image, label
 
-    train = Dataset.list_files(pattern("images/*")).map(load).batch(10)
+    train = Dataset.list_files(pattern("classes/*/*")).map(load).batch(10)
     return locals()
 
 
@@ -302,8 +341,12 @@ def the_model_scales_too(wrong):
     def prepare(image, label):
         return image / 255 if wrong else image, label
 
-    base = tf.keras.Sequential([layers.Rescaling(1 / 255), layers.ZeroPadding2D(), layers.Conv2D(2, 3)])
-    model = tf.keras.Sequential([tf.keras.Input((SIDE, SIDE, 3)), base, layers.Flatten(), layers.Dense(1)])
+    base = tf.keras.Sequential(
+        [layers.Rescaling(1 / 255), layers.ZeroPadding2D(), layers.Conv2D(2, 3)]
+    )
+    model = tf.keras.Sequential(
+        [tf.keras.Input((SIDE, SIDE, 3)), base, layers.Flatten(), layers.Dense(1)]
+    )
     model.compile("sgd", "mse")
     train = keras_folder().map(prepare)
     return locals()
@@ -312,9 +355,22 @@ def the_model_scales_too(wrong):
 @shows("blank_images")
 def clipped_before_scaling(wrong):
     def augment(image, label):
-        return tf.clip_by_value(tf.image.random_brightness(image, 0.1), 0, 1 if wrong else 255), label
+        return tf.clip_by_value(
+            tf.image.random_brightness(image, 0.1), 0, 1 if wrong else 255
+        ), label
 
     train = arrays().shuffle(COUNT).map(augment).batch(10)
+    return locals()
+
+
+@shows("blank_images")
+def brightened_for_another_range(wrong):
+    brighten = layers.RandomBrightness(0.2, value_range=(0, 255 if wrong else 1))
+
+    def augment(images, labels):
+        return brighten(images), labels
+
+    train = keras_folder().map(scale).map(augment)
     return locals()
 
 
@@ -496,7 +552,9 @@ def repeated_before_parsing(wrong):
 @shows("repeat_before_shuffle")
 def repeated_files(wrong):
     files = Dataset.list_files(pattern("*.tfrecord"))
-    examples = (files.repeat() if wrong else files).interleave(tf.data.TFRecordDataset, 4).shuffle(100)
+    examples = (
+        (files.repeat() if wrong else files).interleave(tf.data.TFRecordDataset, 4).shuffle(100)
+    )
     train = (examples if wrong else examples.repeat()).map(parse).batch(10)
     return locals()
 
@@ -577,9 +635,23 @@ def two_ranges(wrong):
 
 @shows("validation_scaling")
 def scaled_in_numpy(wrong):
-    train = Dataset.from_tensor_slices((IMAGES[TRAINED] / 255, LABELS[TRAINED])).shuffle(COUNT).batch(10)
+    train = (
+        Dataset.from_tensor_slices((IMAGES[TRAINED] / 255, LABELS[TRAINED]))
+        .shuffle(COUNT)
+        .batch(10)
+    )
     held_out = IMAGES[HELD_OUT] / (1 if wrong else 255)
     valid = Dataset.from_tensor_slices((held_out, LABELS[HELD_OUT])).batch(10)
+    return locals()
+
+
+@shows("validation_scaling")
+def channels_reversed(wrong):
+    def to_bgr(image, label):
+        return image[..., ::-1], label
+
+    train = arrays(TRAINED).shuffle(COUNT).map(to_bgr).batch(10)
+    valid = (arrays(HELD_OUT) if wrong else arrays(HELD_OUT).map(to_bgr)).batch(10)
     return locals()
 
 
@@ -737,11 +809,11 @@ def errors_ignored_after_scaling_batches(wrong):
 
 
 def enlarge(image, label):
-    return tf.image.resize(image, [1024, 1024]), label
+    return tf.image.resize(image, [256, 256]), label
 
 
 def many_files():
-    return Dataset.from_tensor_slices(np.array(paths("classes/*/*"), object)[np.tile(MIXED, 400)])
+    return Dataset.from_tensor_slices(np.array(paths("classes/*/*"), object)[np.tile(MIXED, 2500)])
 
 
 @shows("large_cache")
@@ -760,16 +832,16 @@ def cached_in_memory_or_in_a_file(wrong):
 
 @shows("large_cache")
 def too_many_records_to_count(wrong):
-    examples = tf.data.TFRecordDataset(paths("*.tfrecord") * 20_000).map(parse).map(enlarge)
+    examples = tf.data.TFRecordDataset(paths("*.tfrecord") * 5000).map(parse).map(enlarge)
     train = examples.cache() if wrong else examples
     return locals()
 
 
 @shows("large_shuffle_buffer")
 def shuffled_after_enlarging(wrong):
-    files = many_files() if wrong else many_files().shuffle(80_000)
+    files = many_files() if wrong else many_files().shuffle(500_000)
     examples = files.map(read_labelled).map(enlarge)
-    train = (examples.shuffle(80_000) if wrong else examples).batch(2)
+    train = (examples.shuffle(500_000) if wrong else examples).batch(2)
     return locals()
 
 
@@ -782,8 +854,8 @@ def a_buffer_of_everything(wrong):
 
 @shows("large_shuffle_buffer")
 def a_buffer_of_batches(wrong):
-    batches = many_files().shuffle(80_000).map(read_labelled).map(enlarge).batch(2)
-    train = batches.shuffle(40_000 if wrong else 2)
+    batches = many_files().shuffle(500_000).map(read_labelled).map(enlarge).batch(2)
+    train = batches.shuffle(250_000 if wrong else 2)
     return locals()
 
 

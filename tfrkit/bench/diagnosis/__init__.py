@@ -23,7 +23,7 @@ from tfrkit.bench.diagnosis.training import (
 )
 from tfrkit.bench.diagnosis.variables import variables_restored
 from tfrkit.bench.runs import check_duration
-from tfrkit.errors import Error, listing
+from tfrkit.errors import Error
 from tfrkit.loader.batches import Batches
 
 
@@ -179,7 +179,7 @@ def _not_reached(report: experiments.Report) -> Iterator[str]:
     for reason in dict.fromkeys(report.not_reached.values()):
         names = [name for name, why in report.not_reached.items() if why == reason]
         cure = " Increase seconds." if reason.startswith(OUT_OF_TIME) else ""
-        yield f"Not checked, since {reason}: {listing(names, len(names))}.{cure}"
+        yield f"Not checked, since {reason}: {', '.join(names)}.{cure}"
 
 
 def _used_iterators(roots: list[Stage]) -> Iterator[str]:

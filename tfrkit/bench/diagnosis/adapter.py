@@ -118,6 +118,8 @@ def _describe(dataset: Any) -> tuple[Stage, Sequence[Dataset]]:
         source = stage("from_generator", lambda: dataset, ops=frozenset({"PyFunc"}))
         name = f"from_generator({name_of(generator)})"
         return replace(source, name=name, python=generator, effects=frozenset({Effect.PYTHON})), []
+    if _function_name(dataset, "_scan_func").startswith("_counter."):
+        return stage("counter", lambda: dataset), []
     if kind in _METHODS:
         return _method(dataset, _METHODS[kind]), inputs
     if kind in _FILE_READERS:
@@ -268,12 +270,17 @@ def seed_sequence() -> random.Random | None:
     return getattr(context.context(), "_rng", None)
 
 
+def _function_name(dataset: Any, attribute: str) -> str:
+    function = getattr(getattr(dataset, attribute, None), "_func", None)
+    return getattr(function, "__qualname__", "")
+
+
 def _generator(dataset: Any) -> Callable[..., Any] | None:
     """Return the generator function, if this is what `from_generator` returns."""
-    function = getattr(getattr(dataset, "_map_func", None), "_func", None)
-    if not getattr(function, "__qualname__", "").startswith("_from_generator."):
+    if not _function_name(dataset, "_map_func").startswith("_from_generator."):
         return None
-    finalize = inspect.getclosurevars(function).nonlocals["finalize_fn"]  # type: ignore[arg-type]
+    function = dataset._map_func._func
+    finalize = inspect.getclosurevars(function).nonlocals["finalize_fn"]
     return inspect.getclosurevars(finalize).nonlocals["generator_state"]._generator
 
 
@@ -487,10 +494,10 @@ def python_calls_noted(function: Function, calls: list[str]) -> Iterator[None]:
     tokens = {node.attr["token"].s.decode() for node in nodes}
     look_up = script_ops._py_funcs.get
 
-    def noting(token: str) -> Any:
+    def noting(token: str, default: Any = None) -> Any:
         if token in tokens:
             calls.append(token)
-        return look_up(token)
+        return look_up(token, default)
 
     with mock.patch.object(script_ops._py_funcs, "get", noting):
         yield

@@ -21,6 +21,7 @@ _DEFAULTS = {
     "filename": b"",
     "log_warning": False,
     "reshuffle_each_iteration": True,
+    "use_unbounded_threadpool": False,
 }
 _LONGEST_LINE = 72
 _TAKES_NOTHING = ("enumerate", "unbatch")

@@ -47,16 +47,16 @@ def with_arguments(root: Stage, stage: Stage, **arguments: Any) -> Stage:
     return root.edited(lambda x: x.with_arguments(**arguments) if x.is_same(stage) else x)
 
 
-def rewritten(root: Stage, stage: Stage, change: str, stand_in: Function | None = None) -> Stage:
+def described(stage: Stage, change: str, stand_in: Function | None = None) -> Stage:
     """Mark a map as one that the user must change, and put in a function that does the like."""
+    before = stage.placeholder or (name_of(stage.python) if stage.python else "your function")
+    if stand_in:
+        stage = adapter.with_function(stage, stand_in)
+    return replace(stage, placeholder=f"{before}, {change}")
 
-    def edit(found: Stage) -> Stage:
-        described = found.placeholder or name_of(found.python or type(None))
-        if stand_in:
-            found = adapter.with_function(found, stand_in)
-        return replace(found, placeholder=f"{described}, {change}")
 
-    return root.changed(stage.number, edit)
+def rewritten(root: Stage, stage: Stage, change: str, stand_in: Function | None = None) -> Stage:
+    return root.changed(stage.number, lambda found: described(found, change, stand_in))
 
 
 def edited_function(function: Function, make_edit: Callable[[], Edit]) -> Function:

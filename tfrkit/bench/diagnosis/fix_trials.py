@@ -41,7 +41,10 @@ def advise(lab: Lab, report: Report, seconds: float) -> tuple[list[Advice], list
             if mistake.rule == "validation_overlap":
                 advice[advice.index(cause)] = _with_evidence(lab, cause, mistake)
             continue
-        if cause and mistake.is_question:
+        says_less = mistake.rule == "fixed_order" and any(
+            x.mistake.rule == "no_shuffle" for x in advice
+        )
+        if mistake.is_question and (cause or says_less):
             continue
         for candidate in () if fix else mistake.fixes:
             cured = _cured(replace(lab, budget=budget), report, candidate, report.found_by[number])
@@ -66,9 +69,7 @@ def _cured(lab: Lab, before: Report, fix: Fix, first: str) -> set[int]:
     own = Counter(x.rule for n, x in enumerate(before.mistakes) if before.found_by[n] == first)
     if Counter(x.rule for x in experiments.run(fixed, [first]).mistakes) >= own:
         return set()
-    after = experiments.run(
-        fixed, [x for x in experiments.EXPERIMENTS if x not in before.not_reached]
-    )
+    after = experiments.run(fixed, before.finished)
     if after.not_reached or _new_rules(before, after):
         return set()
     left = {(x.rule, x.stage.number) for x in after.mistakes}
@@ -124,19 +125,20 @@ def corrected(
     """Return the chain with all the fixes that work together, and notes on those that do not."""
     lab, notes = replace(lab, budget=Budget(seconds)), []
     findings = [x for x in advice if not x.mistake.is_question]
-    fixed, left = lab, report
+    fixed = lab
     for fix in dict.fromkeys(x.fix for x in findings if x.fix and x.is_tried):
         rules = [x.mistake.rule for x in findings if x.fix is fix]
         if fixed is lab:  # The first has been tried alone already.
             fixed = lab.fixed(fix)
-        elif together := _together(fixed, left, fix, experiments.EXPERIMENTS):
+        elif together := _together(fixed, report, fix, report.finished):
             fixed = together
         else:
             notes.append(
-                f"The fix for {rules[0]} is not in the corrected chain: it did not work, or was not tried, with the others."
+                f"The fix for {rules[0]} is not in the corrected chain: with the others, it did "
+                "not work, or time ran out. Make those, and diagnose again."
             )
     for fix in speed_fixes:
-        fixed = _together(fixed, report, fix, experiments.OF_ORDER) or fixed
+        fixed = _together(fixed, report, fix, experiments.AFTER_REORDERING) or fixed
     for fix in [x.fix for x in findings if x.fix and not x.is_tried]:
         fixed = fixed.fixed(fix)
     if not changes(lab, fixed):
@@ -150,5 +152,5 @@ def _together(lab: Lab, before: Report, fix: Fix, names: Iterable[str]) -> Lab |
         fixed = lab.fixed(fix)
     except (*COPYING_ERRORS, NotReached):
         return None
-    after = experiments.run(fixed, [name for name in names if name not in before.not_reached])
+    after = experiments.run(fixed, [name for name in names if name in before.finished])
     return None if after.not_reached or _new_rules(before, after) else fixed

@@ -13,7 +13,16 @@ BATCHING = ("batch", "padded_batch")
 CUTTING = ("take", "skip", "shard")
 PASSING_ON = ("assert_cardinality", "cache", "prefetch", "repeat", "skip", "take")
 """These only pass elements on, which takes no time worth measuring."""
-ONE_TO_ONE = ("assert_cardinality", "cache", "enumerate", "map", "prefetch", "scan", "shuffle")
+ONE_TO_ONE = (
+    "assert_cardinality",
+    "cache",
+    "enumerate",
+    "map",
+    "prefetch",
+    "scan",
+    "shuffle",
+    "to_ragged",
+)
 READING = ("flat_map", "interleave")
 
 

@@ -17,7 +17,7 @@ from tfrkit.bench.diagnosis import adapter
 
 _MOST_OBJECTS, _MOST_ITEMS = 3000, 30
 _LIBRARIES = {"keras", "matplotlib", "numpy", "pandas", "scipy", "tensorflow", "tfrkit"}
-_GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
+GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
 
 
 def reachable(functions: Iterable[Any]) -> list[Any]:
@@ -76,8 +76,8 @@ def uses_an_iterator(function: Callable[..., Any] | None) -> bool:
 
 def random_states(objects: Iterable[Any]) -> list[tuple[Any, Any]]:
     """Return Python's and NumPy's global generators, and those among `objects`, with states."""
-    generators = [random, np.random, *(x for x in objects if isinstance(x, _GENERATORS))]
-    states = []
+    generators = [random, np.random, *(x for x in objects if isinstance(x, GENERATORS))]
+    states: list[tuple[Any, Any]] = []
     for generator in generators:
         if isinstance(generator, np.random.Generator):
             states.append((generator, generator.bit_generator.state))
@@ -93,7 +93,7 @@ def generators_restored(functions: Iterable[Any]) -> Iterator[None]:
     """Put back the random generators that running these functions, or copying stages, may use."""
     objects = [adapter.seed_sequence(), *reachable(functions)]
     states = random_states(objects)
-    variables = [(x, np.array(x)) for owner in objects for x in _seed_variables(owner)]
+    variables = [(x, x.numpy()) for owner in objects for x in _seed_variables(owner)]
     try:
         yield
     finally:
@@ -108,11 +108,17 @@ def generators_restored(functions: Iterable[Any]) -> Iterator[None]:
             variable.assign(value)
 
 
+def is_a(name: str, value: Any) -> bool:
+    """Whether it is of a class such as "keras.Layer". Nothing is imported to find out."""
+    library, class_name = name.split(".")
+    kinds = [kind for kind in type.mro(type(value)) if kind.__name__ == class_name]
+    return any(kind.__module__.startswith(library) for kind in kinds)
+
+
 def _seed_variables(owner: Any) -> list[Any]:
     """TensorFlow's and Keras's generators keep their state in a variable."""
-    kinds = {f"{kind.__module__.split('.')[0]}.{kind.__name__}" for kind in type(owner).__mro__}
-    if kinds & {"tensorflow.Generator", "keras.SeedGenerator"}:
+    if is_a("tensorflow.Generator", owner) or is_a("keras.SeedGenerator", owner):
         return [owner.state]
-    if "keras.Layer" in kinds:
+    if is_a("keras.Layer", owner):
         return [variable for variable in owner.variables if variable.name == "seed_generator_state"]
     return []

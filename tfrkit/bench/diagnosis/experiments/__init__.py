@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 from tfrkit._tensorflow import tf
 from tfrkit.bench.diagnosis.experiments import (
+    batch_draws,
+    boxes,
     classes,
     losses,
     memory,
@@ -13,6 +16,7 @@ from tfrkit.bench.diagnosis.experiments import (
     pairs,
     randomness,
     scaling,
+    shared_scale,
     splits,
     tracing,
     validation,
@@ -26,73 +30,80 @@ COPYING_ERRORS = (ValueError, TypeError, LookupError, NotImplementedError, tf.er
 """What TensorFlow raises where a changed copy of the user's pipeline cannot be built."""
 
 # By what each looks for. A cause comes before its effects, so that its fix is tried on them too.
-EXPERIMENTS: dict[str, Callable[[Lab], Outcomes]] = {
+_OF_ORDER: dict[str, Callable[..., Outcomes]] = {
     "an empty dataset": losses.empty_dataset,
     "sides of a zip that drift apart": zips.sides_apart,
-    "lists of files that do not match": zips.names_apart,
     "a split that changes": splits.changing_split,
-    "caches that are too large": memory.caches,
-    "shuffle buffers that are too large": memory.shuffle_buffers,
+    "large caches": memory.caches,
+    "large shuffle buffers": memory.shuffle_buffers,
     "augmentation frozen by a cache": randomness.cached_draws,
     "an order that never changes": order.repeated_order,
     "blended epochs": order.blended_epochs,
     "errors that lose a batch": losses.errors_after_batching,
-    "reshuffled validation data": validation.reshuffled,
-    "dropped validation data": validation.dropped,
+}
+_OF_CONTENT: dict[str, Callable[..., Outcomes]] = {
+    "lists of files that do not match": zips.names_apart,
     "wrongly scaled pixels": scaling.pixel_range,
     "random numbers that repeat": randomness.repeated_draws,
     "random numbers frozen by tracing": tracing.traced_constants,
-    "one draw for a whole batch": randomness.one_draw_for_a_batch,
-    "targets that are moved or blended": pairs.targets_moved,
-    "augmented validation data": validation.augmented,
-    "differently scaled validation data": scaling.ranges_of_both,
+    "random layers that are turned off": tracing.idle_layers,
+    "one draw for a whole batch": batch_draws.one_draw_for_a_batch,
+    "moved or blended targets": pairs.targets_moved,
+    "boxes that do not follow their image": boxes.boxes_left_behind,
     "badly mixed classes": classes.class_mix,
     "empty labels": classes.empty_labels,
+}
+_OF_VALIDATION: dict[str, Callable[..., Outcomes]] = {
+    "reshuffled validation data": validation.reshuffled,
+    "dropped validation data": validation.dropped,
+    "augmented validation data": validation.augmented,
+    "differently scaled validation data": shared_scale.ranges_of_both,
     "classes missing from one dataset": classes.classes_of_both,
     "examples in both datasets": overlap.shared_examples,
-    "scaling inside the model": scaling.range_in_the_model,
 }
-OF_ORDER = [
-    name
-    for name, experiment in EXPERIMENTS.items()
-    if experiment in (order.repeated_order, memory.caches, memory.shuffle_buffers)
-]
+AFTER_REORDERING = ("large caches", "large shuffle buffers", "an order that never changes")
 """Those that a faster order of the same stages could fail."""
 
 
 @dataclass
 class Report:
     mistakes: list[Mistake] = field(default_factory=list)
-    found_by: dict[int, str] = field(default_factory=dict)
-    """The experiment that found each mistake, by the mistake's place in the list."""
+    found_by: list[str] = field(default_factory=list)
+    """The experiment that found each mistake."""
     sound: list[str] = field(default_factory=list)
+    finished: list[str] = field(default_factory=list)
     not_reached: dict[str, str] = field(default_factory=dict)
     """Why, by experiment."""
 
+    def add(self, name: str, outcomes: Outcomes) -> None:
+        for outcome in outcomes:
+            if not isinstance(outcome, Mistake):
+                self.sound.append(outcome.text)
+            elif not any(_repeats(outcome, earlier) for earlier in self.mistakes):
+                self.mistakes.append(outcome)
+                self.found_by.append(name)
+        self.finished.append(name)
 
-def run(lab: Lab, names: Iterable[str] = EXPERIMENTS) -> Report:
+
+def run(lab: Lab, only: Iterable[str] | None = None) -> Report:
+    experiments = {name: partial(x, lab) for name, x in (_OF_ORDER | _OF_CONTENT).items()}
+    if lab.validation:
+        experiments |= {name: partial(x, lab, lab.validation) for name, x in _OF_VALIDATION.items()}
+    if hasattr(lab.model, "train_step"):
+        experiments["scaling inside the model"] = partial(scaling.range_in_the_model, lab)
     report = Report()
-    for name in names:
+    for name in experiments if only is None else only:
         try:
             if not lab.budget.left:
                 raise NotReached(OUT_OF_TIME)
-            for outcome in EXPERIMENTS[name](lab):
-                if not isinstance(outcome, Mistake):
-                    report.sound.append(outcome.text)
-                elif not any(_are_one(outcome, other) for other in report.mistakes):
-                    report.found_by[len(report.mistakes)] = name
-                    report.mistakes.append(outcome)
+            report.add(name, experiments[name]())
         except NotReached as reason:
             report.not_reached[name] = str(reason)
         except COPYING_ERRORS as error:
-            import os
-
-            if os.environ.get("DBG"):
-                raise
             report.not_reached[name] = f"a copy could not be made ({describe(error)})"
     return report
 
 
-def _are_one(one: Mistake, other: Mistake) -> bool:
-    is_no_surer = one.is_question or not other.is_question
-    return one.rule == other.rule and one.stage.is_same(other.stage) and is_no_surer
+def _repeats(mistake: Mistake, earlier: Mistake) -> bool:
+    is_no_surer = mistake.is_question or not earlier.is_question
+    return mistake.rule == earlier.rule and mistake.stage.is_same(earlier.stage) and is_no_surer

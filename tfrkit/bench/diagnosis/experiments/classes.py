@@ -40,7 +40,7 @@ def class_mix(lab: Lab) -> Outcomes:
     order, data = np.split(numbers, [len(in_order.classes)])
     shares = np.bincount(data, minlength=len(names)) / len(data)
     expected = np.sum(1 - (1 - shares) ** size)
-    if len(order) < 2 * size or expected < 1.5:
+    if len(order) < 2 * size or expected < 1.5 or len(names) > len(data) / 2:
         return
     found = order[: len(order) // size * size].reshape(-1, size)
     held = np.mean([len(np.unique(batch)) for batch in found])
@@ -142,9 +142,7 @@ def _label_is_computed(lab: Lab, root: Stage) -> bool:
     return is_computed and bool(wanted)
 
 
-def classes_of_both(lab: Lab) -> Outcomes:
-    if lab.validation is None:
-        return
+def classes_of_both(lab: Lab, validation: Stage) -> Outcomes:
     names = [_class_names(root) for root in lab.roots]
     if all(names) and names[0] != names[1] and names[0][: len(names[1])] != names[1]:
         message = (
@@ -152,7 +150,7 @@ def classes_of_both(lab: Lab) -> Outcomes:
             f"{listing(names[1], 6)} in validation."
         )
         by_hand = "give both the same class folders, and pass the same class_names"
-        yield Mistake("validation_classes", lab.validation, message, by_hand=by_hand)
+        yield Mistake("validation_classes", validation, message, by_hand=by_hand)
         return
     both = [labels_of(lab, _unshuffled(lab, root)) for root in lab.roots]
     found = [x.classes for x in both if x and x.are_all and x.classes is not None]
@@ -165,24 +163,20 @@ def classes_of_both(lab: Lab) -> Outcomes:
     # The chance that a fair sample of this size misses all those classes.
     unscored = np.mean(~np.isin(trained, held_out))
     if unseen >= max(0.1 * len(held_out), 3):
-        message = (
-            f"{unseen:,} of {len(held_out):,} validation examples are of classes never trained on."
-        )
+        message = f"{unseen:,} of {len(held_out):,} validation examples have untrained classes."
     elif unscored >= 0.3 and (1 - unscored) ** len(held_out) < 1e-5:
         message = f"{unscored:.0%} of the training examples are of classes that validation lacks."
     else:
         yield Sound("Both datasets have the same classes.")
         return
     message += (
-        f" Training has {len(np.unique(trained))} classes, and validation {len(np.unique(held_out))}."
+        f" Training has {len(set(trained))} classes, and validation {len(set(held_out))}."
         " That happens when sorted data is split, or when the classes are numbered differently."
     )
-    cut = next(
-        (x for x in lab.line(lab.validation) if x.op in ("take", "skip") and not x.loader), None
-    )
+    cut = next((x for x in lab.line(validation) if x.op in ("take", "skip") and not x.loader), None)
     fixes: list[Fix] = for_split(lab, cut) if cut else []
     by_hand = "shuffle the list of examples once before you split it, and number the classes once"
-    yield Mistake("validation_classes", lab.validation, message, fixes, by_hand)
+    yield Mistake("validation_classes", validation, message, fixes, by_hand)
 
 
 def _class_names(root: Stage) -> list[str]:

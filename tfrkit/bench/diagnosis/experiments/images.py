@@ -2,17 +2,21 @@
 
 import functools
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 _MOST_CLASSES, _LEVELS, _FINEST_GRID = 32, 8, 64
+_FLATTENED = {784: (28, 28, 1), 3072: (32, 32, 3)}
+"""MNIST and CIFAR, as they are given to a dense layer."""
 
 
 def as_images(values: np.ndarray, is_batched: bool) -> np.ndarray | None:
     """Return a view of shape (count, height, width, channels), or None if these are no images."""
     if values.dtype.kind not in "biuf" or not values.size:
         return None
+    if values.ndim == 1 + is_batched and values.shape[-1] in _FLATTENED:
+        return values.reshape(-1, *_FLATTENED[values.shape[-1]])
     if values.ndim == (3 if is_batched else 2):
         images = values.reshape(-1, *values.shape[-2:], 1)
         return images if min(images.shape[1:3]) >= 8 else None
@@ -42,6 +46,13 @@ def sampled(image: np.ndarray, height: int, width: int) -> np.ndarray:
 def thumbnail(image: np.ndarray, longest: int = 128) -> np.ndarray:
     step = -(-max(image.shape[:2]) // longest)
     return image[::step, ::step].copy()
+
+
+def turned(image: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield its eight flips and rotations."""
+    for turns in range(4):
+        yield np.rot90(image, turns)
+        yield np.rot90(image, turns)[:, ::-1]
 
 
 def span(image: np.ndarray) -> float:

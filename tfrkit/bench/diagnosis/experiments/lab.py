@@ -50,15 +50,17 @@ class Lab:
         validation = fix(self.validation, True) if self.validation else None
         return replace(self, train=fix(self.train, False), validation=validation)
 
-    def remembered(self, key: Hashable, work: Callable[[], Result]) -> Result:
+    def remembered(self, key: Hashable, work: Callable[..., Result], *arguments: Any) -> Result:
         """Do the work once for the pipeline and all its fixes. The key is what it depends on."""
         if key not in self.memory:
-            self.memory[key] = work()
+            self.memory[key] = work(*arguments)
         return self.memory[key]
 
-    def read(self, dataset: tf.data.Dataset, most: int, least: int | None = None) -> Reading:
+    def read(
+        self, dataset: tf.data.Dataset, most: int, least: int | None = None, share: float = 0.5
+    ) -> Reading:
         """Return up to `most` elements. Fewer than `least` are enough only if the dataset ends."""
-        reading = read(alone(dataset), self.budget.part(0.5), most=most, keep=most)
+        reading = read(alone(dataset), self.budget.part(share), most=most, keep=most)
         if reading.error:
             raise NotReached(f"a copy of the pipeline failed with {describe(reading.error)}")
         if not reading.ended and reading.count < (most if least is None else least):
@@ -81,8 +83,21 @@ class Lab:
 
     def first_element(self, stage: Stage) -> dict[str, np.ndarray]:
         """Return the entries of the first element that the user's own stage gave."""
-        dataset = self.sample(stage).dataset
+        return self._first(self.sample(stage).dataset)
 
+    def inputs(self, stage: Stage) -> tf.data.Dataset:
+        """Return elements that fit a map's function, even if a fix has moved it before a batch."""
+        function: Any = stage.function
+        source = self.as_written(stage)[0].inputs[0]
+        dataset = self.sample(source).dataset
+        if source.spec == function.input_spec:
+            return dataset
+        return self.remembered(("examples", source.number), dataset.unbatch)
+
+    def first_input(self, stage: Stage) -> dict[str, np.ndarray]:
+        return self._first(self.inputs(stage))
+
+    def _first(self, dataset: tf.data.Dataset) -> dict[str, np.ndarray]:
         def first() -> dict[str, np.ndarray]:
             return entries(dataset.element_spec, alone(dataset.take(1)).get_single_element())
 
@@ -131,6 +146,11 @@ class Lab:
             stages.append(stage)
         return stages
 
+    def one_epoch(self, stage: Stage) -> Stage:
+        """Return the stage without the repeats of its examples, or a promise of their number."""
+        unwanted = [x for x in self.line(stage) if x.op in ("assert_cardinality", "repeat")]
+        return stage.without(unwanted)
+
     def is_batched(self, stage: Stage) -> bool:
         for earlier in self.line(stage):
             if earlier.op in (*BATCHING, "rebatch", "unbatch"):
@@ -148,7 +168,7 @@ def is_endless_filler(stage: Stage) -> bool:
     if any(x.op == "random" for x in sources):
         return True
     is_endless = stage.cardinality == tf.data.INFINITE_CARDINALITY
-    return is_endless and all(x.op in ("from_tensors", "CounterDataset") for x in sources)
+    return is_endless and all(x.op in ("from_tensors", "counter") for x in sources)
 
 
 def entries(spec: Any, element: Any) -> dict[str, np.ndarray]:
@@ -170,5 +190,6 @@ def is_content(values: np.ndarray) -> bool:
     if values.dtype == object:
         return is_path(values) or (values.size > 0 and len(values.flat[0]) > 4 * _LEAST_CONTENT)
     if values.ndim == 1 or (values.ndim == 2 and np.all(values.sum(axis=1) == 1)):
-        return len(np.unique(values)) >= _LEAST_CONTENT and values.dtype.kind == "f"
+        may_be_pixels = values.dtype.kind == "f" or values.size > _LEAST_CONTENT**2
+        return may_be_pixels and len(np.unique(values)) >= _LEAST_CONTENT
     return values.size >= _LEAST_CONTENT

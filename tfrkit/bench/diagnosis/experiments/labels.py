@@ -14,7 +14,7 @@ from tfrkit.bench.diagnosis.experiments.outcomes import NotReached
 from tfrkit.bench.diagnosis.pipeline import BATCHING, CUTTING, Stage
 
 Dataset: TypeAlias = tf.data.Dataset
-MOST_LABELS, _BLOCK, _SPREAD_OVER_DATA = 20_000, 128, 512
+_MOST_LABELS, _BLOCK, _SPREAD_OVER_DATA = 20_000, 64, 512
 _LEFT_OUT = ("assert_cardinality", "cache", "prefetch", "repeat")
 _REORDERING = (*CUTTING, "ignore_errors", "shuffle", "unbatch")
 
@@ -53,7 +53,7 @@ def label_index(lab: Lab, root: Stage) -> int | None:
     return None if is_the_example else adapter.entry_names(root.spec).index(names[0])
 
 
-def labels_of(lab: Lab, root: Stage) -> Labels | None:
+def labels_of(lab: Lab, root: Stage, most: int = _MOST_LABELS) -> Labels | None:
     """Return the first epoch's labels, as far as time allows."""
     index = label_index(lab, root)
     if index is None:
@@ -63,7 +63,7 @@ def labels_of(lab: Lab, root: Stage) -> Labels | None:
         dataset = _only(lab, root, [index]).map(adapter.for_map(lambda x: x[index], None))
         dataset = dataset.unbatch() if lab.is_batched(root) else dataset
         try:
-            reading = lab.read(dataset.batch(_BLOCK), MOST_LABELS // _BLOCK, least=1)
+            reading = lab.read(dataset.batch(_BLOCK), most // _BLOCK, least=1, share=0.2)
         except NotReached as reason:
             if "Cannot batch tensors" in str(reason):
                 return None  # Each example has its own number of labels.
@@ -83,12 +83,13 @@ def labels_in_data(lab: Lab, root: Stage) -> Labels | None:
         return labels
     passed = ("map", "shuffle", *BATCHING, *_LEFT_OUT, *CUTTING)
     place = next(stage for stage in lab.line(root) if stage.op not in passed)
+    if any(stage.op == "repeat" for stage in lab.one_epoch(place).walk()):
+        return labels  # A mixture of endless datasets.
     step = max((lab.count(place) or 0) // _SPREAD_OVER_DATA, 0) or 101
     every = Stage(-1, "shard", "", arguments={"num_shards": step, "index": 0})
     root = root.without([x for x in root.after(place) if x.op in ("shuffle", *CUTTING)])
-    spread = labels_of(
-        lab, root.changed(place.number, lambda x: replace(every, inputs=(x,), spec=x.spec))
-    )
+    root = root.changed(place.number, lambda x: replace(every, inputs=(x,), spec=x.spec))
+    spread = labels_of(lab, root, 2 * _SPREAD_OVER_DATA)
     return spread and Labels(spread.rows, are_all=False)
 
 
@@ -106,8 +107,7 @@ def _only(lab: Lab, stage: Stage, wanted: list[int]) -> Dataset:
         return _only_of_map(lab, stage, wanted)
     if stage.op == "zip":
         return _only_of_zip(lab, stage, wanted)
-    unneeded = [x for x in stage.walk() if x.op in ("assert_cardinality", "cache")]
-    dataset = stage.without(unneeded).build()
+    dataset = lab.one_epoch(stage).without_caches().build()
 
     def pick(element: Any) -> dict[int, tf.Tensor]:
         tensors = adapter.as_tensors(dataset.element_spec, element)

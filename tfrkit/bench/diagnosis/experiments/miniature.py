@@ -12,7 +12,7 @@ from tfrkit.bench.diagnosis import adapter, edits
 from tfrkit.bench.diagnosis.experiments.images import as_images, thumbnail
 from tfrkit.bench.diagnosis.experiments.lab import Lab, entries, is_endless_filler
 from tfrkit.bench.diagnosis.experiments.numbering import is_reshuffled_within
-from tfrkit.bench.diagnosis.graphs import Function, Node, Value, copied, tensor_of
+from tfrkit.bench.diagnosis.graphs import Function, Node, Value, copied
 from tfrkit.bench.diagnosis.pipeline import BATCHING, CUTTING, Stage
 
 Dataset: TypeAlias = tf.data.Dataset
@@ -22,7 +22,17 @@ Paint: TypeAlias = Callable[[np.ndarray], np.ndarray]
 EXAMPLES = 32
 _MOST_BYTES, _SMALL_BATCH = 2**27, 8
 _LEFT_OUT = (*CUTTING, "assert_cardinality", "filter", "prefetch", "repeat")
-_COPIED = (*BATCHING, "cache", "enumerate", "ignore_errors", "map", "shuffle", "unbatch", "zip")
+_COPIED = (
+    *BATCHING,
+    "cache",
+    "enumerate",
+    "ignore_errors",
+    "map",
+    "shuffle",
+    "to_ragged",
+    "unbatch",
+    "zip",
+)
 
 
 def sources_of(stage: Stage) -> list[Stage]:
@@ -176,7 +186,7 @@ def _watch(lab: Lab, root: Stage, paint: Paint | None, passes: int) -> Watch:
     maps = {stage.number for stage in maps_of(root)}
     tapped_root = root.edited(lambda x: with_taps(x) if x.number in maps else x)
     dataset = miniature(lab, tapped_root, after_source, passes)
-    outputs = defaultdict(list)
+    outputs: dict[str, list[np.ndarray]] = defaultdict(list)
     for element in lab.read(dataset, passes * EXAMPLES, least=1).elements:
         found = images_in(entries(dataset.element_spec, element), lab.is_batched(root))
         for name, images in found.items():
@@ -194,8 +204,7 @@ def _origins(lab: Lab, stage: Stage) -> set[Value]:
     function = stage.function
     if function is None or stage.number < 0:
         return set()
-    source = lab.as_written(stage)[0].inputs[0]
-    element, is_batched = lab.first_element(source), lab.is_batched(source)
+    element, is_batched = lab.first_input(stage), lab.is_batched(stage.inputs[0])
     images = images_in(element, is_batched)
     if images and not any(values.dtype == object for values in element.values()):
         return set()
@@ -205,7 +214,7 @@ def _origins(lab: Lab, stage: Stage) -> set[Value]:
         arguments = zip(names, graph.arguments, strict=True)
         of_images = graph.after(value.node for name, value in arguments if name in images)
         origins = set()
-        for value, shape in _shapes(lab, function, source).items():
+        for value, shape in _shapes(lab, function, lab.inputs(stage)).items():
             if any(earlier.node in of_images for earlier in value.node.inputs):
                 continue
             if as_images(np.broadcast_to(0, shape), is_batched) is not None:
@@ -216,7 +225,7 @@ def _origins(lab: Lab, stage: Stage) -> set[Value]:
     return lab.remembered(("origins", function), find)
 
 
-def _shapes(lab: Lab, function: Function, source: Stage) -> dict[Value, np.ndarray]:
+def _shapes(lab: Lab, function: Function, inputs: Dataset) -> dict[Value, np.ndarray]:
     """Return the real shape of each value that could be an image, for the first element."""
     graph = function.graph
     nodes = graph.after(value.node for value in graph.arguments) & graph.needed_for(graph.outputs)
@@ -224,7 +233,7 @@ def _shapes(lab: Lab, function: Function, source: Stage) -> dict[Value, np.ndarr
     for node in graph.nodes:
         for index, tensor in enumerate(node.op.outputs if node.op and node in nodes else ()):
             is_numeric = tensor.dtype.is_integer or tensor.dtype.is_floating
-            if is_numeric and tensor_of(Value(node, index)).shape.rank in (None, 2, 3, 4):
+            if is_numeric and tensor.shape.rank in (None, 2, 3, 4):
                 values.append(Value(node, index))
     if not values:
         return {}
@@ -234,7 +243,7 @@ def _shapes(lab: Lab, function: Function, source: Stage) -> dict[Value, np.ndarr
         given = dict(zip(graph.arguments, tensors, strict=True))
         return tuple(map(tf.shape, graph.run(given, values)))
 
-    examples = lab.sample(source).dataset.map(adapter.for_map(shapes, function.input_spec))
+    examples = inputs.map(adapter.for_map(shapes, function.input_spec))
     found = lab.read(examples.ignore_errors(), 1).elements
     return {
         value: shape.numpy()

@@ -17,7 +17,16 @@ from tfrkit.bench.diagnosis.pipeline import BATCHING, CUTTING, READING, Stage
 Dataset: TypeAlias = tf.data.Dataset
 MOST = 2000
 _UNCOUNTED = 1000
-_UNCHANGED = ("assert_cardinality", "enumerate", "map", "prefetch", "repeat", "scan", "zip")
+_UNCHANGED = (
+    "assert_cardinality",
+    "enumerate",
+    "map",
+    "prefetch",
+    "repeat",
+    "scan",
+    "to_ragged",
+    "zip",
+)
 _FOLLOWED = (*_UNCHANGED, *BATCHING, *CUTTING, "cache", "filter", "ignore_errors", "shuffle")
 
 
@@ -111,6 +120,8 @@ def is_followed(lab: Lab, stage: Stage) -> bool:
         return (
             bool(batching) and batching[0].op in BATCHING and followed_to(lab, stage, batching[0])
         )
+    if stage.op == "map" and "Where" in stage.ops:  # It may drop some examples of a batch.
+        return not any(earlier.op in BATCHING for earlier in lab.line(stage))
     return stage.op in _FOLLOWED
 
 
@@ -170,6 +181,8 @@ def may_reorder(lab: Lab, stage: Stage) -> bool:
             return True
         if earlier.op in READING and earlier.effects & (HIDDEN | RANDOM):
             return True
+    if earlier.op == "from_generator":
+        return lab.varies(earlier) is not False
     return any(x.effects or not x.is_known for x in earlier.walk())
 
 

@@ -9,7 +9,7 @@ from tfrkit.bench.diagnosis import edits, loaders
 from tfrkit.bench.diagnosis.experiments.lab import Lab
 from tfrkit.bench.diagnosis.experiments.numbering import followed_line
 from tfrkit.bench.diagnosis.experiments.outcomes import Fix, on_both, on_training
-from tfrkit.bench.diagnosis.pipeline import BATCHING, READING, Stage
+from tfrkit.bench.diagnosis.pipeline import BATCHING, CUTTING, READING, Stage
 
 _USUAL_BUFFER = 10_000
 
@@ -48,6 +48,10 @@ def _shuffles(lab: Lab, root: Stage, old: Stage | None) -> Iterator[Fix]:
         return edits.insert_after(root, after, shuffle)
 
     source = examples[-1]
+    last = next((stage for stage in examples if stage.op in ("shuffle", "cache", *CUTTING)), None)
+    if last and last.op == "shuffle" and not last.loader and not last.reshuffles and not old:
+        again = {"reshuffle_each_iteration": True}
+        yield on_both(Stage.changed, last.number, lambda x: x.with_arguments(**again))
     if loaders.is_in(loaders.KERAS, source) and not any(x.loader and x.reshuffles for x in line):
         yield on_both(_keras_shuffling, source, new_shuffle(lab, source), old)
     # Before the maps, the elements are small. But a cache or a cut must keep its input.
@@ -56,12 +60,6 @@ def _shuffles(lab: Lab, root: Stage, old: Stage | None) -> Iterator[Fix]:
     if zips := [index for index, stage in enumerate(passed) if stage.op in ("zip", "enumerate")]:
         passed = passed[: zips[0]]
     place = examples[len(passed)]
-    if old and not place.loader:
-        size = old.arguments["buffer_size"]
-        for batch in [x for x in lab.line(old) if x.op in BATCHING]:
-            size *= batch.arguments["batch_size"]
-        if 0 < size < new_shuffle(lab, place).arguments["buffer_size"]:
-            yield on_both(shuffled, place, replace(old, spec=None).with_arguments(buffer_size=size))
     shuffle = new_shuffle(lab, place)
     if old and old.arguments.get("seed") is not None:
         shuffle = shuffle.with_arguments(seed=old.arguments["seed"])

@@ -14,15 +14,13 @@ from tfrkit.bench.diagnosis.pipeline import BATCHING, CUTTING, READING, Stage
 
 Dataset: TypeAlias = tf.data.Dataset
 _MOST_EXAMPLES, _BLOCK, _CHANCE_SHARE = 200_000, 64, 0.02
-_REORDERING = (*BATCHING, *CUTTING, "cache", "shuffle", "unbatch")
+_REORDERING = (*BATCHING, *CUTTING, "cache", "shuffle")
 
 
-def shared_examples(lab: Lab) -> Outcomes:
-    if lab.validation is None:
-        return
+def shared_examples(lab: Lab, validation: Stage) -> Outcomes:
     yield from _shared_cache_file(lab)
     fingerprints = _Fingerprints(lab)
-    held_out, is_all_held_out = fingerprints.of_one_pass(lab.validation)
+    held_out, is_all_held_out = fingerprints.of_one_pass(validation)
     trained, is_all_trained = fingerprints.of_one_pass(lab.train)
     if not len(held_out) or not len(trained):
         return
@@ -31,7 +29,7 @@ def shared_examples(lab: Lab) -> Outcomes:
     shared = np.intersect1d(unique[copies <= 2], trained)
     count = int(np.isin(held_out, shared).sum())
     if count:
-        yield _overlap(lab, lab.validation, count, len(held_out))
+        yield _overlap(lab, validation, count, len(held_out))
     elif len(fingerprints.forms) > 1:
         raise NotReached("the two datasets store their examples in different forms")
     elif not is_all_held_out or not is_all_trained:
@@ -83,7 +81,7 @@ class _Fingerprints:
     def _copy(self, stage: Stage, is_cut: bool) -> Dataset:
         """Only a cut makes the order matter, so without one that follows, the order is left out."""
         lab = self._lab
-        if stage.op in (*READING, "filter") or not is_followed(lab, stage):
+        if stage.op in (*READING, "filter", "unbatch") or not is_followed(lab, stage):
             return self._remembered(stage, self._source)
         source = lab.main_input(stage)
         if stage.op == "map" and not lab.has_content(source) and lab.has_content(stage):
@@ -104,7 +102,7 @@ class _Fingerprints:
             raise NotReached(f"running {stage.name} could fill a cache of yours")
         key = "real", stage.key
         if key not in self._made:
-            if stage.op in ("assert_cardinality", "prefetch", "repeat"):
+            if stage.op == "prefetch":
                 self._made[key] = self._real(stage.inputs[0])
             elif stage.op == "cache":
                 self._made[key] = self._real(stage.inputs[0].edited(_with_one_order))
@@ -117,7 +115,10 @@ class _Fingerprints:
         if not element:
             raise NotReached(f"{stage.name} gives no plain tensors")
         name = max(element, key=lambda x: (is_content(element[x]), element[x].size))
-        is_file, dataset = is_path(element[name]) and not is_batched, self._real(stage)
+        is_file, dataset = (
+            is_path(element[name]) and not is_batched,
+            self._real(self._lab.one_epoch(stage)),
+        )
         spec = dataset.element_spec
         index = adapter.entry_names(spec).index(name)
         self.forms.add((is_file, element[name].dtype))

@@ -1,14 +1,15 @@
 """One pattern given as both image and target: are they moved apart, or is a mask blended?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from tfrkit.bench.diagnosis import edits, loaders
 from tfrkit.bench.diagnosis.effects import Effect
 from tfrkit.bench.diagnosis.experiments import stand_ins
-from tfrkit.bench.diagnosis.experiments.images import are_masks, blended_share, fit, pattern
+from tfrkit.bench.diagnosis.experiments.images import are_masks, blended_share, fit, pattern, turned
 from tfrkit.bench.diagnosis.experiments.lab import Lab
 from tfrkit.bench.diagnosis.experiments.miniature import Watch, maps_of, watch
 from tfrkit.bench.diagnosis.experiments.outcomes import (
@@ -23,7 +24,9 @@ from tfrkit.bench.diagnosis.experiments.outcomes import (
 from tfrkit.bench.diagnosis.pipeline import Stage
 from tfrkit.bench.diagnosis.rules import Picture, Strip
 
-_POOR_FIT, _GOOD_FIT, _SHOWN = 0.3, 0.6, 5
+_POOR_FIT, _GOOD_FIT, _CLOSE_FIT = 0.3, 0.6, 0.8
+_SHOWN, _MOST_SEARCHED = 5, 24
+_APART = "An image and its target are moved apart"
 _LEAST_WRONG, _LEAST_WRONG_SHARE = 3, 0.05
 _PASSES_FOR_A_RACE = 6
 _NEAREST = 'with method="nearest" for the mask'
@@ -40,6 +43,20 @@ class _Pattern:
         channel = pixels[:, pixels[:: len(pixels) // 1000 + 1].astype(float).std(axis=0).argmax()]
         blobs = pattern(*image.shape[:2], self.waves)[..., None]
         return np.where(blobs, pixels[channel.argmax()], pixels[channel.argmin()])
+
+
+class _Pair(NamedTuple):
+    """Two entries of a pipeline's elements."""
+
+    lab: Lab
+    root: Stage
+    image: str
+    target: str
+
+    def picture(self, title: str, run: Watch, examples: Iterable[int]) -> Picture:
+        shown = [index for index in examples if index < len(run.outputs[self.image])][:_SHOWN]
+        rows = {"image": run.outputs[self.image], "target": run.outputs[self.target]}
+        return Picture(title, [Strip(name, [x[i] for i in shown]) for name, x in rows.items()])
 
 
 def belong_together(ones: Sequence[np.ndarray], others: Sequence[np.ndarray]) -> bool:
@@ -78,8 +95,8 @@ def _compare(lab: Lab, root: Stage, real: Watch, image: str, target: str) -> Out
     is_pair = _is_pair(root, real, image, target, has_stored_mask)
     if is_pair is False:
         return
-    may_race = bool(_racing_maps(root))
-    painted, fits = _painted(lab, root, real, image, target, _PASSES_FOR_A_RACE if may_race else 1)
+    pair, may_race = _Pair(lab, root, image, target), bool(_racing_maps(root))
+    painted, fits = _painted(pair, real, _PASSES_FOR_A_RACE if may_race else 1)
     wrong = np.flatnonzero(fits < _POOR_FIT)
     total = int(np.sum(~np.isnan(fits)))
     if len(wrong) >= max(_LEAST_WRONG, 0 if may_race else _LEAST_WRONG_SHARE * total):
@@ -87,33 +104,22 @@ def _compare(lab: Lab, root: Stage, real: Watch, image: str, target: str) -> Out
         # A U-Net without padding has a smaller target, cut from the middle.
         shapes = {painted.outputs[name][0].shape[:2] for name in (image, target)}
         is_cut_to_size = len(shapes) > 1 and not _random_maps(lab, root)
-        picture = _pair_picture(
-            "An image and its target are moved apart", painted, image, target, wrong
-        )
-        yield _moved_apart(
-            lab, root, image, target, seen, bool(is_pair) and not is_cut_to_size, picture
-        )
-    elif is_pair and len(wrong := _flipped_apart(real, image, target)):
-        total = len(real.outputs[image])
-        seen = (
-            f"In {len(wrong)} of {total} real pairs, the target fits only when flipped or turned."
-        )
-        picture = _pair_picture(
-            "An image and its target are moved apart", real, image, target, wrong
-        )
-        yield _moved_apart(lab, root, image, target, seen, True, picture)
+        is_sure = bool(is_pair) and not is_cut_to_size
+        yield _moved_apart(pair, seen, is_sure, pair.picture(_APART, painted, wrong))
+    elif is_pair and (mistake := _real_pairs_apart(pair, real)):
+        yield mistake
     elif is_pair and may_race:
         seen = (
             f"All {total} pairs matched this time, but random ops that share a seed agree only if "
             "no call overtakes another."
         )
-        yield _moved_apart(lab, root, image, target, seen, False, None)
+        yield _moved_apart(pair, seen, False, None)
     elif is_pair and total >= _LEAST_WRONG:
-        yield Sound(f"Given one pattern, {image} and {target} stayed aligned in {total} pairs.")
+        yield Sound(f"Given one pattern, {image} and {target} were moved alike in {total} pairs.")
     elif is_pair:
         raise NotReached(f"{image} or {target} was blank in nearly every example")
     if has_stored_mask and not _is_colour(real.outputs[target]):
-        yield from _blended(lab, root, painted, real, image, target)
+        yield from _blended(pair, painted)
 
 
 def _is_colour(images: list[np.ndarray]) -> bool:
@@ -139,10 +145,9 @@ def _is_pair(root: Stage, real: Watch, image: str, target: str, has_mask: bool) 
     return True if differ_in_shape and len(stored) == 2 else None
 
 
-def _painted(
-    lab: Lab, root: Stage, real: Watch, image: str, target: str, passes: int
-) -> tuple[Watch, np.ndarray]:
+def _painted(pair: _Pair, real: Watch, passes: int) -> tuple[Watch, np.ndarray]:
     """Return a run on the pattern, and each pair's fit. Small crops need a finer pattern."""
+    lab, root, image, target = pair
     side = min(min(real.outputs[name][0].shape[:2]) for name in (image, target))
     for zoom in (1, 4, 16):
         painted = watch(lab, root, _Pattern(zoom * float(np.clip(side / 10, 1.5, 4))), passes)
@@ -152,21 +157,30 @@ def _painted(
     return painted, fits
 
 
-def _flipped_apart(real: Watch, image: str, target: str) -> np.ndarray:
-    """Python that loads and augments in one call never sees the pattern, so look at its results."""
-    wrong = []
-    for index, pair in enumerate(zip(real.outputs[image], real.outputs[target], strict=True)):
-        as_it_is = fit(*pair)
-        if as_it_is < _POOR_FIT and any(fit(pair[0], x) > _GOOD_FIT for x in _turned(pair[1])):
-            wrong.append(index)
-    is_enough = len(wrong) >= max(_LEAST_WRONG, 2 * _LEAST_WRONG_SHARE * len(real.outputs[image]))
-    return np.array(wrong if is_enough else [], int)
+def _real_pairs_apart(pair: _Pair, real: Watch) -> Mistake | None:
+    """Python that loads the data never sees the pattern, so the real pairs are looked at too."""
+    images, targets = real.outputs[pair.image], real.outputs[pair.target]
+    least = max(_LEAST_WRONG, 2 * _LEAST_WRONG_SHARE * len(images))
+    poor = [index for index, image in enumerate(images) if fit(image, targets[index]) < _POOR_FIT]
 
+    def fitted_by(others: Callable[[int], Iterable[np.ndarray]], limit: float) -> list[int]:
+        return [
+            i for i in poor[:_MOST_SEARCHED] if any(fit(images[i], x) > limit for x in others(i))
+        ]
 
-def _turned(image: np.ndarray) -> Iterator[np.ndarray]:
-    for turns in range(4):
-        yield np.rot90(image, turns)
-        yield np.rot90(image, turns)[:, ::-1]
+    if len(wrong := fitted_by(lambda index: turned(targets[index]), _GOOD_FIT)) >= least:
+        seen = f"In {len(wrong)} real pairs, the target fits only when it is flipped or turned."
+        return _moved_apart(pair, seen, True, pair.picture(_APART, real, wrong))
+    is_joined = any(
+        x.op == "zip" and not x.loader for x in pair.root.walk()
+    )  # It has its own test.
+    if not is_joined and len(wrong := fitted_by(lambda _: targets, _CLOSE_FIT)) >= least:
+        message = f"{len(wrong)} images fit another example's target closely, and their own poorly."
+        by_hand = "put the images and their targets in the same order"
+        picture = pair.picture("Images have other examples' targets", real, wrong)
+        source = pair.lab.line(pair.root)[-1]
+        return Mistake("misaligned_target", source, message, (), by_hand, picture=picture)
+    return None
 
 
 def _random_maps(lab: Lab, root: Stage) -> list[Stage]:
@@ -175,19 +189,12 @@ def _random_maps(lab: Lab, root: Stage) -> list[Stage]:
 
 def _racing_maps(root: Stage) -> list[Stage]:
     """Return the parallel maps in which two random ops follow the same sequence."""
-    maps = [x for x in maps_of(root) if x.arguments.get("num_parallel_calls", 1) != 1]
+    maps = [x for x in maps_of(root) if x.arguments.get("num_parallel_calls") not in (None, 1)]
     return [x for x in maps if Effect.RESEEDED not in x.effects and stand_ins.has_twin_draws(x)]
 
 
-def _moved_apart(
-    lab: Lab,
-    root: Stage,
-    image: str,
-    target: str,
-    seen: str,
-    is_sure: bool,
-    picture: Picture | None,
-) -> Mistake:
+def _moved_apart(pair: _Pair, seen: str, is_sure: bool, picture: Picture | None) -> Mistake:
+    lab, root, image, target = pair
     maps = _random_maps(lab, root)
     stage = (_racing_maps(root) or maps or maps_of(root) or [lab.line(root)[-1]])[-1]
     if is_sure:
@@ -205,9 +212,8 @@ def _moved_apart(
     return Mistake("misaligned_target", stage, message, fixes, by_hand, not is_sure, picture)
 
 
-def _blended(
-    lab: Lab, root: Stage, painted: Watch, real: Watch, image: str, target: str
-) -> Outcomes:
+def _blended(pair: _Pair, painted: Watch) -> Outcomes:
+    root, target = pair.root, pair.target
     shares = np.array([blended_share(mask) for mask in painted.outputs[target]])
     shares = shares[[np.ptp(mask.astype(float)) > 0 for mask in painted.outputs[target]]]
     if not len(shares):
@@ -227,7 +233,7 @@ def _blended(
     if len(maps) > 1:
         fixes.append(_all_of(list(fixes)))
     stage = (maps or maps_of(root) or [root])[0]
-    picture = _pair_picture("A mask's classes are blended", painted, image, target, range(_SHOWN))
+    picture = pair.picture("A mask's classes are blended", painted, range(_SHOWN))
     yield Mistake("blended_mask", stage, message, fixes, Rewrite(_NEAREST), picture=picture)
 
 
@@ -247,10 +253,3 @@ def _all_of(fixes: list[Fix]) -> Fix:
         return root
 
     return fix_all
-
-
-def _pair_picture(
-    title: str, run: Watch, image: str, target: str, examples: Sequence[int] | np.ndarray
-) -> Picture:
-    shown = [index for index in examples if index < len(run.outputs[image])][:_SHOWN]
-    return Picture(title, [Strip(x, [run.outputs[x][i] for i in shown]) for x in (image, target)])

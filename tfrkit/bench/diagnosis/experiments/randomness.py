@@ -1,18 +1,15 @@
 """Augmentation that does not vary: between epochs, between elements, or within a batch."""
 
 from collections import defaultdict
-from dataclasses import replace
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfrkit._tensorflow import tf
-from tfrkit.bench.diagnosis import adapter, edits
+from tfrkit.bench.diagnosis import adapter
 from tfrkit.bench.diagnosis.effects import Effect
 from tfrkit.bench.diagnosis.experiments import order_fixes, stand_ins
 from tfrkit.bench.diagnosis.experiments.images import digest
-from tfrkit.bench.diagnosis.experiments.lab import Lab, entries
+from tfrkit.bench.diagnosis.experiments.lab import Lab, entries, is_content
 from tfrkit.bench.diagnosis.experiments.miniature import EXAMPLES, images_in, maps_of, miniature
 from tfrkit.bench.diagnosis.experiments.outcomes import (
     Fix,
@@ -22,13 +19,13 @@ from tfrkit.bench.diagnosis.experiments.outcomes import (
     Sound,
     on_both,
 )
-from tfrkit.bench.diagnosis.graphs import Function, Value
-from tfrkit.bench.diagnosis.pipeline import BATCHING, Stage
+from tfrkit.bench.diagnosis.graphs import Value
+from tfrkit.bench.diagnosis.pipeline import Stage
 from tfrkit.bench.diagnosis.rules import Picture, Strip
 
 Element = dict[str, np.ndarray]
 _EPOCHS, _LEAST_REPEATS, _SHOWN = 3, 16, 5
-_CALLS, _COPIES = 16, 8
+CALLS = 16
 
 
 def own_maps(root: Stage) -> list[Stage]:
@@ -37,23 +34,24 @@ def own_maps(root: Stage) -> list[Stage]:
     return list({stage.key: stage for stage in maps if stage.number >= 0}.values())
 
 
-def input_of(lab: Lab, stage: Stage) -> Stage:
-    """Return the stage whose sample fits a map's function, wherever a fix has moved the map."""
-    written = lab.as_written(stage)[0].inputs[0]
-    function: Any = stage.function
-    return written if written.spec == function.input_spec else stage.inputs[0]
+def calls_on_one_element(lab: Lab, stage: Stage) -> list[Element]:
+    """Return what a map gives for one element, in many calls."""
+
+    def call() -> list[Element]:
+        dataset = stage.on(lab.inputs(stage).take(1).repeat(CALLS))
+        return [entries(stage.spec, x) for x in lab.read(dataset, CALLS, least=CALLS // 2).elements]
+
+    return lab.remembered(("one element", stage.function), call)
 
 
-def results_of_one_element(lab: Lab, stage: Stage, function: Function | None = None) -> int:
-    """Return how many different results a map gives for one element, in many calls."""
-    stage = adapter.with_function(stage, function) if function else stage
+def results_of_one_element(lab: Lab, stage: Stage) -> int:
+    """Return how many of those differ."""
+    return len({digest(result.values()) for result in calls_on_one_element(lab, stage)})
 
-    def count() -> int:
-        dataset = stage.on(lab.sample(input_of(lab, stage)).dataset.take(1).repeat(_CALLS))
-        results = lab.read(dataset, _CALLS, least=_CALLS // 2).elements
-        return len({digest(entries(stage.spec, result).values()) for result in results})
 
-    return lab.remembered(("one element", stage.function), count)
+def gets_content(lab: Lab, stage: Stage) -> bool:
+    """From numbers alone, a random function may be making test data, and not augmenting it."""
+    return any(map(is_content, lab.first_input(stage).values()))
 
 
 class _Call(NamedTuple):
@@ -76,6 +74,8 @@ def _calls(lab: Lab, stage: Stage, root: Stage) -> list[_Call]:
         return element, tuple(tensors[: len(draws)]), result
 
     noted = adapter.with_function(stage, adapter.trace(adapter.for_map(noting, spec), spec))
+    # Parallel calls would swap a few neighbours' draws, which is no real variation.
+    noted = noted.with_arguments(num_parallel_calls=None, deterministic=None)
     # A repeat goes on with one iterator. Without one, each epoch starts a new one.
     if any(x.op == "repeat" for x in lab.line(root)):
         elements = lab.read(miniature(lab, noted, passes=_EPOCHS), _EPOCHS * EXAMPLES).elements
@@ -124,7 +124,7 @@ def repeated_draws(lab: Lab) -> Outcomes:
         if not _is_predictable(stage):
             if stage.random_ops and (results := results_of_one_element(lab, stage)) > 1:
                 yield Sound(
-                    f"{stage.name} gave {results} results for one element, in {_CALLS} calls."
+                    f"{stage.name} gave {results} results for one element, in {CALLS} calls."
                 )
             continue
         frozen, groups = _frozen_draws(lab, stage, lab.train)
@@ -153,8 +153,7 @@ def _frozen(lab: Lab, stage: Stage, ops: list[str], groups: list[list[_Call]]) -
     change = "with stateless ops whose seed comes from a tf.random.Generator on each call"
     fixes.append(stand_ins.fix(stage, change, stand_ins.with_one_new_seed))
     message = f"{stage.name} augments each example in one way only. {seen} {cause}"
-    # From numbers alone, the function may be making test data, which is meant to stay the same.
-    is_augmentation = lab.has_content(input_of(lab, stage))
+    is_augmentation = gets_content(lab, stage)
     if not is_augmentation:
         message += " Is it meant to vary?"
     epochs = [[group[epoch].result for group in same or repeated] for epoch in range(2)]
@@ -237,91 +236,3 @@ def _cached_generator(lab: Lab, cache: Stage, earlier: list[Stage]) -> Outcomes:
             message += "" if is_sure else " Does the generator augment them?"
             fixes = [on_both(Stage.without, [cache])]
             yield Mistake("cache_after_random", cache, message, fixes, is_question=not is_sure)
-
-
-def one_draw_for_a_batch(lab: Lab) -> Outcomes:
-    for stage in own_maps(lab.train):
-        is_random = stand_ins.draws_in(stage) or lab.varies(stage)
-        if not is_random or not lab.is_batched(stage.inputs[0]):
-            continue
-        batches = lab.remembered(("copies", stage.function), lambda x=stage: _copies(lab, x))
-        if len(batches) < _CALLS // 2:
-            continue
-        digests = np.array([[digest([image]) for image in batch] for batch in batches], object)
-        within = np.mean(digests[:, :-1] == digests[:, 1:])
-        across = np.mean(
-            digests[:, None] == digests[None], where=~np.eye(len(digests), dtype=bool)[..., None]
-        )
-        if across == 1:
-            continue
-        if within < 1 and within < 1.5 * across + 0.15:
-            yield Sound(f"{stage.name} draws for each image of a batch.")
-            continue
-        message = (
-            f"{stage.name} draws once for a whole batch. Two copies of an image came out the same "
-            f"{within:.0%} of the time in one batch, but {across:.0%} in different batches."
-        )
-        if stage.changes_variables:
-            message += " Keras's RandomCrop does that by design. Is it enough for you?"
-        strips = [Strip(f"batch {n + 1}", list(batches[n][:_SHOWN])) for n in range(3)]
-        picture = Picture("Copies of one image get one draw for each batch", strips)
-        change = "written for one example, and called before batch"
-        fixes = [on_both(_before_the_batch, lab, stage)]
-        fixes.append(stand_ins.fix(stage, change, stand_ins.called_for_each_example))
-        is_question = stage.changes_variables
-        yield Mistake(
-            "one_draw_per_batch", stage, message, fixes, Rewrite(change), is_question, picture
-        )
-
-
-def _copies(lab: Lab, stage: Stage) -> list[np.ndarray]:
-    """Return the map's images for batches that hold copies of one example.
-
-    There are none for mixup, which merges two batches, or for a size that changes by batch.
-    """
-    source = input_of(lab, stage)
-    given = images_in(lab.first_element(source), True)
-    size = min((len(images) for images in given.values()), default=0)
-    function: Any = stage.function
-    spec = function.input_spec
-
-    def first_only(batch: Any) -> Any:
-        tensors = adapter.as_tensors(spec, batch)
-        for index, name in enumerate(adapter.entry_names(spec)):
-            values = lab.first_element(source).get(name)
-            if values is not None and values.shape[:1] == (size,) and (name in given or size > 2):
-                first = tf.gather(tensors[index], tf.zeros([size], tf.int32))
-                tensors[index] = tf.ensure_shape(first, tensors[index].shape)
-        return adapter.as_element(spec, tensors)
-
-    if size < 2:
-        return []
-    copies = lab.sample(source).dataset.take(1).map(adapter.for_map(first_only, spec)).cache()
-    results = lab.read(stage.on(copies.repeat(_CALLS)), _CALLS, least=_CALLS // 2).elements
-    found = [images_in(entries(stage.spec, result), True) for result in results]
-    if len(found[0]) < len(given):
-        return []
-    batches = [next(iter(images.values()))[:_COPIES] for images in found]
-    if len({batch.shape for batch in batches}) > 1:
-        return []
-    # Mixing copies of one image changes it only by rounding.
-    first, tolerance = batches[0][0].astype(float), 1e-4 * np.ptp(batches[0].astype(float))
-    is_unchanged = all(np.abs(batch - first).max() <= tolerance for batch in batches)
-    return [] if is_unchanged else [batch.copy() for batch in batches]
-
-
-def _before_the_batch(root: Stage, lab: Lab, stage: Stage) -> Stage:
-    """Trace the user's function for one example, and call it just before the batch."""
-    if not root.after(stage) and root.number != stage.number:
-        return root
-    between = list(takewhile(lambda x: x.op not in BATCHING, lab.line(stage)[1:]))
-    batch = lab.line(stage)[len(between) + 1]
-    if any(x.op != "prefetch" for x in between) or batch.op != "batch":
-        raise ValueError("other stages lie between the batch and the map")
-    function = adapter.trace(stage.python or tf.identity, batch.inputs[0].spec)
-    moved = replace(adapter.with_function(stage, function), placeholder=stage.placeholder)
-    batched = moved.on(lab.sample(batch.inputs[0]).dataset).batch(2).element_spec
-    pairs = zip(tf.nest.flatten(batched), tf.nest.flatten(stage.spec), strict=True)
-    if not all(new.shape[1:].is_compatible_with(old.shape[1:]) for new, old in pairs):
-        raise ValueError("the function gives other shapes for one example")
-    return edits.insert_before(root.without([stage]), batch, moved)

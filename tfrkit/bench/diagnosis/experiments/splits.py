@@ -12,6 +12,7 @@ from tfrkit.bench.diagnosis.experiments.outcomes import Fix, Mistake, Outcomes, 
 from tfrkit.bench.diagnosis.pipeline import BATCHING, CUTTING, Stage
 
 _EPOCHS = 4
+_FILLED = "then read it once to its end, before you cut it"
 _KEEPING_ELEMENTS = (*BATCHING, *CUTTING, "map", "prefetch", "shuffle")
 
 
@@ -23,7 +24,7 @@ def changing_split(lab: Lab) -> Outcomes:
             continue
         numbering = Numbering(lab)
         first, *later = (flat(numbering.epoch(cut)) for _ in range(_EPOCHS))
-        changed = max(len(np.setdiff1d(epoch, first)) for epoch in later)
+        changed = np.mean([len(np.setdiff1d(epoch, first)) for epoch in later])
         if not changed:
             if any(stage.op == "shuffle" for stage in lab.line(cut)) and not cut.loader:
                 yield Sound(f"{cut.name} keeps the same examples in each epoch.")
@@ -53,13 +54,12 @@ def _reshuffles_before(lab: Lab, cut: Stage) -> list[Stage]:
 
 def _consequence(lab: Lab, cut: Stage, root: Stage, shuffles: list[Stage]) -> str:
     """Return what follows from a changing cut, or "" if it is plainly a limit on the steps."""
-    leak = "Validation examples are then trained on, and their score is too good."
     if cut.op == "shard":
         if any(shuffle.arguments.get("seed") is None for shuffle in shuffles):
             return "Each worker has its own order, so shards overlap, and miss examples."
-        return "Is this a split, or do the workers make different numbers of passes? Then they overlap."
+        return "Is this a split, or can one worker be a pass ahead? Then the shards overlap."
     if cut.op == "skip" or adapter.is_skipped_elsewhere(cut.inputs[0]):
-        return leak
+        return "The parts of the split then share examples, so a held-out score is too good."
     if root is lab.validation:
         return "Each epoch is then scored on other examples."
     if lab.validation or cut.inputs[0].op == "prefetch":
@@ -87,9 +87,6 @@ def _read_once(root: Stage, parent: Stage) -> Stage:
     """A full cache holds one order. The training part is then taken apart and shuffled."""
     cache = replace(edits.new("cache"), unwrapped=parent, placeholder=_FILLED)
     return root.edited(lambda x: edits.chained(x, [cache]) if x.is_same(parent) else x)
-
-
-_FILLED = "then read it once to its end, before you cut it"
 
 
 def _cuts_after(lab: Lab, root: Stage, place: Stage) -> list[tuple[Stage, Stage]]:
@@ -157,5 +154,7 @@ def _keras_split(lab: Lab, root: Stage, cut: Stage, is_validation: bool) -> Stag
     fixed = edits.new("shuffle", buffer_size=count, seed=0, reshuffle_each_iteration=False)
     added = [replace(stage, loader=files.loader) for stage in (fixed, own_cut)]
     root = edits.insert_after(root.without(unwanted), files, *added)
-    arguments = {"shuffle": True, "seed": 0, "validation_split": round(held_out / count, 3)}
-    return loaders.with_arguments(root, files, int(is_held_out), **arguments, subset="both")
+    if not any(stage.reshuffles for stage in inner):
+        root = loaders.with_arguments(root, files, shuffle=True)
+    share, item = round(held_out / count, 3), int(is_held_out)
+    return loaders.with_arguments(root, files, item, validation_split=share, subset="both", seed=0)

@@ -108,17 +108,15 @@ def run_for_each_element(function: Function) -> Function:
     return edits.with_body(function, body)
 
 
-def called_for_each_example(function: Function) -> Function:
-    """Each example of a batch comes from a call of its own, and so has its own draws."""
-    dtypes = [output.dtype for output in function.traced.outputs]
+def for_one_example(function: Function, spec: Any, batch_size: int) -> Function:
+    """A function of batches is called on copies of one example, which so has its own draws."""
 
-    def body(tensors: list[tf.Tensor]) -> list[tf.Tensor]:
-        def example(index: tf.Tensor) -> list[tf.Tensor]:
-            return [output[index] for output in function.traced(*tensors)]
+    def on_copies(example: Any) -> Any:
+        copies = [tf.repeat(x[None], batch_size, axis=0) for x in adapter.as_tensors(spec, example)]
+        batch = adapter.as_element(function.output_spec, function.traced(*copies))
+        return tf.nest.map_structure(lambda values: values[0], batch)
 
-        return tf.map_fn(example, tf.range(tf.shape(tensors[0])[0]), fn_output_signature=dtypes)
-
-    return edits.with_body(function, body)
+    return adapter.trace(adapter.for_map(on_copies, spec), spec)
 
 
 def interpolates(stage: Stage) -> bool:

@@ -1,5 +1,6 @@
-"""A map's Python function, traced again: does a random number become a constant of its graph?"""
+"""A map's Python function, traced again: has its randomness become a constant?"""
 
+import inspect
 import pickle
 from typing import Any
 
@@ -9,6 +10,7 @@ from tfrkit.bench.diagnosis.experiments import stand_ins
 from tfrkit.bench.diagnosis.experiments.lab import Lab
 from tfrkit.bench.diagnosis.experiments.outcomes import Mistake, Outcomes, Rewrite
 from tfrkit.bench.diagnosis.experiments.randomness import (
+    CALLS,
     epochs_of,
     own_maps,
     results_of_one_element,
@@ -26,7 +28,7 @@ def traced_constants(lab: Lab) -> Outcomes:
     for stage in own_maps(lab.train):
         written = lab.as_written(stage)[0]
         function: Any = written.function
-        traces = lab.remembered(("traces", function), lambda f=function: _traces_to_differ(lab, f))
+        traces = lab.remembered(("traces", function), _traces_to_differ, lab, function)
         if not traces:
             continue
         if stage.python is not written.python and results_of_one_element(lab, stage) > 1:
@@ -53,7 +55,9 @@ def _mistake(lab: Lab, stage: Stage, traces: int) -> Mistake:
 def _traces_to_differ(lab: Lab, function: Function) -> int:
     """Return after how many traces two graphs differed through a random draw, or 0."""
     objects = python_state.reachable([function.python])
-    names = set().union(*(python_state.names_in(x.__code__) for x in objects if _is_code(x)))
+    names = set().union(
+        *(python_state.names_in(x.__code__) for x in objects if inspect.isfunction(x))
+    )
 
     def states() -> bytes:
         return pickle.dumps([state for _, state in python_state.random_states(objects)])
@@ -62,10 +66,8 @@ def _traces_to_differ(lab: Lab, function: Function) -> int:
         with adapter.inner_functions_traced_again():
             return _signature(adapter.trace(function.python, function.input_spec))
 
-    if (
-        not names & {"random", *_MAKES_A_GENERATOR}
-        and len(python_state.random_states(objects)) <= 2
-    ):
+    has_a_generator = any(isinstance(x, python_state.GENERATORS) for x in objects)
+    if not has_a_generator and not names & {"random", *_MAKES_A_GENERATOR}:
         return 0
     before = states()
     try:
@@ -82,18 +84,37 @@ def _traces_to_differ(lab: Lab, function: Function) -> int:
     return 0
 
 
-def _is_code(value: Any) -> bool:
-    return type(value).__name__ == "function"
-
-
 def _signature(function: Function) -> list[tuple[str, bytes]]:
-    """Return the graph's ops and constants. A seed that was drawn for a random op is harmless."""
-    nodes = nodes_in(function.traced.graph)
-    constants = [node.attr["value"] if node.op == "Const" else None for node in nodes]
-    return sorted(
-        (
-            node.op,
-            constant.SerializeToString() if constant and constant.tensor.dtype != _TEXT else b"",
-        )
-        for node, constant in zip(nodes, constants, strict=True)
-    )
+    """Return the graph's ops and numbers. A seed that was drawn for a random op is harmless."""
+    parts = []
+    for node in nodes_in(function.traced.graph):
+        is_number = node.op == "Const" and node.attr["value"].tensor.dtype != _TEXT
+        parts.append((node.op, node.attr["value"].SerializeToString() if is_number else b""))
+    return sorted(parts)
+
+
+def idle_layers(lab: Lab) -> Outcomes:
+    """Keras's random layers do nothing with `training=False`."""
+    maps = own_maps(lab.train)
+    if any(lab.varies(x) or stand_ins.draws_in(x) for x in maps):
+        return
+    # A function that validation uses too has a switch, and the model may do the augmenting.
+    for_both = [x for stage in own_maps(lab.validation or lab.train) for x in _random_layers(stage)]
+    for stage in maps:
+        if layers := _random_layers(stage):
+            is_question = any(layer is layers[0] for layer in for_both)
+            message = (
+                f"{stage.name} uses {type(layers[0]).__name__}, but one element gave "
+                f"{results_of_one_element(lab, stage)} result in {CALLS} calls."
+            )
+            message += " Is the layer meant to be off?" if is_question else ""
+            by_hand = Rewrite("calling its random layers with training=True")
+            yield Mistake("frozen_augmentation", stage, message, (), by_hand, is_question)
+
+
+def _random_layers(stage: Stage) -> list[Any]:
+    objects = python_state.reachable([stage.python])
+    models = [x for x in objects if python_state.is_a("keras.Model", x)]
+    layers = [x for x in objects if python_state.is_a("keras.Layer", x)]
+    layers += [layer for model in models for layer in model.layers]
+    return [layer for layer in layers if type(layer).__name__.startswith("Random")]

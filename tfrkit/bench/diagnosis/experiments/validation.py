@@ -1,12 +1,11 @@
 """What validation data must not do: change its examples, their order or their number."""
 
-from typing import Any
-
 import numpy as np
 
 from tfrkit.bench.diagnosis import adapter, loaders
 from tfrkit.bench.diagnosis.experiments import stand_ins
-from tfrkit.bench.diagnosis.experiments.lab import Lab, entries
+from tfrkit.bench.diagnosis.experiments.images import digest
+from tfrkit.bench.diagnosis.experiments.lab import Lab
 from tfrkit.bench.diagnosis.experiments.miniature import images_in, maps_of, watch
 from tfrkit.bench.diagnosis.experiments.numbering import Numbering, flat, may_reorder
 from tfrkit.bench.diagnosis.experiments.outcomes import (
@@ -17,7 +16,11 @@ from tfrkit.bench.diagnosis.experiments.outcomes import (
     Sound,
     on_both,
 )
-from tfrkit.bench.diagnosis.experiments.randomness import input_of, results_of_one_element
+from tfrkit.bench.diagnosis.experiments.randomness import (
+    Element,
+    calls_on_one_element,
+    gets_content,
+)
 from tfrkit.bench.diagnosis.pipeline import BATCHING, Stage
 from tfrkit.bench.diagnosis.rules import Picture, Strip
 
@@ -28,48 +31,41 @@ _PREDICT = (
 )
 
 
-def augmented(lab: Lab) -> Outcomes:
-    if (root := lab.validation) is None:
-        return
-    for stage in maps_of(root):
+def augmented(lab: Lab, root: Stage) -> Outcomes:
+    for stage in [x for x in maps_of(root) if x.number >= 0]:
         is_live = lab.varies(stage)
-        if stage.number < 0 or (not is_live and not stand_ins.draws_in(stage)):
+        if is_live:
+            results = calls_on_one_element(lab, stage)
+        elif stage.function and stand_ins.draws_in(stage) and gets_content(lab, stage):
+            # Its seeds come with the element, so it needs others to show what it does.
+            key = "new seeds", stage.function
+            reseeded = lab.remembered(key, stand_ins.with_one_new_seed, stage.function)
+            results = calls_on_one_element(lab, adapter.with_function(stage, reseeded))
+        else:
             continue
-        function: Any = stage.function
-        if not is_live:  # Its seeds come with the element, so it needs others to show what it does.
-            if not lab.has_content(input_of(lab, stage)):
-                continue
-            function = lab.remembered(
-                ("seeds", function), lambda f=function: stand_ins.with_one_new_seed(f)
-            )
-        if (results := results_of_one_element(lab, stage, function)) == 1:
+        different = list({digest(result.values()): result for result in results}.values())
+        # A denoiser needs its noise, and one fixed draw of it is sound.
+        is_fixed = not is_live or any(later.op == "cache" for later in root.after(stage))
+        if len(different) == 1 or (is_fixed and len(watch(lab, root).outputs) > 1):
             continue
-        message = f"{stage.name} augments the validation data: one element gave {results} results."
-        # A denoiser needs its noise, and a fixed draw of it is sound.
-        has_image_targets = len(watch(lab, root).outputs) > 1
-        if has_image_targets and (not is_live or any(x.op == "cache" for x in root.after(stage))):
-            continue
-        message += " The score is then noisy, and not that of real images."
-        fixes = [_only_in_training(lab, stage)]
-        picture = _variants(lab, stage, function)
-        yield Mistake(
-            "augmented_validation",
-            stage,
-            message,
-            fixes,
-            Rewrite("without its random steps"),
-            picture=picture,
+        message = (
+            f"{stage.name} augments the validation data: one element gave {len(different)} results "
+            f"in {len(results)} calls. The score is then not that of the real images."
         )
+        fixes, by_hand = [_removing(stage)], Rewrite("without its random steps")
+        picture = _variants(different, lab.is_batched(stage))
+        yield Mistake("augmented_validation", stage, message, fixes, by_hand, picture=picture)
         return
     if source := next((x for x in root.walk() if x.op == "from_generator" and lab.varies(x)), None):
         message = f"{source.name} gave other elements on a second pass. Does it augment or shuffle?"
-        yield Mistake("augmented_validation", source, message, (), "do neither", is_question=True)
+        by_hand = Rewrite("neither augmented nor shuffled")
+        yield Mistake("augmented_validation", source, message, (), by_hand, is_question=True)
     else:
         yield Sound("The validation data is not augmented.")
 
 
-def _only_in_training(lab: Lab, stage: Stage) -> Fix:
-    """Remove the map, if it changes neither the form of the elements nor the scale of the pixels."""
+def _removing(stage: Stage) -> Fix:
+    """The trial of this fix shows whether the map also scaled the pixels."""
 
     def fix(root: Stage, is_validation: bool) -> Stage:
         if stage.spec != stage.inputs[0].spec or stage.loader:
@@ -79,19 +75,15 @@ def _only_in_training(lab: Lab, stage: Stage) -> Fix:
     return fix
 
 
-def _variants(lab: Lab, stage: Stage, function: Any) -> Picture | None:
-    one = lab.sample(input_of(lab, stage)).dataset.take(1).repeat(_SHOWN)
-    results = lab.read(adapter.with_function(stage, function).on(one), _SHOWN).elements
-    found = [images_in(entries(stage.spec, x), lab.is_batched(stage)) for x in results]
-    images = [next(iter(x.values()))[0] for x in found if x]
-    return (
-        Picture("One validation image, in several passes", [Strip("", images)]) if images else None
-    )
+def _variants(results: list[Element], is_batched: bool) -> Picture | None:
+    found = [images_in(result, is_batched) for result in results[:_SHOWN]]
+    images = [next(iter(entries.values()))[0] for entries in found if entries]
+    if not images:
+        return None
+    return Picture("One validation image, in several passes", [Strip("", images)])
 
 
-def reshuffled(lab: Lab) -> Outcomes:
-    if (root := lab.validation) is None:
-        return
+def reshuffled(lab: Lab, root: Stage) -> Outcomes:
     numbering = Numbering(lab)
     first, *later = (flat(numbering.epoch(root)) for _ in range(_EPOCHS))
     moved = max(int(np.sum(first[: len(x)] != x[: len(first)])) for x in later)
@@ -123,9 +115,7 @@ def _in_order(shuffles: list[Stage]) -> Fix:
     return fix
 
 
-def dropped(lab: Lab) -> Outcomes:
-    if (root := lab.validation) is None:
-        return
+def dropped(lab: Lab, root: Stage) -> Outcomes:
     line = lab.line(root)
     for batch in [x for x in line if x.op in BATCHING and x.arguments.get("drop_remainder")]:
         count, size = lab.count(batch.inputs[0]), batch.arguments["batch_size"]
@@ -133,10 +123,15 @@ def dropped(lab: Lab) -> Outcomes:
             continue
         fixes = [on_both(Stage.changed, batch.number, _keeping_the_remainder)]
         if count is None:
-            message = f"drop_remainder leaves out up to {size - 1:,} examples. Does {size:,} divide their number?"
+            message = (
+                f"drop_remainder leaves up to {size - 1:,} validation examples unscored. Does "
+                f"{size:,} divide their number?"
+            )
             yield Mistake("dropped_validation", batch, message, fixes, is_question=True)
         elif count % size:
-            message = f"drop_remainder leaves the last {count % size:,} of {count:,} validation examples unscored."
+            message = (
+                f"drop_remainder leaves the last {count % size:,} of {count:,} examples unscored."
+            )
             yield Mistake("dropped_validation", batch, message, fixes)
 
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 
@@ -47,7 +48,7 @@ def _compare(lab: Lab, stage: Stage, one: Stage, other: Stage) -> Outcomes:
     if not wrong and not guarded and not is_uneven:
         yield Sound(f"The sides of zip stayed together for {total:,} examples' numbers.")
         return
-    are_halves = _are_halves(lab, one, other, is_uneven)
+    are_halves = _are_halves(lab, one, other)
     if are_halves is False:
         return
     question = "" if are_halves else " Are the sides unrelated, as unpaired domains are? If not:"
@@ -94,40 +95,34 @@ def _misaligned(numbering: Numbering, one: Stage, other: Stage) -> tuple[int, in
     return worst
 
 
-def _are_halves(lab: Lab, one: Stage, other: Stage, is_uneven: bool) -> bool | None:
+def _are_halves(lab: Lab, one: Stage, other: Stage) -> bool | None:
     """Whether each side holds a part of the same examples. None if that is unknown."""
     sources = [followed_line(lab, side)[-1] for side in (one, other)]
     have_one_source = sources[0].is_same(sources[1])
-    sizes = [lab.count(source) for source in sources]
-    if is_uneven and sizes[0] != sizes[1] and not lab.has_content(one) != lab.has_content(other):
-        return False
+    contents = [lab.has_content(side) for side in (one, other)]
     parts = [len(adapter.entry_names(side.spec)) for side in (one, other)]
     if one.key == other.key or (one.spec == other.spec and min(parts) > 1):
         return False  # Whole examples on both sides, as for mixup.
-    if not lab.has_content(one) or not lab.has_content(other):
-        return (
-            True
-            if one.spec != other.spec or lab.has_content(one) != lab.has_content(other)
-            else None
-        )
+    if len({lab.count(source) for source in sources} - {None}) > 1:
+        return None if contents[0] != contents[1] or _names_targets(sources) else False
+    if not all(contents):
+        return True if any(contents) or one.spec != other.spec else None
     images = [_images(lab, side) for side in (one, other)]
     if images[0] and images[1]:
         if belong_together(images[0], images[1]):
             is_one_image = all(map(np.array_equal, *images)) and one.spec == other.spec
             return None if is_one_image else True
-        if max(parts) > 1 or is_uneven:
-            return False  # Labelled and unlabelled data, or two classes.
+        if max(parts) > 1:
+            return False  # Labelled and unlabelled data.
     if have_one_source:
         return True if one.spec != other.spec else None
-    folders = [os.path.dirname(path) for x in sources for path in _paths(lab, x)[:1]]
-    if len(folders) == 2 and _NAME_OF_TARGETS.search(_differing_part(*folders)):
-        return True
-    return None
+    return True if _names_targets(sources) else None
 
 
-def _differing_part(one: str, other: str) -> str:
-    start = len(os.path.dirname(os.path.commonprefix([one + os.sep, other + os.sep])))
-    return f"{one[start:]} {other[start:]}"
+def _names_targets(sources: list[Stage]) -> bool:
+    """Whether the path of one side's first file, and not the other's, speaks of masks or labels."""
+    words = [_NAME_OF_TARGETS.findall(path) for x in sources for path in _paths(x)[:1]]
+    return len(words) == 2 and words[0] != words[1]
 
 
 def _in_order(side: Stage) -> Stage:
@@ -140,13 +135,13 @@ def _images(lab: Lab, side: Stage) -> list[np.ndarray]:
         return originals[0]
     source = followed_line(lab, side)[-1]
     try:
-        files = [tf.io.read_file(path) for path in _paths(lab, source)[:8]]
+        files = [tf.io.read_file(path) for path in _paths(source)[:8]]
         return [tf.io.decode_image(file, expand_animations=False).numpy() for file in files]
     except tf.errors.OpError:
         return []
 
 
-def _paths(lab: Lab, source: Stage) -> list[str]:
+def _paths(source: Stage) -> list[str]:
     return next(iter(_path_lists(source)), [])
 
 
@@ -222,34 +217,33 @@ def names_apart(lab: Lab) -> Outcomes:
     for stage, _ in lab.stages("zip", "from_tensor_slices"):
         sources = [lab.line(side)[-1] for side in stage.inputs] or [stage]
         lists = [x for source in sources if not source.loader for x in _path_lists(source)]
-        if stage.op == "zip" and len(lists) != len(sources):
-            continue
-        for one, other in combinations(lists, 2):
-            keys, other_keys = _keys(one), _keys(other)
-            if (
-                set(one) & set(other)
-                or len(set(keys)) < len(keys)
-                or sorted(keys) != sorted(other_keys)
-            ):
-                continue
-            wrong = [index for index, key in enumerate(keys) if key != other_keys[index]]
-            if not wrong:
-                yield Sound(f"The names match in all {len(one):,} pairs of files.")
-                continue
-            are_halves = stage.op != "zip" or _are_halves(lab, *stage.inputs[:2], False)
-            names = [os.path.basename(paths[wrong[0]]) for paths in (one, other)]
-            message = (
-                f"The two lists of files have matching names, but in different orders: {len(wrong):,} "
-                f"of {len(one):,} pairs differ, such as {names[0]} with {names[1]}. "
-                + (_TOGETHER if are_halves else "Are they meant to be pairs?")
-            )
-            by_hand = "make the second list from the names in the first"
-            yield Mistake("misaligned_zip", stage, message, (), by_hand, not are_halves)
+        if stage.op != "zip" or len(lists) == len(sources):
+            for one, other in combinations(lists, 2):
+                yield from _compare_names(lab, stage, one, other)
 
 
-def _keys(paths: list[str]) -> list[str]:
-    """Return the names without what all of them start and end with, such as `_mask.png`."""
-    names = [os.path.basename(path) for path in paths]
-    start = len(os.path.commonprefix(names).rstrip("0123456789"))
-    end = len(os.path.commonprefix([name[::-1] for name in names]).rstrip("0123456789"))
-    return [name[start : len(name) - end] for name in names]
+def _compare_names(lab: Lab, stage: Stage, one: list[str], other: list[str]) -> Outcomes:
+    keys, other_keys = _keys(one), _keys(other)
+    if set(one) & set(other) or len(set(keys)) < len(keys) or sorted(keys) != sorted(other_keys):
+        return
+    wrong = [index for index, key in enumerate(keys) if key != other_keys[index]]
+    if not wrong:
+        yield Sound(f"The two lists of {len(one):,} files have matching names.")
+        return
+    are_halves = stage.op != "zip" or _are_halves(lab, stage.inputs[0], stage.inputs[1])
+    names = [os.path.basename(paths[wrong[0]]) for paths in (one, other)]
+    message = (
+        f"Two lists of files have matching names, but in different orders: {len(wrong):,} of "
+        f"{len(one):,} pairs differ, such as {names[0]} with {names[1]}. "
+    )
+    message += _TOGETHER if are_halves else "Are they meant to be pairs?"
+    by_hand = "make the second list from the names in the first"
+    yield Mistake("misaligned_zip", stage, message, (), by_hand, not are_halves)
+
+
+def _keys(paths: list[str]) -> list[tuple[str, ...]]:
+    """Return the words and numbers of each name, but not those that all have, such as `mask`."""
+    parts = [re.findall(r"\d+|[^\W\d_]+", Path(path).stem) for path in paths]
+    parts = [[part.lstrip("0") for part in name] for name in parts]
+    common = set(parts[0]).intersection(*parts)
+    return [tuple(part for part in name if part not in common) for name in parts]

@@ -1,0 +1,117 @@
+"""Each mistake is found, its sound twin is not, and the printed fix cures it when it is run."""
+
+import re
+from collections import defaultdict
+
+import pytest
+import twins
+from measures import MEASURES
+from twins import TWINS
+
+from tfrkit import tf
+from tfrkit.bench.diagnosis.rules import KINDS
+
+pytestmark = pytest.mark.slow
+
+CASES = [pytest.param(rule, x, id=x.__name__) for rule, cases in TWINS.items() for x in cases]
+WITH_PICTURES = {
+    "augmented_validation",
+    "blended_mask",
+    "frozen_augmentation",
+    "misaligned_target",
+    "one_draw_per_batch",
+    "validation_scaling",
+}
+SOURCES = {
+    "tf.data.Dataset.from_tensor_slices": (tf.data.Dataset, "from_tensor_slices"),
+    "tf.data.Dataset.list_files": (tf.data.Dataset, "list_files"),
+    "tf.data.Dataset.counter": (tf.data.Dataset, "counter"),
+    "tf.data.TFRecordDataset": (tf.data.TFRecordDataset, "__init__"),
+    "keras.utils.image_dataset_from_directory": (tf.keras.utils, "image_dataset_from_directory"),
+}
+
+
+@pytest.fixture(autouse=True)
+def no_global_seed():
+    yield
+    tf.random.set_seed(None)
+
+
+def built_with_sources_noted(make):
+    """Return the wrong pipeline's variables, and the arguments of its calls to each source."""
+    calls, depth = defaultdict(list), []
+
+    def noting(name, real):
+        def call(*arguments, **keywords):
+            if not depth and tf.executing_eagerly():
+                calls[name].append((arguments[real.__name__ == "__init__" :], keywords))
+            depth.append(name)
+            try:
+                return real(*arguments, **keywords)
+            finally:
+                depth.pop()
+
+        return call
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name, (owner, attribute) in SOURCES.items():
+            call = noting(name, getattr(owner, attribute))
+            patch.setattr(
+                owner, attribute, staticmethod(call) if owner is tf.data.Dataset else call
+            )
+        return make(True), calls
+
+
+def run_as_printed(code, variables, calls, twin):
+    """`...` becomes the arguments that the user gave, and a placeholder the twin's function."""
+
+    def again(name, **changed):
+        arguments, keywords = calls[name].pop(0) if calls[name][1:] else calls[name][0]
+        return eval(name, {"tf": tf, "keras": tf.keras})(*arguments, **(keywords | changed))
+
+    code = re.sub(r"([\w.]+)\(\.\.\.(, )?", r'again("\1", ', code).replace(", ...)", ")")
+    code = re.sub(r"<(\w+), [^>]*>", r'twin["\1"]', code)
+    names = {**vars(twins), **variables, "again": again, "twin": twin}
+    exec(code, names)
+    train = names["dataset"] if "valid" not in variables else names["train"]
+    return {**variables, "train": train, "valid": names.get("validation")}
+
+
+def mistakes(diagnose, variables):
+    options = {"validation": variables.get("valid"), "model": variables.get("model")}
+    diagnosis = diagnose(variables["train"], 20, **options)
+    return diagnosis, diagnosis.findings[diagnosis.findings["kind"] != "speed"]
+
+
+def test_each_kind_of_mistake_has_three_pipelines_and_each_wrong_result_a_measure():
+    assert {rule for rule, kind in KINDS.items() if kind != "speed"} == set(TWINS)
+    assert {rule for rule, kind in KINDS.items() if kind == "correctness"} == set(MEASURES)
+    assert min(map(len, TWINS.values())) >= 3
+
+
+@pytest.mark.parametrize("rule, make", CASES)
+def test_a_mistake_is_found_and_the_printed_fix_cures_it(diagnose, monkeypatch, rule, make):
+    monkeypatch.setattr("tfrkit.bench.diagnosis._training", lambda *_: None)
+    variables, calls = built_with_sources_noted(make)
+    diagnosis, found = mistakes(diagnose, variables)
+    assert found["rule"].tolist() == [rule] and found["fix"].item(), diagnosis
+    message = found["message"].item()
+    assert re.search(r"\d", message) and ("tried on a copy" in message or "Only you" in message)
+    if rule in WITH_PICTURES and make is not twins.layers_turned_off:
+        assert "<img" in diagnosis._repr_html_()
+
+    # Where the fix is in words, the twin is what they describe.
+    fixed = twin = make(False)
+    if diagnosis.corrected:
+        fixed = run_as_printed(diagnosis.corrected, variables, calls, twin)
+    if rule in MEASURES:
+        assert not MEASURES[rule](**variables) and MEASURES[rule](**fixed), diagnosis
+    else:
+        assert mistakes(diagnose, fixed)[1].empty, diagnosis
+
+
+@pytest.mark.parametrize("rule, make", CASES)
+def test_the_sound_twin_gets_no_finding(diagnose, monkeypatch, rule, make):
+    monkeypatch.setattr("tfrkit.bench.diagnosis._training", lambda *_: None)
+    diagnosis, found = mistakes(diagnose, make(False))
+    assert found.empty and not diagnosis.notes and diagnosis.sound, diagnosis

@@ -1,0 +1,56 @@
+"""One element through a map many times: is the image flipped, while its boxes stay?"""
+
+import re
+
+import numpy as np
+
+from tfrkit.bench.diagnosis.experiments.images import digest, fit, turned
+from tfrkit.bench.diagnosis.experiments.lab import Lab
+from tfrkit.bench.diagnosis.experiments.miniature import images_in
+from tfrkit.bench.diagnosis.experiments.outcomes import Mistake, Outcomes, Rewrite
+from tfrkit.bench.diagnosis.experiments.randomness import calls_on_one_element, own_maps
+from tfrkit.bench.diagnosis.rules import Picture, Strip
+
+_NAME_OF_PLACES = re.compile("box|keypoint|landmark", re.IGNORECASE)
+
+
+def boxes_left_behind(lab: Lab) -> Outcomes:
+    for stage in [x for x in own_maps(lab.train) if lab.varies(x)]:
+        is_batched = lab.is_batched(stage)
+        if not any(_may_be_places(*entry) for entry in lab.first_element(lab.train).items()):
+            return
+        results = calls_on_one_element(lab, stage)
+        found = [images_in(result, is_batched) for result in results]
+        others = [{x: y for x, y in result.items() if x not in found[0]} for result in results]
+        names = [name for name, values in others[0].items() if _may_be_places(name, values)]
+        # If anything else changes, it may be telling a later map how to move the boxes.
+        if not found[0] or not names or len({digest(other.values()) for other in others}) > 1:
+            continue
+        first, *later = (next(iter(images.values()))[0] for images in found)
+        moved = [image for image in later if _is_turned(first, image)]
+        if not moved:
+            continue
+        message = (
+            f"{stage.name} flipped or turned one image in {len(moved)} of {len(later)} calls, but "
+            f"{names[0]} never changed."
+        )
+        is_question = (
+            not _NAME_OF_PLACES.search(names[0]) and others[0][names[0]].ndim < 2 + is_batched
+        )
+        if is_question:
+            message += " Are those a box's coordinates?"
+        picture = Picture("These images have the same boxes", [Strip("", [first, *moved[:4]])])
+        by_hand = Rewrite("moving the boxes with the image, by the same draw")
+        yield Mistake("misaligned_target", stage, message, (), by_hand, is_question, picture)
+
+
+def _may_be_places(name: str, values: np.ndarray) -> bool:
+    if values.dtype.kind not in "iuf" or values.size < 2 or values.ndim > 3:
+        return False
+    are_four = values.shape[-1] == 4 and not np.allclose(values.sum(axis=-1), 1)
+    return bool(_NAME_OF_PLACES.search(name)) or (are_four and not np.isin(values, (0, 1)).all())
+
+
+def _is_turned(one: np.ndarray, other: np.ndarray) -> bool:
+    best = max(fit(one, version) for version in turned(other))
+    return best > max(0.8, fit(one, other) + 0.2)
