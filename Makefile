@@ -62,7 +62,7 @@ bench: .venv/.has-test $(CUDA)
 	$(BIN)/tfrkit bench --out results $(ARGS)
 
 # The project's own benchmarks: make targets ARGS="indexed redraws"
-targets: .venv/.has-test $(if $(filter peers photos,$(ARGS)),.venv/peers/.ready)
+targets: .venv/.has-test $(if $(filter peers photos,$(ARGS)),.venv/peers/.ready) $(if $(filter diagnosis,$(ARGS)),.venv/.has-tfds)
 	$(BIN)/python scripts/benchmarks $(or $(ARGS),--help)
 
 fuzz: .venv/.has-test

@@ -1,16 +1,32 @@
-"""Whether `diagnose` puts a planted delay in the right stage, and what `tuned` gains."""
+"""Whether `diagnose` blames the right stage, gives the same answer each time, and is quick."""
 
+import io
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import by_hand
-from harness import BATCH_SIZE, SHUFFLE, Figure, grown, print_rates, speed_ratio, take_turns
+import pandas as pd
+from harness import (
+    BATCH_SIZE,
+    SHUFFLE,
+    Figure,
+    grown,
+    photo_file,
+    print_rates,
+    speed_ratio,
+    take_turns,
+)
 
-from tfrkit import bench, tf
+from tfrkit import bench, samples, tf
 
 RUNS = 10
+SPEC = {
+    "image": tf.io.FixedLenFeature([], tf.string),
+    "label": tf.io.FixedLenFeature([], "float32"),
+}
 parse = by_hand.DECODERS["photos"]
 
 
@@ -41,7 +57,81 @@ def planted(path: str) -> dict[str, tuple[tf.data.Dataset, str]]:
     }
 
 
+def parse_one(record: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    parsed = tf.io.parse_single_example(record, SPEC)
+    return tf.reshape(tf.io.decode_raw(parsed["image"], tf.uint8), [32, 32, 3]), parsed["label"]
+
+
+def augment_one(image: tf.Tensor, label: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    return tf.image.random_flip_left_right(tf.cast(image, tf.float32) / 255), label
+
+
+def parse_and_augment(record: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    return augment_one(*parse_one(record))
+
+
+def agreement(folder: Path) -> Iterator[Figure]:
+    files = [str(samples.grow("photos", folder / f"raw-{i}", megabytes=6)) for i in range(4)]
+    shuffled = tf.data.TFRecordDataset(files).shuffle(1000)
+    pipelines = {
+        "Lesson 07's example": shuffled.map(parse_one).map(augment_one).batch(128),
+        "One function": shuffled.map(parse_and_augment).batch(128),
+    }
+    for name, dataset in pipelines.items():
+        runs = [bench.diagnose(dataset).findings for _ in range(RUNS)]
+        answers = Counter(tuple(zip(x["rule"], x["stage"], strict=True)) for x in runs)
+        print(f"{name}: {dict(answers)}")
+        print(pd.concat(runs).groupby(["rule", "fix"])["speed_up"].agg(["median", "min", "max"]))
+        answer, count = answers.most_common(1)[0]
+        yield Figure(f"{name}: the same findings, of {RUNS} runs", count if answer else 0, least=9)
+
+
+def tfds_photos(folder: Path) -> Iterator[Figure]:
+    """As many photos as TFDS's tf_flowers has, in the pipeline of its tutorial."""
+    import tensorflow_datasets as tfds
+
+    tfds.core.utils.gcs_utils._is_gcs_disabled = True  # It would look for the dataset online.
+    (folder / "tfds").mkdir()
+    examples = []
+    for number, record in enumerate(tf.data.TFRecordDataset(photo_file(folder / "tfds", 3670))):
+        stored = tf.train.Example.FromString(record.numpy()).features.feature
+        image = io.BytesIO(stored["image"].bytes_list.value[0])
+        examples.append((number, {"image": image, "label": number % 5}))
+    features = {"image": tfds.features.Image(), "label": tfds.features.ClassLabel(num_classes=5)}
+    builder = tfds.dataset_builders.store_as_tfds_dataset(
+        name="photos",
+        version="1.0.0",
+        data_dir=folder / "tfds",
+        features=tfds.features.FeaturesDict(features),
+        split_datasets={"train": examples},
+    )
+    first, rest = builder.as_dataset(["train[:80%]", "train[80%:]"])
+
+    def resize(example: dict[str, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
+        return tf.image.resize(example["image"], [224, 224]), example["label"]
+
+    train = first.map(resize).shuffle(1000).map(augment_one).batch(32).prefetch(tf.data.AUTOTUNE)
+    validation = rest.map(resize).map(lambda image, label: (image / 255, label)).batch(32)
+    for name, held_out in {"TFDS photos": None, "With validation": validation}.items():
+        seconds, finished = [], 0
+        for _ in range(RUNS):
+            start = time.perf_counter()
+            diagnosis = bench.diagnose(train, validation=held_out)
+            seconds.append(time.perf_counter() - start)
+            finished += not diagnosis.notes
+            print(f"{seconds[-1]:.1f} s", diagnosis.findings["rule"].tolist(), diagnosis.notes)
+        yield Figure(f"{name}: everything was reached, of {RUNS} runs", finished, least=9)
+        yield Figure(f"{name}: seconds that the longest call took", max(seconds), most=20)
+
+
 def figures(folder: Path) -> Iterator[Figure]:
+    yield from agreement(folder)
+    yield from tfds_photos(folder)
+    yield from planted_delays(folder)
+    yield from gain_of_tuned(folder)
+
+
+def planted_delays(folder: Path) -> Iterator[Figure]:
     path, longest = grown("photos", folder), 0.0
     for place, (dataset, name) in planted(path).items():
         right = 0
@@ -53,6 +143,9 @@ def figures(folder: Path) -> Iterator[Figure]:
         yield Figure(f"A delay {place}: found there, of {RUNS} runs", right, least=9)
     yield Figure("Seconds that the longest call took", longest, most=15)
 
+
+def gain_of_tuned(folder: Path) -> Iterator[Figure]:
+    path = grown("photos", folder)
     naive = tf.data.TFRecordDataset(path).map(parse).shuffle(SHUFFLE).batch(BATCH_SIZE)
     print(diagnosis := bench.diagnose(naive))
     start = time.perf_counter()

@@ -43,6 +43,24 @@ def halves_match(train, **_):
     return np.array_equal(images[..., :1] > 130, targets > 0)
 
 
+def labels_weigh_the_images(train, **_):
+    """Blue is an example's number, so the mean of blue is near that of the label's classes."""
+    images, labels = whole(train)
+    middles = (np.arange(CLASSES) + 0.5) * COUNT / CLASSES
+    return np.abs(images[..., 2].mean(axis=(1, 2)) - labels @ middles).max() < COUNT / CLASSES
+
+
+def blue_is_flat(train, **_):
+    images = whole(train)[0]
+    blue = images[..., 2] if images.shape[-1] == 3 else images[:, 2]
+    green = images[..., 1] if images.shape[-1] == 3 else images[:, 1]
+    return not np.ptp(blue, axis=(1, 2)).any() and np.all(green[:, :, 1:] > green[:, :, :-1])
+
+
+def views_differ(train, **_):
+    return not np.array_equal(*whole(train))
+
+
 def mask_keeps_its_classes(train, **_):
     return set(np.unique(whole(train)[1])) == {0, 2}
 
@@ -133,6 +151,10 @@ def loses_one_example(train, **_):
 MEASURES = {
     "misaligned_zip": halves_match,
     "misaligned_target": halves_match,
+    "misaligned_labels": halves_match,
+    "swapped_label_weights": labels_weigh_the_images,
+    "scrambled_images": blue_is_flat,
+    "identical_views": views_differ,
     "blended_mask": mask_keeps_its_classes,
     "frozen_augmentation": augmentation_varies,
     "one_draw_per_batch": draws_differ_in_a_batch,

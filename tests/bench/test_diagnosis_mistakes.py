@@ -18,10 +18,14 @@ WITH_PICTURES = {
     "augmented_validation",
     "blended_mask",
     "frozen_augmentation",
+    "identical_views",
     "misaligned_target",
     "one_draw_per_batch",
+    "scrambled_images",
+    "swapped_label_weights",
     "validation_scaling",
 }
+ONLY_QUESTIONS = {"wrapped_pixels"}
 SOURCES = {
     "tf.data.Dataset.from_tensor_slices": (tf.data.Dataset, "from_tensor_slices"),
     "tf.data.Dataset.list_files": (tf.data.Dataset, "list_files"),
@@ -84,8 +88,9 @@ def mistakes(diagnose, variables):
 
 
 def test_each_kind_of_mistake_has_three_pipelines_and_each_wrong_result_a_measure():
-    assert {rule for rule, kind in KINDS.items() if kind != "speed"} == set(TWINS)
-    assert {rule for rule, kind in KINDS.items() if kind == "correctness"} == set(MEASURES)
+    kinds = {rule: kind for rule, kind in KINDS.items() if rule not in ONLY_QUESTIONS}
+    assert {rule for rule, kind in kinds.items() if kind != "speed"} == set(TWINS)
+    assert {rule for rule, kind in kinds.items() if kind == "correctness"} == set(MEASURES)
     assert min(map(len, TWINS.values())) >= 3
 
 

@@ -10,11 +10,13 @@ from photos import (
     IMAGES,
     LABELS,
     MASKS,
+    MIXED,
     TRAINED,
     arrays,
     flip,
     keras_folder,
     parse,
+    paths,
     pattern,
     read_image,
     records,
@@ -186,10 +188,33 @@ def the_kits_own_split():
     return part("[:80%]", shuffle=1000, seed=1, augment=augment.flip_rotate), part("[80%:]")
 
 
+def an_autoencoder_that_moves_both_alike():
+    def flip_both(image):
+        seed = tf.random.uniform([2], 0, 2**30, tf.int32)
+        return tuple(tf.image.stateless_random_flip_left_right(image, seed) for _ in range(2))
+
+    return images().shuffle(COUNT).map(flip_both).batch(10)
+
+
+def planes_for_a_dense_layer():
+    planes = np.pad(IMAGES, [(0, 0), (4, 4), (4, 4), (0, 0)], "edge").transpose(0, 3, 1, 2)
+    return Dataset.from_tensor_slices((planes.reshape(COUNT, -1), LABELS)).shuffle(COUNT).batch(10)
+
+
+def grey_as_three_channels():
+    return Dataset.from_tensor_slices(IMAGES[..., [0, 0, 0]]).shuffle(COUNT).batch(10)
+
+
+def folders_that_are_no_classes():
+    files = Dataset.from_tensor_slices((paths("classes/*/*"), MIXED % 3)).shuffle(COUNT)
+    return files.map(lambda path, label: (read_image(path), label)).batch(10)
+
+
 def in_range(factor, offset):
     return lambda: mixed().map(lambda image, label: (image * factor + offset, label)).batch(10)
 
 
+SIZES = {name: {"resize": (64, 64)} for name in ("domain_a", "domain_b")}
 SOUND = {
     **{
         make.__name__: make
@@ -213,6 +238,10 @@ SOUND = {
             two_ranges_of_indices,
             a_denoiser_with_fixed_validation_noise,
             the_kits_own_split,
+            an_autoencoder_that_moves_both_alike,
+            planes_for_a_dense_layer,
+            grey_as_three_channels,
+            folders_that_are_no_classes,
         )
     },
     "two views": lambda: images().shuffle(COUNT).map(lambda x: (jitter(x), jitter(x))).batch(10),
@@ -258,6 +287,24 @@ def test_without_a_sign_of_training_the_order_is_a_question_with_a_fix(diagnose,
     assert question["rule"] == rule and "Is this training data?" in question["message"]
     assert ".shuffle(200)" in question["fix"] and not diagnosis.corrected
     assert "0 findings and 1 question" in str(diagnosis)
+
+
+@pytest.mark.parametrize("dtype, rules", [("uint8", ["wrapped_pixels"]), ("float32", [])])
+def test_brightness_that_wraps_around_is_a_question(diagnose, dtype, rules):
+    def brighten(image, label):
+        return tf.cast(image, dtype) + tf.cast(60, dtype), label
+
+    smooth = IMAGES.copy()
+    smooth[..., 0] //= 2
+    dataset = Dataset.from_tensor_slices((smooth, LABELS)).shuffle(COUNT).map(brighten).batch(10)
+    diagnosis = diagnose(dataset, 20)
+    assert diagnosis.findings.empty and diagnosis.questions["rule"].tolist() == rules, diagnosis
+
+
+@pytest.mark.parametrize("name", samples.NAMES)
+def test_real_images_of_every_sample_get_no_finding(diagnose, name):
+    diagnosis = diagnose(tfrkit.load(samples.path(name), shuffle=10_000, **SIZES.get(name, {})), 20)
+    assert set(diagnosis.findings["kind"]) <= {"speed"}, diagnosis
 
 
 def test_python_in_a_branch_that_never_runs_is_not_blamed(diagnose):

@@ -251,6 +251,164 @@ def boxes_left_behind(wrong):
     return locals()
 
 
+@shows("misaligned_target")
+def a_box_under_an_even_sky(wrong):
+    def augment(image, targets):
+        flipped = image if not wrong else tf.image.random_flip_left_right(image)
+        return tf.image.random_contrast(flipped, 0.9, 1.1), targets
+
+    images = IMAGES.astype("float32")
+    images[..., 2] += 25 * np.arange(SIDE)[:, None]
+    boxes = np.tile(np.float32([0.2, 0.1, 0.5, 0.3]), (COUNT, 1, 1))
+    train = Dataset.from_tensor_slices((images, boxes)).shuffle(COUNT).map(augment).batch(10)
+    return locals()
+
+
+@shows("misaligned_labels")
+def a_table_for_keras_loader(wrong):
+    train = keras_folder(labels=(LABELS[MIXED] if wrong else LABELS).tolist())
+    return locals()
+
+
+@shows("misaligned_labels")
+def only_the_list_of_files_shuffled(wrong):
+    files, labels = np.array(paths("classes/*/*"))[MIXED], LABELS if wrong else LABELS[MIXED]
+    examples = Dataset.from_tensor_slices((files, labels)).shuffle(COUNT)
+    train = examples.map(lambda path, label: (read_image(path), label)).batch(10)
+    return locals()
+
+
+@shows("misaligned_labels")
+def a_zip_of_sorted_files_and_a_column(wrong):
+    images = Dataset.from_tensor_slices(paths("train/*/*")).map(read_image)
+    labels = Dataset.from_tensor_slices(LABELS[TRAINED if wrong else np.sort(TRAINED)])
+    train = Dataset.zip(images, labels).shuffle(COUNT).batch(10)
+    return locals()
+
+
+def one_hot(image, label):
+    return image, tf.one_hot(label, 4)
+
+
+@shows("swapped_label_weights")
+def cutmix_within_a_batch(wrong):
+    def cutmix(images, labels):
+        rows = tf.cast(tf.range(SIDE) < tf.random.uniform([], 1, SIDE, tf.int32), tf.float32)
+        patch, pasted = rows[:, None, None], tf.reduce_mean(rows)
+        kept = pasted if wrong else 1 - pasted
+        images = images * (1 - patch) + tf.roll(images, 1, 0) * patch
+        return images, kept * labels + (1 - kept) * tf.roll(labels, 1, 0)
+
+    train = arrays().shuffle(COUNT).map(one_hot).batch(10).map(cutmix)
+    return locals()
+
+
+@shows("swapped_label_weights")
+def mixup_of_two_streams(wrong):
+    def mix(one, other):
+        share = tf.random.uniform([])
+        weight = 1 - share if wrong else share
+        return share * one[0] + (1 - share) * other[0], weight * one[1] + (1 - weight) * other[1]
+
+    examples = arrays().map(one_hot)
+    train = Dataset.zip(examples.shuffle(COUNT), examples.shuffle(COUNT)).map(mix).batch(10)
+    return locals()
+
+
+@shows("swapped_label_weights")
+def mixup_with_the_reversed_batch(wrong):
+    def mix(images, labels):
+        share = tf.random.uniform([tf.shape(labels)[0], 1])
+        own, others = tf.one_hot(labels, 4), tf.one_hot(labels[::-1], 4)
+        if wrong:
+            own, others = others, own
+        images = share[..., None, None] * images + (1 - share[..., None, None]) * images[::-1]
+        return images, share * own + (1 - share) * others
+
+    train = keras_folder().map(mix)
+    return locals()
+
+
+@shows("scrambled_images")
+def planes_reshaped_and_cropped(wrong):
+    def decode(raw, label):
+        pixels = tf.cast(tf.io.decode_raw(raw, tf.uint8), tf.float32)
+        if wrong:
+            return tf.reshape(pixels, [SIDE, SIDE, 3]), label
+        return tf.transpose(tf.reshape(pixels, [3, SIDE, SIDE]), [1, 2, 0]), label
+
+    def crop(image, label):
+        return tf.image.random_crop(image, [20, 20, 3]), label
+
+    stored = [image.transpose(2, 0, 1).tobytes() for image in IMAGES]
+    examples = Dataset.from_tensor_slices((stored, LABELS)).shuffle(COUNT)
+    train = examples.map(decode).map(crop).batch(10)
+    return locals()
+
+
+@shows("scrambled_images")
+def reshaped_to_channels_first(wrong):
+    def to_channels_first(images, labels):
+        if wrong:
+            return tf.reshape(images, [-1, 3, SIDE, SIDE]), labels
+        return tf.transpose(images, [0, 3, 1, 2]), labels
+
+    train = keras_folder().map(to_channels_first)
+    return locals()
+
+
+@shows("scrambled_images")
+def height_and_width_swapped(wrong):
+    def decode(raw, label):
+        shape = [SIDE, 16, 3] if wrong else [16, SIDE, 3]
+        return tf.reshape(tf.io.decode_raw(raw, tf.uint8), shape), label
+
+    stored = [image[:16].tobytes() for image in IMAGES]
+    train = Dataset.from_tensor_slices((stored, LABELS)).shuffle(COUNT).map(decode).batch(10)
+    return locals()
+
+
+def random_view(image, seed):
+    image = tf.image.stateless_random_crop(image, [20, 20, 3], seed)
+    return tf.image.stateless_random_contrast(image, 0.5, 1.5, seed + 1)
+
+
+@shows("identical_views")
+def one_seed_for_two_views(wrong):
+    def views(image, _):
+        seeds = tf.random.uniform([2, 2], 0, 2**30, tf.int32)
+        return random_view(image, seeds[0]), random_view(image, seeds[0 if wrong else 1])
+
+    train = arrays().shuffle(COUNT).map(views).batch(10)
+    return locals()
+
+
+@shows("identical_views")
+def two_ops_with_one_seed(wrong):
+    def views(record):
+        image, _ = parse(record)
+        first = tf.image.random_contrast(image, 0.5, 1.5, seed=1)
+        second = tf.image.random_contrast(image, 0.5, 1.5, seed=1 if wrong else 2)
+        return {"image": first, "view": second}
+
+    train = records().shuffle(COUNT).map(views).batch(10)
+    return locals()
+
+
+@shows("identical_views")
+def two_streams_with_one_seed(wrong):
+    def first_view(image, _):
+        return tf.image.random_saturation(image, 0.5, 1.5, seed=1)
+
+    def second_view(image, _):
+        return tf.image.random_saturation(image, 0.5, 1.5, seed=1 if wrong else 2)
+
+    first = arrays().shuffle(COUNT, seed=3).map(first_view)
+    second = arrays().shuffle(COUNT, seed=3).map(second_view)
+    train = Dataset.zip(first, second).batch(10)
+    return locals()
+
+
 @shows("blended_mask")
 def bilinear_by_default(wrong):
     def resize(image, mask):
@@ -333,6 +491,20 @@ def converted_and_divided(wrong):
         return image / 255 if wrong else image, label
 
     train = Dataset.list_files(pattern("classes/*/*")).map(load).batch(10)
+    return locals()
+
+
+@shows("scaled_twice")
+def a_function_made_for_each_dataset(wrong):
+    def make_loader():
+        def load(image, label):
+            return image / 255 / 255 if wrong else image / 255, label
+
+        return load
+
+    load = make_loader()
+    train = arrays(TRAINED).shuffle(COUNT).map(load).batch(10)
+    valid = arrays(HELD_OUT).map(make_loader()).batch(10)
     return locals()
 
 

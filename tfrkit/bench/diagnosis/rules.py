@@ -10,10 +10,14 @@ _CORRECTNESS = (
     "empty_dataset",
     "misaligned_zip",
     "misaligned_target",
+    "misaligned_labels",
+    "swapped_label_weights",
     "blended_mask",
     "empty_labels",
     "scaled_twice",
     "blank_images",
+    "scrambled_images",
+    "wrapped_pixels",
     "split_after_reshuffle",
     "validation_overlap",
     "validation_scaling",
@@ -29,6 +33,7 @@ _CORRECTNESS = (
     "cache_after_random",
     "frozen_augmentation",
     "one_draw_per_batch",
+    "identical_views",
     "lost_examples",
 )
 _MEMORY = ("cache_after_repeat", "large_cache", "large_shuffle_buffer")

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from tfrkit.bench.diagnosis.experiments.images import digest, fit, turned
+from tfrkit.bench.diagnosis.experiments.images import digest, turned
 from tfrkit.bench.diagnosis.experiments.lab import Lab
 from tfrkit.bench.diagnosis.experiments.miniature import images_in
 from tfrkit.bench.diagnosis.experiments.outcomes import Mistake, Outcomes, Rewrite
@@ -52,5 +52,17 @@ def _may_be_places(name: str, values: np.ndarray) -> bool:
 
 
 def _is_turned(one: np.ndarray, other: np.ndarray) -> bool:
-    best = max(fit(one, version) for version in turned(other))
-    return best > max(0.8, fit(one, other) + 0.2)
+    """A sky looks the same when it is flipped, so the gaps are compared, and not the likeness."""
+    smallest = min(_gap(one, version) for version in turned(other))
+    return smallest < 0.4 and smallest < _gap(one, other) / 2 - 0.02
+
+
+def _gap(one: np.ndarray, other: np.ndarray) -> float:
+    """Return how much two images differ, apart from each channel's brightness and contrast."""
+    if one.shape != other.shape:
+        return np.inf
+    standardised = []
+    for image in (one, other):
+        values = image.astype(np.float32)
+        standardised.append((values - values.mean(axis=(0, 1))) / (values.std(axis=(0, 1)) + 1e-6))
+    return float(np.sqrt(np.mean((standardised[0] - standardised[1]) ** 2)))

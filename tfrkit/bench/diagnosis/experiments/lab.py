@@ -146,10 +146,19 @@ class Lab:
             stages.append(stage)
         return stages
 
-    def one_epoch(self, stage: Stage) -> Stage:
-        """Return the stage without the repeats of its examples, or a promise of their number."""
-        unwanted = [x for x in self.line(stage) if x.op in ("assert_cardinality", "repeat")]
-        return stage.without(unwanted)
+    def one_epoch(self, stage: Stage, in_mixtures: bool = False) -> Stage:
+        """Return the stage without the repeats of its examples, or a promise of their number.
+
+        Without the repeats inside it, a mixture has the same examples, but in other shares.
+        """
+        return stage.without(self._repeats(stage, in_mixtures))
+
+    def _repeats(self, stage: Stage, in_mixtures: bool) -> list[Stage]:
+        line = self.line(stage)
+        found = [x for x in line if x.op in ("assert_cardinality", "repeat")]
+        if in_mixtures and line[-1].op == "sample_from_datasets":
+            found += [x for side in line[-1].inputs for x in self._repeats(side, in_mixtures)]
+        return found
 
     def is_batched(self, stage: Stage) -> bool:
         for earlier in self.line(stage):
@@ -184,6 +193,14 @@ def entries(spec: Any, element: Any) -> dict[str, np.ndarray]:
 def is_path(values: np.ndarray) -> bool:
     is_text = values.dtype == object and values.size > 0 and b"\0" not in values.flat[0]
     return is_text and os.path.isfile(values.flat[0])
+
+
+def path_lists(source: Stage) -> Iterator[list[str]]:
+    """Yield each list of files that was given to `from_tensor_slices`."""
+    if source.op == "from_tensor_slices":
+        for tensor in adapter.sliced_tensors(source):
+            if tensor.dtype == tf.string and tensor.shape.rank == 1 and is_path(tensor[:1].numpy()):
+                yield [os.fsdecode(path) for path in tensor.numpy()]
 
 
 def is_content(values: np.ndarray) -> bool:

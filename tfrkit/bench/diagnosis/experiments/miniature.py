@@ -1,5 +1,6 @@
 """A copy of a pipeline that runs the user's maps on a few real examples, held in memory."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -63,6 +64,7 @@ def miniature(
     root: Stage,
     after_source: Callable[[Stage, Dataset], Dataset] | None = None,
     passes: int = 1,
+    least_batches: int = 1,
 ) -> Dataset:
     """Return the pipeline on its first examples, without its cuts, filters and repeats.
 
@@ -72,7 +74,7 @@ def miniature(
     # A map after a batch may count on its size, so such a batch is filled with copies.
     batches = [x for x in root.walk() if x.op in BATCHING and _feeds_a_map(x, root)]
     size = max((batch.arguments["batch_size"] for batch in batches), default=1)
-    total = -(-length // size) * size
+    total = max(math.ceil(length / size), least_batches) * size
     made: dict[Any, Dataset] = {}
 
     def copy(stage: Stage) -> Dataset:

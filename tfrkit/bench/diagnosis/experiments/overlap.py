@@ -115,10 +115,8 @@ class _Fingerprints:
         if not element:
             raise NotReached(f"{stage.name} gives no plain tensors")
         name = max(element, key=lambda x: (is_content(element[x]), element[x].size))
-        is_file, dataset = (
-            is_path(element[name]) and not is_batched,
-            self._real(self._lab.one_epoch(stage)),
-        )
+        is_file = is_path(element[name]) and not is_batched
+        dataset = self._real(self._lab.one_epoch(stage, in_mixtures=True))
         spec = dataset.element_spec
         index = adapter.entry_names(spec).index(name)
         self.forms.add((is_file, element[name].dtype))

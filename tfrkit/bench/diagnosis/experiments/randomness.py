@@ -61,7 +61,7 @@ class _Call(NamedTuple):
     result: Element
 
 
-def _calls(lab: Lab, stage: Stage, root: Stage) -> list[_Call]:
+def _calls(lab: Lab, stage: Stage, root: Stage, least_batches: int = 1) -> list[_Call]:
     """Run a miniature up to a map for some epochs, noting what each of its random ops gives."""
     function: Any = stage.function
     graph, spec = function.graph, function.input_spec
@@ -78,9 +78,10 @@ def _calls(lab: Lab, stage: Stage, root: Stage) -> list[_Call]:
     noted = noted.with_arguments(num_parallel_calls=None, deterministic=None)
     # A repeat goes on with one iterator. Without one, each epoch starts a new one.
     if any(x.op == "repeat" for x in lab.line(root)):
-        elements = lab.read(miniature(lab, noted, passes=_EPOCHS), _EPOCHS * EXAMPLES).elements
+        dataset = miniature(lab, noted, passes=_EPOCHS, least_batches=least_batches)
+        elements = lab.read(dataset, _EPOCHS * EXAMPLES).elements
     else:
-        dataset = miniature(lab, noted)
+        dataset = miniature(lab, noted, least_batches=least_batches)
         elements = [x for _ in range(_EPOCHS) for x in lab.read(dataset, EXAMPLES).elements]
     calls = []
     for element, values, result in elements:
@@ -99,9 +100,13 @@ def _frozen_draws(lab: Lab, stage: Stage, root: Stage) -> tuple[list[str], list[
         by_element[call.element].append(call)
     repeats = len(calls) - len(by_element)
     is_enough = repeats >= _LEAST_REPEATS or (repeats > 1 and lab.is_batched(stage))
+    # A seeded sequence starts alike in each epoch, so it takes a second batch to show a constant.
+    in_sequence = calls
+    if len(calls) <= _EPOCHS:
+        in_sequence = lab.remembered(("two", stage.key, is_repeated), _calls, lab, stage, root, 2)
     frozen = []
     for index, node in enumerate(stand_ins.draws_in(stage)):
-        is_constant = len(calls) > 2 and len({call.draws[index] for call in calls}) == 1
+        is_constant = len(calls) > 2 and len({call.draws[index] for call in in_sequence}) == 1
         per_element = [{call.draws[index] for call in group} for group in by_element.values()]
         is_frozen = is_constant or (is_enough and all(len(draws) == 1 for draws in per_element))
         # A draw of a few whole numbers can repeat by chance, and one of none always does.

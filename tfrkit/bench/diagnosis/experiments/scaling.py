@@ -136,7 +136,7 @@ def range_in_the_model(lab: Lab) -> Outcomes:
     before_weights = lab.remembered(
         ("model", batch.shape[1:], batch.dtype), lambda: _start(lab, batch)
     )
-    seen = [np.atleast_3d(image) for image in before_weights(batch).numpy()]
+    seen = [np.atleast_3d(image) for image in before_weights(tf.constant(batch)).numpy()]
     if not are_faint(seen):
         yield Sound(f"The model's first weights get values from {range_text(seen)}.")
         return
@@ -168,4 +168,5 @@ def _start(lab: Lab, batch: np.ndarray) -> Any:
     value = layer.inputs[0]
     while value.node.type in ("Pad", "PadV2", "Reshape") and value.node.inputs[0].node in of_input:
         value = value.node.inputs[0]
-    return tf.function(lambda x: graph.run({graph.arguments[0]: x}, [value])[0], autograph=False)
+    start = tf.function(lambda x: graph.run({graph.arguments[0]: x}, [value])[0], autograph=False)
+    return start.get_concrete_function(spec)

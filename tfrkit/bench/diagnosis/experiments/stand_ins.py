@@ -1,5 +1,6 @@
 """Stand-ins for changes that only the user can make to a function, so that they can be tried."""
 
+import inspect
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -31,8 +32,14 @@ def fix(stage: Stage, change: str, stand_in: Callable[[Function], Function]) -> 
 
 
 def _has_same_function(one: Stage, other: Stage) -> bool:
-    is_the_users = one.python is other.python and not one.loader
+    """A function that returns a function makes a new one for each dataset, with the same code."""
+    is_the_users = _code(one) is _code(other) and not one.loader
     return one.number == other.number or one.is_same(other) or is_the_users
+
+
+def _code(stage: Stage) -> object:
+    function = stage.python and inspect.unwrap(stage.python)
+    return getattr(function, "__code__", function)
 
 
 def is_draw(node: Node) -> bool:

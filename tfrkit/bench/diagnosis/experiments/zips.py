@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from itertools import combinations
 from pathlib import Path
 
@@ -11,7 +10,12 @@ import numpy as np
 from tfrkit._tensorflow import tf
 from tfrkit.bench.diagnosis import adapter, edits, loaders
 from tfrkit.bench.diagnosis.experiments import order_fixes
-from tfrkit.bench.diagnosis.experiments.lab import Lab, entries, is_endless_filler, is_path
+from tfrkit.bench.diagnosis.experiments.lab import (
+    Lab,
+    entries,
+    is_endless_filler,
+    path_lists,
+)
 from tfrkit.bench.diagnosis.experiments.miniature import miniature, watch
 from tfrkit.bench.diagnosis.experiments.numbering import Numbering, flat, followed_line
 from tfrkit.bench.diagnosis.experiments.outcomes import Fix, Mistake, Outcomes, Sound, on_both
@@ -142,14 +146,7 @@ def _images(lab: Lab, side: Stage) -> list[np.ndarray]:
 
 
 def _paths(source: Stage) -> list[str]:
-    return next(iter(_path_lists(source)), [])
-
-
-def _path_lists(source: Stage) -> Iterator[list[str]]:
-    if source.op == "from_tensor_slices":
-        for tensor in adapter.sliced_tensors(source):
-            if tensor.dtype == tf.string and tensor.shape.rank == 1 and is_path(tensor[:1].numpy()):
-                yield [os.fsdecode(path) for path in tensor.numpy()]
+    return next(iter(path_lists(source)), [])
 
 
 def _for_shuffles(lab: Lab, stage: Stage) -> list[Fix]:
@@ -216,7 +213,7 @@ def names_apart(lab: Lab) -> Outcomes:
     """Two lists of files that have the same names or numbers, but in different orders."""
     for stage, _ in lab.stages("zip", "from_tensor_slices"):
         sources = [lab.line(side)[-1] for side in stage.inputs] or [stage]
-        lists = [x for source in sources if not source.loader for x in _path_lists(source)]
+        lists = [x for source in sources if not source.loader for x in path_lists(source)]
         if stage.op != "zip" or len(lists) == len(sources):
             for one, other in combinations(lists, 2):
                 yield from _compare_names(lab, stage, one, other)
