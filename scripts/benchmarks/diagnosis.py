@@ -81,7 +81,7 @@ def agreement(folder: Path) -> Iterator[Figure]:
         runs = [bench.diagnose(dataset).findings for _ in range(RUNS)]
         answers = Counter(tuple(zip(x["rule"], x["stage"], strict=True)) for x in runs)
         print(f"{name}: {dict(answers)}")
-        print(pd.concat(runs).groupby(["rule", "fix"])["speed_up"].agg(["median", "min", "max"]))
+        print(pd.concat(runs).groupby("rule")["speed_up"].agg(["median", "min", "max"]))
         answer, count = answers.most_common(1)[0]
         yield Figure(f"{name}: the same findings, of {RUNS} runs", count if answer else 0, least=9)
 

@@ -115,6 +115,17 @@ def test_a_mistake_is_found_and_the_printed_fix_cures_it(diagnose, monkeypatch, 
         assert mistakes(diagnose, fixed)[1].empty, diagnosis
 
 
+@pytest.mark.parametrize("side", [4, 6, 8, 12, 25])
+def test_a_flip_for_each_is_found_on_images_of_a_few_pixels(diagnose, side):
+    def flip(image, target):
+        return tf.image.random_flip_left_right(image), tf.image.random_flip_left_right(target)
+
+    ramp = tf.reshape(tf.range(side * side, dtype=tf.float32), [side, side, 1])
+    train = tf.data.Dataset.from_tensors((ramp, ramp)).repeat(500).map(flip).batch(8)
+    diagnosis, found = mistakes(diagnose, {"train": train})
+    assert found["rule"].tolist() == ["misaligned_target"], diagnosis
+
+
 @pytest.mark.parametrize("rule, make", CASES)
 def test_the_sound_twin_gets_no_finding(diagnose, monkeypatch, rule, make):
     monkeypatch.setattr("tfrkit.bench.diagnosis._training", lambda *_: None)

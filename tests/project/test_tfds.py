@@ -44,6 +44,16 @@ def test_its_pipelines_get_no_correctness_finding(builder, shuffle_files):
     assert diagnosis.stages["share"].notna().all(), diagnosis
 
 
+def test_its_stages_are_one_row_and_a_split_of_them_gets_a_fix_that_works(builder):
+    examples = builder.as_dataset("train", shuffle_files=True, as_supervised=True).shuffle(300)
+    train, validation = examples.skip(60).batch(16), examples.take(60).batch(16)
+    diagnosis = bench.diagnose(train, 10, validation=validation)
+    assert diagnosis.stages["name"].tolist()[:2] == ["tfds.load", "shuffle(300)"]
+    (finding,) = diagnosis.findings.query("kind != 'speed'").to_dict("records")
+    assert finding["rule"] == "split_after_reshuffle", diagnosis
+    assert 'split="' in diagnosis.corrected, diagnosis
+
+
 def test_splits_and_class_names_come_from_its_files(builder):
     report = tfrkit.inspect(builder.data_dir)
     assert report.sound and not report.problems, report

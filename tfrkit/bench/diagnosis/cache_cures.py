@@ -77,7 +77,7 @@ def _cure(
         return
     cached = [*maps, parts[0]] if parts else maps
     saved = _share_of_later_epochs([*base.walk(), *maps, *([split] if split else [])], profile)
-    if not is_worth_trying("no_cache", last, saved, profile, tenths=3):
+    if not is_worth_trying("no_cache", last, saved, profile):
         return
     if (count := profile.count(base)) is None:
         if base.cardinality != tf.data.INFINITE_CARDINALITY:

@@ -28,7 +28,7 @@ _POOR_FIT, _GOOD_FIT, _CLOSE_FIT = 0.3, 0.6, 0.8
 _SHOWN, _MOST_SEARCHED = 5, 24
 _APART = "An image and its target are moved apart"
 _LEAST_WRONG, _LEAST_WRONG_SHARE = 3, 0.05
-_PASSES_FOR_A_RACE = 6
+_PASSES_FOR_A_RACE, _LARGE_SIDE = 6, 40
 _NEAREST = 'with method="nearest" for the mask'
 
 
@@ -149,12 +149,24 @@ def _painted(pair: _Pair, real: Watch, passes: int) -> tuple[Watch, np.ndarray]:
     """Return a run on the pattern, and each pair's fit. Small crops need a finer pattern."""
     lab, root, image, target = pair
     side = min(min(real.outputs[name][0].shape[:2]) for name in (image, target))
+    waves = _waves_for(side)
     for zoom in (1, 4, 16):
-        painted = watch(lab, root, _Pattern(zoom * float(np.clip(side / 10, 1.5, 4))), passes)
+        painted = watch(lab, root, _Pattern(zoom * waves), passes)
         fits = np.array(list(map(fit, painted.outputs[image], painted.outputs[target])))
         if np.isnan(fits).mean() < 0.5:
             break
     return painted, fits
+
+
+def _waves_for(side: int) -> float:
+    """On a few pixels, some patterns resemble their own mirror image, so choose the least alike."""
+
+    def likeness(waves: float) -> float:
+        same, *moved = turned(pattern(side, side, waves)[..., None])
+        return max(fit(same, other) for other in moved)
+
+    usual = float(np.clip(side / 10, 1.5, 4))
+    return usual if side >= _LARGE_SIDE else min(usual + np.arange(4) / 8, key=likeness)
 
 
 def _real_pairs_apart(pair: _Pair, real: Watch) -> Mistake | None:
