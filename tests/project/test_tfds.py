@@ -45,13 +45,22 @@ def test_its_pipelines_get_no_correctness_finding(builder, shuffle_files):
 
 
 def test_its_stages_are_one_row_and_a_split_of_them_gets_a_fix_that_works(builder):
-    examples = builder.as_dataset("train", shuffle_files=True, as_supervised=True).shuffle(300)
+    examples = builder.as_dataset("train", shuffle_files=True).shuffle(300)
     train, validation = examples.skip(60).batch(16), examples.take(60).batch(16)
     diagnosis = bench.diagnose(train, 10, validation=validation)
     assert diagnosis.stages["name"].tolist()[:2] == ["tfds.load", "shuffle(300)"]
     (finding,) = diagnosis.findings.query("kind != 'speed'").to_dict("records")
     assert finding["rule"] == "split_after_reshuffle", diagnosis
-    assert 'split="' in diagnosis.corrected, diagnosis
+
+    def images_in(dataset):
+        return {x["image"].tobytes() for x in dataset.unbatch().as_numpy_iterator()}
+
+    fixed = {"load": lambda **arguments: builder.as_dataset("train", **arguments)}
+    exec(diagnosis.corrected.replace("tfds.load(..., ", "load("), fixed)
+    assert images_in(train) & images_in(validation)
+    for _ in range(3):
+        kept, held_out = images_in(fixed["train"]), images_in(fixed["validation"])
+        assert (len(kept), len(held_out), len(kept | held_out)) == (240, 60, 300), diagnosis
 
 
 def test_splits_and_class_names_come_from_its_files(builder):
