@@ -99,6 +99,16 @@ def test_several_fixes_make_one_chain(diagnose):
     assert "diagnosis.tuned" in words(diagnosis) and "<angle brackets>" in words(diagnosis)
 
 
+def test_the_chain_names_a_fix_that_it_does_not_hold(diagnose):
+    def scale_and_flip(image, label):
+        return flip(tf.cast(image, tf.float32) / 255, label)
+
+    train = arrays().take(TRAINED).map(scale_and_flip).cache().shuffle(COUNT).batch(10)
+    diagnosis = diagnose(train, 20, validation=arrays().skip(TRAINED).batch(10))
+    assert set(diagnosis.findings["rule"]) == {"cache_after_random", "validation_scaling"}
+    assert diagnosis.corrected.endswith("\n# Still to fix: validation_scaling")
+
+
 def test_a_fix_that_leaves_the_mistake_or_brings_another_is_not_printed(diagnose, monkeypatch):
     def wrong_fixes(lab, in_place_of=None):
         return [lambda root, _: root, lambda root, _: root.without([in_place_of])]

@@ -106,6 +106,9 @@ def cures_that_pay(profile: Profile, options: tf.data.Options, budget: Budget) -
             profile.notes.append(f"There was no time to measure {rule}. Increase seconds.")
         elif trial.may_pay and trial.speed_up >= _LEAST_MEDIAN:
             paid.append(trial)
+        elif trial.speed_up >= _LEAST_MEDIAN:
+            worst = min(trial.ratios)
+            profile.unpaid.append(f"{trial}, but only {worst:.1f} times in one round.")
         else:
             profile.unpaid.append(f"{trial}, which is no sure gain.")
     return paid

@@ -178,9 +178,10 @@ def _vectorizing_cure(maps: list[Stage], batch: Stage, root: Stage) -> Cure:
     names = " and ".join(stage.name for stage in maps)
     message = (
         f"{names} {'are' if maps[1:] else 'is'} called once for each example, and a call can cost "
-        "more than its work. Write it for a whole batch, as with tf.io.parse_example in place of "
-        "parse_single_example."
+        "more than its work. Write the code for a whole batch."
     )
+    if any(op.startswith("Parse") for stage in maps for op in stage.ops):
+        message += " tf.io.parse_example parses a batch of records."
     finding = Finding("map_before_batch", maps[-1].number, message, "")
     rebuilt = [maps[0], *root.after(maps[0])]
     conditions = all_conditions(

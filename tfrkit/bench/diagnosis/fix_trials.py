@@ -125,7 +125,7 @@ def corrected(
     """Return the chain with all the fixes that work together, and notes on those that do not."""
     lab, notes = replace(lab, budget=Budget(seconds)), []
     findings = [x for x in advice if not x.mistake.is_question]
-    fixed = lab
+    fixed, left_out = lab, [x.mistake.rule for x in findings if not x.fix]
     for fix in dict.fromkeys(x.fix for x in findings if x.fix and x.is_tried):
         rules = [x.mistake.rule for x in findings if x.fix is fix]
         if fixed is lab:  # The first has been tried alone already.
@@ -133,6 +133,7 @@ def corrected(
         elif together := _together(fixed, report, fix, report.finished):
             fixed = together
         else:
+            left_out += rules
             notes.append(
                 f"The fix for {rules[0]} is not in the corrected chain: with the others, it did "
                 "not work, or time ran out. Make those, and diagnose again."
@@ -144,7 +145,10 @@ def corrected(
     if not changes(lab, fixed):
         return "", notes
     names = ("train", "validation") if lab.validation else ("dataset",)
-    return chain.program(dict(zip(names, fixed.roots, strict=True))), notes
+    program = chain.program(dict(zip(names, fixed.roots, strict=True)))
+    if left_out:
+        program += f"\n# Still to fix: {', '.join(dict.fromkeys(left_out))}"
+    return program, notes
 
 
 def _together(lab: Lab, before: Report, fix: Fix, names: Iterable[str]) -> Lab | None:

@@ -91,6 +91,7 @@ class Diagnosis:
         if self.corrected:
             code = "\n".join(map(escaped, self.corrected.split("\n")))
             style = "margin:0;padding:6px 8px;background:#8881;white-space:pre-wrap"
+            style += ";font-family:monospace"
             parts += [_title_html("Corrected"), f'<pre style="{style}">{code}</pre>']
             parts.append(f'<p style="margin:4px 0">{escaped(LEGEND)} {_IF_TUNED}</p>')
         for title, items in self._lists():

@@ -70,7 +70,7 @@ def ranges_of_both(lab: Lab, validation: Stage) -> Outcomes:
     named = zip(("train", "validation"), real, strict=True)
     strips = [Strip(name, images[:_SHOWN], (), range_of(real[0])) for name, images in named]
     picture = Picture("Both, on the scale of the training images", strips)
-    by_hand = "prepare the validation images with the same function as the training images"
+    by_hand = "prepare the validation images like the training images, without the random steps"
     fixes = _with_the_training_scale(lab)
     yield Mistake("validation_scaling", validation, message, fixes, by_hand, picture=picture)
 
