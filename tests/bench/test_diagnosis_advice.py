@@ -99,12 +99,26 @@ def test_several_fixes_make_one_chain(diagnose):
     assert "diagnosis.tuned" in words(diagnosis) and "<angle brackets>" in words(diagnosis)
 
 
+def test_a_scaling_that_the_model_repeats_is_taken_out_of_both_datasets(diagnose, monkeypatch):
+    monkeypatch.setattr("tfrkit.bench.diagnosis._training", lambda *_: None)
+    layers = tf.keras.layers
+    model = tf.keras.Sequential([layers.Rescaling(1 / 255), layers.Conv2D(2, 3)])
+    model.compile("sgd", "mse")
+    model.build([None, *IMAGES.shape[1:]])
+    train = arrays(TRAINED).shuffle(COUNT).batch(10).map(lambda x, y: (x / 255, y))
+    validation = arrays(HELD_OUT).batch(10).map(lambda x, y: (x / 255, y))
+    diagnosis = diagnose(train, 20, model=model, validation=validation)
+    (finding,) = diagnosis.findings.to_dict("records")
+    assert finding["rule"] == "scaled_twice" and "cured this" in finding["message"]
+    assert [line.split(":")[0] for line in finding["fix"].splitlines()] == ["train", "validation"]
+
+
 def test_the_chain_names_a_fix_that_it_does_not_hold(diagnose):
     def scale_and_flip(image, label):
         return flip(tf.cast(image, tf.float32) / 255, label)
 
-    train = arrays().take(TRAINED).map(scale_and_flip).cache().shuffle(COUNT).batch(10)
-    diagnosis = diagnose(train, 20, validation=arrays().skip(TRAINED).batch(10))
+    train = arrays(TRAINED).map(scale_and_flip).cache().shuffle(COUNT).batch(10)
+    diagnosis = diagnose(train, 20, validation=arrays(HELD_OUT).batch(10))
     assert set(diagnosis.findings["rule"]) == {"cache_after_random", "validation_scaling"}
     assert diagnosis.corrected.endswith("\n# Still to fix: validation_scaling")
 

@@ -1,7 +1,10 @@
 """The pipelines that were written without sight of the diagnosis."""
 
+import functools
+
+import more_unseen_pipelines as second_set
 import pytest
-import unseen_pipelines as unseen
+import unseen_pipelines as first_set
 
 from tfrkit import tf
 
@@ -22,29 +25,67 @@ FINDINGS = {
     "photos_from_one_folder": "split_after_reshuffle",
     "simsiam_pairs": "identical_views",
     "unet_foreground": "misaligned_target",
-    # Its author calls it sound, but it does shuffle across epochs, which is this rule's meaning.
+    # The second set. Each has a binary_batches and a tpu_starter.
+    "cactus_kernel": "misaligned_zip shuffled_validation",
+    "dog_breeds": "blank_images validation_scaling",
+    "fruit_assignment": "validation_overlap shuffled_validation",
+    "garden_tutorial": "scaled_twice",
+    "land_cover": "blended_mask",
+    "leaf_notebook": "split_after_reshuffle",
+    "lesion_unet": "misaligned_target",
+    "mushroom_survey": "validation_classes",
+    "plate_locator": "misaligned_target",
+    "recycling_sorter": "small_shuffle_buffer",
+    "retina_grading": "validation_scaling",
+    "satellite_tiles": "frozen_augmentation",
+    "small_resnet_lab": "cache_after_random",
+    "whale_baseline": "augmented_validation",
+    # Both authors call it sound, but it does shuffle across epochs, which is this rule's meaning.
     "tpu_starter": "repeat_before_shuffle",
 }
-QUESTIONS = {"pillow_generator": "wrapped_pixels", "cyclegan_two_domains": "misaligned_zip"}
+QUESTIONS = {
+    "cyclegan_two_domains": "misaligned_zip",
+    "pillow_generator": "wrapped_pixels",
+    "sketch_to_photo": "shuffled_validation",
+    "style_domains": "misaligned_zip",
+    "upscaler": "repeat_before_shuffle",
+}
+NOT_REACHED = {
+    "canopy_regression": "the model has several inputs",
+    "weighted_finetune": "store their examples in different forms",
+}
+CASES = [
+    pytest.param(module, make, id=f"{module.__name__}.{make.__name__}")
+    for module in (first_set, second_set)
+    for make in [*module.MISTAKEN, *module.SOUND]
+]
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    made = tmp_path_factory.mktemp("unseen")
-    unseen.make_data(made)
+def folder_of(tmp_path_factory):
+    @functools.cache
+    def made(module):
+        folder = tmp_path_factory.mktemp(module.__name__)
+        module.make_data(folder)
+        return folder
+
     return made
 
 
-@pytest.mark.parametrize("make", [*unseen.MISTAKEN, *unseen.SOUND], ids=lambda x: x.__name__)
-def test_only_its_own_mistake_is_found(diagnose, monkeypatch, folder, make):
+@pytest.mark.parametrize("module, make", CASES)
+def test_only_its_own_mistake_is_found(diagnose, monkeypatch, folder_of, module, make):
     monkeypatch.setattr("tfrkit.bench.diagnosis._training", lambda *_: None)
     try:
-        parts = make(folder)
+        parts = make(folder_of(module))
         diagnosis = diagnose(parts.pop("train"), 30, **parts)
     finally:
         tf.random.set_seed(None)
     name, mistakes = make.__name__, diagnosis.findings.query("kind != 'speed'")
-    assert set(mistakes["rule"]) == {FINDINGS.get(name)} - {None}, diagnosis
+    assert set(mistakes["rule"]) == set(FINDINGS.get(name, "").split()), diagnosis
     if name in QUESTIONS:
         assert QUESTIONS[name] in set(diagnosis.questions["rule"]), diagnosis
-    assert not diagnosis.notes, diagnosis
+    if name in NOT_REACHED:
+        (note,) = diagnosis.notes
+        assert NOT_REACHED[name] in note
+    else:
+        assert not diagnosis.notes, diagnosis

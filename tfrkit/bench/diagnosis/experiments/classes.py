@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tfrkit.bench.diagnosis import edits
+from tfrkit.bench.diagnosis import adapter, edits
 from tfrkit.bench.diagnosis.experiments import order_fixes
 from tfrkit.bench.diagnosis.experiments.lab import Lab
 from tfrkit.bench.diagnosis.experiments.labels import label_index, labels_in_data, labels_of
@@ -25,9 +25,7 @@ _LARGEST_FILLED = 200_000
 
 def class_mix(lab: Lab) -> Outcomes:
     line, examples = lab.line(lab.train), order_fixes.example_stages(lab, lab.train)
-    batches = [stage for stage in line if stage.op in BATCHING]
     shuffles = [stage for stage in examples if stage.op == "shuffle"]
-    size = max(batches[0].arguments["batch_size"] if batches else _USUAL_BATCH, _LEAST_RUN)
     if any(_holds_everything(lab, shuffle) for shuffle in shuffles):
         return
     in_order = labels_of(lab, lab.train)
@@ -38,6 +36,7 @@ def class_mix(lab: Lab) -> Outcomes:
         np.concatenate([in_order.classes, in_data.classes]), return_inverse=True
     )
     order, data = np.split(numbers, [len(in_order.classes)])
+    size = max(_labels_in_a_batch(lab), _LEAST_RUN)
     shares = np.bincount(data, minlength=len(names)) / len(data)
     expected = np.sum(1 - (1 - shares) ** size)
     if len(order) < 2 * size or expected < 1.5 or len(names) > len(data) / 2:
@@ -70,6 +69,16 @@ def class_mix(lab: Lab) -> Outcomes:
         fixes = order_fixes.for_shuffling(lab)
         by_hand = "shuffle the examples once, when you write the files"
         yield Mistake("no_shuffle", lab.train, message, fixes, by_hand, not lab.is_training)
+
+
+def _labels_in_a_batch(lab: Lab) -> int:
+    """A map after the batch may add rows, such as each image's four rotations."""
+    index = label_index(lab, lab.train)
+    batch = next((stage for stage in lab.line(lab.train) if stage.op in BATCHING), None)
+    if batch is None or index is None or not lab.is_batched(lab.train):
+        return _USUAL_BATCH
+    labels = lab.first_element(lab.train)[adapter.entry_names(lab.train.spec)[index]]
+    return max(batch.arguments["batch_size"], len(np.atleast_1d(labels)))
 
 
 def _holds_everything(lab: Lab, shuffle: Stage) -> bool:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tfrkit._tensorflow import tf
 from tfrkit.bench.diagnosis import adapter
 from tfrkit.bench.diagnosis.experiments.lab import Lab, path_lists
 from tfrkit.bench.diagnosis.experiments.labels import Labels
@@ -30,7 +31,7 @@ def labels_apart(lab: Lab) -> Outcomes:
 def _class_lists(source: Stage) -> Iterator[list[object]]:
     if source.op == "from_tensor_slices":
         for tensor in adapter.sliced_tensors(source):
-            if tensor.shape.rank in (1, 2):
+            if tensor.shape.rank in (1, 2) and tensor.dtype != tf.variant:  # Not a ragged one.
                 rows = tensor.numpy().reshape(len(tensor), -1)
                 classes = Labels(rows, are_all=True).classes
                 if classes is not None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 _MOST_CLASSES, _LEVELS, _FINEST_GRID = 32, 8, 64
+_SLIVERS = 0.1
 _FLATTENED = {784: (28, 28, 1), 3072: (32, 32, 3)}
 """MNIST and CIFAR, as they are given to a dense layer."""
 
@@ -121,7 +122,14 @@ def _explained(values: np.ndarray, levels: np.ndarray) -> float:
 
 
 def blended_share(mask: np.ndarray) -> float:
-    """Return the share of pixels whose value lies strictly between those of its two neighbours."""
+    """Return the share of pixels whose value lies strictly between those of its two neighbours.
+
+    A true class can lie so too, in a sliver beside padding, but most of its pixels do not.
+    """
     values = mask.astype(np.float64)
     steps = np.sign(np.diff(values, axis=1))
-    return float((steps[:, 1:] * steps[:, :-1] > 0).any(axis=-1).mean())
+    is_between = steps[:, 1:] * steps[:, :-1] > 0
+    _, numbers = np.unique(values[:, 1:-1].ravel(), return_inverse=True)
+    share_between = np.bincount(numbers, is_between.ravel()) / np.bincount(numbers)
+    is_no_class = share_between[numbers].reshape(is_between.shape) > _SLIVERS
+    return float((is_between & is_no_class).any(axis=-1).mean())

@@ -55,3 +55,12 @@ def on_both(edit: Callable[..., Stage], *arguments: object, **keywords: object) 
 def on_training(edit: Callable[..., Stage], *arguments: object) -> Fix:
     """The same, for a fix that leaves the validation data as it is."""
     return lambda root, is_validation: root if is_validation else edit(root, *arguments)
+
+
+def all_of(*fixes: Fix) -> Fix:
+    def fix_all(root: Stage, is_validation: bool) -> Stage:
+        for fix in fixes:
+            root = fix(root, is_validation)
+        return root
+
+    return fix_all

@@ -19,6 +19,7 @@ from tfrkit.bench.diagnosis.experiments.outcomes import (
     Outcomes,
     Rewrite,
     Sound,
+    all_of,
     on_both,
 )
 from tfrkit.bench.diagnosis.pipeline import Stage
@@ -243,7 +244,7 @@ def _blended(pair: _Pair, painted: Watch) -> Outcomes:
     maps = [stage for stage in reversed(maps_of(root)) if stand_ins.interpolates(stage)]
     fixes = [_without_interpolation(stage) for stage in maps]
     if len(maps) > 1:
-        fixes.append(_all_of(list(fixes)))
+        fixes.append(all_of(*fixes))
     stage = (maps or maps_of(root) or [root])[0]
     picture = pair.picture("A mask's classes are blended", painted, range(_SHOWN))
     yield Mistake("blended_mask", stage, message, fixes, Rewrite(_NEAREST), picture=picture)
@@ -256,12 +257,3 @@ def _without_interpolation(stage: Stage) -> Fix:
         return loaders.with_arguments(fix(root, is_validation), stage, interpolation="nearest")
 
     return in_loader
-
-
-def _all_of(fixes: list[Fix]) -> Fix:
-    def fix_all(root: Stage, is_validation: bool) -> Stage:
-        for fix in fixes:
-            root = fix(root, is_validation)
-        return root
-
-    return fix_all

@@ -17,6 +17,7 @@ from tfrkit.bench.diagnosis.experiments.outcomes import (
     Outcomes,
     Rewrite,
     Sound,
+    all_of,
 )
 from tfrkit.bench.diagnosis.pipeline import Stage
 from tfrkit.bench.diagnosis.rules import Picture, Strip
@@ -46,12 +47,21 @@ def are_faint(images: list[np.ndarray]) -> bool:
     return 0 < float(np.percentile(spans, 90)) < _FAINT
 
 
-def _without_a_scaling(root: Stage) -> tuple[Stage, list[Fix]]:
-    """Return the last map that scales, and a fix for each scaling, the last one first."""
+def _without_a_scaling(lab: Lab, root: Stage) -> tuple[Stage, list[Fix]]:
+    """Return the last map that scales, and fixes that each leave out one scaling."""
+    fixes = _fix_for_each_scaling(root)
+    if lab.validation and root is lab.train:  # It may scale in a function of its own.
+        pairs = zip(fixes, _fix_for_each_scaling(lab.validation), strict=False)
+        fixes = [*fixes, *(all_of(*pair) for pair in pairs)]
+    scaling_maps = [stage for stage in maps_of(root) if stand_ins.scalings_in(stage)]
+    return (scaling_maps or maps_of(root) or [root])[-1], fixes
+
+
+def _fix_for_each_scaling(root: Stage) -> list[Fix]:
+    """The last one comes first."""
     scalings = [(x, node) for x in maps_of(root) for node in stand_ins.scalings_in(x)][::-1]
     change = "without its last division of the pixels"
-    fixes = [stand_ins.fix(x, change, stand_ins.without_node(node)) for x, node in scalings]
-    return (scalings[0][0] if scalings else (maps_of(root) or [root])[-1]), fixes
+    return [stand_ins.fix(x, change, stand_ins.without_node(node)) for x, node in scalings]
 
 
 def pixel_range(lab: Lab) -> Outcomes:
@@ -60,7 +70,7 @@ def pixel_range(lab: Lab) -> Outcomes:
         if not (images := input_images(run)):
             continue
         stored = run.originals[0] if run.originals else images
-        if mistake := _blank(root, stored, images) or _scaled_twice(root, stored, images):
+        if mistake := _blank(root, stored, images) or _scaled_twice(lab, root, stored, images):
             yield mistake
             return
         if root is lab.train:
@@ -68,12 +78,12 @@ def pixel_range(lab: Lab) -> Outcomes:
 
 
 def _scaled_twice(
-    root: Stage, stored: list[np.ndarray], images: list[np.ndarray]
+    lab: Lab, root: Stage, stored: list[np.ndarray], images: list[np.ndarray]
 ) -> Mistake | None:
     if not are_faint(images) or max(float(np.abs(x).max()) for x in stored) > 255:
         return None
     message = f"The pixels run from only {range_text(images)}."
-    stage, fixes = _without_a_scaling(root)
+    stage, fixes = _without_a_scaling(lab, root)
     shrinkage = np.median([span(x) for x in stored]) / np.median([span(x) for x in images])
     if shrinkage >= 100 and not are_faint(stored):
         message += f" They were stored as {range_text(stored)}, and have been scaled twice."
@@ -144,7 +154,7 @@ def range_in_the_model(lab: Lab) -> Outcomes:
         f"The model scales its input itself. The pipeline gives {range_text(images)}, so the "
         f"model's first weights get only {range_text(seen)}."
     )
-    stage, fixes = _without_a_scaling(lab.train)
+    stage, fixes = _without_a_scaling(lab, lab.train)
     yield Mistake(
         "scaled_twice", stage, message, fixes, Rewrite("leaving the pixels from 0 to 255")
     )

@@ -6,6 +6,7 @@ from tfrkit.bench.diagnosis import adapter, loaders
 from tfrkit.bench.diagnosis.experiments import stand_ins
 from tfrkit.bench.diagnosis.experiments.images import digest
 from tfrkit.bench.diagnosis.experiments.lab import Lab
+from tfrkit.bench.diagnosis.experiments.labels import label_index
 from tfrkit.bench.diagnosis.experiments.miniature import images_in, maps_of, watch
 from tfrkit.bench.diagnosis.experiments.numbering import Numbering, flat, may_reorder
 from tfrkit.bench.diagnosis.experiments.outcomes import (
@@ -94,7 +95,12 @@ def reshuffled(lab: Lab, root: Stage) -> Outcomes:
             f"{len(first):,} examples' numbers, {moved:,} changed their place. {_PREDICT}"
         )
         by_hand = "read the images and their labels in one pass, and predict batch by batch"
-        yield Mistake("shuffled_validation", shuffles[0], message, [_in_order(shuffles)], by_hand)
+        # Images that a model generates are seldom scored in a second pass.
+        is_question = label_index(lab, root) is None
+        if is_question:
+            message += " Do you read the targets in another pass?"
+        fixes = [_in_order(shuffles)]
+        yield Mistake("shuffled_validation", shuffles[0], message, fixes, by_hand, is_question)
     elif not moved and not may_reorder(lab, root):
         yield Sound("The validation data keeps its order.")
 
