@@ -113,6 +113,37 @@ def test_a_scaling_that_the_model_repeats_is_taken_out_of_both_datasets(diagnose
     assert [line.split(":")[0] for line in finding["fix"].splitlines()] == ["train", "validation"]
 
 
+def folds_after_a_reshuffle():
+    numbered = arrays().shuffle(COUNT).enumerate()
+    train = numbered.filter(lambda i, _: i % 5 != 0).map(lambda _, x: x).batch(10)
+    return train, numbered.filter(lambda i, _: i % 5 == 0).map(lambda _, x: x).batch(10)
+
+
+def test_folds_that_are_numbered_after_a_reshuffle_get_one_order(diagnose):
+    def images_in(dataset):
+        return {image.tobytes() for image, _ in dataset.unbatch().as_numpy_iterator()}
+
+    train, validation = folds_after_a_reshuffle()
+    diagnosis = diagnose(train, 20, validation=validation)
+    assert "validation_overlap" in set(diagnosis.findings["rule"]), diagnosis
+    fixed = {"arrays": arrays}
+    exec(diagnosis.corrected.replace("tf.data.Dataset.from_tensor_slices(...)", "arrays()"), fixed)
+    assert images_in(train) & images_in(validation)
+    assert not images_in(fixed["train"]) & images_in(fixed["validation"]), diagnosis
+    first, second = (next(iter(fixed["train"]))[0].numpy() for _ in range(2))
+    assert not np.array_equal(first, second)
+
+
+def test_a_fix_that_undoes_another_is_left_out_of_the_chain(diagnose, monkeypatch):
+    def unshuffled_validation(shuffles):
+        return lambda root, is_validation: root.without(shuffles) if is_validation else root
+
+    monkeypatch.setattr(experiments.validation, "_in_order", unshuffled_validation)
+    train, validation = folds_after_a_reshuffle()
+    diagnosis = diagnose(train, 20, validation=validation)
+    assert diagnosis.corrected.endswith("\n# Still to fix: validation_overlap"), diagnosis
+
+
 def test_the_chain_names_a_fix_that_it_does_not_hold(diagnose):
     def scale_and_flip(image, label):
         return flip(tf.cast(image, tf.float32) / 255, label)

@@ -1,6 +1,7 @@
 """Pipelines that look like a mistake, and are none. At most they get a question."""
 
 import random
+import time
 
 import numpy as np
 import pytest
@@ -210,6 +211,36 @@ def folders_that_are_no_classes():
     return files.map(lambda path, label: (read_image(path), label)).batch(10)
 
 
+def clips_with_one_crop_for_all_frames():
+    clips = Dataset.from_tensor_slices(IMAGES.reshape(-1, 4, 24, 24, 3)).shuffle(COUNT)
+    return clips.map(lambda clip: tf.image.random_crop(clip, [4, 16, 16, 3])).batch(5)
+
+
+def rows_of_patches():
+    def some_patches(image):
+        patches = tf.reshape(tf.nn.space_to_depth(image[None], 4), [36, 48])
+        return tf.random.shuffle(patches)[:9]
+
+    return images().shuffle(COUNT).map(some_patches).batch(10)
+
+
+def sides_of_a_zip_that_differ_in_speed():
+    """Only an image and its own mask have the same size."""
+
+    def slow_image(number):
+        time.sleep(0.001)
+        return IMAGES[number, : 12 + number % 11].astype("float32")
+
+    def crop(image, mask):
+        both = tf.image.random_crop(tf.concat([image, mask], -1), [12, 12, 4])
+        return both[..., :3], both[..., 3:]
+
+    numbers, masks = Dataset.range(COUNT), tf.constant(MASKS, tf.float32)
+    one = numbers.map(lambda x: tf.numpy_function(slow_image, [x], tf.float32))
+    other = numbers.map(lambda x: masks[x, : 12 + x % 11])
+    return Dataset.zip(one, other).map(crop).shuffle(COUNT).batch(10)
+
+
 def in_range(factor, offset):
     return lambda: mixed().map(lambda image, label: (image * factor + offset, label)).batch(10)
 
@@ -242,6 +273,9 @@ SOUND = {
             planes_for_a_dense_layer,
             grey_as_three_channels,
             folders_that_are_no_classes,
+            clips_with_one_crop_for_all_frames,
+            rows_of_patches,
+            sides_of_a_zip_that_differ_in_speed,
         )
     },
     "two views": lambda: images().shuffle(COUNT).map(lambda x: (jitter(x), jitter(x))).batch(10),

@@ -67,19 +67,19 @@ def _cured(lab: Lab, before: Report, fix: Fix, first: str) -> set[int]:
     except (*COPYING_ERRORS, NotReached):
         return set()
     own = Counter(x.rule for n, x in enumerate(before.mistakes) if before.found_by[n] == first)
-    if Counter(x.rule for x in experiments.run(fixed, [first]).mistakes) >= own:
+    if _rules_in(experiments.run(fixed, [first])) >= own:
         return set()
     after = experiments.run(fixed, before.finished)
-    if after.not_reached or _new_rules(before, after):
+    if after.not_reached or _rules_in(after) - _rules_in(before):
         return set()
     left = {(x.rule, x.stage.number) for x in after.mistakes}
-    fewer = Counter(x.rule for x in before.mistakes) - Counter(x.rule for x in after.mistakes)
+    fewer = _rules_in(before) - _rules_in(after)
     numbered = enumerate(before.mistakes)
     return {n for n, x in numbered if fewer[x.rule] and (x.rule, x.stage.number) not in left}
 
 
-def _new_rules(before: Report, after: Report) -> Counter[str]:
-    return Counter(x.rule for x in after.mistakes) - Counter(x.rule for x in before.mistakes)
+def _rules_in(report: Report) -> Counter[str]:
+    return Counter(mistake.rule for mistake in report.mistakes)
 
 
 def _tried(lab: Lab, mistake: Mistake, fix: Fix) -> Advice:
@@ -126,11 +126,12 @@ def corrected(
     lab, notes = replace(lab, budget=Budget(seconds)), []
     findings = [x for x in advice if not x.mistake.is_question]
     fixed, left_out = lab, [x.mistake.rule for x in findings if not x.fix]
+    remaining = _rules_in(report)  # One fix must not bring back what another has cured.
     for fix in dict.fromkeys(x.fix for x in findings if x.fix and x.is_tried):
         rules = [x.mistake.rule for x in findings if x.fix is fix]
         if fixed is lab:  # The first has been tried alone already.
             fixed = lab.fixed(fix)
-        elif together := _together(fixed, report, fix, report.finished):
+        elif together := _together(fixed, fix, report.finished, remaining - Counter(rules)):
             fixed = together
         else:
             left_out += rules
@@ -138,8 +139,11 @@ def corrected(
                 f"The fix for {rules[0]} is not in the corrected chain: with the others, it did "
                 "not work, or time ran out. Make those, and diagnose again."
             )
+            continue
+        remaining -= Counter(rules)
+    checks = [name for name in experiments.AFTER_REORDERING if name in report.finished]
     for fix in speed_fixes:
-        fixed = _together(fixed, report, fix, experiments.AFTER_REORDERING) or fixed
+        fixed = _together(fixed, fix, checks, remaining) or fixed
     for fix in [x.fix for x in findings if x.fix and not x.is_tried]:
         fixed = fixed.fixed(fix)
     if not changes(lab, fixed):
@@ -151,10 +155,11 @@ def corrected(
     return program, notes
 
 
-def _together(lab: Lab, before: Report, fix: Fix, names: Iterable[str]) -> Lab | None:
+def _together(lab: Lab, fix: Fix, names: Iterable[str], allowed: Counter[str]) -> Lab | None:
+    """Add a fix, unless these experiments then find more than the allowed mistakes."""
     try:
         fixed = lab.fixed(fix)
     except (*COPYING_ERRORS, NotReached):
         return None
-    after = experiments.run(fixed, [name for name in names if name in before.finished])
-    return None if after.not_reached or _new_rules(before, after) else fixed
+    after = experiments.run(fixed, names)
+    return None if after.not_reached or _rules_in(after) - allowed else fixed

@@ -138,6 +138,14 @@ class Profile:
             self.samples[stage.number] = timing.sample
             self._seconds_each[stage.number] = math.nan if why_untimed else timing.seconds_each
             self.inputs_each[stage.number] = self._ratios(quick, inputs, timing)
+            if stage.op == "zip" and not stage.loader and all(x.may_run for x in stage.walk()):
+                self._sample_real_pairs(stage)
+
+    def _sample_real_pairs(self, stage: Stage) -> None:
+        """The sides' samples have different lengths, so replaying them pairs the wrong elements."""
+        real = stage.without_caches().quick_to_start().build()
+        if sample := time_dataset(real, self._seconds / 2, self.budget).sample:
+            self.samples[stage.number] = sample
 
     def _rest(self, stage: Stage) -> str:
         return "" if stage is self.root else " What follows it was not timed."

@@ -18,7 +18,7 @@ from tfrkit.bench.diagnosis.experiments.outcomes import (
     on_training,
 )
 from tfrkit.bench.diagnosis.experiments.randomness import CALLS, calls_on_one_element, own_maps
-from tfrkit.bench.diagnosis.pipeline import Stage
+from tfrkit.bench.diagnosis.pipeline import BATCHING, Stage
 from tfrkit.bench.diagnosis.rules import Picture, Strip
 
 _COPIES, _SHOWN = 8, 5
@@ -28,7 +28,7 @@ _FOR_ONE = "written for one example"
 def one_draw_for_a_batch(lab: Lab) -> Outcomes:
     for stage in own_maps(lab.train):
         is_random = stand_ins.draws_in(stage) or lab.varies(stage)
-        if not is_random or not lab.is_batched(stage.inputs[0]) or _mixes_examples(lab, stage):
+        if not is_random or not _gets_batches(lab, stage) or _mixes_examples(lab, stage):
             continue
         batches = lab.remembered(("copies", stage.function), _copies, lab, stage)
         if len({batch.shape for batch in batches}) != 1:
@@ -51,6 +51,12 @@ def one_draw_for_a_batch(lab: Lab) -> Outcomes:
         fixes = [on_training(_on_examples, lab, stage, stands_in) for stands_in in (False, True)]
         by_hand = Rewrite("with a draw for each image")
         yield Mistake("one_draw_per_batch", stage, message, fixes, by_hand, is_keras, picture)
+
+
+def _gets_batches(lab: Lab, stage: Stage) -> bool:
+    """A clip or a volume looks like a batch, but it is batched later. Its frames share a draw."""
+    later = [x for x in lab.train.after(stage) if x.op in (*BATCHING, "unbatch")]
+    return lab.is_batched(stage.inputs[0]) and (not later or later[0].op == "unbatch")
 
 
 def _variables(stage: Stage) -> list[Any]:

@@ -9,7 +9,7 @@ from tfrkit.bench.diagnosis import adapter
 from tfrkit.bench.diagnosis.experiments.lab import OUT_OF_TIME, Lab, is_content, is_path
 from tfrkit.bench.diagnosis.experiments.numbering import counts_steps, is_followed, reordered
 from tfrkit.bench.diagnosis.experiments.outcomes import Mistake, NotReached, Outcomes, Sound
-from tfrkit.bench.diagnosis.experiments.splits import for_split
+from tfrkit.bench.diagnosis.experiments.splits import for_numbered_split, for_split
 from tfrkit.bench.diagnosis.pipeline import BATCHING, CUTTING, READING, Stage
 
 Dataset: TypeAlias = tf.data.Dataset
@@ -48,7 +48,7 @@ def _overlap(lab: Lab, validation: Stage, count: int, total: int) -> Mistake:
         message += " The validation score is then too good."
     cut = next((x for x in lab.line(validation) if x.op in ("take", "skip") and not x.loader), None)
     by_hand = "make both datasets from one split, with the same seed, so that no example is in both"
-    fixes = for_split(lab, cut) if cut else []
+    fixes = for_split(lab, cut) if cut else for_numbered_split(lab, validation)
     return Mistake("validation_overlap", validation, message, fixes, by_hand, is_question=is_rare)
 
 

@@ -90,8 +90,9 @@ def scrambled_pixels(lab: Lab) -> Outcomes:
     images = input_images(watch(lab, lab.train))[:_LOOKED_AT]
     if not images or not _are_finite(images):
         return
-    if all(values.ndim < 3 for values in lab.first_element(lab.train).values()):
-        return  # To a dense layer, the order does not matter.
+    image_rank = 4 if lab.is_batched(lab.train) else 3
+    if all(values.ndim < image_rank for values in lab.first_element(lab.train).values()):
+        return  # Without channels, it may be a list of patches, or the input of a dense layer.
     for order in _ORDERS:
         if again := _read_again(lab, order):
             message = (

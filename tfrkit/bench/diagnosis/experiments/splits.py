@@ -79,6 +79,25 @@ def for_split(lab: Lab, cut: Stage) -> list[Fix]:
     return [lambda root, is_validation: _fixed_split(lab, root, cut, is_validation)]
 
 
+def for_numbered_split(lab: Lab, validation: Stage) -> list[Fix]:
+    """The same for a split by `enumerate` and `filter`, as into folds."""
+    numbering = next((x for x in lab.line(validation) if x.op == "enumerate"), None)
+    shuffles = [x for x in _reshuffles_before(lab, numbering) if not x.loader] if numbering else []
+    filters = [x for x in lab.line(lab.train) if x.op == "filter"]
+    if not shuffles or not filters:
+        return []
+
+    def fix(root: Stage, is_validation: bool) -> Stage:
+        for shuffle in shuffles:
+            root = _in_one_order(root, shuffle)
+        if is_validation or any(x.reshuffles for x in root.after(filters[0])):
+            return root
+        again = edits.new("shuffle", buffer_size=shuffles[0].arguments["buffer_size"])
+        return edits.insert_after(root, filters[0], again)
+
+    return [fix]
+
+
 def _cut_first(root: Stage, cut: Stage, shuffle: Stage) -> Stage:
     return edits.insert_before(root.without([cut]), shuffle, replace(cut, spec=None))
 
@@ -130,10 +149,14 @@ def _fixed_split(lab: Lab, root: Stage, cut: Stage, is_validation: bool) -> Stag
         if shuffle.loader:
             root = loaders.without_shuffle(root, shuffle)
         else:
-            seed = shuffle.arguments.get("seed")
-            seed = 0 if seed is None or adapter.is_derived_seed(seed) else seed
-            root = edits.with_arguments(root, shuffle, seed=seed, reshuffle_each_iteration=False)
+            root = _in_one_order(root, shuffle)
     return root
+
+
+def _in_one_order(root: Stage, shuffle: Stage) -> Stage:
+    seed = shuffle.arguments.get("seed")
+    seed = 0 if seed is None or adapter.is_derived_seed(seed) else seed
+    return edits.with_arguments(root, shuffle, seed=seed, reshuffle_each_iteration=False)
 
 
 def _keras_split(lab: Lab, root: Stage, cut: Stage, is_validation: bool) -> Stage:

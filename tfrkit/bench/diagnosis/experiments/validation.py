@@ -22,6 +22,7 @@ from tfrkit.bench.diagnosis.experiments.randomness import (
     calls_on_one_element,
     gets_content,
 )
+from tfrkit.bench.diagnosis.experiments.splits import for_numbered_split
 from tfrkit.bench.diagnosis.pipeline import BATCHING, Stage
 from tfrkit.bench.diagnosis.rules import Picture, Strip
 
@@ -99,7 +100,7 @@ def reshuffled(lab: Lab, root: Stage) -> Outcomes:
         is_question = label_index(lab, root) is None
         if is_question:
             message += " Do you read the targets in another pass?"
-        fixes = [_in_order(shuffles)]
+        fixes = [_in_order(shuffles), *for_numbered_split(lab, root)]
         yield Mistake("shuffled_validation", shuffles[0], message, fixes, by_hand, is_question)
     elif not moved and not may_reorder(lab, root):
         yield Sound("The validation data keeps its order.")
@@ -108,9 +109,8 @@ def reshuffled(lab: Lab, root: Stage) -> Outcomes:
 def _in_order(shuffles: list[Stage]) -> Fix:
     def fix(root: Stage, is_validation: bool) -> Stage:
         for shuffle in shuffles if is_validation else []:
-            if any(
-                stage.op in ("take", "skip") and not stage.loader for stage in root.after(shuffle)
-            ):
+            later = {stage.op for stage in root.after(shuffle) if not stage.loader}
+            if later & {"take", "skip"} or later >= {"enumerate", "filter"}:
                 raise ValueError("without the shuffle, the split would be another")
             if loaders.is_in(loaders.KERAS, shuffle) and loaders.reads_a_subset(root, shuffle):
                 root = loaders.with_arguments(root.without([shuffle]), shuffle, 1, subset="both")
