@@ -323,6 +323,14 @@ def test_without_a_sign_of_training_the_order_is_a_question_with_a_fix(diagnose,
     assert "0 findings and 1 question" in str(diagnosis)
 
 
+def test_a_sampled_dataset_that_runs_out_early_is_a_question(diagnose):
+    common, rare = (arrays(np.flatnonzero(x)).shuffle(COUNT) for x in (LABELS > 0, LABELS == 0))
+    common = common.map(lambda image, label: (image, tf.ones_like(label)))
+    diagnosis = diagnose(Dataset.sample_from_datasets([common, rare], [0.1, 0.9], 0).batch(10), 20)
+    assert diagnosis.findings.empty, diagnosis
+    assert any("run out" in message for message in diagnosis.questions["message"]), diagnosis
+
+
 @pytest.mark.parametrize("dtype, rules", [("uint8", ["wrapped_pixels"]), ("float32", [])])
 def test_brightness_that_wraps_around_is_a_question(diagnose, dtype, rules):
     def brighten(image, label):

@@ -53,7 +53,13 @@ def class_mix(lab: Lab) -> Outcomes:
         yield Sound(f"The classes are mixed: {seen}")
         return
     commonest = np.mean([np.bincount(batch).max() for batch in found]) / size
-    seen += f" One class filled {commonest:.0%} of a batch. The data is sorted by class,"
+    seen += f" One class filled {commonest:.0%} of a batch."
+    if not shuffles and line[-1].op == "sample_from_datasets":
+        message = f"{seen} Does one of the sampled datasets run out before the others?"
+        by_hand = "repeat each of the sampled datasets, and give fit steps_per_epoch"
+        yield Mistake("no_shuffle", line[-1], message, (), by_hand, is_question=True)
+        return
+    seen += " The data is sorted by class,"
     if shuffles and not shuffles[0].loader:
         buffer = shuffles[0].arguments["buffer_size"]
         message = f"{seen} and a buffer of {buffer:,} only mixes neighbours."

@@ -121,8 +121,8 @@ def _explained(values: np.ndarray, levels: np.ndarray) -> float:
     return float(means[levels].var() / values.var())
 
 
-def blended_share(mask: np.ndarray) -> float:
-    """Return the share of pixels whose value lies strictly between those of its two neighbours.
+def blended_pixels(mask: np.ndarray) -> np.ndarray:
+    """Mark each pixel whose value lies strictly between those of its two neighbours.
 
     A true class can lie so too, in a sliver beside padding, but most of its pixels do not.
     """
@@ -132,4 +132,4 @@ def blended_share(mask: np.ndarray) -> float:
     _, numbers = np.unique(values[:, 1:-1].ravel(), return_inverse=True)
     share_between = np.bincount(numbers, is_between.ravel()) / np.bincount(numbers)
     is_no_class = share_between[numbers].reshape(is_between.shape) > _SLIVERS
-    return float((is_between & is_no_class).any(axis=-1).mean())
+    return np.any(is_between & is_no_class, axis=-1, keepdims=True)

@@ -9,7 +9,13 @@ import numpy as np
 from tfrkit.bench.diagnosis import edits, loaders
 from tfrkit.bench.diagnosis.effects import Effect
 from tfrkit.bench.diagnosis.experiments import stand_ins
-from tfrkit.bench.diagnosis.experiments.images import are_masks, blended_share, fit, pattern, turned
+from tfrkit.bench.diagnosis.experiments.images import (
+    are_masks,
+    blended_pixels,
+    fit,
+    pattern,
+    turned,
+)
 from tfrkit.bench.diagnosis.experiments.lab import Lab
 from tfrkit.bench.diagnosis.experiments.miniature import Watch, maps_of, watch
 from tfrkit.bench.diagnosis.experiments.outcomes import (
@@ -227,14 +233,15 @@ def _moved_apart(pair: _Pair, seen: str, is_sure: bool, picture: Picture | None)
 
 def _blended(pair: _Pair, painted: Watch) -> Outcomes:
     root, target = pair.root, pair.target
-    shares = np.array([blended_share(mask) for mask in painted.outputs[target]])
-    shares = shares[[np.ptp(mask.astype(float)) > 0 for mask in painted.outputs[target]]]
-    if not len(shares):
+    masks = [mask for mask in painted.outputs[target] if np.ptp(mask.astype(float)) > 0]
+    if not masks:
         return
+    marked = list(map(blended_pixels, masks))
+    shares = np.array([pixels.mean() for pixels in marked])
     if np.mean(shares > 0) < 0.5:
         yield Sound(f"The classes of the mask {target} were not blended.")
         return
-    values = len(np.unique(painted.outputs[target][0]))
+    values = len(np.unique(masks[0]))
     message = (
         f"The mask {target} is interpolated. Given a mask of two classes, {shares.mean():.1%} of "
         f"its pixels got a value between them, and it came out with {values:,} values. Those are "
@@ -246,7 +253,8 @@ def _blended(pair: _Pair, painted: Watch) -> Outcomes:
     if len(maps) > 1:
         fixes.append(all_of(*fixes))
     stage = (maps or maps_of(root) or [root])[0]
-    picture = pair.picture("A mask's classes are blended", painted, range(_SHOWN))
+    strips = [Strip("mask", masks[:_SHOWN]), Strip("blended", marked[:_SHOWN])]
+    picture = Picture("Pixels at the edges are of no class", strips)
     yield Mistake("blended_mask", stage, message, fixes, Rewrite(_NEAREST), picture=picture)
 
 
