@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pipelines
 import pytest
+from measures import epoch, is_a_sound_split, numbers_in
 from photos import (
     COUNT,
     HELD_OUT,
@@ -120,16 +121,13 @@ def folds_after_a_reshuffle():
 
 
 def test_folds_that_are_numbered_after_a_reshuffle_get_one_order(diagnose):
-    def images_in(dataset):
-        return {image.tobytes() for image, _ in dataset.unbatch().as_numpy_iterator()}
-
     train, validation = folds_after_a_reshuffle()
     diagnosis = diagnose(train, 20, validation=validation)
     assert "validation_overlap" in set(diagnosis.findings["rule"]), diagnosis
     fixed = {"arrays": arrays}
     exec(diagnosis.corrected.replace("tf.data.Dataset.from_tensor_slices(...)", "arrays()"), fixed)
-    assert images_in(train) & images_in(validation)
-    assert not images_in(fixed["train"]) & images_in(fixed["validation"]), diagnosis
+    assert set(numbers_in(epoch(train, COUNT))) & set(numbers_in(epoch(validation, COUNT)))
+    assert is_a_sound_split(fixed["train"], fixed["validation"]), diagnosis
     first, second = (next(iter(fixed["train"]))[0].numpy() for _ in range(2))
     assert not np.array_equal(first, second)
 

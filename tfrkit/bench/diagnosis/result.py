@@ -20,6 +20,7 @@ from tfrkit.views.sheet import Row, Sheet
 
 _COLOURS = {"correctness": "#d55e00", "memory": "#cc79a7", "speed": "#009e73", "question": "#888"}
 _BAR_WIDTH, _CELL = 20, 88
+_CODE_STYLE = "margin:0;padding:6px 8px;background:#8881;white-space:pre-wrap;font-family:monospace"
 _IF_TUNED = "diagnosis.tuned is your dataset with the speed fixes that are provably safe, if any."
 
 
@@ -90,9 +91,7 @@ class Diagnosis:
         parts += [_stage_html(row) for row in self._rows()]
         if self.corrected:
             code = "\n".join(map(escaped, self.corrected.split("\n")))
-            style = "margin:0;padding:6px 8px;background:#8881;white-space:pre-wrap"
-            style += ";font-family:monospace"
-            parts += [_title_html("Corrected"), f'<pre style="{style}">{code}</pre>']
+            parts += [_title_html("Corrected"), f'<pre style="{_CODE_STYLE}">{code}</pre>']
             parts.append(f'<p style="margin:4px 0">{escaped(LEGEND)} {_IF_TUNED}</p>')
         for title, items in self._lists():
             listed = "".join(f"<li>{escaped(item)}</li>" for item in items)

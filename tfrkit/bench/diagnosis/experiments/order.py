@@ -100,15 +100,19 @@ def blended_epochs(lab: Lab) -> Outcomes:
             "of the next. Some examples come twice before others have come once. Tried on "
             f"{count:,} examples' numbers, {missed:,} missed the first epoch."
         )
-        copies = repeat.arguments["count"] * (lab.count(repeat) or 0)
-        is_augmented = any(
-            stage.op == "map" and lab.varies(stage) for stage in lab.train.after(repeat)
-        )
-        is_question = is_augmented and 0 < copies == shuffle.arguments["buffer_size"]
+        is_question = _may_be_one_epoch(lab, repeat, shuffle)
         if is_question:
             message += " The buffer fits the copies exactly. Are they meant as one epoch?"
         fixes = [on_both(_repeat_moved, repeat, shuffle)]
         yield Mistake("repeat_before_shuffle", shuffle, message, fixes, is_question=is_question)
+
+
+def _may_be_one_epoch(lab: Lab, repeat: Stage, shuffle: Stage) -> bool:
+    """Whether the buffer fits the copies exactly, and each copy is then augmented."""
+    copies = repeat.arguments["count"] * (lab.count(repeat) or 0)
+    if copies <= 0 or copies != shuffle.arguments["buffer_size"]:
+        return False
+    return any(stage.op == "map" and lab.varies(stage) for stage in lab.train.after(repeat))
 
 
 def _repeat_moved(root: Stage, repeat: Stage, shuffle: Stage) -> Stage:

@@ -49,19 +49,19 @@ def are_faint(images: list[np.ndarray]) -> bool:
 
 def _without_a_scaling(lab: Lab, root: Stage) -> tuple[Stage, list[Fix]]:
     """Return the last map that scales, and fixes that each leave out one scaling."""
-    fixes = _fix_for_each_scaling(root)
+    scalings = _scalings_with_fixes(root)
+    fixes = [fix for _, fix in scalings]
     if lab.validation and root is lab.train:  # It may scale in a function of its own.
-        pairs = zip(fixes, _fix_for_each_scaling(lab.validation), strict=False)
-        fixes = [*fixes, *(all_of(*pair) for pair in pairs)]
-    scaling_maps = [stage for stage in maps_of(root) if stand_ins.scalings_in(stage)]
-    return (scaling_maps or maps_of(root) or [root])[-1], fixes
+        pairs = zip(scalings, _scalings_with_fixes(lab.validation), strict=False)
+        fixes += [all_of(fix, other) for (_, fix), (_, other) in pairs]
+    return (scalings[0][0] if scalings else (maps_of(root) or [root])[-1]), fixes
 
 
-def _fix_for_each_scaling(root: Stage) -> list[Fix]:
-    """The last one comes first."""
-    scalings = [(x, node) for x in maps_of(root) for node in stand_ins.scalings_in(x)][::-1]
+def _scalings_with_fixes(root: Stage) -> list[tuple[Stage, Fix]]:
+    """Return each scaling's map, and a fix that leaves that scaling out. The last comes first."""
     change = "without its last division of the pixels"
-    return [stand_ins.fix(x, change, stand_ins.without_node(node)) for x, node in scalings]
+    scalings = [(x, node) for x in maps_of(root) for node in stand_ins.scalings_in(x)][::-1]
+    return [(x, stand_ins.fix(x, change, stand_ins.without_node(node))) for x, node in scalings]
 
 
 def pixel_range(lab: Lab) -> Outcomes:
