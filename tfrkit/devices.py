@@ -15,6 +15,7 @@ from tfrkit._util.environment import cuda_advice, has_nvidia_driver
 from tfrkit._util.threads import parallel_map
 from tfrkit.errors import Error, listing
 from tfrkit.layouts import Feature, Image, Layout
+from tfrkit.layouts.images import Uint8Image
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.sampler import Seeds
 from tfrkit.readers.stages import finishing_step
@@ -95,7 +96,7 @@ def sent_as_bytes(feature: Feature) -> bool:
 def left_unscaled(layout: Layout, plan: Plan) -> Layout:
     """Return the reader's layout, which leaves bytes unscaled if a later step will scale them."""
     scales_later = plan.transfer == "uint8" if plan.device else plan.augment is not None
-    if not scales_later:
+    if not scales_later or any(isinstance(x, Uint8Image) for x in layout.pictures):
         return layout
     features = [
         f.unscaled() if isinstance(f, Image) and sent_as_bytes(f) else f for f in layout.features

@@ -27,7 +27,7 @@ from tfrkit.readers.plan import INTERNAL, Plan
 from tfrkit.readers.sampler import split_seed
 from tfrkit.records.paths import Source
 from tfrkit.records.split_files import NoSuchSplit, files_of_split
-from tfrkit.records.splits import parse_split
+from tfrkit.records.splits import parse_split, ranges_text
 
 __all__ = ["DATASETS", "composite", "domains", "labelled", "patches", "super_resolution"]
 
@@ -95,6 +95,9 @@ def composite(
         scaled: Batch = {name: tf.cast(batch[name], tf.float32) / 127.5 - 1 for name in pictures}
         return {**batch, **scaled}
 
+    if scale and hooks and options.get("value_range"):
+        cause = "value_range cannot apply: the hooks get 0 to 255, and scaling follows them."
+        raise Error(cause, cure="Leave it out, or pass scale=False.")
     value_range = (-1, 1) if scale and not hooks else (0, 255)
     layout = layouts.composite(resize=resize, value_range=value_range)
     original = Plan(
@@ -105,7 +108,7 @@ def composite(
         augment=run_hooks if hooks else None,
     )
     batches = _load(source, "composite", layout, original, options, split)
-    if scale:
+    if scale and hooks:
         batches.layout = layouts.composite(resize=resize)
     return batches
 
@@ -219,7 +222,7 @@ def _load(
             source = files_of_split(source, name) if name and _is_folder(source) else source
     else:
         return load_with_plan(source, layout, plan, **for_source)
-    for_source["split"] = percentages and "[{:f}%:{:f}%]".format(*percentages)
+    for_source["split"] = percentages and ranges_text(percentages)
     return load_with_plan(source, layout, plan, **for_source)
 
 

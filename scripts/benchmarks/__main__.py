@@ -20,6 +20,7 @@ NAMES = (
     "diagnosis",
     "streaming",
     "indexed",
+    "cold_files",
     "inspection",
     "redraws",
     "onednn",

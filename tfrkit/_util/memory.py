@@ -1,8 +1,9 @@
-"""How much memory this process can still take."""
+"""How much memory this process can still take, and keeping what it has freed."""
 
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 CGROUP = Path("/sys/fs/cgroup")
@@ -27,3 +28,11 @@ def free_memory() -> int:
             cached = int(totals[f"{prefix}active_file"]) + int(totals[f"{prefix}inactive_file"])
             free = min(free, max(limit - usage + cached, 0))
     return free
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing freed memory back, only to page it in again for the next batch.
+
+    It keeps blocks up to the size of the largest that it has seen freed, if that is under 32 MB.
+    """
+    np.empty(2**25 - 2**16, np.uint8)

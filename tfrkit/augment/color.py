@@ -21,6 +21,13 @@ _LUMA = (0.299, 0.587, 0.114)
 """The shares of red, green and blue in a pixel's grey level."""
 
 
+class _DefaultRange(tuple[float, float]):
+    """A range that the caller did not pass."""
+
+
+_ZERO_TO_ONE = _DefaultRange((0, 1))
+
+
 @fusable  # Not per_example: in a longer batch, XLA would add up the means in another order.
 def color_jitter(
     batch: Batch,
@@ -29,14 +36,18 @@ def color_jitter(
     brightness: float = 0.2,
     contrast: float = 0.2,
     saturation: float = 0.2,
-    value_range: tuple[float, float] = (0, 1),
+    value_range: tuple[float, float] = _ZERO_TO_ONE,
 ) -> Batch:
     """Scale each example's brightness, contrast and saturation by random factors, and clip.
 
-    A strength of 0.2 draws its factor from 0.8 to 1.2. `value_range` is that of the images.
+    A strength of 0.2 draws its factor from 0.8 to 1.2. `value_range` is that of the images. If
+    you leave it out, it is the one that was passed to `load`, or else 0 to 1.
+
     Saturation applies only to colour images. Channels that are separate images, as in a triplet,
     stay separate in `load`. Elsewhere nothing tells them from colours: split them first.
     """
+    if isinstance(value_range, _DefaultRange):
+        value_range = entries.loaded_range() or value_range
     low, high = value_ends(value_range)
     strengths = {"brightness": brightness, "contrast": contrast, "saturation": saturation}
     for name, strength in strengths.items():

@@ -14,16 +14,24 @@ from tfrkit.errors import Error, listing, warn
 from tfrkit.layouts import Feature, Layout, meanings
 
 _layout: ContextVar[Layout | None] = ContextVar("layout", default=None)
+_value_range: ContextVar[tuple[float, float] | None] = ContextVar("value_range", default=None)
 
 
 @contextmanager
-def described_by(layout: Layout) -> Iterator[None]:
+def described_by(layout: Layout, value_range: tuple[float, float] | str | None) -> Iterator[None]:
     """Tell the steps that are traced inside what their batches hold."""
-    token = _layout.set(layout)
+    layout_token = _layout.set(layout)
+    range_token = _value_range.set(None if isinstance(value_range, str) else value_range)
     try:
         yield
     finally:
-        _layout.reset(token)
+        _layout.reset(layout_token)
+        _value_range.reset(range_token)
+
+
+def loaded_range() -> tuple[float, float] | None:
+    """Return the `value_range` that was passed to the `load` which runs this step, if any."""
+    return _value_range.get()
 
 
 def _feature(name: str) -> Feature | None:

@@ -155,7 +155,11 @@ def float_images(batch: Batch, step: str) -> Batch:
     floats = {name: x for name, x in images.items() if x.dtype.is_floating or name in unscaled}
     if not floats:
         cause = f"{step} needs float images, and takes the integers of {listing(images)} for masks."
-        raise Error(cause, cure="Cast and scale the images first.")
+        cure = (
+            "Cast and scale the images first. With load, pass a range such as "
+            'value_range=(0, 255), not "uint8".'
+        )
+        raise Error(cause, cure=cure)
     return floats
 
 

@@ -17,6 +17,7 @@ from tfrkit._tensorflow import Batch, tf
 from tfrkit.decode.image_decoders import checked_file, stored_pixels, stored_side, unpacked_numbers
 from tfrkit.decode.resize_modes import Uncut, fit_example, uncut_file, uncut_pixels
 from tfrkit.layouts import Boxes, Feature, Image, Layout, Picture, Scalar, Values
+from tfrkit.layouts.images import Uint8Image
 
 __all__ = ["decode_batch", "decode_example", "feature_spec"]
 
@@ -113,6 +114,8 @@ def scale(feature: Feature, values: tf.Tensor) -> tf.Tensor:
     """Turn an image's stored pixels into float32 in its range. Leave other features alone."""
     if not isinstance(feature, Image):
         return values
+    if isinstance(feature, Uint8Image):  # Only resizing has made floats of it.
+        return tf.cast(tf.round(values), tf.uint8) if values.dtype.is_floating else values
     zero, step = feature.scaling
     values = tf.cast(values, tf.float32)
     if zero:

@@ -1,4 +1,4 @@
-"""Resizing one example without distortion: by a centre crop, by padding, or by a random crop.
+"""Resizing one example without distortion: by a centre crop, padding, a random crop or a window.
 
 One window of the scene is cut from all of its images and masks, and boxes follow it. This runs for
 every example, where a hundred small ops cost a third of what decoding a photo does.
@@ -13,6 +13,7 @@ from tfrkit.decode.image_decoders import checked_file, decode_file
 from tfrkit.layouts.bounding_boxes import Boxes
 from tfrkit.layouts.images import Picture
 from tfrkit.layouts.layout import Layout
+from tfrkit.layouts.windows import window_scales
 
 _MOST_SHRINKING = 2
 """Beyond this factor, bilinear sampling skips pixels, and so aliases."""
@@ -23,6 +24,13 @@ class Window(NamedTuple):
 
     start: tf.Tensor
     size: tf.Tensor
+
+
+class Cut(NamedTuple):
+    """The part of an image to keep. With padding, `place` is where it lies in the result."""
+
+    window: Window
+    place: Window | None = None
 
 
 class Uncut(NamedTuple):
@@ -64,10 +72,25 @@ def fit_example(
     layout: Layout, images: Mapping[str, Uncut], others: Batch, seed: tf.Tensor | None
 ) -> Batch:
     """Bring an example to the layout's sizes, unscaled. With no seed, a random crop is central."""
-    # The window lies on the grid of the smallest image, so that its edges are pixels' edges in all.
-    grid = reduce(tf.minimum, [image.size for image in images.values()])
+    sizes = {name: image.size for name, image in images.items()}
+    cuts, example = _choose_cuts(layout, sizes, others, seed)
+    for picture in layout.pictures:
+        window, place = cuts[picture.name]
+        example[picture.name] = _resized(picture, images[picture.name].cut(window), place)
+    return example
+
+
+def _choose_cuts(
+    layout: Layout, sizes: Batch, others: Batch, seed: tf.Tensor | None
+) -> tuple[dict[str, Cut], Batch]:
+    """Return how to cut images of these sizes, and the other entries with their boxes moved."""
     target = tf.constant(min(picture.resize or () for picture in layout.pictures))
-    place = None  # With padding, this is where the image lies in the result.
+    if layout.resize_mode == "random_window":
+        return _cuts_at_stored_scale(layout, sizes, others, target, seed)
+
+    # The window lies on the grid of the smallest image, so that its edges are pixels' edges in all.
+    grid = reduce(tf.minimum, sizes.values())
+    place = None
     if layout.resize_mode == "pad":
         place = _centred(grid, target)
         window = Window(tf.zeros_like(grid), grid)
@@ -76,17 +99,45 @@ def fit_example(
     else:
         window = _centred(target, grid)
 
-    example = dict(others)
+    cuts = {}
     for picture in layout.pictures:
-        image = images[picture.name]
-        pixels = image.cut(window if len(images) == 1 else _rescaled(window, grid, image.size))
+        its_window = window if len(sizes) == 1 else _rescaled(window, grid, sizes[picture.name])
         its_place = _rescaled(place, target, tf.constant(picture.resize)) if place else None
-        example[picture.name] = _resized(picture, pixels, its_place)
-    for boxes in layout.features:
-        if isinstance(boxes, Boxes):
-            padded = _in_fractions(place, target) if place else None
-            example |= _moved_boxes(layout, boxes, others, _in_fractions(window, grid), padded)
-    return example
+        cuts[picture.name] = Cut(its_window, its_place)
+    moved = dict(others)
+    for boxes in layout.boxes:
+        padded = _in_fractions(place, target) if place else None
+        moved |= _moved_boxes(layout, boxes, others, _in_fractions(window, grid), padded)
+    return cuts, moved
+
+
+def _cuts_at_stored_scale(
+    layout: Layout, sizes: Batch, others: Batch, target: tf.Tensor, seed: tf.Tensor | None
+) -> tuple[dict[str, Cut], Batch]:
+    """Draw where a window of the smallest image starts, and enlarge it for the other images."""
+    scales = window_scales(layout.pictures)
+    grids = [sizes[name] // scale for name, scale in scales.items()]
+    room = grids[0] - target
+    fits = tf.reduce_all(tf.equal(grids, grids[0]) & (room >= 0))
+    message = (
+        "random_window: an image is smaller than the window, or out of scale with its pair. "
+        "Iterate the batches of tfrkit.load, without as_dataset, to get its name. The sizes are"
+    )
+    check = tf.raw_ops.Assert(condition=fits, data=[message, *sizes.values()])
+    with tf.control_dependencies([check]):
+        room = tf.identity(room)
+    if seed is None:
+        start = room // 2
+    else:
+        start = tf.random.stateless_uniform([2], seed, 0, 2**31 - 1, tf.int32) % (room + 1)
+
+    cuts = {name: Cut(Window(start * scale, target * scale)) for name, scale in scales.items()}
+    largest = max(scales, key=lambda name: scales[name])
+    moved = dict(others)
+    for boxes in layout.boxes:
+        window = _in_fractions(cuts[largest].window, sizes[largest])
+        moved |= _moved_boxes(layout, boxes, others, window, None)
+    return cuts, moved
 
 
 def _centred(proportions: tf.Tensor, grid: tf.Tensor) -> Window:
@@ -137,6 +188,10 @@ def _resized(picture: Picture, pixels: tf.Tensor, place: Window | None) -> tf.Te
     size = place.size if place else target
     pixels = tf.ensure_shape(pixels, [None, None, picture.shape[2]])
 
+    def bilinear() -> tf.Tensor:
+        # TensorFlow resizes floats twice as fast as bytes, which more than pays for the cast.
+        return tf.image.resize(tf.cast(pixels, tf.float32), size)
+
     def antialiased() -> tf.Tensor:
         smooth = tf.image.resize(pixels, size, antialias=True)
         least = tf.cast(tf.reduce_min(pixels), tf.float32)
@@ -147,7 +202,7 @@ def _resized(picture: Picture, pixels: tf.Tensor, place: Window | None) -> tf.Te
         result = tf.image.resize(tf.cast(pixels, tf.int32), size, "nearest")
     else:
         shrinks_much = tf.reduce_any(tf.shape(pixels)[:2] > _MOST_SHRINKING * size)
-        result = tf.cond(shrinks_much, antialiased, lambda: tf.image.resize(pixels, size))
+        result = tf.cond(shrinks_much, antialiased, bilinear)
     if place:
         margins = tf.stack([place.start, target - size - place.start], axis=1)
         result = tf.pad(result, tf.concat([margins, [[0, 0]]], axis=0))

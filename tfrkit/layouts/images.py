@@ -242,8 +242,24 @@ class Image(Picture):
     def output_dtype(self) -> str:
         return "float32"
 
-    def unscaled(self) -> "Unscaled":
+    def unscaled(self) -> Picture:
         return Unscaled(**{x.name: getattr(self, x.name) for x in fields(Unscaled)})
+
+    def with_value_range(self, value_range: tuple[float, float] | str) -> "Image":
+        """Return the image as `load(value_range=)` delivers it."""
+        stays_uint8 = isinstance(value_range, str)
+        # Floats and signed numbers may be anything, such as metres, so they have no known white.
+        if self.dtype not in (("uint8",) if stays_uint8 else ("uint8", "uint16")):
+            raise Error(
+                f'value_range={value_range!r} does not apply to "{self.name}", which is stored '
+                f"as {self.dtype}.",
+                cure="Leave it out. In a layout, each image can have a value_range= of its own.",
+            )
+        settings = {x.name: getattr(self, x.name) for x in fields(Image)}
+        if stays_uint8:
+            return Uint8Image(**settings | {"value_range": (0, 255)})
+        kind = Encoded if self.storage.is_file else Raw
+        return kind(**settings | {"value_range": value_range})
 
     @property
     def scaling(self) -> tuple[float, float]:
@@ -330,6 +346,18 @@ class Mask(Picture):
         if self.may_not_fit:
             _require_int32(pixels)
         return pixels
+
+
+@dataclass(frozen=True)
+class Uint8Image(Image):
+    """An image that a batch holds as uint8, for `value_range="uint8"`. Resizing rounds it."""
+
+    @property
+    def output_dtype(self) -> str:
+        return "uint8"
+
+    def unscaled(self) -> Picture:
+        return self
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tfrkit.errors import Error, about_key, listing, one_of, suggestion
+from tfrkit.layouts import windows
 from tfrkit.layouts.bounding_boxes import Boxes
 from tfrkit.layouts.features import Feature, Note, Scalar, Values
-from tfrkit.layouts.images import Encoded, Mask, Picture, Raw, Unscaled
+from tfrkit.layouts.images import Encoded, Image, Mask, Picture, Raw, Uint8Image, Unscaled
 from tfrkit.layouts.meanings import label_among
 from tfrkit.records.example import Record, Stored, serialize
 
-RESIZE_MODES = ("stretch", "center_crop", "pad", "random_crop")
+RESIZE_MODES = ("stretch", "center_crop", "pad", "random_crop", "random_window")
 _OF_OBJECTS = re.compile(r"(?<![a-z])(objects?|b?box(es)?|faces)(?![a-z])")
 _CLASSES = re.compile(r"(labels?|class(es)?|category)(_(ids?|text|names?))?")
 
@@ -29,8 +30,13 @@ class Layout:
     def resize_mode(self) -> str:
         return "stretch"
 
+    @property
+    def crops_at_random(self) -> bool:
+        """Whether decoding an example takes a seed."""
+        return self.resize_mode in ("random_crop", "random_window")
+
     def __post_init__(self) -> None:
-        kinds = (Raw, Encoded, Mask, Unscaled, Scalar, Values, Boxes, Note)
+        kinds = (Raw, Encoded, Mask, Uint8Image, Unscaled, Scalar, Values, Boxes, Note)
         if not isinstance(self.features, tuple | list) or not all(
             isinstance(feature, kinds) for feature in self.features
         ):
@@ -58,6 +64,10 @@ class Layout:
     @property
     def pictures(self) -> list[Picture]:
         return [feature for feature in self.features if isinstance(feature, Picture)]
+
+    @property
+    def boxes(self) -> list[Boxes]:
+        return [feature for feature in self.features if isinstance(feature, Boxes)]
 
     @property
     def size_keys(self) -> set[str]:
@@ -103,6 +113,18 @@ class Layout:
         features = [f.resized(size) if isinstance(f, Picture) else f for f in self.features]
         return replace(self, features=features)
 
+    def unscaled(self) -> "Layout":
+        """Return the layout with the scaling of its images left to a later step."""
+        features = [f.unscaled() if isinstance(f, Image) else f for f in self.features]
+        return replace(self, features=features)
+
+    def with_value_range(self, value_range: tuple[float, float] | str) -> "Layout":
+        """Return the layout with every image in this range. Masks stay as they are."""
+        features = [
+            f.with_value_range(value_range) if isinstance(f, Image) else f for f in self.features
+        ]
+        return replace(self, features=features)
+
     def with_resize_mode(self, mode: str) -> "Layout":
         if one_of("resize_mode", mode, RESIZE_MODES) == "stretch":
             return self
@@ -112,10 +134,9 @@ class Layout:
 
     def lists_of(self, boxes: Boxes) -> list[Values]:
         """Return the lists with an entry for each of these boxes, such as their labels."""
-        all_boxes = [feature for feature in self.features if isinstance(feature, Boxes)]
 
         def belongs(values: Values) -> bool:
-            nearest = max(all_boxes, key=lambda x: len(os.path.commonprefix([x.key, values.key])))  # noqa: RUF071
+            nearest = max(self.boxes, key=lambda x: len(os.path.commonprefix([x.key, values.key])))  # noqa: RUF071
             is_named = _OF_OBJECTS.search(f"{values.name} {values.key}".lower())
             is_plain = values.name in ("labels", "classes") and values.length == boxes.most
             # Beside bare keys such as "xmin", so is any list of classes that varies in length.
@@ -184,6 +205,11 @@ class _CroppedLayout(Layout):
     @property
     def resize_mode(self) -> str:
         return self.mode
+
+    def check(self, record: Record) -> None:
+        super().check(record)
+        if self.mode == "random_window":
+            windows.check_window(self.pictures, record)
 
 
 def _require_distinct(what: str, names: list[str]) -> None:

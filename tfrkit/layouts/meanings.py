@@ -43,6 +43,11 @@ def label_among(scalars: Mapping[str, str | None]) -> str | None:
     return next(iter(scalars)) if len(scalars) == 1 else None
 
 
+def holds_a_file_name(name: str) -> bool:
+    """Return True for "file_name", "image/filename" or "path"."""
+    return "".join(words(name)).endswith(("filename", "path"))
+
+
 def holds_keypoints(name: str, is_scalar: bool) -> bool:
     """Return whether numbers of this name are keypoints, or say which of them can be seen."""
     own = words(name)

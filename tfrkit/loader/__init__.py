@@ -15,7 +15,7 @@ from tfrkit.layouts import Layout
 from tfrkit.layouts.layout import RESIZE_MODES
 from tfrkit.loader import cache, checks, passes
 from tfrkit.loader.batches import Batches, Pipeline
-from tfrkit.loader.resize_checks import check_resizing
+from tfrkit.loader.resize_checks import check_resizing, check_windows, with_windows
 from tfrkit.readers import joining, reader_for
 from tfrkit.readers.dataset_reader import DatasetReader
 from tfrkit.readers.plan import Pass, Plan
@@ -50,6 +50,7 @@ def load(
     split: str | None = None,
     resize_mode: str = "stretch",
     cache: bool = False,
+    value_range: tuple[float, float] | str | None = None,
 ) -> Batches:
     """Read TFRecord files as batches: dicts of tensors, named as in the layout.
 
@@ -73,16 +74,20 @@ def load(
         shard: (index, count), for one of `count` disjoint shares of the records. Shares are whole
             files if `count` divides their number, and otherwise differ by one record at most.
         service: the address of a tf.data service's dispatcher, whose workers run the reader.
-        resize: (height, width) for every image, even for both of a super-resolution pair.
+        resize: (height, width) for every image, even for both of a super-resolution pair. With
+            "random_window", it is the window of the largest image.
         skip_damaged: check the files first, and read repaired copies of any that are damaged.
             `batches.skipped` lists what was lost. The other records keep their `split` and `shard`.
         split: a split's name in a folder of several, a range of the records, or both: "train",
-            "[80%:]", "train[:80%]". A range is the same for every reader, seed and run.
-        resize_mode: how images reach the size of `resize`: "stretch", "center_crop", "pad", or
-            "random_crop", the usual random-resized crop. Masks, paired images and boxes follow.
-            Keypoints cannot, and are an error.
+            "[80%:]", "train[:80%]". A range is the same for every reader, seed and run. Ranges
+            can be added, for cross-validation: "train[:20%]+train[40%:]".
+        resize_mode: how images reach the size of `resize`: "stretch", "center_crop", "pad",
+            "random_crop", the usual random-resized crop, or "random_window", which cuts without
+            scaling. Masks, paired images and boxes follow. Keypoints cannot, and are an error.
         cache: keep the decoded, unscaled pixels in memory. Each epoch is still shuffled, cropped
             and augmented afresh, and any `shuffle` shuffles all of the examples.
+        value_range: what black and white become in every image, such as (0, 255) or (-1, 1).
+            "uint8" keeps the stored bytes, and rounds resized ones. None follows the layout.
 
     Raises:
         Error: for any fault of a file, the layout or an argument, here or while iterating.
@@ -101,6 +106,7 @@ def load(
         shard=shard,
         service=service,
         cache=cache,
+        value_range=value_range,
     )
     return load_with_plan(
         source,
@@ -130,9 +136,14 @@ def load_with_plan(
     files = files_of_split(source, split_name) if split_name else source
     shuffles_all = plan.shuffle and (reader_type.random_access or plan.cache)
     buffer = math.inf if shuffles_all else plan.shuffle
+    cuts_windows = resize_mode == "random_window"
     shards, stored, skipped = open_source(
-        files, layout, resize, skip_damaged=skip_damaged, shuffle=buffer
+        files, layout, None if cuts_windows else resize, skip_damaged=skip_damaged, shuffle=buffer
     )
+    if cuts_windows:
+        stored = with_windows(shards, stored, resize)
+    if plan.value_range:
+        stored = checks.with_value_range(shards, stored, plan.value_range)
 
     if percentages:
         checks.require_known_losses(shards, skipped)
@@ -156,6 +167,7 @@ def build_pipeline(
     # Choose the records of the split and the share, and check the layout and the plan on them.
     shards = choose_records(source.shards, asked)
     stored = checks.fit_layout(shards, source.layout)
+    check_windows(shards, stored)
     plan = checks.fit_plan(shards, asked, reader_type)
     checks.require_room(shards, stored, plan)
     if plan.service:
@@ -167,17 +179,19 @@ def build_pipeline(
     spec = batch_spec(unscaled, plan.known_batch_size)
     if plan.cache:  # A plain pass of the reader fills the cache, which then takes its place.
         to_cache = OpenSource(shards, cache.layout_to_cache(stored), [])
-        cache.require_room_to_cache(shards, to_cache.layout)
+        shapes = cache.shapes_to_cache(shards, stored)
         once = cache.plan_to_fill(plan, to_cache.layout, reader_type)
         filling = build_pipeline(reader_type, to_cache, once, Sampler(None))
-        reader: Reader = cache.CachedReader(filling.run, to_cache.layout, shards, unscaled, plan)
+        reader: Reader = cache.CachedReader(
+            filling.run, to_cache.layout, shapes, shards, unscaled, plan
+        )
     else:
         reader = reader_type(shards, unscaled, plan)
 
     # Augment them: on the device if there is one, else inside the dataset, or else in threads.
     on_device = device_step(layout, plan, spec) if plan.device else None
     on_host = finishing_step(layout, plan) if plan.augment and not plan.device else None
-    has_one_size = not layout.of_any_size and layout.resize_mode != "random_crop"
+    has_one_size = not layout.of_any_size and not layout.crops_at_random
     at_once = 1
     if reader.joins_batches and has_one_size and (not plan.augment or is_per_example(plan.augment)):
         values = joining.values_per_example(spec)
@@ -191,7 +205,7 @@ def build_pipeline(
 
     def run(convert: Callable[[Pass], Pass] = passes.with_tensors, joined: bool = False) -> Pass:
         """Run one pass. With `joined`, each element may be `at_once` batches."""
-        seeds = sampler.next_seeds(uses_tensorflow=runs_ops or layout.resize_mode == "random_crop")
+        seeds = sampler.next_seeds(uses_tensorflow=runs_ops or layout.crops_at_random)
         if isinstance(reader, DatasetReader) and plan.service:
             batches = read_from_service(reader, on_host, seeds)
         elif dataset is not None:

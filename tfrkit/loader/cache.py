@@ -1,51 +1,50 @@
 """Keeping decoded, unscaled examples in memory for `cache=True`, and drawing batches of them."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import HOST, Batch, tf
 from tfrkit._util.memory import free_memory
 from tfrkit._util.progress import progress_bar
 from tfrkit._util.threads import parallel_map
-from tfrkit.decode import map_examples, scale
-from tfrkit.decode.resize_modes import fit_example, uncut_pixels
 from tfrkit.errors import Error, located, times
 from tfrkit.layouts.features import Feature
-from tfrkit.layouts.images import Image, Picture
+from tfrkit.layouts.images import Picture
 from tfrkit.layouts.layout import Layout
+from tfrkit.loader.cached_crops import Cropper, PackedImages
 from tfrkit.readers import joining
-from tfrkit.readers.hand_over import Buffers, as_tensors, hand_over, shared_array
-from tfrkit.readers.index.converter import scale_into
+from tfrkit.readers.hand_over import Buffers, shared_array
 from tfrkit.readers.plan import Pass, Plan
 from tfrkit.readers.protocol import Reader
 from tfrkit.readers.sampler import Seeds, in_order
+from tfrkit.readers.scaling import scale_into
 from tfrkit.records.example import parse
 from tfrkit.records.shards import Shard, count_records, located_payloads, missing_keys_counted
-
-Columns = dict[str, np.ndarray]
+from tfrkit.records.value_offsets import Columns
 
 
 def layout_to_cache(layout: Layout) -> Layout:
     """Return the layout that fills the cache. It does all that is not random, except scaling."""
-    features = [x.unscaled() if isinstance(x, Image) else x for x in layout.features]
-    if layout.resize_mode != "random_crop":
-        return replace(layout, features=features)
+    layout = layout.unscaled()
+    if not layout.crops_at_random:
+        return layout
     # A random crop needs the whole image.
     whole = [
-        replace(x, resize=None, half_pixel=False) if isinstance(x, Picture) else x for x in features
+        replace(x, resize=None, half_pixel=False) if isinstance(x, Picture) else x
+        for x in layout.features
     ]
     return Layout(whole, layout.name)
 
 
 def layout_from_cache(layout: Layout) -> Layout:
     """Return the layout as if the files held what the cache does, which is resized images."""
-    if layout.resize_mode == "random_crop":
+    if layout.crops_at_random:
         return layout
     features = []
     for feature in layout.features:
@@ -65,36 +64,46 @@ def plan_to_fill(plan: Plan, layout: Layout, reader_type: type[Reader]) -> Plan:
     )
 
 
-def require_room_to_cache(shards: Sequence[Shard], layout: Layout) -> None:
-    """Refuse a cache that will not fit in memory."""
+def shapes_to_cache(shards: Sequence[Shard], layout: Layout) -> Columns:
+    """Return every image's shape, for the entries that are cached whole or vary in size.
+
+    A cache that will not fit in memory is refused.
+    """
     count = count_records(shards)
-    size = _bytes_of_any_size(shards, layout) if layout.of_any_size else 0
-    for feature in layout.outputs:
-        if feature not in layout.of_any_size:
-            values = math.prod(side or 0 for side in feature.output_shape)
-            size += count * values * _dtype(feature).itemsize
+    cached = layout_to_cache(layout)
+    shapes = _shapes_from_headers(shards, layout, cached.of_any_size)
+    size = 0
+    for feature in cached.outputs:
+        if feature.name in shapes:
+            values = int(shapes[feature.name].prod(axis=1).sum())
+        else:
+            values = count * math.prod(side or 0 for side in feature.output_shape)
+            if isinstance(feature, Picture) and layout.crops_at_random:
+                shapes[feature.name] = np.array([feature.output_shape] * count, np.int64)
+        size += values * _dtype(feature).itemsize
     free = free_memory()
     if size > free:
         raise Error(
             f"a cache of {count:,} decoded examples takes {size / 1e6:,.0f} MB, and "
             f"{free / 1e6:,.0f} MB is free.",
-            cure='Leave out cache, or pass a smaller resize. "random_crop" caches whole images: '
-            "convert them to a smaller size first.",
+            cure="Leave out cache, or pass a smaller resize. For random crops and windows, whole "
+            "images are cached: convert them to a smaller size first.",
             path=shards[0].name,
         )
+    return shapes
 
 
-def _bytes_of_any_size(shards: Sequence[Shard], layout: Layout) -> int:
-    """Add up the decoded bytes of the images whose size varies, from each one's header."""
-    total = 0
-    for where, payload in located_payloads(shards):
+def _shapes_from_headers(
+    shards: Sequence[Shard], layout: Layout, pictures: Sequence[Picture]
+) -> Columns:
+    shapes = defaultdict(list)
+    for where, payload in located_payloads(shards) if pictures else ():
         with missing_keys_counted(shards), located(*where):
             record = parse(payload)
             layout.check(record)
-        for picture in layout.of_any_size:
-            values = math.prod(picture.size_in(record)) * picture.shape[2]
-            total += values * _dtype(picture).itemsize
-    return total
+        for picture in pictures:
+            shapes[picture.name].append((*picture.size_in(record), picture.shape[2]))
+    return {name: np.array(rows, np.int64) for name, rows in shapes.items()}
 
 
 def _dtype(feature: Feature) -> np.dtype[Any]:
@@ -108,6 +117,7 @@ class CachedReader(Reader):
 
     Args:
         fill: starts a pass over the files, whose batches have the layout `stored`.
+        shapes: the result of `shapes_to_cache`.
     """
 
     joins_batches = True
@@ -116,6 +126,7 @@ class CachedReader(Reader):
         self,
         fill: Callable[[], Pass],
         stored: Layout,
+        shapes: Columns,
         shards: Sequence[Shard],
         layout: Layout,
         plan: Plan,
@@ -123,18 +134,17 @@ class CachedReader(Reader):
         super().__init__(shards, layout, plan)
         self._fill = fill
         self._stored = stored
+        self._shapes = shapes
         self._count = count_records(shards)
         self._buffers = Buffers()
-        self._crop: Any = _cropper(layout) if layout.resize_mode == "random_crop" else None
 
     @cached_property
-    def _columns(self) -> Columns:
-        """An array of all the examples for each entry. If their sizes may differ, it has arrays."""
-        features = self._stored.outputs
-        columns = {}
-        for feature in features:
-            if None in feature.output_shape:
-                columns[feature.name] = np.empty(self._count, object)
+    def _contents(self) -> tuple[dict[str, PackedImages], Columns]:
+        """The entries that have a shape for each example, and an array for each of the others."""
+        packed, columns = {}, {}
+        for feature in self._stored.outputs:
+            if feature.name in self._shapes:
+                packed[feature.name] = PackedImages(self._shapes[feature.name], _dtype(feature))
             else:
                 shape: Any = (self._count, *feature.output_shape)
                 columns[feature.name] = np.empty(shape, _dtype(feature))
@@ -146,26 +156,28 @@ class CachedReader(Reader):
             closing(self._fill()) as batches,
         ):
             for batch in batches:
-                for feature in features:
+                for feature in self._stored.outputs:
                     values = shared_array(batch[feature.name])
                     if values.dtype.kind == "f" and _dtype(feature).kind != "f":
                         values = np.rint(values)
-                    if None in feature.output_shape:  # It came in a batch of its own.
-                        columns[feature.name][start] = values[0].astype(_dtype(feature))
+                    if feature.name in packed:
+                        for number, image in enumerate(values, start):
+                            packed[feature.name][number][...] = image
                     else:
                         columns[feature.name][start : start + len(values)] = values
                 start += len(values)
                 bar.update(len(values))
-        return columns
+        return packed, columns
+
+    @cached_property
+    def _cropper(self) -> Cropper:
+        return Cropper(self.layout, self.plan, *self._contents)
 
     def read(self, plan: Plan, seeds: Seeds) -> Pass:
-        columns = self._columns
+        _, columns = self._contents
         numbers = np.arange(self._count)
-        workers = joining.workers_for(plan, "scale")
-        if self._crop:
-            runs = in_order(numbers, plan, seeds, plan.batch_size)
-            tasks = zip(runs, seeds.stream("crop").batch(plan.batch_size), strict=False)
-            yield from parallel_map(partial(self._cropped, columns), tasks, workers)
+        if self.layout.crops_at_random:
+            yield from self._cropper.read(numbers, seeds)
             return
 
         at_once = 1
@@ -173,65 +185,28 @@ class CachedReader(Reader):
             values = joining.values_per_example(columns)
             at_once = joining.batches_at_once(plan, values, joining.VALUES_TO_SCALE)
         runs = in_order(numbers, plan, seeds, at_once * plan.batch_size)
-        with closing(parallel_map(partial(self._taken, columns), zip(runs), workers)) as results:
+        workers = joining.workers_for(plan, "scale")
+        with closing(parallel_map(self._taken, zip(runs), workers)) as results:
             for joined in results:
                 yield from joining.cut_apart(joined, plan.batch_size)
 
-    def _taken(self, columns: Columns, numbers: np.ndarray) -> Columns:
+    def _taken(self, numbers: np.ndarray) -> Columns:
+        packed, columns = self._contents
         batch = {}
         for feature in self.layout.outputs:
-            values = columns[feature.name].take(numbers, axis=0)
-            if None in feature.output_shape:
-                values = self._stacked(feature, values)
-            if feature.output_dtype != "string":
-                result = self._buffers.empty(values.shape, feature.output_dtype)
-                values = scale_into(feature, values, result)
-            batch[feature.name] = values
+            if feature.name in packed:
+                values = self._stacked(feature, [packed[feature.name][n] for n in numbers])
+            else:
+                values = columns[feature.name].take(numbers, axis=0)
+            result = self._buffers.empty(values.shape, feature.output_dtype)
+            batch[feature.name] = scale_into(feature, values, result)
         return batch
 
-    def _stacked(self, feature: Feature, images: np.ndarray) -> np.ndarray:
+    def _stacked(self, feature: Feature, images: list[np.ndarray]) -> np.ndarray:
         sizes = {times(image.shape[:2]) for image in images}
         if len(sizes) > 1:
             found = " and ".join(sorted(sizes)[:2])
             cause = f'"{feature.key}" is {found}, and one batch cannot hold mixed sizes.'
             cure = "Pass resize=(height, width), or batch_size=1."
             raise Error(cause, cure=cure, path=self.shards[0].name, key=feature.key)
-        return np.stack(list(images))
-
-    def _cropped(self, columns: Columns, numbers: np.ndarray, seeds: tf.Tensor) -> Batch:
-        names = [picture.name for picture in self.layout.pictures]
-        images = {name: self._packed([columns[name][n] for n in numbers]) for name in names}
-        others = {name: x.take(numbers, axis=0) for name, x in columns.items() if name not in names}
-        with tf.device(HOST):
-            return self._crop(images, as_tensors(others), seeds[: len(numbers)])
-
-    def _packed(self, images: list[np.ndarray]) -> list[tf.Tensor]:
-        """Return images of mixed sizes as one flat tensor, with the start and shape of each."""
-        # TensorFlow slices without a copy at multiples of 64.
-        starts = np.cumsum([0, *(math.ceil(image.size / 64) * 64 for image in images)])
-        length = 2 ** int(starts[-1]).bit_length()  # With few lengths, buffers can be reused.
-        flat = self._buffers.empty((length,), images[0].dtype)
-        for start, image in zip(starts, images, strict=False):
-            flat[start : start + image.size] = image.ravel()
-        shapes = np.array([image.shape for image in images])
-        return [hand_over(flat), hand_over(starts[:-1]), hand_over(shapes)]
-
-
-def _cropper(layout: Layout) -> Any:
-    """Return a traced function that cuts a random crop from each image of `_packed`."""
-
-    @tf.function(autograph=False, reduce_retracing=True)
-    def crop_batch(packed: dict[str, list[tf.Tensor]], others: Batch, seeds: tf.Tensor) -> Batch:
-        def crop(index: tf.Tensor) -> Batch:
-            images = {}
-            for name, (flat, starts, shapes) in packed.items():
-                start, shape = starts[index], shapes[index]
-                pixels = flat[start : start + tf.reduce_prod(shape)]
-                images[name] = uncut_pixels(tf.reshape(pixels, shape))
-            own = {name: x[index] for name, x in others.items()}
-            fitted = fit_example(layout, images, own, seeds[index])
-            return {f.name: scale(f, fitted[f.name]) for f in layout.outputs}
-
-        return map_examples(crop, tf.range(tf.shape(seeds)[0]), layout)
-
-    return crop_batch
+        return np.stack(images)

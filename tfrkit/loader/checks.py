@@ -13,8 +13,8 @@ from itertools import islice
 
 from tfrkit._util.memory import free_memory
 from tfrkit.devices import require_device
-from tfrkit.errors import Error, located, warn
-from tfrkit.layouts import Layout
+from tfrkit.errors import Error, listing, located, warn
+from tfrkit.layouts import Image, Layout, meanings
 from tfrkit.layouts.annotations import AnnotationCheck
 from tfrkit.loader.file_checks import check_lengths
 from tfrkit.readers.plan import Plan
@@ -38,6 +38,22 @@ def fit_layout(shards: Sequence[Shard], layout: Layout) -> Layout:
             if index == 0:
                 layout = layout.adapted(record)
             layout.check(record)
+    return layout
+
+
+def with_value_range(
+    shards: Sequence[Shard], layout: Layout, value_range: tuple[float, float] | str
+) -> Layout:
+    """Apply `value_range`, with a warning if it scales depth maps or the like beside the photos."""
+    with located(shards[0].name):
+        layout = layout.with_value_range(value_range)
+    images = [picture for picture in layout.pictures if isinstance(picture, Image)]
+    others = [x.name for x in images if meanings.holds_measurements(f"{x.name} {x.key}")]
+    if 0 < len(others) < len(images):
+        warn(
+            f"value_range changes the values of {listing(others)} along with those of the photos. "
+            "If that is wrong, give each image of the layout a value_range= of its own."
+        )
     return layout
 
 

@@ -27,7 +27,7 @@ def for_distribution(
         return _with_policy(dataset, Policy.OFF)
 
     # TensorFlow cannot follow a pipeline back to its files past a stream of seeds.
-    has_seeds = plan.seed is not None or plan.augment or reader.layout.resize_mode == "random_crop"
+    has_seeds = plan.seed is not None or plan.augment or reader.layout.crops_at_random
     if has_epochs and reads_files and len(reader.shards) > 1 and not has_seeds:
         return _with_policy(dataset, Policy.FILE if plan.shuffle else Policy.AUTO)
 

@@ -2,14 +2,40 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
-from tfrkit.errors import Error, counted, located, warn
-from tfrkit.layouts import Boxes, Layout, Mask, Scalar, Values, meanings
+from tfrkit.errors import Error, counted, height_and_width, located, warn
+from tfrkit.layouts import Boxes, Layout, Mask, Picture, Scalar, Values, meanings, windows
 from tfrkit.layouts.annotations import PIXELS_ABOVE, label_keys
-from tfrkit.loader.checks import first_records
+from tfrkit.loader.checks import first_records, fit_layout
 from tfrkit.records.example import Record, values_of
 from tfrkit.records.problems import Place
-from tfrkit.records.shards import Shard
+from tfrkit.records.shards import Shard, missing_keys_counted
+
+
+def with_windows(shards: Sequence[Shard], layout: Layout, resize: object) -> Layout:
+    """Give each image the size of its window, for "random_window". The first record sets scales."""
+    if resize is None:
+        resize = max(
+            (picture.resize for picture in layout.pictures if picture.resize), default=None
+        )
+    if resize is None or not layout.pictures:
+        return layout  # `with_resize_mode` asks for a size.
+    window = height_and_width("resize", resize)
+    layout = fit_layout(shards[:1], layout.resized(window))
+    with located(*shards[0].first_location):
+        sizes = windows.window_sizes(layout.pictures, shards[0].first_record(), window)
+    features = [f.resized(sizes[f.name]) if isinstance(f, Picture) else f for f in layout.features]
+    return replace(layout, features=features)
+
+
+def check_windows(shards: Sequence[Shard], layout: Layout) -> None:
+    """Look for too small an image in the first records. Met inside `fit`, it would have no name."""
+    if layout.resize_mode != "random_window":
+        return
+    for place, record in first_records(shards):
+        with missing_keys_counted(shards), located(place.file, place.record):
+            layout.check(record)
 
 
 def check_resizing(shards: Sequence[Shard], layout: Layout) -> None:
@@ -18,7 +44,8 @@ def check_resizing(shards: Sequence[Shard], layout: Layout) -> None:
     if not resized:
         return
     for picture in resized:
-        if meanings.holds_directions(f"{picture.name} {picture.key}"):
+        is_scaled = layout.resize_mode != "random_window"
+        if is_scaled and meanings.holds_directions(f"{picture.name} {picture.key}"):
             warn(f'resize scales "{picture.name}", but not the lengths of the vectors in it.')
     numbers = [
         feature
@@ -33,9 +60,8 @@ def check_resizing(shards: Sequence[Shard], layout: Layout) -> None:
         meanings.check_places(
             {x.name: ([x.name, x.key], isinstance(x, Scalar)) for x in numbers}, step
         )
-        for boxes in layout.features:
-            if isinstance(boxes, Boxes):
-                _check_lists(shards, layout, boxes, step)
+        for boxes in layout.boxes:
+            _check_lists(shards, layout, boxes, step)
 
 
 def _warn_of_keypoints_in_pixels(shards: Sequence[Shard], numbers: list[Scalar | Values]) -> None:
@@ -86,8 +112,7 @@ def _check_lists(shards: Sequence[Shard], layout: Layout, boxes: Boxes, step: st
     if layout.resize_mode == "pad":  # It removes no box.
         return
 
-    all_boxes = [feature for feature in layout.features if isinstance(feature, Boxes)]
-    followed = [values for other in all_boxes for values in layout.lists_of(other)]
+    followed = [values for other in layout.boxes for values in layout.lists_of(other)]
     counts = [count for _, _, count in counted_records]
     for feature in layout.features:
         if isinstance(feature, Values) and feature not in followed:

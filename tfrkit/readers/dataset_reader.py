@@ -26,7 +26,7 @@ class DatasetReader(Reader):
     def dataset(self, seeds: Seeds, augment: Augmentation | None = None) -> tf.data.Dataset:
         """Return the batches of one pass."""
         plan = self.plan
-        if self.layout.resize_mode == "random_crop":
+        if self.layout.crops_at_random:
             # A crop's seed goes with the record's place in the pass, so the shuffle comes first.
             records = read_records(self.shards, plan, seeds)
             records = tf.data.Dataset.zip(records, seeds.stream("crop"))

@@ -12,7 +12,7 @@ from tfrkit._tensorflow import HOST, Batch, tf
 from tfrkit.readers.joining import length_of
 from tfrkit.readers.plan import Pass, Plan
 
-_ALIGNMENT = 64  # TensorFlow's kernels abort on memory that is aligned to less.
+ALIGNMENT = 64  # TensorFlow's kernels abort on memory that is aligned to less.
 
 
 class Buffers:
@@ -25,21 +25,23 @@ class Buffers:
         self._free: dict[int, deque[memoryview]] = defaultdict(lambda: deque(maxlen=16))
 
     def empty(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+        if dtype == "string":
+            return np.empty(shape, object)
         size = math.prod(shape) * np.dtype(dtype).itemsize
         free = self._free[size]
         try:
             memory = free.pop()
         except IndexError:
-            memory = _aligned(size).data
+            memory = aligned_bytes(size).data
         # Every view of this array, and every tensor made from one, keeps it alive.
         flat = np.frombuffer(memory, dtype)
         weakref.finalize(flat, _give_back, weakref.ref(free), memory).atexit = False
         return flat.reshape(shape)
 
 
-def _aligned(size: int) -> np.ndarray:
-    block = np.empty(size + _ALIGNMENT, np.uint8)
-    start = -block.ctypes.data % _ALIGNMENT
+def aligned_bytes(size: int) -> np.ndarray:
+    block = np.empty(size + ALIGNMENT, np.uint8)
+    start = -block.ctypes.data % ALIGNMENT
     return block[start : start + size]
 
 
@@ -53,8 +55,8 @@ def hand_over(array: np.ndarray) -> tf.Tensor:
     if array.dtype.kind not in "fiu" or not array.size:
         with tf.device(HOST):
             return tf.convert_to_tensor(array)
-    if not array.flags.carray or array.ctypes.data % _ALIGNMENT:
-        copy = _aligned(array.nbytes).view(array.dtype).reshape(array.shape)
+    if not array.flags.carray or array.ctypes.data % ALIGNMENT:
+        copy = aligned_bytes(array.nbytes).view(array.dtype).reshape(array.shape)
         copy[...] = array
         array = copy
     return tf.experimental.dlpack.from_dlpack(array.__dlpack__())

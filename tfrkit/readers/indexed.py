@@ -33,11 +33,13 @@ def indexed(
     # in_order shuffles the numbers for each epoch, and yields that many at once.
     runs = in_order(numbers, plan, seeds, size * convert.batches_at_once(plan))
     # Gathering stays in the caller's thread, so it cannot run while the caller changes the file.
-    gathered = gather.each(runs)
-    if convert.crops_at_random:
-        gathered = with_seeds(gathered, plan, seeds)  # This adds a seed for each record's crop.
+    # Meanwhile the system is told which records come next, in case they are still on the disk.
+    gathered = gather.each(runs, ahead=plan.threads != 1)
+    # with_seeds adds a seed for each record's crop.
+    tasks = with_seeds(gathered, plan, seeds) if convert.crops_at_random else gathered
     # parallel_map is `map` in background threads, with the results in order.
-    with closing(parallel_map(convert, gathered, convert.workers(plan))) as converted:
+    converted = parallel_map(convert, tasks, convert.workers(plan))
+    with closing(gathered), closing(converted):
         for run, arrays in converted:
             for first_number, batch in zip(run[::size], cut_apart(arrays, size), strict=True):
                 gather.require_unchanged(first_number)

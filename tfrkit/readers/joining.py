@@ -11,9 +11,8 @@ from dataclasses import replace
 from itertools import repeat
 from typing import Any
 
-import numpy as np
-
 from tfrkit._tensorflow import HOST, Batch, tf
+from tfrkit._util.memory import keep_freed_memory
 from tfrkit._util.threads import CORES, parallel_map
 from tfrkit.augment.steps import Augmentation
 from tfrkit.readers.plan import Pass, Plan
@@ -86,9 +85,7 @@ class Augmenter:
     def __init__(self, augment: Augmentation, spec: Batch, plan: Plan, at_once: int) -> None:
         self._plan = plan
         self._at_once = at_once
-        # glibc hands freed memory back, to be paged in again for the next batch, unless it has
-        # seen a larger block freed. This is about the largest that it takes note of.
-        np.empty(2**25 - 2**16, np.uint8)
+        keep_freed_memory()
         self._one = tf.function(augment).get_concrete_function(spec, tf.TensorSpec([2], tf.int64))
         self.spec = tf.nest.map_structure(tf.type_spec_from_value, self._one.structured_outputs)
         if at_once == 1:

@@ -9,7 +9,8 @@ from typing import Any
 
 from tfrkit._util.threads import PARALLEL_CALLS, QUEUE_THREADS
 from tfrkit.augment import Augmentation
-from tfrkit.errors import Error, one_of, whole_number
+from tfrkit.errors import Error, one_of, value_ends, whole_number
+from tfrkit.records.splits import Ranges
 
 Pass = Generator[dict[str, Any], None, None]
 """One pass over the files, as batches of NumPy arrays or tensors. Closing it stops its threads."""
@@ -36,8 +37,9 @@ class Plan:
     shard: tuple[int, int] | None = None
     service: str | None = None
     cache: bool = False
-    percentages: tuple[float, float] | None = None
-    """The range of `split`, if it has one."""
+    value_range: tuple[float, float] | str | None = None
+    percentages: Ranges | None = None
+    """The ranges of `split`, if it has any."""
     device_prefetch: bool = True
     queue_reserve: int = 0
     """A queue has room for three batches, and for this many examples or `shuffle`, if more."""
@@ -76,6 +78,10 @@ class Plan:
         if one_of("transfer", self.transfer, ("float32", "uint8")) == "uint8" and not self.device:
             cause = "transfer says how batches reach a device."
             raise Error(cause, cure='Name one, as in device="GPU".')
+        if isinstance(self.value_range, str) and self.value_range != "uint8":
+            raise Error(f'value_range must be (low, high) or "uint8", not {self.value_range!r}.')
+        if not isinstance(self.value_range, str | None):
+            object.__setattr__(self, "value_range", value_ends(self.value_range))
         if self.shard is not None:
             object.__setattr__(self, "shard", _index_and_count(self.shard))
         if self.service is not None:

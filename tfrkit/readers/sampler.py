@@ -54,7 +54,7 @@ def _choose_by_number(shards: Sequence[Shard], plan: Plan) -> list[Shard]:
         cause = "a file is in the source twice, so its records would fall in two splits."
         raise Error(cause, cure="Name each file once.", path=shards[0].name)
     *firsts, total = _first_numbers(shards)
-    in_range = np.flatnonzero(selection_for(total, plan.percentages or (0, 100)))
+    in_range = np.flatnonzero(selection_for(total, plan.percentages or ((0, 100),)))
     index, workers = plan.shard or (0, 1)
     is_chosen = np.zeros(total, bool)
     is_chosen[in_range[index::workers]] = True
@@ -67,7 +67,7 @@ def _choose_by_number(shards: Sequence[Shard], plan: Plan) -> list[Shard]:
     if not chosen:
         wanted = f"shard={plan.shard}"
         if plan.percentages:
-            wanted = "{:g}% to {:g}%".format(*plan.percentages)
+            wanted = " and ".join(f"{low:g}% to {high:g}%" for low, high in plan.percentages)
         cause = f"{wanted} of {total:,} records is none."
         raise Error(cause, cure="Widen the range, or ask for fewer shares.", path=shards[0].name)
     return chosen

@@ -83,7 +83,7 @@ def _for_workers(
         return size, batch
 
     records = from_rows(parts).flat_map(read_part)
-    if reader.layout.resize_mode == "random_crop":  # With a seed, all workers would crop alike.
+    if reader.layout.crops_at_random:  # With a seed, all workers would crop alike.
         records = tf.data.Dataset.zip(records, Seeds().stream("crop"))
     batches = reader.batches(records, plan, seeds).map(finish, plan.parallel_calls)
     return with_options(batches, reader.layout, plan)

@@ -107,9 +107,14 @@ def finishing_step(layout: Layout, plan: Plan, device: str = HOST) -> Augmentati
     compiles = bool(plan.augment) and has_fixed_images and not plan.service and has_xla(device)
 
     def finish(batch: Batch, seed: tf.Tensor) -> Batch:
-        unscaled = [picture for picture in layout.pictures if batch[picture.name].dtype == tf.uint8]
+        floats = [picture for picture in layout.pictures if picture.output_dtype == "float32"]
+        unscaled = [picture for picture in floats if batch[picture.name].dtype == tf.uint8]
         scalings = {picture.name: partial(scale, picture) for picture in unscaled}
-        with tf.name_scope(AUGMENT_SCOPE), tf.device(device), described_by(layout):
+        with (
+            tf.name_scope(AUGMENT_SCOPE),
+            tf.device(device),
+            described_by(layout, plan.value_range),
+        ):
             if compiles:
                 batch = FusedBatch(batch, scalings)
             else:

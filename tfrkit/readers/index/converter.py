@@ -8,23 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import HOST, start_runtime, tf
+from tfrkit._tensorflow import HOST, Batch, start_runtime, tf
 from tfrkit.decode import decode_batch, resize, unpack
-from tfrkit.layouts import Image, Layout, Mask, Picture, Scalar
-from tfrkit.layouts.features import Feature
-from tfrkit.layouts.images import Unscaled, fits_int32
+from tfrkit.layouts import Layout, Mask, Picture, Scalar
+from tfrkit.layouts.images import Uint8Image, Unscaled, fits_int32
 from tfrkit.readers import joining
 from tfrkit.readers.failures import explain_records
-from tfrkit.readers.hand_over import Buffers, shared_array
+from tfrkit.readers.hand_over import Buffers
 from tfrkit.readers.index.gatherer import Gatherer
 from tfrkit.readers.index.offsets import WHOLE, Index
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.sampler import Seeds
+from tfrkit.readers.scaling import decoded_in_parts, scale_into
 from tfrkit.records.value_offsets import Columns
 
 SEEDS = "\0seeds"
-_VALUES_DECODED_AT_ONCE = 2**22
-_VALUES_IN_A_LARGE_IMAGE = 2**17
 
 
 class Converter:
@@ -35,7 +33,7 @@ class Converter:
         self._buffers = Buffers()
         layout = index.layout
         crops = layout.resize_mode != "stretch"
-        self.crops_at_random = layout.resize_mode == "random_crop"
+        self.crops_at_random = layout.crops_at_random
         self._all_raw = not crops and all(x.key in index.shapes for x in layout.pictures)
 
         self._values_per_example = 1
@@ -46,7 +44,7 @@ class Converter:
                 self._values_per_example += max(stored, delivered)
 
         parsed = [feature for feature in layout.outputs if feature.lengths or crops]
-        self._parse = _parser(replace(layout, features=parsed)) if parsed else lambda gathered: {}
+        self._parse = _parser(replace(layout, features=parsed), self._buffers) if parsed else None
         self._steps: dict[str, Callable[[Columns], np.ndarray]] = {}
         for feature in layout.outputs:
             name, dtype = feature.name, feature.output_dtype
@@ -57,12 +55,12 @@ class Converter:
             elif isinstance(feature, Picture) and feature.key in index.shapes:
                 self._steps[name] = partial(self._raw, feature, dtype)
             elif isinstance(feature, Picture):
-                self._steps[name] = partial(self._decoded, feature, dtype, _decoder(feature))
+                self._steps[name] = partial(self._decoded, feature, _decoder(feature))
 
     def workers(self, plan: Plan) -> int:
         if not self._all_raw:
             return joining.workers_for(plan, "decode")
-        if all(isinstance(picture, Unscaled) for picture in self._index.layout.pictures):
+        if all(map(_is_delivered_as_stored, self._index.layout.pictures)):
             return 0  # The gathered bytes are the result.
         is_small = plan.batch_size * self._values_per_example <= joining.VALUES_TO_SCALE
         return joining.workers_for(plan, "small" if is_small else "scale")
@@ -75,7 +73,9 @@ class Converter:
     def __call__(self, numbers: np.ndarray, gathered: Columns) -> tuple[np.ndarray, Columns]:
         try:
             arrays = {name: step(gathered) for name, step in self._steps.items()}
-            return numbers, arrays | self._parse(gathered)
+            if self._parse:
+                arrays |= self._parse(gathered)
+            return numbers, arrays
         except tf.errors.OpError as error:
             gather, index = Gatherer(self._index), self._index
             records = ((index.location(n), gather.record(n)) for n in sorted(numbers.tolist()))
@@ -92,43 +92,23 @@ class Converter:
         pixels = gathered[feature.key].view(feature.dtype).reshape(-1, *shape)
         if isinstance(feature, Mask) and feature.may_not_fit and not fits_int32(pixels).all():
             raise tf.errors.InvalidArgumentError(None, None, "Not exact as int32")
+        if _is_delivered_as_stored(feature):
+            return pixels
         if feature.resize:
             pixels = _resized(feature, pixels, *feature.resize)
-        elif isinstance(feature, Unscaled):
-            return pixels
         return scale_into(feature, pixels, self._buffers.empty(pixels.shape, dtype))
 
-    def _decoded(self, feature: Picture, dtype: Any, decode: Any, gathered: Columns) -> np.ndarray:
+    def _decoded(self, feature: Picture, decode: Any, gathered: Columns) -> np.ndarray:
+        def decode_part(part: slice) -> Batch:
+            return {feature.name: decode({key: gathered[key][part] for key in feature.stored})}
+
         start_runtime()
         count = len(gathered[feature.key])
-        shape = [side or 0 for side in feature.output_shape]
-        # Decode in parts, or TensorFlow would take fresh memory for each whole batch of photos.
-        step = max(_VALUES_DECODED_AT_ONCE // math.prod(shape), 1) if all(shape) else count
-        for start in range(0, count, step):
-            part = slice(start, start + step)
-            with tf.device(HOST):
-                pixels = np.asarray(decode({key: gathered[key][part] for key in feature.stored}))
-            if start == 0:
-                result = self._buffers.empty((count, *pixels.shape[1:]), dtype)
-            scale_into(feature, pixels, result[part])
-        return result
+        return decoded_in_parts([feature], count, decode_part, self._buffers)[feature.name]
 
 
-def scale_into(feature: Feature, values: np.ndarray, result: np.ndarray) -> np.ndarray:
-    """Do what `decode.scale` does, in NumPy, and write it to `result`."""
-    if not isinstance(feature, Image):
-        result[:] = values
-        return result
-    zero, step = feature.scaling
-    if not zero:
-        return np.multiply(values, step, out=result, dtype=np.float32)
-    # This takes two passes, so large images go one by one, and stay in the processor's cache.
-    count = 1 if values[0].size >= _VALUES_IN_A_LARGE_IMAGE else len(values)
-    for start in range(0, len(values), count):
-        part = result[start : start + count]
-        np.subtract(values[start : start + count], zero, out=part, dtype=np.float32)
-        part *= step
-    return result
+def _is_delivered_as_stored(picture: Picture) -> bool:
+    return isinstance(picture, Unscaled | Uint8Image) and not picture.resize
 
 
 def _resized(feature: Picture, pixels: np.ndarray, height: int, width: int) -> np.ndarray:
@@ -145,20 +125,23 @@ def _resized(feature: Picture, pixels: np.ndarray, height: int, width: int) -> n
     return kept
 
 
-def _parser(layout: Layout) -> Callable[[Columns], Columns]:
+def _parser(layout: Layout, buffers: Buffers) -> Callable[[Columns], Columns]:
     """Return a parser of whole records. The index locates no lists, and crops need them all."""
-    decode = tf.function(lambda *inputs: decode_batch(layout, *inputs), autograph=False)
+    unscaled = layout.unscaled()
+    decode = tf.function(lambda *inputs: decode_batch(unscaled, *inputs), autograph=False)
     records, seeds = tf.TensorSpec([None], tf.string), tf.TensorSpec([None, 2], tf.int64)
     traced: dict[tuple[str, ...], Any] = {(WHOLE,): decode.get_concrete_function(records)}
-    if layout.resize_mode == "random_crop":
+    if layout.crops_at_random:
         traced[WHOLE, SEEDS] = decode.get_concrete_function(records, seeds)
 
     def parse(gathered: Columns) -> Columns:
-        start_runtime()
         keys = (WHOLE, SEEDS) if SEEDS in gathered else (WHOLE,)
-        with tf.device(HOST):
-            batch = traced[keys](*(tf.constant(gathered[key]) for key in keys))
-        return {name: shared_array(x) for name, x in batch.items()}
+
+        def decode_part(part: slice) -> Batch:
+            return traced[keys](*(tf.constant(gathered[key][part]) for key in keys))
+
+        start_runtime()
+        return decoded_in_parts(layout.outputs, len(gathered[WHOLE]), decode_part, buffers)
 
     return parse
 
@@ -176,8 +159,9 @@ def with_seeds(
 def _decoder(feature: Picture) -> Any:
     """Return the usual decoder, without scaling, for an image that is not raw and of one size."""
     spec = {key: tf.TensorSpec([None], dtype) for key, dtype in feature.stored.items()}
-    as_stored = not feature.holds_classes and not feature.resize
-    dtype = feature.dtype if as_stored else feature.output_dtype
+    dtype = "float32" if feature.resize else feature.dtype
+    if feature.holds_classes:
+        dtype = "int32"
     one = tf.autograph.experimental.do_not_convert(partial(unpack, feature))
     if feature.format == "raw" and not feature.resize:
         each = one

@@ -1,7 +1,8 @@
 """Copying the bytes of chosen records out of the files."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from itertools import islice
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from tfrkit.readers.hand_over import Buffers
 from tfrkit.readers.index.memory_maps import MemoryMaps, copy_rows, copy_strings
 from tfrkit.readers.index.offsets import WHOLE, Index
+from tfrkit.readers.index.read_ahead import Group, read_ahead
 from tfrkit.records.example import Stored, parse
 from tfrkit.records.shards import require_unchanged
 from tfrkit.records.value_offsets import Columns
@@ -48,21 +50,27 @@ class Gatherer:
         require_unchanged(shards, strictly=True)
         return found
 
-    def each(self, runs: Iterator[np.ndarray]) -> Iterator[tuple[np.ndarray, Columns]]:
-        """Yield each run of record numbers with its bytes.
+    def each(
+        self, runs: Iterator[np.ndarray], ahead: bool
+    ) -> Generator[tuple[np.ndarray, Columns], None, None]:
+        """Yield each run of record numbers with its bytes. With `ahead`, the disk reads early."""
+        groups = self._grouped(runs)
+        if ahead:
+            groups = read_ahead(groups, self._index, self._maps)
+        with closing(groups):
+            for group in groups:
+                columns, start = self(np.concatenate(group)), 0
+                for run in group:
+                    yield run, {key: x[start : start + len(run)] for key, x in columns.items()}
+                    start += len(run)
 
-        Checking a file costs more than copying a small record, so from many files, several runs
-        are gathered at once.
-        """
+    def _grouped(self, runs: Iterator[np.ndarray]) -> Generator[Group, None, None]:
+        """Group the runs if there are many files. Checking one costs more than a record's copy."""
         index = self._index
         fitting = _MOST_BYTES * len(index) // sum(shard.size for shard in index.shards)
         wanted = min(_RECORDS_PER_FILE * (len(index.shards) - 1), fitting, _MOST_RECORDS)
         for first in runs:
-            group = [first, *islice(runs, max(wanted // len(first) - 1, 0))]
-            columns, start = self(np.concatenate(group)), 0
-            for run in group:
-                yield run, {key: x[start : start + len(run)] for key, x in columns.items()}
-                start += len(run)
+            yield [first, *islice(runs, max(wanted // len(first) - 1, 0))]
 
     def require_unchanged(self, number: int) -> None:
         """Raise `Error` if this record's file has changed."""

@@ -19,12 +19,15 @@ from tfrkit.records.shards import Shard
 
 _MOST_MAPS = 2**14
 """This is a quarter of what Linux allows a process."""
+_MOST_STRETCHES = 1024
+"""This is the most that Linux takes in one call."""
 
 if sys.platform != "win32":
     _libc = ctypes.CDLL(None, use_errno=True)
     _libc.mmap.restype = ctypes.c_ssize_t
     _libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
     _libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
+    _libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 
 
 class _Map:
@@ -65,6 +68,35 @@ class MemoryMaps:
                 self._addresses[file] = self._maps[-1].address
             addresses = self._addresses[files]
         return addresses
+
+
+def will_need(starts: np.ndarray, stops: np.ndarray) -> None:
+    """Tell the system to start reading these stretches of mapped memory. It is only a hint."""
+    if sys.platform == "win32":
+        return
+    starts = starts - starts % mmap.PAGESIZE
+    stretches = np.stack([starts, stops - starts], axis=1).astype(np.uintp)
+    for first in range(0, len(stretches), _MOST_STRETCHES):
+        some = stretches[first : first + _MOST_STRETCHES]
+        if not _advised_in_one_call(some):
+            for start, length in some.tolist():
+                _libc.madvise(start, length, mmap.MADV_WILLNEED)
+
+
+def _advised_in_one_call(stretches: np.ndarray) -> bool:
+    """Try Linux's `process_madvise`, which takes half the time. Older kernels refuse it."""
+    if sys.platform != "linux":
+        return False
+    try:
+        process = os.pidfd_open(os.getpid())
+    except (AttributeError, OSError):
+        return False
+    try:
+        vector, count = ctypes.c_void_p(stretches.ctypes.data), ctypes.c_size_t(len(stretches))
+        advise = getattr(_libc, "process_madvise", None)
+        return advise is not None and advise(process, vector, count, mmap.MADV_WILLNEED, 0) > 0
+    finally:
+        os.close(process)
 
 
 def copy_rows(addresses: np.ndarray, result: np.ndarray) -> np.ndarray:

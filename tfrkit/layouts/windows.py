@@ -1,0 +1,85 @@
+"""The sizes for `resize_mode="random_window"`, which cuts images at their stored scale.
+
+Each image's `resize` is the size of its window. Of a pair, the smaller image has a smaller window.
+"""
+
+from collections.abc import Sequence
+
+from tfrkit.errors import Error, times
+from tfrkit.layouts import meanings
+from tfrkit.layouts.images import Picture
+from tfrkit.records.example import Record
+
+Size = tuple[int, int]
+
+
+def window_sizes(pictures: Sequence[Picture], record: Record, window: Size) -> dict[str, Size]:
+    """Return each image's window, given that of the largest, in the proportions of this record."""
+    sizes = _stored_sizes(pictures, record)
+    smallest = min(sizes.values())
+    scales = {name: size[0] // smallest[0] for name, size in sizes.items()}
+    if any(_divided(sizes[name], scale) != smallest for name, scale in scales.items()):
+        raise Error(
+            f"{_described(sizes)}{_of_file(record)}, so no window covers the same pixels of each.",
+            cure="Each image must be a whole number of times the smallest. Or use "
+            'resize_mode="random_crop".',
+        )
+    largest_scale = max(scales.values())
+    if window[0] % largest_scale or window[1] % largest_scale:
+        raise Error(
+            f"{_described(sizes)}, so a window of {times(window)} would cut through pixels.",
+            cure=f"Pass a resize whose sides are multiples of {largest_scale}.",
+        )
+    height, width = _divided(window, largest_scale)
+    return {name: (height * scale, width * scale) for name, scale in scales.items()}
+
+
+def window_scales(pictures: Sequence[Picture]) -> dict[str, int]:
+    """Return how many times as large as the smallest each image is."""
+    heights = {picture.name: picture.output_shape[0] or 1 for picture in pictures}
+    return {name: height // min(heights.values()) for name, height in heights.items()}
+
+
+def check_window(pictures: Sequence[Picture], record: Record) -> None:
+    """Raise `Error` unless one window can be cut from all of the record's images."""
+    sizes = _stored_sizes(pictures, record)
+    scales = window_scales(pictures)
+    if len({_divided(sizes[name], scale) for name, scale in scales.items()}) > 1:
+        proportions = ":".join(map(str, scales.values()))
+        raise Error(
+            f"{_described(sizes)}{_of_file(record)}, but in the first record their sides are as "
+            f"{proportions}.",
+            cure='One window needs one scale. Write the record again, or use "random_crop".',
+        )
+    for picture in sorted(pictures, key=lambda picture: scales[picture.name], reverse=True):
+        height, width = sizes[picture.name]
+        window_height, window_width = picture.resize or (0, 0)
+        if height < window_height or width < window_width:
+            raise Error(
+                f'"{picture.name}" is {height}×{width}{_of_file(record)}, which is smaller than '
+                f"its window of {window_height}×{window_width}.",
+                cure="Pass a smaller resize, or write the records without this image. "
+                'resize_mode="random_crop" enlarges small images.',
+                key=picture.key,
+            )
+
+
+def _stored_sizes(pictures: Sequence[Picture], record: Record) -> dict[str, Size]:
+    return {picture.name: picture.size_in(record) for picture in pictures}
+
+
+def _divided(size: Size, scale: int) -> Size:
+    """Round down. A few rows of a larger image may have no counterpart, and are never cut."""
+    return size[0] // scale, size[1] // scale
+
+
+def _described(sizes: dict[str, Size]) -> str:
+    return " and ".join(f'"{name}" is {times(size)}' for name, size in sizes.items())
+
+
+def _of_file(record: Record) -> str:
+    """Return the name of the image's own file in brackets, if the record has it."""
+    for key, (dtype, values) in record.items():
+        if meanings.holds_a_file_name(key) and dtype == "string" and len(values) == 1:
+            return f" ({values[0].decode(errors='backslashreplace')})"
+    return ""
