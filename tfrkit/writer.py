@@ -34,7 +34,10 @@ def write(
     """Write `examples` to `path`, and return the files written.
 
     Each example is a dict named as in a batch, with arrays as they are stored: uint8, before any
-    resizing or scaling. What was at `path`, as one file or as shards, is replaced, but only once
+    resizing or scaling. An image may be the `Path` of a file, and a label the name of one of its
+    feature's `classes`.
+
+    What was at `path`, as one file or as shards, is replaced, but only once
     every example has been checked and written. Boxes and masks that look wrong give a warning.
 
     Args:

@@ -157,11 +157,9 @@ ORIENTED = {
 }
 
 
-def random_crop(record: tf.Tensor) -> Tensors:
-    """The usual ImageNet input: only the crop is decoded."""
-    x = parse(record, {"image": BYTES, "label": INT})
+def random_window(shape: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     start, size, _ = tf.image.sample_distorted_bounding_box(
-        tf.io.extract_jpeg_shape(x["image"]),
+        shape,
         tf.zeros([1, 0, 4]),
         min_object_covered=0,
         aspect_ratio_range=(3 / 4, 4 / 3),
@@ -169,8 +167,33 @@ def random_crop(record: tf.Tensor) -> Tensors:
         max_attempts=10,
         use_image_if_no_bounding_boxes=True,
     )
+    return start, size
+
+
+def random_crop(record: tf.Tensor) -> Tensors:
+    """The usual ImageNet input: only the crop is decoded."""
+    x = parse(record, {"image": BYTES, "label": INT})
+    start, size = random_window(tf.io.extract_jpeg_shape(x["image"]))
     pixels = tf.io.decode_and_crop_jpeg(x["image"], tf.concat([start[:2], size[:2]], 0), channels=3)
     return {"image": tf.image.resize(pixels, (224, 224)) / 255, "label": x["label"]}
+
+
+def cached_crops(path: str, batch_size: int, dtype: str) -> tf.data.Dataset:
+    """Decode once and cache. Then crop and resize, bilinearly, in a parallel map."""
+
+    def decode(record: tf.Tensor) -> Tensors:
+        x = parse(record, {"image": BYTES, "label": INT})
+        return {"image": tf.io.decode_jpeg(x["image"], 3), "label": x["label"]}
+
+    def crop(x: Tensors) -> Tensors:
+        window = tf.slice(x["image"], *random_window(tf.shape(x["image"])))
+        pixels = tf.image.resize(tf.ensure_shape(window, [None, None, 3]), (224, 224))
+        image = tf.cast(tf.round(pixels), tf.uint8) if dtype == "uint8" else pixels / 255
+        return {"image": image, "label": x["label"]}
+
+    cached = tf.data.TFRecordDataset(path).map(decode, AUTOTUNE).cache()
+    count = sum(1 for _ in cached)  # This fills the cache.
+    return cached.shuffle(count).repeat().map(crop, AUTOTUNE).batch(batch_size).prefetch(AUTOTUNE)
 
 
 def whole_jpeg(record: tf.Tensor) -> Tensors:

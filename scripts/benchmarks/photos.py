@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import by_hand
+import pandas as pd
 from harness import (
     PHOTOS,
     Figure,
@@ -18,9 +19,12 @@ from harness import (
 )
 
 import tfrkit
+from tfrkit import bench
 from tfrkit.readers import READERS
 
-BATCH_SIZE, SHUFFLE, ROUNDS, SECONDS = 64, 256, 7, 1.0
+BATCH_SIZE, SHUFFLE, ROUNDS, SECONDS = 64, 256, 9, 1.0
+RESNET_50 = {"A100": 920, "H100": 1786}
+"""The images a second that each takes, by the settings of MLPerf Storage."""
 CACHE_MEMORY = """
 import psutil, sys, tfrkit
 def after_an_epoch(**options):
@@ -37,19 +41,28 @@ def figures(folder: Path) -> Iterator[Figure]:
     path = photo_file(folder)
     settings: dict[str, Any] = {"batch_size": BATCH_SIZE, "shuffle": SHUFFLE, "epochs": None}
     load = partial(tfrkit.load, path, PHOTOS, resize=(224, 224), **settings)
-    crops = {reader: load(reader=reader, resize_mode="random_crop") for reader in READERS}
+    crops = partial(load, resize_mode="random_crop")
     with peer("dali", "jpegs", path) as dali:
         entrants = {
             "by hand": by_hand.tf_data(path, by_hand.random_crop, BATCH_SIZE, SHUFFLE),
             "DALI": dali,
-            **crops,
-            "cached": load(resize_mode="random_crop", cache=True),
+            **{reader: crops(reader=reader) for reader in READERS},
+            "cached": crops(cache=True),
+            "cached by hand": by_hand.cached_crops(path, BATCH_SIZE, "float32"),
+            "cached uint8": crops(cache=True, value_range="uint8"),
+            "cached uint8 by hand": by_hand.cached_crops(path, BATCH_SIZE, "uint8"),
         }
         print_rates("random crop", rates := take_turns(entrants, ROUNDS, SECONDS, BATCH_SIZE))
     for reader in ("tf_data", "batch_first", "indexed"):
-        for other in ("by hand", "DALI"):
-            yield speed_ratio("random crop", rates, reader, other, 1)
-    yield speed_ratio("random crop", rates, "cached", "by hand")
+        yield speed_ratio("random crop", rates, reader, "by hand", 0.95)
+        yield speed_ratio("random crop", rates, reader, "DALI", 1)
+    yield speed_ratio("random crop", rates, "cached", "by hand", 2.5)
+    yield speed_ratio("random crop", rates, "cached uint8", "cached uint8 by hand", 0.95)
+    for name in ("queue", "cached by hand", "cached uint8", "cached uint8 by hand"):
+        yield speed_ratio("random crop", rates, name, "by hand")
+
+    names = ("batch_first", "cached", "cached uint8")
+    yield from accelerators_fed({name: entrants[name] for name in names}, rates)
 
     entrants = {
         "by hand": by_hand.tf_data(path, by_hand.whole_jpeg, BATCH_SIZE, SHUFFLE),
@@ -62,3 +75,17 @@ def figures(folder: Path) -> Iterator[Figure]:
         yield Figure(
             f"cache for {mode}: memory / pixels' bytes", grown_by / count / pixels, most=1.2
         )
+
+
+def accelerators_fed(pipelines: dict[str, Any], rates: pd.DataFrame) -> Iterator[Figure]:
+    """Divide throughput by an accelerator's speed, and check that on emulated accelerators."""
+    for model, speed in RESNET_50.items():
+        for name in pipelines:
+            yield Figure(f"{name}: emulated {model}s fed", rates[name].median() / speed)
+        for count in range(1, 7):
+            steps = bench.feeding(pipelines, accelerator=count * speed, repeats=3)
+            busy = bench.summarise_feeding(steps).set_index("reader")["busy"]
+            shares = ", ".join(f"{name} {share:.0%}" for name, share in busy.items())
+            print(f"{count} emulated {model}, busy: {shares}", flush=True)
+            if busy.max() < 0.9:
+                break

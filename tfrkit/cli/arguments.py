@@ -105,7 +105,11 @@ def _add_file_commands(commands: Any) -> None:
     convert.add_argument(
         "--kind", choices=("classes", "pairs", "domain"), help="default: what FOLDER looks like"
     )
-    about = "the class folders in the order of their labels, such as cat,dog (default: sorted)"
+    about = "a table with a row for each image: its file name and its label"
+    convert.add_argument("--labels", metavar="FILE.csv", help=about)
+    about = "the table's two columns, by title or by number from 1, such as id,breed"
+    convert.add_argument("--columns", type=_names, metavar="NAMES,LABELS", help=about)
+    about = "the classes in the order of their labels, such as cat,dog (default: sorted)"
     convert.add_argument("--classes", type=_names, metavar="A,B,...", help=about)
     convert.add_argument("--shards", type=int, default=1, metavar="N", help="files to write")
     convert.add_argument("--compression", type=str.upper, choices=("GZIP", "ZLIB"))

@@ -99,9 +99,8 @@ def repair(options: Namespace) -> None:
 
 
 def convert(options: Namespace) -> None:
-    settings = {
-        x: getattr(options, x) for x in ("kind", "resize", "shards", "compression", "classes")
-    }
+    names = ("kind", "resize", "shards", "compression", "classes", "labels", "columns")
+    settings = {name: getattr(options, name) for name in names}
     print(tfrkit.convert(options.folder, options.out, **settings))
 
 

@@ -24,7 +24,8 @@ def checked_classes(classes: object) -> list[str] | None:
     return list(classes)
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
+    """Return the form in which two spellings of a name are equal."""
     return unicodedata.normalize("NFC", name).strip().casefold()
 
 
@@ -36,20 +37,20 @@ def labels_for(
     `folders` has each split's class folders. "Cat" is "cat", unless one split has both.
     """
     lists = [*folders.values(), given or []]
-    is_loose = all(len(set(map(_plain, names))) == len(names) for names in lists)
-    plain = _plain if is_loose else str
+    is_loose = all(len(set(map(plain, names))) == len(names) for names in lists)
+    key = plain if is_loose else str
     spellings: dict[str, str] = {}
     for folder in sorted(folders, key=lambda folder: "train" not in folder.name.lower()):
         for name in folders[folder]:
-            spellings.setdefault(plain(name), name)
+            spellings.setdefault(key(name), name)
     classes = given or sorted(spellings.values(), key=Path)
-    numbers = {plain(name): label for label, name in enumerate(classes)}
+    numbers = {key(name): label for label, name in enumerate(classes)}
     for folder, names in folders.items():
-        if unknown := [name for name in names if plain(name) not in numbers]:
+        if unknown := [name for name in names if key(name) not in numbers]:
             cause = f"classes lacks {listing(unknown)}, whose images would be lost."
             cure = suggestion(unknown[0], classes) or "Add each folder's name."
             raise Error(cause, cure=cure, path=folder)
-    return classes, {name: numbers[plain(name)] for names in folders.values() for name in names}
+    return classes, {name: numbers[key(name)] for names in folders.values() for name in names}
 
 
 def warn_of_other_splits(folder: Path, classes: list[str]) -> None:

@@ -43,8 +43,8 @@ class Job:
     changes: Counter[str] = field(default_factory=Counter)
     mask_values: set[int] = field(default_factory=set)
 
-    def name(self, photo: Photo) -> str:
-        return photo.path.relative_to(self.folder).as_posix()
+    def name(self, file: Path) -> str:
+        return file.relative_to(self.folder).as_posix()
 
     def raw(self, name: str, key: str, sides: str, group: Sequence[Photo]) -> Raw:
         dtype = "uint16" if all(photo.deep for photo in group) else "uint8"
@@ -96,13 +96,19 @@ def domain(job: Job, group: Sequence[Photo]) -> Contents:
     image = Encoded("image", key=layout.pictures[0].key)
 
     def example(member: tuple[Photo]) -> dict[str, Any]:
-        return {"image": job.value(image, member[0], job.resize), "file_name": job.name(member[0])}
+        return {
+            "image": job.value(image, member[0], job.resize),
+            "file_name": job.name(member[0].path),
+        }
 
     return Contents(layout, [(photo,) for photo in group], example)
 
 
-def classes(job: Job, members: list[tuple[Photo, int]], names: list[str]) -> Contents:
-    """In a fixed random order: folder by folder, the labels would be sorted."""
+def classes(job: Job, members: list[tuple[Photo, float]], names: list[str]) -> Contents:
+    """In a fixed random order: folder by folder, the labels would be sorted.
+
+    With no `names`, the labels are quantities, such as ages.
+    """
     random.Random(0).shuffle(members)
     group = [photo for photo, _ in members]
     (height, width), *others = {job.resize or photo.size for photo in group}
@@ -112,17 +118,22 @@ def classes(job: Job, members: list[tuple[Photo, int]], names: list[str]) -> Con
         features = [image, Scalar("label", classes=tuple(names)), *_dtype_note(image)]
     else:
         image = job.encoded("image/encoded", group)
-        features = [image, Scalar("label", "int64", key="image/class/label", classes=tuple(names))]
-    layout = Layout([*features, Note("class_name"), Note("file_name")], "classes")
+        label = Scalar("label", "int64", key="image/class/label", classes=tuple(names))
+        features = [image, label if names else Scalar("label")]
+    if names:
+        features.append(Note("class_name"))
+    layout = Layout([*features, Note("file_name")], "classes")
 
-    def example(member: tuple[Photo, int]) -> dict[str, Any]:
+    def example(member: tuple[Photo, float]) -> dict[str, Any]:
         photo, label = member
-        return {
+        values = {
             "image": job.value(image, photo, job.resize),
             "label": label,
-            "class_name": "" if label == UNLABELLED else names[label],
-            "file_name": job.name(photo),
+            "file_name": job.name(photo.path),
         }
+        if names:
+            values["class_name"] = "" if label == UNLABELLED else names[int(label)]
+        return values
 
     return Contents(layout, members, example)
 
@@ -157,7 +168,9 @@ def pairs(job: Job, folders: list[str], found: list[tuple[Photo, Photo]]) -> Con
     def example(pair: tuple[Photo, Photo]) -> dict[str, Any]:
         each = zip(layout.features, pair, (small, job.resize), strict=False)
         images = {f.name: job.value(f, x, size) for f, x, size in each if isinstance(f, Raw)}
-        return images | ({} if layout.name == "composite" else {"file_name": job.name(pair[0])})
+        return images | (
+            {} if layout.name == "composite" else {"file_name": job.name(pair[0].path)}
+        )
 
     return Contents(layout, kept, example)
 
@@ -198,7 +211,7 @@ def _masked(job: Job, found: list[tuple[Photo, Photo]]) -> Contents:
         return {
             "image": job.value(image, pair[0], job.resize),
             "mask": mask,
-            "file_name": job.name(pair[0]),
+            "file_name": job.name(pair[0].path),
         }
 
     return Contents(Layout([*features, Note("file_name")], "masks"), kept, example)

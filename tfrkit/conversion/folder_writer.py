@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from tfrkit import layouts
 from tfrkit._util.progress import progress_bar
@@ -45,7 +46,9 @@ class Conversion:
         if self.splits:
             sizes = ", ".join(f'"{name}" {count:,}' for name, count in self.splits.items())
             lines.append(f"Splits: {sizes}. Load one from {self.files[0].parent} with split=.")
-        if self.kind == "classes":
+        if self.kind == "classes" and not self.folders:
+            lines.append("The labels are stored as they are, since some are fractions.")
+        elif self.kind == "classes":
             lines.append(f"Labels from 0: {listing(self.folders)}.")
         elif self.kind == "pairs":
             parts = zip(self.layout.pictures, self.folders, strict=True)
@@ -79,6 +82,8 @@ def convert(
     compression: str | None = None,
     progress: bool | None = None,
     classes: Sequence[str] | None = None,
+    labels: Any = None,
+    columns: tuple[str | int, str | int] | None = None,
 ) -> Conversion:
     """Write a folder of images to the new TFRecord file `path`, and list what was left out.
 
@@ -87,10 +92,14 @@ def convert(
     Args:
         kind: "classes" (a sub-folder for each), "pairs" (two sub-folders whose files share their
             names) or "domain". By default, what the folder looks like; a table of labels among
-            or beside the images is then an error, because it would be lost.
+            or beside the images is then an error, unless it is passed as `labels`.
         resize: (height, width) to store the images at. Of a pair, the larger one's.
         shards, compression, progress: as for `write`.
-        classes: the folders' names in the order of their labels. By default, sorted.
+        classes: the classes' names in the order of their labels. By default, sorted.
+        labels: a CSV file, a DataFrame, or a dict from file name to class. A name may have or lack
+            a folder and an extension. A split that has no rows, such as test/, is labelled −1.
+        columns: the table's columns of file names and of labels, by title or by number from 1.
+            They are needed only if the table has others that could be meant.
     """
     top = Path(folder).expanduser() if isinstance(folder, str | os.PathLike) else None
     if top is None or not os.path.isdir(top):
@@ -99,20 +108,34 @@ def convert(
         one_of("kind", kind, folders.KINDS)
     if (given := class_lists.checked_classes(classes)) and kind not in (None, "classes"):
         raise Error(f'classes is for kind="classes", not "{kind}".')
+    table = None
+    if labels is not None:
+        if kind not in (None, "classes"):
+            raise Error(f'labels is for kind="classes", not "{kind}".')
+        # pandas takes a while to import, and only a table needs it.
+        from tfrkit.conversion.table_cells import read_table
+        from tfrkit.conversion.table_labels import contents_from_table
+
+        kind, table = "classes", read_table(labels)
+    elif columns is not None:
+        raise Error("columns names the columns of a table.", cure="Pass that as labels (--labels).")
     is_folder = isinstance(path, str | os.PathLike) and (
         os.path.isdir(path) or os.fspath(path).endswith(os.sep)
     )
     name = os.path.expanduser(os.fspath(path)) if is_folder else new_name(path)
     job = Job(top, None if resize is None else height_and_width("resize", resize), [])
     photos = _readable_photos(job, progress)
-    groups = _groups(job, list(photos), kind)
+    groups = _groups(job, list(photos), kind, has_table=table is not None)
     if len(groups) == 1:
         new_name(path)  # Only splits can go into a folder.
     is_told = bool(kind or given)
     kind = kind or ("classes" if given else _detect_kind(job, groups))
     if not is_told:
         kind_checks.refuse_to_lose_labels(job, kind, groups)
-    names, contents = _contents(job, kind, groups, photos, given)
+    if table:
+        names, contents = contents_from_table(job, groups, photos, table, columns, given)
+    else:
+        names, contents = _contents(job, kind, groups, photos, given)
 
     split_names = structure.names_of_splits(list(groups))
     splits = {split_names[split]: contents.below(split) for split in groups}
@@ -157,7 +180,7 @@ def _readable_photos(job: Job, progress: bool | None) -> dict[Path, Photo]:
     return photos
 
 
-def _groups(job: Job, images: list[Path], kind: str | None) -> Groups:
+def _groups(job: Job, images: list[Path], kind: str | None, has_table: bool) -> Groups:
     top = (
         job.folder
         if kind == "domain"
@@ -165,7 +188,11 @@ def _groups(job: Job, images: list[Path], kind: str | None) -> Groups:
     )
     images = [image for image in images if image.is_relative_to(top)]
     groups = folders.by_folder(top, images)
-    if not (splits := structure.split_names(top, images, kind)):
+    if has_table:
+        splits = structure.split_names_beside_a_table(top, images)
+    else:
+        splits = structure.split_names(top, images, kind)
+    if not splits:
         return {top: groups}
     job.left_out += [(file, "not in a split") for file in groups.get("", [])]
     inner = {name: structure.inside_of_split(top / name, groups[name]) for name in splits}
@@ -234,7 +261,7 @@ def _classes(
     )
     if len(groups) == 1 and not given:
         class_lists.warn_of_other_splits(next(iter(groups)), classes)
-    members = [
+    members: list[tuple[Photo, float]] = [
         (photos[file], labels[name] if folder in labelled else UNLABELLED)
         for folder, split in groups.items()
         for name, files in split.items()

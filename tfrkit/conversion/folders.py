@@ -87,7 +87,9 @@ def is_like_a_pair(folders: list[str]) -> bool:
     if len(folders) != 2 or {name.lower() for name in folders} == {"a", "b"}:
         return False
     first, second = sorted(folders, key=is_second_of_pair)
-    return is_second_of_pair(second) and bool(set(key_names.words(first)) & _FIRST)
+    first_words = set(key_names.words(first))
+    is_named_after_first = first_words < set(key_names.words(second))  # As "train_masks" is.
+    return is_second_of_pair(second) and (is_named_after_first or bool(first_words & _FIRST))
 
 
 def _stem(folder: Path, path: Path) -> str:

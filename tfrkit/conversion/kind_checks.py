@@ -15,7 +15,7 @@ def refuse_to_lose_labels(job: Job, kind: str, groups: Groups) -> None:
     table = label_tables.find_table(job.folder, list(folder_of), others, classes)
     if table is None:
         return
-    cause = f"{table.path} may hold labels for these images, and convert does not read them."
+    cause = f"{table.path} may hold labels for these images, and labels= was not given."
     if kind == "pairs" or not table.is_likely:  # Each image has a target already.
         warn(f"{job.folder}: {cause}")
         return
@@ -24,8 +24,8 @@ def refuse_to_lose_labels(job: Job, kind: str, groups: Groups) -> None:
         go_on = f"If {listing(sorted(set(classes.values())), 3)} are the classes"
     raise Error(
         cause,
-        cure="Move each image into a folder named for its class, or write the records with "
-        f'tfrkit.write. {go_on}, pass kind="{kind}" (--kind {kind}).',
+        cure=f"Pass labels= (--labels), with a CSV file or a DataFrame. {go_on}, pass "
+        f'kind="{kind}" (--kind {kind}).',
         path=job.folder,
     )
 

@@ -1,6 +1,6 @@
 """Finding a table of labels among or beside the images, so that `convert` does not lose it.
 
-A table is only searched for the images' names. Its labels are never read.
+A table is only searched for the images' names. One that is passed as `labels` is read elsewhere.
 """
 
 import re
@@ -154,11 +154,11 @@ def _holds_no_labels(table: Path, lines: list[str], by_name: Mapping[str, Path])
         return True
     titles = list(_cells(lines[0], by_name)) if lines else []
     # One column names the image. A second one like it, such as "name" or "id", may be the label.
-    unexplained = [title for title in titles if not _is_bookkeeping(title)]
+    unexplained = [title for title in titles if not is_bookkeeping(title)]
     return len(titles) > 1 and len(unexplained) <= 1 and all(map(_names_the_image, unexplained))
 
 
-def _is_bookkeeping(title: str) -> bool:
+def is_bookkeeping(title: str) -> bool:
     """Whether a column is one such as "width" or "image_url"."""
     rest = [word for word in re.findall(r"[^\W_]+", title) if not _NAME_COLUMNS.fullmatch(word)]
     return bool(rest) and all(_OTHER_COLUMNS.fullmatch(word) for word in rest)

@@ -19,8 +19,14 @@ _ANNOTATIONS = {
 _FILES_TRIED = 20
 
 
+def split_words(name: str) -> set[str]:
+    """Return the words such as "train" in a name, cut so that "val" equals "validation"."""
+    own = re.findall("[a-z]+", " ".join(key_names.words(name)))
+    return {word[:3] for word in SPLIT_WORDS.intersection(own)}
+
+
 def is_split_name(name: str) -> bool:
-    return bool(SPLIT_WORDS & set(re.findall("[a-z]+", " ".join(key_names.words(name)))))
+    return bool(split_words(name))
 
 
 def without_wrappers(folder: Path, images: Sequence[Path], left_out: LeftOut) -> Path:
@@ -61,7 +67,10 @@ def split_names(folder: Path, images: Sequence[Path], kind: str | None) -> list[
     if len(named) == len(names) and (kind is None or any(inner.values())):
         if any(map(is_second_of_pair, (re.sub("[AB]$", "", name) for name in names))):
             cause = f"{listing(names)} look like the pairs of several splits."
-            cure = "Move each split's two folders into one of its own, as in train/images."
+            cure = (
+                "Move each split's two folders into one of its own, as in train/images. Convert a "
+                "split that has no targets by itself."
+            )
             raise Error(cause, cure=cure, path=folder)
         return names
     classes = {name for name in shared if not is_split_name(name)}
@@ -78,6 +87,12 @@ def split_names(folder: Path, images: Sequence[Path], kind: str | None) -> list[
             path=folder,
         )
     return []
+
+
+def split_names_beside_a_table(folder: Path, images: Sequence[Path]) -> list[str]:
+    """The sub-folders, if they are splits. With a table of labels, they cannot be the classes."""
+    names = [name for name in by_folder(folder, list(images)) if name]
+    return names if len(names) > 1 and 2 * sum(map(is_split_name, names)) >= len(names) else []
 
 
 def inside_of_split(folder: Path, images: Sequence[Path]) -> Path:

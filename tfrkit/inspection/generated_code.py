@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from tfrkit._util.markup import literal
 from tfrkit.inference.survey import File
 from tfrkit.inspection.feature_code import feature_code
-from tfrkit.layouts import Layout, Picture
+from tfrkit.layouts import Feature, Image, Layout, Picture
+from tfrkit.records.split_files import splits_among
 
 _PADDED = '''
 def padded(values, length, fill):
@@ -42,8 +43,23 @@ def program(files: Sequence[File], layout: Layout, batch_size: int) -> str:
         and not any(picture.one_at_a_time for picture in layout.pictures)
     )
     decode = _decode_function(layout, batch_first)
-    found, reading = _files(files)
-    imports = "import glob\n" if found.startswith("sorted") else ""
+    compressions = {file.compression or "" for file in files}
+    parameters = f"batch_size={batch_size}, shuffle=0, epochs=1"
+    splits = splits_among([file.path for file in files])
+    if splits:
+        split_files = {
+            name: [x for x in files if x.path in paths] for name, paths in splits.items()
+        }
+        lists = {name: _file_list(own, len(compressions) > 1) for name, own in split_files.items()}
+        entries = "".join(f"{literal(name)}: {own},\n" for name, own in lists.items())
+        found = "{\n" + textwrap.indent(entries, "    ") + "}"
+        training = min(splits, key=lambda name: ("train" not in name, name != "train"))
+        parameters += f", split={literal(training)}"
+    else:
+        lists = {"": _file_list(files, len(compressions) > 1)}
+        found = lists[""]
+    reading = _reading("FILES[split]" if splits else "FILES", compressions)
+    imports = "import glob\n" if any(x.startswith("sorted") for x in lists.values()) else ""
     helpers = [_PADDED] if any(not isinstance(f, Picture) for f in has_lists) else []
     if any(picture.holds_classes and picture.storage.is_file for picture in layout.pictures):
         imports += "import zlib\n"
@@ -55,8 +71,9 @@ def program(files: Sequence[File], layout: Layout, batch_size: int) -> str:
         "FEATURES = {\n" + "".join(f"    {line},\n" for line in _spec(layout)) + "}\n",
         *helpers,
         decode,
-        f"\ndef make_dataset(batch_size={batch_size}, shuffle=0, epochs=1):",
+        f"\ndef make_dataset({parameters}):",
         textwrap.indent("\n".join([*reading, *_pipeline(layout, batch_first)]), "    ") + "\n",
+        *_for_keras(layout, list(splits)),
         '\nif __name__ == "__main__":',
         "    for name, tensor in next(iter(make_dataset())).items():",
         "        print(ascii(name), tensor.shape, tensor.dtype.name)\n",
@@ -65,24 +82,55 @@ def program(files: Sequence[File], layout: Layout, batch_size: int) -> str:
     return "\n".join(parts).encode("ascii", "backslashreplace").decode()
 
 
-def _files(files: Sequence[File]) -> tuple[str, list[str]]:
-    """The expression for FILES, and the lines that read them."""
+def _file_list(files: Sequence[File], with_compression: bool) -> str:
+    """Return an expression for a list of the files."""
     paths = [os.path.abspath(file.path) for file in files]
-    kinds = [file.compression or "" for file in files]
-    if len(set(kinds)) > 1:
-        pairs = "".join(f"    {literal(pair)},\n" for pair in zip(paths, kinds, strict=True))
-        return f"[\n{pairs}]", [
-            "files = tf.data.Dataset.from_tensor_slices(FILES)",
-            "records = files.flat_map(lambda file: tf.data.TFRecordDataset(file[0], file[1]))",
-        ]
-    compression = f", compression_type={literal(kinds[0])}" if kinds[0] else ""
-    reading = [f"records = tf.data.TFRecordDataset(FILES{compression})"]
+    if with_compression:
+        pairs = zip(paths, (file.compression or "" for file in files), strict=True)
+        return "[\n" + "".join(f"    {literal(pair)},\n" for pair in pairs) + "]"
     pattern = glob.escape(os.path.commonprefix(paths)) + "*"  # noqa: RUF071
     if len(paths) > 4 and sorted(glob.glob(pattern)) == paths:
-        return f"sorted(glob.glob({literal(pattern)}))", reading
+        return f"sorted(glob.glob({literal(pattern)}))"
     if len(paths) == 1:
-        return f"[{literal(paths[0])}]", reading
-    return "[\n" + "".join(f"    {literal(path)},\n" for path in paths) + "]", reading
+        return f"[{literal(paths[0])}]"
+    return "[\n" + "".join(f"    {literal(path)},\n" for path in paths) + "]"
+
+
+def _reading(files: str, compressions: set[str]) -> list[str]:
+    """Return the lines that read the list of files with this name."""
+    if len(compressions) > 1:
+        return [
+            f"files = tf.data.Dataset.from_tensor_slices({files})",
+            "records = files.flat_map(lambda file: tf.data.TFRecordDataset(file[0], file[1]))",
+        ]
+    (compression,) = compressions
+    option = f", compression_type={literal(compression)}" if compression else ""
+    return [f"records = tf.data.TFRecordDataset({files}{option})"]
+
+
+def _for_keras(layout: Layout, splits: Sequence[str]) -> list[str]:
+    """Return a function that picks what `fit` takes from a batch, and the line that uses it."""
+    images = [picture for picture in layout.pictures if isinstance(picture, Image)]
+    if not images:
+        return []
+    inputs = images[0]
+    targets: list[Feature] = [picture for picture in layout.pictures if picture is not inputs]
+    if layout.label and layout.label.dtype != "string":
+        targets.append(layout.label)
+    target = targets[0] if targets else None
+    what = "the targets" if target else "the targets, which here are the images again"
+    options = ""
+    if validation := [name for name in splits if name.startswith(("val", "dev"))]:
+        held_out = f"make_dataset(split={literal(validation[0])}).map(inputs_and_targets)"
+        options = f", validation_data={held_out}"
+    return [
+        "\ndef inputs_and_targets(batch):",
+        f'    """Keras takes a pair, not a dict: the inputs, and {what}."""',
+        f"    return batch[{literal(inputs.name)}], batch[{literal((target or inputs).name)}]\n",
+        "\n# To train a Keras model:",
+        "#     train = make_dataset(shuffle=1000).map(inputs_and_targets)",
+        f"#     model.fit(train, epochs=10{options})\n",
+    ]
 
 
 def _spec(layout: Layout) -> Iterator[str]:

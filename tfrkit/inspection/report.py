@@ -87,7 +87,8 @@ class Report:
     def code(self, *, resize: tuple[int, int] | None = None, batch_size: int | None = None) -> str:
         """A program in plain TensorFlow whose `make_dataset()` gives the batches of `load`.
 
-        `batch_size` is 32 by default, or 1 for images of mixed sizes that are not resized.
+        `batch_size` is 32 by default, or 1 for images of mixed sizes that are not resized. If the
+        files are of several splits, it reads one: that of its argument `split`, or else training.
         """
         contents = self._survey.contents
         if self.layout is None or not contents.first:

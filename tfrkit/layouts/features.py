@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import os
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, MISSING, dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
@@ -141,6 +142,20 @@ class Numbers(Feature):
             if count != wanted:
                 raise Error(f"it holds {count:,} numbers, but the layout expects {wanted:,}.")
 
+    def _numbered(self, value: Any) -> Any:
+        """Return the number of a class that is given by its name. Leave any other value alone."""
+        if not isinstance(value, str) or self.output_dtype == "string":
+            return value
+        if not self.classes:
+            raise Error(
+                f"must be one number, not {value!r:.60}.",
+                cure='To write the names of classes, give the feature classes=["cat", "dog"].',
+            )
+        if self.classes.count(value) != 1:
+            cause = f'"{value}" does not name one of the classes {listing(self.classes)}.'
+            raise Error(cause, cure=suggestion(value, self.classes))
+        return self.classes.index(value)
+
     def _encode_packed(self, values: Sequence[Any]) -> Encoding:
         stored = [storable(value, self.output_dtype) for value in values]
         return {self.key: [packing.packed(stored, str(self.packed))]}
@@ -211,6 +226,7 @@ class Scalar(Numbers):
                     )
 
     def encode(self, value: Any) -> Encoding:
+        value = self._numbered(value)
         if self.packed:
             return self._encode_packed([value])
         if self.is_cast:  # It must be exact as both kinds of number.
@@ -263,6 +279,7 @@ class Values(Numbers):
         if len(value) > self.length or (len(value) < self.length and self.pad is None):
             cause = f"holds {len(value):,} values, but the layout has {self.length:,}."
             raise Error(cause, cure="Change length=; with pad=, a list may be shorter.")
+        value = list(map(self._numbered, value))
         if self.packed:
             return self._encode_packed(value)
         return {self.key: [storable(item, self.dtype) for item in value]}
@@ -311,6 +328,8 @@ def as_array(value: Any) -> np.ndarray:
 
 def storable(value: Any, dtype: str) -> bytes | float | int:
     if dtype == "string":
+        if isinstance(value, os.PathLike):
+            value = os.fspath(value)
         if not isinstance(value, str | bytes):
             raise Error(f"must be str or bytes, not {type(value).__name__}.")
         return value.encode(errors="surrogateescape") if isinstance(value, str) else value

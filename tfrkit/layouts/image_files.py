@@ -121,6 +121,19 @@ def rgb(data: bytes) -> np.ndarray:
     return np.atleast_3d(pixels)
 
 
+def pixels(data: bytes) -> np.ndarray:
+    """Decode a file, with the channels that it has. A palette gives its colours."""
+    header = header_of(data)
+    if header.bits == 16 and header.mode != "grey":
+        raise Error("Pillow would read only 8 of its 16 bits.", cure="Store it with Encoded.")
+    with opened(data) as file:
+        if file.mode in ("L", "LA", "I;16", "RGB", "RGBA"):
+            return np.asarray(file)
+        if file.mode == "1":
+            return np.asarray(file.convert("L"))
+        return np.asarray(file.convert("RGBA" if file.has_transparency_data else "RGB"))
+
+
 def class_numbers(data: bytes) -> np.ndarray:
     """Return a PNG mask's stored numbers. TensorFlow's decoder would give a palette's colours."""
     with opened(data) as picture:

@@ -1,8 +1,10 @@
 """The features that hold pixels: images and masks. Their storage is left to `formats`."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -156,6 +158,8 @@ class Picture(Feature):
         return self.storage.array(self, record)
 
     def encode(self, value: Any) -> Encoding:
+        if isinstance(value, os.PathLike):
+            return self._encode_file(Path(value))
         if self.storage.is_file and isinstance(value, bytes):
             size = self._size_of_file(value)
             self._require_shape((*size, self.shape[2]))
@@ -174,6 +178,19 @@ class Picture(Feature):
             if source.packing:
                 encoding[source.key] = [packing.packed(sizes[source.key], source.packing)]
         return encoding
+
+    def _encode_file(self, path: Path) -> Encoding:
+        """Store an image file's own bytes, or its pixels if the feature is raw."""
+        try:
+            data = path.read_bytes()
+            if self.storage.is_file:
+                return self.encode(data)
+            decode = image_files.class_numbers if self.holds_classes else image_files.pixels
+            return self.encode(decode(data))
+        except OSError as error:
+            raise Error(f"{path} cannot be read ({error.strerror}).", cure="Check it.") from None
+        except Error as error:
+            raise error.updated(cause=f"{path}: {error.cause}") from None
 
     def require_same_size(self, key: str, own: Sequence[int], earlier: Sequence[int]) -> None:
         """Raise `Error` if an earlier feature of the example gave this size key another value."""
@@ -197,7 +214,7 @@ class Picture(Feature):
             raise Error(
                 f"is {found}, but the layout stores an array of {self.dtype}.",
                 cure="Pass the pixels as they are to be stored, before any scaling, or change the "
-                "feature's dtype.",
+                "feature's dtype. Pass an image file as a pathlib.Path.",
             )
         if pixels.ndim == 2 and self.shape[2] == 1:
             pixels = pixels[..., None]
@@ -256,10 +273,10 @@ class Image(Picture):
                 cure="Leave it out. In a layout, each image can have a value_range= of its own.",
             )
         settings = {x.name: getattr(self, x.name) for x in fields(Image)}
+        settings["value_range"] = (0, 255) if stays_uint8 else value_range
         if stays_uint8:
-            return Uint8Image(**settings | {"value_range": (0, 255)})
-        kind = Encoded if self.storage.is_file else Raw
-        return kind(**settings | {"value_range": value_range})
+            return Uint8Image(**settings)
+        return Encoded(**settings) if self.storage.is_file else Raw(**settings)
 
     @property
     def scaling(self) -> tuple[float, float]:

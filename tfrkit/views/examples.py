@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 
 from tfrkit.errors import Error, listing, printable, times, whole_number
-from tfrkit.layouts import Boxes, Image, Layout, Mask, Picture, Scalar, Values
+from tfrkit.layouts import Boxes, Image, Layout, Mask, Picture, Scalar, Values, meanings
 from tfrkit.layouts.layout import require_layout
 from tfrkit.views import pixels
 from tfrkit.views.sheet import Box, Row
 
 ClassNames = Sequence[str] | Mapping[Any, str] | None
 _MOST_CHANNELS, _MOST_CAPTIONS, _LINE = 8, 3, 16
+_LINE_OF_A_PATH = 12
+"""A longer path is shown without its folders."""
 
 
 class Examples:
@@ -166,9 +168,9 @@ class Examples:
             columns.append(marks)
         else:
             for name in sorted(self.scalars, key=lambda name: name != self.label)[:_MOST_CAPTIONS]:
-                values, short = self.scalars[name], name.rpartition("/")[2]
                 names = self._names if name == self.label else {}
-                columns.append([names.get(v) or f"{short} {text(v)}" for v in values[: self.count]])
+                values = self.scalars[name][: self.count]
+                columns.append([names.get(value) or _caption(name, value) for value in values])
         return [
             [line for column in columns for line in _wrapped(column[index], is_text=not marks)]
             for index in range(self.count)
@@ -197,6 +199,14 @@ class Examples:
             names = ", ".join(stretched)
             notes.append(f"Contrast is stretched from minimum to maximum: {names}.")
         return notes
+
+
+def _caption(key: str, value: Any) -> str:
+    """Return a value after its key. A file's name needs the room, so it comes alone."""
+    if not (meanings.holds_a_file_name(key) and isinstance(value, bytes | str)):
+        return f"{key.rpartition('/')[2]} {text(value)}"
+    path = text(value)
+    return path if len(path) <= _LINE_OF_A_PATH else path.rpartition("/")[2]
 
 
 def _wrapped(caption: str, is_text: bool) -> list[str]:
