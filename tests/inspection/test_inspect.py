@@ -9,7 +9,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import TINY, noise, numbered, picture_file, serialized, write_records
+from helpers import TINY, noise, numbered, picture_file, run_program, serialized, write_records
 
 import tfrkit
 from tfrkit import cli
@@ -250,3 +250,23 @@ def test_a_key_that_appears_late_is_missing_from_every_record_before(tmp_path):
 def test_a_quick_inspection_leaves_no_progress_bar(tmp_path, capsys):
     tfrkit.inspect(write_records(tmp_path / "a", numbered(3)), progress=True)
     assert capsys.readouterr().err.rpartition("\r")[2].strip() == ""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("compression", ["", "GZIP"])
+def test_the_exported_code_keeps_splits_apart_and_its_lines_feed_fit(tmp_path, compression):
+    (folder := tmp_path / "data").mkdir()
+    write_records(folder / "test.tfrecords", numbered(3, 20), compression)
+    write_records(folder / "train-0.tfrecords", numbered(3))
+    write_records(folder / "train-1.tfrecords", numbered(2, 3))
+    write_records(folder / "val.tfrecords", numbered(2, 10))
+    code = tfrkit.inspect(folder, TINY).code()
+    make_dataset = run_program(code, tmp_path)
+    for options, expected in [({}, range(5)), ({"split": "test"}, range(20, 23))]:
+        assert next(iter(make_dataset(**options)))["label"].numpy().tolist() == list(expected)
+
+    model = tf.keras.Sequential([tf.keras.layers.Flatten(), tf.keras.layers.Dense(1)])
+    model.compile("sgd", "mae")
+    lines = [line[6:] for line in code.splitlines() if line.startswith("#     ")]
+    exec("\n".join(lines), make_dataset.__globals__ | {"model": model})
+    assert len(model.history.history["val_loss"]) == 10

@@ -189,3 +189,32 @@ def test_a_shape_that_the_example_gives_must_be_its_pictures(order, tmp_path):
         tfrkit.write(tmp_path / "x", layout, [{"shape": [2, 9], "x": PIXELS}])
     tfrkit.write(tmp_path / "x", layout, [{"shape": [2, 3], "x": PIXELS}])
     assert next(iter(tfrkit.load(tmp_path / "x", layout)))["shape"].numpy().tolist() == [[2, 3]]
+
+
+def test_a_class_name_and_a_path_are_written_as_their_number_and_their_contents(tmp_path):
+    pixels = np.arange(18, dtype=np.uint8).reshape(2, 3, 3)
+    Image.fromarray(pixels).save(file := tmp_path / "cat.png")
+    classes = ["dog", "cat"]
+    layout = layouts.Layout(
+        [
+            layouts.Encoded("encoded"),
+            layouts.Raw("raw", (2, 3, 3)),
+            layouts.Scalar("label", "int64", classes=classes),
+            layouts.Values("tags", 2, "int64", classes=classes),
+            layouts.Note("file_name"),
+        ]
+    )
+    example = {"encoded": file, "raw": file, "label": "cat", "tags": ["dog", 1], "file_name": file}
+    (path,) = tfrkit.write(tmp_path / "a", layout, [example])
+    expected = {"encoded": file.read_bytes(), "raw": pixels.tobytes(), "label": 1, "tags": [0, 1]}
+    assert parsed(read_records(path)) == parsed([serialized(expected | {"file_name": bytes(file)})])
+
+    for wrong, said in [
+        ({"label": "cats"}, 'Did you mean "cat"'),
+        ({"raw": tmp_path / "absent.png"}, "absent.png cannot be read"),
+        ({"encoded": path}, "a: its .* bytes are not a JPEG"),
+    ]:
+        with pytest.raises(tfrkit.Error, match=f"example 0.*{said}"):
+            tfrkit.write(tmp_path / "b", layout, [example | wrong])
+    with pytest.raises(tfrkit.Error, match="give the feature classes="):
+        tfrkit.write(tmp_path / "b", TINY, [{"image": PIXELS, "label": "cat"}])

@@ -101,3 +101,14 @@ def test_mixed_sizes_need_batches_of_one(mixed):
     ] == list(range(20, 32))
     with pytest.raises(tfrkit.Error, match="mixed sizes"):
         list(tfrkit.load(mixed, MIXED, cache=True))
+
+
+@pytest.mark.parametrize("drop_remainder", [False, True])
+def test_crops_do_not_depend_on_how_a_pass_is_divided(mixed, monkeypatch, drop_remainder):
+    options = {"resize": (16, 16), "resize_mode": "random_crop", "seed": 0, "batch_size": 10}
+    options |= {"epochs": 3, "drop_remainder": drop_remainder}
+    expected = list(tfrkit.load(mixed, MIXED, **options))
+    monkeypatch.setattr("tfrkit.loader.cached_crops._EXAMPLES_IN_A_RUN", 15)
+    monkeypatch.setattr("tfrkit.readers.scaling._VALUES_IN_A_PART", 3500)  # Three examples.
+    for way in ({"cache": True}, {"reader": "indexed"}):
+        assert_same_batches(tfrkit.load(mixed, MIXED, **options, **way), expected)

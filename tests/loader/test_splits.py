@@ -28,6 +28,19 @@ def test_ranges_are_disjoint_complete_and_the_right_size(files):
     assert all(part == sorted(part) for part in parts)
 
 
+@pytest.mark.parametrize("start", [0, 40, 80])
+def test_a_sum_of_ranges_holds_all_but_one_fold(files, start, reader):
+    fold = read(files[0], f"[{start}%:{start + 20}%]")
+    rest = f"whole[:{start}%] + whole[{start + 20}%:]"
+    found = read(files[0], rest, reader=reader, threads=1)
+    assert found == sorted(set(range(1037)) - set(fold))
+
+
+def test_a_recipe_takes_a_sum_of_ranges():
+    batches = recipes.labelled("mnist", split="train[:10%]+train[85%:]", epochs=1)
+    assert len(labels(batches)) == 1000
+
+
 def test_a_range_never_changes(files):
     """Users' saved models were validated on these very records."""
     assert read(files[0], "[:5%]")[:8] == [43, 54, 55, 62, 77, 121, 123, 151]
@@ -88,6 +101,10 @@ def test_a_name_picks_its_files(tmp_path, train, others):
         ("train+test", "range of percentages"),
         (0.8, "range of percentages"),
         ("[80%:20%]", "from low to high"),
+        ("[:30%]+[20%:]", "holds 20% to 30% twice"),
+        ("cats_train[:5%]+dogs_train[5%:]", "different names"),
+        ("[:20%]+", "range of percentages"),
+        ("[:0%]+[100%:]", "is no range"),
         ("[:120%]", "within 0% to 100%"),
         ("cats_train[:1%]", "of 10 records is none"),
     ],

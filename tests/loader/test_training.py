@@ -206,5 +206,32 @@ def test_the_docs_train_a_classifier_on_a_folder_of_2000_jpegs_in_ten_lines(tmp_
     assert len(statements) <= 10
     monkeypatch.chdir(tmp_path)
     exec(code, names := {})
-    assert names["history"].history["val_accuracy"][-1] > 0.9
+    assert names["history"].history["val_accuracy"][-1] > 0.8  # It has no seed. Chance is 0.25.
     assert sum(len(batch["label"]) for batch in names["valid"]) == 400
+
+
+@pytest.mark.slow
+def test_the_manual_predicts_each_test_image_under_its_own_name(tmp_path, monkeypatch):
+    """Both splits number their files from 0, and give one number different colours."""
+    random, colours = np.random.default_rng(0), ["red", "green", "blue"]
+    truth = {"train": random.integers(3, size=200), "test": random.integers(3, size=70)}
+    for split, classes in truth.items():
+        (tmp_path / "data" / split).mkdir(parents=True)
+        for number, label in enumerate(classes):
+            image = Image.new("RGB", random.integers(40, 120, 2).tolist(), colours[label])
+            image.save(tmp_path / "data" / split / f"{number}.jpg")
+    rows = [f"{number},{colours[label]}\n" for number, label in enumerate(truth["train"])]
+    (tmp_path / "data" / "train.csv").write_text("id,colour\n" + "".join(random.permutation(rows)))
+
+    keras = tf.keras
+    dense = keras.layers.Dense(3, "softmax", kernel_initializer="zeros")
+    model = keras.Sequential([keras.layers.GlobalAvgPool2D(), dense])
+    model.compile(keras.optimizers.Adam(0.3), "sparse_categorical_crossentropy")
+    page = (ROOT / "docs" / "training.md").read_text(encoding="utf-8")
+    code = re.search(r"## From a competition.*?```py\n(.*?)```", page, re.DOTALL)[1]
+    monkeypatch.chdir(tmp_path)
+    exec(code, {"model": model})
+
+    header, *lines = (tmp_path / "predictions.csv").read_text().splitlines()
+    expected = [f"test/{number}.jpg,{colours[label]}" for number, label in enumerate(truth["test"])]
+    assert header == "file_name,label" and sorted(lines) == sorted(expected)

@@ -1,6 +1,8 @@
 """What only the indexed reader does. It also takes every test that has the `reader` fixture."""
 
+import ctypes
 import gc
+import itertools
 import os
 import struct
 import subprocess
@@ -29,7 +31,7 @@ from numpy.testing import assert_array_equal
 import tfrkit
 from tfrkit import layouts, samples
 from tfrkit.layouts import Encoded, Layout, Mask, Raw, Scalar
-from tfrkit.readers.index import offsets
+from tfrkit.readers.index import memory_maps, offsets, read_ahead
 from tfrkit.readers.index.gatherer import Gatherer
 from tfrkit.records.shards import open_shards
 
@@ -292,3 +294,41 @@ def test_the_index_takes_under_100_bytes_a_record(tmp_path):
         return most
 
     assert peak(220_000) - peak(20_000) < 100 * 200_000
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no read-ahead")
+@pytest.mark.parametrize("is_cold", [True, False])
+def test_records_are_asked_for_ahead_only_while_the_disk_is_in_use(tmp_path, monkeypatch, is_cold):
+    asked, reads = [], itertools.count(step=int(is_cold))
+
+    def note_first_pixels(starts, stops):
+        assert (stops - starts == 6).all()
+        asked.append({ctypes.string_at(start, 1)[0] for start in starts.tolist()})
+
+    monkeypatch.setattr(read_ahead, "_disk_reads", lambda: next(reads))
+    monkeypatch.setattr(read_ahead, "will_need", note_first_pixels)
+    monkeypatch.setattr("tfrkit.readers.joining._MOST_BATCHES", 1)
+    batches = indexed(write_records(tmp_path / "a", numbered(200)), batch_size=10, shuffle=1)
+    delivered = [set(labels([batch])) for batch in batches]
+    assert asked == (delivered if is_cold else delivered[:4])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's page cache")
+@pytest.mark.parametrize("in_one_call", [True, False])
+def test_asking_for_a_stretch_reads_it_from_the_disk(tmp_path, monkeypatch, in_one_call):
+    def blocks_read_by(call):
+        with open(path, "rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        before = read_ahead._disk_reads()
+        call()
+        return read_ahead._disk_reads() - before
+
+    path = samples.grow("photos", tmp_path / "a", 4)
+    if not blocks_read_by(path.read_bytes):
+        pytest.skip("this file system has no page cache that can be emptied")
+    if not in_one_call:
+        monkeypatch.setattr(memory_maps, "_advised_in_one_call", lambda stretches: False)
+    maps = memory_maps.MemoryMaps(open_shards(path))
+    starts = maps.addresses(np.zeros(20, int)) + 100_001 * np.arange(20)
+    assert blocks_read_by(lambda: memory_maps.will_need(starts, starts + 3000)) >= 20 * 3000 / 512

@@ -272,3 +272,10 @@ def test_floats_far_outside_their_range_are_stretched_and_said_to_be():
         figure.axes[0].images[0].get_array().ravel(), np.arange(12) / 11, 1e-6
     )
     assert "Contrast is stretched" in figure.get_supxlabel()
+
+
+def test_a_file_name_is_captioned_whole_without_its_key():
+    layout = Layout([Raw("image", (8, 8, 3)), Scalar("file_name", "string")])
+    names = np.array([b"test/0.jpg", b"holidays/2024/IMG_10.jpg"], object)
+    figure = views.gallery({"image": noise(2, 8, 8, 3), "file_name": names}, layout)
+    assert captions(figure.axes[0]) == ["test/0.jpg", "IMG_10.jpg"]

@@ -155,7 +155,7 @@ def _holds_no_labels(table: Path, lines: list[str], by_name: Mapping[str, Path])
     titles = list(_cells(lines[0], by_name)) if lines else []
     # One column names the image. A second one like it, such as "name" or "id", may be the label.
     unexplained = [title for title in titles if not is_bookkeeping(title)]
-    return len(titles) > 1 and len(unexplained) <= 1 and all(map(_names_the_image, unexplained))
+    return len(titles) > 1 and len(unexplained) <= 1 and all(map(names_the_image, unexplained))
 
 
 def is_bookkeeping(title: str) -> bool:
@@ -164,7 +164,7 @@ def is_bookkeeping(title: str) -> bool:
     return bool(rest) and all(_OTHER_COLUMNS.fullmatch(word) for word in rest)
 
 
-def _names_the_image(title: str) -> bool:
+def names_the_image(title: str) -> bool:
     return all(_NAME_COLUMNS.fullmatch(word) for word in re.findall(r"[^\W_]+", title))
 
 

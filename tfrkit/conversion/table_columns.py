@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tfrkit.conversion.class_lists import plain
 from tfrkit.conversion.image_names import ImageNames
-from tfrkit.conversion.label_tables import is_bookkeeping
+from tfrkit.conversion.label_tables import is_bookkeeping, names_the_image
 from tfrkit.conversion.table_cells import Row, Table
 from tfrkit.errors import Error, listing, suggestion, warn
 from tfrkit.layouts.meanings import words
@@ -97,6 +97,10 @@ class _Columns:
         return f"The columns are {', '.join(described)}{more}."
 
 
+def _is_title_of_names(title: str) -> bool:
+    return bool(words(title)) and names_the_image(" ".join(words(title)))
+
+
 def _filled(row: Row) -> list[str]:
     return list(filter(None, row.cells))
 
@@ -112,7 +116,8 @@ def _header_and_rows(
 ) -> tuple[list[str] | None, list[Row]]:
     """Find the header above the first row that names an image. Anything above that is a title."""
     first = next(n for n, row in enumerate(rows) if images.with_file_name(row.cells[names]))
-    below = [set(cells) for cells in zip(*(row.cells for row in rows[first:]), strict=True)]
+    of_images = [row.cells for row in rows if images.with_file_name(row.cells[names])]
+    below = [set(cells) for cells in zip(*of_images, strict=True)]
 
     def is_of_a_missing_image(row: Row) -> bool:
         """Whether it has a name like a file's, or a value that recurs in its column."""
@@ -124,9 +129,11 @@ def _header_and_rows(
 
     while first and is_of_a_missing_image(rows[first - 1]):
         first -= 1
-    header = next((row for row in reversed(rows[:first]) if len(_filled(row)) > 1), None)
-    if header is None:
+    above = [row for row in rows[:first] if len(_filled(row)) > 1]
+    if not above:
         return None, rows[first:]
+    usual = [row for row in above if _is_title_of_names(row.cells[names])]
+    header = (usual or above)[-1]
     rows = [row for row in rows if row.number > header.number and row.cells != header.cells]
 
     width = max(column for column, title in enumerate(header.cells) if title) + 1
@@ -147,7 +154,8 @@ def _column_of_names(sheet: _Columns, counts: list[int], images: ImageNames) -> 
     doubts = (
         sheet.holds_row_numbers,
         sheet.is_titled_as_labels,
-        lambda column: all(cell.isdecimal() for cell in sheet.cells(column)),
+        lambda column: not any(map(images.has_extension, sheet.cells(column))),
+        lambda column: not _is_title_of_names(sheet.titles[column]),
     )
     for is_doubtful in doubts:
         likely = [column for column in likely if not is_doubtful(column)] or likely
@@ -163,7 +171,7 @@ def _name_the_same(sheet: _Columns, one: int, other: int, images: ImageNames) ->
 
 def _column_of_labels(sheet: _Columns, names: int, images: ImageNames) -> int:
     others = [x for x in sheet.filled if x != names and not sheet.holds_row_numbers(x)]
-    titled = [column for column in others if sheet.is_titled_as_labels(column)]
+    titled = [x for x in range(len(sheet.titles)) if x != names and sheet.is_titled_as_labels(x)]
     unexplained = [
         column
         for column in others

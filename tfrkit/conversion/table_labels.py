@@ -1,6 +1,7 @@
 """Giving each image the label in its row of a table, and accounting for those that get none."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
@@ -16,8 +17,8 @@ from tfrkit.conversion.table_cells import SEVERAL_VALUES, Table
 from tfrkit.conversion.table_columns import Entry, entries_of
 from tfrkit.errors import Error, counted, listing, located, suggestion, warn
 
-_NUMBER = re.compile(r"[-+]?(\d{1,18}\.?\d*|\.\d+)(e[-+]?\d)?", re.IGNORECASE | re.ASCII)
-_WITH_COMMA = re.compile(r"[-+]?\d[\d.]*(,\d+)+")
+_NUMBER = re.compile(r"[-+]?(\d{1,18}\.?\d*|\.\d+)(e[-+]?[01]?\d)?", re.IGNORECASE | re.ASCII)
+_WITH_COMMA = re.compile(r"[-+]?\d[\d.\s]*(,[\d.]+)+")
 _NO_NUMBER = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-"}
 _MOST_CLASS_NUMBERS = 1000
 
@@ -143,12 +144,13 @@ def _classes_and_values(
     not_numbers = [label for label in labels if not _NUMBER.fullmatch(label)]
     if not given and not not_numbers:
         return _numbered(labels)
-    if not given and all(map(_WITH_COMMA.fullmatch, not_numbers)):
+    are_mostly_numbers = 2 * len(not_numbers) < len(labels)
+    if not given and (are_mostly_numbers or all(map(_WITH_COMMA.fullmatch, not_numbers))):
         row = next(entry.row for entry in entries if entry.label == not_numbers[0])
         raise Error(
-            f'the label "{not_numbers[0]}" in row {row:,} may be a fraction, thousands or a list.',
-            cure="Write fractions with a point, and no other separator. If the labels are the "
-            "names of classes, list them in classes= (--classes).",
+            f'the labels look like numbers, but "{not_numbers[0]}" in row {row:,} is not one.',
+            cure="Write numbers like -1234.5, and leave a missing label empty. If the labels are "
+            "the names of classes, list them in classes= (--classes).",
         )
 
     # "Cat" is "cat", in the commoner spelling. But "A" and "a" are usually two classes.
@@ -157,6 +159,8 @@ def _classes_and_values(
     for spelling in spellings:
         by_key.setdefault(_key(spelling), spelling)
     classes = given or sorted(by_key.values(), key=Path)
+    if not given:
+        _warn_of_near_spellings(classes)
     numbers = {name: number for number, name in enumerate(classes)}
     values: dict[str, float] = {}
     for label, count in labels.items():
@@ -168,6 +172,19 @@ def _classes_and_values(
             job.changes[f'labelled "{label}", which is taken as "{name}"'] = count
         values[label] = numbers[name]
     return classes, values
+
+
+def _warn_of_near_spellings(classes: Sequence[str]) -> None:
+    alike = defaultdict(list)
+    for name in classes:
+        letters = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+        alike[letters if len(letters) > 2 else name].append(name)
+    for names in alike.values():
+        if len(names) > 1:
+            warn(
+                f"The labels {listing(names)} are taken for different classes. If they are one, "
+                "spell them alike in the table."
+            )
 
 
 def _key(label: str) -> str:

@@ -52,16 +52,16 @@ def decode_example(layout: Layout, record: tf.Tensor, seed: tf.Tensor | None = N
 
     # A crop cuts one window from all the images, and moves the boxes, so it needs them together.
     others = {x.name: unpack(x, parsed) for x in layout.outputs if x not in layout.pictures}
-    images = {picture.name: _uncut(picture, parsed) for picture in layout.pictures}
+    images = {picture.name: _uncut(layout, picture, parsed) for picture in layout.pictures}
     example = fit_example(layout, images, others, seed)
     return {feature.name: scale(feature, example[feature.name]) for feature in layout.outputs}
 
 
-def _uncut(picture: Picture, parsed: Batch) -> Uncut:
+def _uncut(layout: Layout, picture: Picture, parsed: Batch) -> Uncut:
     """Return an image at its stored size. A JPEG is left encoded until its window is known."""
     may_be_jpeg = picture.storage.is_file and picture.dtype == "uint8" and picture.shape[2] != 4
     if may_be_jpeg and not picture.holds_classes:
-        return uncut_file(picture, parsed[picture.key])
+        return uncut_file(picture, parsed[picture.key], layout.resize_mode == "random_window")
     return uncut_pixels(unpack(replace(picture, resize=None, half_pixel=False), parsed))
 
 

@@ -44,10 +44,11 @@ def uncut_pixels(pixels: tf.Tensor) -> Uncut:
     return Uncut(tf.shape(pixels)[:2], partial(_slice, pixels))
 
 
-def uncut_file(feature: Picture, data: tf.Tensor) -> Uncut:
+def uncut_file(feature: Picture, data: tf.Tensor, at_stored_scale: bool) -> Uncut:
     """Prepare an image file. A JPEG decodes only its window, at the resolution that is needed."""
     data, size = checked_file(data)
     channels = feature.shape[2]
+    is_jpeg = tf.equal(tf.strings.substr(data, 0, 1), b"\xff")
 
     def decode_jpeg(window: Window, ratio: int) -> tf.Tensor:
         # Round to the nearest reduced pixel, which is at most half a pixel of the result away.
@@ -56,16 +57,29 @@ def uncut_file(feature: Picture, data: tf.Tensor) -> Uncut:
         crop = tf.concat([start, stop - start], 0)
         return tf.io.decode_and_crop_jpeg(data, crop, channels, ratio=ratio)
 
+    def decode_jpeg_exactly(window: Window) -> tf.Tensor:
+        # Without their neighbours, the pixels at the edge would get slightly other colours.
+        start = tf.maximum(window.start - 1, 0)
+        stop = tf.minimum(window.start + window.size + 1, size)
+        pixels = decode_jpeg(Window(start, stop - start), ratio=1)
+        return _slice(pixels, Window(window.start - start, window.size))
+
+    def cut_at_stored_scale(window: Window) -> tf.Tensor:
+        return tf.cond(
+            is_jpeg,
+            lambda: decode_jpeg_exactly(window),
+            lambda: _slice(decode_file(feature, data), window),
+        )
+
     def cut(window: Window) -> tf.Tensor:
         shrinking = tf.reduce_min(window.size // feature.resize)
         halvings = tf.reduce_sum(tf.cast(shrinking >= [2, 4, 8], tf.int32))
-        is_jpeg = tf.equal(tf.strings.substr(data, 0, 1), b"\xff")
         ways = [partial(decode_jpeg, window, ratio) for ratio in (1, 2, 4, 8)]
         ways.append(lambda: _slice(decode_file(feature, data), window))  # type: ignore[arg-type]
         pixels = tf.switch_case(tf.where(is_jpeg, halvings, 4), ways)
         return tf.ensure_shape(pixels, [None, None, channels])
 
-    return Uncut(size, cut)
+    return Uncut(size, cut_at_stored_scale if at_stored_scale else cut)
 
 
 def fit_example(

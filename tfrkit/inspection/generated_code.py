@@ -129,7 +129,7 @@ def _for_keras(layout: Layout, splits: Sequence[str]) -> list[str]:
         f"    return batch[{literal(inputs.name)}], batch[{literal((target or inputs).name)}]\n",
         "\n# To train a Keras model:",
         "#     train = make_dataset(shuffle=1000).map(inputs_and_targets)",
-        f"#     model.fit(train, epochs=10{options})\n",
+        f"#     model.fit(train, epochs=10, shuffle=False{options})\n",
     ]
 
 

@@ -1,0 +1,252 @@
+"""`convert(labels=)` gives each image the label in its own row, or says why it cannot."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import picture_file, read_records, run_python, snapshot
+from tensorflow import train
+
+import tfrkit
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+ANIMALS = {"1": "dog", "2": "cat", "3": "dog", "4": "émeu", "10": "cat"}
+
+
+def folder_of(root, names, side=8):
+    for number, name in enumerate(names):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(picture_file(np.full((side, side, 3), number, np.uint8)))
+    return root
+
+
+@pytest.fixture
+def photos(tmp_path):
+    return folder_of(tmp_path / "photos", [f"{name}.png" for name in ANIMALS])
+
+
+def table(tmp_path, text, name="labels.csv"):
+    (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
+    return tmp_path / name
+
+
+def rows(form):
+    return "".join(form.format(name, label, n) for n, (name, label) in enumerate(ANIMALS.items()))
+
+
+def stored(result):
+    """Each file name's label, as TensorFlow's own parser reads it."""
+    found = {}
+    for record in (x for file in result.files for x in read_records(file)):
+        features = train.Example.FromString(record).features.feature
+        label = features["label" if "label" in features else "image/class/label"]
+        (number,) = [*label.float_list.value, *label.int64_list.value]
+        found[features["file_name"].bytes_list.value[0].decode()] = number
+    return found
+
+
+def classes(result):
+    return {name: result.folders[int(n)] if n >= 0 else None for name, n in stored(result).items()}
+
+
+RIGHT = {f"{name}.png": label for name, label in ANIMALS.items()}
+FILES = {
+    "plain": "id,animal\n" + rows("{0},{1}\n"),
+    "extensions": "file,label\n" + rows("{0}.png,{1}\n"),
+    "another extension and case": "FILE,LABEL\n" + rows("{0}.JPG,{1}\n"),
+    "its folder": "path,label\n" + rows("./photos/{0}.png,{1}\n"),
+    "another machine's folders": "path,label\n" + rows("C:\\Users\\me\\pets\\{0}.png,{1}\n"),
+    "leading zeros": "id,label\n" + rows("00{0},{1}\n"),
+    "no header": rows("{0}.png,{1}\n"),
+    "labels first": "Art;Bild\n" + rows("{1};{0}\n"),
+    "tabs": "id\tlabel\r\n" + rows("{0}\t{1}\r\n"),
+    "spaces": rows("{0}.png {1}\n"),
+    "padded and quoted": '"id", "label"\n' + rows('"{0}", "{1} "\n'),
+    "a title and empty rows": "\ufeffPets, 2024\n\nid;label\n;\n" + rows("{0};{1}\n\n"),
+    "a padded title": "Pets,,\n,,\nid,label,\n" + rows("{0},{1},\n"),
+    "pandas' index": ",id,animal\n" + rows("{2},{0},{1}\n"),
+    "other columns": "id,width,label,notes\n" + rows('{0},8,{1},"seen, twice"\n'),
+    "two forms of the name": "id,file,animal\n" + rows("{0},{0}.png,{1}\n"),
+    "joined files": 2 * ("id,label\n" + rows("{0},{1}\n")),
+    "letter case of a class": "id,label\n" + rows("{0},{1}\n") + "2,Cat\n",
+}
+
+
+@pytest.mark.parametrize("form", FILES)
+def test_a_file_as_people_save_it_gives_the_same_labels(photos, tmp_path, form):
+    result = tfrkit.convert(photos, tmp_path / "out", labels=table(tmp_path, FILES[form]))
+    assert classes(result) == RIGHT and result.folders == ["cat", "dog", "émeu"]
+    assert result.left_out == []
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ANIMALS,
+        {Path("photos", name): label for name, label in RIGHT.items()},
+        pd.Series(RIGHT),
+        pd.DataFrame({"id": [1.0, 2, 3, 4, 10], "animal": ANIMALS.values()}, index=[5, 4, 3, 2, 1]),
+        pd.DataFrame({"id": [1, 2, 3, 4, 10], "animal": ANIMALS.values()}).set_index("id"),
+    ],
+)
+def test_a_mapping_or_a_data_frame_gives_them_too(photos, tmp_path, labels):
+    assert classes(tfrkit.convert(photos, tmp_path / "out", labels=labels)) == RIGHT
+
+
+@pytest.mark.parametrize("side", [8, 130])  # Stored raw, and as files.
+@pytest.mark.parametrize(
+    "written, numbers, names",
+    [
+        (["3", "1.0", "10"], [3, 1, 10], list(map(str, range(11)))),
+        (["1", "-1", "1"], [1, 0, 1], ["-1", "1"]),
+        (["90210", "4711", "4711"], [1, 0, 0], ["4711", "90210"]),
+        (["0.5", "-2", "1.0E+01"], [0.5, -2, 10], []),
+        (["a", "A", "None"], [2, 0, 1], ["A", "None", "a"]),
+    ],
+)
+def test_numbers_keep_their_values_where_they_can(tmp_path, side, written, numbers, names):
+    files = ["0.png", "1.png", "3.png"]
+    text = "id,label\n" + "".join(f"{x[0]},{y}\n" for x, y in zip(files, written, strict=True))
+    folder = folder_of(tmp_path / "in", files, side)
+    result = tfrkit.convert(folder, tmp_path / "out", labels=table(tmp_path, text))
+    assert stored(result) == dict(zip(files, numbers, strict=True)) and result.folders == names
+
+
+def test_classes_sets_the_order(photos, tmp_path):
+    order = ["émeu", "Dog", "fox", "cat"]
+    result = tfrkit.convert(photos, tmp_path / "out", labels=ANIMALS, classes=order)
+    assert stored(result) == {"1.png": 1, "2.png": 3, "3.png": 1, "4.png": 0, "10.png": 3}
+
+
+@pytest.mark.parametrize("columns", [("id", "Second"), (1, 3), ["1", "second"]])
+def test_columns_chooses_by_title_or_number(photos, tmp_path, columns):
+    labels = table(tmp_path, "id,first,second\n" + rows("{0},x,{1}\n"))
+    result = tfrkit.convert(photos, tmp_path / "out", labels=labels, columns=columns)
+    assert classes(result) == RIGHT
+
+
+@pytest.mark.parametrize(
+    "names, text",
+    [
+        ("train/0.png train/1.png test/0.png test/2.png", "id,y\n0,cat\n1,dog\n"),
+        ("train/train/0.png train/train/1.png test/test/0.png", "0.png,cat\n1.png,dog\n"),
+        ("train_images/0.png train_images/1.png test_images/7.png", "0.png,cat\n1.png,dog\n"),
+        ("train/0.png train/1.png test/0.png", "/x/train/0,cat\n/x/train/1,dog\n/x/test/0,\n"),
+    ],
+)
+def test_test_images_keep_their_names_and_get_no_training_label(tmp_path, names, text):
+    folder = folder_of(tmp_path / "in", names.split())
+    result = tfrkit.convert(folder, tmp_path / "out", labels=table(folder, text))
+    assert classes(result) == dict(zip(names.split(), ["cat", "dog", None, None], strict=False))
+    assert len(result.splits) == 2 and result.left_out == []
+
+
+def test_a_row_of_another_split_never_labels_an_image_of_the_same_name(tmp_path):
+    folder = folder_of(tmp_path / "train", ["0.png", "1.png", "2.png"])
+    labels = {"train/0.png": "cat", "train/1.png": "dog", "test/1.png": "cat", "test/2.png": "cat"}
+    with pytest.warns(UserWarning, match='no label in the table: "2.png"'):
+        result = tfrkit.convert(folder, tmp_path / "out", labels=labels)
+    assert classes(result) == {"0.png": "cat", "1.png": "dog"}
+
+
+def test_what_does_not_match_is_counted_and_named(photos, tmp_path):
+    text = "id,label\nlost,1\n1,0\n2,1\n2,0\n3,NA\n4,1\n99,1\n"
+    with pytest.warns(UserWarning) as caught:
+        result = tfrkit.convert(photos, tmp_path / "out", labels=table(tmp_path, text))
+    assert stored(result) == {"1.png": 0, "4.png": 1}
+    for said in (
+        '2 images named in the table, but not found: "lost", "99"',
+        '2 images left out, with no label in the table: "10.png", "3.png"',
+        '1 image left out, with conflicting rows: "2.png"',
+    ):
+        assert said in str(caught[0].message) and said.partition(":")[0] in str(result)
+    assert {path.name for path, _ in result.left_out} == {"lost", "99", "10.png", "3.png", "2.png"}
+    assert dict(result.left_out)[photos / "2.png"] == 'it is "1" in row 4 and "0" in row 5'
+
+
+def test_a_first_row_without_an_image_is_not_taken_for_the_header(photos, tmp_path):
+    labels = table(tmp_path, "id,label\nrex,wolf\n" + rows("{0},{1}\n"))
+    with pytest.warns(UserWarning, match='not found: "rex"'):
+        assert classes(tfrkit.convert(photos, tmp_path / "out", labels=labels)) == RIGHT
+
+
+def test_classes_that_differ_only_in_punctuation_get_a_warning(photos, tmp_path):
+    with pytest.warns(UserWarning, match='"cat", "cat." are taken for different classes'):
+        tfrkit.convert(photos, tmp_path / "out", labels=ANIMALS | {"2": "cat."})
+
+
+def test_a_column_of_splits_is_not_passed_over_in_silence(photos, tmp_path):
+    labels = table(tmp_path, "id,animal,split\n" + rows("{0},{1},train\n"))
+    with pytest.warns(UserWarning, match='"split" is not used'):
+        assert classes(tfrkit.convert(photos, tmp_path / "out", labels=labels)) == RIGHT
+
+
+@pytest.mark.parametrize(
+    "labels, options, said",
+    [
+        ("id,age,kind\n" + rows("{0},{2},{1}\n"), {}, '2 "age" .such as 0., 3 "kind".*--columns'),
+        ("id,class,target\n" + rows("{0},{2},{1}\n"), {}, "several columns could hold the labels"),
+        ("a,b,c\n1,2,x\n2,3,x\n3,4,y\n", {}, "several columns could hold the file names"),
+        ("id,width\n" + rows("{0},8\n"), {}, "no column seems to hold labels"),
+        (rows("{0}.png\n"), {}, "no column seems to hold labels"),
+        (FILES["plain"], {"columns": ("id", "animl")}, 'Did you mean "animal"'),
+        (FILES["plain"], {"columns": ("animal", "id")}, "must hold file names"),
+        (FILES["plain"], {"columns": "animal"}, "must be two columns"),
+        (FILES["plain"], {"classes": ["cat", "dog"]}, 'classes lacks "émeu"'),
+        (FILES["plain"], {"kind": "pairs"}, 'labels is for kind="classes"'),
+        (FILES["plain"] + "2,cat, tabby\n", {}, "row 7 has more cells than the header"),
+        (FILES["plain"] + '2,"cat\n', {}, "quotation marks"),
+        (FILES["plain"].encode("cp1252"), {}, "line 5 is not UTF-8"),
+        (FILES["plain"].encode("utf-16"), {}, "not UTF-8"),
+        ("id;age\n1;2,5\n2;3\n", {}, '"2,5" in row 2 is not one'),
+        ("id,age\n1,2\n2,3\n3,#DIV/0!\n", {}, '"#DIV/0!" in row 4 is not one'),
+        ("id,label,taken\n" + rows("{0},,2024\n"), {}, "has an empty label"),
+        ("id,label\nx,cat\ny,dog\n", {}, 'no row names an image.*"y", "dog"'),
+        ("id,label\n" + rows("{0},a\n{0},b\n"), {}, "5 of 5 images have rows with different"),
+        ("\n\n", {}, "the table is empty"),
+        (Path("absent.csv"), {}, "absent.csv: the table cannot be read"),
+        ({"1": ["cat", "dog"]}, {}, "a list of labels"),
+        (["cat", "dog"], {}, "labels must be"),
+        (None, {"columns": (1, 2)}, "Pass that as labels"),
+    ],
+)
+def test_a_bad_table_says_why_and_writes_nothing(photos, tmp_path, labels, options, said):
+    if isinstance(labels, str | bytes):
+        labels = table(tmp_path, labels)
+    before = snapshot(tmp_path)
+    with pytest.raises(tfrkit.Error, match=said):
+        tfrkit.convert(photos, tmp_path / "out", labels=labels, **options)
+    assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "names, labels, said",
+    [
+        ("a/1.png b/1.png", {"1": "cat"}, r'"1" in row 1 could be ".*a/1.png", ".*b/1.png"'),
+        ("train/1.png test/2.png", {"2": "cat"}, 'labels for "test", but none for "train"'),
+        ("train/1.png train/2.png", {"test/1": "cat"}, "but not its folders"),
+    ],
+)
+def test_a_table_for_other_images_is_refused(tmp_path, names, labels, said):
+    with pytest.raises(tfrkit.Error, match=said):
+        tfrkit.convert(folder_of(tmp_path / "in", names.split()), tmp_path / "out", labels=labels)
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_command_takes_a_table_and_its_columns(photos, tmp_path):
+    table(tmp_path, "id,age,kind\n" + rows("{0},{2},{1}\n"))
+    words = ["convert", "photos", "-o", "out", "--labels", "labels.csv", "--columns", "id,kind"]
+    done = run_python("from tfrkit.cli import main; main()", *words, cwd=tmp_path)
+    assert 'Labels from 0: "cat", "dog", "émeu"' in done.stdout, done.stderr
+    assert '5 images labelled from the column "kind"' in done.stdout
+
+
+@pytest.mark.parametrize("masks", ["train_masks/{}_mask.png", "train_labels/{}.png"])
+def test_a_folder_of_targets_that_is_named_after_its_images_makes_pairs(tmp_path, masks):
+    names = [form.format(n) for form in ("train/{}.jpg", masks) for n in range(3)]
+    result = tfrkit.convert(folder_of(tmp_path / "in", names), tmp_path / "out")
+    assert (result.kind, result.records) == ("pairs", 3)
+    batch = next(iter(tfrkit.load(result.files, result.layout, value_range="uint8")))
+    inputs, targets = (batch[x.name][:, 0, 0, 0].numpy().tolist() for x in result.layout.pictures)
+    assert (inputs, targets) == ([0, 1, 2], [3, 4, 5])
