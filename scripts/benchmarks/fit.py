@@ -72,3 +72,8 @@ def figures(folder: Path) -> Iterator[Figure]:
     hand = by_hand.tf_data(path, by_hand.whole_jpeg, 64, 1000)
     network = model((224, 224, 3), [16, 32, 64], 4)
     yield from compare("JPEGs to 224×224, three convolutions", network, hand, ours, 1)
+
+    crops = partial(load, resize_mode="random_crop")
+    ours = {"batch_first": crops(), "indexed": crops(reader="indexed"), "cached": crops(cache=True)}
+    hand = by_hand.tf_data(path, by_hand.random_crop, 64, 1000)
+    yield from compare("Random crops of JPEGs, three convolutions", network, hand, ours, 1)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import by_hand
-import pandas as pd
 from harness import (
     PHOTOS,
     Figure,
@@ -61,8 +60,9 @@ def figures(folder: Path) -> Iterator[Figure]:
     for name in ("queue", "cached by hand", "cached uint8", "cached uint8 by hand"):
         yield speed_ratio("random crop", rates, name, "by hand")
 
-    names = ("batch_first", "cached", "cached uint8")
-    yield from accelerators_fed({name: entrants[name] for name in names}, rates)
+    names = {"no cache": "batch_first", "cache": "cached", "cache, uint8": "cached uint8"}
+    datasets = {name: entrants[entrant].as_dataset() for name, entrant in names.items()}
+    yield from accelerators_fed(datasets)
 
     entrants = {
         "by hand": by_hand.tf_data(path, by_hand.whole_jpeg, BATCH_SIZE, SHUFFLE),
@@ -77,8 +77,9 @@ def figures(folder: Path) -> Iterator[Figure]:
         )
 
 
-def accelerators_fed(pipelines: dict[str, Any], rates: pd.DataFrame) -> Iterator[Figure]:
+def accelerators_fed(pipelines: dict[str, Any]) -> Iterator[Figure]:
     """Divide throughput by an accelerator's speed, and check that on emulated accelerators."""
+    print_rates("as_dataset", rates := take_turns(pipelines, ROUNDS, SECONDS, BATCH_SIZE))
     for model, speed in RESNET_50.items():
         for name in pipelines:
             yield Figure(f"{name}: emulated {model}s fed", rates[name].median() / speed)

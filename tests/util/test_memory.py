@@ -2,6 +2,7 @@
 
 import psutil
 import pytest
+from helpers import run_python
 
 import tfrkit
 from tfrkit._util import memory
@@ -42,3 +43,19 @@ def test_a_cache_past_the_limit_is_refused(show, version):
 def test_without_a_limit_the_machines_memory_counts(show, files):
     show(files)
     assert memory.free_memory() == pytest.approx(psutil.virtual_memory().available, rel=0.5)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is a setting of glibc")
+def test_freed_memory_is_used_again_after_a_dataset_that_runs_python():
+    program = """
+        import resource, numpy, tfrkit
+        list(tfrkit.load(tfrkit.samples.path("photos"), cache=True).as_dataset())
+        def faults():
+            numpy.ones(3_000_000, "uint8")
+            return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+        counts = [faults() for _ in range(12)]
+        print(counts[-1] - counts[1])
+    """
+    done = run_python(program)
+    assert int(done.stdout) < 700, done.stderr  # Each array has 732 pages.

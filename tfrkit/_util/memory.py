@@ -1,9 +1,10 @@
 """How much memory this process can still take, and keeping what it has freed."""
 
+import ctypes
+import platform
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 import psutil
 
 CGROUP = Path("/sys/fs/cgroup")
@@ -13,6 +14,7 @@ _VERSIONS = (
     ("memory.max", "memory.current", ""),
     ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", "total_"),
 )
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # These are from glibc's malloc.h.
 
 
 def free_memory() -> int:
@@ -31,8 +33,13 @@ def free_memory() -> int:
 
 
 def keep_freed_memory() -> None:
-    """Stop glibc from handing freed memory back, only to page it in again for the next batch.
+    """Stop glibc from handing freed memory back, only to page it in again for the next image.
 
-    It keeps blocks up to the size of the largest that it has seen freed, if that is under 32 MB.
+    Left alone, glibc raises its limits as far as these values, once it has seen large blocks freed.
+    But TensorFlow 2.22 fixes the limit at 128 kB, for the whole process, when `from_generator` is
+    first run. Photos then take up to five times as long.
     """
-    np.empty(2**25 - 2**16, np.uint8)
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**26)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfrkit._tensorflow import Batch, tf
+from tfrkit._util.memory import keep_freed_memory
 from tfrkit.devices import full_name, require_device
 from tfrkit.errors import Error, one_of
 from tfrkit.layouts.layout import Layout
@@ -33,10 +34,15 @@ class NumpyBatches:
 
 def from_python(start: Callable[[], Pass], spec: Any) -> tf.data.Dataset:
     """Return a dataset of what `start()` yields."""
+
+    def generator() -> Pass:
+        keep_freed_memory()  # By now, from_generator has changed that setting.
+        return start()
+
     # The autotuner would add a thread that calls Python, even while Python is exiting.
     options = tf.data.Options()
     options.autotune.enabled = False
-    return tf.data.Dataset.from_generator(start, output_signature=spec).with_options(options)
+    return tf.data.Dataset.from_generator(generator, output_signature=spec).with_options(options)
 
 
 def for_model(
