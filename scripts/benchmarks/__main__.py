@@ -13,6 +13,7 @@ from pathlib import Path
 NAMES = (
     "augmentation",
     "photos",
+    "accelerators",
     "fit",
     "lessons",
     "speed_lessons",

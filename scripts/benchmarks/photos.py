@@ -18,12 +18,9 @@ from harness import (
 )
 
 import tfrkit
-from tfrkit import bench
 from tfrkit.readers import READERS
 
 BATCH_SIZE, SHUFFLE, ROUNDS, SECONDS = 64, 256, 9, 1.0
-RESNET_50 = {"A100": 920, "H100": 1786}
-"""The images a second that each takes, by the settings of MLPerf Storage."""
 CACHE_MEMORY = """
 import psutil, sys, tfrkit
 def after_an_epoch(**options):
@@ -60,10 +57,6 @@ def figures(folder: Path) -> Iterator[Figure]:
     for name in ("queue", "cached by hand", "cached uint8", "cached uint8 by hand"):
         yield speed_ratio("random crop", rates, name, "by hand")
 
-    names = {"no cache": "batch_first", "cache": "cached", "cache, uint8": "cached uint8"}
-    datasets = {name: entrants[entrant].as_dataset() for name, entrant in names.items()}
-    yield from accelerators_fed(datasets)
-
     entrants = {
         "by hand": by_hand.tf_data(path, by_hand.whole_jpeg, BATCH_SIZE, SHUFFLE),
         "cached": load(cache=True),
@@ -75,18 +68,3 @@ def figures(folder: Path) -> Iterator[Figure]:
         yield Figure(
             f"cache for {mode}: memory / pixels' bytes", grown_by / count / pixels, most=1.2
         )
-
-
-def accelerators_fed(pipelines: dict[str, Any]) -> Iterator[Figure]:
-    """Divide throughput by an accelerator's speed, and check that on emulated accelerators."""
-    print_rates("as_dataset", rates := take_turns(pipelines, ROUNDS, SECONDS, BATCH_SIZE))
-    for model, speed in RESNET_50.items():
-        for name in pipelines:
-            yield Figure(f"{name}: emulated {model}s fed", rates[name].median() / speed)
-        for count in range(1, 7):
-            steps = bench.feeding(pipelines, accelerator=count * speed, repeats=3)
-            busy = bench.summarise_feeding(steps).set_index("reader")["busy"]
-            shares = ", ".join(f"{name} {share:.0%}" for name, share in busy.items())
-            print(f"{count} emulated {model}, busy: {shares}", flush=True)
-            if busy.max() < 0.9:
-                break

@@ -1,5 +1,7 @@
 """A container's memory limit, emulated with the files that Linux would show."""
 
+import platform
+
 import psutil
 import pytest
 from helpers import run_python
@@ -49,13 +51,13 @@ def test_without_a_limit_the_machines_memory_counts(show, files):
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is a setting of glibc")
 def test_freed_memory_is_used_again_after_a_dataset_that_runs_python():
     program = """
-        import resource, numpy, tfrkit
+        import resource, tfrkit
         list(tfrkit.load(tfrkit.samples.path("photos"), cache=True).as_dataset())
         def faults():
-            numpy.ones(3_000_000, "uint8")
+            bytearray(b"1") * 30_000_000
             return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
         counts = [faults() for _ in range(12)]
         print(counts[-1] - counts[1])
     """
     done = run_python(program)
-    assert int(done.stdout) < 700, done.stderr  # Each array has 732 pages.
+    assert int(done.stdout) < 1000, done.stderr  # Each array has 7,325 pages.

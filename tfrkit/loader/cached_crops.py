@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from functools import partial
-from itertools import islice
+from itertools import islice, repeat, takewhile
 from typing import Any
 
 import numpy as np
@@ -73,7 +74,11 @@ class Cropper:
 
     def read(self, numbers: np.ndarray, seeds: Seeds) -> Pass:
         workers = joining.workers_for(self._plan, "scale")
-        return parallel_map(self._joined, zip(self._parts(numbers, seeds)), workers)
+        # One thread waits for the parts, so that the caller's never does, and others join them.
+        parts = self._parts(numbers, seeds)
+        fetched = parallel_map(next, repeat((parts, None)), min(workers, 1))
+        with closing(fetched):
+            yield from parallel_map(self._joined, zip(takewhile(bool, fetched)), workers)
 
     def _parts(self, numbers: np.ndarray, seeds: Seeds) -> Iterator[list[Batch]]:
         """Yield the unscaled parts of each batch."""
