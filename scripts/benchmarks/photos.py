@@ -22,12 +22,12 @@ from tfrkit.readers import READERS
 
 BATCH_SIZE, SHUFFLE, ROUNDS, SECONDS = 64, 256, 9, 1.0
 CACHE_MEMORY = """
-import psutil, sys, tfrkit
+import resource, sys, tfrkit
 def after_an_epoch(**options):
     source = [sys.argv[1]] * int(sys.argv[3])
     batches = tfrkit.load(source, resize=(224, 224), batch_size=4, epochs=1, **options)
     count = sum(len(batch["image"]) for batch in batches)
-    return batches, count, psutil.Process().memory_info().rss
+    return batches, count, 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 _, count, before = after_an_epoch(resize_mode=sys.argv[2])
 print(count, after_an_epoch(resize_mode=sys.argv[2], cache=True)[2] - before)
 """
@@ -66,5 +66,5 @@ def figures(folder: Path) -> Iterator[Figure]:
     for mode, copies, pixels in [("stretch", 4, 224 * 224 * 3), ("random_crop", 1, 375 * 500 * 3)]:
         count, grown_by = numbers_from(CACHE_MEMORY, path, mode, copies)  # About 600 MB each.
         yield Figure(
-            f"cache for {mode}: memory / pixels' bytes", grown_by / count / pixels, most=1.2
+            f"cache for {mode}: peak memory / pixels' bytes", grown_by / count / pixels, most=1.2
         )

@@ -20,7 +20,6 @@ from tfrkit.readers.hand_over import ALIGNMENT, Buffers, aligned_bytes, as_tenso
 from tfrkit.readers.plan import Pass, Plan
 from tfrkit.readers.sampler import Seeds, in_order
 from tfrkit.readers.scaling import examples_in_a_part, joined_and_scaled
-from tfrkit.readers.stages import with_options
 from tfrkit.records.value_offsets import Columns
 
 _EXAMPLES_IN_A_RUN = 2**15
@@ -60,14 +59,13 @@ class Cropper:
         self._parts_in_a_batch = plan.batch_size // part_size
 
         tensors = {
-            name: [hand_over(packed.flat), hand_over(packed.starts), hand_over(packed.shapes)]
+            name: (hand_over(packed.flat), hand_over(packed.starts), hand_over(packed.shapes))
             for name, packed in images.items()
         }
         self._contents = tensors, as_tensors(others)
-        # As arguments, the contents are shared. A function that captured them might copy them.
         crops = tf.function(partial(_crops, layout.unscaled(), plan, part_size), autograph=False)
         self._crops = crops.get_concrete_function(
-            *tf.nest.map_structure(tf.TensorSpec.from_tensor, self._contents),
+            tf.nest.map_structure(tf.TensorSpec.from_tensor, self._contents),
             tf.TensorSpec([None], tf.int64),
             tf.TensorSpec([None, 2], tf.int64),
         )
@@ -88,8 +86,8 @@ class Cropper:
         runs = in_order(numbers, plan, seeds, length)
         for run, its_seeds in zip(runs, seeds.stream("crop").batch(length), strict=False):
             with tf.device(HOST):
-                dataset = self._crops(*self._contents, hand_over(run), its_seeds[: len(run)])
-                parts = iter(with_options(dataset, self._layout, plan))
+                dataset = self._crops(self._contents, hand_over(run), its_seeds[: len(run)])
+                parts = iter(dataset.with_options(_options()))
             while batch := list(islice(parts, self._parts_in_a_batch)):
                 yield batch
 
@@ -98,32 +96,37 @@ class Cropper:
         return joined_and_scaled(self._layout.outputs, count, parts, self._buffers)
 
 
+def _options() -> tf.data.Options:
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    options.threading.max_intra_op_parallelism = 1  # The map is parallel already.
+    # To optimize a dataset, each iterator would copy every tensor in it, and so the whole cache.
+    options.experimental_optimization.apply_default_optimizations = False
+    return options
+
+
 def _crops(
-    layout: Layout,
-    plan: Plan,
-    part_size: int,
-    images: dict[str, list[tf.Tensor]],
-    others: Batch,
-    numbers: tf.Tensor,
-    seeds: tf.Tensor,
+    layout: Layout, plan: Plan, part_size: int, contents: Any, numbers: tf.Tensor, seeds: tf.Tensor
 ) -> tf.data.Dataset:
     """Return a dataset of the cropped examples with these numbers, `part_size` at a time."""
 
     @tf.autograph.experimental.do_not_convert
-    def crop(number: tf.Tensor, seed: tf.Tensor) -> Batch:
-        uncut = {}
-        for name, (flat, starts, shapes) in images.items():
-            start, shape = starts[number], shapes[number]
-            values = flat[start : start + tf.reduce_prod(shape)]
-            uncut[name] = uncut_pixels(tf.reshape(values, shape))
-        own = {name: column[number] for name, column in others.items()}
-        fitted = fit_example(layout, uncut, own, seed)
-        return {feature.name: scale(feature, fitted[feature.name]) for feature in layout.outputs}
-
-    @tf.autograph.experimental.do_not_convert
     def crop_part(*part: tf.Tensor) -> Batch:
-        return map_examples(lambda one: crop(*one), part, layout)
+        return map_examples(lambda one: _crop(layout, *contents, *one), part, layout)
 
     parts = tf.data.Dataset.from_tensor_slices((numbers, seeds)).batch(part_size)
-    parts = parts.map(crop_part, plan.parallel_calls)
-    return parts if plan.threads == 1 else parts.prefetch(plan.batch_size // part_size)
+    crops = parts.map(crop_part, plan.parallel_calls)
+    return crops if plan.threads == 1 else crops.prefetch(plan.batch_size // part_size)
+
+
+def _crop(
+    layout: Layout, images: dict[str, Any], others: Batch, number: tf.Tensor, seed: tf.Tensor
+) -> Batch:
+    uncut = {}
+    for name, (flat, starts, shapes) in images.items():
+        start, shape = starts[number], shapes[number]
+        values = flat[start : start + tf.reduce_prod(shape)]
+        uncut[name] = uncut_pixels(tf.reshape(values, shape))
+    own = {name: column[number] for name, column in others.items()}
+    fitted = fit_example(layout, uncut, own, seed)
+    return {feature.name: scale(feature, fitted[feature.name]) for feature in layout.outputs}
