@@ -22,12 +22,13 @@ from tfrkit.readers import READERS
 
 BATCH_SIZE, SHUFFLE, ROUNDS, SECONDS = 64, 256, 9, 1.0
 CACHE_MEMORY = """
-import resource, sys, tfrkit
+import re, sys, tfrkit
 def after_an_epoch(**options):
     source = [sys.argv[1]] * int(sys.argv[3])
     batches = tfrkit.load(source, resize=(224, 224), batch_size=4, epochs=1, **options)
     count = sum(len(batch["image"]) for batch in batches)
-    return batches, count, 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak_kb = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
+    return batches, count, 1024 * int(peak_kb)
 _, count, before = after_an_epoch(resize_mode=sys.argv[2])
 print(count, after_an_epoch(resize_mode=sys.argv[2], cache=True)[2] - before)
 """
