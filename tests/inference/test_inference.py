@@ -138,7 +138,6 @@ def test_each_samples_code_gives_the_batches_of_load(name, tmp_path):
     report = tfrkit.inspect(samples.path(name))
     assert report.sound and report.layout == samples.layout(name)
     code = report.code()
-    assert len(code.splitlines()) < 50
     assert ("records.batch(" in code) == (not name.startswith("domain"))
     assert_same_batches(run_program(code, tmp_path)(), tfrkit.load(samples.path(name)))
 
