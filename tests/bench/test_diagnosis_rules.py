@@ -1,6 +1,8 @@
 """Each rule finds its mistake, and nothing in a sound pipeline. No test depends on a real time."""
 
+import gc
 import math
+import threading
 
 import numpy as np
 import pipelines
@@ -39,6 +41,10 @@ def test_the_kits_own_pipelines_are_sound(diagnose, reader, options):
     batches = tfrkit.load(samples.path("mnist"), **settings)
     diagnosis = diagnose(batches.as_dataset("image", "label"), 10)
     assert mistakes(diagnosis).empty and diagnosis.stages["share"].notna().all(), diagnosis
+    gc.collect()  # TensorFlow closes a dropped iterator's generator in its own time.
+    for thread in threading.enumerate():
+        if thread.name.startswith(("QueueRunner", "ThreadPoolExecutor")):
+            thread.join(5)
 
 
 def test_the_generated_code_is_sound(diagnose):
