@@ -132,7 +132,9 @@ def rehearse():
         return both
 
     with ExitStack() as stack:
-        stack.enter_context(mock.patch.object(keras.Model, "compile", compile_with_xla))
+        # Keras would load a saved model without its optimizer, if Model had a compile of its own.
+        trainer = next(x for x in keras.Model.__mro__ if "compile" in vars(x))
+        stack.enter_context(mock.patch.object(trainer, "compile", compile_with_xla))
         stack.enter_context(mock.patch.object(keras.Model, "fit", fit_one_step))
         stack.enter_context(mock.patch.object(keras.Model, "__init__", note_model))
         stack.enter_context(mock.patch.object(ConcreteFunction, "_call_flat", call_and_check))

@@ -1,6 +1,7 @@
 """The lessons, the manual and the kit's steps, as a machine with a GPU would run them."""
 
 import re
+import shutil
 from functools import partial
 
 import keras
@@ -68,6 +69,10 @@ def test_a_page_of_the_manual_would_run_on_a_gpu(page, tmp_path, monkeypatch):
     for number in range(10):
         (folder := tmp_path / "photos" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
         (folder / f"{number}.jpg").write_bytes(picture_file(noise(70, 90, 3, seed=number), "jpeg"))
+    # A competition's folder, with the same images.
+    for split in ("train", "test"):
+        shutil.copytree(tmp_path / "photos", tmp_path / "data" / split)
+    (tmp_path / "data" / "train.csv").write_text("".join(f"{n},{n % 2}\n" for n in range(10)))
     run(examples(page), page.name)
 
 
