@@ -1,93 +1,49 @@
-"""Every check, on right answers, wrong ones, and answers that misbehave."""
+"""Checks on solutions, on stubs, and on answers that misbehave."""
 
-import importlib.util
-import inspect
-import io
+import gc
 import random
 import re
-import sys
 import threading
-import uuid
+import time
 import warnings
-from collections import Counter
 
 import keras
 import nbformat
 import numpy as np
 import pytest
 import tensorflow as tf
-from answers import OTHERS, RIGHT, WRONG
-from PIL import Image
 
 import tfrkit
 from tfrkit import exercises
-from tfrkit.exercises import solutions, watchdog
+from tfrkit.exercises import watchdog
 from tfrkit.exercises.catalogue import catalogue
+from tfrkit.exercises.course import code_of
 from tfrkit.workshop.lessons import lesson
 
 pytestmark = pytest.mark.slow
 
 EXERCISES = catalogue()
-WITH_PICTURES = {"sides swapped", "scaled twice", "reshaped, not split", "two coins"}
-WITH_PICTURES |= {"offset not scaled", "one draw for the batch", "mixed sizes accepted"}
 
 
-@pytest.fixture
-def define(tmp_path):
-    """The function for an answer given as text. It goes in a file, which AutoGraph reads."""
-
-    def run(name, source):
-        path = tmp_path / f"answer_{uuid.uuid4().hex}.py"
-        imports = "from collections.abc import Callable\nimport numpy as np, tensorflow as tf\n"
-        imports += "from tfrkit import decode, read\nfrom tfrkit.layouts import Layout\n"
-        path.write_text(imports + source, encoding="utf-8")
-        spec = importlib.util.spec_from_file_location(path.stem, path)
-        module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        return getattr(module, name)
-
-    return run
-
-
-@pytest.fixture
-def check(define):
-    return lambda name, source: exercises.check(name, define(name, source))
-
-
-def changed_solution(name, changes):
-    source = EXERCISES[name].solution
-    for old, new in zip(changes[::2], changes[1::2], strict=True):
-        assert old in source
-        source = source.replace(old, new)
-    return source
+def solution(name):
+    return getattr(code_of(name), name)
 
 
 def accuracy_in(outcome):
     return float(re.search(r"reached ([\d.]+)%", outcome.message)[1])
 
 
-def test_they_are_in_lesson_order_and_each_has_hints_and_three_wrong_answers():
-    wrong_answers = Counter(x[0] for x in WRONG)
-    assert set(EXERCISES) == set(OTHERS)
-    assert [name for name in EXERCISES if wrong_answers[name] < 3] == []
-    lessons = [exercise.lesson for exercise in EXERCISES.values()]
-    assert lessons == sorted(lessons)
-    assert all(len(exercise.hints) >= 2 and exercise.reasoning for exercise in EXERCISES.values())
+@pytest.mark.parametrize("name", EXERCISES)
+def test_the_solution_passes_as_a_notebook_gets_it_and_prints_nothing(name, check, capfd, caplog):
+    outcome = check(name, EXERCISES[name].solution)
+    assert outcome.status == "correct", outcome
+    assert (*capfd.readouterr(), caplog.text) == ("", "", "")
+    assert EXERCISES[name].hints and EXERCISES[name].reasoning
 
 
 @pytest.mark.parametrize("name", EXERCISES)
-def test_the_solution_and_another_right_answer_pass(name, check):
+def test_an_answer_without_a_return_is_not_attempted(name, check):
     assert check(name, f"def {name}(*arguments):\n    forgotten = 1").status == "not attempted"
-    for source in (EXERCISES[name].solution, OTHERS[name]):
-        outcome = check(name, source)
-        assert outcome.status == "correct", outcome
-
-
-@pytest.mark.parametrize("right", RIGHT, ids=lambda right: right[0])
-def test_other_right_ways_pass(right, check):
-    name, *changes = right
-    outcome = check(name, changed_solution(name, changes))
-    assert outcome.status == "correct", outcome
 
 
 @pytest.mark.parametrize("name", EXERCISES)
@@ -97,38 +53,10 @@ def test_the_stub_is_not_attempted_and_prints_nothing(name, check, capfd, caplog
     assert (*capfd.readouterr(), caplog.text, caught) == ("", "", "", [])
 
 
-@pytest.mark.parametrize("name", EXERCISES)
-def test_the_solution_runs_on_the_sample(name, define):
-    solution, arguments = define(name, EXERCISES[name].solution), exercises.sample(name)
-    assert list(arguments) == list(inspect.signature(solution).parameters)
-    result = solution(**arguments)
-    if name == "write_examples":
-        result = tf.data.TFRecordDataset(arguments["path"])
-    for part in tf.nest.flatten(result):
-        assert len(list(part.take(3))) >= 2 if isinstance(part, tf.data.Dataset) else np.size(part)
-    known = {"count_records": 20, "find_damage": 6, "evaluate": 0.7, "honest_timer": 200}
-    if name in (known := known | {"mend_queue": list(range(10))}):
-        assert result == pytest.approx(known[name])
-
-
-def test_a_sample_is_new_each_time_and_its_name_is_checked():
-    exercises.sample("first_batches")["labels"][:] = 0
-    assert set(exercises.sample("first_batches")["labels"]) == set(range(10))
-    with pytest.raises(tfrkit.Error, match='Did you mean "normalise"'):
-        exercises.sample("normalize")
-
-
-def test_the_hanging_queue_gives_up_on_its_sample_and_leaves_eager_mode_on(define):
-    starter = EXERCISES["mend_queue"].stub.replace("raise NotImplementedError", "")
-    with pytest.raises(tf.errors.DeadlineExceededError):
-        define("mend_queue", starter)(**exercises.sample("mend_queue"))
-    assert tf.executing_eagerly()
-
-
 def test_the_solutions_for_fit_work_in_keras():
     images, labels = np.zeros((10, 2), np.float32), np.arange(10, dtype=np.float32)
     examples = tf.data.Dataset.from_tensor_slices((images, labels))
-    batches, steps = solutions.endless_epochs(examples, 10, 4)
+    batches, steps = solution("endless_epochs")(examples, 10, 4)
     model, sums = keras.Sequential([keras.layers.Dense(1)]), []
     total = keras.metrics.Sum()
     model.compile(loss=lambda y, p: (total(y), p)[1], run_eagerly=True)
@@ -139,7 +67,7 @@ def test_the_solutions_for_fit_work_in_keras():
     assert sums == [45, 90, 135]
     sides = [keras.Input((24, 32, 1)) for _ in range(2)]
     model = keras.Model(sides, keras.layers.GlobalAveragePooling2D()(sides[0] - sides[1]))
-    scores = model.predict(solutions.keras_inputs(**exercises.sample("keras_inputs")), verbose=0)
+    scores = model.predict(solution("keras_inputs")(**exercises.sample("keras_inputs")), verbose=0)
     assert (scores[:, 0] == 0).tolist() == [True, False] * 3
 
 
@@ -150,8 +78,8 @@ def test_an_exercises_cells_mark_the_core_and_offer_a_line_that_runs_the_sample(
     core, other, _, help = (cell.source for cell in lesson(tmp_path / "a.ipynb").cells)
     assert core.split("\n")[0].endswith("(core)") and "(core)" not in other
     assert all(line.startswith("# ") for line in help.split("\n"))
-    names = {"exercises": exercises, "normalise": solutions.normalise}
-    assert np.min(eval(help.split("\n")[0].removeprefix("# "), names)) == -1
+    names = {"exercises": exercises, "normalise": solution("normalise")}
+    assert "[[-1, -0.6, -0.2]" in repr(eval(help.split("\n")[0].removeprefix("# "), names))
 
 
 def test_the_capstone_reports_its_accuracy_and_leaves_the_global_seeds_alone():
@@ -176,21 +104,9 @@ def test_the_capstone_reports_its_accuracy_and_leaves_the_global_seeds_alone():
     assert after == next_draws(list)[1]
 
 
-def test_the_capstones_starter_learns_nothing_and_is_told_of_its_other_bugs(check):
+def test_the_capstones_starter_learns_nothing(check):
     outcome = check("capstone", EXERCISES["capstone"].stub.replace("raise NotImplementedError", ""))
     assert outcome.mistake == "scaled twice" and accuracy_in(outcome) < 30, outcome
-    assert "3 more" in outcome.message
-
-
-@pytest.mark.parametrize("wrong", WRONG, ids=lambda wrong: f"{wrong[0]}: {wrong[1]}")
-def test_each_wrong_answer_gets_its_own_diagnosis(wrong, check):
-    name, mistake, *changes = wrong
-    outcome = check(name, changed_solution(name, changes))
-    assert (outcome.status, outcome.mistake) == ("wrong", mistake), outcome
-    if name == "capstone":
-        assert re.search(r"reached [\d.]+%|was not trained", outcome.message)
-    elif mistake in WITH_PICTURES and name != "first_batches":
-        assert np.asarray(Image.open(io.BytesIO(outcome.picture))).std() > 10
 
 
 @pytest.mark.parametrize(
@@ -221,13 +137,10 @@ def test_no_constant_passes_not_even_the_first_right_result(name):
                     tf.fill(x.shape, 0.5) if flag else x
                     for x, flag in zip(arguments, symbolic, strict=True)
                 ]
-                results.append(
-                    getattr(solutions, name)(*(eager if name != "mend_queue" else arguments))
-                )
+                results.append(solution(name)(*(eager if name != "mend_queue" else arguments)))
         return results[0]
 
-    if name != "capstone":  # It is called once, so its first result is a right answer.
-        assert not exercises.check(name, first_result_for_ever)
+    assert not exercises.check(name, first_result_for_ever)
     for constant in (0, -1, (1.0, 1.0), tf.data.Dataset.range(3)):
         outcome = exercises.check(name, lambda *_, constant=constant: constant)
         assert outcome.status == "wrong"
@@ -240,6 +153,8 @@ NEVER_ENDING = {
     "a list of it": f"return list({ENDLESS})",
     "a loop in TensorFlow": f"return {ENDLESS}.reduce(0, lambda n, _: n + 1)",
     "a filter that passes nothing": f"return next(iter({ENDLESS}.filter(lambda x: x == b'')))",
+    "a loop that fails once it is stopped": "import time; time.sleep(0.5)\n"
+    "    while True: open(path).close()",
     "a blocked queue": "with tf.Graph().as_default(), tf.compat.v1.Session() as session:\n"
     "        return session.run(tf.queue.FIFOQueue(1, tf.int32).dequeue())",
 }
@@ -252,8 +167,25 @@ def test_an_answer_that_never_ends_is_stopped(kind, check, monkeypatch):
         outcome = check("count_records", f"def count_records(path):\n    {NEVER_ENDING[kind]}")
         assert mine.run(tf.constant(1)) == 1  # The learner's own sessions stay open.
     assert outcome.mistake == "never ends" and "restart" not in outcome.message
+    assert "A file of 7 records" in outcome.message and "This is what" not in outcome.message
     assert "exercise" not in [thread.name for thread in threading.enumerate()]
-    assert exercises.check("count_records", solutions.count_records)
+    assert exercises.check("count_records", solution("count_records"))
+
+
+def test_time_spent_collecting_garbage_is_not_the_answers(monkeypatch):
+    class SlowToFree:
+        def __del__(self):
+            time.sleep(2)
+
+    def collects_garbage():
+        garbage = SlowToFree()
+        garbage.itself = garbage
+        del garbage
+        gc.collect()
+        return "finished"
+
+    monkeypatch.setattr(watchdog, "PATIENCE", 1)
+    assert watchdog.run_with_limits(collects_garbage, cut_off=lambda: None) == "finished"
 
 
 def test_an_answer_that_fills_the_memory_is_stopped(check, monkeypatch):
@@ -272,6 +204,7 @@ def test_an_answer_that_fills_the_memory_is_stopped(check, monkeypatch):
         ("normalise", "return tf.sqrt(x[0])", ["uint8 is not in the list"]),
         ("keras_inputs", "return x[0].map(lambda a, b: a)", ["TypeError: <lambda>() missing"]),
         ("flip_pair", "return np.fliplr(x[0])", ["symbolic"]),
+        ("keras_inputs", "return x[0].map(lambda a: np.array(a['label']))", ["symbolic"]),
     ],
 )
 def test_an_exception_is_shown_and_not_raised(name, body, words, check):

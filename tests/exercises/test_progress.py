@@ -12,7 +12,9 @@ from helpers import ROOT
 
 import tfrkit
 from tfrkit import cli, exercises
-from tfrkit.exercises import history, solutions
+from tfrkit.exercises import history
+from tfrkit.exercises.course.count_records import count_records
+from tfrkit.exercises.course.find_damage import find_damage
 
 STORED = ROOT / "tests" / "stored"
 OLD_EXPORT = STORED / "export_v1" / "tfrkit-6ec7.json"
@@ -34,10 +36,10 @@ def listed(capsys):
 
 
 def test_a_pass_stays_and_running_a_stub_or_a_solved_notebook_changes_nothing(capsys):
-    for answer in (lambda path: -2, solutions.count_records, lambda path: 5, lambda path: None):
+    for answer in (lambda path: -2, count_records, lambda path: 5, lambda path: None):
         exercises.check("count_records", answer)
     exercises.check("normalise", lambda pixels: pixels)
-    exercises.check("find_damage", solutions.find_damage, save=False)
+    exercises.check("find_damage", find_damage, save=False)
     exercises.hint("normalise")
     rows = listed(capsys)
     counting = rows["count_records"]
@@ -73,7 +75,7 @@ def test_a_spoilt_or_newer_entry_is_named_and_the_rest_count(progress_folder):
 def test_a_check_works_where_progress_cannot_be_saved_and_says_so(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("TFRKIT_PROGRESS", str(tmp_path / "file" / "progress"))
-    outcome = exercises.check("count_records", solutions.count_records)
+    outcome = exercises.check("count_records", count_records)
     assert outcome and "not saved" in outcome.message
 
 
@@ -231,3 +233,29 @@ def test_an_exercise_that_no_export_has_gets_no_pass_rate():
     assert group.pass_rates["pass_rate"].isna().sum() == newer > 0
     assert words(group.figures()["pass_rates"]).count("in no export") == newer
     assert "<img" in group._repr_html_()
+
+
+@pytest.mark.parametrize(
+    "exercise, stored, commonest",
+    [
+        ("crop_pair", [["two draws"], ["two coins"], ["not a crop"]], ("two coins", 2)),
+        ("crop_pair", [["two draws", "two coins"], ["two draws"]], ("two coins", 2)),
+        ("mix_digits", [["not a data set"], ["wrong kind of result"]], ("wrong kind of result", 2)),
+        # One old name has become two. They are kept apart unless somebody has the old one.
+        ("parse_pair", [["wrong range"], ["not scaled"], ["scaled twice"]], ("wrong range", 3)),
+        ("parse_pair", [["not scaled"], ["not scaled"], ["scaled twice"]], ("not scaled", 2)),
+        (
+            "keep_ahead",
+            [["prefetch misplaced"], ["prefetch before map"], ["no prefetch"]],
+            ("too little read ahead", 2),
+        ),
+    ],
+)
+def test_old_and_new_names_of_a_mistake_are_counted_together(exercise, stored, commonest, tmp_path):
+    for laptop, mistakes in enumerate(stored):
+        content = json.loads(OLD_EXPORT.read_text()) | {"laptop": str(laptop)}
+        (row,) = [row for row in content["progress"] if row["name"] == exercise]
+        row.update(status="wrong", mistakes=mistakes)
+        (tmp_path / f"{laptop}.json").write_text(json.dumps(content))
+    rates = exercises.merge(tmp_path).pass_rates.set_index("name")
+    assert tuple(rates.loc[exercise, ["commonest_mistake", "made_by"]]) == commonest

@@ -82,7 +82,7 @@ def test_an_exercise_is_answered_wrongly_and_then_rightly(tmp_path):
             for cell in (answer, check):
                 cell.locator(".cm-content").press("Control+Enter")
             expect(check.locator(".jp-OutputArea")).to_contain_text(verdict)
-            expect(check.locator("img")).to_have_count(int(verdict != "Correct"))
+            expect(check.get_by_text("-0.99843")).to_have_count(int(verdict != "Correct"))
         expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
     # That kernel is gone.
     row = exercises.progress().loc["normalise"]

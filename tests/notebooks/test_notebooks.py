@@ -5,7 +5,7 @@ import subprocess
 import symtable
 from collections import Counter
 from textwrap import dedent
-from unittest.mock import Mock
+from unittest.mock import Mock, call
 
 import lessons
 import nbformat
@@ -95,9 +95,10 @@ def test_following_the_instruction_for_help_gives_a_call_that_runs(path):
         lines = cell.source.splitlines() if part == "help" else []
         for number, line in enumerate(lines):
             edited = [*lines[:number], line.removeprefix("# "), *lines[number + 1 :]]
-            exercises, answer = Mock(**{"sample.return_value": {}}), Mock()
+            exercises, answer = Mock(), Mock()
             exec("\n".join(edited), {"exercises": exercises, name: answer})
-            assert exercises.method_calls == [(("sample", "hint", "solution")[number], (name,), {})]
+            calls = [call.sample(answer), call.hint(name), call.solution(name)]
+            assert exercises.method_calls == [calls[number]]
 
 
 def test_the_saved_race_is_of_the_cpu_alone():

@@ -1,116 +1,124 @@
 """`check`: an answer goes to its judge, and whatever happens becomes an outcome."""
 
+import gc
 import inspect
-import re
 import tempfile
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from tfrkit._tensorflow import hide_first_notices
-from tfrkit.errors import Error
-from tfrkit.exercises import history, solutions
+from tfrkit.exercises import history, seeds
 from tfrkit.exercises.catalogue import named
+from tfrkit.exercises.comparisons import same
+from tfrkit.exercises.course import code_of
+from tfrkit.exercises.descriptions import describe
+from tfrkit.exercises.exceptions import verdict_on
 from tfrkit.exercises.history import CORRECT, NOT_ATTEMPTED, WRONG
-from tfrkit.exercises.judges import judge_of
+from tfrkit.exercises.mistakes import Changes, Mistake, changed_solution
 from tfrkit.exercises.outcome import Outcome
-from tfrkit.exercises.trials import NotAttempted, Trial, Wrong
-from tfrkit.exercises.watchdog import run_with_limits
-from tfrkit.views.canvas import as_png
-from tfrkit.views.galleries import compare
+from tfrkit.exercises.reports import Report, drawn
+from tfrkit.exercises.trials import RETURNS_NOTHING, Trial
+from tfrkit.exercises.verdicts import NotAttempted, Wrong
+from tfrkit.exercises.watchdog import NEVER_ENDS, run_with_limits
 
-_WRAPPING = re.compile(
-    r"\{\{.*?\}\} ?|\[\[.*?\]\]|\[Op:.*|Detected at node.*?\n\n"
-    r"|Error in user-defined .*?with iterator: \S+:|; NodeDef: .*"
-    r"|outer_factory\.<locals>\.inner_factory\.<locals>\.(?:tf__)?",
-    re.DOTALL,
-)
-_PATIENCE = {"capstone": 4}  # It reads a slow pipeline five times, and then trains a model.
-_UNPARSABLE_TYPE = re.compile(  # As it is raised eagerly, and as it is raised during tracing.
-    r"attr '(?:Tdense|sparse_types|ragged_value_types)' of (\w+) is not in the list"
-    r"|parameter '(?:dense_defaults|sparse_types|ragged_value_types)' has DataType (\w+) not in"
-)
+_PATIENCE = {"capstone": 4}  # It reads a slow pipeline several times, and then trains a model.
+_known_verdicts: dict[tuple[str, str], Wrong | None] = {}
 
 
 def check(name: str, answer: Callable[..., Any], *, save: bool = True) -> Outcome:
-    """Try your function on several inputs, and say whether it is right, or what is wrong.
+    """Try your function on several inputs. If it fails, show the input and both results.
 
     Nothing that the function does is raised. `save=False` leaves your progress as it is.
     """
     name = named(name).name
     hide_first_notices()
     try:
-        _require_function(name, answer)
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            trial = Trial(answer, Path(folder))
-            report = run_with_limits(
-                lambda: judge_of(name)(trial), trial.cut_off, _PATIENCE.get(name, 1)
-            )
-        message = f'You can compare yours with `exercises.solution("{name}")`.'
-        outcome = Outcome(name, CORRECT, f"{report} {message}" if report else message)
-    except NotAttempted:
-        words = (
-            "Write your answer in the function, with a `return`. Then run its cell and this one."
-        )
-        return Outcome(name, NOT_ATTEMPTED, words)
-    except Wrong as wrong:
-        outcome = Outcome(name, WRONG, str(wrong), wrong.mistake, _picture(wrong))
-    except KeyboardInterrupt:
-        raise
-    except BaseException as error:
-        outcome = _outcome_of_error(name, error, answer)
-    if trouble := save and history.note(name, outcome.status, outcome.mistake):
-        return replace(outcome, message=f"{outcome.message}\n{trouble}")
-    return outcome
+        wrong, remark = _judged(name, answer)
+    except NotAttempted as verdict:
+        return Outcome(name, NOT_ATTEMPTED, str(verdict))
+    if wrong is None:
+        status, mistake, rows, picture = CORRECT, "", {}, b""
+        sentences = [f'{remark()} You can compare yours with `exercises.solution("{name}")`.']
+    else:
+        causes = _causes(name, wrong)
+        status, picture = WRONG, drawn(wrong.pictures, "What the check saw")
+        mistake = causes[0].name if len(causes) == 1 else wrong.observation
+        rows = {"Input": wrong.given, "Expected": wrong.expected, "Yours": wrong.found}
+        sentences = [f"This is what happens when {x.cause}." for x in causes[:1]]
+        sentences += [f"It is also what happens when {x.cause}." for x in causes[1:]]
+        sentences.append(remark())
+    # An iterator that raised an error is left in a reference cycle. The older it gets, the longer
+    # freeing it waits for its autotuner: up to a minute, in whichever cell is then running.
+    gc.collect()
+    if save:
+        sentences.append(history.note(name, status, mistake))
+    report = Report(rows, picture, [x.strip() for x in sentences if x])
+    return Outcome(name, status, report.text(), mistake, picture, report)
+
+
+def _judged(name: str, answer: Any) -> tuple[Wrong | None, Callable[[], str]]:
+    """Return what the judge saw, or None for a right answer, and the trial's remark."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, seeds.isolated():
+        trial = Trial(answer, Path(folder))
+        try:
+            _require_function(name, answer)
+            judge = code_of(name).judge
+            run_with_limits(lambda: judge(trial), trial.cut_off, _PATIENCE.get(name, 1))
+        except (NotAttempted, KeyboardInterrupt):
+            raise
+        except BaseException as error:
+            wrong = verdict_on(error, answer)
+        else:
+            return None, trial.remark
+    complete = replace(
+        wrong,
+        given=wrong.given or trial.given,
+        expected=wrong.expected or trial.expected,
+        measured=wrong.found if wrong.measured is None else wrong.measured,
+    )
+    return complete, trial.remark
 
 
 def _require_function(name: str, answer: Any) -> None:
-    arguments = list(inspect.signature(getattr(solutions, name)).parameters)
     if answer is None or answer is ...:
-        raise NotAttempted
+        raise NotAttempted(RETURNS_NOTHING)
+    arguments = list(inspect.signature(getattr(code_of(name), name)).parameters)
+    given = f"The check calls `{name}({', '.join(arguments)})`."
     if not callable(answer):
-        raise Wrong("not a function", f"Pass the function itself, `{name}`, without calling it.")
-    try:
-        with suppress(ValueError):  # Some built-in functions have no signature.
-            inspect.signature(answer).bind(*arguments)
-    except TypeError:
-        message = f"The check calls it as `{name}({', '.join(arguments)})`."
-        raise Wrong("wrong arguments", message) from None
+        expected = f"The function itself, `{name}`, without brackets after it."
+        raise Wrong("not a function", describe(answer), given=given, expected=expected)
+    with suppress(ValueError):  # Some built-in functions have no signature.
+        signature = inspect.signature(answer)
+        try:
+            signature.bind(*arguments)
+        except TypeError:
+            found = f"A function that takes `({', '.join(signature.parameters)})`."
+            expected = "A function that takes those arguments."
+            raise Wrong("wrong arguments", found, given=given, expected=expected) from None
 
 
-def _picture(wrong: Wrong) -> bytes:
-    with suppress(Error, ValueError, TypeError, IndexError):  # What came back may be no image.
-        rows = {name: list(map(np.atleast_3d, row)) for name, row in wrong.pictures.items()}
-        target = np.concatenate([image.ravel() for image in list(rows.values())[-1]])
-        ends = (-1 if target.min() < 0 else 0, 255 if target.dtype == np.uint8 else 1)
-        return as_png(compare(rows, value_range=ends, count=4, title="Yours and the target"))
-    return b""
+def _causes(name: str, wrong: Wrong) -> list[Mistake]:
+    """Return the known mistakes that give the same result on the same input."""
+    if wrong.observation in (NEVER_ENDS, "not a function", "wrong arguments"):
+        return []
+    return [
+        mistake
+        for mistake in code_of(name).MISTAKES
+        if any(_is_alike(wrong, _known_verdict(name, way)) for way in mistake.ways)
+    ]
 
 
-def _outcome_of_error(name: str, error: BaseException, answer: Any) -> Outcome:
-    if match := _UNPARSABLE_TYPE.search(str(error)):
-        asked = match[1] or match[2]
-        asked = {"double": "float64", "half": "float16"}.get(asked, asked)
-        message = f"A record holds only string, int64 and float32. Your spec asks for {asked}."
-        return Outcome(name, WRONG, message, "wrong type")
-    return Outcome(name, WRONG, _describe_error(error, answer), "an exception")
+def _known_verdict(name: str, changes: Changes) -> Wrong | None:
+    key = name, repr(changes)
+    if key not in _known_verdicts:
+        _known_verdicts[key], _ = _judged(name, changed_solution(name, changes))
+    return _known_verdicts[key]
 
 
-def _describe_error(error: BaseException, answer: Any) -> str:
-    """The exception without TensorFlow's wrapping, and the learner's line that it came from."""
-    text = str(getattr(error, "message", error))
-    file = getattr(getattr(answer, "__code__", None), "co_filename", None)
-    lines = [x.line for x in traceback.extract_tb(error.__traceback__) if x.filename == file]
-    if "in user code:" in text:  # AutoGraph quotes the lines, and ends with the real message.
-        lines += re.findall(rf'File "{re.escape(str(file))}", line .*\n\s*(.*)', text)
-        text = re.split(r"\n    \w+(?:Error|Exception): ", text)[-1]
-    text = _WRAPPING.sub("", text)
-    place = f"\nAt your line: `{lines[-1]}`" if lines else ""
-    if "symbolic" in text.lower():
-        place += "\nWhile `map` traces, a tensor has no value. Only TensorFlow ops can use it."
-    return f"{type(error).__name__}: {' '.join(text.split())[:500]}{place}"
+def _is_alike(wrong: Wrong, known: Wrong | None) -> bool:
+    if known is None or (known.given, known.observation) != (wrong.given, wrong.observation):
+        return False
+    return same(wrong.measured, known.measured)

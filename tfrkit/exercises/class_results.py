@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from tfrkit._util.markup import lines_and_images
 from tfrkit.errors import Error, counted, listing, printable
-from tfrkit.exercises.catalogue import catalogue
+from tfrkit.exercises.catalogue import Exercise, catalogue
 from tfrkit.exercises.exports import Export, read_export
 from tfrkit.exercises.history import CORRECT, WRONG
 from tfrkit.results.summary import LIMIT, entrant, summarise
@@ -135,7 +135,7 @@ def _pass_rates(exports: Sequence[Export]) -> Iterator[dict[str, Any]]:
         # An export from an earlier tfrkit lacks the exercises that were added since.
         statuses = Counter(x.statuses[name] for x in exports if name in x.statuses)
         learners = statuses.total()
-        mistakes = Counter(x for export in exports for x in set(export.mistakes.get(name, ())))
+        mistakes = _count_mistakes(exercise, [x.mistakes.get(name, []) for x in exports])
         mistake, made_by = min(mistakes.items(), key=lambda x: (-x[1], x[0]), default=("", 0))
         yield {
             "name": name,
@@ -148,3 +148,13 @@ def _pass_rates(exports: Sequence[Export]) -> Iterator[dict[str, Any]]:
             "made_by": made_by,
             "learners": learners,
         }
+
+
+def _count_mistakes(exercise: Exercise, learners: Sequence[list[str]]) -> Counter[str]:
+    """Count the learners who made each mistake, under whichever release's name they stored it."""
+    today = {old: new[0] for old, new in exercise.renamed.items() if len(new) == 1}
+    made = [{today.get(name, name) for name in names} for names in learners]
+    # Where one name has become several, nobody knows which of them an old entry means.
+    stored = set().union(*made)
+    broader = {name: old for old, new in exercise.renamed.items() if old in stored for name in new}
+    return Counter(name for names in made for name in {broader.get(x, x) for x in names})

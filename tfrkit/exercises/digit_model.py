@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfrkit._tensorflow import HOST, tf
+from tfrkit.exercises.fixtures import digits
 
 Batch = tuple[np.ndarray, np.ndarray]
 _HIDDEN, _LEARNING_RATE = 128, 0.5
@@ -27,24 +28,23 @@ def _step(
     return [weight - rate * gradient for weight, gradient in zip(weights, gradients, strict=True)]
 
 
-class DigitModel:
-    """One hidden layer, trained by gradient descent with a learning rate that falls to zero."""
+def accuracy_after(batches: Sequence[Batch]) -> float:
+    """Train a model with one hidden layer on these batches, and score it on held-out digits.
 
-    def __init__(self, batches: Sequence[Batch]) -> None:
-        random = np.random.default_rng(0)
-        initial = [
-            random.normal(0, (2 / 784) ** 0.5, (784, _HIDDEN)),
-            np.zeros(_HIDDEN),
-            random.normal(0, _HIDDEN**-0.5, (_HIDDEN, 10)),
-            np.zeros(10),
-        ]
-        rates = np.linspace(_LEARNING_RATE, 0, len(batches), dtype=np.float32)
-        with tf.device(HOST):
-            self._weights = [tf.constant(x, tf.float32) for x in initial]
-            for (images, labels), rate in zip(batches, rates, strict=True):
-                self._weights = _step(self._weights, *map(tf.constant, (images, labels, rate)))
-
-    def accuracy(self, images: np.ndarray, labels: np.ndarray) -> float:
-        with tf.device(HOST):
-            logits = _logits(self._weights, tf.constant(images)).numpy()
-        return float(np.mean(logits.argmax(axis=1) == labels))
+    It uses gradient descent, with a learning rate that falls to zero.
+    """
+    random = np.random.default_rng(0)
+    initial = [
+        random.normal(0, (2 / 784) ** 0.5, (784, _HIDDEN)),
+        np.zeros(_HIDDEN),
+        random.normal(0, _HIDDEN**-0.5, (_HIDDEN, 10)),
+        np.zeros(10),
+    ]
+    rates = np.linspace(_LEARNING_RATE, 0, len(batches), dtype=np.float32)
+    test_images, test_labels = digits("test")
+    with tf.device(HOST):
+        weights = [tf.constant(x, tf.float32) for x in initial]
+        for (images, labels), rate in zip(batches, rates, strict=True):
+            weights = _step(weights, *map(tf.constant, (images, labels, rate)))
+        logits = _logits(weights, tf.constant(test_images / np.float32(255))).numpy()
+    return float(np.mean(logits.argmax(axis=1) == test_labels))

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from tfrkit._util.markup import escaped, png_url
+from tfrkit._util.markup import escaped
 from tfrkit.errors import printable
 from tfrkit.exercises.history import CORRECT, NOT_ATTEMPTED, WRONG
+from tfrkit.exercises.reports import Report, with_code
 
 _LOOKS = {CORRECT: ("#009E73", "✓"), WRONG: ("#D55E00", "✗"), NOT_ATTEMPTED: ("#888888", "○")}
 
@@ -13,7 +14,8 @@ _LOOKS = {CORRECT: ("#009E73", "✓"), WRONG: ("#D55E00", "✗"), NOT_ATTEMPTED:
 class Outcome:
     """`status` is "not attempted", "correct" or "wrong". It is true only if correct.
 
-    `mistake` is the kind of fault in a few words, and `picture` a PNG of yours and the target.
+    For a wrong answer, `message` gives the input, the expected result and yours, and `picture` may
+    be a PNG of them. `mistake` is a few words: the cause if one is known, or else what was seen.
     """
 
     exercise: str
@@ -21,6 +23,7 @@ class Outcome:
     message: str
     mistake: str = ""
     picture: bytes = b""
+    _report: Report | None = None
 
     def __bool__(self) -> bool:
         return self.status == CORRECT
@@ -30,20 +33,14 @@ class Outcome:
         return self.status.capitalize() + (f": {self.mistake}." if self.mistake else ".")
 
     def __repr__(self) -> str:
-        return "\n".join(map(printable, f"{self._heading} {self.message}".split("\n")))
+        gap = "\n" if self.status == WRONG else " "
+        return "\n".join(map(printable, f"{self._heading}{gap}{self.message}".split("\n")))
 
     def _repr_html_(self) -> str:
         colour, sign = _LOOKS[self.status]
-        lines = "<br>".join(map(_with_code, self.message.split("\n")))
-        url = png_url(self.picture)
-        picture = f'<br><img src="{url}" alt="Yours and the target">' if self.picture else ""
+        body = self._report.html() if self._report else with_code(self.message)
         style = f"border-left:6px solid {colour};background:{colour}1a;padding:8px 12px"
-        return f'<div style="{style}"><b>{sign} {escaped(self._heading)}</b> {lines}{picture}</div>'
-
-
-def _with_code(line: str) -> str:
-    parts = map(escaped, line.split("`"))
-    return "".join(f"<code>{part}</code>" if i % 2 else part for i, part in enumerate(parts))
+        return f'<div style="{style}"><b>{sign} {escaped(self._heading)}</b> {body}</div>'
 
 
 class Markdown(str):

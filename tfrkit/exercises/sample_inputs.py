@@ -1,214 +1,133 @@
-"""`sample`: small arguments for each exercise, for a learner to look at and try an answer on."""
+"""`sample`: small arguments for an exercise, which show their values and an answer's result."""
 
-import atexit
-import gzip
-import shutil
-import tempfile
-import uuid
-from collections.abc import Callable, Iterable
-from functools import cache
-from pathlib import Path
+import inspect
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from tfrkit._tensorflow import hide_first_notices, tf
+from tfrkit._tensorflow import hide_first_notices, no_deprecation_notices, tf
+from tfrkit.errors import Error, counted, printable
 from tfrkit.exercises.catalogue import named
-from tfrkit.exercises.judges.accelerator import numbered_photos
-from tfrkit.exercises.judges.performance import SimulatedPipeline
-from tfrkit.exercises.judges.queue_ports import label_queue
-from tfrkit.exercises.trials import digits, no_autograph, parser, photo, record
-from tfrkit.layouts import image_files, labelled
-from tfrkit.records.framing import frame
+from tfrkit.exercises.comparisons import take
+from tfrkit.exercises.course import code_of
+from tfrkit.exercises.descriptions import bracketed, describe, images_in
+from tfrkit.exercises.exceptions import verdict_on
+from tfrkit.exercises.reports import Report, drawn
+from tfrkit.exercises.trials import stub_noticed
+from tfrkit.exercises.verdicts import NotAttempted
+from tfrkit.exercises.watchdog import run_with_limits
+from tfrkit.records.example import parse
+from tfrkit.records.framing import read_frames
 
-Arguments = dict[str, Any]
+_MOST_ELEMENTS = 20
 
 
-def sample(name: str) -> Arguments:
-    """Small arguments for an exercise, by name. Try your function with `f(**sample(name))`.
+def sample(name: str | Callable[..., Any]) -> dict[str, Any]:
+    """Small arguments for an exercise, as a dict that shows their values.
 
-    Each call makes new ones. Files are temporary, and are deleted when Python exits.
+    Given your function in place of its name, it also shows what your function makes of them.
+    To work with that result, call `f(**sample(name))`. Each call makes new arguments. Files are
+    temporary, and are deleted when Python exits.
     """
-    make = _SAMPLES[named(name).name]
+    exercise = named(name).name
     hide_first_notices()
-    return make()
+    return _Sample(code_of(exercise).sample, name if callable(name) else None)
 
 
-@cache
-def _folder() -> Path:
-    folder = tempfile.mkdtemp(prefix="tfrkit-exercises-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
+class _Sample(dict[str, Any]):
+    def __init__(
+        self, make: Callable[[], dict[str, Any]], answer: Callable[..., Any] | None
+    ) -> None:
+        super().__init__(make())
+        self._make = make
+        self._answer = answer
+
+    def __repr__(self) -> str:
+        return "\n".join(map(printable, self._report.text().split("\n")))
+
+    def _repr_html_(self) -> str:
+        return self._report.html()
+
+    @cached_property
+    def _report(self) -> Report:
+        rows = {name: _shown(value, []) for name, value in self.items()}
+        if self._answer is None:
+            return Report(rows, b"", [])
+        images: list[Any] = []
+        try:
+            rows["Your result"] = run_with_limits(lambda: self._result(images), lambda: None)
+        except NotAttempted as verdict:
+            return Report(rows, b"", [str(verdict)])
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            rows["Your result"] = verdict_on(error, self._answer).found
+        return Report(rows, drawn({"yours": images}, "The first images of your result"), [])
+
+    def _result(self, images: list[Any]) -> str:
+        arguments = self._make()  # New ones, since the answer may use them up.
+        answer: Any = self._answer
+        with stub_noticed(), no_deprecation_notices():
+            result = answer(*arguments.values())
+        if result is None and "path" in arguments:
+            return f"nothing (`None`). `path` is now {_file(arguments['path'])}"
+        return _shown(result, images)
 
 
-def _new_path() -> str:
-    _folder().mkdir(exist_ok=True)  # A system may clear its temporary files while a kernel runs.
-    return str(_folder() / f"{uuid.uuid4().hex[:8]}.tfrecords")
+def _shown(value: Any, images: list[Any]) -> str:
+    """Describe a value with the contents of its datasets and files. Add its images to `images`."""
+    if isinstance(value, tf.data.Dataset):
+        elements = take(value, _MOST_ELEMENTS + 1)
+        images += images_in(elements[:4])
+        return _elements(elements)
+    if isinstance(value, tuple | list) and any(isinstance(x, tf.data.Dataset | str) for x in value):
+        opening, closing = "()" if isinstance(value, tuple) else "[]"
+        return bracketed(opening, [_shown(part, images) for part in value], closing)
+    if isinstance(value, str) and value.endswith(".tfrecords"):
+        return _file(value)
+    if (
+        isinstance(value, tf.Tensor)
+        and value.dtype == tf.string
+        and not tf.is_symbolic_tensor(value)
+    ):
+        with suppress(Error, TypeError):
+            return f"a serialized Example: {_features(value.numpy())}"
+    if inspect.isroutine(value) and value.__doc__:
+        return f"a function that {value.__doc__}"
+    images += images_in(value)
+    return describe(value)
 
 
-def _file(payloads: Iterable[bytes]) -> str:
-    Path(path := _new_path()).write_bytes(b"".join(map(frame, payloads)))
-    return path
+def _elements(elements: list[Any]) -> str:
+    length = counted(len(elements), "element")
+    if len(elements) > _MOST_ELEMENTS:
+        length = f"more than {_MOST_ELEMENTS} elements"
+    texts = list(map(describe, elements[:_MOST_ELEMENTS]))
+    separator = ", "
+    if any(len(text) > 30 for text in texts):
+        separator, texts = "\n", texts[:3]
+    if len(texts) < len(elements):
+        texts.append("…")
+    return f"a dataset of {length}:\n{separator.join(texts)}".strip()
 
 
-def _digits(count: int) -> tuple[np.ndarray, np.ndarray]:
-    images, labels = digits("train")
-    step = len(labels) // count
-    return images[::step].copy(), labels[::step].copy()
+def _file(path: str) -> str:
+    if not os.path.exists(path):
+        return "the name of a file that does not exist"
+    try:
+        payloads = [payload for _, payload in read_frames(path, None)]
+    except Error:
+        return f"a file of {counted(os.path.getsize(path), 'byte')}"
+    text = f"a file of {counted(len(payloads), 'record')}"
+    if not payloads:
+        return text
+    try:
+        return f"{text}. The first: {_features(payloads[0])}"
+    except Error:
+        return f"{text}: {describe(payloads)}"
 
 
-def _digit_file(count: int) -> str:
-    return _file(record(image=x, label=int(y)) for x, y in zip(*_digits(count), strict=True))
-
-
-def _floats(number: int, height: int, width: int) -> tf.Tensor:
-    return tf.constant(photo(number, height, width) / 255, tf.float32)
-
-
-def _photos(count: int, height: int = 24, width: int = 32) -> tf.Tensor:
-    return tf.stack([_floats(n, height, width) for n in range(count)])
-
-
-def _jpeg(number: int, height: int, width: int) -> bytes:
-    return image_files.encode(photo(number, height, width), "jpeg")
-
-
-def _sized_record(number: int) -> bytes:
-    return record(image=photo(number, 24, 32), height=24, width=32)
-
-
-def _first_batches() -> Arguments:
-    images, labels = _digits(20)
-    return {"images": images, "labels": labels, "batch_size": 8}
-
-
-def _parse_record() -> Arguments:
-    features = {"image/encoded": _jpeg(0, 16, 16), "image/class/label": 7}
-    return {"record": tf.constant(record(**features, **{"image/centre": [0.25, 0.5]}))}
-
-
-def _find_damage() -> Arguments:
-    frames = [bytearray(frame(record(label=n))) for n in range(10)]
-    frames[6][20] ^= 1
-    Path(path := _new_path()).write_bytes(gzip.compress(b"".join(frames)))
-    return {"path": path}
-
-
-def _parse_pair() -> Arguments:
-    pair = record(image=photo(0, 12, 16), label=photo(0, 48, 64))
-    return {"record": tf.constant(pair), "height": 48, "width": 64, "scale": 4}
-
-
-def _evaluate() -> Arguments:
-    """The model is right on 7 of the 10 examples."""
-    labels = tf.constant([0, 1, 0, 1, 0, 1, 0, 0, 1, 0], tf.int64)
-    examples = tf.data.Dataset.from_tensor_slices((tf.range(10, dtype=tf.int64), labels))
-    return {"examples": examples, "model": no_autograph(lambda x: x % 2), "batch_size": 4}
-
-
-def _place_cache() -> Arguments:
-    """Augmentation adds a random fraction, so a value shows both its record and its draw."""
-    decode = no_autograph(lambda n: tf.cast(n, tf.float32))
-    augment = no_autograph(lambda x: x + tf.random.uniform([], 0, 0.9))
-    return {"records": tf.data.Dataset.range(6), "count": 6, "decode": decode, "augment": augment}
-
-
-def _mend_queue() -> Arguments:
-    """The labels fit in the queue, so its threads end even if nobody stops them."""
-    session, batch = label_queue(_file(record(label=n) for n in range(10)))
-    return {"session": session, "batch": batch}
-
-
-def _honest_timer() -> Arguments:
-    pipeline = SimulatedPipeline([32, 32, 32, 8], rate=200)
-    return {"make_batches": pipeline.make_batches, "clock": pipeline.clock}
-
-
-def _parse_in_batches() -> Arguments:
-    records = tf.data.TFRecordDataset(_file(map(_sized_record, range(6))))
-    return {"records": records, "parse": parser("height", "width"), "batch_size": 4}
-
-
-def _keras_inputs() -> Arguments:
-    patches = _photos(6)[..., :1]
-    partners = tf.gather(patches, [0, 2, 2, 4, 4, 0])
-    pairs = {"image": tf.concat([patches, partners], -1), "label": [1, 0, 1, 0, 1, 0]}
-    return {"batches": tf.data.Dataset.from_tensor_slices(pairs).batch(4)}
-
-
-def _mean_psnr() -> Arguments:
-    batches = tf.data.Dataset.from_tensor_slices((_photos(6, 12, 16), _photos(6))).batch(4)
-    return {"batches": batches, "model": no_autograph(lambda x: tf.image.resize(x, [24, 32]))}
-
-
-def _five_bugs() -> Arguments:
-    images = [photo(n // 8, 24, 32) for n in range(64)]
-    masks = [(x[..., :1] > np.median(x[..., 0])).astype(np.uint8) for x in images]
-    path = _file(record(image=images[n], mask=masks[n], number=n) for n in range(64))
-    return {"path": path, "count": 64, "epochs": 2}
-
-
-_range = tf.data.Dataset.range
-_SAMPLES: dict[str, Callable[[], Arguments]] = {
-    "first_batches": _first_batches,
-    "endless_epochs": lambda: {"examples": _range(10), "count": 10, "batch_size": 4},
-    "fresh_noise": lambda: {"image": _floats(0, 24, 32)},
-    "count_records": lambda: {"path": _digit_file(20)},
-    "write_examples": lambda: {
-        "path": _new_path(),
-        "pictures": _photos(3).numpy(),
-        "labels": [4, 0, 7],
-    },
-    "parse_record": _parse_record,
-    "find_damage": _find_damage,
-    "decode_picture": lambda: {"record": tf.constant(_sized_record(0))},
-    "normalise": lambda: {"pixels": tf.constant([[0, 51, 102], [153, 204, 255]], tf.uint8)},
-    "split_triplet": lambda: {
-        "triplet": tf.stack([photo(n, 24, 32)[..., 1] for n in range(3)], -1)
-    },
-    "parse_pair": _parse_pair,
-    "pair_domains": lambda: {"a": _range(3), "b": _range(100, 105)},
-    "mix_digits": lambda: {"records": _range(20), "count": 20, "batch_size": 5},
-    "clean_epochs": lambda: {"records": _range(5), "count": 5, "epochs": 3},
-    "split_validation": lambda: {"records": _range(10), "count": 10, "held_out": 3},
-    "evaluate": _evaluate,
-    "place_cache": _place_cache,
-    "flip_pair": lambda: {"image": _floats(0, 24, 32), "label": _floats(0, 48, 64)},
-    "crop_pair": lambda: {
-        "image": _floats(0, 24, 32),
-        "label": _floats(0, 48, 64),
-        "size": 16,
-        "scale": 2,
-    },
-    "brighten": lambda: {"images": _photos(4)},
-    "mend_queue": _mend_queue,
-    "port_reader": lambda: {
-        "path": _file(record(jpeg=_jpeg(n, 60 + 10 * n, 80)) for n in range(3)),
-        "batch_size": 2,
-    },
-    "honest_timer": _honest_timer,
-    "interleave_shards": lambda: {
-        "paths": [_file(b"file %d, record %d" % (i, n) for n in range(2 + i)) for i in range(3)]
-    },
-    "parse_in_batches": _parse_in_batches,
-    "build_reader": lambda: {
-        "files": [_file(numbered_photos(start, 5, 24, 32)) for start in (0, 5)],
-        "layout": labelled(24, 32, 3),
-        "batch_size": 4,
-        "epochs": 1,
-    },
-    "keep_ahead": lambda: {
-        "records": _range(10),
-        "prepare": no_autograph(lambda n: n * 10),
-        "batch_size": 4,
-    },
-    "keras_inputs": _keras_inputs,
-    "mean_psnr": _mean_psnr,
-    "five_bugs": _five_bugs,
-    "capstone": lambda: {
-        "path": _digit_file(1000),
-        "count": 1000,
-        "parse": parser("label"),
-        "batch_size": 32,
-    },
-}
+def _features(payload: bytes) -> str:
+    return describe({key: list(stored.values) for key, stored in parse(payload).items()})

@@ -1,156 +1,115 @@
-"""What a judge works with: the answer, inputs for it, and verdicts."""
+"""What a judge works with: the answer, files for it to read, and the case that it is on."""
 
-import io
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from functools import cache
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from PIL import Image
-
-from tfrkit import samples
-from tfrkit._tensorflow import HOST, tf
-from tfrkit.records.example import Stored, parse, serialize
+from tfrkit._tensorflow import tf
+from tfrkit.exercises import seeds
+from tfrkit.exercises.fixtures import no_autograph, write_records
+from tfrkit.exercises.verdicts import NotAttempted
 from tfrkit.records.framing import frame
-from tfrkit.records.shards import open_shards
+
+STOPS_AT_RAISE = (
+    "Your function stops at `raise NotImplementedError`. Delete that line, so that your own code "
+    "runs. Then run its cell and this one."
+)
+RETURNS_NOTHING = (
+    "Your function returns nothing. End it with a `return`. Then run its cell and this one."
+)
 
 
 class Trial:
     def __init__(self, answer: Callable[..., Any], folder: Path) -> None:
-        self.answer, self._folder, self._files = answer, folder, 0
+        self.answer = answer
+        self.given = ""
+        self.expected = ""
+        # A sentence to add to any verdict. It is a function, since it may be slow to work out.
+        self.remark: Callable[[], str] = lambda: ""
+        self._folder = folder
+        self._files = 0
         self._has_returned = False
+        self._is_cut_off = False
+
+    def case(self, given: str, expected: str) -> None:
+        """Describe the next input and its right result. A failure shows both, however it comes."""
+        if self._is_cut_off:
+            raise RuntimeError("The check was stopped, and reports the case that it was on.")
+        self.given = given
+        self.expected = expected
 
     def call(self, *arguments: Any, may_be_none: bool = False) -> Any:
-        try:
+        with stub_noticed():
             result = self.answer(*arguments)
-        except NotImplementedError:
-            raise NotAttempted from None
-        if (result is None or result is ...) and not may_be_none:
-            if not self._has_returned:
-                raise NotAttempted
-            message = "For some inputs it returns nothing. Does every path end in a `return`?"
-            raise Wrong("missing return", message)
+        if not (may_be_none or self._has_returned):
+            _require_a_result(result)
         self._has_returned = True
         return result
 
-    def mapped(self, inputs: Sequence[Any], count: int, *settings: Any) -> list[Any]:
-        """What the answer makes of `count` copies of the inputs, inside `Dataset.map`."""
-        return self.map_over(tf.data.Dataset.from_tensors(tuple(inputs)).repeat(count), *settings)
+    def mapped(self, dataset: tf.data.Dataset, *settings: Any) -> tf.data.Dataset:
+        """Map the answer over a dataset of tuples. `settings` are its last arguments."""
 
-    def map_over(self, dataset: tf.data.Dataset, *settings: Any) -> list[Any]:
         def step(*tensors: tf.Tensor) -> Any:
             result = self.answer(*tensors, *settings)
-            return tuple(result) if isinstance(result, list) else _attempted(result)
+            _require_a_result(result)
+            return tuple(result) if isinstance(result, list) else result
 
-        try:
-            return list(dataset.map(step).as_numpy_iterator())
-        except NotImplementedError as error:
-            if "symbolic" in str(error):  # NumPy was handed a tensor that has no value yet.
-                raise
-            raise NotAttempted from None
+        with stub_noticed(), seeds.repeatable():
+            return dataset.map(step)
+
+    def mapped_copies(self, inputs: Sequence[Any], count: int, *settings: Any) -> tf.data.Dataset:
+        return self.mapped(tf.data.Dataset.from_tensors(tuple(inputs)).repeat(count), *settings)
 
     def path(self) -> str:
         self._files += 1
         return str(self._folder / f"{self._files}.tfrecords")
 
-    def file(self, payloads: Iterable[bytes], pack: Callable[[bytes], bytes] = bytes) -> str:
-        Path(path := self.path()).write_bytes(pack(b"".join(map(frame, payloads))))
+    def file(self, payloads: Iterable[bytes]) -> str:
+        return write_records(self.path(), payloads)
+
+    def empty_records(self, count: int) -> str:
+        """Return a file for a pipeline that will be built, but never read."""
+        path = self.path()
+        Path(path).write_bytes(frame(b"") * count)
         return path
 
     def numbers(self, count: int, start: int = 0) -> tf.data.Dataset:
-        """Stand-ins for records. From a file, so that `cut_off` can end a loop over them."""
+        """Return stand-ins for records. They come from a file, so `cut_off` can end any loop."""
         texts = tf.data.TFRecordDataset(self.file(b"%d" % n for n in range(start, start + count)))
         numbers = texts.map(no_autograph(lambda text: tf.strings.to_number(text, tf.int64)))
         return numbers.apply(tf.data.experimental.assert_cardinality(count))
 
+    def batches(self, arrays: Any, size: int) -> tf.data.Dataset:
+        """Return batches of the arrays' rows, which `cut_off` can end too."""
+
+        @no_autograph
+        def rows(indices: tf.Tensor) -> Any:
+            return tf.nest.map_structure(lambda array: tf.gather(array, indices), arrays)
+
+        return self.numbers(len(tf.nest.flatten(arrays)[0])).batch(size).map(rows)
+
     def cut_off(self) -> None:
+        """Take the answer's files away, and let the judge begin no other case."""
+        self._is_cut_off = True
         for file in self._folder.iterdir():
             with suppress(OSError):
                 file.unlink()
 
 
-no_autograph = tf.autograph.experimental.do_not_convert
+@contextmanager
+def stub_noticed() -> Iterator[None]:
+    """Turn a stub's bare `NotImplementedError` into a verdict. TensorFlow's own have a message."""
+    try:
+        yield
+    except NotImplementedError as error:
+        # AutoGraph puts the lines of code first, and then the error's name and message.
+        if str(error).rpartition("NotImplementedError:")[2].strip():
+            raise
+        raise NotAttempted(STOPS_AT_RAISE) from None
 
 
 @no_autograph
-def _attempted(result: Any) -> Any:
+def _require_a_result(result: Any) -> None:
     if result is None or result is ...:
-        raise NotAttempted
-    return result
-
-
-def record(**features: Any) -> bytes:
-    """A serialized Example. Arrays are stored as their bytes."""
-    stored = {}
-    for key, value in features.items():
-        values = [value.tobytes()] if isinstance(value, np.ndarray) else value
-        values = values if isinstance(values, list) else [values]
-        dtype = {bytes: "string", int: "int64", float: "float32"}[type(values[0])]
-        stored[key] = Stored(dtype, values)
-    return serialize(stored)
-
-
-@cache
-def _jpegs() -> list[bytes]:
-    payloads = islice(open_shards(samples.path("domain_a"))[0].payloads(), 8)
-    return [parse(payload)["image/encoded_image"].values[0] for payload in payloads]
-
-
-def photo(number: int, height: int, width: int) -> np.ndarray:
-    """A real image, so that a mistake can be seen."""
-    with Image.open(io.BytesIO(_jpegs()[number % 8])) as picture:
-        return np.array(picture.convert("RGB").resize((width, height)))
-
-
-@cache
-def digits(split: str) -> tuple[np.ndarray, np.ndarray]:
-    """The sample digits, sorted by class: `uint8` images of 28×28×1, and their labels."""
-    records = list(map(parse, open_shards(samples.path("mnist", split))[0].payloads()))
-    pixels = np.frombuffer(b"".join(x["image"].values[0] for x in records), np.uint8)
-    labels = np.array([x["label"].values[0] for x in records], np.int64)
-    order = np.argsort(labels, kind="stable")
-    return pixels.reshape(-1, 28, 28, 1)[order], labels[order]
-
-
-def parser(*int_keys: str) -> Callable[[tf.Tensor], dict[str, tf.Tensor]]:
-    """Parses "image" bytes and these int64s, from one record or from a vector of them."""
-    spec = {key: tf.io.FixedLenFeature([], tf.int64) for key in int_keys}
-    spec["image"] = tf.io.FixedLenFeature([], tf.string)
-    return no_autograph(lambda records: tf.io.parse_example(records, spec))
-
-
-def counting(step: Callable[..., Any]) -> tuple[Callable[..., Any], tf.Variable]:
-    """`step`, and a count of how often it has really run, inside `map` too."""
-    with tf.device(HOST):
-        calls = tf.Variable(0, dtype=tf.int64)
-
-    @no_autograph
-    def counted(value: Any) -> Any:
-        with tf.control_dependencies([calls.assign_add(1, use_locking=True)]):
-            return step(tf.identity(value))
-
-    return counted, calls
-
-
-class Verdict(Exception):
-    """How a judge stops."""
-
-    ag_pass_through = True  # Raised inside `Dataset.map`, AutoGraph would change its type.
-
-
-class NotAttempted(Verdict):
-    pass
-
-
-class Wrong(Verdict):
-    """`mistake` is a few fixed words, which progress stores.
-
-    `pictures` are rows to draw. The last is the target, whose values set black and white.
-    """
-
-    def __init__(self, mistake: str, message: str, pictures: Mapping[str, Any] | None = None):
-        super().__init__(message)
-        self.mistake, self.pictures = mistake, pictures or {}
+        raise NotAttempted(RETURNS_NOTHING)

@@ -1,6 +1,7 @@
 """Running a learner's code so that the kernel outlives it."""
 
 import ctypes
+import gc
 import sys
 import threading
 import time
@@ -12,16 +13,38 @@ from typing import TypeVar
 import psutil
 
 from tfrkit._tensorflow import tf
-from tfrkit.exercises.trials import Wrong
+from tfrkit.exercises.verdicts import Wrong
 
 T = TypeVar("T")
 PATIENCE = 20
 """Seconds. It decides only when to give up: a right answer takes a small part of it."""
+NEVER_ENDS = "never ends"
 _MOST_GROWTH, _GRACE = 1.5e9, 3
 
 
 class _Stop(SystemExit):
     """A thread ends on this without a word."""
+
+
+class _Clock:
+    """Seconds since it was made, without garbage collection.
+
+    Freeing an earlier cell's iterator waits for its autotuner, which is not the answer's fault.
+    """
+
+    def __init__(self) -> None:
+        self._start = time.monotonic()
+        self._paused_at: float | None = None
+
+    def on_collection(self, phase: str, details: dict[str, int]) -> None:
+        if phase == "start":
+            self._paused_at = time.monotonic()
+        elif self._paused_at is not None:
+            self._start += time.monotonic() - self._paused_at
+            self._paused_at = None
+
+    def seconds(self) -> float:
+        return (self._paused_at or time.monotonic()) - self._start
 
 
 def run_with_limits(work: Callable[[], T], cut_off: Callable[[], None], patience: int = 1) -> T:
@@ -42,14 +65,15 @@ def run_with_limits(work: Callable[[], T], cut_off: Callable[[], None], patience
                 raised.append(error)
 
     thread = threading.Thread(target=run, name="exercise", daemon=True)
-    deadline, most = time.monotonic() + seconds, process.memory_info().rss + _MOST_GROWTH
+    clock, most = _Clock(), process.memory_info().rss + _MOST_GROWTH
+    gc.callbacks.append(clock.on_collection)
     try:
         thread.start()
         while _is_alive_after(thread, 0.02):
             if process.memory_info().rss > most:
                 why = "It kept using more memory"
                 break
-            if time.monotonic() > deadline:
+            if clock.seconds() > seconds:
                 why = f"It was still running after {seconds} seconds"
                 break
         else:
@@ -57,14 +81,11 @@ def run_with_limits(work: Callable[[], T], cut_off: Callable[[], None], patience
                 raise raised.pop()
             return returned.pop()
     finally:  # Also after Ctrl-C.
+        gc.callbacks.remove(clock.on_collection)
         if thread.is_alive():
             _stop(thread, cut_off)
     left = " It could not be stopped: restart the kernel." if thread.is_alive() else ""
-    raise Wrong(
-        "never ends",
-        f"{why}. Look for a loop over an endless dataset, such as one with `repeat()`, or a queue "
-        f"that no thread fills.{left}",
-    )
+    raise Wrong(NEVER_ENDS, f"No result. {why}.{left}")
 
 
 def _is_alive_after(thread: threading.Thread, seconds: float) -> bool:
@@ -83,9 +104,9 @@ def _sessions_running(thread: threading.Thread) -> list[tf.compat.v1.Session]:
 def _stop(thread: threading.Thread, cut_off: Callable[[], None]) -> None:
     """Python's loops take an exception, TensorFlow's need their input, and sessions close."""
     cut_off()
-    for session in _sessions_running(thread):
-        session.close()
     for _ in range(10 * _GRACE):  # Again and again, since a bare `except` swallows one.
+        for session in _sessions_running(thread):
+            session.close()
         if not _is_alive_after(thread, 0.1):
             return
         ctypes.pythonapi.PyThreadState_SetAsyncExc(

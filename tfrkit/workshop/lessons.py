@@ -47,7 +47,7 @@ def _source(exercise: Exercise, part: str, solved: bool) -> str:
         return exercise.solution if solved else exercise.stub
     if part == "help":
         return (
-            f'# {name}(**exercises.sample("{name}"))  # Try it on sample inputs.\n'
+            f"# exercises.sample({name})  # Try it on sample inputs.\n"
             f'# exercises.hint("{name}")\n'
             f'# exercises.solution("{name}")'
         )

@@ -19,6 +19,7 @@ from tensorflow.python.data.ops import dataset_ops, structured_function
 from tensorflow.python.data.util import nest, random_seed, structure
 from tensorflow.python.eager import cancellation, context, def_function, execute
 from tensorflow.python.framework import auto_control_deps_utils, op_callbacks, op_def_registry, ops
+from tensorflow.python.framework import random_seed as op_seeds
 from tensorflow.python.ops import script_ops
 from tensorflow.python.ops.parallel_for import pfor
 from tensorflow.python.util import nest as python_nest
@@ -268,6 +269,31 @@ def is_derived_seed(seed: int) -> bool:
 def seed_sequence() -> random.Random | None:
     """Return the generator from which TensorFlow draws those seeds."""
     return getattr(context.context(), "_rng", None)
+
+
+@contextmanager
+def no_global_seed() -> Iterator[None]:
+    """Do without it for a while. `tf.random.set_seed` would restart the user's sequences."""
+    current = context.context()
+    before = current._seed, seed_sequence()
+    current._seed = None
+    try:
+        yield
+    finally:
+        current._seed, current._rng = before
+
+
+def ops_seeded(seed: int) -> AbstractContextManager[Any]:
+    """Give each random op that is made without a seed another one of a fixed sequence.
+
+    Under a global seed, ops in different functions would get the same seeds.
+    """
+    usual, seeds = op_seeds.get_seed, random.Random(seed)
+
+    def get_seed(own: int | None) -> Any:
+        return usual(seeds.randrange(1, 2**31 - 1) if own is None else own)
+
+    return mock.patch.object(op_seeds, "get_seed", get_seed)
 
 
 def _function_name(dataset: Any, attribute: str) -> str:

@@ -28,6 +28,21 @@ class Node:
         return self.op.type if self.op else ""
 
     @property
+    def types_inside(self) -> set[str]:
+        """Its own type, and for a branch or a loop those of all the ops that it runs."""
+        if self.op is None:
+            return set()
+        types, nodes = set(), [self.op.node_def]
+        while nodes:
+            node = nodes.pop()
+            types.add(node.op)
+            for value in node.attr.values():
+                for called in (value.func, *value.list.func):
+                    if function := called.name and self.op.graph._get_function(called.name):
+                        nodes += function.cached_definition.node_def
+        return types
+
+    @property
     def has_state(self) -> bool:
         """Whether it may give other results for the same inputs."""
         return self.op is not None and self.op._is_stateful and self.type != "ReadFile"

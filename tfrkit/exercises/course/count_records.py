@@ -1,0 +1,45 @@
+"""Count records."""
+
+from typing import Any
+
+from tfrkit._tensorflow import tf
+from tfrkit.exercises.comparisons import Case, number, require_results
+from tfrkit.exercises.fixtures import digits, labelled_records, sample_file, serialized
+from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.trials import Trial
+
+
+def count_records(path: str) -> int:
+    return sum(1 for _ in tf.data.TFRecordDataset(path))
+
+
+_COUNT = "sum(1 for _ in tf.data.TFRecordDataset(path))"
+MISTAKES = [
+    Mistake(
+        "cardinality is unknown",
+        "you ask for `cardinality()`. It does not read the file, and −2 means unknown",
+        {_COUNT: "tf.data.TFRecordDataset(path).cardinality()"},
+    ),
+    Mistake(
+        "counts batches",
+        "batches are counted, and not the records in them",
+        *({"(path))": f"(path).batch({size}))"} for size in (32, 64, 100, 128)),
+    ),
+    Mistake(
+        "off by one",
+        "one record is not counted, as when the last index is taken for the count",
+        {_COUNT: f"{_COUNT} - 1"},
+    ),
+]
+
+
+def sample() -> dict[str, Any]:
+    return {"path": sample_file(labelled_records(*digits("train", 20)))}
+
+
+def judge(trial: Trial) -> None:
+    cases = []
+    for count in (7, 100, 1031):
+        path = trial.file(serialized(image=bytes(n % 50), label=n % 10) for n in range(count))
+        cases.append(Case(f"A file of {count:,} records, which differ in length.", [path], count))
+    require_results(trial, cases, "wrong count", read=number)

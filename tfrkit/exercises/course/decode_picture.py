@@ -1,0 +1,54 @@
+"""Decode an image that is not square."""
+
+from typing import Any
+
+import numpy as np
+
+from tfrkit._tensorflow import tf
+from tfrkit.exercises import mistakes
+from tfrkit.exercises.comparisons import Case, require_results
+from tfrkit.exercises.fixtures import photo, serialized
+from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.trials import Trial
+
+
+def decode_picture(record: tf.Tensor) -> tf.Tensor:
+    number = tf.io.FixedLenFeature([], tf.int64)
+    spec = {"image": tf.io.FixedLenFeature([], tf.string), "height": number, "width": number}
+    parsed = tf.io.parse_single_example(record, spec)
+    values = tf.io.decode_raw(parsed["image"], tf.uint8)
+    return tf.reshape(values, [parsed["height"], parsed["width"], 3])
+
+
+MISTAKES = [
+    mistakes.sides_swapped({'"height"], parsed["width"': '"width"], parsed["height"'}),
+    mistakes.unparsable_type({"tf.int64": "tf.int32"}),
+    Mistake(
+        "channels left out",
+        "the shape in `tf.reshape` leaves out the axis of three channels",
+        {", 3]": "]"},
+        {'parsed["width"], 3]': "-1]"},
+    ),
+    Mistake(
+        "not raw bytes",
+        "the bytes are decoded as an image file. They are raw pixels, for `tf.io.decode_raw`",
+        {'decode_raw(parsed["image"], tf.uint8)': 'decode_jpeg(parsed["image"])'},
+    ),
+]
+
+
+def _record(image: np.ndarray) -> tf.Tensor:
+    return tf.constant(serialized(image=image, height=image.shape[0], width=image.shape[1]))
+
+
+def sample() -> dict[str, Any]:
+    return {"record": _record(photo(0, 24, 32))}
+
+
+def judge(trial: Trial) -> None:
+    cases = []
+    for number, (height, width) in enumerate([(48, 64), (60, 36), (40, 40)]):
+        image = photo(number, height, width)
+        given = f'A record with "height" {height}, "width" {width} and {image.size:,} bytes.'
+        cases.append(Case(given, [_record(image)], image))
+    require_results(trial, cases, "wrong pixels", check_types=True)

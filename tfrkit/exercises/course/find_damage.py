@@ -1,0 +1,93 @@
+"""Find the damaged record."""
+
+import gzip
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tfrkit._tensorflow import tf
+from tfrkit.exercises.comparisons import (
+    Case,
+    number,
+    require_results,
+)
+from tfrkit.exercises.fixtures import (
+    sample_path,
+    serialized,
+)
+from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.trials import Trial
+from tfrkit.records.framing import frame
+
+
+def find_damage(path: str) -> int:
+    count = 0
+    try:
+        for _ in tf.data.TFRecordDataset(path, compression_type="GZIP"):
+            count += 1
+    except tf.errors.DataLossError:
+        return count
+    return -1
+
+
+MISTAKES = [
+    Mistake(
+        "wrong compression",
+        'the file is read without `compression_type="GZIP"`, so its first bytes look damaged',
+        {', compression_type="GZIP"': ""},
+        {"GZIP": "ZLIB"},
+    ),
+    Mistake(
+        "error not caught",
+        "no `except` catches the error. It is raised by the `for` line, as that reads the record",
+        {"tf.errors.DataLossError": "KeyError"},
+    ),
+    Mistake(
+        "error swallowed",
+        "the error has no effect on the result, as with `ignore_errors` or an `except` that does "
+        "not return",
+        {"return count": "pass"},
+    ),
+    Mistake(
+        "returns at the first record",
+        "the function returns after one record, as with `return -1` inside the loop",
+        {"count += 1": "return -1"},
+        {"return -1": "", "count += 1": "return -1"},
+    ),
+    Mistake(
+        "off by one",
+        "the index is off by one. If three records were read, the damaged one has index 3",
+        {"return count": "return count + 1"},
+        {"return count": "return count - 1"},
+        {"return count": "return max(count - 1, 0)"},
+    ),
+    Mistake(
+        "never returns −1",
+        "the number of records is returned even if there was no error",
+        {"return -1": "return count"},
+    ),
+]
+
+
+def _damaged_file(path: str, count: int, damaged: Sequence[int]) -> str:
+    frames = [bytearray(frame(serialized(image=bytes([n] * 30), label=n))) for n in range(count)]
+    for index in damaged:
+        frames[index][20] ^= 1
+    Path(path).write_bytes(gzip.compress(b"".join(frames)))
+    return path
+
+
+def sample() -> dict[str, Any]:
+    return {"path": _damaged_file(sample_path(), 10, [6])}
+
+
+def judge(trial: Trial) -> None:
+    cases = []
+    files = [(10, [6]), (10, []), (10, [0]), (50, [17, 41]), (200, [199]), (0, [])]
+    for count, damaged in files:
+        indices = " and ".join(map(str, damaged))
+        damage = f"with damage at index {indices}" if damaged else "none of them damaged"
+        path = _damaged_file(trial.path(), count, damaged)
+        given = f"A GZIP file of {count} records, {damage}."
+        cases.append(Case(given, [path], min(damaged, default=-1)))
+    require_results(trial, cases, "wrong record", read=number)

@@ -1,0 +1,96 @@
+"""Flip a pair."""
+
+from typing import Any
+
+import numpy as np
+
+from tfrkit._tensorflow import tf
+from tfrkit.errors import times
+from tfrkit.exercises import draws, mistakes
+from tfrkit.exercises.comparisons import pairs, same, take
+from tfrkit.exercises.descriptions import describe, images_in
+from tfrkit.exercises.fixtures import float_photo
+from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.trials import Trial
+from tfrkit.exercises.verdicts import Wrong
+
+
+def flip_pair(image: tf.Tensor, label: tf.Tensor) -> tuple:
+    flip = tf.random.uniform([]) < 0.5
+    return tf.where(flip, image[:, ::-1], image), tf.where(flip, label[:, ::-1], label)
+
+
+_COIN = "tf.random.uniform([]) < 0.5"
+_SEEDED_COIN = "tf.random.uniform([], seed=1) < 0.5"
+MISTAKES = [
+    mistakes.two_coins({"tf.where(flip, label": f"tf.where({_COIN}, label"}),
+    mistakes.one_seed_twice({"tf.where(flip,": f"tf.where({_SEEDED_COIN},"}),
+    mistakes.frozen_draw({_COIN: "np.random.rand() < 0.5"}),
+    mistakes.fixed_seed({"uniform([])": "stateless_uniform([], (1, 2))"}),
+    Mistake(
+        "draw has no effect",
+        "a number is drawn, but the result is the same for every value that it can have",
+        {"< 0.5": "< 5"},
+    ),
+    Mistake(
+        "wrong axis",
+        "the rows are reversed, which flips an image upside down. The columns are axis 1",
+        {"[:, ::-1]": "[::-1]"},
+    ),
+]
+_COPIES = 200
+
+
+def sample() -> dict[str, Any]:
+    image, label = float_photo(0, 24, 32), float_photo(0, 48, 64)
+    return {"image": tf.constant(image), "label": tf.constant(label)}
+
+
+def judge(trial: Trial) -> None:
+    _judge(trial, float_photo(0, 24, 32), float_photo(0, 48, 64))
+    _judge(trial, float_photo(3, 30, 20), float_photo(3, 30, 20)[..., :1])
+    # Tiny images, since it takes many draws to know the odds.
+    tiny = np.arange(12, dtype=np.float32).reshape(2, 2, 3)
+    trial.case("10,000 copies of one pair, inside `map`.", "About 5,000 pairs are flipped.")
+    ((images, _),) = take(trial.mapped_copies([tiny, tiny], 10_000).batch(10_000), 1)
+    draws.require_even_odds((images != tiny).any(axis=(1, 2, 3)))
+
+
+def _judge(trial: Trial, image: np.ndarray, label: np.ndarray) -> None:
+    trial.case(
+        f"{_COPIES} copies of one pair, inside `map`. The image is {times(image.shape)}, and the "
+        f"label {times(label.shape)}.",
+        "In about half of the pairs, both are flipped left to right. The others are unchanged.",
+    )
+    dataset = trial.mapped_copies([image, label], _COPIES)
+    results = pairs(take(dataset, _COPIES), "image", "label")
+    flips = np.array([_flips(result, image, label) for result in results])
+    worst = int(np.argmax(flips[:, 0] != flips[:, 1]))
+    aligned = [x[:, ::-1] if flips[worst, 0] else x for x in (image, label)]
+    pictures = {"expected": images_in(aligned), "yours": images_in(results[worst])}
+    draws.require_flipped_together(
+        flips, "label", draws.has_separate_draws(dataset, 0, 1), pictures
+    )
+    if flips.all() or not flips.any():
+        found = f"{'All' if flips.all() else 'None'} of the {_COPIES} pairs were flipped."
+        raise draws.no_variation(trial, dataset, [image, label], found)
+    draws.require_one_draw(dataset, 0, 1, "label")
+
+
+def _flips(result: tuple[np.ndarray, ...], image: np.ndarray, label: np.ndarray) -> list[bool]:
+    """Return whether the image was flipped, and whether the label was."""
+    flips = []
+    for name, found, stored in zip(("image", "label"), result, (image, label), strict=True):
+        flips.append(same(found, stored[:, ::-1]))
+        if not (flips[-1] or same(found, stored)):
+            raise Wrong(
+                "not a mirror image",
+                f"This {name} is neither the given one nor its mirror image: {describe(found)}",
+                measured=result,
+                pictures={
+                    "input": images_in([image, label]),
+                    "expected": images_in([image[:, ::-1], label[:, ::-1]]),
+                    "yours": images_in(result),
+                },
+            )
+    return flips

@@ -1,0 +1,90 @@
+"""Add new noise to every image."""
+
+from typing import Any
+
+import numpy as np
+
+from tfrkit._tensorflow import tf
+from tfrkit.exercises import draws, mistakes
+from tfrkit.exercises.comparisons import array, take
+from tfrkit.exercises.descriptions import describe, first_values
+from tfrkit.exercises.fixtures import float_photo
+from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.trials import Trial
+from tfrkit.exercises.verdicts import Wrong
+
+
+def fresh_noise(image: tf.Tensor) -> tf.Tensor:
+    noise = tf.random.normal(tf.shape(image), mean=0.0, stddev=0.1)
+    return image + noise
+
+
+_NOISE = "tf.random.normal(tf.shape(image), mean=0.0, stddev=0.1)"
+MISTAKES = [
+    mistakes.frozen_draw({_NOISE: "np.random.normal(0, 0.1, image.shape)"}),
+    mistakes.fixed_seed({"normal(tf.shape(image),": "stateless_normal(image.shape, (1, 2),"}),
+    Mistake(
+        "noise shared",
+        "one number is drawn, and added to all of the image's values",
+        {"tf.shape(image)": "[]"},
+    ),
+    Mistake(
+        "default deviation",
+        "`stddev` keeps its default of 1. It is the third argument, after the shape and the mean",
+        {", stddev=0.1": ""},
+        {"mean=0.0, stddev=0.1": "0.1"},
+    ),
+    Mistake(
+        "image not added", "the noise is returned without the image", {"image + noise": "noise"}
+    ),
+]
+_COPIES = 200
+
+
+def sample() -> dict[str, Any]:
+    return {"image": tf.constant(float_photo(0, 24, 32))}
+
+
+def judge(trial: Trial) -> None:
+    for shape in ((12, 20, 3), (30, 24, 1)):
+        # Near mid-grey, so that an answer may clip its result or not.
+        image = np.random.default_rng(0).uniform(0.4, 0.6, shape).astype(np.float32)
+        trial.case(
+            f"{_COPIES} copies of one image, inside `map`:\n{describe(image)}",
+            "In each result, every value has new normal noise, with mean 0 and deviation 0.1.",
+        )
+        dataset = trial.mapped_copies([image], _COPIES)
+        results = list(map(array, take(dataset, _COPIES)))
+        if wrong := [x for x in results if x.shape != shape or x.dtype != image.dtype]:
+            observation = "wrong dtype" if wrong[0].shape == shape else "wrong shape"
+            raise Wrong(observation, describe(wrong[0]))
+        noise = np.stack(results) - image
+        starts = [first_values(x.ravel().round(3), 6) for x in noise[:2]]
+        shown = f"Result 1 minus the image: {starts[0]}\nResult 2 minus the image: {starts[1]}"
+        if not noise.any():
+            raise Wrong("no noise", shown)
+        if not np.ptp(noise, axis=0).any():
+            raise draws.no_variation(trial, dataset, [image], shown)
+        _require_normal(noise, shown, image)
+
+
+def _require_normal(noise: np.ndarray, shown: str, image: np.ndarray) -> None:
+    """Each limit is more than six standard errors from a right answer's figure."""
+    shared = [
+        name
+        for axis, name in enumerate(("row", "column", "channel"), 1)
+        if noise.shape[axis] > 1 and np.ptp(noise, axis=axis).max() < 1e-5
+    ]
+    if shared:
+        found = f"{shown}\nIn one image, every {' and '.join(shared)} has the same noise."
+        raise Wrong("noise shared", found, shared)
+    mean, deviation = float(noise.mean()), float(noise.std())
+    if not (abs(mean) < 0.002 and abs(deviation - 0.1) < 0.0015):
+        found = f"{shown}\nThe mean is {mean:.3f}, and the standard deviation {deviation:.3f}."
+        raise Wrong("wrong amount", found, (round(mean, 1), round(deviation, 1)))
+    if not 0.041 < (far := float(np.mean(np.abs(noise) > 0.2))) < 0.05:
+        found = f"{shown}\n{far:.1%} of the values are beyond ±0.2. Of normal noise, 4.6% are."
+        raise Wrong("wrong distribution", found)
+    if (common := float(noise.mean(axis=0).std())) > 0.012:
+        found = f"{shown}\nNoise with a deviation of {common:.3f} is the same in every result."
+        raise Wrong("partly frozen", found)

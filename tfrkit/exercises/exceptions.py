@@ -1,0 +1,33 @@
+"""An answer's exception, without TensorFlow's wrapping and with the learner's own line."""
+
+import re
+import traceback
+from typing import Any
+
+from tfrkit.exercises.verdicts import Wrong
+
+_WRAPPING = re.compile(
+    r"\{\{.*?\}\} ?|\[\[.*?\]\]|\[Op:.*|Detected at node.*?\n\n"
+    r"|Error in user-defined .*?with iterator: \S+:|; NodeDef: .*"
+    r"|outer_factory\.<locals>\.inner_factory\.<locals>\.(?:tf__)?",
+    re.DOTALL,
+)
+
+
+def verdict_on(error: BaseException, answer: Any) -> Wrong:
+    if isinstance(error, Wrong):
+        return error
+    text = str(getattr(error, "message", error))
+    file = getattr(getattr(answer, "__code__", None), "co_filename", None)
+    lines = [x.line for x in traceback.extract_tb(error.__traceback__) if x.filename == file]
+    if "in user code:" in text:  # AutoGraph quotes the lines, and ends with the real message.
+        lines += re.findall(rf'File "{re.escape(str(file))}", line .*\n\s*(.*)', text)
+        text = re.split(r"\n    \w+(?:Error|Exception): ", text)[-1]
+    text = " ".join(_WRAPPING.sub("", text).split())
+    raised = f"{type(error).__name__}: {text[:500]}"
+    found = raised
+    if lines:
+        found += f"\nAt your line: `{lines[-1]}`"
+    if "symbolic" in text.lower():
+        found += "\nA symbolic tensor is one that `map` is tracing. Only TensorFlow ops can use it."
+    return Wrong("an exception", found, measured=raised)
