@@ -77,14 +77,14 @@ def shuffle_indices_then_gather(images, labels, batch_size):
     return batches.map(lambda chosen: (tf.gather(pixels, chosen), tf.gather(classes, chosen)))
 
 
-@wrong("first_batches", "")
+@wrong("first_batches", "buffer too small")
 def buffer_copied_from_the_lesson(images, labels, batch_size):
     """The buffer is fixed at the lesson's 4,000, so a larger dataset is not fully shuffled."""
     examples = tf.data.Dataset.from_tensor_slices((images, labels))
     return examples.shuffle(4000).map(scale_example).batch(batch_size, drop_remainder=True)
 
 
-@wrong("first_batches", "")
+@wrong("first_batches", "wrong labels")
 def images_and_labels_shuffled_apart(images, labels, batch_size):
     """Images and labels are shuffled separately, so the images lose their labels."""
     pictures = tf.data.Dataset.from_tensor_slices(images).shuffle(len(images))
@@ -100,13 +100,13 @@ def one_pass_for_each_tick(examples, count, batch_size):
     return batches, len(range(0, count, batch_size))
 
 
-@wrong("endless_epochs", "")
+@wrong("endless_epochs", "repeat before batch")
 def batches_run_across_epochs(examples, count, batch_size):
     """It repeats before batching, so an epoch's last batch is filled from the next epoch."""
     return examples.repeat().batch(batch_size), math.ceil(count / batch_size)
 
 
-@wrong("endless_epochs", "")
+@wrong("endless_epochs", "one step too few")
 def steps_rounded_to_nearest(examples, count, batch_size):
     """The steps are rounded to the nearest, so a last batch under half full is not counted."""
     return examples.batch(batch_size).repeat(), round(count / batch_size)
@@ -118,13 +118,13 @@ def stateless_noise_with_a_drawn_seed(image):
     return image + 0.1 * tf.random.stateless_normal(tf.shape(image), seed)
 
 
-@wrong("fresh_noise", "")
+@wrong("fresh_noise", "default deviation")
 def deviation_passed_as_the_mean(image):
     """It passes 0.1 in the place of the mean, so the noise has mean 0.1 and deviation 1."""
     return image + tf.random.normal(tf.shape(image), 0.1)
 
 
-@wrong("fresh_noise", "")
+@wrong("fresh_noise", "fixed seed")
 def noise_from_a_constant_seed(image):
     """The stateless op has a constant seed, so every image still gets the same noise."""
     return image + tf.random.stateless_normal(tf.shape(image), seed=[0, 1], stddev=0.1)
@@ -133,7 +133,7 @@ def noise_from_a_constant_seed(image):
 # Lesson 02
 
 
-@wrong("count_records", "")
+@wrong("count_records", "off by one")
 def last_index_as_the_count(path):
     """It returns the index of the last record, which is one less than the count."""
     count = 0
@@ -154,7 +154,7 @@ def fill_in_an_empty_example(path, pictures, labels):
     writer.close()
 
 
-@wrong("write_examples", "")
+@wrong("write_examples", "cast too early")
 def cast_before_multiplying(path, pictures, labels):
     """It casts to uint8 before multiplying by 255, so every value below 1 becomes 0."""
     with tf.io.TFRecordWriter(path) as writer:
@@ -162,7 +162,7 @@ def cast_before_multiplying(path, pictures, labels):
             writer.write(serialize((picture.astype(np.uint8) * 255).tobytes(), label))
 
 
-@wrong("write_examples", "")
+@wrong("write_examples", "wrong number of records")
 def writer_opened_for_each_picture(path, pictures, labels):
     """The writer is opened inside the loop, so each record overwrites the one before."""
     for picture, label in zip(pictures, labels, strict=True):
@@ -180,7 +180,7 @@ def centre_as_a_ragged_feature(record):
     return tf.io.parse_single_example(record, spec)
 
 
-@wrong("parse_record", "")
+@wrong("parse_record", "wrong shape")
 def centre_as_a_single_value(record):
     """The centre is declared as one value, although it is a list of two."""
     spec = {
@@ -191,7 +191,7 @@ def centre_as_a_single_value(record):
     return tf.io.parse_single_example(record, spec)
 
 
-@wrong("parse_record", "")
+@wrong("parse_record", "wrong key")
 def centre_spelled_center(record):
     """The centre's key is spelled "center", so its ragged feature is silently empty."""
     spec = {
@@ -202,7 +202,7 @@ def centre_spelled_center(record):
     return tf.io.parse_single_example(record, spec)
 
 
-@wrong("find_damage", "")
+@wrong("find_damage", "wrong record")
 def zero_taken_for_no_damage(path):
     """It tests the index for truth, so damage in record 0 is reported as no damage."""
     good, damaged = 0, None
@@ -214,7 +214,7 @@ def zero_taken_for_no_damage(path):
     return damaged if damaged else -1
 
 
-@wrong("find_damage", "")
+@wrong("find_damage", "off by one")
 def index_of_the_last_good_record(path):
     """It returns the index of the last record that was read, one before the damaged one."""
     last = -1
@@ -229,7 +229,7 @@ def index_of_the_last_good_record(path):
 # Lesson 03
 
 
-@wrong("decode_picture", "")
+@wrong("decode_picture", "wrong pixels")
 def width_first_then_transposed(record):
     """It reads the bytes as columns and transposes, so the shape fits but the pixels do not."""
     spec = {"image": BYTES, "height": INTEGER, "width": INTEGER}
@@ -238,7 +238,7 @@ def width_first_then_transposed(record):
     return tf.transpose(image, [1, 0, 2])
 
 
-@wrong("decode_picture", "")
+@wrong("decode_picture", "wrong dtype")
 def picture_scaled_out_of_habit(record):
     """It scales the image to floats from 0 to 1, instead of returning uint8."""
     spec = {"image": BYTES, "height": INTEGER, "width": INTEGER}
@@ -246,26 +246,26 @@ def picture_scaled_out_of_habit(record):
     return to_unit(raw_image(parsed["image"], [parsed["height"], parsed["width"], 3]))
 
 
-@wrong("normalise", "")
+@wrong("normalise", "wrong values")
 def centred_on_128(pixels):
     """It uses 128 in place of 127.5, so 255 becomes 0.992 and not 1."""
     return (tf.cast(pixels, tf.float32) - 128) / 128
 
 
-@wrong("normalise", "")
+@wrong("normalise", "wrong values")
 def scaled_by_its_own_maximum(pixels):
     """It divides by the tensor's own maximum, so the brightest pixel is 1 whatever its value."""
     values = tf.cast(pixels, tf.float32)
     return 2 * values / tf.reduce_max(values) - 1
 
 
-@wrong("split_triplet", "")
+@wrong("split_triplet", "channel axis lost")
 def unstacked_without_a_channel_axis(triplet):
     """It uses unstack, which removes the channel axis from each patch."""
     return tuple(tf.unstack(triplet, 3, axis=-1))
 
 
-@wrong("parse_pair", "")
+@wrong("parse_pair", "an exception")
 def small_image_assumed_square(record, height, width, scale):
     """It uses the height for both sides of the small image, which fails unless that is square."""
     parsed = tf.io.parse_single_example(record, {"image": BYTES, "label": BYTES})
@@ -274,7 +274,7 @@ def small_image_assumed_square(record, height, width, scale):
     return to_unit(image), to_unit(raw_image(parsed["label"], [height, width, 3]))
 
 
-@wrong("parse_pair", "")
+@wrong("parse_pair", "not scaled")
 def label_left_unscaled(record, height, width, scale):
     """The label is cast to floats but not divided, so it runs from 0 to 255."""
     parsed = tf.io.parse_single_example(record, {"image": BYTES, "label": BYTES})
@@ -288,13 +288,13 @@ def only_one_domain_shuffled(a, b):
     return tf.data.Dataset.zip((a.repeat(), b.shuffle(100).repeat()))
 
 
-@wrong("pair_domains", "")
+@wrong("pair_domains", "shuffled after zip")
 def pairs_shuffled_after_zip(a, b):
     """It shuffles after zip, so domains of equal length keep the same partners for ever."""
     return tf.data.Dataset.zip((a.repeat(), b.repeat())).shuffle(100)
 
 
-@wrong("pair_domains", "")
+@wrong("pair_domains", "wrong elements")
 def repeat_the_zip_of_unshuffled_a(a, b):
     """It repeats after zip, so the end of `a` is never used when `a` is the longer domain."""
     return tf.data.Dataset.zip((a, b.shuffle(100))).repeat()
@@ -303,13 +303,13 @@ def repeat_the_zip_of_unshuffled_a(a, b):
 # Lesson 04
 
 
-@wrong("mix_digits", "")
+@wrong("mix_digits", "shuffled after batching")
 def whole_batches_shuffled(records, count, batch_size):
     """It shuffles after batching, so neighbouring records always share a batch."""
     return records.batch(batch_size).shuffle(count)
 
 
-@wrong("mix_digits", "")
+@wrong("mix_digits", "buffer too small")
 def buffer_of_half_the_records(records, count, batch_size):
     """The buffer holds only half of the records, so the last ones never reach an early batch."""
     return records.shuffle(count // 2).batch(batch_size)
@@ -323,13 +323,13 @@ def shuffled_epochs_concatenated(records, count, epochs):
     return dataset
 
 
-@wrong("clean_epochs", "")
+@wrong("clean_epochs", "repeat before shuffle")
 def shuffled_again_after_repeat(records, count, epochs):
     """A second shuffle after repeat mixes the end of each epoch with the start of the next."""
     return records.shuffle(count).repeat(epochs).shuffle(10)
 
 
-@wrong("clean_epochs", "")
+@wrong("clean_epochs", "frozen order")
 def reshuffling_turned_off(records, count, epochs):
     """It passes reshuffle_each_iteration=False, so every epoch has the same order."""
     return records.shuffle(count, seed=0, reshuffle_each_iteration=False).repeat(epochs)
@@ -344,14 +344,14 @@ def filter_by_a_random_mask(records, count, held_out):
     return train.map(lambda _, record: record), validation.map(lambda _, record: record)
 
 
-@wrong("split_validation", "")
+@wrong("split_validation", "records in both parts")
 def each_side_cached_after_a_reshuffle(records, count, held_out):
     """It relies on cache to fix the split, but each side caches its own order, so they overlap."""
     shuffled = records.shuffle(count, seed=0)
     return shuffled.skip(held_out).cache(), shuffled.take(held_out).cache()
 
 
-@wrong("split_validation", "")
+@wrong("split_validation", "not shuffled")
 def split_first_and_shuffle_after(records, count, held_out):
     """It shuffles only after splitting, so validation is the first records, not a random set."""
     return records.skip(held_out).shuffle(count), records.take(held_out).shuffle(count)
@@ -365,7 +365,7 @@ def accuracy_with_a_keras_metric(examples, model, batch_size):
     return float(accuracy.result())
 
 
-@wrong("evaluate", "")
+@wrong("evaluate", "miscounts")
 def short_batch_counted_as_full(examples, model, batch_size):
     """It adds batch_size to the total for every batch, even for the short last one."""
     correct = total = 0
@@ -375,7 +375,7 @@ def short_batch_counted_as_full(examples, model, batch_size):
     return correct / total
 
 
-@wrong("evaluate", "")
+@wrong("evaluate", "first batch only")
 def return_inside_the_loop(examples, model, batch_size):
     """The return is indented into the loop, so only the first batch is scored."""
     correct = total = 0
@@ -385,7 +385,7 @@ def return_inside_the_loop(examples, model, batch_size):
         return correct / total
 
 
-@wrong("place_cache", "")
+@wrong("place_cache", "decoded again")
 def cache_result_thrown_away(records, count, decode, augment):
     """The result of cache() is not kept, so the records are decoded again in every epoch."""
     decoded = records.map(decode)
@@ -393,7 +393,7 @@ def cache_result_thrown_away(records, count, decode, augment):
     return decoded.shuffle(count).map(augment)
 
 
-@wrong("place_cache", "")
+@wrong("place_cache", "frozen order")
 def only_shuffle_is_before_the_cache(records, count, decode, augment):
     """The shuffle comes before the cache, so every epoch replays the first one's order."""
     return records.shuffle(count).map(decode).cache().map(augment)
@@ -409,7 +409,7 @@ def stateless_flips_with_one_seed(image, label):
     return flip(image, seed), flip(label, seed)
 
 
-@wrong("flip_pair", "")
+@wrong("flip_pair", "frozen draw")
 def coin_from_python_random(image, label):
     """Python's random draws once during tracing, so all pairs are flipped or none is."""
     if random.random() < 0.5:
@@ -417,7 +417,7 @@ def coin_from_python_random(image, label):
     return image, label
 
 
-@wrong("flip_pair", "")
+@wrong("flip_pair", "uneven odds")
 def coin_from_a_normal_distribution(image, label):
     """It compares a normal draw with 0.5, so 69% of the pairs are flipped, not half."""
     if tf.random.normal([]) < 0.5:
@@ -436,7 +436,7 @@ def one_draw_over_all_positions(image, label, size, scale):
     )
 
 
-@wrong("crop_pair", "")
+@wrong("crop_pair", "misaligned")
 def position_drawn_in_the_label(image, label, size, scale):
     """It draws the position in the label and rounds it down for the image, misaligning them."""
     large = size * scale
@@ -449,7 +449,7 @@ def position_drawn_in_the_label(image, label, size, scale):
     )
 
 
-@wrong("crop_pair", "")
+@wrong("crop_pair", "part never seen")
 def one_fraction_for_top_and_left(image, label, size, scale):
     """One random number sets both top and left, so the crops all lie along the diagonal."""
     fraction = tf.random.uniform([])
@@ -467,7 +467,7 @@ def random_brightness_image_by_image(images):
     return tf.minimum(tf.maximum(brightened, 0.0), 1.0)
 
 
-@wrong("brighten", "")
+@wrong("brighten", "wrong values")
 def an_amount_for_each_channel(images):
     """Each channel gets its own amount, which tints the image instead of brightening it."""
     shape = tf.shape(images)
@@ -475,7 +475,7 @@ def an_amount_for_each_channel(images):
     return tf.clip_by_value(images + amounts, 0, 1)
 
 
-@wrong("brighten", "")
+@wrong("brighten", "wrong values")
 def amount_used_as_a_factor(images):
     """It multiplies each image by 1 plus its amount, instead of adding the amount."""
     amounts = tf.random.uniform([tf.shape(images)[0], 1, 1, 1], -0.3, 0.3)
@@ -504,7 +504,7 @@ def start_each_runner_by_hand(session, batch):
     return labels
 
 
-@wrong("mend_queue", "")
+@wrong("mend_queue", "wrong labels")
 def batch_run_twice_in_each_turn(session, batch):
     """A test for an empty batch runs the tensor again, so every second batch is lost."""
     coordinator = tf.train.Coordinator()
@@ -522,7 +522,7 @@ def batch_run_twice_in_each_turn(session, batch):
     return labels
 
 
-@wrong("mend_queue", "")
+@wrong("mend_queue", "epoch counter not initialised")
 def local_initializer_never_run(session, batch):
     """The local initializer is made but never run, so the queue ends before its first batch."""
     with session.graph.as_default():
@@ -536,14 +536,14 @@ def local_initializer_never_run(session, batch):
         return labels
 
 
-@wrong("port_reader", "")
+@wrong("port_reader", "batch before repeat")
 def remainder_dropped_in_every_epoch(path, batch_size):
     """It repeats after batching, so it drops records that the queue carries into the next epoch."""
     images = tf.data.TFRecordDataset(path).map(partial(decode_photo, resize=v1.image.resize))
     return images.batch(batch_size, drop_remainder=True).repeat()
 
 
-@wrong("port_reader", "")
+@wrong("port_reader", "wrong pixels")
 def old_resize_with_aligned_corners(path, batch_size):
     """It adds align_corners=True to the old resize, which changes the pixels."""
     resize = partial(v1.image.resize, align_corners=True)
@@ -561,7 +561,7 @@ def note_the_time_of_every_arrival(make_batches, clock):
     return sum(sizes[1:]) / (times[-1] - times[0])
 
 
-@wrong("honest_timer", "")
+@wrong("honest_timer", "counts the first batch")
 def warm_up_batch_counted(make_batches, clock):
     """The first batch's examples are counted, although the clock starts after they arrive."""
     batches = iter(make_batches())
@@ -572,7 +572,7 @@ def warm_up_batch_counted(make_batches, clock):
     return examples / (clock() - start)
 
 
-@wrong("honest_timer", "")
+@wrong("honest_timer", "miscounts")
 def batches_times_the_first_length(make_batches, clock):
     """It assumes that every batch is as long as the first one."""
     batches = iter(make_batches())
@@ -589,14 +589,14 @@ def choose_the_files_in_turn(paths):
     return tf.data.Dataset.choose_from_datasets(shards, turns, stop_on_empty_dataset=False)
 
 
-@wrong("interleave_shards", "")
+@wrong("interleave_shards", "too few files open")
 def cycle_length_copied_from_lesson_four(paths):
     """The cycle length is fixed at 10, so an eleventh file waits until another has ended."""
     files = tf.data.Dataset.from_tensor_slices(paths)
     return files.interleave(tf.data.TFRecordDataset, cycle_length=10)
 
 
-@wrong("interleave_shards", "")
+@wrong("interleave_shards", "records lost")
 def shards_zipped_together(paths):
     """It zips the files, so it stops with the shortest and loses the rest of the others."""
     shards = tuple(tf.data.TFRecordDataset(path) for path in paths)
@@ -616,7 +616,7 @@ def smallest_size_must_be_the_largest(records, parse, batch_size):
     return records.batch(batch_size).map(to_images, AUTOTUNE).prefetch(AUTOTUNE)
 
 
-@wrong("parse_in_batches", "")
+@wrong("parse_in_batches", "mixed sizes accepted")
 def only_the_areas_compared(records, parse, batch_size):
     """It compares height times width, so a 48×64 and a 64×48 image pass as the same size."""
 
@@ -629,7 +629,7 @@ def only_the_areas_compared(records, parse, batch_size):
     return records.batch(batch_size).map(to_images)
 
 
-@wrong("parse_in_batches", "")
+@wrong("parse_in_batches", "mixed sizes accepted")
 def only_first_and_last_compared(records, parse, batch_size):
     """It compares only the first and last sizes, so a turned image between them raises nothing."""
 
@@ -654,7 +654,7 @@ def tuples_made_in_the_decoder(files, layout, batch_size, epochs):
     return read.batch_first(files, decode_pairs, batch_size=batch_size, shuffle=1000, epochs=epochs)
 
 
-@wrong("build_reader", "")
+@wrong("build_reader", "parsed one by one")
 def reader_that_parses_each_record(files, layout, batch_size, epochs):
     """It uses read.tf_data, which parses one record in each call."""
     one = partial(decode.decode_example, layout)
@@ -662,7 +662,7 @@ def reader_that_parses_each_record(files, layout, batch_size, epochs):
     return batches.map(image_and_label)
 
 
-@wrong("build_reader", "")
+@wrong("build_reader", "not fully shuffled")
 def shuffle_added_after_the_reader(files, layout, batch_size, epochs):
     """It shuffles the reader's finished batches, and not the records."""
     many = partial(decode.decode_batch, layout)
@@ -670,7 +670,7 @@ def shuffle_added_after_the_reader(files, layout, batch_size, epochs):
     return batches.shuffle(1000).repeat(epochs).map(image_and_label)
 
 
-@wrong("keep_ahead", "")
+@wrong("keep_ahead", "dropped remainder")
 def prefetched_without_the_short_batch(records, prepare, batch_size):
     """It passes drop_remainder=True, so the short last batch is lost."""
     return records.map(prepare).batch(batch_size, drop_remainder=True).prefetch(1)
@@ -690,7 +690,7 @@ def parse_whole_batches_without_a_cache(path, count, parse, batch_size):
     return batches.map(decode_digits, AUTOTUNE).prefetch(AUTOTUNE)
 
 
-@wrong("capstone", "")
+@wrong("capstone", "same changes in each epoch")
 def random_shift_frozen_by_the_cache(path, count, parse, batch_size):
     """The shift that replaces the flip is before the cache, so it is the same in every epoch."""
 
@@ -702,14 +702,14 @@ def random_shift_frozen_by_the_cache(path, count, parse, batch_size):
     return digits.map(shift).cache().shuffle(count).batch(batch_size)
 
 
-@wrong("capstone", "")
+@wrong("capstone", "frozen batches")
 def cached_batches_only_reordered(path, count, parse, batch_size):
     """It caches after batching, so each epoch has the same batches, merely in a new order."""
     digits = tf.data.TFRecordDataset(path).shuffle(count).map(partial(decode_digit, parse))
     return digits.batch(batch_size).cache().shuffle(count)
 
 
-@wrong("capstone", "")
+@wrong("capstone", "digits flipped or rotated")
 def mirroring_made_rare(path, count, parse, batch_size):
     """It still mirrors one digit in ten, which is not how a person would write it."""
 
@@ -720,7 +720,7 @@ def mirroring_made_rare(path, count, parse, batch_size):
     return digits.shuffle(count).map(sometimes_flip).batch(batch_size)
 
 
-@wrong("keras_inputs", "")
+@wrong("keras_inputs", "inputs stacked")
 def two_inputs_in_a_list(batches):
     """The two inputs are in a list, which tf.data stacks into one tensor."""
     return batches.map(lambda batch: (tf.split(batch["image"], 2, axis=-1), batch["label"]))
@@ -735,14 +735,14 @@ def psnr_from_its_formula(batches, model):
     return float(np.mean(-10 * np.log10(errors)))
 
 
-@wrong("mean_psnr", "")
+@wrong("mean_psnr", "PSNR of the mean error")
 def psnr_of_the_mean_error(batches, model):
     """It averages the images' squared errors and takes one PSNR, not the mean of their PSNRs."""
     errors = [tf.reduce_mean((model(x) - y) ** 2, axis=[1, 2, 3]) for x, y in batches]
     return float(-10 * np.log10(np.mean(np.concatenate(errors))))
 
 
-@wrong("mean_psnr", "")
+@wrong("mean_psnr", "wrong max_val")
 def peak_value_of_255(batches, model):
     """It passes max_val=255 for images from 0 to 1, which adds 48 dB."""
     scores = [tf.image.psnr(targets, model(inputs), max_val=255) for inputs, targets in batches]
@@ -760,7 +760,7 @@ def image_and_mask_flipped_as_one(path, count, epochs):
     return examples.shuffle(count).repeat(epochs).batch(32).map(flip_as_one).prefetch(AUTOTUNE)
 
 
-@wrong("five_bugs", "")
+@wrong("five_bugs", "sides swapped")
 def mask_still_width_first(path, count, epochs):
     """The image's shape is corrected, but the mask is still reshaped with the width first."""
     records = tf.data.TFRecordDataset(path).shuffle(count).repeat(epochs)
@@ -768,14 +768,14 @@ def mask_still_width_first(path, count, epochs):
     return examples.map(flip_masked).batch(32).prefetch(AUTOTUNE)
 
 
-@wrong("five_bugs", "")
+@wrong("five_bugs", "repeat before shuffle")
 def larger_buffer_still_after_repeat(path, count, epochs):
     """The shuffle is still after repeat, so an epoch does not hold every record once."""
     records = tf.data.TFRecordDataset(path).repeat(epochs).shuffle(count)
     return records.map(decode_masked).map(flip_masked).batch(32).prefetch(AUTOTUNE)
 
 
-@wrong("five_bugs", "")
+@wrong("five_bugs", "same flips in each epoch")
 def flip_seeded_by_the_record_number(path, count, epochs):
     """The flip's seed is the record's number, so the same images are flipped in every epoch."""
 
