@@ -94,11 +94,11 @@ def require_results(
             raise
         except Exception as error:
             results.append(error)
+    measured = ["raised" if isinstance(x, Exception) else x for x in results]
     for case, result in zip(cases, results, strict=True):
         begin(case)
         if isinstance(result, Exception):
             raise result
-        measured = ["raised" if isinstance(x, Exception) else x for x in results]
         require_equal(
             result,
             case.expected,

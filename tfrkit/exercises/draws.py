@@ -23,7 +23,7 @@ def no_variation(
 ) -> Wrong:
     """Return the verdict on an answer that gave the same result for every element."""
     ops = read_pipeline(mapped).ops
-    has_draws = any(op.startswith(_STATEFUL_DRAWS) for op in ops)
+    has_draws = any(map(_is_draw, ops))
     has_stateless_draws = any(op.startswith("StatelessRandom") for op in ops)
     arguments = [tf.constant(x) if isinstance(x, np.ndarray) else x for x in arguments]
     first = trial.call(*arguments)
@@ -63,9 +63,9 @@ def _is_draw(op: str) -> bool:
     return op.startswith(_STATEFUL_DRAWS)
 
 
-def require_one_draw(dataset: tf.data.Dataset, one: Any, other: Any, noun: str) -> None:
+def require_one_draw(has_own_draws: bool, noun: str) -> None:
     """Require it of pairs that did come out aligned. `noun` is the image's partner."""
-    if has_separate_draws(dataset, one, other):
+    if has_own_draws:
         raise Wrong(
             "separate draws",
             f"These pairs were aligned, but in the traced graph the image and the {noun} each "

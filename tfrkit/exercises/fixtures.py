@@ -98,6 +98,15 @@ def labelled_records(images: np.ndarray, labels: np.ndarray) -> list[bytes]:
     return [serialized(image=image, label=int(label)) for image, label in pairs]
 
 
+def sized_record(image: np.ndarray) -> bytes:
+    return serialized(image=image, height=image.shape[0], width=image.shape[1])
+
+
+def in_batches(values: np.ndarray, size: int) -> list[np.ndarray]:
+    """Return the batches that `Dataset.batch` would make. The last may be short."""
+    return np.split(values, range(size, len(values), size))
+
+
 def parser(*int_keys: str) -> Callable[[tf.Tensor], dict[str, tf.Tensor]]:
     """Return a function that parses "image" bytes and these int64s."""
     spec = {key: tf.io.FixedLenFeature([], tf.int64) for key in int_keys}

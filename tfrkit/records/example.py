@@ -22,8 +22,8 @@ class Stored(NamedTuple):
 
 Record = Mapping[str, Stored]
 
-_LISTS = {"string": "bytes_list", "float32": "float_list", "int64": "int64_list"}
-_DTYPES = {field: dtype for dtype, field in _LISTS.items()}
+LIST_NAMES = {"string": "bytes_list", "float32": "float_list", "int64": "int64_list"}
+_DTYPES = {field: dtype for dtype, field in LIST_NAMES.items()}
 
 
 def message_class(name: str, messages: Mapping[str, Mapping[str, tuple[int, Any]]]) -> Any:
@@ -70,7 +70,7 @@ def serialize(features: Record) -> bytes:
     example = _Example()
     for key, (dtype, values) in features.items():
         feature = example.features.entry.add(key=key.encode()).value
-        getattr(feature, _LISTS[str(dtype)]).value.extend(values)
+        getattr(feature, LIST_NAMES[str(dtype)]).value.extend(values)
     return example.SerializeToString()
 
 

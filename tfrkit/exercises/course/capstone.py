@@ -185,9 +185,11 @@ def _require_upright(trial: Trial) -> None:
 def _require_new_augmentation(
     dataset: tf.data.Dataset, epochs: list[list[Batch]], images: np.ndarray
 ) -> None:
+    stored = {image.tobytes() for image in images}
+
     def altered(epoch: list[Batch]) -> set[bytes]:
         pixels = np.round(np.concatenate([x for x, _ in epoch]) * 255).astype(np.uint8)
-        return {image.tobytes() for image in pixels} - {image.tobytes() for image in images}
+        return {image.tobytes() for image in pixels} - stored
 
     one, other = epochs
     first = altered(one)

@@ -98,7 +98,7 @@ def _judge(trial: Trial, height: int, width: int, size: int, scale: int) -> None
     if unused := sorted(set(np.ndindex(height - size + 1, width - size + 1)) - set(corners)):
         found = f"No crop of the image begins at {', '.join(map(str, unused))}."
         raise Wrong("part never seen", found)
-    draws.require_one_draw(dataset, 0, 1, "label")
+    draws.require_one_draw(draws.has_separate_draws(dataset, 0, 1), "label")
 
 
 def _corner(crop: np.ndarray, whole: np.ndarray) -> Corner:

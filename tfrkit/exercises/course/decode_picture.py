@@ -2,12 +2,10 @@
 
 from typing import Any
 
-import numpy as np
-
 from tfrkit._tensorflow import tf
 from tfrkit.exercises import mistakes
 from tfrkit.exercises.comparisons import Case, require_results
-from tfrkit.exercises.fixtures import photo, serialized
+from tfrkit.exercises.fixtures import photo, sized_record
 from tfrkit.exercises.mistakes import Mistake
 from tfrkit.exercises.trials import Trial
 
@@ -37,12 +35,8 @@ MISTAKES = [
 ]
 
 
-def _record(image: np.ndarray) -> tf.Tensor:
-    return tf.constant(serialized(image=image, height=image.shape[0], width=image.shape[1]))
-
-
 def sample() -> dict[str, Any]:
-    return {"record": _record(photo(0, 24, 32))}
+    return {"record": tf.constant(sized_record(photo(0, 24, 32)))}
 
 
 def judge(trial: Trial) -> None:
@@ -50,5 +44,5 @@ def judge(trial: Trial) -> None:
     for number, (height, width) in enumerate([(48, 64), (60, 36), (40, 40)]):
         image = photo(number, height, width)
         given = f'A record with "height" {height}, "width" {width} and {image.size:,} bytes.'
-        cases.append(Case(given, [_record(image)], image))
+        cases.append(Case(given, [tf.constant(sized_record(image))], image))
     require_results(trial, cases, "wrong pixels", check_types=True)

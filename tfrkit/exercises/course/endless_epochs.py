@@ -9,6 +9,7 @@ from tfrkit._tensorflow import tf
 from tfrkit.exercises import mistakes, orders, stages
 from tfrkit.exercises.comparisons import array, parts, same, take
 from tfrkit.exercises.descriptions import in_sequence
+from tfrkit.exercises.fixtures import in_batches
 from tfrkit.exercises.mistakes import Mistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
@@ -51,7 +52,7 @@ def sample() -> dict[str, Any]:
 def judge(trial: Trial) -> None:
     for count, size in ((11, 4), (50, 16), (103, 20), (29, 10)):
         steps = math.ceil(count / size)
-        epoch = np.split(np.arange(count), range(size, count, size))
+        epoch = in_batches(np.arange(count), size)
         trial.case(
             f"`examples` holds the numbers 0 to {count - 1}, and `batch_size` is {size}.",
             f"Epochs like {in_sequence(epoch)}, without end. `steps_per_epoch` is {steps}.",
@@ -66,8 +67,9 @@ def judge(trial: Trial) -> None:
             raise Wrong("not endless", found, (length, bool(stages.stages_of(dataset, "repeat"))))
         for start in range(0, len(batches), steps):
             _require_epoch(dataset, batches[start : start + steps], epoch, start // steps + 1)
-        found = f"The batches are right. `steps_per_epoch` is `{array(found_steps).tolist()!r}`."
-        if array(found_steps).ndim or array(found_steps).dtype.kind not in "iu":
+        found_steps = array(found_steps)
+        found = f"The batches are right. `steps_per_epoch` is `{found_steps.tolist()!r}`."
+        if found_steps.ndim or found_steps.dtype.kind not in "iu":
             raise Wrong("steps not an integer", found)
         if found_steps != steps:
             raise Wrong("wrong number of steps", found)

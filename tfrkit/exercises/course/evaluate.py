@@ -9,7 +9,7 @@ from tfrkit._tensorflow import tf
 from tfrkit.exercises import mistakes
 from tfrkit.exercises.comparisons import Case, number, require_results
 from tfrkit.exercises.descriptions import in_sequence
-from tfrkit.exercises.fixtures import counter, no_autograph
+from tfrkit.exercises.fixtures import counter, in_batches, no_autograph
 from tfrkit.exercises.mistakes import Mistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
@@ -70,7 +70,7 @@ def judge(trial: Trial) -> None:
     for count, size in ((10, 4), (50, 16), (23, 10)):
         # Each way of averaging gives a score of its own.
         right = (np.arange(count) % 3 == 1) | (np.arange(count) >= count - count % size)
-        marks = in_sequence(np.split(right.astype(int), range(size, count, size)))
+        marks = in_sequence(in_batches(right.astype(int), size))
         given = f"{count} examples, and `batch_size` is {size}. The model is right (1) on {marks}"
         examples = trial.numbers(count).map(no_autograph(lambda n: (n, n % 10)))
         reason = f"({right.sum()} of {count})"

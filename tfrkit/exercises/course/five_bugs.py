@@ -153,7 +153,7 @@ def _require_pairs(
     }
     has_own_draws = draws.has_separate_draws(dataset, "image", "mask")
     draws.require_flipped_together(flips, "mask", has_own_draws, pictures)
-    draws.require_one_draw(dataset, "image", "mask", "mask")
+    draws.require_one_draw(has_own_draws, "mask")
     return flips[:, 0]
 
 

@@ -68,13 +68,12 @@ def _judge(trial: Trial, image: np.ndarray, label: np.ndarray) -> None:
     worst = int(np.argmax(flips[:, 0] != flips[:, 1]))
     aligned = [x[:, ::-1] if flips[worst, 0] else x for x in (image, label)]
     pictures = {"expected": images_in(aligned), "yours": images_in(results[worst])}
-    draws.require_flipped_together(
-        flips, "label", draws.has_separate_draws(dataset, 0, 1), pictures
-    )
+    has_own_draws = draws.has_separate_draws(dataset, 0, 1)
+    draws.require_flipped_together(flips, "label", has_own_draws, pictures)
     if flips.all() or not flips.any():
         found = f"{'All' if flips.all() else 'None'} of the {_COPIES} pairs were flipped."
         raise draws.no_variation(trial, dataset, [image, label], found)
-    draws.require_one_draw(dataset, 0, 1, "label")
+    draws.require_one_draw(has_own_draws, "label")
 
 
 def _flips(result: tuple[np.ndarray, ...], image: np.ndarray, label: np.ndarray) -> list[bool]:

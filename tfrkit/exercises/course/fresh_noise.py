@@ -65,10 +65,10 @@ def judge(trial: Trial) -> None:
             raise Wrong("no noise", shown)
         if not np.ptp(noise, axis=0).any():
             raise draws.no_variation(trial, dataset, [image], shown)
-        _require_normal(noise, shown, image)
+        _require_normal(noise, shown)
 
 
-def _require_normal(noise: np.ndarray, shown: str, image: np.ndarray) -> None:
+def _require_normal(noise: np.ndarray, shown: str) -> None:
     """Each limit is more than six standard errors from a right answer's figure."""
     shared = [
         name

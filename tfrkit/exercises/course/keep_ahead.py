@@ -10,7 +10,7 @@ from tfrkit.errors import counted
 from tfrkit.exercises import mistakes, orders, stages
 from tfrkit.exercises.comparisons import same
 from tfrkit.exercises.descriptions import in_sequence
-from tfrkit.exercises.fixtures import counting, no_autograph
+from tfrkit.exercises.fixtures import counting, in_batches, no_autograph
 from tfrkit.exercises.mistakes import Mistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
@@ -57,7 +57,7 @@ def judge(trial: Trial) -> None:
     # It counts its calls in a variable, by which its stage can be found.
     prepare, _ = counting(lambda record: record + _PREPARED)
     for count, size in ((10, 4), (23, 7)):
-        expected = np.split(np.arange(count) + _PREPARED, range(size, count, size))
+        expected = in_batches(np.arange(count) + _PREPARED, size)
         trial.case(
             f"`records` holds the numbers 0 to {count - 1}, `prepare` adds {_PREPARED:,}, and "
             f"`batch_size` is {size}.",

@@ -9,7 +9,7 @@ from tfrkit._tensorflow import tf
 from tfrkit.exercises import mistakes
 from tfrkit.exercises.comparisons import Case, number, require_results
 from tfrkit.exercises.descriptions import in_sequence
-from tfrkit.exercises.fixtures import float_photos, no_autograph
+from tfrkit.exercises.fixtures import float_photos, in_batches, no_autograph
 from tfrkit.exercises.mistakes import Mistake
 from tfrkit.exercises.trials import Trial
 
@@ -68,8 +68,8 @@ def judge(trial: Trial) -> None:
         noise *= np.geomspace(0.2, 0.01, count)[:, None, None, None]
         predictions = np.clip(targets + noise, 0, 1).astype(np.float32)
         scores = -10 * np.log10(np.square(predictions - targets).mean(axis=(1, 2, 3)))
-        in_batches = np.split(scores.round(1), range(size, count, size))
-        given = f"{count} images, whose predictions score, by batch: {in_sequence(in_batches)} dB"
+        shown = in_sequence(in_batches(scores.round(1), size))
+        given = f"{count} images, whose predictions score, by batch: {shown} dB"
         batches = trial.batches((1 - predictions, targets), size)
         cases.append(Case(given, [batches, _invert], scores.mean()))
     require_results(trial, cases, "wrong score", read=number, tolerance=0.01)

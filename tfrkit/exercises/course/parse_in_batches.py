@@ -11,7 +11,7 @@ from tfrkit.errors import times
 from tfrkit.exercises import mistakes, orders, stages
 from tfrkit.exercises.comparisons import require_equal, take
 from tfrkit.exercises.descriptions import describe, images_in
-from tfrkit.exercises.fixtures import counting, parser, photo, sample_file, serialized
+from tfrkit.exercises.fixtures import counting, parser, photo, sample_file, sized_record
 from tfrkit.exercises.mistakes import Mistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
@@ -48,12 +48,8 @@ MISTAKES = [
 ]
 
 
-def _records(images: Sequence[np.ndarray]) -> list[bytes]:
-    return [serialized(image=x, height=x.shape[0], width=x.shape[1]) for x in images]
-
-
 def sample() -> dict[str, Any]:
-    records = tf.data.TFRecordDataset(sample_file(_records([photo(n, 24, 32) for n in range(6)])))
+    records = tf.data.TFRecordDataset(sample_file(sized_record(photo(n, 24, 32)) for n in range(6)))
     return {"records": records, "parse": parser("height", "width"), "batch_size": 4}
 
 
@@ -83,7 +79,7 @@ def _given(images: Sequence[np.ndarray], size: int) -> str:
 def _dataset(trial: Trial, images: Sequence[np.ndarray], size: int) -> tuple[Any, tf.Variable]:
     """Return the answer's dataset, and a count of its calls of `parse`."""
     parse, calls = counting(parser("height", "width"))
-    records = tf.data.TFRecordDataset(trial.file(_records(images)))
+    records = tf.data.TFRecordDataset(trial.file(map(sized_record, images)))
     return orders.require_fixed_order(trial.call(records, parse, size)), calls
 
 

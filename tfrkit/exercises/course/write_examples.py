@@ -13,7 +13,7 @@ from tfrkit.exercises.fixtures import float_photos, labelled_records, photo, sam
 from tfrkit.exercises.mistakes import Mistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import NotAttempted, Wrong
-from tfrkit.records.example import parse_any
+from tfrkit.records.example import LIST_NAMES, parse_any
 from tfrkit.records.framing import read_frames
 
 
@@ -62,7 +62,6 @@ MISTAKES = [
         {"with tf.io.TFRecordWriter(path) as writer:": "if writer := tf.io.TFRecordWriter(path):"},
     ),
 ]
-_LISTS = {"string": "bytes_list", "int64": "int64_list", "float32": "float_list", None: "empty"}
 
 
 def sample() -> dict[str, Any]:
@@ -123,7 +122,7 @@ def _shown(records: list[dict[str, Any]], index: int) -> str:
         content = describe(values)
         if dtype == "string" and len(values) == 1:
             content = f"of {len(values[0]):,} bytes: {first_values(list(values[0]), 16)}"
-        lines.append(f"{key!r}: {_LISTS[dtype]} {content}")
+        lines.append(f"{key!r}: {LIST_NAMES.get(dtype, 'empty')} {content}")
     return "\n".join(lines if records[index] else [*lines, "no features of an Example"])
 
 
