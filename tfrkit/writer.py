@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,6 @@ from tfrkit.records.example import serialize
 from tfrkit.records.framing import frame, read_frames
 from tfrkit.records.paths import shard_name, shards_of
 from tfrkit.records.problems import Place
-
-Examples = Iterable[Mapping[str, Any]]
 
 
 def write(
@@ -47,79 +45,60 @@ def write(
         progress: whether to show a bar. None shows one in notebooks and terminals.
     """
     name = file_name(path)
-    return write_files({name: examples}, layout, shards, compression, progress, replace=True)
-
-
-def write_files(
-    files: Mapping[str, Examples],
-    layout: Layout,
-    shards: int,
-    compression: str | None,
-    progress: bool | None,
-    *,
-    replace: bool,
-) -> list[Path]:
-    """Each name's examples: all of the files, or none."""
-    with located(next(iter(files))):
-        annotations = AnnotationCheck(require_layout(layout))
-    with drafts() as save:
-        written: dict[str, str] = {}
-        for name, examples in files.items():
-            settings = shards, compression, progress
-            written |= _draft(save, name, layout, examples, annotations, *settings)
-        earlier = [old for name in files for old in (name, *shards_of(name))]
-        for problem in annotations.problems.all():
-            warn(str(problem))
-        save.publish(written, [old for old in earlier if old not in written], replace=replace)
-    return list(map(Path, written))
-
-
-def _draft(
-    save: Drafts,
-    name: str,
-    layout: Layout,
-    examples: Examples,
-    annotations: AnnotationCheck,
-    shards: int,
-    compression: str | None,
-    progress: bool | None,
-) -> dict[str, str]:
-    """The draft for each of the final names."""
     with located(name):
-        whole_number("shards", shards)
-        if compression is not None:
-            compression = one_of("compression", str(compression).upper(), WINDOW_BITS)
+        annotations = AnnotationCheck(require_layout(layout))
+        compression = checked_options(shards, compression)
         if isinstance(examples, Mapping | str | bytes) or not isinstance(examples, Iterable):
             raise Error("examples must be a list or generator of dicts, one dict for each example.")
 
-    count = 0
-
-    def frames(examples: Iterable[Mapping[str, Any]]) -> Iterator[bytes]:
-        nonlocal count
-        for example in examples:
-            with located(name, count, where=f"{name}, example {count}"):
+    def payloads(examples: Iterable[Mapping[str, Any]]) -> Iterator[bytes]:
+        for number, example in enumerate(examples):
+            with located(name, number, where=f"{name}, example {number}"):
                 record = layout.as_record(example)
                 if annotations.is_needed:
-                    annotations.add(Place(name, count), record)
-            yield frame(serialize(record))
+                    annotations.add(Place(name, number), record)
+            yield serialize(record)
+
+    label = printable(os.path.basename(name))
+    with drafts() as save:
+        with progress_bar(examples, show=progress, label=label, unit=" examples") as bar:
+            written = draft_records(save, name, payloads(bar), shards, compression)
+        for problem in annotations.problems.all():
+            warn(str(problem))
+        save.publish(written, [old for old in (name, *shards_of(name)) if old not in written])
+    return list(map(Path, written))
+
+
+def checked_options(shards: int, compression: str | None) -> str | None:
+    """Check both, and return the compression in capitals."""
+    whole_number("shards", shards)
+    if compression is None:
+        return None
+    return one_of("compression", str(compression).upper(), WINDOW_BITS)
+
+
+def draft_records(
+    save: Drafts, name: str, payloads: Iterable[bytes], shards: int, compression: str | None
+) -> dict[str, str]:
+    """Write the records as drafts, and return the draft for each of the final names."""
+    count = 0
+
+    def frames() -> Iterator[bytes]:
+        nonlocal count
+        for payload in payloads:
+            yield frame(payload)
             count += 1
         if count < shards:
             cure = "Ask for fewer shards" if count else "Was the generator already used up?"
             raise Error(f"{count} examples would leave an empty file.", cure=cure, path=name)
 
-    finals = [name] if shards == 1 else [shard_name(name, i, shards) for i in range(shards)]
-    with ExitStack() as cleanup:
-        label = printable(os.path.basename(name))
-        bar = progress_bar(examples, show=progress, label=label, unit=" examples")
-        records = frames(cleanup.enter_context(bar))
-        if shards == 1:
-            written = {name: save.write(name, compressed(records, compression))}
-        else:
-            # Cutting the examples into runs needs their number, which a generator does not tell.
-            spool = cleanup.enter_context(closing(read_frames(save.write(name, records), None)))
-            written = {}
-            for index, final in enumerate(finals):
-                run = islice(spool, len(range(index, count, shards)))
-                chunks = compressed((frame(payload) for _, payload in run), compression)
-                written[final] = save.write(name, chunks)
+    if shards == 1:
+        return {name: save.write(name, compressed(frames(), compression))}
+    # Cutting the examples into runs needs their number, which a generator does not tell.
+    written = {}
+    with closing(read_frames(save.write(name, frames()), None)) as spool:
+        for index in range(shards):
+            run = islice(spool, len(range(index, count, shards)))
+            chunks = compressed((frame(payload) for _, payload in run), compression)
+            written[shard_name(name, index, shards)] = save.write(name, chunks)
     return written

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfrkit.errors import Error, about_key, times
+from tfrkit.inference.key_names import file_name_in
 from tfrkit.inference.recognition import Reading
 from tfrkit.inference.tallies import PictureTally
 from tfrkit.layouts import Picture, image_files
@@ -119,6 +120,14 @@ class ImageChecks:
             cause = f'"{key}" has an EXIF rotation, which TensorFlow ignores, so it is read turned.'
             cure = "If its labels are for the upright image, write it again with `tfrkit convert`."
             self.problems.add(("turned", key), "warning", place, cause, cure)
+        if header.extraneous_bytes:
+            which = f' ("{name}")' if (name := file_name_in(record)) else ""
+            cause = (
+                f'"{key}"{which} has extraneous bytes, so TensorFlow prints "Corrupt JPEG data" as '
+                "it reads it."
+            )
+            cure = "Look at the image. If it is whole, saving it again ends the message."
+            self.problems.add(("extraneous", key), "warning", place, cause, cure)
         stated = reading.sizes.read(record)[:2] if reading.sizes else (0, 0)
         if any(stated) and stated != header[1:3]:
             cause = f'"{key}" decodes to {times(header[1:3])}, but the record says {times(stated)}.'

@@ -19,6 +19,7 @@ from PIL import (
 )
 
 from tfrkit.errors import Error, times
+from tfrkit.layouts.jpeg_damage import has_extraneous_bytes
 from tfrkit.records.limits import PIXELS
 
 # What tf.io.decode_image reads. `Image.open` would put Pillow's own pixel limit before ours.
@@ -46,6 +47,8 @@ class Header(NamedTuple):
     animated: bool
     turned: bool
     """Whether EXIF asks a viewer to turn or mirror it."""
+    extraneous_bytes: bool = False
+    """Whether TensorFlow prints "Corrupt JPEG data" for it. Only decoding tells."""
 
     @property
     def channels(self) -> int:
@@ -105,13 +108,13 @@ def header_of(data: bytes, *, decode: bool = False) -> Header:
             mode, bits = "RGB" if encoding == "gif" else modes_of_pillow.get(picture.mode, "RGB"), 8
         turned = "exif" in picture.info and orientation_of(picture) > 1
         animated = bool(getattr(picture, "is_animated", False))
-        if decode:
-            picture.draft(None, (1, 1))  # A JPEG at an eighth of its size still reads every byte.
+        extraneous = decode and encoding == "jpeg" and has_extraneous_bytes(data)
+        if decode and encoding != "jpeg":
             picture.load()
     if decode and encoding == "png":
         with opened(data) as picture:
             picture.verify()  # Decoding skips the checksums, and TensorFlow's does not.
-    return Header(encoding, height, width, mode, bits, animated, turned)
+    return Header(encoding, height, width, mode, bits, animated, turned, extraneous)
 
 
 def rgb(data: bytes) -> np.ndarray:

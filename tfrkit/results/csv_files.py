@@ -1,13 +1,13 @@
 """Results as CSV files that a spreadsheet opens and every later tfrkit reads."""
 
 import os
-from pathlib import Path
 
 import pandas as pd
 
 from tfrkit._util.atomic_save import save_bytes
+from tfrkit._util.tables import read_sheet
 from tfrkit.errors import Error, printable
-from tfrkit.results.spreadsheet import line_error, read_table
+from tfrkit.results.spreadsheet import line_error, table_of_runs
 from tfrkit.results.summary import require_table
 
 FORMAT_VERSION = 2
@@ -31,15 +31,7 @@ def load_results(path: str | os.PathLike[str]) -> pd.DataFrame:
 
     A number such as 1,234 is an error unless another shows whether the comma is a decimal mark.
     """
-    try:
-        text = Path(path).expanduser().read_text(encoding="utf-8-sig")
-    except OSError as error:
-        cause = f"cannot be read ({error.strerror})."
-        raise Error(cause, cure="Check the path.", path=path) from None
-    except UnicodeDecodeError:
-        cause = "not a results file in UTF-8."
-        raise Error(cause, cure='From a spreadsheet, save it as "CSV UTF-8".', path=path) from None
-    table = read_table(str(path), text)
+    table = table_of_runs(str(path), read_sheet(path, "a results file", strip=False))
     for line, version in table.pop("format_version").items():
         if version > FORMAT_VERSION:
             raise Error(

@@ -1,7 +1,5 @@
-"""Reading a results file, as tfrkit wrote it or as a spreadsheet saved it again."""
+"""The runs among the cells of a results file, which a spreadsheet may have saved again."""
 
-import csv
-import io
 import math
 import re
 from collections.abc import Sequence
@@ -10,6 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from tfrkit._util.tables import Sheet
 from tfrkit.errors import Error, listing, warn
 from tfrkit.results.summary import EMULATED
 
@@ -42,35 +41,30 @@ def line_error(path: object, line: object, cause: str, cure: str) -> Error:
     return Error(cause, cure=cure, path=path, where=f"{path}, line {line}")
 
 
-def read_table(name: str, text: str) -> pd.DataFrame:
-    """The runs in `text`, indexed by line number. `name` is the file's, for messages."""
-    separator, header, lines = _split(name, text)
-    rows = _runs(name, header, lines, ends_mid_line=not text.endswith(("\n", "\r")))
+def table_of_runs(name: str, sheet: Sheet) -> pd.DataFrame:
+    """The runs, indexed by line number. `name` is the file's, for messages."""
+    header, lines = _header_and_lines(name, sheet)
+    rows = _runs(name, header, lines, sheet.ends_mid_line)
     if not rows:
         raise Error("holds a header but no run.", cure="Save the results again.", path=name)
-    mark = _decimal_mark(name, rows, separator)
+    mark = _decimal_mark(name, rows, sheet.separator)
     columns = {column: _column(name, column, rows, mark) for column in header if column}
     return pd.DataFrame(columns, index=[row.line for row in rows])
 
 
-def _split(name: str, text: str) -> tuple[str, list[str], list[tuple[int, list[str]]]]:
-    """The separator, the header, and the cells of each line below it. Titles above it are left."""
+def _header_and_lines(name: str, sheet: Sheet) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """The header, and the cells of each line below it. Titles above it are left."""
     nearest: set[str] = set()
-    for separator in ",;\t|":
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
-        try:
-            lines = [(reader.line_num, cells) for cells in reader]
-        except csv.Error:
-            continue
-        for index, (_, cells) in enumerate(lines):
-            header = _column_names(cells)
-            found = set(header) & set(_REQUIRED)
-            if len(found) == len(_REQUIRED):
-                below = lines[index + 1 :]
-                if any(cell.startswith(" ") for cell in cells):  # A space after each separator.
-                    below = [(line, [cell.strip() for cell in row]) for line, row in below]
-                return separator, header, below
-            nearest = max(nearest, found, key=len)
+    lines = list(sheet.rows.items())
+    for index, (_, cells) in enumerate(lines):
+        header = _column_names(cells)
+        found = set(header) & set(_REQUIRED)
+        if len(found) == len(_REQUIRED):
+            below = lines[index + 1 :]
+            if any(cell.startswith(" ") for cell in cells):  # A space after each separator.
+                below = [(line, [cell.strip() for cell in row]) for line, row in below]
+            return header, below
+        nearest = max(nearest, found, key=len)
     if len(nearest) > 1:
         missing = listing(column for column in _REQUIRED if column not in nearest)
         cause = f"the column {missing} is missing."
@@ -91,22 +85,21 @@ def _column_names(cells: list[str]) -> list[str]:
 def _runs(
     name: str, header: list[str], lines: Sequence[tuple[int, list[str]]], ends_mid_line: bool
 ) -> list[Row]:
-    """The rows that are runs. Empty rows and repeated headers hold nothing, and are left out."""
+    """The rows that are runs. Repeated headers are left out."""
     if twice := sorted({column for column in header if column and header.count(column) > 1}):
         cause = f"two columns are called {listing(twice)}."
         raise Error(cause, cure="Rename or delete one.", path=name)
-    rows = []
+    rows, width = [], _length(header)
     for line, cells in lines:
-        if not "".join(cells).strip() or _column_names(cells) == header:
+        if _column_names(cells) == header:
             continue
-        if "".join(cells[len(header) :]).strip():
-            cause = f"has {len(cells)} cells, but the header has {len(header)}."
+        if _length(cells) > width:
+            cause = f"has {_length(cells)} cells, but the header has {width}."
             cure = "Put quotes around any cell that holds the separator."
             raise line_error(name, line, cause, cure=cure)
-        row = Row(line, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False)))
+        row = Row(line, dict(zip(header, cells, strict=True)))
         is_run = bool(row.cells["workload"].strip() and row.cells["reader"].strip())
-        is_unfinished = ends_mid_line and line == lines[-1][0]
-        if len(cells) <= header.index("format_version") and (is_run or is_unfinished):
+        if ends_mid_line and line == lines[-1][0] and not row.cells["format_version"]:
             raise line_error(name, line, "cut short.", cure="Copy the file again.")
         if is_run:
             rows.append(row)
@@ -116,6 +109,11 @@ def _runs(
         else:
             warn(f"{name}, line {line}: this is a total or a note, not a run, and is left out.")
     return rows
+
+
+def _length(cells: list[str]) -> int:
+    """The number of cells, without the empty ones at the end."""
+    return max(number for number, cell in enumerate(cells, start=1) if cell.strip())
 
 
 @cache
