@@ -23,13 +23,13 @@ if TYPE_CHECKING:
         widgets,
     )
     from tfrkit.bench import benchmark
-    from tfrkit.conversion.folder_writer import convert
+    from tfrkit.conversion.converter import convert
     from tfrkit.inspection.report import inspect
     from tfrkit.loader import load
     from tfrkit.records.repair import repair
     from tfrkit.writer import write
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Error",
     "augment",
@@ -53,7 +53,7 @@ __all__ = [
 
 _MODULES = {
     "benchmark": "bench",
-    "convert": "conversion.folder_writer",
+    "convert": "conversion.converter",
     "inspect": "inspection.report",
     "load": "loader",
     "repair": "records.repair",

@@ -44,9 +44,9 @@ def test_class_folders_are_made_upright_and_plain_and_the_rest_is_listed(tmp_pat
     strays |= {"dög/cut.jpg": picture_file(noise(99, 99, 3), "jpeg")[:900], "none/empty.jpg": b""}
     top = folder(tmp_path, {name: file for name, (file, _) in expected.items()} | strays)
     (top / "cat" / "loop").symlink_to(top)
-    result = tfrkit.convert(top, path := tmp_path / "out")
-    assert set(left_out(result, top)) == {*strays, "none", "cat/loop"}
-    assert (result.records, result.folders) == (6, ["cat", "dög"])
+    result = tfrkit.convert(top, path := tmp_path / "out", skip_unusable=True)
+    assert set(left_out(result, top)) == {*strays, "cat/loop"}
+    assert (result.records, result.folders) == (6, ["cat", "dög", "none"])
     assert result.changes["turned upright"] == 1 and "Left out" in str(result)
     names = [name.decode() for name in stored(path, "file_name")]
     for layout in (layouts.labelled(8, 12, 3), None):
@@ -83,13 +83,10 @@ def test_low_and_high_folders_become_super_resolution_pairs(tmp_path):
     files = {f"DIV2K_HR/{i}.png": noise(8, 12, 3, seed=i) for i in range(4)}
     files |= {f"DIV2K_LR/{i}x2.PNG": noise(8, 12, 3, seed=i)[::2, ::2] for i in range(1, 5)}
     top = folder(tmp_path, files | {"DIV2K_LR/3x2.PNG": noise(5, 5, 3)})
-    result = tfrkit.convert(top, path := tmp_path / "out")
-    assert set(left_out(result, top)) == {
-        "DIV2K_HR/0.png",
-        "DIV2K_LR/4x2.PNG",
-        "DIV2K_HR/3.png",
-        "DIV2K_LR/3x2.PNG",
-    }
+    with pytest.raises(tfrkit.Error, match=r"0.png: it has no partner"):
+        tfrkit.convert(top, tmp_path / "out")
+    result = tfrkit.convert(top, path := tmp_path / "out", skip_unusable=True)
+    assert set(left_out(result, top)) == {"DIV2K_HR/0.png", "DIV2K_LR/4x2.PNG", "DIV2K_LR/3x2.PNG"}
     for layout in (layouts.super_resolution(8, 12, 2), None):
         found = joined(tfrkit.load(path, layout))
         assert len(found["label"]) == result.records == 2
@@ -115,16 +112,14 @@ def test_masks_keep_their_class_numbers(tmp_path):
     assert set(joined(tfrkit.load(tmp_path / "large"))["mask"].ravel()) == {0, 7, 14}
 
 
-def test_a_flat_folder_becomes_a_domain_of_jpegs(tmp_path):
+def test_a_domain_keeps_its_jpegs_and_the_pixels_of_the_rest(tmp_path):
     jpeg = picture_file(RGB, "jpeg")
-    top = folder(
-        tmp_path, {"a.JPEG": jpeg, "b.png": RGB, "c.jpg": picture_file(RGB, "jpeg", "CMYK")}
-    )
-    tfrkit.convert(top, path := tmp_path / "out")
-    files = stored(path, "image/encoded_image")
-    assert files[0] == jpeg and all(
-        tf.io.extract_jpeg_shape(x).numpy().tolist() == [8, 12, 3] for x in files
-    )
+    files = {"a.JPEG": jpeg, "b.bmp": picture_file(RGB, "bmp")}
+    top = folder(tmp_path, files | {"c.jpg": picture_file(RGB, "jpeg", "CMYK")})
+    tfrkit.convert(top, path := tmp_path / "out", kind="domain")
+    kept, lossless, cmyk = stored(path, "image/encoded_image")
+    assert kept == jpeg and tf.io.extract_jpeg_shape(cmyk).numpy().tolist() == [8, 12, 3]
+    np.testing.assert_array_equal(tf.io.decode_png(lossless), RGB)
     assert tfrkit.inspect(path).layout == layouts.domain()
 
 
@@ -195,7 +190,7 @@ DEEP_RGB = RGB.astype(np.uint16) * 251
 
 @pytest.mark.parametrize("kind", ["classes", "domain"])
 @pytest.mark.parametrize("format", ["png", "png with alpha", "ppm"])
-def test_sixteen_bit_colour_that_is_reduced_is_counted(format, kind, tmp_path):
+def test_sixteen_bit_colour_is_never_reduced(format, kind, tmp_path):
     opaque = np.dstack([DEEP_RGB, np.full((8, 12), 65535, np.uint16)])
     file = {
         "png": tf.io.encode_png(DEEP_RGB).numpy(),
@@ -203,8 +198,8 @@ def test_sixteen_bit_colour_that_is_reduced_is_counted(format, kind, tmp_path):
         "ppm": b"P6 12 8 65535\n" + DEEP_RGB.astype(">u2").tobytes(),
     }[format]
     top = folder(tmp_path, {"a/1": file, "b/2": file, "b/3.ppm": picture_file(RGB, "ppm")})
-    result = tfrkit.convert(top, tmp_path / "out", kind=kind)
-    assert result.changes["reduced from 16 bits to 8"] == 2
+    with pytest.raises(tfrkit.Error, match="a/1: 1 would lose 8 of its 16 bits"):
+        tfrkit.convert(top, tmp_path / "out", kind=kind, resize=(4, 6))
 
 
 def test_sixteen_bit_colour_is_kept_where_the_files_are(tmp_path):
@@ -221,7 +216,7 @@ def test_sixteen_bit_colour_is_kept_where_the_files_are(tmp_path):
 
 def test_a_resized_domain_loads_at_that_size(tmp_path):
     top = folder(tmp_path, {"a.png": RGB, "b.jpg": picture_file(noise(90, 50, 3), "jpeg")})
-    result = tfrkit.convert(top, path := tmp_path / "out", resize=(72, 48))
+    result = tfrkit.convert(top, path := tmp_path / "out", kind="domain", resize=(72, 48))
     assert result.layout == tfrkit.inspect(path).layout == layouts.domain(72, 48)
     assert tfrkit.inspect(path).as_dict()["layout"] == "domain(72, 48)"
     assert joined(tfrkit.load(path))["image"].shape == (2, 72, 48, 3)

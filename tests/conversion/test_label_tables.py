@@ -1,5 +1,8 @@
 """`convert(labels=)` gives each image the label in its own row, or says why it cannot."""
 
+import cProfile
+import pstats
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +20,7 @@ ANIMALS = {"1": "dog", "2": "cat", "3": "dog", "4": "émeu", "10": "cat"}
 def folder_of(root, names, side=8):
     for number, name in enumerate(names):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(picture_file(np.full((side, side, 3), number, np.uint8)))
+        (root / name).write_bytes(picture_file(np.full((side, side, 3), number % 256, np.uint8)))
     return root
 
 
@@ -56,7 +59,7 @@ FILES = {
     "extensions": "file,label\n" + rows("{0}.png,{1}\n"),
     "another extension and case": "FILE,LABEL\n" + rows("{0}.JPG,{1}\n"),
     "its folder": "path,label\n" + rows("./photos/{0}.png,{1}\n"),
-    "another machine's folders": "path,label\n" + rows("C:\\Users\\me\\pets\\{0}.png,{1}\n"),
+    "another machine's folders": "path,label\n" + rows("C:\\Users\\me\\photos\\{0}.png,{1}\n"),
     "leading zeros": "id,label\n" + rows("00{0},{1}\n"),
     "no header": rows("{0}.png,{1}\n"),
     "labels first": "Art;Bild\n" + rows("{1};{0}\n"),
@@ -69,6 +72,7 @@ FILES = {
     "other columns": "id,width,label,notes\n" + rows('{0},8,{1},"seen, twice"\n'),
     "two forms of the name": "id,file,animal\n" + rows("{0},{0}.png,{1}\n"),
     "joined files": 2 * ("id,label\n" + rows("{0},{1}\n")),
+    "one long cell": "id,label,note\n" + rows("{0},{1},\n") + '1,dog,"' + 1000 * "," + '"\n',
     "letter case of a class": "id,label\n" + rows("{0},{1}\n") + "2,Cat\n",
 }
 
@@ -99,8 +103,8 @@ def test_a_mapping_or_a_data_frame_gives_them_too(photos, tmp_path, labels):
     "written, numbers, names",
     [
         (["3", "1.0", "10"], [3, 1, 10], list(map(str, range(11)))),
-        (["1", "-1", "1"], [1, 0, 1], ["-1", "1"]),
-        (["90210", "4711", "4711"], [1, 0, 0], ["4711", "90210"]),
+        (["02", "01", "02"], [2, 1, 2], ["0", "01", "02"]),
+        (["-30.0", "0", "4711"], [-30, 0, 4711], []),
         (["0.5", "-2", "1.0E+01"], [0.5, -2, 10], []),
         (["a", "A", "None"], [2, 0, 1], ["A", "None", "a"]),
     ],
@@ -145,41 +149,114 @@ def test_test_images_keep_their_names_and_get_no_training_label(tmp_path, names,
 def test_a_row_of_another_split_never_labels_an_image_of_the_same_name(tmp_path):
     folder = folder_of(tmp_path / "train", ["0.png", "1.png", "2.png"])
     labels = {"train/0.png": "cat", "train/1.png": "dog", "test/1.png": "cat", "test/2.png": "cat"}
-    with pytest.warns(UserWarning, match='no label in the table: "2.png"'):
-        result = tfrkit.convert(folder, tmp_path / "out", labels=labels)
+    result = tfrkit.convert(folder, tmp_path / "out", labels=labels, skip_unusable=True)
     assert classes(result) == {"0.png": "cat", "1.png": "dog"}
 
 
-def test_what_does_not_match_is_counted_and_named(photos, tmp_path):
-    text = "id,label\nlost,1\n1,0\n2,1\n2,0\n3,NA\n4,1\n99,1\n"
-    with pytest.warns(UserWarning) as caught:
-        result = tfrkit.convert(photos, tmp_path / "out", labels=table(tmp_path, text))
+@pytest.mark.parametrize(
+    "names, labels, expected",
+    [
+        ("train/001.png train/002.png test/1.png", {1: "a", 2: "b"}, ["a", "b", None]),
+        ("1.png more/1.png", {"1.png": "a", "more/1.png": "b"}, ["a", "b"]),
+        ("p1/1.png p1/2.png", {"p2/1.png": "c", "p1/1.png": "a", "p1/2.png": "b"}, ["a", "b"]),
+        ("train/0.png test/1.png test/2.png", {0: "a", 1: "b"}, ["a", "b", None]),
+        ("a.png A.png", {"a": "x", "A": "y"}, ["x", "y"]),
+    ],
+)
+def test_the_closest_name_wins(tmp_path, names, labels, expected):
+    result = tfrkit.convert(
+        folder_of(tmp_path / "in", names.split()), tmp_path / "out", labels=labels
+    )
+    assert classes(result) == dict(zip(names.split(), expected, strict=True))
+
+
+def test_what_does_not_match_is_refused_by_name_and_left_out_only_if_asked(photos, tmp_path):
+    labels = table(tmp_path, "id,label\nlost,1\n1,0\n2,1\n2,0\n3,NA\n4,1\n99,1\n")
+    with pytest.raises(tfrkit.Error, match="3 images cannot be written") as caught:
+        tfrkit.convert(photos, tmp_path / "out", labels=labels)
+    for said in ('2.png: it has several labels: "0", "1"', "3.png: it has no label", "10.png"):
+        assert said in str(caught.value)
+    result = tfrkit.convert(photos, tmp_path / "out", labels=labels, skip_unusable=True)
     assert stored(result) == {"1.png": 0, "4.png": 1}
-    for said in (
-        '2 images named in the table, but not found: "lost", "99"',
-        '2 images left out, with no label in the table: "10.png", "3.png"',
-        '1 image left out, with conflicting rows: "2.png"',
-    ):
-        assert said in str(caught[0].message) and said.partition(":")[0] in str(result)
     assert {path.name for path, _ in result.left_out} == {"lost", "99", "10.png", "3.png", "2.png"}
-    assert dict(result.left_out)[photos / "2.png"] == 'it is "1" in row 4 and "0" in row 5'
 
 
-def test_a_first_row_without_an_image_is_not_taken_for_the_header(photos, tmp_path):
+def test_a_row_without_an_image_is_counted_and_not_taken_for_the_header(photos, tmp_path):
     labels = table(tmp_path, "id,label\nrex,wolf\n" + rows("{0},{1}\n"))
-    with pytest.warns(UserWarning, match='not found: "rex"'):
-        assert classes(tfrkit.convert(photos, tmp_path / "out", labels=labels)) == RIGHT
+    result = tfrkit.convert(photos, tmp_path / "out", labels=labels)
+    assert classes(result) == RIGHT and "1 image named in the table, but not found" in str(result)
 
 
-def test_classes_that_differ_only_in_punctuation_get_a_warning(photos, tmp_path):
-    with pytest.warns(UserWarning, match='"cat", "cat." are taken for different classes'):
-        tfrkit.convert(photos, tmp_path / "out", labels=ANIMALS | {"2": "cat."})
+@pytest.mark.parametrize("title", ["split", "Usage", "phase"])
+def test_a_column_of_splits_gives_a_file_for_each(photos, tmp_path, title):
+    text = f"id,animal,{title}\n" + rows("{0},{1},train\n").replace("cat,train", "cat,test")
+    result = tfrkit.convert(photos, tmp_path / "out", labels=table(tmp_path, text))
+    assert classes(result) == RIGHT and result.splits == {"test": 2, "train": 3}
 
 
-def test_a_column_of_splits_is_not_passed_over_in_silence(photos, tmp_path):
-    labels = table(tmp_path, "id,animal,split\n" + rows("{0},{1},train\n"))
-    with pytest.warns(UserWarning, match='"split" is not used'):
-        assert classes(tfrkit.convert(photos, tmp_path / "out", labels=labels)) == RIGHT
+def test_the_table_of_one_split_is_refused_and_the_joined_tables_work(tmp_path):
+    folder = folder_of(
+        tmp_path / "in", ["train/0.png", "train/1.png", "valid/0.png", "valid/1.png"]
+    )
+    train = table(tmp_path, "id,label\n0,cat\n1,dog\n", "train.csv")
+    val = table(tmp_path, "id,label\n0,dog\n1,dog\n", "val.csv")
+    with pytest.raises(tfrkit.Error, match='none for "valid"') as caught:
+        tfrkit.convert(folder, tmp_path / "out", labels=train)
+    names = {"pd": pd, "train_table": pd.read_csv(train), "val_table": pd.read_csv(val)}
+    joined = eval(str(caught.value).splitlines()[-1].strip(), names)
+    found = classes(tfrkit.convert(folder, tmp_path / "out", labels=joined))
+    assert [found[name] for name in sorted(found)] == ["cat", "dog", "dog", "dog"]
+
+
+@pytest.mark.parametrize("codes", [["-30", "0", "5"], ["1.1", "1.10", "2"], ["4711", "90210", "1"]])
+def test_codes_are_refused_until_they_are_declared(tmp_path, codes):
+    folder = folder_of(tmp_path / "in", ["a.png", "b.png", "c.png"])
+    labels = dict(zip("abc", codes, strict=True))
+    with pytest.raises(tfrkit.Error, match="list them all in classes="):
+        tfrkit.convert(folder, tmp_path / "out", labels=labels)
+    result = tfrkit.convert(folder, tmp_path / "out", labels=labels, classes=codes)
+    assert classes(result) == {f"{name}.png": code for name, code in labels.items()}
+
+
+def test_the_cure_for_a_thousands_point_works(tmp_path):
+    folder = folder_of(tmp_path / "in", ["a.png", "b.png"])
+    labels = table(tmp_path, "Datei;Preis\na.png;950\nb.png;1.200\n")
+    with pytest.raises(tfrkit.Error, match=r'"1\.200" could have a decimal point'):
+        tfrkit.convert(folder, tmp_path / "out", labels=labels)
+    prices = pd.read_csv(labels, sep=";", thousands=".").astype({"Preis": float})
+    result = tfrkit.convert(folder, tmp_path / "out", labels=prices)
+    assert stored(result) == {"a.png": 950, "b.png": 1200}
+
+
+def test_quoted_semicolons_do_not_separate(tmp_path):
+    folder = folder_of(tmp_path / "in", ["a.png", "b.png"])
+    labels = table(tmp_path, 'a.png,"cat; tabby"\nb.png,"dog; pug"\n')
+    result = tfrkit.convert(folder, tmp_path / "out", labels=labels)
+    assert result.folders == ["cat; tabby", "dog; pug"]
+
+
+def test_a_large_archive_is_refused_without_being_read(photos, tmp_path):
+    with (tmp_path / "a.zip").open("wb") as file:
+        file.write(b"PK\3\4")
+        file.truncate(500_000_000)
+    convert = tfrkit.convert
+    tracemalloc.start()
+    with pytest.raises(tfrkit.Error, match="not a table"):
+        convert(photos, tmp_path / "out", labels=tmp_path / "a.zip")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10**7
+
+
+def test_the_same_name_in_many_folders_takes_work_in_proportion(tmp_path):
+    calls = []
+    for count in (40, 400):
+        labels = {f"case{n}/image.png": n % 2 for n in range(count)}
+        folder_of(tmp_path / str(count), labels)
+        with cProfile.Profile() as profile:
+            tfrkit.convert(tmp_path / str(count), tmp_path / f"out{count}", labels=labels)
+        calls.append(pstats.Stats(profile).total_calls)
+    assert calls[1] < 12 * calls[0]
 
 
 @pytest.mark.parametrize(
@@ -189,9 +266,16 @@ def test_a_column_of_splits_is_not_passed_over_in_silence(photos, tmp_path):
         ("id,class,target\n" + rows("{0},{2},{1}\n"), {}, "several columns could hold the labels"),
         ("a,b,c\n1,2,x\n2,3,x\n3,4,y\n", {}, "several columns could hold the file names"),
         ("id,width\n" + rows("{0},8\n"), {}, "no column seems to hold labels"),
+        (",file\n" + rows("{2},{0}.png\n"), {}, "no column seems to hold labels"),
+        (rows("{2},{0}.png\n"), {}, "no column seems to hold labels"),
+        ("image_id,patient_id\n" + rows("{0},{1}\n"), {}, "no column seems to hold labels"),
+        ("file,x,y,species\n" + rows("{0},3,4,{1}\n"), {}, "several columns could hold the labels"),
+        ("id,label,is_valid\n" + rows("{0},{1},True\n"), {}, '"is_valid" may mark splits'),
+        (rows("p2/{0}.png,{1}\n"), {}, "no row names an image, with its folders"),
+        (rows("/home/p2/{0}.png,{1}\n"), {}, "no row names an image, with its folders"),
         (rows("{0}.png\n"), {}, "no column seems to hold labels"),
         (FILES["plain"], {"columns": ("id", "animl")}, 'Did you mean "animal"'),
-        (FILES["plain"], {"columns": ("animal", "id")}, "must hold file names"),
+        (FILES["plain"], {"columns": ("animal", "id")}, "no row names an image"),
         (FILES["plain"], {"columns": "animal"}, "must be two columns"),
         (FILES["plain"], {"classes": ["cat", "dog"]}, 'classes lacks "émeu"'),
         (FILES["plain"], {"kind": "pairs"}, 'labels is for kind="classes"'),
@@ -199,13 +283,13 @@ def test_a_column_of_splits_is_not_passed_over_in_silence(photos, tmp_path):
         (FILES["plain"] + '2,"cat\n', {}, "quotation marks"),
         (FILES["plain"].encode("cp1252"), {}, "line 5 is not UTF-8"),
         (FILES["plain"].encode("utf-16"), {}, "not UTF-8"),
-        ("id;age\n1;2,5\n2;3\n", {}, '"2,5" in row 2 is not one'),
-        ("id,age\n1,2\n2,3\n3,#DIV/0!\n", {}, '"#DIV/0!" in row 4 is not one'),
+        ("id;age\n1;2,5\n2;3\n", {}, '"2,5" is not one'),
+        ("id,age\n1,2\n2,3\n3,#DIV/0!\n", {}, '"#DIV/0!" is not one'),
         ("id,label,taken\n" + rows("{0},,2024\n"), {}, "has an empty label"),
-        ("id,label\nx,cat\ny,dog\n", {}, 'no row names an image.*"y", "dog"'),
-        ("id,label\n" + rows("{0},a\n{0},b\n"), {}, "5 of 5 images have rows with different"),
+        ("id,label\nx,cat\ny,dog\n", {}, 'no row names an image.*"id" .such as x'),
+        ("id,label\n" + rows("{0},a\n{0},b\n"), {}, "5 images cannot be written. None is left"),
         ("\n\n", {}, "the table is empty"),
-        (Path("absent.csv"), {}, "absent.csv: the table cannot be read"),
+        (Path("absent.csv"), {}, "absent.csv: .*no such file"),
         ({"1": ["cat", "dog"]}, {}, "a list of labels"),
         (["cat", "dog"], {}, "labels must be"),
         (None, {"columns": (1, 2)}, "Pass that as labels"),
@@ -223,9 +307,9 @@ def test_a_bad_table_says_why_and_writes_nothing(photos, tmp_path, labels, optio
 @pytest.mark.parametrize(
     "names, labels, said",
     [
-        ("a/1.png b/1.png", {"1": "cat"}, r'"1" in row 1 could be ".*a/1.png", ".*b/1.png"'),
+        ("a/1.png b/1.png", {"1": "cat"}, r'"1" could be ".*a/1.png", ".*b/1.png"'),
         ("train/1.png test/2.png", {"2": "cat"}, 'labels for "test", but none for "train"'),
-        ("train/1.png train/2.png", {"test/1": "cat"}, "but not its folders"),
+        ("train/1.png train/2.png", {"test/1": "cat"}, "with its folders"),
     ],
 )
 def test_a_table_for_other_images_is_refused(tmp_path, names, labels, said):

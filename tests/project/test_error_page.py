@@ -122,13 +122,16 @@ def quoted_in(quote, message):
     return re.search(re.escape(quote).replace("…", ".*"), message)
 
 
-def test_the_page_quotes_what_tensorflow_and_keras_say(tmp_path):
+def test_the_page_quotes_what_tensorflow_and_keras_say(tmp_path, capfd):
     said = []
     kinds = tf.errors.OpError, ValueError, TypeError, AttributeError, UserWarning
     for fault in FAULTS:
         with pytest.raises(kinds) as caught:
             fault(tmp_path)
         said.append(str(caught.value))
+    capfd.readouterr()
+    tf.io.decode_jpeg(JPEG[:-2] + bytes(99) + JPEG[-2:])  # It prints, and raises nothing.
+    said.append(capfd.readouterr().err)
     cells = re.findall(r"^\| (`.*?) \|", PAGE, re.MULTILINE)
     quotes = {quote for cell in cells for quote in re.findall("`(.*?)`", cell)}
     unseen = {x for x in quotes if not any(quoted_in(x, message) for message in said)}

@@ -78,6 +78,8 @@ class Drafts:
     def write(self, name: str, chunks: Iterable[bytes]) -> str:
         """Write a hidden file beside `name`, and return its path."""
         draft = _hidden_beside(name, "part")
+        if not os.path.lexists(os.path.dirname(draft) or "."):
+            self._cleanup.callback(_remove_if_empty, os.path.dirname(draft))
         self._cleanup.callback(_remove, draft)
         with _writing(name):
             Path(draft).parent.mkdir(parents=True, exist_ok=True)
@@ -169,6 +171,11 @@ def _hidden_beside(name: str, suffix: str) -> str:
 def _remove(path: str) -> None:
     with suppress(OSError):
         os.remove(path)
+
+
+def _remove_if_empty(folder: str) -> None:
+    with suppress(OSError):
+        os.rmdir(folder)
 
 
 @contextmanager

@@ -100,17 +100,21 @@ def _add_file_commands(commands: Any) -> None:
     repair = commands.add_parser("repair", help="copy the intact records of a damaged file")
     repair.add_argument("source", nargs="+", metavar="SOURCE", help=_SOURCE)
 
-    convert = commands.add_parser("convert", help="write a folder of images as records")
-    convert.add_argument("folder", metavar="FOLDER")
-    convert.add_argument(
-        "--kind", choices=("classes", "pairs", "domain"), help="default: what FOLDER looks like"
-    )
-    about = "a table with a row for each image: its file name and its label"
+    convert = commands.add_parser("convert", help="write images as records")
+    about = "a CSV file with the columns image, label (or mask, or target) and split; or a folder"
+    convert.add_argument("folder", metavar="TABLE_OR_FOLDER", help=about)
+    about = "what a folder holds, where its shape does not say"
+    convert.add_argument("--kind", choices=("classes", "pairs", "domain"), help=about)
+    about = "for a folder: a table with each image's file name and label"
     convert.add_argument("--labels", metavar="FILE.csv", help=about)
     about = "the table's two columns, by title or by number from 1, such as id,breed"
     convert.add_argument("--columns", type=_names, metavar="NAMES,LABELS", help=about)
     about = "the classes in the order of their labels, such as cat,dog (default: sorted)"
     convert.add_argument("--classes", type=_names, metavar="A,B,...", help=about)
+    about = "shrink images in proportion, to N pixels on their shorter side"
+    convert.add_argument("--short-side", type=int, metavar="N", help=about)
+    about = "leave out the images that cannot be written, and list them"
+    convert.add_argument("--skip-unusable", action="store_true", help=about)
     convert.add_argument("--shards", type=int, default=1, metavar="N", help="files to write")
     convert.add_argument("--compression", type=str.upper, choices=("GZIP", "ZLIB"))
 

@@ -100,7 +100,7 @@ def repair(options: Namespace) -> None:
 
 def convert(options: Namespace) -> None:
     names = ("kind", "resize", "shards", "compression", "classes", "labels", "columns")
-    settings = {name: getattr(options, name) for name in names}
+    settings = {name: getattr(options, name) for name in (*names, "short_side", "skip_unusable")}
     print(tfrkit.convert(options.folder, options.out, **settings))
 
 

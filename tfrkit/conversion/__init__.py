@@ -1,1 +1,1 @@
-"""From a folder of images to TFRecord files. No TensorFlow."""
+"""From images to TFRecord files: make a table, check it, write it. No TensorFlow."""

@@ -1,122 +1,119 @@
-"""Which files of a folder are examples, and of what: classes, pairs, or one domain."""
+"""The images below a folder, and the refusal of a folder that does not say what they are."""
 
+import glob
 import os
-import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from tfrkit.errors import Error, listing
-from tfrkit.inference import key_names
+from tfrkit._util.markup import literal
+from tfrkit.conversion.names import split_words
+from tfrkit.conversion.photo_files import is_meant_as_an_image
+from tfrkit.conversion.table import LeftOut, Row
+from tfrkit.errors import Error, counted
 from tfrkit.records.framing import unreadable
 
-KINDS = ("classes", "pairs", "domain")
-LeftOut = list[tuple[Path, str]]
-Groups = dict[Path, dict[str, list[Path]]]
-"""For each split's folder, the images below each of its sub-folders."""
-
-_FIRST = {"low", "lr", "lowres", "input", "inputs", "image", "images", "img", "imgs", "source"}
-_FIRST |= {"composite", "composites", "cp", "noisy", "blur", "blurry", "jpegimages", "a"}
-_SECOND = {"high", "hr", "highres", "target", "targets", "label", "labels", "gt", "truth", "b"}
-_SECOND |= {"background", "backgrounds", "bg", "clean", "sharp", "output", "outputs"}
 _JUNK = {"__macosx", "@eadir", "@__thumb", "#recycle", "$recycle.bin", "system volume information"}
-_TAIL = re.compile(r"(x\d|[_\-. ](mask|seg|label|gt|lr|hr|low|high|bg|cp))$")
+_JUNK |= {"lost+found"}
 
 
-def files_in(folder: Path, left_out: LeftOut, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Every file below `folder` that is not hidden, in a stable order. Links are followed."""
+@dataclass(eq=False)
+class Folder:
+    path: Path
+    images: list[Path] = field(default_factory=list)
+    """All those below it, sorted."""
+    folders: list["Folder"] = field(default_factory=list)
+    """Its sub-folders that hold images."""
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(os.path.abspath(self.path))
+
+    def name_of(self, file: Path) -> str:
+        return "/".join(file.parts[len(self.path.parts) :])
+
+    def below(self) -> Iterator["Folder"]:
+        for folder in self.folders:
+            yield folder
+            yield from folder.below()
+
+    def unwrapped(self) -> "Folder":
+        """An archive often unpacks into a folder that holds just one other."""
+        inner = self
+        while len(inner.folders) == 1:
+            inner = inner.folders[0]
+        return inner if inner.folders else self
+
+    def splits(self) -> list["Folder"]:
+        """Return its sub-folders, if half are named like splits. One "train" may be a class."""
+        named = [own for folder in self.folders if (own := split_words(folder.name))]
+        are_splits = 2 * len(named) >= len(self.folders) > 1 and named != [{"tra"}]
+        return self.folders if are_splits else []
+
+
+def read_folder(path: Path, ignored: LeftOut, above: tuple[str, ...] = ()) -> Folder:
+    """Find the images, and add all else to `ignored`. Links are followed."""
     try:
-        entries = sorted(folder.iterdir())
+        with os.scandir(path) as found:
+            entries = sorted(found, key=lambda entry: entry.name)
     except OSError as error:
-        if not above:
-            raise unreadable(str(folder), error) from None
-        left_out.append((folder, f"cannot be read ({error.strerror})"))
-        return
-    above = (*above, folder.resolve())
+        raise unreadable(str(path), error) from None
+    folder, above = Folder(path), (*above, os.path.realpath(path))
     for entry in entries:
+        child = path / entry.name
         if entry.name.startswith(".") or entry.name.lower() in _JUNK:
-            left_out.append((entry, "hidden"))
-        elif os.path.isfile(entry):
-            yield entry
+            ignored.append((child, "hidden"))
         elif not os.path.isdir(entry):
-            left_out.append((entry, "not a regular file"))
-        elif entry.resolve() in above:
-            left_out.append((entry, "a link to a folder that holds it"))
+            if is_meant_as_an_image(child):
+                folder.images.append(child)
+            else:
+                ignored.append((child, "not an image"))
+        elif os.path.realpath(child) in above:
+            ignored.append((child, "a link to a folder that holds it"))
+        elif (inner := read_folder(child, ignored, above)).images:
+            folder.folders.append(inner)
+            folder.images += inner.images
         else:
-            yield from files_in(entry, left_out, above)
+            ignored.append((child, "no image in it"))
+    return folder
 
 
-def by_folder(folder: Path, pictures: list[Path]) -> dict[str, list[Path]]:
-    """The images below each sub-folder. Those that lie in `folder` itself are under ""."""
-    groups = defaultdict(list)
-    for path in pictures:
-        parts = path.relative_to(folder).parts
-        groups[parts[0] if len(parts) > 1 else ""].append(path)
-    return dict(groups)
+def rows_of_images(root: Folder) -> list[Row]:
+    """Return a row for each image, with no value, and with the split whose folder it lies in."""
+    split_of = {image: split.name for split in root.unwrapped().splits() for image in split.images}
+    return [Row(x, root.name_of(x), split=split_of.get(x, "")) for x in root.images]
 
 
-def detect_kind(folder: Path, groups: dict[str, list[Path]]) -> str:
-    folders = [name for name in groups if name]
-    if len(folders) < 2:
-        return "domain"
-    if len(folders) > 2:
-        return "classes"
-    first, second = ({_stem(folder / name, path) for path in groups[name]} for name in folders)
-    if 2 * len(first & second) <= min(len(first), len(second)):
-        return "classes"
-    if is_like_a_pair(folders):
-        return "pairs"
-    raise Error(
-        f"the files of {listing(folders)} have the same names, so they could be pairs or two "
-        "classes.",
-        cure='Say which, with kind="pairs" or "classes" (--kind).',
-        path=folder,
+def refuse_inner_splits(root: Folder, folders: Iterable[Folder]) -> None:
+    """Refuse a folder such as val/ within one of these, whose images are all written together."""
+    for folder in folders:
+        above = split_words(root.name_of(folder.path))
+        for inner in folder.below():
+            if split_words(inner.name) - above - {"tra"}:
+                name = root.name_of(inner.path)
+                raise refusal(root, f'"{name}" may be a split, and would not be kept apart.')
+
+
+def refusal(root: Folder, cause: str, cure: str = "") -> Error:
+    """Return the error for a folder, with what it holds and a template for its table."""
+    seen = [f'"{x.name}" {len(x.images):,}' for x in root.unwrapped().folders]
+    where = f": {', '.join(seen[:8])}{', …' if seen[8:] else ''}" if seen else ""
+    parts = root.name_of(max(root.images, key=lambda image: len(image.parts))).split("/")
+    numbered = [f"x.parts[{n - len(parts)}] is {literal(x)}" for n, x in enumerate(parts)]
+    pattern = os.path.join(glob.escape(str(root.path)), "**")
+    suffixes = tuple(sorted({image.suffix for image in root.images}))
+    return Error(
+        cause,
+        f"It holds {counted(len(root.images), 'image')}{where}.",
+        f"In one of its paths, {', '.join(numbered)}. Put your own numbers in place of the dots:",
+        "    import glob, pathlib, pandas as pd, tfrkit",
+        f"    paths = map(pathlib.Path, sorted(glob.glob({literal(pattern)}, recursive=True)))",
+        f"    files = [x for x in paths if x.suffix in {literal(suffixes)} and x.is_file()]",
+        '    table = pd.DataFrame({"image": files, "label": [x.parts[...] for x in files], '
+        '"split": [x.parts[...] for x in files]})',
+        '    tfrkit.convert(table, "records")',
+        'Leave out "split" if there is none. For pairs, keep only the inputs in files, and give '
+        'the paths of a "mask" or a "target" in place of "label".',
+        cure=f"{cure} Otherwise, use a table:" if cure else "Say what its images are in a table:",
+        path=root.path,
     )
-
-
-def is_mask_folder(name: str) -> bool:
-    words = set(key_names.words(name))
-    return key_names.like_a_mask(name) or bool(words & {"annotations", "trimaps"})
-
-
-def is_second_of_pair(name: str) -> bool:
-    return is_mask_folder(name) or bool(set(key_names.words(name)) & _SECOND)
-
-
-def is_like_a_pair(folders: list[str]) -> bool:
-    if len(folders) != 2 or {name.lower() for name in folders} == {"a", "b"}:
-        return False
-    first, second = sorted(folders, key=is_second_of_pair)
-    first_words = set(key_names.words(first))
-    is_named_after_first = first_words < set(key_names.words(second))  # As "train_masks" is.
-    return is_second_of_pair(second) and (is_named_after_first or bool(first_words & _FIRST))
-
-
-def _stem(folder: Path, path: Path) -> str:
-    """What two files of a pair have in common: 0001x4.png goes with 0001.PNG."""
-    return _TAIL.sub("", str(path.relative_to(folder).with_suffix("")).lower())
-
-
-def paired(
-    folder: Path, groups: dict[str, list[Path]], left_out: LeftOut
-) -> tuple[list[str], list[tuple[Path, Path]]]:
-    """The two folders' names, input before target, and their files matched by name."""
-    folders = sorted(filter(None, groups), key=is_second_of_pair)
-    if len(folders) != 2:
-        cause = f"pairs need exactly two sub-folders of images, not {listing(folders)}."
-        raise Error(cause, cure="Name the folder that holds the two.", path=folder)
-    stems: dict[str, tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
-    for side, name in enumerate(folders):
-        for path in groups[name]:
-            stems[_stem(folder / name, path)][side].append(path)
-    pairs = []
-    for first, second in stems.values():
-        if len(first) == len(second) == 1:
-            pairs.append((first[0], second[0]))
-        else:
-            why = "several files have its name" if first and second else "it has no partner"
-            left_out += [(path, why) for path in first + second]
-    if not pairs:
-        cause = f"no file of {listing(folders)} has a namesake in the other."
-        raise Error(cause, cure="Rename them.", path=folder)
-    return folders, pairs

@@ -1,78 +1,104 @@
 """Finding the images that a cell of a table names, with or without folders and an extension."""
 
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from PIL import Image
+from tfrkit.conversion.folders import Folder
+from tfrkit.conversion.names import plain, split_words
+from tfrkit.conversion.photo_files import SUFFIXES
+from tfrkit.conversion.table import Row
+from tfrkit.errors import Error, listing
 
-from tfrkit.conversion.class_lists import plain
-from tfrkit.conversion.structure import split_words
+_FROM_ELSEWHERE = re.compile(r"[/\\~]|\.\.|[A-Za-z]:")
+_Index = dict[tuple[object, ...], list[Row]]
+
+
+def has_extension(cell: str) -> bool:
+    return os.path.splitext(cell)[1].lower() in SUFFIXES
+
+
+def _spellings(name: str, stem: str) -> list[tuple[int, str]]:
+    """Return the ways in which two file names can agree, the closest first."""
+    spellings = [name, stem, plain(name), plain(stem)]
+    if stem.removesuffix(".0").isdecimal():  # Spreadsheets and pandas drop leading zeros.
+        spellings.append(stem.removesuffix(".0").lstrip("0"))
+    return list(enumerate(spellings))
 
 
 class ImageNames:
-    def __init__(self, folder: Path, images: Iterable[Path]) -> None:
-        self._own_name = Path(os.path.abspath(folder)).name
-        self._folder = folder
-        self._extensions = set(Image.registered_extensions())
-        self._by_name: dict[str, list[Path]] = defaultdict(list)
-        self._by_stem: dict[str, list[Path]] = defaultdict(list)
-        self._by_number: dict[str, list[Path]] = defaultdict(list)
-        for image in images:
-            self._by_name[plain(image.name)].append(image)
-            self._by_stem[plain(image.stem)].append(image)
-            if image.stem.isdecimal():  # Spreadsheets and pandas drop leading zeros.
-                self._by_number[image.stem.lstrip("0")].append(image)
+    def __init__(self, root: Folder, images: Sequence[Row]) -> None:
+        self._root, self._images = root, images
+        self._splits = list(dict.fromkeys(row.split for row in images))
+        self._indexes: dict[int, _Index] = {}
 
-    def has_extension(self, cell: str) -> bool:
-        return os.path.splitext(cell)[1].lower() in self._extensions
+    def _index(self, depth: int) -> _Index:
+        """Return the images by their split, their last `depth` folders, and each spelling."""
+        if depth not in self._indexes:
+            index = self._indexes[depth] = defaultdict(list)
+            above = Path(os.path.abspath(self._root.path)).parts
+            for row in self._images:
+                *folders, name = *above, *row.name.split("/")
+                last = tuple(map(plain, folders[-depth:])) if depth else ()
+                for spelling in _spellings(name, os.path.splitext(name)[0]):
+                    index[row.split, last, spelling].append(row)
+        return self._indexes[depth]
 
-    def with_file_name(self, cell: str) -> list[Path]:
-        """Return the images of this name in any folder. The closest spelling wins."""
-        written = cell.replace("\\", "/").rpartition("/")[2]
-        name = plain(written)
-        stem = os.path.splitext(name)[0] if self.has_extension(name) else name
-        found = self._by_name.get(name) or self._by_stem.get(stem) or []
-        if not found and stem.isdecimal():
-            found = self._by_number.get(stem.lstrip("0"), [])
-        return found
+    def _closest(self, parts: Sequence[str], split: str) -> list[Row]:
+        *folders, name = parts
+        index, last = self._index(len(folders)), tuple(map(plain, folders))
+        stem = os.path.splitext(name)[0] if has_extension(name) else name
+        found = (index.get((split, last, spelling)) for spelling in _spellings(name, stem))
+        return next(filter(None, found), [])
 
-    def of_column(self, cells: Sequence[str]) -> list[list[Path]]:
-        """Return the images that each cell may mean.
+    def is_a_file_name(self, cell: str) -> bool:
+        """Whether an image in any folder has this name."""
+        return any(self._closest(_parts(cell)[-1:], split) for split in self._splits)
 
-        A table's paths often start in folders that exist only where it was made. As few of those
-        are ignored as will do.
-        """
-        deepest = max(len(_folders_in(cell)) for cell in cells)
-        attempts = [[self._find(cell, ignored) for cell in cells] for ignored in range(deepest + 1)]
-        counts = [sum(map(bool, attempt)) for attempt in attempts]
-        return next(
-            x for x, count in zip(attempts, counts, strict=True) if 2 * count >= max(counts)
-        )
+    def find(self, cells: Sequence[str], splits: Sequence[str], table: str) -> list[Row | None]:
+        """Return the image that each cell names. `splits` has each cell's split, or ""."""
+        paths = [_parts(cell) for cell in cells]
+        found = [self._in_each_split(path) for path in paths]
+        if not any(found):
+            paths = [self._from_here(x) if _FROM_ELSEWHERE.match(x) else _parts(x) for x in cells]
+            found = [self._in_each_split(path) for path in paths]
 
-    def _find(self, cell: str, ignored: int) -> list[Path]:
-        folders = _folders_in(cell)
-        found = [x for x in self.with_file_name(cell) if self._lies_in(x, folders, ignored)]
-        written = cell.replace("\\", "/").rpartition("/")[2]
-        # Where "a.png" and "A.png" lie side by side, the letter case counts.
-        exact_folders = {x.parent for x in found if written in (x.name, x.stem)}
-        return [x for x in found if x.parent not in exact_folders or written in (x.name, x.stem)]
+        # If the splits each number their files from 0, a bare name can only mean some of them.
+        meant = self._splits
+        if any(len(own) > 1 for own in found):
+            named = [x for x in meant if split_words(x) & split_words(Path(table).stem)]
+            meant = named or [x for x in meant if "tes" not in split_words(x)]
+        images: list[Row | None] = []
+        for cell, path, split, own in zip(cells, paths, splits, found, strict=True):
+            stated = [x for x in self._splits if _are_one_split(x, split)]
+            if len(path) == 1:
+                chosen = [x for x in stated if x in own] or [x for x in meant if x in own]
+                own = {name: own[name] for name in chosen}
+            rows = [row for rows in own.values() for row in rows]
+            rows = [row for row in rows if row.name.count("/") == len(path) - 1] or rows
+            if len(rows) > 1:
+                raise Error(
+                    f'"{cell}" could be {listing((row.name for row in rows), 3)}.',
+                    cure="Give the names in the table their folders and extensions.",
+                )
+            images.append(rows[0] if rows else None)
+        return images
 
-    def _lies_in(self, image: Path, folders: list[str], ignored: int) -> bool:
-        if not folders:
-            return True
-        wanted = folders[ignored:]
-        own = [plain(part) for part in Path(os.path.abspath(image)).parent.parts]
-        if wanted and own[-len(wanted) :] != wanted:
-            return False
-        # "test/1.jpg" never means "train/1.jpg".
-        its_splits = split_words(f"{self._own_name}/{image.parent.relative_to(self._folder)}")
-        named_splits = split_words("/".join(folders))
-        return not its_splits or not named_splits or bool(its_splits & named_splits)
+    def _in_each_split(self, path: Sequence[str]) -> dict[str, list[Row]]:
+        return {split: rows for split in self._splits if (rows := self._closest(path, split))}
+
+    def _from_here(self, cell: str) -> list[str]:
+        """Cut another machine's path where it reaches this folder, or one of its splits."""
+        parts, known = _parts(cell), {plain(x) for x in [self._root.name, *self._splits]}
+        starts = [place for place, part in enumerate(parts[:-1]) if plain(part) in known]
+        return parts[min(starts, default=0) :]
 
 
-def _folders_in(cell: str) -> list[str]:
-    return [
-        plain(part) for part in cell.replace("\\", "/").split("/")[:-1] if part not in ("", ".")
-    ]
+def _are_one_split(one: str, other: str) -> bool:
+    return plain(one) == plain(other) or bool(split_words(one) & split_words(other))
+
+
+def _parts(cell: str) -> list[str]:
+    return [part for part in cell.replace("\\", "/").split("/") if part not in ("", ".")] or [""]

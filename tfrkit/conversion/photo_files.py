@@ -1,84 +1,109 @@
-"""An image file as people have it, made upright and plain."""
+"""An image file as people have it: whether it can be stored, and its pixels, upright."""
 
-import warnings
-from collections import Counter
+import io
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps, TiffImagePlugin
 
-from tfrkit.errors import Error, located
+from tfrkit.errors import Error
 from tfrkit.layouts import image_files
+from tfrkit.layouts.jpeg_damage import has_extraneous_bytes
 
+Size = tuple[int, int]
+SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".gif", ".bmp", ".webp", ".tif"}
+SUFFIXES |= {".tiff", ".ppm", ".pgm", ".pbm", ".pnm", ".tga", ".jp2", ".j2k", ".avif", ".psd"}
+SUFFIXES |= {".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".dcm", ".exr"}
+_NOT_PIXELS = ("EPS", "WMF", "HDF5", "MPEG", "GRIB", "BUFR", "ICO", "ICNS")
 _GREY, _DEEP = ("1", "L", "LA"), ("I;16", "I;16B", "I;16L", "I")
+MASK_RULE = "A mask must hold one exact class number for each pixel: save it as a grey PNG."
+_NEARLY_WHITE = 240
 
 
-@dataclass(frozen=True)
-class Photo:
+class Photo(NamedTuple):
     path: Path
-    size: tuple[int, int]
+    size: Size
     """Height and width, once upright."""
     mode: str
     format: str | None
-    plain: bool
-    """Upright, still and opaque, so that its bytes can be stored as they are."""
-    deep_colour: bool
-    """16 bits for each of several channels, of which Pillow reads only the upper 8."""
+    bits: int
+    needs_16_bits: bool
+    """Not if each value is 257 times an 8-bit one, as some programs save them."""
+    is_turned: bool
+    is_transparent: bool
+    has_extraneous_bytes: bool
 
     @property
-    def deep(self) -> bool:
-        return self.mode in _DEEP
+    def is_grey(self) -> bool:
+        return self.mode in _GREY + _DEEP
 
     @property
-    def grey(self) -> bool:
-        return self.mode in _GREY or self.deep
-
-    def needs_no_change(self, size: tuple[int, int] | None) -> bool:
-        return self.plain and size in (None, self.size)
+    def is_plain(self) -> bool:
+        """Whether TensorFlow reads it rightly as it is."""
+        is_readable = self.format in ("JPEG", "PNG") and self.mode in ("L", "RGB")
+        return is_readable and not (self.is_turned or self.is_transparent)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def opened(path: Path) -> Iterator[Image.Image]:
+    if not os.path.isfile(path):
+        raise Error("there is no such file")
     try:
         # Given a path, Pillow maps an uncompressed TIFF, and scrambles one that lies on its side.
-        with (
-            warnings.catch_warnings(action="ignore"),
-            path.open("rb") as file,
-            Image.open(file) as picture,
-        ):
+        with path.open("rb") as file, Image.open(file) as picture:
             image_files.require_within_limit(picture.height, picture.width)
             yield picture
     except Error:
         raise
     except Image.UnidentifiedImageError:
-        raise Error("not an image, or in a format that Pillow does not read") from None
+        raise Error("it is damaged, or in a format that Pillow does not read") from None
     except (*image_files.FAILURES, Image.DecompressionBombError) as error:
-        raise Error(f"cannot be read ({getattr(error, 'strerror', None) or error})") from None
+        raise Error(f"it cannot be read ({getattr(error, 'strerror', None) or error})") from None
 
 
-def look_at(path: Path) -> Photo:
-    """Raises `Error` with the reason to leave the file out."""
-    with _opened(path) as picture:
+def is_meant_as_an_image(path: Path) -> bool:
+    if path.suffix.lower() in SUFFIXES:
+        return True
+    with suppress(Error), opened(path) as picture:
+        return picture.format not in _NOT_PIXELS
+    return False
+
+
+def look_at(path: Path, is_mask: bool) -> Photo:
+    """Decode the whole file. Raises `Error` with the reason why it cannot be stored."""
+    with opened(path) as picture:
+        format = "JPEG" if picture.format == "MPO" else picture.format  # A JPEG, with previews.
+        bits = 16 if picture.mode in _DEEP or _has_16_bits(picture) else 8
+        if picture.mode == "F" or format in _NOT_PIXELS:
+            raise Error("it is not an image of whole-numbered pixels")
+        if format != "JPEG" and getattr(picture, "is_animated", False):
+            raise Error("it has several pages or frames; save each as a file of its own")
+        orientation = image_files.orientation_of(picture)
+        is_extraneous = format == "JPEG" and has_extraneous_bytes(path.read_bytes())
+        if format != "JPEG":
+            picture.load()
+        if format == "PNG":  # Decoding skips the checksums, and TensorFlow's does not.
+            Image.open(io.BytesIO(path.read_bytes())).verify()
+        needs_16_bits = bits == 16
+        if picture.mode in _DEEP:
+            values = np.asarray(picture).astype(np.int32)
+            if (values >> 16).any():
+                raise Error("its values do not fit in 16 bits")
+            needs_16_bits = bool((values % 257).any())
+        is_transparent = picture.has_transparency_data and picture.mode not in _DEEP
+        if is_mask and not has_class_numbers(picture, bits):
+            raise Error(f"it is {picture.mode} {format}. {MASK_RULE}")
+        if is_transparent and not is_mask and _vanishes_on_white(picture):
+            raise Error("it is white on a transparent ground; save it on a dark one")
         width, height = picture.size
-        deep_colour = picture.mode not in _DEEP and _has_16_bits(picture)
-        mode, orientation = picture.mode, image_files.orientation_of(picture)
-        if mode == "F" or picture.format in ("EPS", "WMF"):
-            raise Error("not an image of whole-numbered pixels")
-        turned, animated = orientation > 1, getattr(picture, "is_animated", False)
-        plain = mode in ("L", "RGB") and not (turned or animated or picture.has_transparency_data)
-        picture.draft(None, (1, 1))
-        picture.load()
-        if mode == "I" and (np.asarray(picture) >> 16).any():
-            raise Error("its values do not fit in 16 bits")
-        if picture.format == "TIFF":  # Pillow has turned it upright already.
-            width, height = picture.size
-        elif orientation >= 5:
+        if orientation >= 5 and format != "TIFF":  # Pillow has turned a TIFF upright already.
             width, height = height, width
-        return Photo(path, (height, width), mode, picture.format, plain, deep_colour)
+        flags = needs_16_bits, orientation > 1, is_transparent, is_extraneous
+        return Photo(path, (height, width), picture.mode, format, bits, *flags)
 
 
 def _has_16_bits(picture: Any) -> bool:
@@ -92,50 +117,44 @@ def _has_16_bits(picture: Any) -> bool:
     return picture.format == "PNG" and any(";16" in tile.args for tile in picture.tile)
 
 
-def pixels(
-    photo: Photo, channels: int, dtype: str, size: tuple[int, int] | None, changes: Counter[str]
-) -> np.ndarray:
-    """`changes` counts what had to be done."""
-    with located(str(photo.path)), _opened(photo.path) as file:
-        picture = _upright(file, changes)
-        if photo.deep_colour:
-            changes["reduced from 16 bits to 8"] += 1
-        if photo.deep and dtype == "uint8":
-            picture = Image.fromarray(np.rint(np.asarray(picture) / 257).astype(np.uint8))
-            changes["reduced from 16 bits to 8"] += 1
-        elif picture.has_transparency_data and not photo.deep:
+def has_class_numbers(picture: Image.Image, bits: int = 8) -> bool:
+    if picture.format in ("JPEG", "MPO"):
+        return False
+    if picture.mode == "RGBA" and len(picture.getchannel("A").getcolors() or ()) > 1:
+        return False
+    return picture.mode in _DEEP or image_files.holds_class_numbers(picture, bits)
+
+
+def _vanishes_on_white(picture: Image.Image) -> bool:
+    """Whether more of its shape would be lost on white than would be left to see."""
+    pixels = np.asarray(picture.convert("RGBA"))
+    is_clear, is_white = pixels[..., 3] == 0, pixels[..., :3].min(axis=2) >= _NEARLY_WHITE
+    is_faint = pixels[..., 3] < pixels[..., 3].max()
+    return bool(min((is_white & ~is_clear).sum(), is_faint.sum()) > (~is_white & ~is_clear).sum())
+
+
+def content(photo: Photo) -> bytes:
+    with opened(photo.path):  # It names the cause if the file has gone since it was checked.
+        return photo.path.read_bytes()
+
+
+def pixels(photo: Photo, size: Size, dtype: str, quickly: bool) -> np.ndarray:
+    """Return it upright, on white, and at this size. `quickly` lets a JPEG decode at a fraction."""
+    with opened(photo.path) as file:
+        if quickly:
+            file.draft(None, (2 * min(size), 2 * min(size)))
+        picture = ImageOps.exif_transpose(file) if photo.is_turned else file
+        if photo.is_transparent:
             white = Image.new("RGBA", picture.size, "white")
             picture = Image.alpha_composite(white, picture.convert("RGBA"))
-            changes["laid on white"] += 1
-        mode = "F" if dtype == "uint16" else "L" if channels == 1 else "RGB"
-        if mode == "RGB" and photo.mode not in ("RGB", "RGBA"):
-            changes["converted to RGB"] += 1
-        picture = picture.convert(mode)
-        if size and size != photo.size:
-            picture = picture.resize(size[::-1], Image.Resampling.BILINEAR)
-            changes["resized"] += 1
-        return np.asarray(picture).round().astype(dtype)
+        picture = picture.convert("F" if photo.mode in _DEEP else "L" if photo.is_grey else "RGB")
+        values = np.atleast_3d(np.asarray(picture.resize(size[::-1], Image.Resampling.BILINEAR)))
+    if photo.mode in _DEEP:
+        return np.rint(values if dtype == "uint16" else values / 257).astype(dtype)
+    return values
 
 
-def holds_class_numbers(photo: Photo) -> bool:
-    if photo.mode not in ("RGB", "RGBA"):
-        return photo.deep or photo.mode in ("1", "L", "P")
-    with located(str(photo.path)), _opened(photo.path) as file:
-        return not photo.deep_colour and image_files.holds_class_numbers(file)
-
-
-def class_numbers(photo: Photo, size: tuple[int, int] | None, changes: Counter[str]) -> np.ndarray:
-    with located(str(photo.path)), _opened(photo.path) as file:
-        numbers = image_files.unstretched(_upright(file, changes), photo.path.read_bytes())
-        if size and size != photo.size:
-            changes["resized"] += 1
-            return np.asarray(Image.fromarray(numbers).resize(size[::-1], Image.Resampling.NEAREST))
-        return numbers
-
-
-def _upright(picture: Image.Image, changes: Counter[str]) -> Image.Image:
-    if getattr(picture, "is_animated", False):
-        changes["cut to the first frame"] += 1
-    if image_files.orientation_of(picture) > 1:
-        changes["turned upright"] += 1
-    return ImageOps.exif_transpose(picture)
+def class_numbers(photo: Photo, size: Size) -> np.ndarray:
+    with opened(photo.path) as file:
+        numbers = image_files.unstretched(ImageOps.exif_transpose(file), photo.path.read_bytes())
+        return np.asarray(Image.fromarray(numbers).resize(size[::-1], Image.Resampling.NEAREST))

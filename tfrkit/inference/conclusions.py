@@ -1,5 +1,6 @@
 """The problems that only the totals show."""
 
+from tfrkit.errors import listing
 from tfrkit.inference.contents import Contents
 from tfrkit.inference.tallies import kind_name
 from tfrkit.records.problems import Place, Problem
@@ -21,7 +22,18 @@ def draw_conclusions(contents: Contents) -> None:
     for key, tally in contents.tallies.items():
         if tally.not_finite:
             warn(("nan", key), f'"{key}" holds NaN or infinity.', "Replace it before training.")
-        if absent := contents.count - tally.present:
+        absent = contents.count - tally.present
+        is_a_target = absent and len(contents.readings) > 1
+        if (
+            is_a_target
+            and contents.splits
+            and (tests := contents.splits.lacking_wholly(key, absent))
+        ):
+            cause = f'{listing(tests)} has no "{key}", as a split that is only predicted may.'
+            cure = "Inspect each split by itself for its own layout, and to check its masks."
+            places = [Place(contents.splits.files[tests[0]][0])]
+            problems.put(("absent", key, "split"), Problem("warning", cause, cure, places, 1))
+        elif absent:
             severity = "warning"
             cure = "Give it a default when parsing, as the inferred layout does where it can."
             if list(contents.readings) == [key]:  # The only image.

@@ -172,7 +172,7 @@ class Contents:
                 self.images.check(reading, place, whole)
         labels = self.labels.add(place, record) if self.labels else ()
         if self.splits:
-            self.splits.add(place, values_of(whole, self._main_key), labels)
+            self.splits.add(place, whole, self._main_key, labels)
         if self.given:
             try:
                 self.given.check(record)

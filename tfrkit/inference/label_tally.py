@@ -32,7 +32,7 @@ class Labels:
         else:
             self.are_classes = not isinstance(value, bytes) or key_names.is_a_name(value)
         self._last: Any = None
-        self._runs = 0
+        self._runs = self._runs_of_minus_one = 0
 
     def add(self, place: Place, record: Record) -> Sequence[Any]:
         """Count the record's labels, and return them."""
@@ -73,6 +73,7 @@ class Labels:
             return
         if value != self._last:
             self._runs, self._last = self._runs + 1, value
+            self._runs_of_minus_one += value == -1
             fraction = isinstance(value, float) and not value.is_integer()
             long = isinstance(value, bytes) and len(value) > 200
             if fraction or long or len(self.counts) > _MOST_CLASSES:
@@ -86,13 +87,23 @@ class Labels:
         return not is_named_like_a_label(self.key) and 2 * len(self.counts) > self.counts.total()
 
     @property
+    def unlabelled(self) -> int:
+        """The records that −1 marks. Beside only 1, or other negative numbers, it is a class."""
+        negative = [x for x in self.counts if not isinstance(x, bytes) and x < 0]
+        return self.counts[-1] if negative == [-1] and set(self.counts) != {-1, 1} else 0
+
+    @property
     def mixing_buffer(self) -> int:
         """A shuffle buffer that holds a run of every class; 0 if they are mixed already."""
-        total = self.counts.total()
-        if len(self.counts) < 2 or self.has_lists:
+        counts, runs = self.counts.copy(), self._runs
+        if self.unlabelled:
+            del counts[-1]
+            runs -= self._runs_of_minus_one
+        total = counts.total()
+        if len(counts) < 2 or self.has_lists:
             return 0
         # In a random order, so many records would differ in class from the one before.
-        changes = total - sum(count**2 for count in self.counts.values()) / total
-        if changes < 8 or self._runs - 1 > min(changes / 2, changes - 3 * math.sqrt(changes)):
+        changes = total - sum(count**2 for count in counts.values()) / total
+        if changes < 8 or runs - 1 > min(changes / 2, changes - 3 * math.sqrt(changes)):
             return 0
-        return min(math.ceil(total / self._runs * len(self.counts)), total)
+        return min(math.ceil(total / runs * len(counts)), total)

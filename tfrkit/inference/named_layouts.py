@@ -9,7 +9,7 @@ from tfrkit import layouts, samples
 from tfrkit.errors import Error
 from tfrkit.inference.recognition import Reading, planes_doubt
 from tfrkit.inference.shape_guesses import Guess, like_colours
-from tfrkit.layouts import Layout, Note
+from tfrkit.layouts import Layout, Note, Scalar
 from tfrkit.layouts.named import WITHOUT_ARGUMENTS
 from tfrkit.records.example import Record
 
@@ -29,7 +29,7 @@ def settle_readings(
     known = given or (samples.layout(sample) if sample else None)
     named = (make() for make in WITHOUT_ARGUMENTS)
     layout = known or next((x for x in named if _fits(x, records, readings)), None)
-    layout = layout or _resized_domain(records, readings)
+    layout = layout or _resized_domain(records, readings) or _named_composites(records, readings)
     settled = dict(readings)
     for picture in layout.pictures if layout else ():
         if picture.storage.is_file or not holds(Layout([picture]), records):
@@ -53,6 +53,16 @@ def _resized_domain(records: Sequence[Record], readings: dict[str, Reading]) -> 
     layout = layouts.domain(int(size[1]), int(size[2]))
     with_note = Layout([*layout.features, Note(RESIZED_KEY)])
     return layout if _fits(with_note, records, readings) else None
+
+
+def _named_composites(records: Sequence[Record], readings: dict[str, Reading]) -> Layout | None:
+    """`convert` adds each file's name, and writes a test split without backgrounds."""
+    composite = layouts.composite()
+    if _fits(Layout([*composite.features, Note("file_name")]), records, readings):
+        return composite
+    image, _, note = composite.features
+    alone = Layout([image, note, Scalar("file_name", "string")])
+    return alone if _fits(alone, records, readings) else None
 
 
 def holds(layout: Layout, records: Sequence[Record]) -> bool:

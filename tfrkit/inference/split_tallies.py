@@ -3,12 +3,18 @@
 from array import array
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from tfrkit.errors import listing
+from tfrkit.errors import Error, listing
+from tfrkit.inference.key_names import file_name_in
+from tfrkit.records.example import Record, parse_any, values_of
+from tfrkit.records.framing import compression_of
 from tfrkit.records.problems import MOST_LISTED, Place, Problem, Problems
+from tfrkit.records.salvage import walk
 
 
 class SplitTallies:
@@ -20,15 +26,26 @@ class SplitTallies:
         self._split_of = {file: name for name, files in splits.items() for file in files}
         self._hashes, self._records = array("q"), array("I")
         self._starts: dict[str, int] = {}
+        self._keys: dict[str, set[str]] = {name: set() for name in splits}
+        self._counts: Counter[str] = Counter()
 
-    def add(self, place: Place, image: Sequence[Any], labels: Sequence[Any]) -> None:
-        counts = self.labels[self._split_of[place.file]]
+    def add(self, place: Place, record: Record, image_key: str, labels: Sequence[Any]) -> None:
+        split, image = self._split_of[place.file], values_of(record, image_key)
+        self._keys[split].update(record)
+        self._counts[split] += 1
+        counts = self.labels[split]
         for label in labels:
             counts[label] += 1
         if len(image) and image[0] != b"":
             self._starts.setdefault(place.file, len(self._hashes))
             self._hashes.append(hash(tuple(image)))
             self._records.append(place.record or 0)
+
+    def lacking_wholly(self, key: str, absent: int) -> list[str]:
+        """Return the test splits without this key, if they hold all the `absent` records."""
+        lacking = [name for name in self._counts if key not in self._keys[name]]
+        are_for_tests = not any("train" in name or "val" in name for name in lacking)
+        return lacking if are_for_tests and sum(self._counts[x] for x in lacking) == absent else []
 
     def conclude(self, problems: Problems) -> None:
         self._find_duplicates(problems)
@@ -73,12 +90,26 @@ class SplitTallies:
                 original = place(
                     int(np.argmax((hashes == hashes[copies[0]]) & (splits == earlier)))
                 )
-                cause = (
-                    f'this image of "{names[later]}" is also in "{names[earlier]}": '
-                    f"{original.file}, record {original.record}."
-                )
-                cure = "Remove the copies from one split, or its score will be too good."
                 places = list(map(place, copies[:MOST_LISTED].tolist()))
+                there = f"{original.file}, record {original.record}"
+                if own_names := _file_names([original]):
+                    there = f"as {listing(own_names)}, in {there}"
+                cause = f'this image of "{names[later]}" is also in "{names[earlier]}": {there}.'
+                if own_names := _file_names(places):
+                    cause += f" The copies are {listing(own_names, 10)}."
+                cure = "Remove the copies from one split, or its score will be too good."
                 problems.put(
                     ("leak", earlier, later), Problem("warning", cause, cure, places, len(copies))
                 )
+
+
+def _file_names(places: Sequence[Place]) -> list[str]:
+    """Read the names that these records keep, if any. Keeping all would take too much memory."""
+    names = []
+    for file in dict.fromkeys(place.file for place in places):
+        wanted = {place.record or 0 for place in places if place.file == file}
+        with suppress(Error), closing(walk(file, compression_of(file))) as items:
+            for number, item in enumerate(islice(items, max(wanted) + 1)):
+                if number in wanted and isinstance(item, bytes):
+                    names.append(file_name_in(parse_any(item)[0]))
+    return list(filter(None, names))

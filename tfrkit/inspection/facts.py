@@ -85,6 +85,7 @@ def _labels(contents: Contents) -> Facts | None:
     return {
         "key": labels.key,
         "counts": _counts(labels.counts),
+        "unlabelled": labels.unlabelled,
         "sorted": bool(labels.mixing_buffer),
         "mixing_buffer": labels.mixing_buffer or None,
         "names": _names(labels.key, contents),

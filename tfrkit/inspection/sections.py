@@ -95,13 +95,17 @@ def _feature(key: str, feature: Facts, records: int) -> list[str]:
 
 
 def _labels(labels: Facts) -> list[str]:
-    counts = labels["counts"]
+    counts = {x: n for x, n in labels["counts"].items() if x != "-1" or not labels["unlabelled"]}
+    unlabelled = [f"Unlabelled (−1): {labels['unlabelled']:,}."] if labels["unlabelled"] else []
+    if not counts:
+        return unlabelled
     order = "sorted by class" if labels["sorted"] else "not sorted by class"
     classes = "1 class" if len(counts) == 1 else f"{len(counts):,} classes"
     span = _span([min(counts.values()), max(counts.values())])
     return [
         f'"{labels["key"]}" has {classes}, with {span} records each; {order}.',
         _each_class(counts, labels["names"]),
+        *unlabelled,
     ]
 
 
@@ -116,7 +120,10 @@ def _each_class(counts: dict[str, int], names: dict[str, str], most: int = _MOST
 def _splits(facts: Facts) -> Section:
     names, rows = facts["labels"]["names"] if facts["labels"] else {}, []
     for name, split in facts["splits"].items():
-        classes = _each_class(split["counts"], names, 5)
+        counts = split["counts"]
+        if counts and facts["labels"]["unlabelled"]:
+            counts = {"unlabelled" if x == "-1" else x: count for x, count in counts.items()}
+        classes = _each_class(counts, names, 5)
         rows.append([name, f"{len(split['files']):,}", f"{split['records']:,}", classes])
     return _table("Splits", ["Split", "Files", "Records", "Classes"], rows)
 

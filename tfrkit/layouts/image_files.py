@@ -166,13 +166,13 @@ def unstretched(picture: Image.Image, data: bytes) -> np.ndarray:
     return numbers // (255 // (2 ** data[24] - 1)) if stretched else numbers
 
 
-def encode(pixels: np.ndarray, format: str) -> bytes:
+def encode(pixels: np.ndarray, format: str, quality: int = _JPEG_QUALITY, **options: int) -> bytes:
     if pixels.dtype == np.uint16 and pixels.shape[2] != 1:
         cause = "a 16-bit array must have 1 channel."
         raise Error(cause, cure="Pass a colour PNG as its file's bytes.")
     picture = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
     file = io.BytesIO()
-    picture.save(file, format, quality=_JPEG_QUALITY)
+    picture.save(file, format, quality=quality, **options)
     return file.getvalue()
 
 
