@@ -23,6 +23,7 @@ NAMES = (
     "indexed",
     "cold_files",
     "inspection",
+    "conversion",
     "redraws",
     "onednn",
     "peers",

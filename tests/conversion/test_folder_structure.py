@@ -40,7 +40,7 @@ def test_splits_are_converted_in_one_call_with_one_list_of_classes(tmp_path, opt
     )
     result = tfrkit.convert(folder, out := tmp_path / "out", **options)
     assert result.folders == ["cat", "dog", "fox"] and result.records == 16
-    assert result.splits == {"extra": 4, "test": 2, "train": 6, "val": 4} and "labelled −1" in str(
+    assert result.splits == {"extra": 4, "test": 2, "train": 6, "val": 4} and "marked −1" in str(
         result
     )
     assert labels_by_folder(out, split="val") == {"Cat": 0, "fox": 2}

@@ -201,3 +201,24 @@ def test_a_test_split_without_targets_loads_like_the_rest(tmp_path, folders, tar
     np.testing.assert_allclose(test[name][..., 2], train[name][..., 0], atol=0.01)
     assert stored(result.files[0], "file_name") == [f"train/{first}/1.png".encode()]
     assert test["file_name"] == [b"unlabelled test/2.png"] and tfrkit.inspect(out).sound
+
+
+@pytest.mark.parametrize("are_copies", [True, False])
+def test_folders_of_the_same_scenes_are_not_classes_but_numbered_files_are(tmp_path, are_copies):
+    files = {}
+    for level, name in enumerate(["first", "second", "third"]):
+        for number in range(6):
+            scene = photo(40, 40, 7 * number + (0 if are_copies else 2 * level + 1))
+            files[f"{name}/{number}.png"] = scene // 2 + noise(40, 40, 3, seed=level) // 8
+    top = folder(tmp_path, files)
+    if are_copies:
+        with pytest.raises(tfrkit.Error, match="show the same scenes"):
+            tfrkit.convert(top, tmp_path / "out")
+    else:
+        assert len(tfrkit.convert(top, tmp_path / "out").folders) == 3
+
+
+def test_a_mask_under_its_images_name_is_not_an_example_of_the_class(tmp_path):
+    files = {"crack/a.jpg": JPEG, "crack/a.png": MASK, "sound/b.jpg": JPEG, "sound/b.png": MASK}
+    with pytest.raises(tfrkit.Error, match=r'"crack/a\.png" may belong to a pair'):
+        tfrkit.convert(folder(tmp_path, files), tmp_path / "out")

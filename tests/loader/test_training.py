@@ -214,13 +214,14 @@ def test_the_docs_train_a_classifier_on_a_folder_of_2000_jpegs_in_ten_lines(tmp_
 def test_the_manual_predicts_each_test_image_under_its_own_name(tmp_path, monkeypatch):
     """Both splits number their files from 0, and give one number different colours."""
     random, colours = np.random.default_rng(0), ["red", "green", "blue"]
+    written, saved = ["red", "=green", "blue"], ["red", "'=green", "blue"]
     truth = {"train": random.integers(3, size=200), "test": random.integers(3, size=70)}
     for split, classes in truth.items():
         (tmp_path / "data" / split).mkdir(parents=True)
         for number, label in enumerate(classes):
             image = Image.new("RGB", random.integers(40, 120, 2).tolist(), colours[label])
             image.save(tmp_path / "data" / split / f"{number}.jpg")
-    rows = [f"{number},{colours[label]}\n" for number, label in enumerate(truth["train"])]
+    rows = [f"{number},{written[label]}\n" for number, label in enumerate(truth["train"])]
     (tmp_path / "data" / "train.csv").write_text("id,colour\n" + "".join(random.permutation(rows)))
 
     keras = tf.keras
@@ -233,5 +234,31 @@ def test_the_manual_predicts_each_test_image_under_its_own_name(tmp_path, monkey
     exec(code, {"model": model})
 
     header, *lines = (tmp_path / "predictions.csv").read_text().splitlines()
-    expected = [f"test/{number}.jpg,{colours[label]}" for number, label in enumerate(truth["test"])]
+    expected = [f"test/{number}.jpg,{saved[label]}" for number, label in enumerate(truth["test"])]
     assert header == "file_name,label" and sorted(lines) == sorted(expected)
+
+
+@pytest.mark.slow
+def test_the_manual_predicts_a_mask_for_each_test_image_under_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    random, truth = np.random.default_rng(0), {}
+    for folder in ("train/images", "train/masks", "test"):
+        (tmp_path / "scans" / folder).mkdir(parents=True)
+    for number in range(46):
+        mask = np.kron(random.integers(2, size=random.integers(3, 6, 2)), np.ones((16, 16))).astype(
+            "u1"
+        )
+        image = Image.fromarray(np.uint8(60 + 120 * mask + random.integers(20, size=mask.shape)))
+        if number < 40:
+            image.save(f"scans/train/images/{number}.jpg")
+            Image.fromarray(mask).save(f"scans/train/masks/{number}.png")
+        else:
+            image.save(f"scans/test/{number - 40}.jpg")
+            truth[f"{number - 40}.png"] = mask
+    page = (ROOT / "docs" / "training.md").read_text(encoding="utf-8")
+    tf.keras.utils.set_random_seed(0)
+    exec(re.search(r"## From a folder of masks.*?```py\n(.*?)```", page, re.DOTALL)[1], {})
+
+    found = {x.name: np.asarray(Image.open(x)) for x in (tmp_path / "predicted" / "test").iterdir()}
+    assert found.keys() == truth.keys()
+    assert min((found[name] == mask).mean() for name, mask in truth.items()) > 0.95

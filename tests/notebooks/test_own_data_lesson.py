@@ -1,6 +1,7 @@
 """The last lesson on data from outside, which it must only read."""
 
 import json
+import re
 import subprocess
 import zlib
 
@@ -21,26 +22,31 @@ DIGITS = [{"image": np.full((28, 28, 1), n, np.uint8), "label": n} for n in (3, 
 NOT_TRAINED = ["Not trained"]
 USE_THE_EXPORTED_CODE = """
     import json, sys
+    import keras
     from pipeline import FILES, make_dataset
 
-    batches = list(make_dataset())
+    model, found = keras.models.load_model("model.keras"), {}
+    for split in FILES:
+        found[split] = {}
+        for batch in make_dataset(split=split):
+            scores = model.predict_on_batch(batch["image"]).max(axis=1).tolist()
+            found[split].update(zip(map(bytes.decode, batch["file_name"].numpy()), scores))
     assert "tfrkit" not in sys.modules
-    shapes = sorted({tuple(batch["image"].shape[1:]) for batch in batches})
-    print(json.dumps([FILES, shapes, sorted(int(x) for batch in batches for x in batch["label"])]))
+    print(json.dumps(found))
 """
+NO_SPLITS = {"train_split": "", "test_split": ""}
+RECORDS = NO_SPLITS | {"is_converted": True}
 
 
-def run_on(data, output, tmp_path, labels="", twice=False, **exceptions):
-    """Returns all that it printed. With `twice`, each cell is run again at once."""
+def run_on(data, output, tmp_path, settings=NO_SPLITS, edit=list, **exceptions):
+    """Returns all that it printed. `edit` changes the list of the code cells' sources."""
     notebook = lesson(shipped.lessons()[10])
     last = next(n for n, x in enumerate(notebook.cells) if "only demo files" in x.source)
-    del notebook.cells[last:]
-    (settings,) = [cell for cell in notebook.cells if cell.source.startswith("my_data = ")]
-    settings.source = f"my_data = {str(data)!r}\nmy_output = {str(output)!r}"
-    settings.source += f"\nmy_labels = {str(labels)!r}"
-    if twice:
-        cells = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
-        notebook.cells = [nbformat.v4.new_code_cell(source) for source in cells for _ in range(2)]
+    code = "\0".join(cell.source for cell in notebook.cells[:last] if cell.cell_type == "code")
+    for name, value in {"my_data": str(data), "my_output": str(output), **settings}.items():
+        code, count = re.subn(rf'\b{name} = ("[^"]*"|False)', f"{name} = {value!r}", code)
+        assert count == 1, name
+    notebook.cells = list(map(nbformat.v4.new_code_cell, edit(code.split("\0"))))
     lessons.run(notebook, tmp_path / "10.ipynb", allowed=["/tmp"], **exceptions)
     cells = nbformat.read(tmp_path / "10.ipynb", 4).cells
     return "".join(x.get("text", "") for cell in cells for x in cell.get("outputs", ()))
@@ -82,9 +88,9 @@ def test_a_folder_of_mixed_sizes_is_unchanged_and_its_file_and_code_outlive_the_
 
     assert snapshot(photos) == before and not snapshot(earlier)
     output = tmp_path / "kept" / "run-2"
-    files, shapes, labels = exported(output)
-    assert files == [str(output / "data.tfrecords")]
-    assert shapes == [[128, 128, 3]] and labels == [0] * 20 + [1] * 32
+    splits, saved = exported(output), pd.read_csv(output / "predictions.csv", index_col=0)
+    assert len(splits["train"]) == 42 and not splits["train"].keys() & splits["val"].keys()
+    assert splits["val"] == pytest.approx(saved["probability"].to_dict(), abs=0.002)
 
 
 def test_split_folders_stay_apart_and_any_cell_can_be_run_twice(tmp_path):
@@ -94,13 +100,52 @@ def test_split_folders_stay_apart_and_any_cell_can_be_run_twice(tmp_path):
         coloured(data, {f"{split}/{x}/{x}{n}.png": x for x in colours for n in range(count)})
     swapped = zip(colours, reversed(colours), strict=True)
     test = coloured(data, {f"test/{a}/{a}{n}.png": b for a, b in swapped for n in range(40)})
-    said = run_on(data, tmp_path / "kept", tmp_path, twice=True)
-    assert "Train on train, validate on val, predict test." in said
+    run_on(
+        data,
+        tmp_path / "kept",
+        tmp_path,
+        {"valid_split": "val"},
+        lambda x: np.repeat(x, 2).tolist(),
+    )
     run = tmp_path / "kept" / "run-2"
     assert predicted(run) == test
     assert list(pd.read_csv(run / "history.csv")["epoch"]) == list(range(8))
-    files, _, labels = exported(run)
-    assert sorted(files) == ["test", "train", "val"] and labels == [0] * 12 + [1] * 12
+    sizes = {split: len(names) for split, names in exported(run).items()}
+    assert sizes == {"train": 24, "val": 6, "test": 80}
+
+
+def test_an_edited_model_is_trained_anew(tmp_path):
+    def edit(cells):
+        start = next(n for n, cell in enumerate(cells) if "def new_model" in cell)
+        again = [cell.replace("Conv2D(16", "Conv2D(5") for cell in cells[start:]]
+        return [*cells[: start + 2], *again, "print('Filters:', model.layers[0].filters)"]
+
+    coloured(tmp_path / "data", {f"{x}/{x}{n}.png": x for x in ("red", "blue") for n in range(12)})
+    said = run_on(tmp_path / "data", tmp_path / "kept", tmp_path, edit=edit)
+    assert said.count("Steps done so far: 0.") == 2 and "Filters: 5" in said
+    assert len(pd.read_csv(tmp_path / "kept" / "run-1" / "history.csv")) == 8
+
+
+@pytest.mark.parametrize("named", ["test_b", "unlabelled"])
+def test_the_named_split_is_predicted_whole_and_its_names_stay_text(tmp_path, named):
+    classes, data = {"=red": "red", "blue": "blue"}, tmp_path / "data"
+    coloured(
+        data, {f"train/{x}/{classes[x]}{n}.png": classes[x] for x in classes for n in range(12)}
+    )
+    for split in ("test_a", "test_b", "unlabelled"):
+        coloured(data, {f"{split}/{n}.png": "red" for n in range(5)})
+    said = run_on(data, tmp_path / "kept", tmp_path, {"test_split": named})
+    assert predicted(tmp_path / "kept" / "run-1") == {f"{named}/{n}.png": "'=red" for n in range(5)}
+    assert "Not used: test_a" in said
+
+
+def test_a_split_that_is_not_there_is_not_guessed(tmp_path, capfd):
+    coloured(
+        tmp_path / "data", {f"{x}/{y}/{y}.png": y for x in ("train", "val") for y in ("red", "tan")}
+    )
+    with pytest.raises(subprocess.CalledProcessError):
+        run_on(tmp_path / "data", tmp_path / "kept", tmp_path, {})
+    assert "are ['train', 'val'], but you named ['train', 'test']" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize("has_table", [False, True])
@@ -111,9 +156,7 @@ def test_an_unlabelled_test_folder_is_predicted_by_name(tmp_path, has_table):
     test = coloured(data, {f"test/{n}.jpg": colours[n // 4] for n in range(12)})
     table = tmp_path / "answers.csv"
     table.write_text("".join(f"{n};{colours[n % 3]}\n" for n in range(30) if has_table))
-    tfrkit.write(data / "old.tfrecords", layouts.mnist(), DIGITS)
-    said = run_on(data, tmp_path / "kept", tmp_path, labels=table if has_table else "")
-    assert "Using the images, not old.tfrecords" in said
+    run_on(data, tmp_path / "kept", tmp_path, {"my_labels": str(table) if has_table else ""})
     assert predicted(tmp_path / "kept" / "run-1") == test
 
 
@@ -122,7 +165,8 @@ def test_phone_photos_are_shrunk_once_and_give_the_windows(tmp_path):
     coloured(tmp_path / "data", names, size=(2000, 1500))
     assert "20 images resized" in run_on(tmp_path / "data", tmp_path / "kept", tmp_path)
     assert predicted(tmp_path / "kept" / "run-1").items() <= names.items()
-    assert exported(tmp_path / "kept" / "run-1")[1] == [[192, 192, 3]]
+    stored = next(iter(tfrkit.load(tmp_path / "kept" / "run-1" / "data.tfrecords")))
+    assert stored["image"].shape[1:] == (240, 320, 3)
 
 
 def test_pairs_of_mixed_sizes_keep_their_scale(tmp_path):
@@ -130,7 +174,7 @@ def test_pairs_of_mixed_sizes_keep_their_scale(tmp_path):
         coloured(tmp_path / "data", {f"low/{n}.png": "red"}, size=(20 + n, 24))
         coloured(tmp_path / "data", {f"high/{n}.png": "red"}, size=(80 + 4 * n, 96))
     said = run_on(tmp_path / "data", tmp_path / "kept", tmp_path, instead_of_an_image=NOT_TRAINED)
-    assert "{'batch_size': 1}" in said and "the first batches are equal" in said
+    assert "The first images are equal" in said
 
 
 def test_a_damaged_file_stops_the_lesson_at_repair(tmp_path, capfd):
@@ -139,7 +183,7 @@ def test_a_damaged_file_stops_the_lesson_at_repair(tmp_path, capfd):
     content[20_000] ^= 1
     path.write_bytes(content)
     with pytest.raises(subprocess.CalledProcessError):
-        run_on(path, tmp_path / "kept", tmp_path)
+        run_on(path, tmp_path / "kept", tmp_path, RECORDS)
     *_, cause, _, cure = capfd.readouterr().err.strip().splitlines()
     assert "the record is corrupt" in cause and cure.startswith("tfrkit.repair(")
 
@@ -147,9 +191,9 @@ def test_a_damaged_file_stops_the_lesson_at_repair(tmp_path, capfd):
 def test_a_file_of_two_records_runs_through(tmp_path):
     (path,) = tfrkit.write(tmp_path / "data" / "two", layouts.mnist(), DIGITS)
     before = snapshot(path.parent)
-    run_on(path, tmp_path / "kept", tmp_path, instead_of_an_image=NOT_TRAINED)
+    said = run_on(path, tmp_path / "kept", tmp_path, RECORDS, instead_of_an_image=NOT_TRAINED)
     assert snapshot(path.parent) == before
-    assert exported(tmp_path / "kept" / "run-1") == [[str(path)], [[28, 28, 1]], [3, 5]]
+    assert "The first images are equal" in said
 
 
 @pytest.mark.parametrize(

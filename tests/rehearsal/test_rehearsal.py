@@ -73,6 +73,11 @@ def test_a_page_of_the_manual_would_run_on_a_gpu(page, tmp_path, monkeypatch):
     for split in ("train", "test"):
         shutil.copytree(tmp_path / "photos", tmp_path / "data" / split)
     (tmp_path / "data" / "train.csv").write_text("".join(f"{n},{n % 2}\n" for n in range(10)))
+    for folder in ("train/images", "test"):  # And one of masks.
+        shutil.copytree(tmp_path / "photos" / "a", tmp_path / "scans" / folder)
+    (masks := tmp_path / "scans" / "train" / "masks").mkdir()
+    for number in range(0, 10, 2):
+        (masks / f"{number}.png").write_bytes(picture_file(noise(70, 90) % 2))
     run(examples(page), page.name)
 
 

@@ -57,10 +57,10 @@ def test_every_shipped_lesson_names_its_edition():
 @pytest.mark.parametrize("stems", [RELEASED, ["00_start"], ["06_the_race"]])
 def test_lab_puts_newer_lessons_below_released_ones_and_says_so(stems, tmp_path, run_lab):
     write_released(tmp_path, stems)
-    before, below = contents(tmp_path), tmp_path / "edition-3"
+    before, below = contents(tmp_path), tmp_path / "edition-4"
     said, opened = run_lab()
     assert f"Newer lessons exist: they are in {below}" in said
-    assert opened == "edition-3/00_start.ipynb"
+    assert opened == "edition-4/00_start.ipynb"
     assert contents(tmp_path) == before and contents(below) == contents(shipped.NOTEBOOKS)
 
     with open(below / "00_start.ipynb", "a") as file:
@@ -82,7 +82,7 @@ def test_a_damaged_or_foreign_notebook_is_kept_and_does_not_stop_lab(content, tm
 def test_damaged_copies_of_released_lessons_are_known_by_their_names(tmp_path, run_lab):
     for stem in RELEASED:
         (tmp_path / f"{stem}.ipynb").write_text("{")
-    assert run_lab()[1] == "edition-3/00_start.ipynb" and len(contents(tmp_path)) == len(RELEASED)
+    assert run_lab()[1] == "edition-4/00_start.ipynb" and len(contents(tmp_path)) == len(RELEASED)
 
 
 @pytest.mark.parametrize("keeps_metadata", [True, False])
@@ -102,9 +102,9 @@ def test_current_lessons_that_were_edited_get_no_notice(keeps_metadata, tmp_path
 def test_one_lesson_from_the_other_edition_does_not_move_the_rest(tmp_path, run_lab):
     write_released(tmp_path)
     shutil.copy(shipped.lessons()[-1], tmp_path)
-    assert run_lab()[1] == "edition-3/00_start.ipynb"
-    write_released(tmp_path / "edition-3", ["06_the_race"])
-    assert run_lab()[1] == "edition-3/00_start.ipynb"
+    assert run_lab()[1] == "edition-4/00_start.ipynb"
+    write_released(tmp_path / "edition-4", ["06_the_race"])
+    assert run_lab()[1] == "edition-4/00_start.ipynb"
 
 
 def write_second_edition(folder, keeps_metadata=True):
@@ -125,9 +125,9 @@ def test_copies_with_todays_names_are_kept_and_told_of_newer_lessons(
     write_second_edition(tmp_path if where == "here" else tmp_path / "edition-2", keeps_metadata)
     before = contents(tmp_path, "**/*")
     said, opened = run_lab()
-    assert "Newer lessons exist" in said and opened == "edition-3/00_start.ipynb"
+    assert "Newer lessons exist" in said and opened == "edition-4/00_start.ipynb"
     assert contents(tmp_path, "**/*").items() >= before.items()
-    assert contents(tmp_path / "edition-3") == contents(shipped.NOTEBOOKS)
+    assert contents(tmp_path / "edition-4") == contents(shipped.NOTEBOOKS)
 
 
 def test_deleting_the_released_lessons_does_not_hide_the_work_below(tmp_path, run_lab):
@@ -136,15 +136,15 @@ def test_deleting_the_released_lessons_does_not_hide_the_work_below(tmp_path, ru
     for path in tmp_path.glob("*.ipynb"):
         path.unlink()
     said, opened = run_lab()
-    assert opened == "edition-3/00_start.ipynb" and "Newer" not in said and not contents(tmp_path)
+    assert opened == "edition-4/00_start.ipynb" and "Newer" not in said and not contents(tmp_path)
 
 
 def test_released_lessons_open_even_if_the_newer_ones_cannot_be_written(tmp_path, run_lab):
     write_released(tmp_path)
-    (tmp_path / "edition-3").write_text("mine")
+    (tmp_path / "edition-4").write_text("mine")
     said, opened = run_lab()
     assert "Newer lessons exist, but were not copied" in said and "tfrkit lab DIR" in said
-    assert opened == "00_start.ipynb" and (tmp_path / "edition-3").read_text() == "mine"
+    assert opened == "00_start.ipynb" and (tmp_path / "edition-4").read_text() == "mine"
 
 
 @pytest.mark.parametrize("stems", [RELEASED, []])
@@ -155,12 +155,12 @@ def test_a_pack_goes_below_a_released_one(stems, tmp_path, run_lab, capsys, monk
     (tmp_path / "handouts").mkdir()
     for stem in (*RELEASED, "index"):
         (tmp_path / "handouts" / f"{stem}.html").write_text("old")
-    before, below = contents(tmp_path, "**/*"), tmp_path / "edition-3"
+    before, below = contents(tmp_path, "**/*"), tmp_path / "edition-4"
     for _ in range(2):
         assert cli.main(["pack", str(tmp_path)]) == 0
         said = capsys.readouterr().out
         assert f"to {below}." in said and "earlier lessons" in said
         now = contents(tmp_path, "**/*")
-        assert {x: now[x] for x in now if x.parts[0] != "edition-3"} == before
+        assert {x: now[x] for x in now if x.parts[0] != "edition-4"} == before
         assert set(contents(below)) == set(contents(shipped.NOTEBOOKS))
-    assert run_lab()[1] == "edition-3/00_start.ipynb"
+    assert run_lab()[1] == "edition-4/00_start.ipynb"

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from tfrkit.conversion import pair_folders
@@ -80,9 +81,10 @@ def _doubts(root: Folder, split: str, folder: Folder, names: dict[str, list[str]
             yield f'"{inner.name}" may hold masks, and not a class.'
         if is_container(inner.name):
             yield f'"{inner.name}" may be a part of the data, and not a class.'
-        scenes = Counter(_ROLE_IN_A_NAME.sub("", stem) for stem in {x.stem for x in inner.images})
+        scenes = {_ROLE_IN_A_NAME.sub("", os.path.splitext(x)[0]) for x in inner.images}
         masks = [x.path for x in inner.below() if role_of(x.name) in ("mask", "label")]
-        masks += [x for x in inner.images if scenes[_ROLE_IN_A_NAME.sub("", x.stem)] > 1]
+        if 3 * len(scenes) <= 2 * len(inner.images):  # As with 1.jpg and 1.png, or 1_mask.png.
+            masks += inner.images[-1:]
         if masks:
             yield f'"{root.name_of(masks[0])}" may belong to a pair, and not to a class.'
     below = Counter(plain(x.name) for inner in folder.folders for x in inner.folders)
@@ -103,6 +105,8 @@ def _doubts(root: Folder, split: str, folder: Folder, names: dict[str, list[str]
     are_named = roles > {"input"} or (not split and roles - {"input", "photo"})
     if are_named or len(set(map(pair_folders.holds_masks, matching))) > 1:
         yield f"{alike}, so some may be the masks or targets of others."
+    if any(pair_folders.show_the_same(*pair) for pair in pairwise(matching[:10])):
+        yield f"{alike}, and show the same scenes."
 
 
 def _require_numbers_of_other_splits(path: Path, classes: list[str]) -> None:

@@ -5,7 +5,7 @@ import random
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,16 @@ from tfrkit.conversion.photo_files import Photo, look_at
 from tfrkit.conversion.result import Conversion, result_of
 from tfrkit.conversion.storage import Photos, choose_layout, choose_sizes, misfits
 from tfrkit.conversion.table import KINDS, LeftOut, Row, Table, check_rows
-from tfrkit.errors import Error, height_and_width, located, one_of, times, warn, whole_number
+from tfrkit.errors import (
+    Error,
+    height_and_width,
+    located,
+    one_of,
+    suggestion,
+    times,
+    warn,
+    whole_number,
+)
 from tfrkit.layouts.annotations import grey_level_fault
 from tfrkit.records.limits import PIXELS
 from tfrkit.records.paths import new_name
@@ -31,6 +40,8 @@ from tfrkit.writer import checked_options, draft_records
 
 _SMALL_FILE = 4000
 """Smaller images are mostly Python's work, which threads only slow down."""
+_RUN = 4
+"""A thread takes so many images at once, since each hand-over waits for Python's lock."""
 
 
 def convert(
@@ -133,7 +144,8 @@ def _make_table(
         with located(given_tables.name_of(source)):
             return given_tables.table_of_paths(source, kind, columns)
     if not path or not os.path.isdir(path):
-        cure = "Name a folder of images or a CSV file, or pass a DataFrame."
+        nearest = path and suggestion(path.name, (x.name for x in path.parent.glob("*")))
+        cure = nearest or "Name a folder of images or a CSV file, or pass a DataFrame."
         raise Error("no such folder or table.", cure=cure, path=f"{source!s:.200}")
 
     ignored: LeftOut = []
@@ -167,12 +179,13 @@ def _file_names(table: Table, path: str | os.PathLike[str]) -> dict[str, str]:
 def _on_every_core(work: Callable[[Row], Any], rows: list[Row], **bar: Any) -> Iterator[Any]:
     sample = [row.image for row in rows[:: len(rows) // 20 + 1] if os.path.isfile(row.image)]
     are_small = sum(map(os.path.getsize, sample)) < _SMALL_FILE * len(sample)
-    workers = 0 if are_small or CORES == 1 else min(CORES + 1, 32)
+    runs = ((rows[start : start + _RUN],) for start in range(0, len(rows), _RUN))
+    workers = 0 if are_small or CORES == 1 else min(CORES, 32)
     with (
-        closing(parallel_map(work, ((row,) for row in rows), workers)) as results,
-        progress_bar(results, total=len(rows), unit=" images", **bar) as counted_results,
+        closing(parallel_map(lambda run: list(map(work, run)), runs, workers)) as results,
+        progress_bar(chain.from_iterable(results), total=len(rows), unit=" images", **bar) as each,
     ):
-        yield from counted_results
+        yield from each
 
 
 def _look_at_images(table: Table, progress: bool | None) -> Photos:

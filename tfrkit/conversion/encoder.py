@@ -14,9 +14,7 @@ from tfrkit.errors import located
 from tfrkit.layouts import Encoded, Layout, Note, Picture, Raw, Scalar, image_files
 from tfrkit.records.limits import RECORD_BYTES
 
-_SMALLER = {"quality": 90}
-_AS_IT_WAS = {"quality": 95, "subsampling": 0}
-"""A JPEG that is turned upright must be saved again. This changes it by about one level of 255."""
+_QUALITY_OF_SHORT_SIDE = 90
 
 
 class Encoding(NamedTuple):
@@ -93,6 +91,8 @@ class Encoder:
         if is_unchanged or photo.format != "JPEG":
             return image_files.encode(pixels, "png")
         changes.append("saved as JPEG")
-        return image_files.encode(
-            pixels, "jpeg", **(_AS_IT_WAS if size == photo.size else _SMALLER)
-        )
+        if size == photo.size:  # It was only turned. So saved, it changes by about 1 level of 255.
+            return image_files.encode(pixels, "jpeg", subsampling=0)
+        if self._sizes.short_side:
+            return image_files.encode(pixels, "jpeg", quality=_QUALITY_OF_SHORT_SIDE)
+        return image_files.encode(pixels, "jpeg")

@@ -133,6 +133,18 @@ def holds_masks(folder: Folder) -> bool:
     return look.is_drawn and look.colours > 1 and (look.has_numbers or is_named)
 
 
+def show_the_same(one: Folder, other: Folder) -> bool:
+    """Whether files of one name resemble each other, as noisy copies do, and others do not."""
+    ones, others, thumbnails = _by_scene(one), _by_scene(other), []
+    for scene in sorted(ones.keys() & others.keys())[:_LOOKED_AT]:
+        with suppress(Error), opened(ones[scene][0]) as first, opened(others[scene][0]) as second:
+            thumbnails.append([np.ravel(x.convert("F").resize((8, 8))) for x in (first, second)])
+    if len(thumbnails) < 5:
+        return False
+    firsts, seconds = np.swapaxes(thumbnails - np.mean(thumbnails, axis=2, keepdims=True), 0, 1)
+    return bool(0 < np.std(firsts - seconds) < np.std(firsts - np.roll(seconds, 1, axis=0)) / 3)
+
+
 def _column_for(role: str, inputs: _Look, targets: _Look) -> str:
     """Return "mask" or "target", or "" in doubt. `role` is what the targets' folder is called."""
     if role == "mask":

@@ -80,17 +80,17 @@ def result_of(
     if splits:
         frame["split"] = [row.split for row in rows]
 
-    mark = "labelled −1" if table.column == "label" and not labels.may_be_negative else ""
-    for row in rows if table.column else ():
-        if not row.value:
-            changes[f'of "{row.split}" {mark or "written"}, with no {table.column}'] += 1
+    mark = ", marked −1" if table.column == "label" and not labels.may_be_negative else ""
+    for row in rows:
+        if table.column and not row.value:
+            changes[f'of "{row.split}" without a {table.column}{mark}'] += 1
     changes["named in the table, but not found"] = len(table.absent)
     changes["left out as unusable"] = len(table.unusable)
     absent = [(path, "a row names it, but there is no such image") for path in table.absent]
 
     size, before = sum(map(os.path.getsize, files)), sum(os.path.getsize(x.path) for x in photos)
     notes = [f"The records take {size / 1e6:,.2f} MB, and the image files {before / 1e6:,.2f} MB."]
-    if size > 2 * before and table.column == "label" and layout.pictures[0].format == "raw":
+    if changes["resized"] and table.column == "label" and layout.pictures[0].format == "raw":
         notes.append("These are raw pixels. short_side= (--short-side) keeps photos as JPEGs.")
     if odd := [photo.path for photo in photos if photo.has_extraneous_bytes]:
         notes.append(

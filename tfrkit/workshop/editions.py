@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tfrkit._util import shipped
 
-EDITION = 3
+EDITION = 4
 SUBFOLDER = f"edition-{EDITION}"
 _IMPRINT = re.compile(r"tfrkit lessons, edition (\d{1,3})")
 """From the third edition on, each lesson ends with this. Some editors drop metadata."""
