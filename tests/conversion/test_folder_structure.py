@@ -299,3 +299,8 @@ def test_a_validation_folder_without_classes_is_refused(tmp_path):
     folder = tree(tmp_path / "in", "train/a train/b val/images")
     with pytest.raises(tfrkit.Error, match='labels for "train", but none for "val"'):
         tfrkit.convert(folder, tmp_path / "out", skip_unusable=True)
+
+
+def test_a_lone_folder_called_test_is_only_a_wrapper(tmp_path):
+    result = tfrkit.convert(tree(tmp_path / "in", "test"), tmp_path / "out", kind="domain")
+    assert (result.records, result.splits) == (2, {})

@@ -170,6 +170,19 @@ def test_the_closest_name_wins(tmp_path, names, labels, expected):
     assert classes(result) == dict(zip(names.split(), expected, strict=True))
 
 
+def test_a_file_called_image_does_not_hide_the_header(tmp_path):
+    folder = folder_of(tmp_path / "in", ["a/image.png", "b/image.png"])
+    labels = table(tmp_path, "image,label\na/image.png,x\nb/image.png,y\n")
+    assert tfrkit.convert(folder, tmp_path / "out", labels=labels).folders == ["x", "y"]
+
+
+def test_a_row_stays_in_its_split_where_names_recur(tmp_path):
+    folder = folder_of(tmp_path / "in", ["train/a/0.png", "train/a/1.png", "val/a/0.png"])
+    text = "file,label,split\na/0.png,x,train\na/1.png,x,train\na/0.png,y,val\na/1.png,z,val\n"
+    result = tfrkit.convert(folder, tmp_path / "out", labels=table(tmp_path, text))
+    assert classes(result) == {"train/a/0.png": "x", "train/a/1.png": "x", "val/a/0.png": "y"}
+
+
 def test_what_does_not_match_is_refused_by_name_and_left_out_only_if_asked(photos, tmp_path):
     labels = table(tmp_path, "id,label\nlost,1\n1,0\n2,1\n2,0\n3,NA\n4,1\n99,1\n")
     with pytest.raises(tfrkit.Error, match="3 images cannot be written") as caught:

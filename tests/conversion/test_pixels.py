@@ -100,9 +100,12 @@ def test_a_sideways_jpeg_changes_by_about_one_level(tmp_path):
     assert np.abs(np.rot90(before, -1) - after).mean() < 1.5
 
 
-def test_one_8_bit_file_does_not_flatten_the_scans(tmp_path):
+@pytest.mark.parametrize(
+    "preview", [PHOTO[..., 0], picture_file(PHOTO, "bmp")], ids=["grey", "RGB"]
+)
+def test_one_8_bit_file_does_not_flatten_the_scans(tmp_path, preview):
     scan = PHOTO[..., 0].astype(np.uint16) * 16
-    top = folder(tmp_path, {"a/1.png": scan, "b/2.png": scan, "a/preview.png": PHOTO[..., 0]})
+    top = folder(tmp_path, {"a/1.png": scan, "b/2.png": scan, "a/preview.png": preview})
     with pytest.raises(tfrkit.Error, match=r"preview\.png has 8 bits"):
         tfrkit.convert(top, tmp_path / "out")
     tfrkit.convert(top, tmp_path / "out", skip_unusable=True)
@@ -222,3 +225,12 @@ def test_a_mask_under_its_images_name_is_not_an_example_of_the_class(tmp_path):
     files = {"crack/a.jpg": JPEG, "crack/a.png": MASK, "sound/b.jpg": JPEG, "sound/b.png": MASK}
     with pytest.raises(tfrkit.Error, match=r'"crack/a\.png" may belong to a pair'):
         tfrkit.convert(folder(tmp_path, files), tmp_path / "out")
+
+
+def test_digits_that_are_numbered_in_each_class_are_not_taken_for_masks(tmp_path):
+    batch = next(
+        iter(tfrkit.load(tfrkit.samples.path("mnist"), batch_size=4000, value_range="uint8"))
+    )
+    images, labels = batch["image"].numpy()[..., 0], batch["label"].numpy()
+    files = {f"{x}/{n}.png": y for x in range(10) for n, y in enumerate(images[labels == x][:20])}
+    assert tfrkit.convert(folder(tmp_path, files), tmp_path / "out").folders == list("0123456789")

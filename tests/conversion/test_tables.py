@@ -80,6 +80,13 @@ def test_only_images_are_a_domain_and_other_titles_can_be_chosen():
     assert tfrkit.convert(table, "out", columns=("file", "breed")).folders == ["a", "b"]
 
 
+def test_a_file_needs_no_header_with_columns_and_its_index_is_no_label():
+    frame(breed=list("abab")).to_csv("bare.csv", header=False, index=False)
+    assert tfrkit.convert("bare.csv", "out", columns=(1, 2)).records == 4
+    frame().to_csv("indexed.csv")
+    assert tfrkit.convert("indexed.csv", "domain").kind == "domain"
+
+
 def test_a_row_without_an_image_is_counted_and_renumbers_nothing():
     Path("data", NAMES[1]).unlink()
     result = tfrkit.convert(frame(label=["dog", "cat", "dog", "dog"]), "out")

@@ -91,13 +91,13 @@ def _doubts(root: Folder, split: str, folder: Folder, names: dict[str, list[str]
     if len(shared := [name for name, count in below.items() if count > 1]) > 1:
         yield f"two levels may be the classes: {listing(own, 5)}, or {listing(shared, 5)}."
 
+    if any(map(names_a_mask_class, own)):
+        return
     # Classes that each number their files from 0 have matching names too.
     matching = pair_folders.in_order(pair_folders.with_matching_names(folder.folders))
     alike = f"the files of {listing((inner.name for inner in matching), 5)} have the same names"
     roles = {role_of(inner.name) for inner in matching} - {""}
-    if any(map(names_a_mask_class, own)):
-        roles.discard("mask")
-    elif len(own) == len(matching) == 2:
+    if len(own) == len(matching) == 2:
         yield (
             f"{alike}, so they could be pairs or two classes. If the first holds inputs and the "
             'second their targets, pass kind="pairs" (--kind pairs).'

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -36,14 +37,14 @@ class Columns:
             sheet, titles = read_sheet(source, "a table", or_spaces=bool(is_a_name)), None
         else:
             sheet, titles = _sheet_of(source)
-        if not sheet.rows:
-            raise Error("the table is empty.", cure="Give each image a row.")
         rows, self._separator = sheet.rows, sheet.separator
-        if titles is None:
+        if titles is None and rows:
             header = _header_above_names(rows, is_a_name) if is_a_name else _titled_row(rows)
             titles = rows.get(header) or [""] * len(rows[min(rows)])
             rows = {n: cells for n, cells in rows.items() if n > header and cells != titles}
             _require_titles(titles, rows)
+        if not rows or not titles:
+            raise Error("the table is empty.", cure="Give each image a row.")
         self.titles = titles
         self.cells = [[cells[column] for cells in rows.values()] for column in range(len(titles))]
         self.filled = [column for column, cells in enumerate(self.cells) if any(cells)]
@@ -182,32 +183,34 @@ def _text(value: Any) -> str:
 
 
 def _titled_row(rows: Mapping[int, list[str]]) -> int:
-    """Return the number of the first row with the title "image", or else with several cells."""
-    titled = (number for number, cells in rows.items() if "image" in map(plain, cells))
-    several = (number for number, cells in rows.items() if sum(map(bool, cells)) > 1)
-    return next(titled, None) or next(several, min(rows))
+    """Return the number of the header's row, which lies above the first path, or else 0."""
+    above = list(takewhile(lambda number: not any(map(has_extension, rows[number])), rows))
+    titled = [number for number in above if "image" in map(plain, rows[number])]
+    several = [number for number in above if sum(map(bool, rows[number])) > 1]
+    return [*titled[-1:], *several, 0][0]
 
 
 def _header_above_names(rows: Mapping[int, list[str]], is_a_name: Callable[[str], bool]) -> int:
     """Return the number of the header's row, which lies above the first that names an image."""
     columns = list(zip(*rows.values(), strict=True))
     names = max(range(len(columns)), key=lambda x: sum(map(is_a_name, set(columns[x]))))
-    of_images = {number: cells for number, cells in rows.items() if is_a_name(cells[names])}
+    titled = {n for n, cells in rows.items() if _NAMES.fullmatch(" ".join(words(cells[names])))}
+    of_images = {n: x for n, x in rows.items() if is_a_name(x[names]) and n not in titled}
     if not of_images:
         return _titled_row(rows)
     values = [set(cells) - {""} for cells in zip(*of_images.values(), strict=True)]
     first, left = min(of_images), next(column for column, own in enumerate(values) if own)
-    likely, titled = [0], []
+    likely = [0]
     for number, cells in rows.items():
         if number >= first or not any(cells[left + 1 :]):  # A title has one cell.
             continue
-        # Otherwise it is the row of an image that is missing.
+        if number in titled:
+            return number
+        # Otherwise it may be the row of an image that is missing.
         recurs = any(cell in own for cell, own in zip(cells, values, strict=True))
         if not (recurs or has_extension(cells[names]) or re.search(r"\d", cells[names])):
             likely.append(number)
-        if _NAMES.fullmatch(" ".join(words(cells[names]))):
-            titled.append(number)
-    return (titled or likely)[-1]
+    return likely[-1]
 
 
 def _require_titles(titles: list[str], rows: Mapping[int, list[str]]) -> None:

@@ -89,7 +89,7 @@ def refuse_inner_splits(root: Folder, folders: Iterable[Folder]) -> None:
     for folder in folders:
         above = split_words(root.name_of(folder.path))
         for inner in folder.below():
-            if split_words(inner.name) - above - {"tra"}:
+            if split_words(inner.name) - above - {"tra"} and len(inner.images) < len(root.images):
                 name = root.name_of(inner.path)
                 raise refusal(root, f'"{name}" may be a split, and would not be kept apart.')
 

@@ -69,7 +69,7 @@ def _columns_of_paths(columns: Columns, kind: str | None, chosen: object) -> tup
     found = [(x, column) for x in ("label", "mask", "target") for column in columns.titled(x)]
     found = [pair for pair in found if pair[1] in columns.filled] or found
     found = [pair for pair in found if kind in (None, KINDS[pair[0]])]
-    others = set(columns.filled) - {names, *columns.titled("split")}
+    others = set(columns.filled) - {names, *columns.titled("split"), *columns.titled("")}
     if kind == "domain" or not (found or kind or others):
         return names, "", names
     if len(found) != 1:

@@ -66,17 +66,15 @@ class ImageNames:
             found = [self._in_each_split(path) for path in paths]
 
         # If the splits each number their files from 0, a bare name can only mean some of them.
-        meant = self._splits
-        if any(len(own) > 1 for own in found):
-            named = [x for x in meant if split_words(x) & split_words(Path(table).stem)]
-            meant = named or [x for x in meant if "tes" not in split_words(x)]
+        names_recur = any(len(own) > 1 for own in found)
+        meant = [x for x in self._splits if split_words(x) & split_words(Path(table).stem)]
+        meant = meant or [x for x in self._splits if "tes" not in split_words(x)]
         images: list[Row | None] = []
         for cell, path, split, own in zip(cells, paths, splits, found, strict=True):
-            stated = [x for x in self._splits if _are_one_split(x, split)]
-            if len(path) == 1:
-                chosen = [x for x in stated if x in own] or [x for x in meant if x in own]
-                own = {name: own[name] for name in chosen}
-            rows = [row for rows in own.values() for row in rows]
+            chosen = list(own)
+            if names_recur and set(map(plain, own)).isdisjoint(map(plain, path[:-1])):
+                chosen = [x for x in self._splits if split and _are_one_split(x, split)] or meant
+            rows = [row for name in chosen for row in own.get(name, [])]
             rows = [row for row in rows if row.name.count("/") == len(path) - 1] or rows
             if len(rows) > 1:
                 raise Error(

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from tfrkit.inference.key_names import like_a_mask
 from tfrkit.layouts.meanings import words
@@ -28,9 +29,10 @@ def letter_words(name: str) -> set[str]:
     return set(re.findall("[a-z]+", " ".join(words(name))))
 
 
-def split_words(name: str) -> set[str]:
+@lru_cache(maxsize=256)
+def split_words(name: str) -> frozenset[str]:
     """Return the words such as "train" in a name, cut so that "val" equals "validation"."""
-    return {word[:3] for word in letter_words(name) if _SPLIT.fullmatch(word)}
+    return frozenset(word[:3] for word in letter_words(name) if _SPLIT.fullmatch(word))
 
 
 def needs_labels(split: str) -> bool:

@@ -18,7 +18,7 @@ from tfrkit.conversion.table import Row, Table
 from tfrkit.errors import Error, listing
 
 _TAIL = re.compile(r"([_\-. ]?x\d|[_\-. ](mask|seg|label|gt|lr|hr|low|high|bg|cp))$")
-_LOOKED_AT, _FEW_COLOURS = 12, 32
+_LOOKED_AT, _FEW_COLOURS, _FEWEST_COLOURS = 12, 32, 8
 
 
 class _Look(NamedTuple):
@@ -106,7 +106,7 @@ def _add_pairs(table: Table, root: Folder, split: str, first: Folder, second: Fo
         raise refusal(root, cause)
     if column == "target" and inputs.area > 2 * targets.area:  # The smaller image is the input.
         first, second, pairs = second, first, [(other, one) for one, other in pairs]
-    table.folders = [first.name, second.name]
+    table.folders = table.folders or [first.name, second.name]
     table.rows += [Row(one, root.name_of(one), str(other), split) for one, other in pairs]
     return column
 
@@ -128,9 +128,10 @@ def _look_of(files: Sequence[Path], most: int = _LOOKED_AT) -> _Look:
 
 
 def holds_masks(folder: Folder) -> bool:
-    look = _look_of(folder.images, 1)
+    look = _look_of(folder.images, 3)
     is_named = role_of(folder.name) in ("mask", "label")
-    return look.is_drawn and look.colours > 1 and (look.has_numbers or is_named)
+    is_exact = look.has_numbers and look.colours <= _FEWEST_COLOURS
+    return look.is_drawn and look.colours > 1 and (is_named or is_exact)
 
 
 def show_the_same(one: Folder, other: Folder) -> bool:
@@ -138,7 +139,8 @@ def show_the_same(one: Folder, other: Folder) -> bool:
     ones, others, thumbnails = _by_scene(one), _by_scene(other), []
     for scene in sorted(ones.keys() & others.keys())[:_LOOKED_AT]:
         with suppress(Error), opened(ones[scene][0]) as first, opened(others[scene][0]) as second:
-            thumbnails.append([np.ravel(x.convert("F").resize((8, 8))) for x in (first, second)])
+            small = [picture.convert("F").resize((8, 8)) for picture in (first, second)]
+            thumbnails.append(np.array(small).reshape(2, -1))
     if len(thumbnails) < 5:
         return False
     firsts, seconds = np.swapaxes(thumbnails - np.mean(thumbnails, axis=2, keepdims=True), 0, 1)
@@ -148,9 +150,12 @@ def show_the_same(one: Folder, other: Folder) -> bool:
 def _column_for(role: str, inputs: _Look, targets: _Look) -> str:
     """Return "mask" or "target", or "" in doubt. `role` is what the targets' folder is called."""
     if role == "mask":
-        return "mask" if targets.is_drawn and targets.has_numbers else ""
+        could_be_classes = targets.is_drawn or targets.colours <= 2 * _FEW_COLOURS
+        return "mask" if could_be_classes and targets.has_numbers else ""
     if role == "photo" or not targets.is_drawn or (inputs.is_drawn and role != "label"):
         return "target"
-    if targets.has_numbers and targets.colours <= (8 if inputs.is_drawn else _FEW_COLOURS):
+    if targets.has_numbers and targets.colours <= (
+        _FEWEST_COLOURS if inputs.is_drawn else _FEW_COLOURS
+    ):
         return "mask"
     return "" if targets.colours > 1 else "target"

@@ -18,7 +18,7 @@ Size = tuple[int, int]
 SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".gif", ".bmp", ".webp", ".tif"}
 SUFFIXES |= {".tiff", ".ppm", ".pgm", ".pbm", ".pnm", ".tga", ".jp2", ".j2k", ".avif", ".psd"}
 SUFFIXES |= {".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".dcm", ".exr"}
-_NOT_PIXELS = ("EPS", "WMF", "HDF5", "MPEG", "GRIB", "BUFR", "ICO", "ICNS")
+_NOT_PIXELS = ("EPS", "WMF", "HDF5", "MPEG", "GRIB", "BUFR")
 _GREY, _DEEP = ("1", "L", "LA"), ("I;16", "I;16B", "I;16L", "I")
 MASK_RULE = "A mask must hold one exact class number for each pixel: save it as a grey PNG."
 _NEARLY_WHITE = 240
@@ -61,7 +61,7 @@ def opened(path: Path) -> Iterator[Image.Image]:
         raise
     except Image.UnidentifiedImageError:
         raise Error("it is damaged, or in a format that Pillow does not read") from None
-    except (*image_files.FAILURES, Image.DecompressionBombError) as error:
+    except (*image_files.FAILURES, RuntimeError, Image.DecompressionBombError) as error:
         raise Error(f"it cannot be read ({getattr(error, 'strerror', None) or error})") from None
 
 

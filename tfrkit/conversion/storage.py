@@ -69,17 +69,18 @@ def misfits(table: Table, photos: Photos, sizes: Sizes) -> dict[Path, str]:
             rule = "one size, or a target that is always the same whole number of times as large"
             reasons[path] = f"its pair is {found}, but needs {rule}"
     for side in range(2 if table.column == "target" else 1):
-        group = {path: own for path, own in photos.items() if side < len(own)}
-        is_deep = 2 * sum(own[side].bits == 16 for own in group.values()) > len(group)
-        for path, own in group.items():
-            photo = own[side]
-            # Pillow cannot decode 16-bit colour, but a PNG that needs no change keeps its bytes.
-            is_kept = photo.is_plain and sizes.of(own)[side] == photo.size
-            keeps_16_bits = photo.is_grey or (is_kept and table.column != "target")
-            if photo.needs_16_bits and not (is_deep and keeps_16_bits and table.column):
-                reasons[path] = f"{photo.path.name} would lose 8 of its 16 bits; save it with 8"
-            elif is_deep and table.column and keeps_16_bits and photo.bits == 8:
+        group = {path: own[side] for path, own in photos.items() if side < len(own)}
+        # Pillow cannot decode 16-bit colour, but a PNG that needs no change keeps its bytes.
+        unchanged = {x for x, y in group.items() if y.is_plain and sizes.of(photos[x])[0] == y.size}
+        can_keep = {x for x, y in group.items() if y.bits == 16 and y.is_grey and table.column}
+        if table.column in ("label", "mask"):
+            can_keep |= {path for path in unchanged if group[path].bits == 16}
+        is_deep = 2 * len(can_keep) > len(group)
+        for path, photo in group.items():
+            if is_deep and photo.bits == 8:
                 reasons[path] = f"{photo.path.name} has 8 bits, and most have 16; save it with 16"
+            elif photo.needs_16_bits and not (is_deep and path in can_keep):
+                reasons[path] = f"{photo.path.name} would lose 8 of its 16 bits; save it with 8"
     return reasons
 
 
