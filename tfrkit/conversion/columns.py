@@ -17,13 +17,16 @@ from tfrkit.errors import Error, listing, suggestion
 from tfrkit.layouts.meanings import words
 
 CHOOSE = "Choose two, by title or by number: columns=(NAMES, LABELS), or --columns NAMES,LABELS."
-_NAMES = re.compile(r"((file(name|path)?|name|path|image|img|id|index|source) ?)+")
+_NAME_WORD = r"((file|image|img)(name|path|id)?|name|path|id|index|source)"
+_NAMES = re.compile(f"{_NAME_WORD}( {_NAME_WORD})*")
 _LABELS = re.compile(r"(labels?|class(es)?|category|target|diagnosis)( (id|name|text))?")
 _NOT_LABELS = re.compile(
     r"((image|img|file) )?(width|height|size|bytes|format|date|url|author|photographer|credit"
     r"|licen[cs]e|copyright|md5|sha\d*|index|row|mask|path|patient)|unnamed 0|.+ id"
 )
-_SPLITS = re.compile(r"(data ?)?(split|set|subset|fold|usage|partition)|is (val|train|test).*")
+_SPLITS = re.compile(
+    r"(data ?)?(split|set|subset|fold|usage|partition)|is (val|train|test).*|train(ing)?|test|val"
+)
 _SEVERAL = "(several values)"
 _NO_NUMBER = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-"}
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
@@ -99,9 +102,8 @@ class Columns:
         cells, first = self.cells[column], self.filled[0]
         is_an_index = column == first and any(self.titles) and not self.titles[column]
         counts_rows = cells in ([str(n + start) for n in range(len(cells))] for start in (0, 1))
-        never_repeats = len(set(cells)) == len(cells) >= 10 and not all(
-            map(NUMBER.fullmatch, cells)
-        )
+        is_text = not all(map(NUMBER.fullmatch, cells))
+        never_repeats = is_text and len(set(cells)) == len(cells) >= 10
         stems = [os.path.splitext(os.path.basename(name))[0] for name in self.cells[names]]
         return not (
             is_an_index

@@ -13,6 +13,7 @@ import pandas as pd
 
 from tfrkit import layouts
 from tfrkit._util.atomic_save import drafts
+from tfrkit._util.memory import free_memory
 from tfrkit._util.progress import progress_bar
 from tfrkit._util.threads import CORES, parallel_map
 from tfrkit.conversion import given_tables, shapes
@@ -42,6 +43,8 @@ _SMALL_FILE = 4000
 """Smaller images are mostly Python's work, which threads only slow down."""
 _RUN = 4
 """A thread takes so many images at once, since each hand-over waits for Python's lock."""
+_BYTES_FOR_A_PIXEL = 32
+"""With the copies that are made on the way to a record."""
 
 
 def convert(
@@ -176,11 +179,15 @@ def _file_names(table: Table, path: str | os.PathLike[str]) -> dict[str, str]:
     return {split: new_name(os.path.join(folder, f"{split}.tfrecords")) for split in splits}
 
 
-def _on_every_core(work: Callable[[Row], Any], rows: list[Row], **bar: Any) -> Iterator[Any]:
+def _on_every_core(
+    work: Callable[[Row], Any], rows: list[Row], pixels: int, **bar: Any
+) -> Iterator[Any]:
+    """`pixels` is the most that one result holds, which limits how many may be under way."""
     sample = [row.image for row in rows[:: len(rows) // 20 + 1] if os.path.isfile(row.image)]
     are_small = sum(map(os.path.getsize, sample)) < _SMALL_FILE * len(sample)
+    room = free_memory() // (_BYTES_FOR_A_PIXEL * _RUN * max(pixels, 1))
+    workers = 0 if are_small or CORES == 1 else min(CORES, 32, room)
     runs = ((rows[start : start + _RUN],) for start in range(0, len(rows), _RUN))
-    workers = 0 if are_small or CORES == 1 else min(CORES, 32)
     with (
         closing(parallel_map(lambda run: list(map(work, run)), runs, workers)) as results,
         progress_bar(chain.from_iterable(results), total=len(rows), unit=" images", **bar) as each,
@@ -202,7 +209,7 @@ def _look_at_images(table: Table, progress: bool | None) -> Photos:
         return photos
 
     photos, reasons = {}, {}
-    results = _on_every_core(look, table.rows, show=progress, label="Check", delay=0.5)
+    results = _on_every_core(look, table.rows, 0, show=progress, label="Check", delay=0.5)
     for row, result in zip(table.rows, results, strict=True):
         if isinstance(result, str):
             reasons[row.image] = result
@@ -224,7 +231,8 @@ def _write(
     mask_values: set[int] = set()
 
     def payloads(rows: list[Row]) -> Generator[bytes, None, None]:
-        for encoding in _on_every_core(encoder.encode, rows, show=progress, label="Write"):
+        bar = {"show": progress, "label": "Write"}
+        for encoding in _on_every_core(encoder.encode, rows, encoder.most_pixels, **bar):
             table.changes.update(encoding.changes)
             mask_values.update(encoding.mask_values)
             yield encoding.payload

@@ -29,6 +29,7 @@ class Encoder:
     ) -> None:
         self._photos, self._sizes, self._labels = photos, sizes, labels
         self._column, self._pictures = table.column, layout.pictures
+        self.most_pixels = max(math.prod(sizes.of(own)[-1]) for own in photos.values())
         # Loaded by itself, a split of only grey files would get one channel.
         self._has_colour = {row.split for row in table.rows if not photos[row.image][0].is_grey}
         # The files have been checked, so they are written as plain bytes, and not decoded again.
