@@ -188,7 +188,7 @@ def test_a_file_that_appears_meanwhile_is_never_replaced(
         if command == "repair":
             tfrkit.repair(records, out / "new")
         else:
-            tfrkit.convert(photos, out / "new", shards=shards)
+            tfrkit.convert(photos, out / "new", kind="domain", shards=shards)
     assert snapshot(out) == {taken: b"theirs"}
 
 

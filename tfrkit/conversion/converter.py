@@ -9,14 +9,12 @@ from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from tfrkit import layouts
 from tfrkit._util.atomic_save import drafts
 from tfrkit._util.memory import free_memory
 from tfrkit._util.progress import progress_bar
 from tfrkit._util.threads import CORES, parallel_map
-from tfrkit.conversion import given_tables, shapes
+from tfrkit.conversion import shapes
 from tfrkit.conversion.encoder import Encoder
 from tfrkit.conversion.folders import read_folder
 from tfrkit.conversion.labels import checked_classes, labels_of
@@ -48,7 +46,7 @@ _BYTES_FOR_A_PIXEL = 32
 
 
 def convert(
-    folder: str | os.PathLike[str] | pd.DataFrame,
+    folder: Any,
     path: str | os.PathLike[str],
     *,
     kind: str | None = None,
@@ -141,7 +139,10 @@ def _make_table(
     skip_unusable: bool,
 ) -> Table:
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
-    if isinstance(source, pd.DataFrame) or (path and os.path.isfile(path)):
+    is_a_table = os.path.isfile(path) if path else hasattr(source, "columns")
+    if is_a_table or labels is not None:
+        from tfrkit.conversion import given_tables  # It imports pandas, which takes a while.
+    if is_a_table:
         if labels is not None:
             raise Error("labels is for a folder.", cure='Give the table a column "label".')
         with located(given_tables.name_of(source)):

@@ -4,9 +4,9 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-
-import pandas as pd
+from typing import Any
 
 from tfrkit.conversion.labels import Labels
 from tfrkit.conversion.photo_files import Photo
@@ -21,7 +21,7 @@ _MOST_FOR_A_REASON, _MOST_LINES = 5, 30
 class Conversion:
     """`folders` has the classes in the order of their labels, or a pair's input and target.
 
-    `splits` has the number of records in each split, and `table` a row for each record, in order.
+    `splits` has the number of records in each split.
     """
 
     files: list[Path]
@@ -32,8 +32,15 @@ class Conversion:
     changes: dict[str, int]
     left_out: list[tuple[Path, str]]
     splits: dict[str, int]
-    table: pd.DataFrame
+    _columns: dict[str, list[Any]]
     _notes: list[str]
+
+    @cached_property
+    def table(self) -> Any:
+        """A DataFrame with a row for each record, in order."""
+        import pandas as pd
+
+        return pd.DataFrame(self._columns)
 
     def __repr__(self) -> str:
         more = f" and {len(self.files) - 1} more" if len(self.files) > 1 else ""
@@ -71,14 +78,14 @@ def result_of(
     table: Table, layout: Layout, labels: Labels, photos: Sequence[Photo], files: list[Path]
 ) -> Conversion:
     rows, changes = table.rows, table.changes
-    frame = pd.DataFrame({"image": [str(row.image) for row in rows]})
+    columns: dict[str, list[Any]] = {"image": [str(row.image) for row in rows]}
     if table.column == "label":
-        frame["label"] = [labels.stored_for(row.value) for row in rows]
+        columns["label"] = [labels.stored_for(row.value) for row in rows]
     elif table.column:
-        frame[table.column] = [row.value or None for row in rows]
+        columns[table.column] = [row.value or None for row in rows]
     splits = Counter(row.split for row in rows if row.split)
     if splits:
-        frame["split"] = [row.split for row in rows]
+        columns["split"] = [row.split for row in rows]
 
     mark = ", marked −1" if table.column == "label" and not labels.may_be_negative else ""
     for row in rows:
@@ -106,6 +113,6 @@ def result_of(
         changes={what: count for what, count in changes.items() if count},
         left_out=sorted(table.unusable + absent + table.ignored),
         splits=dict(splits),
-        table=frame,
+        _columns=columns,
         _notes=notes,
     )

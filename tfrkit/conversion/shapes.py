@@ -10,7 +10,6 @@ from pathlib import Path
 
 from tfrkit.conversion.class_folders import SAY_CLASSES, table_of_classes
 from tfrkit.conversion.folders import Folder, refusal, refuse_inner_splits, rows_of_images
-from tfrkit.conversion.given_tables import contradicts
 from tfrkit.conversion.names import is_container, is_target, plain, split_words
 from tfrkit.conversion.pair_folders import are_named_as_a_pair, table_of_pairs
 from tfrkit.conversion.table import SKIP, Table
@@ -55,12 +54,7 @@ def table_of_folder(
         _refuse_annotations(root, fullest, others)
         table = table_of_classes(root, insides, classes, is_told=False)
         beside = {*top.path.parents, top.path, *(folder.path for folder in insides.values())}
-        for file in others:
-            is_a_table = file.parent in beside and _MAY_HOLD_LABELS.fullmatch(file.name)
-            if is_a_table and contradicts(file, root, table.rows):
-                cause = f"{file} may hold labels or splits that the folders do not give."
-                cure = f"To use them, pass that file as labels= (--labels). {SAY_CLASSES}"
-                raise Error(cause, cure=cure, path=root.path)
+        _refuse_other_labels(root, table, [file for file in others if file.parent in beside])
 
     placed = {row.image for row in table.rows} | {path for path, _ in table.unusable}
     placed |= {Path(row.value) for row in table.rows if table.has_pairs}
@@ -84,6 +78,17 @@ def _inside_of(split: Folder) -> Folder:
     }
     is_wrapper = inner.name == split.name or (is_plain and not is_target(inner.name))
     return _inside_of(inner) if is_wrapper else split
+
+
+def _refuse_other_labels(root: Folder, table: Table, files: list[Path]) -> None:
+    for file in files:
+        if _MAY_HOLD_LABELS.fullmatch(file.name):
+            from tfrkit.conversion.given_tables import contradicts  # It imports pandas.
+
+            if contradicts(file, root, table.rows):
+                cause = f"{file} may hold labels or splits that the folders do not give."
+                cure = f"To use them, pass that file as labels= (--labels). {SAY_CLASSES}"
+                raise Error(cause, cure=cure, path=root.path)
 
 
 def _refuse_annotations(root: Folder, folder: Folder, others: list[Path]) -> None:
