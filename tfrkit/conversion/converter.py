@@ -34,7 +34,7 @@ from tfrkit.errors import (
 )
 from tfrkit.layouts.annotations import grey_level_fault
 from tfrkit.records.limits import PIXELS
-from tfrkit.records.paths import new_name
+from tfrkit.records.paths import new_name, shards_of
 from tfrkit.writer import checked_options, draft_records
 
 _SMALL_FILE = 4000
@@ -243,5 +243,6 @@ def _write(
         for split, rows in groupby(table.rows, key=lambda row: row.split):
             with closing(payloads(list(rows))) as records:
                 written |= draft_records(save, names[split], records, shards, compression)
-        save.publish(written, replace=False)
+        others = [file for name in names.values() for file in (name, *shards_of(name))]
+        save.publish(written, others, replace=False)
     return list(map(Path, written)), mask_values
