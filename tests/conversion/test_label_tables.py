@@ -170,6 +170,15 @@ def test_the_closest_name_wins(tmp_path, names, labels, expected):
     assert classes(result) == dict(zip(names.split(), expected, strict=True))
 
 
+def test_two_rows_agree_only_if_they_store_one_number(tmp_path):
+    folder = folder_of(tmp_path / "in", ["a.png", "b.png"])
+    labels = table(tmp_path, "file,label\na,1\na,1.0\nb,0\n")
+    assert stored(tfrkit.convert(folder, tmp_path / "x", labels=labels)) == {"a.png": 1, "b.png": 0}
+    labels = table(tmp_path, "file,label\na,Cat\na,cat\nb,cat\n")
+    with pytest.raises(tfrkit.Error, match=r"a\.png: it has several labels"):
+        tfrkit.convert(folder, tmp_path / "y", labels=labels, classes=["Cat", "cat"])
+
+
 def test_a_file_called_image_does_not_hide_the_header(tmp_path):
     folder = folder_of(tmp_path / "in", ["a/image.png", "b/image.png"])
     labels = table(tmp_path, "image,label\na/image.png,x\nb/image.png,y\n")

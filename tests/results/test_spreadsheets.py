@@ -100,3 +100,11 @@ def test_a_deleted_column_and_another_encoding_are_named(tmp_path):
     (tmp_path / "r.csv").write_text(CLEAN.read_text("utf-8"), "utf-16")
     with pytest.raises(tfrkit.Error, match="CSV UTF-8"):
         bench.load_results(tmp_path / "r.csv")
+
+
+@pytest.mark.filterwarnings("ignore:.*a total or a note")
+def test_notes_that_a_spreadsheet_padded_change_nothing(tmp_path):
+    rows = [[*HEADER, ""], [*RUNS[0], "slow"], *([*run, ""] for run in RUNS[1:])]
+    assert_as_clean(loaded(tmp_path, rows))
+    (tmp_path / "r.csv").write_text(CLEAN.read_text("utf-8") + "Monday" + "," * (len(HEADER) - 1))
+    assert_as_clean(bench.load_results(tmp_path / "r.csv"))

@@ -22,6 +22,9 @@ class Sheet(NamedTuple):
     """The rows that are not empty, all of one length, by their number in a spreadsheet."""
     separator: str = ","
     ends_mid_line: bool = False
+    """Whether the last line lacks both cells and its line break."""
+    is_padded: bool = True
+    """Whether all its lines had one length already, as a spreadsheet saves them."""
 
 
 def read_sheet(
@@ -40,7 +43,8 @@ def read_sheet(
     if or_spaces and separator not in text:
         separator = " "
     # A title has fewer cells than the header, so the first line does not tell the width.
-    width = max(line.count(separator) for line in lines) + 1
+    lengths = [line.count(separator) + 1 for line in lines if line] or [1]
+    width = max(lengths)
     if width * len(lines) > 10 * len(text) + 10**6:
         cause = f"this is not {what}: one line has {width:,} cells, far more than the others."
         raise Error(cause, cure=_QUOTE, path=path)
@@ -61,7 +65,8 @@ def read_sheet(
     for number, cells in enumerate(frame.to_numpy().tolist(), start=1):
         if "".join(cells).strip():
             rows[number] = [cell.strip() for cell in cells] if strip else cells
-    return Sheet(rows, separator, not text.endswith("\n"))
+    ends_mid_line = lengths[-1] < width and not text.endswith("\n")
+    return Sheet(rows, separator, ends_mid_line, is_padded=min(lengths) == width)
 
 
 def _text_of(path: Path, what: str) -> str:

@@ -107,7 +107,7 @@ def convert(
         # The classes are settled first, so that leaving images out never renumbers them.
         with located(table.source):
             numbers = labels_of(table, given or table.folders)
-        check_rows(table)
+        check_rows(table, numbers.numbers)
         table.require_usable(skip_unusable)
         names = _file_names(table, path)
         photos = _look_at_images(table, progress)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfrkit.conversion.table import Table, label_key
+from tfrkit.conversion.names import plain
+from tfrkit.conversion.table import Table
 from tfrkit.errors import Error, listing, suggestion
 
 UNLABELLED = -1
@@ -66,12 +67,12 @@ def labels_of(table: Table, classes: list[str]) -> Labels:
 
     spellings: dict[str, str] = {}
     for spelling in classes or [label for label, _ in written.most_common()]:
-        spellings.setdefault(label_key(spelling), spelling)
+        spellings.setdefault(_key(spelling), spelling)
     classes = classes or sorted(spellings.values())
     places = {name: place for place, name in enumerate(classes)}
     numbers: dict[str, float] = {}
     for label, count in written.items():
-        name = label if label in places else spellings.get(label_key(label))
+        name = label if label in places else spellings.get(_key(label))
         name = name or spellings.get(label.removesuffix(".0"))  # As pandas has 4711 beside a NaN.
         if name is None:
             cure = suggestion(label, classes) or "Add every label to it."
@@ -80,6 +81,11 @@ def labels_of(table: Table, classes: list[str]) -> Labels:
             table.changes[f'labelled "{label}", which is taken as "{name}"'] = count
         numbers[label] = places[name]
     return Labels(classes, numbers)
+
+
+def _key(label: str) -> str:
+    """Take "Cat" for "cat". But "A" and "a" are usually two classes."""
+    return label if len(label) == 1 else plain(label)
 
 
 def _numbers(written: list[str]) -> Labels:

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -62,13 +63,16 @@ class Table:
         raise Error(cause, *lines, cure=cure, path=self.source)
 
 
-def check_rows(table: Table) -> None:
-    """Leave one row for each image, with its split, and with a value where it needs one."""
+def check_rows(table: Table, numbers: Mapping[str, float]) -> None:
+    """Leave one row for each image, with its split, and with a value where it needs one.
+
+    `numbers` has what is stored for each label, and so tells which spellings are one label.
+    """
     absent = {row.image for row in table.rows if not os.path.lexists(row.image)}
     table.absent += absent
     table.rows = [row for row in table.rows if row.image not in absent]
     _spell_splits_alike(table)
-    _merge_rows(table)
+    _merge_rows(table, numbers)
     splits = {row.split for row in table.rows}
     if len(splits) > 1:
         table.take_out({row.image: "it has no split" for row in table.rows if not row.split})
@@ -112,15 +116,15 @@ def _is_plain_name(split: str) -> bool:
         return False
 
 
-def _merge_rows(table: Table) -> None:
+def _merge_rows(table: Table, numbers: Mapping[str, float]) -> None:
     rows_of = defaultdict(list)
     for row in table.rows:
         rows_of[os.path.abspath(row.image)].append(row)
     table.rows = []
     for rows in rows_of.values():
-        values = {label_key(x.value) if table.column == "label" else x.value for x in rows}
+        values = {numbers.get(row.value, row.value) for row in rows if row.value}
         splits = {row.split for row in rows}
-        if len(values - {""}) > 1:
+        if len(values) > 1:
             why = f"it has several {table.column}s: {listing(sorted({x.value for x in rows}), 4)}"
             table.unusable.append((rows[0].image, why))
         elif len(splits) > 1:
@@ -128,8 +132,3 @@ def _merge_rows(table: Table) -> None:
             table.unusable.append((rows[0].image, why))
         else:
             table.rows.append(next((row for row in rows if row.value), rows[0]))
-
-
-def label_key(label: str) -> str:
-    """ "Cat" is "cat". But "A" and "a" are usually two classes."""
-    return label if len(label) == 1 else plain(label)

@@ -44,7 +44,7 @@ def line_error(path: object, line: object, cause: str, cure: str) -> Error:
 def table_of_runs(name: str, sheet: Sheet) -> pd.DataFrame:
     """The runs, indexed by line number. `name` is the file's, for messages."""
     header, lines = _header_and_lines(name, sheet)
-    rows = _runs(name, header, lines, sheet.ends_mid_line)
+    rows = _runs(name, header, lines, sheet)
     if not rows:
         raise Error("holds a header but no run.", cure="Save the results again.", path=name)
     mark = _decimal_mark(name, rows, sheet.separator)
@@ -83,13 +83,14 @@ def _column_names(cells: list[str]) -> list[str]:
 
 
 def _runs(
-    name: str, header: list[str], lines: Sequence[tuple[int, list[str]]], ends_mid_line: bool
+    name: str, header: list[str], lines: Sequence[tuple[int, list[str]]], sheet: Sheet
 ) -> list[Row]:
     """The rows that are runs. Repeated headers are left out."""
     if twice := sorted({column for column in header if column and header.count(column) > 1}):
         cause = f"two columns are called {listing(twice)}."
         raise Error(cause, cure="Rename or delete one.", path=name)
-    rows, width = [], _length(header)
+    # In a padded file, a cell past the last title is a note, and not a row that has slipped.
+    rows, width = [], len(header) if sheet.is_padded else _length(header)
     for line, cells in lines:
         if _column_names(cells) == header:
             continue
@@ -99,7 +100,7 @@ def _runs(
             raise line_error(name, line, cause, cure=cure)
         row = Row(line, dict(zip(header, cells, strict=True)))
         is_run = bool(row.cells["workload"].strip() and row.cells["reader"].strip())
-        if ends_mid_line and line == lines[-1][0] and not row.cells["format_version"]:
+        if sheet.ends_mid_line and line == lines[-1][0] and not row.cells["format_version"]:
             raise line_error(name, line, "cut short.", cure="Copy the file again.")
         if is_run:
             rows.append(row)
