@@ -11,6 +11,7 @@ from tfrkit.conversion import pair_folders
 from tfrkit.conversion.folders import Folder, refusal, refuse_inner_splits
 from tfrkit.conversion.names import (
     is_container,
+    is_training,
     letter_words,
     names_a_mask_class,
     plain,
@@ -69,9 +70,7 @@ def _doubts(root: Folder, split: str, folder: Folder, names: dict[str, list[str]
     known = set(map(plain, names[first]))
     if (own and known.isdisjoint(map(plain, own))) or (not own and plain(split) in known):
         yield f'"{split}" does not hold the classes of "{first}", but {listing(own, 5)}.'
-    is_in_a_split = "tra" in split_words(
-        first
-    )  # Not if those above are positive_test and the like.
+    is_in_a_split = is_training(first)  # Not if those above are positive_test and the like.
     named_splits = list(filter(None, map(split_words, own)))
     for inner in folder.folders:
         is_a_vehicle = "train" in letter_words(inner.name) and named_splits == [{"tra"}]
@@ -114,9 +113,11 @@ def _require_numbers_of_other_splits(path: Path, classes: list[str]) -> None:
     path = path.resolve()
     if path.parent.name == path.name:  # As in train/train.
         path = path.parent
-    splits = [x for x in path.parent.glob("*/") if split_words(x.name) and split_words(path.name)]
+    if not split_words(path.name):
+        return
+    splits = [x for x in path.parent.glob("*/") if split_words(x.name)]
     lists = []
-    for split in sorted(splits, key=lambda x: ("tra" not in split_words(x.name), x)):
+    for split in sorted(splits, key=lambda x: (not is_training(x.name), x)):
         inside = split / split.name if os.path.isdir(split / split.name) else split
         names = [x.name for x in inside.glob("[!.@]*/") if any(x.glob("[!.]*"))]
         if not set(map(plain, classes)).isdisjoint(map(plain, names)):

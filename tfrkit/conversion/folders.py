@@ -4,6 +4,7 @@ import glob
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from tfrkit._util.markup import literal
@@ -25,7 +26,7 @@ class Folder:
     folders: list["Folder"] = field(default_factory=list)
     """Its sub-folders that hold images."""
 
-    @property
+    @cached_property
     def name(self) -> str:
         return os.path.basename(os.path.abspath(self.path))
 

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,13 +18,14 @@ _MOST_CLASS_NUMBERS = 1000
 _DECLARE = "If they are classes, list them all in classes= (--classes=A,B,...)."
 
 
-class Labels(NamedTuple):
+@dataclass(frozen=True)
+class Labels:
     classes: list[str]
     """Empty if the labels are quantities."""
     numbers: dict[str, float]
     """The number for each label as it is written."""
 
-    @property
+    @cached_property
     def may_be_negative(self) -> bool:
         """If so, −1 cannot mark a record as unlabelled, and such a record lacks the key instead."""
         return min(self.numbers.values(), default=0) < 0

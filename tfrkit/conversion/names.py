@@ -35,6 +35,10 @@ def split_words(name: str) -> frozenset[str]:
     return frozenset(word[:3] for word in letter_words(name) if _SPLIT.fullmatch(word))
 
 
+def is_training(split: str) -> bool:
+    return "tra" in split_words(split)
+
+
 def needs_labels(split: str) -> bool:
     """Whether it is for training or validation. So are the images of a table without splits."""
     own = split_words(split)

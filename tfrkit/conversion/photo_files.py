@@ -134,8 +134,10 @@ def _vanishes_on_white(picture: Image.Image) -> bool:
 
 
 def content(photo: Photo) -> bytes:
-    with opened(photo.path):  # It names the cause if the file has gone since it was checked.
+    try:
         return photo.path.read_bytes()
+    except OSError as error:  # It has gone since it was checked.
+        raise Error(f"it cannot be read ({error.strerror})") from None
 
 
 def pixels(photo: Photo, size: Size, dtype: str, quickly: bool) -> np.ndarray:

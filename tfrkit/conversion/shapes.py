@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tfrkit.conversion.class_folders import SAY_CLASSES, table_of_classes
 from tfrkit.conversion.folders import Folder, refusal, refuse_inner_splits, rows_of_images
-from tfrkit.conversion.names import is_container, is_target, plain, split_words
+from tfrkit.conversion.names import is_container, is_target, is_training, plain, split_words
 from tfrkit.conversion.pair_folders import are_named_as_a_pair, table_of_pairs
 from tfrkit.conversion.table import SKIP, Table
 from tfrkit.errors import Error, counted, listing
@@ -39,7 +39,7 @@ def table_of_folder(
         refuse_inner_splits(root, top.splits() or [top])
         return Table(str(root.path), "", rows_of_images(root))
 
-    splits = sorted(top.splits(), key=lambda split: "tra" not in split_words(split.name))
+    splits = sorted(top.splits(), key=lambda split: not is_training(split.name))
     are_roles = len({is_target(split.name) for split in splits}) > 1  # As train_masks/ is.
     are_classes = {plain(split.name) for split in splits} <= set(map(plain, classes))
     if are_roles or are_classes or (kind and not any(split.folders for split in splits)):
@@ -72,10 +72,8 @@ def _inside_of(split: Folder) -> Folder:
     if len(split.folders) != 1 or split.folders[0].images != split.images:
         return split
     (inner,) = split.folders
-    is_plain = is_container(inner.name) or split_words(inner.name) & {
-        "unl",
-        *split_words(split.name),
-    }
+    same_split = {"unl", *split_words(split.name)}  # As in test/unlabelled.
+    is_plain = is_container(inner.name) or split_words(inner.name) & same_split
     is_wrapper = inner.name == split.name or (is_plain and not is_target(inner.name))
     return _inside_of(inner) if is_wrapper else split
 

@@ -70,11 +70,12 @@ def misfits(table: Table, photos: Photos, sizes: Sizes) -> dict[Path, str]:
             reasons[path] = f"its pair is {found}, but needs {rule}"
     for side in range(2 if table.column == "target" else 1):
         group = {path: own[side] for path, own in photos.items() if side < len(own)}
-        # Pillow cannot decode 16-bit colour, but a PNG that needs no change keeps its bytes.
-        unchanged = {x for x, y in group.items() if y.is_plain and sizes.of(photos[x])[0] == y.size}
-        can_keep = {x for x, y in group.items() if y.bits == 16 and y.is_grey and table.column}
-        if table.column in ("label", "mask"):
-            can_keep |= {path for path in unchanged if group[path].bits == 16}
+        deep = {path: photo for path, photo in group.items() if photo.bits == 16 and table.column}
+        can_keep = {path for path, photo in deep.items() if photo.is_grey}
+        if table.column != "target":
+            # Pillow cannot decode 16-bit colour, but a PNG that needs no change keeps its bytes.
+            plain = {path for path, photo in deep.items() if photo.is_plain}
+            can_keep |= {path for path in plain if sizes.of(photos[path])[0] == deep[path].size}
         is_deep = 2 * len(can_keep) > len(group)
         for path, photo in group.items():
             if is_deep and photo.bits == 8:
