@@ -11,7 +11,7 @@ ON_STAND_IN := PYTHONPATH="$(STAND_IN)" TF_PLUGGABLE_DEVICE_LIBRARY_PATH="$(STAN
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 $(BIN)/python -m pytest -n 2
 APART := --ignore tests/notebooks --ignore tests/rehearsal
 
-.PHONY: lab doctor wheel test test-slow test-notebooks test-frameworks test-gpu test-rehearsal test-colab lint bench targets fuzz notebooks samples
+.PHONY: lab doctor wheel test test-slow test-notebooks test-frameworks test-gpu test-rehearsal test-colab lint bench targets fuzz notebooks samples published
 
 lab: .venv/.has-test $(CUDA)  # Options for JupyterLab: make lab ARGS="--no-browser"
 	$(BIN)/tfrkit lab $(ARGS)
@@ -79,6 +79,10 @@ notebooks: .venv/.has-test
 
 samples: .venv/.has-samples
 	$(BIN)/python scripts/build_samples.py
+
+# After `git add` of a changed lesson or sample, or of a new page.
+published: .venv/.has-test
+	$(BIN)/python scripts/publish.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("tfrkit needs Python 3.11 to 3.13. Name one: make lab PYTHON=python3.12")'

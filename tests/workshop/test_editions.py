@@ -1,4 +1,4 @@
-"""`tfrkit lab` and `tfrkit pack` on a folder that already holds lessons."""
+"""`tfrkit lab` on a folder that already holds lessons."""
 
 import json
 import shutil
@@ -8,7 +8,7 @@ import pytest
 
 from tfrkit import cli
 from tfrkit._util import shipped
-from tfrkit.workshop import editions, lab, packs
+from tfrkit.workshop import editions, lab
 
 RELEASED = [
     *("00_start", "01_inside_a_record", "02_patches_and_pairs", "03_order_matters"),
@@ -145,22 +145,3 @@ def test_released_lessons_open_even_if_the_newer_ones_cannot_be_written(tmp_path
     said, opened = run_lab()
     assert "Newer lessons exist, but were not copied" in said and "tfrkit lab DIR" in said
     assert opened == "00_start.ipynb" and (tmp_path / "edition-4").read_text() == "mine"
-
-
-@pytest.mark.parametrize("stems", [RELEASED, []])
-def test_a_pack_goes_below_a_released_one(stems, tmp_path, run_lab, capsys, monkeypatch):
-    monkeypatch.setattr(packs, "handout", lambda *_, **__: "page")  # Rendering takes seconds.
-    monkeypatch.setattr(packs, "wheel", lambda _: ("tfrkit.whl", b""))
-    write_released(tmp_path, stems)
-    (tmp_path / "handouts").mkdir()
-    for stem in (*RELEASED, "index"):
-        (tmp_path / "handouts" / f"{stem}.html").write_text("old")
-    before, below = contents(tmp_path, "**/*"), tmp_path / "edition-4"
-    for _ in range(2):
-        assert cli.main(["pack", str(tmp_path)]) == 0
-        said = capsys.readouterr().out
-        assert f"to {below}." in said and "earlier lessons" in said
-        now = contents(tmp_path, "**/*")
-        assert {x: now[x] for x in now if x.parts[0] != "edition-4"} == before
-        assert set(contents(below)) == set(contents(shipped.NOTEBOOKS))
-    assert run_lab()[1] == "edition-4/00_start.ipynb"

@@ -3,12 +3,12 @@
 import os
 import re
 import shutil
-import zipfile
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import nbformat
 import pytest
-from helpers import ROOT
+from helpers import ROOT, snapshot
 
 from tfrkit import cli
 from tfrkit._util import shipped
@@ -45,21 +45,6 @@ def test_each_exercise_is_in_its_lesson_and_only_the_solved_pack_has_its_solutio
     assert [(folder / "handouts" / "teaching.html").exists() for folder in packs] == [False, True]
 
 
-def test_an_instructors_own_answers_do_not_reach_the_learners(tmp_path, monkeypatch):
-    (path,) = shipped.NOTEBOOKS.glob("*_inside_a_record.ipynb")
-    notebook = nbformat.read(path, 4)
-    for cell in notebook.cells:
-        if cell.source.startswith("def count_records"):
-            cell.source = "def count_records(path): return 'my answer'"
-    nbformat.write(notebook, tmp_path / "01_worked_in.ipynb")
-    monkeypatch.setattr(shipped, "NOTEBOOKS", tmp_path)
-    assert cli.main(["pack", str(tmp_path / "pack")]) == 0
-    assert "my answer" in (tmp_path / "01_worked_in.ipynb").read_text("utf-8")
-    assert "my answer" not in (tmp_path / "pack" / "01_worked_in.ipynb").read_text("utf-8")
-    with zipfile.ZipFile(*(tmp_path / "pack").glob("*.whl")) as wheel:
-        assert b"my answer" not in wheel.read("tfrkit/notebooks/01_worked_in.ipynb")
-
-
 def test_every_page_that_a_packed_lesson_names_is_in_the_pack(packs):
     text = "".join(path.read_text("utf-8") for path in packs[0].glob("*.ipynb"))
     pages = set(re.findall(r"`([\w/-]+\.(?:md|html))`", text))
@@ -67,14 +52,25 @@ def test_every_page_that_a_packed_lesson_names_is_in_the_pack(packs):
     assert [page for page in pages if not (packs[0] / page).is_file()] == []
 
 
-def test_a_pack_never_overwrites(packs, tmp_path, capsys):
+def test_a_pack_is_completed_but_refused_where_its_lessons_were_worked_in(packs, tmp_path, capsys):
     folder = shutil.copytree(packs[0], tmp_path / "work")
-    name = shipped.lessons()[3].name
-    (folder / name).write_text("mine")
-    before = {path: path.read_bytes() for path in folder.rglob("*.*")}
-    assert cli.main(["pack", str(folder), "--solved"]) == 0
-    assert name in capsys.readouterr().out
-    assert all(path.read_bytes() == content for path, content in before.items())
+    (folder / "handouts" / "index.html").unlink()
+    assert cli.main(["pack", str(folder)]) == 0
+    assert snapshot(folder) == snapshot(packs[0])
+
+    (folder / "handouts" / "index.html").unlink()
+    (folder / "04_order_matters.ipynb").write_text("mine")
+    before = snapshot(folder)
+    assert cli.main(["pack", str(folder)]) == 1
+    assert re.search("04_order_matters.ipynb: .* Name a new folder", capsys.readouterr().err)
+    assert snapshot(folder) == before
+    assert cli.main(["pack", str(tmp_path / "new")]) == 0
+
+
+def test_a_pack_that_is_interrupted_leaves_no_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("tfrkit.workshop.packs.handout", Mock(side_effect=KeyboardInterrupt))
+    assert cli.main(["pack", str(tmp_path)]) == 130
+    assert snapshot(tmp_path) == {}
 
 
 def test_handouts_have_their_images_and_load_nothing(packs):

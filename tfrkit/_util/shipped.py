@@ -5,10 +5,10 @@ from pathlib import Path
 PACKAGE = Path(__file__).resolve().parents[1]
 
 IN_CHECKOUT = not (PACKAGE / "data_samples").is_dir()
-_ROOT = PACKAGE.parent if IN_CHECKOUT else PACKAGE
-SAMPLES = _ROOT / "data_samples"
-NOTEBOOKS = _ROOT / "notebooks"
-DOCS = _ROOT / "docs"
+ROOT = PACKAGE.parent if IN_CHECKOUT else PACKAGE
+SAMPLES = ROOT / "data_samples"
+NOTEBOOKS = ROOT / "notebooks"
+DOCS = ROOT / "docs"
 
 
 def lessons() -> list[Path]:

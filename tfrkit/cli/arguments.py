@@ -52,7 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     export.add_argument("name", nargs="?", default="", metavar="NAME", help="your name (optional)")
 
     pack = commands.add_parser("pack", help="write the notebooks, handouts and a wheel for a class")
-    pack.add_argument("dir", type=Path, metavar="DIR", help="files that exist there are kept")
+    pack.add_argument("dir", type=Path, metavar="DIR", help="a new folder")
     pack.add_argument("--solved", action="store_true", help="add solutions and a teaching guide")
 
     merge = commands.add_parser("merge", help="plot a folder of learners' exports")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import tfrkit
 from tfrkit._util.atomic_save import save_together
-from tfrkit.errors import Error, counted, listing, printable, warn
+from tfrkit.errors import Error, counted, printable, warn
 
 if TYPE_CHECKING:
     from tfrkit.source import OpenSource
@@ -59,16 +59,11 @@ def export(options: Namespace) -> None:
 
 
 def pack(options: Namespace) -> None:
-    from tfrkit.workshop import editions, packs
+    from tfrkit.workshop import packs
 
-    asked = options.dir.expanduser()
-    folder = editions.current_folder(asked)
-    written, kept = packs.pack(folder, options.solved)
-    print(f"Wrote {counted(len(written), 'file')} to {printable(str(folder))}.")
-    if folder != asked and editions.holds_earlier_edition(asked):
-        print(f"The earlier lessons in {printable(str(asked))} are unchanged.")
-    if kept:
-        print(f"These exist, and were kept as they are: {listing(kept, 30)}.")
+    written = packs.pack(folder := options.dir.expanduser(), options.solved)
+    print(f"Wrote {counted(written, 'file')} to {printable(str(folder))}.")
+    print("The lessons are the published ones, without any changes that were made here.")
 
 
 def merge(options: Namespace) -> None:

@@ -84,4 +84,4 @@ def title_of(notebook: nbformat.NotebookNode) -> str:
 
 
 def from_markdown(text: str) -> nbformat.NotebookNode:
-    return nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(text)])
+    return nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(text, id="page")])

@@ -8,24 +8,20 @@ from pathlib import Path
 
 import nbformat
 
-from tfrkit.errors import Error
 from tfrkit.exercises.catalogue import Exercise, named
 
 _PARTS = ("task", "answer", "check", "help")
 
 
-def lesson(path: Path, solved: bool = False) -> nbformat.NotebookNode:
-    try:
-        notebook = nbformat.read(path, as_version=4)
-    except (OSError, ValueError):
-        cause = "this notebook cannot be read."
-        raise Error(cause, cure="Install tfrkit again.", path=path) from None
+def lesson(source: Path | bytes, solved: bool = False) -> nbformat.NotebookNode:
+    content = source if isinstance(source, bytes) else source.read_bytes()
+    notebook = nbformat.reads(content.decode(), as_version=4)
     for cell in notebook.cells:
         if mark := exercise_mark(cell):
-            source = _source(named(mark[1]), mark[0], solved)
-            if source != cell.source and cell.cell_type == "code":
+            text = _source(named(mark[1]), mark[0], solved)
+            if text != cell.source and cell.cell_type == "code":
                 cell.outputs, cell.execution_count = [], None
-            cell.source = source
+            cell.source = text
     if solved:
         notebook.cells = [x for x in notebook.cells if (exercise_mark(x) or ("", ""))[0] != "help"]
     return notebook

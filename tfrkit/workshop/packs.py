@@ -6,10 +6,11 @@ from pathlib import Path
 
 import nbformat
 
-from tfrkit._util import shipped
-from tfrkit._util.atomic_save import save_if_absent
+from tfrkit._util.atomic_save import save_together
+from tfrkit.errors import Error
 from tfrkit.workshop.handouts import from_markdown, handout, title_of
 from tfrkit.workshop.lessons import lesson
+from tfrkit.workshop.published import published_files
 from tfrkit.workshop.wheels import wheel
 
 _LEARNER_DOCS = ["cheat-sheet", "glossary", "errors", "scaling"]
@@ -28,35 +29,33 @@ The pages below are the same lessons for reading, and need neither Python nor a 
 """
 
 
-def pack(folder: Path, solved: bool) -> tuple[list[str], list[str]]:
-    """The names that were written, and those that were kept because they exist."""
-    written, kept = list[str](), list[str]()
+def pack(folder: Path, solved: bool) -> int:
+    """Write all the files that are missing, or none. Return their number."""
+    missing = {}
     for name, content in _files(solved):
-        if save_if_absent(folder / name, content):
-            written.append(name)
-        else:
-            kept.append(name)
-    return written, kept
+        if not (path := folder / name).exists():
+            missing[path] = content
+        elif path.read_bytes() != content:
+            cause = "differs from the pack's own file, and may hold work that is not for the class."
+            raise Error(cause, cure="Name a new folder.", path=path)
+    save_together(missing, replace=False)
+    return len(missing)
 
 
 def _files(solved: bool) -> Iterator[tuple[str, bytes]]:
-    yield wheel({path.name: _as_bytes(lesson(path)) for path in shipped.lessons()})
-    lessons = {path.stem: lesson(path, solved) for path in shipped.lessons()}
+    files = published_files()
+    yield wheel(files)
+    lessons = {Path(x).stem: lesson(files[x], solved) for x in files if x.endswith(".ipynb")}
     for stem, notebook in lessons.items():
         for cell in notebook.cells:
             cell.source = _PAGE_NAME.sub(r"`handouts/\1.html`", cell.source)
-        yield f"{stem}.ipynb", _as_bytes(notebook)
+        yield f"{stem}.ipynb", f"{nbformat.writes(notebook)}\n".encode()
     docs = [*_LEARNER_DOCS, "teaching"] if solved else _LEARNER_DOCS
-    texts = [shipped.DOCS / f"{stem}.md" for stem in docs]
-    texts.append(shipped.SAMPLES / "CREDITS.md")
-    pages = lessons | {path.stem: from_markdown(path.read_text("utf-8")) for path in texts}
+    texts = [*(f"docs/{stem}.md" for stem in docs), "data_samples/CREDITS.md"]
+    pages = lessons | {Path(name).stem: from_markdown(files[name].decode()) for name in texts}
     titles = {stem: title_of(page) for stem, page in pages.items()}
     contents = "\n".join(f"- [{title}]({stem}.md)" for stem, title in titles.items())
     pages["index"] = from_markdown(_START + contents)
     names = [f"{stem}.html" for stem in pages]
     for stem, page in pages.items():
         yield f"handouts/{stem}.html", handout(page, names, is_index=stem == "index").encode()
-
-
-def _as_bytes(notebook: nbformat.NotebookNode) -> bytes:
-    return f"{nbformat.writes(notebook)}\n".encode()

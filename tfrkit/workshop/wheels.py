@@ -8,7 +8,7 @@ import base64
 import hashlib
 import io
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from importlib import metadata
 
 from tfrkit._util import shipped
@@ -18,16 +18,21 @@ _KEPT_METADATA = ("METADATA", "WHEEL", "entry_points.txt", "licenses")
 """The rest of a dist-info folder describes one installation, and can name a user's folders."""
 
 
-def wheel(notebooks: Mapping[str, bytes]) -> tuple[str, bytes]:
-    """Return the wheel's file name and content. `notebooks` replace copies that were worked in."""
+def wheel(published: Mapping[str, bytes]) -> tuple[str, bytes]:
+    """Return the file name and content of a wheel with the code and the `published` files."""
     try:
         installed = metadata.distribution("tfrkit")
     except metadata.PackageNotFoundError:
         cause = "A pack holds a wheel of the installed tfrkit, but it is not installed."
         raise Error(cause, cure="In the clone, run: pip install -e .") from None
     stem = f"tfrkit-{installed.version}"
-    files = dict(_package_files())
-    files |= {f"tfrkit/notebooks/{name}": content for name, content in notebooks.items()}
+    files = {f"tfrkit/{name}": content for name, content in published.items()}
+    for path in sorted(shipped.PACKAGE.rglob("*")):
+        parts = path.relative_to(shipped.PACKAGE).parts
+        is_beside_code = parts[0] in ("data_samples", "docs", "notebooks")
+        is_hidden = any(part.startswith(".") for part in parts)
+        if path.suffix in (".py", ".toml", ".typed") and not (is_beside_code or is_hidden):
+            files["/".join(["tfrkit", *parts])] = path.read_bytes()
     for file in installed.files or ():
         if file.parts[0] == f"{stem}.dist-info" and file.parts[1] in _KEPT_METADATA:
             files[file.as_posix()] = file.read_binary()
@@ -36,24 +41,11 @@ def wheel(notebooks: Mapping[str, bytes]) -> tuple[str, bytes]:
     files[record] = "\n".join([*lines, f"{record},,", ""]).encode()
 
     packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(packed, "w") as archive:
         for name, content in files.items():
-            archive.writestr(name, content)
+            undated = zipfile.ZipInfo(name)  # So that each pack has the same bytes.
+            archive.writestr(undated, content, zipfile.ZIP_DEFLATED)
     return f"{stem}-py3-none-any.whl", packed.getvalue()
-
-
-def _package_files() -> Iterator[tuple[str, bytes]]:
-    """Yield the code, the samples and the docs. Other files that lie beside them are left out."""
-    sources = {
-        "tfrkit": (shipped.PACKAGE, (".py", ".toml", ".typed")),
-        "tfrkit/data_samples": (shipped.SAMPLES, (".tfrecords", ".md")),
-        "tfrkit/docs": (shipped.DOCS, (".md", ".png")),
-    }
-    for place, (folder, suffixes) in sources.items():
-        for path in sorted(folder.rglob("*")):
-            relative = path.relative_to(folder)
-            if path.suffix in suffixes and not any(x.startswith(".") for x in relative.parts):
-                yield f"{place}/{relative.as_posix()}", path.read_bytes()
 
 
 def _digest(content: bytes) -> str:
