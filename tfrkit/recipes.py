@@ -7,7 +7,6 @@ Without a source, each reads the kit's samples. Any keyword of `tfrkit.load` ove
 import math
 import os
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
@@ -25,8 +24,8 @@ from tfrkit.loader.batches import Batches
 from tfrkit.loader.unpaired import Unpaired
 from tfrkit.readers.plan import INTERNAL, Plan
 from tfrkit.readers.sampler import split_seed
-from tfrkit.records.paths import Source
-from tfrkit.records.split_files import NoSuchSplit, files_of_split
+from tfrkit.records.paths import Source, find_files, is_folder_or_pattern
+from tfrkit.records.split_files import NoSuchSplit, files_of_split, split_words, splits_among
 from tfrkit.records.splits import parse_split, ranges_text
 
 __all__ = ["DATASETS", "composite", "domains", "labelled", "patches", "super_resolution"]
@@ -211,23 +210,36 @@ def _load(
     options: dict[str, Any],
     own_split: str | None = None,
 ) -> Batches:
-    """`own_split` is that of a recipe with settings for train and test. Any source may serve it."""
+    """`own_split` is that of a recipe with settings for train and test."""
     plan = _with(original, options)
     for_source = {name: options[name] for name in _SOURCE_OPTIONS if name in options}
     name, percentages = parse_split(own_split or for_source.get("split"))
     if source is None:
         source = samples.path(sample, name or None)
     elif own_split:
-        with suppress(NoSuchSplit):
-            source = files_of_split(source, name) if name and _is_folder(source) else source
+        source = _files_for(source, name) if name else source
     else:
         return load_with_plan(source, layout, plan, **for_source)
     for_source["split"] = percentages and ranges_text(percentages)
     return load_with_plan(source, layout, plan, **for_source)
 
 
-def _is_folder(source: Source) -> bool:
-    return isinstance(source, str | os.PathLike) and Path(source).expanduser().is_dir()
+def _files_for(source: Source, name: str) -> Source:
+    """Choose as `load` does. But files of one split need not be named for it, unless in doubt."""
+    if isinstance(source, str | os.PathLike) and Path(source).expanduser().is_dir():
+        try:
+            return files_of_split(source, name)
+        except NoSuchSplit:
+            if name == "test" or any(split_words(Path(x).name) for x in find_files(source)):
+                raise
+            return source
+    is_listed, files = not is_folder_or_pattern(source), find_files(source)
+    named = split_words(" ".join(splits_among(files) or map(os.path.basename, files)))
+    if name == "train":
+        serves = named <= {"tra"} or (is_listed and len(named) == 1)
+    else:
+        serves = "tra" not in named and (len(named) == 1 or (is_listed and not named))
+    return files if serves else files_of_split(files, name)
 
 
 def _with(original: Plan, options: dict[str, Any]) -> Plan:

@@ -1,11 +1,10 @@
 """Opening a source: its files, and the layout to read them with. No TensorFlow."""
 
-import os
 from contextlib import suppress
 from typing import NamedTuple
 
 from tfrkit import samples
-from tfrkit.errors import Error, height_and_width, listing, times, warn
+from tfrkit.errors import Error, height_and_width, times, warn
 from tfrkit.layouts import Layout
 from tfrkit.layouts.text_form import layout_or_hint
 from tfrkit.records.example import Record
@@ -13,7 +12,6 @@ from tfrkit.records.paths import Source
 from tfrkit.records.repair import open_without_damage
 from tfrkit.records.salvage import Damage
 from tfrkit.records.shards import Shard, open_shards
-from tfrkit.records.split_files import splits_among
 
 
 class OpenSource(NamedTuple):
@@ -42,7 +40,6 @@ def open_source(
     given, hint = layout_or_hint(layout)
     resize = None if resize is None else height_and_width("resize", resize)
     shards, skipped = open_without_damage(source) if skip_damaged else (open_shards(source), [])
-    _warn_of_mixed_splits(source, shards)
     if layout is None and len(names := {samples.name_of(shard.path) for shard in shards}) == 1:
         given = next((samples.layout(name) for name in names if name), None)
     if given is None:
@@ -69,17 +66,4 @@ def warn_of_lost_scale(path: str, layout: Layout, record: Record) -> None:
         warn(
             f"{path}: {found}, but resize gives every image one size, so the scale between them is "
             "lost. To keep it, use augment.crop, or give each feature a resize= of its own."
-        )
-
-
-def _warn_of_mixed_splits(source: object, shards: list[Shard]) -> None:
-    """Warn if a folder or a pattern holds several splits. A list of files is a choice."""
-    if len(shards) == 1:
-        return
-    named = source[0] if isinstance(source, list) and len(source) == 1 else source
-    if isinstance(named, str | os.PathLike) and (splits := splits_among([x.name for x in shards])):
-        usual = min(splits, key=lambda name: "train" not in name)
-        warn(
-            f"{os.fsdecode(named)}: the splits {listing(splits)} are read together. Choose one, "
-            f'with split="{usual}" or a pattern such as "*{usual}*".'
         )

@@ -1,8 +1,10 @@
+import re
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import TINY, labels, numbered, write_records
+from helpers import TINY, composite_record, labels, numbered, write_records
 
 import tfrkit
 from tfrkit import recipes, samples
@@ -153,13 +155,16 @@ def folder_of(tmp_path, names):
     [
         ("train,train_val,val", "val", [2]),
         ("train,train_val,val", "train_val", [1]),
-        ("test,test2015,train", "test", [0]),
         ("test,test2015,train", "test2015", [1]),
-        ("coco_test,coco_test2015", "test", [0]),
+        ("part1,part2,test", "part1", [0]),
+        ("testA,testB,trainA,trainB", "trainA", [2]),
+        ("test_run-train,test_run-val", "train", [0]),
+        ("train_224,train_512,val_224", "train_512", [1]),
+        ("train_0,train_1,train_extra_0,val_0", "train", [0, 1]),
+        ("train_mnist_1,train_mnist_2,val_x", "train", [0, 1]),
         ("test-dev2017,test2017,val2017", "test", [1]),
         ("train2014,val2014", "val", [1]),
         ("val2014-0,val2014-1,val2017-0", "val2014", [0, 1]),
-        ("train_0,train_1,train_2015,val_0", "train", [0, 1, 2]),
         ("test set,train set", "train", [1]),
         ("test set,train set", "Train Set[:100%]", [1]),
     ],
@@ -175,7 +180,7 @@ def test_an_exact_name_wins(tmp_path, names, split, expected):
         ("train_val,test", "train", '"test", "train_val"'),
         ("train_val", "val", '"train_val"'),
         ("test2015,test2017,train", "test", '"test_2015", "test_2017"'),
-        ("train_v1,train_v2,val", "train", '"train_v_1", "train_v_2"'),
+        ("train_v1,train_v2,val", "train", '"train_v1", "train_v2"'),
     ],
 )
 def test_a_doubtful_name_is_an_error_that_lists_names_which_load(tmp_path, names, split, listed):
@@ -186,21 +191,138 @@ def test_a_doubtful_name_is_an_error_that_lists_names_which_load(tmp_path, names
 
 
 @pytest.mark.parametrize(
-    "names, expected, said",
+    "names",
     [
-        ("train,train_1,val", [0], 'leaves out "train_1"'),
-        ("train_256,train_512,val_256", [0, 1], 'reads "train_256", "train_512" together'),
-        ("fold0_train,fold1_train,fold0_val", [0, 1], "together"),
+        "train,train_1,train_2",
+        "train_224,train_512",
+        "train_0,train_1,train_1 (1)",
+        "train,train (1)",
+        "train_0,train_1,train_3",
+        "fold0_train,fold1_train",
+        "train_224_0,train_224_1,train_512_0,train_512_1",
+        "train_cat,train_dog",
     ],
 )
-def test_numbers_that_may_or_may_not_be_shards_get_a_warning(tmp_path, names, expected, said):
-    with pytest.warns(UserWarning, match=said):
-        assert read(folder_of(tmp_path, names), "train") == expected
+@pytest.mark.parametrize("others", ["", ",val"])
+def test_files_that_are_not_the_shards_of_one_set_are_refused(tmp_path, names, others):
+    folder, everything = folder_of(tmp_path, names + others), list(range(names.count(",") + 1))
+    with pytest.raises(tfrkit.Error, match="does not name one split") as caught:
+        read(folder, "train")
+    pattern = folder / re.search(r'pattern such as "(.*?)"', caught.value.cure)[1]
+    assert sorted(read(pattern, None)) == sorted(read(pattern, "[:99%]")) == everything
+    for name in set(re.findall(r'"(.*?)"', caught.value.cause)[1:]) - {"train", "train_1"}:
+        assert set(read(folder, name)) < set(everything)
 
 
-def test_a_recipe_does_not_take_a_doubtful_name_for_the_whole_folder(tmp_path):
-    with pytest.raises(tfrkit.Error, match="does not name one split"):
-        recipes.composite(folder_of(tmp_path, "train_val,test"))
+def test_a_range_of_two_sizes_of_one_split_is_refused_without_a_name_too(tmp_path):
+    with pytest.raises(tfrkit.Error, match='"train_224", "train_512"'):
+        read(folder_of(tmp_path, "train_224,train_512"), "[:80%]")
+    assert read(tmp_path, "train_512[:80%]") == [1]
+
+
+def test_one_split_in_two_forms_is_refused(tmp_path):
+    write_records(tmp_path / "train.tfrecords.gz", numbered(1), "GZIP")
+    with pytest.raises(tfrkit.Error, match=r"train\.tfrecords\.gz"):
+        read(folder_of(tmp_path, "train"), "train")
+
+
+def test_a_file_that_was_downloaded_twice_is_refused_under_any_name(tmp_path):
+    for name in ("cats.tfrecords", "cats (1).tfrecords"):
+        write_records(tmp_path / name, numbered(5))
+    assert not tfrkit.inspect(tmp_path, TINY).sound
+    with pytest.raises(tfrkit.Error, match=r"is a copy of .*cats\.tfrecords") as caught:
+        read(tmp_path, "[:80%]")
+    Path(caught.value.path).unlink()
+    assert read(tmp_path, None) == list(range(5))
+
+
+@pytest.mark.parametrize("names", ["train,test", "train/0,test/0", "x-train,x-holdout", "train,z"])
+def test_splits_are_read_together_only_if_listed_and_never_for_a_range(tmp_path, names):
+    files = [tmp_path / "data" / f"{name}.tfrecords" for name in names.split(",")]
+    for number, file in enumerate(files):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_records(file, numbered(50, 50 * number))
+    pattern = tmp_path / "data/**/*.tfrecords"
+    sources = [pattern, [pattern], tmp_path.glob("**/*.tfrecords")]
+    for source in sources if "/" in names else [*sources, tmp_path / "data"]:
+        with pytest.raises(tfrkit.Error, match=r'several splits.*split="train"'):
+            read(source, None)
+    with pytest.raises(tfrkit.Error, match="several splits"):
+        tfrkit.repair(pattern, tmp_path / "all")
+    with pytest.raises(tfrkit.Error, match=r'several splits.*split="train\[:80%]"'):
+        read(files, "[:80%]")
+
+    assert read(pattern, "train") == list(range(50))
+    assert read(files, "train[:80%]") == read(files[0], "[:80%]")
+    assert read(files, None) == list(range(100)) and tfrkit.inspect(pattern).records == 100
+    assert len(read(tfrkit.repair(files, tmp_path / "all").path, "[:80%]")) == 80
+
+
+def composites(folder, names):
+    """Each file has twice the records of the last, so a count tells which files were read."""
+    for number, name in enumerate(names.split(",")):
+        (folder / name).parent.mkdir(exist_ok=True)
+        write_records(folder / f"{name}.tfrecords", [composite_record(2, 2)] * 2**number)
+    return sorted(folder.glob("**/*.tfrecords"))
+
+
+@pytest.mark.parametrize(
+    "names, form, train, test",
+    [
+        ("train,val", "folder", 1, None),
+        ("train,val", "pattern", 1, None),
+        ("train,test", "folder", 1, 2),
+        ("train,test", "pattern", 1, 2),
+        ("train,test", "list", 1, 2),
+        ("train/0,test/0", "pattern", 1, 2),
+        ("train_val,test", "folder", None, 2),
+        ("train", "folder", 1, None),
+        ("train", "list", 1, None),
+        ("train,extra", "list", 3, None),
+        ("train_a,train_b", "pattern", 3, None),
+        ("val", "folder", None, None),
+        ("val", "list", 1, 1),
+        ("a,b", "folder", 3, None),
+        ("a,b", "pattern", 3, None),
+        ("a,b", "list", 3, 3),
+    ],
+)
+def test_a_recipe_never_gives_one_split_for_another(tmp_path, names, form, train, test):
+    files = composites(tmp_path, names)
+    source = {"folder": tmp_path, "pattern": tmp_path / "**/*.tfrecords", "list": files}[form]
+    options = {"epochs": 1, "drop_remainder": False, "batch_size": 1}
+    for split, count in (("train", train), ("test", test)):
+        if count:
+            assert len(recipes.composite(source, split=split, **options)) == count
+        else:
+            with pytest.raises(tfrkit.Error, match="does not name one split"):
+                recipes.composite(source, split=split, **options)
+
+
+@pytest.mark.parametrize("compression", ["", "GZIP"])
+@pytest.mark.parametrize("damaged", [0, 1, 2])
+def test_a_numbered_shard_with_a_damaged_first_byte_is_no_sidecar(tmp_path, damaged, compression):
+    paths = [write_records(tmp_path / f"train.{n}", numbered(3), compression) for n in range(3)]
+    (tmp_path / "train.0.idx").write_text("0 52\n")
+    content = paths[damaged].read_bytes()
+    paths[damaged].write_bytes(b"\x07" + content[1:])
+    with pytest.raises(tfrkit.Error, match=rf"train\.{damaged}"):
+        read(tmp_path, "train")
+    report = tfrkit.inspect(tmp_path, TINY)
+    assert [x["file"] for x in report.problems if x["severity"] == "error"] == [str(paths[damaged])]
+    paths[damaged].write_bytes(content)
+    assert len(read(tmp_path, "train")) == 9
+
+
+@pytest.mark.parametrize("copies, sound", [(10, False), (8, False), (1, True)])
+def test_a_validation_split_that_lies_in_the_training_split_is_an_error(tmp_path, copies, sound):
+    write_records(tmp_path / "train.tfrecords", numbered(30))
+    write_records(tmp_path / "val.tfrecords", numbered(10, 30 - copies))
+    report = tfrkit.inspect(tmp_path, TINY)
+    (leak,) = [x for x in report.problems if "is also in" in x["message"]]
+    assert (report.sound, leak["count"]) == (sound, copies)
+    write_records(tmp_path / "val.tfrecords", numbered(10, 30))
+    assert tfrkit.inspect(tmp_path, TINY).sound
 
 
 def damage(path, *numbers, length=1):

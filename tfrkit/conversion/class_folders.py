@@ -9,17 +9,10 @@ from pathlib import Path
 
 from tfrkit.conversion import pair_folders
 from tfrkit.conversion.folders import Folder, refusal, refuse_inner_splits
-from tfrkit.conversion.names import (
-    is_container,
-    is_training,
-    letter_words,
-    names_a_mask_class,
-    plain,
-    role_of,
-    split_words,
-)
+from tfrkit.conversion.names import is_container, letter_words, names_a_mask_class, plain, role_of
 from tfrkit.conversion.table import Row, Table
 from tfrkit.errors import Error, listing
+from tfrkit.records.split_files import is_training, split_words
 
 SAY_CLASSES = 'If the folders are classes, pass kind="classes" (--kind classes).'
 _ROLE_IN_A_NAME = re.compile(r"[_\-. ](mask|seg|label|gt|lr|hr)$", re.IGNORECASE)

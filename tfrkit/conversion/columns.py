@@ -12,9 +12,10 @@ import pandas as pd
 from tfrkit._util.tables import Sheet, read_sheet
 from tfrkit.conversion.image_names import has_extension
 from tfrkit.conversion.labels import NUMBER
-from tfrkit.conversion.names import plain, split_words
+from tfrkit.conversion.names import plain
 from tfrkit.errors import Error, listing, suggestion
 from tfrkit.layouts.meanings import words
+from tfrkit.records.split_files import split_words
 
 CHOOSE = "Choose two, by title or by number: columns=(NAMES, LABELS), or --columns NAMES,LABELS."
 _NAME_WORD = r"((file|image|img)(name|path|id)?|name|path|id|index|source)"

@@ -8,11 +8,11 @@ from functools import cached_property
 from pathlib import Path
 
 from tfrkit._util.markup import literal
-from tfrkit.conversion.names import split_words
 from tfrkit.conversion.photo_files import is_meant_as_an_image
 from tfrkit.conversion.table import LeftOut, Row
 from tfrkit.errors import Error, counted
 from tfrkit.records.framing import unreadable
+from tfrkit.records.split_files import split_words
 
 _JUNK = {"__macosx", "@eadir", "@__thumb", "#recycle", "$recycle.bin", "system volume information"}
 _JUNK |= {"lost+found"}

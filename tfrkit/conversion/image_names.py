@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tfrkit.conversion.folders import Folder
-from tfrkit.conversion.names import plain, split_words
+from tfrkit.conversion.names import plain
 from tfrkit.conversion.photo_files import SUFFIXES
 from tfrkit.conversion.table import Row
 from tfrkit.errors import Error, listing
+from tfrkit.records.split_files import split_words
 
 _FROM_ELSEWHERE = re.compile(r"[/\\~]|\.\.|[A-Za-z]:")
 _Index = dict[tuple[object, ...], list[Row]]

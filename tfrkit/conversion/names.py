@@ -1,16 +1,11 @@
-"""What the name of a folder or a split says."""
+"""What the name of a folder says."""
 
 import re
 import unicodedata
-from functools import lru_cache
 
 from tfrkit.inference.key_names import like_a_mask
 from tfrkit.layouts.meanings import words
 
-_SPLIT = re.compile(
-    r"(train(ing|val)?|val(id(ation)?)?|dev|test(ing)?|eval(uation)?|pred(ict(ions?)?)?"
-    r"|unlabell?ed|holdout|inference)(set|data|images)?"
-)
 _CONTAINERS = {"image", "images", "img", "imgs", "jpegimages", "input", "inputs", "lr", "hr", "gt"}
 _CONTAINERS |= {"data", "dataset", "set", "part", "batch", "fold", "shard", "chunk", "split"}
 _INPUTS = {"low", "lr", "lowres", "input", "inputs", "image", "images", "img", "imgs", "source"}
@@ -27,22 +22,6 @@ def plain(name: str) -> str:
 
 def letter_words(name: str) -> set[str]:
     return set(re.findall("[a-z]+", " ".join(words(name))))
-
-
-@lru_cache(maxsize=256)
-def split_words(name: str) -> frozenset[str]:
-    """Return the words such as "train" in a name, cut so that "val" equals "validation"."""
-    return frozenset(word[:3] for word in letter_words(name) if _SPLIT.fullmatch(word))
-
-
-def is_training(split: str) -> bool:
-    return "tra" in split_words(split)
-
-
-def needs_labels(split: str) -> bool:
-    """Whether it is for training or validation. So are the images of a table without splits."""
-    own = split_words(split)
-    return not split or (bool(own & {"tra", "val", "dev"}) and "unl" not in own)
 
 
 def is_container(name: str) -> bool:

@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tfrkit.conversion.folders import Folder, refusal, refuse_inner_splits
-from tfrkit.conversion.names import is_target, letter_words, plain, role_of, split_words
+from tfrkit.conversion.names import is_target, letter_words, plain, role_of
 from tfrkit.conversion.photo_files import MASK_RULE, has_class_numbers, opened
 from tfrkit.conversion.table import Row, Table
 from tfrkit.errors import Error, listing
+from tfrkit.records.split_files import split_words
 
 _TAIL = re.compile(r"([_\-. ]?x\d|[_\-. ](mask|seg|label|gt|lr|hr|low|high|bg|cp))$")
 _LOOKED_AT, _FEW_COLOURS, _FEWEST_COLOURS = 12, 32, 8

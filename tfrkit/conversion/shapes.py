@@ -10,11 +10,12 @@ from pathlib import Path
 
 from tfrkit.conversion.class_folders import SAY_CLASSES, table_of_classes
 from tfrkit.conversion.folders import Folder, refusal, refuse_inner_splits, rows_of_images
-from tfrkit.conversion.names import is_container, is_target, is_training, plain, split_words
+from tfrkit.conversion.names import is_container, is_target, plain
 from tfrkit.conversion.pair_folders import are_named_as_a_pair, table_of_pairs
 from tfrkit.conversion.table import SKIP, Table
 from tfrkit.errors import Error, counted, listing
 from tfrkit.inference.key_names import like_a_picture
+from tfrkit.records.split_files import is_training, split_words
 
 _CYCLE_GAN = re.compile(r"(train|val|test)_?[ab]", re.IGNORECASE)
 _ANNOTATIONS = {

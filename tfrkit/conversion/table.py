@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from tfrkit.conversion.names import needs_labels, plain, split_words
+from tfrkit.conversion.names import plain
 from tfrkit.errors import Error, counted, listing
+from tfrkit.records.split_files import needs_labels, split_words
 from tfrkit.records.splits import parse_split
 
 LeftOut = list[tuple[Path, str]]

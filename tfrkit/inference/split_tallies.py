@@ -15,6 +15,7 @@ from tfrkit.records.example import Record, parse_any, values_of
 from tfrkit.records.framing import compression_of
 from tfrkit.records.problems import MOST_LISTED, Place, Problem, Problems
 from tfrkit.records.salvage import walk
+from tfrkit.records.split_files import is_training, needs_labels, training_among
 
 
 class SplitTallies:
@@ -44,7 +45,7 @@ class SplitTallies:
     def lacking_wholly(self, key: str, absent: int) -> list[str]:
         """Return the test splits without this key, if they hold all the `absent` records."""
         lacking = [name for name in self._counts if key not in self._keys[name]]
-        are_for_tests = not any("train" in name or "val" in name for name in lacking)
+        are_for_tests = not any(map(needs_labels, lacking))
         return lacking if are_for_tests and sum(self._counts[x] for x in lacking) == absent else []
 
     def conclude(self, problems: Problems) -> None:
@@ -52,7 +53,7 @@ class SplitTallies:
         self._find_unseen_classes(problems)
 
     def _find_unseen_classes(self, problems: Problems) -> None:
-        training = [counts for name, counts in self.labels.items() if "train" in name]
+        training = [counts for name, counts in self.labels.items() if is_training(name)]
         for name, counts in self.labels.items():
             unseen = [x for x in counts if x != -1 and not any(x in seen for seen in training)]
             if any(training) and unseen:
@@ -76,8 +77,9 @@ class SplitTallies:
         def place(index: int) -> Place:
             return Place(files[starts.searchsorted(index, "right") - 1], self._records[index])
 
+        training = training_among(names)
         # Training comes first, so that the copies are reported where they spoil a score.
-        order = sorted(range(len(names)), key=lambda split: "train" not in names[split])
+        order = sorted(range(len(names)), key=lambda split: not is_training(names[split]))
         for position, earlier in enumerate(order):
             known = hashes[splits == earlier]
             known.sort()
@@ -98,9 +100,10 @@ class SplitTallies:
                 if own_names := _file_names(places):
                     cause += f" The copies are {listing(own_names, 10)}."
                 cure = "Remove the copies from one split, or its score will be too good."
-                problems.put(
-                    ("leak", earlier, later), Problem("warning", cause, cure, places, len(copies))
-                )
+                is_spoilt = 2 * len(copies) > len(own) and not is_training(names[later])
+                severity = "error" if is_spoilt and names[earlier] in training else "warning"
+                problem = Problem(severity, cause, cure, places, len(copies))
+                problems.put(("leak", earlier, later), problem)
 
 
 def _file_names(places: Sequence[Place]) -> list[str]:

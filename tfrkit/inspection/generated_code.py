@@ -6,10 +6,11 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from tfrkit._util.markup import literal
+from tfrkit.errors import Error, listing
 from tfrkit.inference.survey import File
 from tfrkit.inspection.feature_code import feature_code
 from tfrkit.layouts import Feature, Image, Layout, Picture
-from tfrkit.records.split_files import splits_among
+from tfrkit.records.split_files import is_validation, splits_among, training_among
 
 _PADDED = '''
 def padded(values, length, fill):
@@ -53,8 +54,10 @@ def program(files: Sequence[File], layout: Layout, batch_size: int) -> str:
         lists = {name: _file_list(own, len(compressions) > 1) for name, own in split_files.items()}
         entries = "".join(f"{literal(name)}: {own},\n" for name, own in lists.items())
         found = "{\n" + textwrap.indent(entries, "    ") + "}"
-        training = min(splits, key=lambda name: ("train" not in name, name != "train"))
-        parameters += f", split={literal(training)}"
+        if len(training := training_among(splits)) > 1:
+            cause = f"the program trains on one split, but there is {listing(training)}."
+            raise Error(cause, cure="Inspect the files of one, by themselves.", path=files[0].path)
+        parameters += f", split={literal([*training, *splits][0])}"
     else:
         lists = {"": _file_list(files, len(compressions) > 1)}
         found = lists[""]
@@ -120,7 +123,7 @@ def _for_keras(layout: Layout, splits: Sequence[str]) -> list[str]:
     target = targets[0] if targets else None
     what = "the targets" if target else "the targets, which here are the images again"
     options = ""
-    if validation := [name for name in splits if name.startswith(("val", "dev"))]:
+    if validation := list(filter(is_validation, splits)):
         held_out = f"make_dataset(split={literal(validation[0])}).map(inputs_and_targets)"
         options = f", validation_data={held_out}"
     return [

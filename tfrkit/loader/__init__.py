@@ -23,7 +23,7 @@ from tfrkit.readers.protocol import Reader
 from tfrkit.readers.sampler import Sampler, choose_records
 from tfrkit.readers.service import read_from_service, require_listening
 from tfrkit.readers.stages import finishing_step, with_options
-from tfrkit.records.paths import Source
+from tfrkit.records.paths import Source, is_folder_or_pattern
 from tfrkit.records.split_files import files_of_split
 from tfrkit.records.splits import parse_split
 from tfrkit.source import OpenSource, open_source
@@ -80,7 +80,8 @@ def load(
             `batches.skipped` lists what was lost. The other records keep their `split` and `shard`.
         split: a split's name in a folder of several, a range of the records, or both: "train",
             "[80%:]", "train[:80%]". A range is the same for every reader, seed and run. Ranges
-            can be added, for cross-validation: "train[:20%]+train[40%:]".
+            can be added, for cross-validation: "train[:20%]+train[40%:]". Without a name, files of
+            several splits are read together only if they are listed, and never for a range.
         resize_mode: how images reach the size of `resize`: "stretch", "center_crop", "pad",
             "random_crop", the usual random-resized crop, or "random_window", which cuts without
             scaling. Masks, paired images and boxes follow. Keypoints cannot, and are an error.
@@ -133,7 +134,9 @@ def load_with_plan(
     reader_type = reader_for(plan)
     one_of("resize_mode", resize_mode, RESIZE_MODES)
     split_name, percentages = parse_split(split)
-    files = files_of_split(source, split_name) if split_name else source
+    files: Source = files_of_split(source, split_name, bool(percentages))
+    if isinstance(source, list) and not split_name and not is_folder_or_pattern(source):
+        files = source  # A benchmark passes shards, which may be repaired copies.
     shuffles_all = plan.shuffle and (reader_type.random_access or plan.cache)
     buffer = math.inf if shuffles_all else plan.shuffle
     cuts_windows = resize_mode == "random_window"

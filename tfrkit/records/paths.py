@@ -1,9 +1,10 @@
 """From a path, glob, folder or list to the names of record files, in a stable order.
 
-A file that does not start like a TFRecord file is left out, unless it is named like one or has the
-same suffix as the others. Then it counts as a damaged shard.
+A file that does not start like a TFRecord file is left out, unless it is named like one or like the
+others, or goes on like one. Then it counts as a damaged shard.
 """
 
+import filecmp
 import glob
 import os
 import re
@@ -55,6 +56,16 @@ def find_files(source: Source, missing: list[Error] | None = None) -> list[str]:
     return files
 
 
+def is_folder_or_pattern(source: object) -> bool:
+    """Whether the source leaves it to the kit to find the files."""
+    if isinstance(source, list | tuple):
+        return any(map(is_folder_or_pattern, source))
+    if not isinstance(source, str | os.PathLike):
+        return isinstance(source, Iterator)  # As `Path.glob` gives.
+    name = os.path.expanduser(source)
+    return not os.path.isfile(name) and not shards_of(name)
+
+
 def _expand(name: str, missing: list[Error] | None) -> list[str]:
     if os.path.isfile(name):
         return [name]
@@ -96,14 +107,18 @@ def _nothing_at(name: str) -> Error:
 
 def _without_sidecars(paths: list[str]) -> list[str]:
     """Leave out notes and indexes. A damaged shard must stay, so that it is reported."""
+
+    def ending(path: str) -> str:
+        return re.sub(r"\d+", "0", os.path.splitext(path)[1])
+
     sound = {path for path in paths if _starts_like_records(path)}
-    suffixes = {os.path.splitext(path)[1] for path in sound}
+    endings = set(map(ending, sound))
     return [
         path
         for path in paths
         if path in sound
         or _RECORD_NAME.search(path)
-        or (os.path.splitext(path)[1] in suffixes and not _NOTE_NAME.match(os.path.basename(path)))
+        or (ending(path) in endings and not _NOTE_NAME.match(os.path.basename(path)))
     ]
 
 
@@ -111,12 +126,21 @@ def _starts_like_records(path: str) -> bool:
     if not os.path.isfile(path):  # Opening a pipe would wait for ever.
         return False
     with open(path, "rb") as file:
-        start = file.read(HEADER.size)
+        start = file.read(HEADER.size + 1)
+    if start[4:8] == bytes(4) and start[HEADER.size :] == b"\n":  # A length, and then an Example.
+        return True
+    start = start[: HEADER.size]
     # One text file in a few hundred starts like ZLIB; real ZLIB nearly always starts with 0x78.
     return is_header(start) or (sniff(start) is not None and start[0] in b"\x1f\x78")
 
 
 def _gaps(files: list[str]) -> Iterator[Error]:
+    """Yield an error for each missing shard, and for each file that was downloaded twice."""
+    listed = set(files)
+    for copy in files:
+        original = re.sub(r" ?\(\d+\)(?=[^/]*$)", "", copy)
+        if original != copy and original in listed and filecmp.cmp(original, copy, shallow=False):
+            yield Error(f"this is a copy of {original}.", cure="Delete it.", path=copy)
     sets: dict[tuple[str, int], dict[int, str]] = defaultdict(dict)
     for match in filter(None, map(_SHARD.fullmatch, files)):
         sets[match[1], int(match[3])][int(match[2])] = match[4]

@@ -16,6 +16,7 @@ from tfrkit.records.compression import compressed
 from tfrkit.records.paths import Source, find_files, new_name
 from tfrkit.records.salvage import Damage, StreamDamage, walk
 from tfrkit.records.shards import Origin, Shard, open_shard, require_unchanged, stamp_of
+from tfrkit.records.split_files import files_of_split
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,7 +57,7 @@ def repair(source: Source, path: str | os.PathLike[str], *, progress: bool | Non
     After damage it finds the next record by its checksums. The copy is compressed as the first
     file is. The source is only read, and a file that exists is never replaced.
     """
-    paths, name = find_files(source), new_name(path)
+    paths, name = files_of_split(source, ""), new_name(path)
     stamps = [Shard(file, None, 0, stamp_of(file)) for file in paths]
     kept, lost = 0, list[Damage]()
 

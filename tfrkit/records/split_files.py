@@ -1,128 +1,134 @@
-"""Which files belong to a split, going by their names."""
+"""Which files belong to a split, going by their names.
+
+A split's name picks the files of that name, apart from numbers and from words that all files share.
+Failing those, it picks the files with that word. Either way, they must be the shards of one set.
+"""
 
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
-from itertools import pairwise, zip_longest
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
-from tfrkit.errors import Error, listing, suggestion, warn
-from tfrkit.records.paths import Source, find_files
+from tfrkit.errors import Error, listing, suggestion
+from tfrkit.records.paths import Source, find_files, is_folder_or_pattern
 from tfrkit.records.splits import not_a_split
 
-_SUFFIXES = re.compile(r"\.(tfrec\w*|records?|gz|gzip|zz|zlib)\b|-\d+-of-\d+", re.IGNORECASE)
-SPLIT_WORDS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval"}
-_MOST_UNNAMED = 4
-_YEAR = re.compile(r"199\d|20[0-3]\d")
+_SPLIT = re.compile(
+    r"(train(ing|val)?|val(id(ation)?)?|dev|test(ing)?|eval(uation)?|pred(ict(ions?)?)?"
+    r"|unlabell?ed|holdout|inference)(set|data|images)?"
+)
+_SUFFIXES = re.compile(r"\.(tfrec\w*|records?|gz|gzip|zz|zlib)\b|-of-\d+", re.IGNORECASE)
+_VARIANT = r"\(\d+\)|(?:v|ver|version|fold|cv|split|seed|run|x|copy)[ _-]?\d+"
+"""Such a number counts variants of the data, and not its parts. It makes one word."""
+_MOST_LISTED_APART = 4
+
+Words = tuple[str, ...]
+Names = dict[str, Words]
+"""The words of each part: a file, a set of shards such as "-of-00004", or a split's folder."""
 
 
 class NoSuchSplit(Error):
     pass
 
 
-def files_of_split(source: Source, name: str) -> list[str]:
-    """Return the files in a sub-folder of that name, or else those that are named for it."""
-    folders = _sub_folders(source)
-    if name.casefold() in folders:
-        own_spelling = folders[name.casefold()].with_name(name)
-        return find_files(own_spelling if own_spelling.is_dir() else folders[name.casefold()])
+@lru_cache(maxsize=256)
+def split_words(name: str) -> frozenset[str]:
+    """Return the words such as "train" in a name, cut so that "val" equals "validation"."""
+    return frozenset(word[:3] for word in _words(name) if _SPLIT.fullmatch(word))
+
+
+def is_training(split: str) -> bool:
+    return "tra" in split_words(split)
+
+
+def is_validation(split: str) -> bool:
+    return bool(split_words(split) & {"val", "dev"}) and not is_training(split)
+
+
+def needs_labels(split: str) -> bool:
+    """Whether it is for training or validation. So are the images of a table without splits."""
+    is_unlabelled = "unl" in split_words(split)
+    return not split or ((is_training(split) or is_validation(split)) and not is_unlabelled)
+
+
+def training_among(splits: Iterable[str]) -> list[str]:
+    """Return "train" if it is there, or else every split that is named for training."""
+    named = list(filter(is_training, splits))
+    return ["train"] if "train" in named else named
+
+
+def files_of_split(source: Source, name: str, has_range: bool = False) -> list[str]:
+    """Return the files of the split `name`. Without a name, refuse to mix several splits."""
+    folders = {folder.name: _words(folder.name) for folder in _sub_folders(source)}
+    if name and (chosen := _exactly(name, folders)):
+        if len(chosen) > 1:
+            raise _not_one_split(source, name, chosen)
+        return files_of_split(Path(str(source), chosen[0]), "", has_range)
+    if not name:
+        return _one_split(source, has_range)
     gaps: list[Error] = []
     try:
         files = find_files(source, gaps)
     except Error:
         if not folders:
             raise
-        raise _no_such_split(source, name, list(folders)) from None
-    chosen = _files_named(name, [*files, *(str(gap.path) for gap in gaps)], list(folders))
-    for gap in gaps:
-        if gap.path in chosen:
-            raise gap
-    return chosen
+        raise _no_such_split(source, name, folders) from None
 
-
-def _files_named(name: str, paths: list[str], folders: list[str]) -> list[str]:
-    """An exact name wins. Otherwise the files that have it as a word must all be of one split."""
-    words, wanted = _words_of_files(paths), _words(name)
-    labels = _labels(words)
-    matches = [path for path in paths if _holds(words[path], wanted)]
-    shared = {x for x in set.intersection(*map(set, words.values())) if not x.isdecimal()}
-    shared -= {*wanted, *SPLIT_WORDS}
-    exact = (
-        [path for path in paths if _stem(path) == name]
-        or [path for path in paths if _stem(path).casefold() == name.casefold()]
-        or [path for path in matches if [x for x in words[path] if x not in shared] == wanted]
-    )
-    if exact and len(set(map(os.path.dirname, paths))) == 1:
-        # They may be the later parts of one split, of which only the first has no number.
-        taken = set(exact)
-        if others := [x for x in matches if x not in taken and labels[x] == labels[exact[0]]]:
-            warn(f'split="{name}" leaves out {_stems(others)}. To read those too, pass a pattern.')
-        return exact
-    if "+" in name:
-        raise not_a_split(name)
-    if not matches:
-        raise _no_such_split(paths[0], name, sorted({*labels.values(), *folders}))
-
-    found = sorted({labels[path] for path in matches})
-    chosen = [path for path in matches if labels[path] in ("_".join(wanted), "")]
-    if not chosen and len(found) == 1:
-        if not SPLIT_WORDS & set(found[0].split("_")) - set(wanted):  # Not "val" of "train_val".
-            chosen = matches
-    elif not chosen and matches == paths and not SPLIT_WORDS & set("_".join(found).split("_")):
-        raise _no_such_split(paths[0], name, found)  # All the files are parts of it.
+    parts = _parts([*files, *(str(gap.path) for gap in gaps)])
+    names = _names(parts)
+    whole = {part: _words(_SUFFIXES.sub("", part)) for part in parts}
+    chosen = _exactly(name, whole) or _exactly(name, names)
     if not chosen:
-        known = found if len(found) > 1 else sorted(set(labels.values()))
-        cause = f'"{name}" does not name one split here; there is {listing(known)}.'
-        raise Error(cause, cure="Give the whole name, or pass a pattern.", path=paths[0])
-    _warn_unless_shards(name, {path: words[path] for path in chosen})
-    return chosen
+        wanted = split_words(name)  # "val" is not in "train_val".
+        chosen = [x for x in parts if _holds(whole[x], name) and _splits_in(names[x]) <= wanted]
+    if not chosen and {Path(file).absolute().parent.name.lower() for file in files} == {name}:
+        return _one_split(source, has_range)
+    if not chosen:
+        raise _no_such_split(files[0], name, [*_sets(names), *folders])
+    if len(sets := _sets({part: names[part] for part in chosen})) > 1:
+        raise _not_one_split(files[0], name, sets)
+    paths = {path for part in chosen for path in parts[part]}
+    for gap in gaps:
+        if gap.path in paths:
+            raise gap
+    return [file for file in files if file in paths]
 
 
-def _holds(words: list[str], wanted: list[str]) -> bool:
-    return f" {' '.join(wanted)} " in f" {' '.join(words)} "
+def _one_split(source: Source, has_range: bool) -> list[str]:
+    """A list of files is the user's own choice, but a range of it would still mix the splits."""
+    files = find_files(source)
+    if (has_range or is_folder_or_pattern(source)) and (splits := splits_among(files)):
+        usual = [*training_among(splits), *splits][0]
+        raise Error(
+            f"the files are of several splits, {listing(splits)}.",
+            cure=f'Name one, as in split="{usual}{"[:80%]" if has_range else ""}". To read them '
+            "all, pass a list of the files. For a range of them all, first join them into one with "
+            "tfrkit.repair(files, path).",
+            path=files[0],
+        )
+    if has_range and isinstance(source, str | os.PathLike) and os.path.isdir(source):
+        names = _names(_parts(files))  # As in "train_224" and "train_512".
+        first, *others = set(map(_letters, names.values()))
+        if not others and _splits_in(first) and len(sets := _sets(names)) > 1:
+            raise _not_one_split(source, "_".join(first), sets)
+    return files
 
 
-def _stem(path: str) -> str:
-    return _SUFFIXES.sub("", os.path.basename(path)).strip()
-
-
-def _stems(paths: Iterable[str]) -> str:
-    return listing(dict.fromkeys(map(_stem, paths)), 5)
-
-
-def _warn_unless_shards(name: str, words: dict[str, list[str]]) -> None:
-    """Numbers that count from 0 or 1 are those of shards. Others may be sizes, or folds."""
-    columns = [set(column) for column in zip_longest(*words.values(), fillvalue="")]
-    for before, column in pairwise([set(), *columns]):
-        if len(column) > 1:
-            counts_up = all(map(str.isdecimal, column)) and min(map(int, column)) <= 1
-            if not counts_up or before == {"fold"}:
-                warn(f'split="{name}" reads {_stems(words)} together. If that is wrong, name one.')
-            return
-
-
-def splits_among(paths: list[str]) -> dict[str, list[str]]:
+def splits_among(paths: Sequence[str]) -> dict[str, list[str]]:
     """The files of each split, by the name that `split=` takes. Empty unless there are several."""
-    labels = _labels(_words_of_files(paths))
-    distinct = set(labels.values())
-    unnamed = [label for label in distinct if not SPLIT_WORDS & set(label.split("_"))]
-    versions = defaultdict(set)
-    for label in distinct:
-        own = label.split("_")
-        for split_word in SPLIT_WORDS.intersection(own):
-            versions[split_word].add(_versions(own))
-    splits = defaultdict(list)
-    for path, label in labels.items():
-        own = label.split("_")
-        word = next((word for word in own if word in SPLIT_WORDS), None)
-        if word:  # "train_cat" and "train_dog" are one split, but "train_extra" is not "train".
-            is_doubtful = len(SPLIT_WORDS & set(own)) > 1 or len(versions[word]) > 1
-            name = label if is_doubtful or (word in distinct and set(own) != {word}) else word
-        else:
-            name = label if label and len(unnamed) <= _MOST_UNNAMED else "other"
-        splits[name].append(path)
-    return dict(splits) if len(unnamed) < len(distinct) and len(splits) > 1 else {}
+    parts = _parts(paths)
+    by_words: dict[str, Names] = defaultdict(dict)
+    for part, words in _names(parts).items():
+        by_words["_".join(filter(_SPLIT.fullmatch, words))][part] = words
+    splits = {}
+    for word, names in by_words.items() if len(by_words) > 1 else ():
+        sets = _sets(names)
+        if (word and len(sets) == 1) or len(sets) > _MOST_LISTED_APART:
+            sets = {word or "other": list(names)}
+        splits |= {name: [x for part in own for x in parts[part]] for name, own in sets.items()}
+    return splits
 
 
 def with_split_folders(source: Source) -> Source:
@@ -130,65 +136,114 @@ def with_split_folders(source: Source) -> Source:
     if isinstance(source, list) and len(source) == 1:
         (source,) = source
     folders = _sub_folders(source)
-    if folders and SPLIT_WORDS.issuperset(folders):
+    if folders and all(split_words(folder.name) for folder in folders):
         try:
             find_files(source, [])
         except Error:
-            return list(folders.values())
+            return folders
     return source
 
 
-def _sub_folders(source: Source) -> dict[str, Path]:
-    if not isinstance(source, str | os.PathLike) or not os.path.isdir(os.path.expanduser(source)):
-        return {}
-    entries = sorted(Path(source).expanduser().glob("[!.]*"))
-    return {entry.name.casefold(): entry for entry in entries if entry.is_dir()}
+def _sub_folders(source: Source) -> list[Path]:
+    if not isinstance(source, str | os.PathLike):
+        return []
+    return sorted(Path(source).expanduser().glob("[!.]*/"))
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
+def _words(text: str) -> Words:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold()
+    found = re.findall(rf"{_VARIANT}|\d+|[^\W\d_]+", spaced)
+    return tuple(re.sub("[ _-]", "", word) for word in found)
 
 
-def _words_of_files(paths: list[str]) -> dict[str, list[str]]:
-    """With their folders' names, where the files lie in several."""
-    parts = 1 if len(set(map(os.path.dirname, paths))) == 1 else 2
-    return {path: _words(_SUFFIXES.sub("", " ".join(Path(path).parts[-parts:]))) for path in paths}
+def _letters(words: Words) -> Words:
+    return tuple(filter(str.isalpha, words))
 
 
-def _labels(words: dict[str, list[str]]) -> dict[str, str]:
-    """What tells each file's split from the others: its words, less those that all share."""
-    words = _without_shard_numbers(words)
-    is_one_split = len(set(map(tuple, words.values()))) == 1
-    shared = set() if is_one_split else set.intersection(*map(set, words.values()))
-    return {path: "_".join(x for x in own if x not in shared) for path, own in words.items()}
+def _splits_in(words: Iterable[str]) -> frozenset[str]:
+    return split_words(" ".join(words))
 
 
-def _without_shard_numbers(words: dict[str, list[str]]) -> dict[str, list[str]]:
-    """A year or a version stays where it tells two files apart, as in "val2014" and "val2017"."""
-    alike = defaultdict(list)
-    for path, own in words.items():
-        alike[tuple(word for word in own if not word.isdecimal())].append(path)
-    kept = {}
-    for letters, paths in alike.items():
-        versions = {path: _versions(words[path]) for path in paths}
-        # Among thousands of shards, some have a number that looks like a year.
-        are_counted = any(len(words[path]) > len(letters) and not versions[path] for path in paths)
-        differ = len(set(versions.values())) > 1 and not are_counted
-        for path in paths:
-            numbers = versions[path] if differ else ()
-            kept[path] = [x for x in words[path] if not x.isdecimal() or x in numbers]
-    return {path: kept[path] for path in words}
+def _holds(words: Words, name: str) -> bool:
+    return f" {' '.join(_words(name))} " in f" {' '.join(words)} "
 
 
-def _versions(words: list[str]) -> tuple[str, ...]:
-    """The first number, if it is a year, and any that follows "v" or "version"."""
-    numbers = [word for word in words if word.isdecimal()]
-    years = [number for number in numbers[:1] if _YEAR.fullmatch(number)]
-    marked = [b for a, b in pairwise(words) if a in ("v", "version") and b.isdecimal()]
-    return (*years, *marked)
+def _exactly(name: str, names: Names) -> list[str]:
+    """Return those that are called `name`, with or without more numbers."""
+    letters = _letters(_words(name))
+    return [x for x, words in names.items() if _holds(words, name) and _letters(words) == letters]
 
 
-def _no_such_split(path: object, name: str, known: list[str]) -> Error:
-    cure = suggestion(name, known) or 'Name one, or leave the name out, as in "[:80%]".'
+def _parts(paths: Sequence[str]) -> dict[str, list[str]]:
+    """Return the files of each part, which is named by its path from the folder they all share."""
+    folders = {path: os.path.dirname(os.path.abspath(path)) for path in paths}
+    top = os.path.commonpath(set(folders.values()))
+    parts = defaultdict(list)
+    for path, folder in folders.items():
+        folder, file = folder[len(top) :], re.sub(r"-\d+(?=-of-\d)", "", os.path.basename(path))
+        is_whole = split_words(folder) and split_words(file) <= split_words(folder)
+        parts[folder if is_whole else f"{folder}/{file}"].append(path)
+    return parts
+
+
+def _names(parts: Iterable[str]) -> Names:
+    """Leave out the words that all share, but keep a split's word unless each has another."""
+    names = {part: _words(_SUFFIXES.sub("", part)) for part in parts}
+    shared = set.intersection(*map(set, names.values()))
+    shared = {word for word in shared if word.isalpha()}
+    if not all(_splits_in(set(words) - shared) for words in names.values()):
+        shared = {word for word in shared if not _SPLIT.fullmatch(word)}
+    return {x: tuple(w for w in words if w not in shared) or words for x, words in names.items()}
+
+
+def _sets(names: Names) -> dict[str, list[str]]:
+    """Divide the parts into sets of shards, each named by the words that its parts share."""
+    sets = {}
+    for parts in _divided(names, 0):
+        columns = zip(*(names[part] for part in parts), strict=True)
+        name = "_".join(column[0] for column in columns if len(set(column)) == 1)
+        sets[name if name and name not in sets else parts[0].lstrip("/")] = parts
+    return sets
+
+
+def _divided(names: Names, place: int) -> Iterator[list[str]]:
+    if _are_shards(list(names.values())):
+        yield list(names)
+    elif place > max(map(len, names.values())):  # As "train.tfrecords" and "train.tfrecords.gz".
+        yield from ([part] for part in names)
+    else:
+        groups: dict[Words, Names] = defaultdict(dict)
+        for part, words in names.items():  # First by their letters, and then word by word.
+            groups[_letters(words) + words[:place]][part] = words
+        for group in groups.values():
+            yield from _divided(group, place + 1)
+
+
+def _are_shards(names: list[Words]) -> bool:
+    """Whether they differ only in numbers, one of which counts them from 0 or 1."""
+    if len({tuple("" if x.isdecimal() else x for x in words) for words in names}) > 1:
+        return False
+    numbers = [sorted(map(int, x)) for x in zip(*names, strict=True) if x[0].isdecimal()]
+    counts = [list(range(start, start + len(names))) for start in (0, 1)]
+    return len(names) == 1 or any(column in counts for column in numbers)
+
+
+def _not_one_split(path: object, name: str, known: Iterable[str]) -> Error:
+    return Error(
+        f'"{name}" does not name one split here; there is {listing(known)}.',
+        cure="Name one of those, or pass its file as the source. If they are parts of one split, "
+        f'pass a pattern such as "*{name}*" as the source, and no name.',
+        path=path,
+    )
+
+
+def _no_such_split(path: object, name: str, known: Iterable[str]) -> Error:
+    if "+" in name:
+        return not_a_split(name)
+    known = sorted(known)
+    cure = (
+        suggestion(name, known)
+        or "Name one, or pass the split's own files as a list, with no name."
+    )
     cause = f'"{name}" does not name one split here; there is {listing(known)}.'
     return NoSuchSplit(cause, cure=cure, path=path)
