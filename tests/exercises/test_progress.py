@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ from helpers import ROOT
 
 import tfrkit
 from tfrkit import cli, exercises
+from tfrkit.bench import throughput
 from tfrkit.exercises import history
 from tfrkit.exercises.course.count_records import count_records
 from tfrkit.exercises.course.find_damage import find_damage
@@ -62,14 +64,27 @@ def test_two_processes_at_once_lose_nothing_and_need_no_tensorflow(capsys):
     assert row["attempts"] == 100 and sorted(row["mistakes"]) == ["a", "b"]
 
 
-def test_a_spoilt_or_newer_entry_is_named_and_the_rest_count(progress_folder):
+@pytest.mark.parametrize(
+    "text, cure",
+    [("{", "Delete it"), ("[" * 100_000, "Delete it"), ('{"format_version": 99}', "Upgrade")],
+    ids=["cut short", "nested too deeply", "newer"],
+)
+def test_a_spoilt_or_newer_entry_is_refused_by_name(text, cure, progress_folder, tmp_path):
     history.note("brighten", "correct")
-    (progress_folder / "1.json").write_text("{")
-    (progress_folder / "2.json").write_text('{"format_version": 99}')
-    with pytest.warns(UserWarning) as caught:
-        assert exercises.progress().loc["brighten", "status"] == "correct"
-    first, second = (str(warning.message) for warning in caught)
-    assert "1.json" in first and "Upgrade" in second
+    (progress_folder / "1.json").write_text(text)
+    results = benchmark(tf_data=1)
+    for count in (exercises.progress, lambda: exercises.export("One", results, folder=tmp_path)):
+        with pytest.raises(tfrkit.Error, match=rf"1\.json: .* {cure}"):
+            count()
+    (progress_folder / "1.json").unlink()
+    assert exercises.progress().loc["brighten", "status"] == "correct"
+
+
+def test_other_files_beside_the_progress_are_no_entries(progress_folder):
+    history.note("brighten", "correct")
+    exercises.export("One", benchmark(tf_data=1), folder=progress_folder)
+    (progress_folder / "._1.json").write_bytes(b"\0\5\26\7")  # As macOS leaves on a USB stick.
+    assert exercises.progress().loc["brighten", "attempts"] == 1
 
 
 def test_a_check_works_where_progress_cannot_be_saved_and_says_so(tmp_path, monkeypatch):
@@ -119,8 +134,8 @@ def test_duplicates_and_unreadable_files_are_named_and_the_merge_goes_on(learner
     results, folder = benchmark(tf_data=1, indexed=9), tmp_path / "class"
     early = learner("One", results, brighten="wrong")
     before = early.read_bytes()
-    late = learner("One", results, brighten="correct")
     nameless = learner("", results, laptop="One")
+    late = learner("One", results, brighten="correct")
     assert early.read_bytes() == before and len({early, late, nameless}) == 3
     odd = learner("<b>$x^$\x1b[2J/../", benchmark(queue=1, indexed=2), laptop="odd")
     shutil.copy(late, folder / f"{late.stem} (1).json")
@@ -161,20 +176,51 @@ def test_the_command_runs_a_benchmark_of_its_own(tmp_path, monkeypatch):
     assert set(exercises.merge(".").speed_ups["reader"]) == {"queue", "batch_first", "indexed"}
 
 
+@pytest.mark.parametrize("finished", [0, 1, 5])
+@pytest.mark.parametrize("number, status", [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_an_export_that_is_stopped_writes_nothing(
+    finished, number, status, tmp_path, monkeypatch, capsys
+):
+    time_run, runs = throughput.time_run, []
+
+    def run_or_stop(*arguments):
+        if len(runs) == finished:
+            signal.raise_signal(number)
+        runs.append(time_run(*arguments))
+        return runs[-1]
+
+    monkeypatch.setattr(throughput, "time_run", run_or_stop)
+    monkeypatch.chdir(tmp_path)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job has none.
+    try:
+        assert cli.main(["export", "One"]) == status
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert list(tmp_path.iterdir()) == [] and "kept" not in capsys.readouterr().err
+
+
+def test_an_interrupted_benchmark_is_not_exported(tmp_path):
+    results = benchmark(tf_data=1, indexed=2)
+    with pytest.raises(tfrkit.Error, match=r"interrupted\. Run it again"):
+        exercises.export("One", results.assign(interrupted=True), folder=tmp_path)
+    path = exercises.export("One", results.assign(interrupted=False), folder=tmp_path)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_later_export_without_a_name_counts_under_the_earlier_name(learner, tmp_path):
+    learner("One", benchmark(tf_data=1), brighten="wrong")
+    learner("", benchmark(tf_data=1), laptop="One", brighten="correct")
+    group = exercises.merge(tmp_path / "class")
+    assert group.learners == ["One"]
+    assert group.pass_rates.set_index("name").loc["brighten", "correct"] == 1
+
+
 def test_stored_progress_and_exports_of_version_1_open(monkeypatch):
     monkeypatch.setenv("TFRKIT_PROGRESS", str(STORED / "progress_v1"))
     row = exercises.progress().loc["count_records"]
     assert row[["status", "attempts", "hints", "saw_solution"]].tolist() == ["correct", 2, 1, True]
     group = exercises.merge(STORED / "export_v1")
     assert group.pass_rates["correct"].sum() == 1 and len(group.speed_ups) == 3 and not group.notes
-
-
-def test_a_progress_file_nested_too_deeply_is_named_and_skipped(progress_folder, capsys):
-    history.note("brighten", "correct")
-    (progress_folder / "deep.json").write_text("[" * 100_000)
-    assert cli.main(["exercises"]) == 0
-    said = capsys.readouterr()
-    assert "deep.json" in said.err and f"1 of {len(exercises.progress())}" in said.out
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -93,14 +93,11 @@ def _read_exports(top: Path, notes: list[str]) -> list[Export]:
 
 def _latest(exports: list[Export], top: Path, notes: list[str]) -> list[Export]:
     latest: dict[tuple[str, str], Export] = {}
-    named = {export.laptop for export in exports if export.name}
-    # Named ones first: a file without a name, from a laptop that sent one with, is its duplicate.
-    for export in sorted(
-        exports, key=lambda x: (bool(x.name), x.exported, -len(x.path.name)), reverse=True
-    ):
+    # An export without a name takes the one that its laptop last sent.
+    names = {x.laptop: x.name for x in sorted(exports, key=lambda x: x.exported) if x.name}
+    exports = [replace(x, name=x.name or names.get(x.laptop, "")) for x in exports]
+    for export in sorted(exports, key=lambda x: (x.exported, -len(x.path.name)), reverse=True):
         key = export.laptop, export.name.casefold()
-        if not export.name and export.laptop in named:
-            key = next(key for key in latest if key[0] == export.laptop)
         if (kept := latest.setdefault(key, export)) is not export:
             notes.append(
                 f"Left out {export.path.relative_to(top)}: a duplicate of "

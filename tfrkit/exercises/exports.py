@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import warnings
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -34,8 +35,14 @@ def export(
     laptop = history.laptop()
     if results is None:
         measure = tfrkit.bench.benchmark_samples
-        results = measure(["photos"], repeats=3, seconds=0.2, devices=["CPU"])
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Interrupted")  # It says that the runs are kept.
+            results = measure(["photos"], repeats=3, seconds=0.2, devices=["CPU"])
+        if results["interrupted"].any():
+            raise KeyboardInterrupt
     summarise(results)  # Refuses any table that is not a benchmark.
+    if "interrupted" in results and results["interrupted"].eq(True).any():
+        raise Error("This benchmark was interrupted.", cure="Run it again, or leave results out.")
     content = {
         "kind": _KIND,
         "format_version": FORMAT_VERSION,

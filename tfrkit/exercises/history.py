@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tfrkit._util.atomic_save import save_bytes
-from tfrkit.errors import Error, warn
+from tfrkit.errors import Error
 from tfrkit.exercises.catalogue import catalogue
 
 FORMAT_VERSION = 1
@@ -36,7 +36,7 @@ def note(exercise: str, event: str, mistake: str = "") -> str:
 
 def standing() -> list[dict[str, Any]]:
     """A row for each exercise. One that was ever right stays so."""
-    entries = [entry for path in sorted(folder().glob("*.json")) if (entry := _read(path))]
+    entries = [_read(path) for path in sorted(folder().glob("[0-9]*.json"))]
     rows = []
     for name, exercise in catalogue().items():
         own = [entry for entry in entries if entry["exercise"] == name]
@@ -56,19 +56,19 @@ def standing() -> list[dict[str, Any]]:
     return rows
 
 
-def _read(path: Path) -> dict[str, Any] | None:
+def _read(path: Path) -> dict[str, Any]:
     try:
         if not path.is_file():  # Reading a pipe would wait for ever.
             raise ValueError
         entry = json.loads(path.read_bytes())
-        if entry["format_version"] > FORMAT_VERSION:
-            why = "it is from a newer tfrkit. Upgrade to count it"
-        else:
+        if entry["format_version"] <= FORMAT_VERSION:
             return {key: str(entry[key]) for key in ("exercise", "event", "mistake")}
     except (OSError, ValueError, TypeError, KeyError, RecursionError):
-        why = "it cannot be read. Delete it, and check that exercise again"
-    warn(f"{path}: this entry of your progress was skipped: {why}.")
-    return None
+        cure = "Delete it. If an exercise then lacks its pass, check it again."
+        raise Error("this entry of your progress cannot be read.", cure=cure, path=path) from None
+    raise Error(
+        "this entry of your progress has a newer format.", cure="Upgrade tfrkit.", path=path
+    )
 
 
 def laptop() -> str:
