@@ -11,7 +11,7 @@ ON_STAND_IN := PYTHONPATH="$(STAND_IN)" TF_PLUGGABLE_DEVICE_LIBRARY_PATH="$(STAN
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 $(BIN)/python -m pytest -n 2
 APART := --ignore tests/notebooks --ignore tests/rehearsal
 
-.PHONY: lab doctor wheel test test-slow test-notebooks test-frameworks test-gpu test-rehearsal test-colab lint bench targets fuzz notebooks samples published
+.PHONY: lab doctor wheel test test-slow test-servers test-notebooks test-frameworks test-gpu test-rehearsal test-colab lint bench targets fuzz notebooks samples published
 
 lab: .venv/.has-test $(CUDA)  # Options for JupyterLab: make lab ARGS="--no-browser"
 	$(BIN)/tfrkit lab $(ARGS)
@@ -29,6 +29,11 @@ test: .venv/.has-test
 
 test-slow: .venv/.has-test
 	$(PYTEST) --dist worksteal $(APART) -m slow $(ARGS)
+
+# The part of test-slow that needs TFRKIT_TEST_SERVICE=1.
+test-servers: .venv/.has-test
+	$(PYTEST) --dist loadfile tests/readers/test_service.py tests/loader/test_distribution.py \
+		-k "test_service or worker_processes" $(ARGS)
 
 test-notebooks: .venv/.has-test
 	$(PYTEST) --dist worksteal tests/notebooks $(ARGS)
