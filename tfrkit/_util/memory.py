@@ -2,34 +2,52 @@
 
 import ctypes
 import platform
+import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-CGROUP = Path("/sys/fs/cgroup")
-# For versions 2 and 1 of Linux's control groups: the files of the limit and the usage, and the
-# prefix of the totals in memory.stat.
-_VERSIONS = (
-    ("memory.max", "memory.current", ""),
-    ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", "total_"),
-)
+CGROUP, OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+# For versions 2 and 1 of Linux's control groups, by the controller's name: the files of the limit
+# and the usage, and the prefix of the totals in memory.stat.
+_VERSIONS = {
+    "": ("memory.max", "memory.current", ""),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+}
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # These are from glibc's malloc.h.
 
 
 def free_memory() -> int:
-    """Return the bytes that are available on the machine, and within a container's limit."""
-    free = psutil.virtual_memory().available
-    for limit_file, usage_file, prefix in _VERSIONS:
-        with suppress(OSError, ValueError, KeyError):  # There is no such limit, or it is "max".
-            limit = int((CGROUP / limit_file).read_text())
-            usage = int((CGROUP / usage_file).read_text())
-            lines = (CGROUP / limit_file).with_name("memory.stat").read_text().splitlines()
-            totals = dict(line.split() for line in lines)
-            # The usage includes cached files, which the kernel drops when memory is needed.
-            cached = int(totals[f"{prefix}active_file"]) + int(totals[f"{prefix}inactive_file"])
-            free = min(free, max(limit - usage + cached, 0))
-    return free
+    """Return the bytes that are available on the machine, and within every limit of the process."""
+    free = [psutil.virtual_memory().available]
+    if sys.platform == "linux":
+        process = psutil.Process()
+        used = process.memory_info()
+        for kind, usage in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:  # ulimit -v and -d.
+                free.append(limit - usage)
+    for controller, (limit_file, usage_file, prefix) in _VERSIONS.items():
+        for group in _groups(controller):
+            with suppress(OSError, ValueError, KeyError):  # There is no limit, or it is "max".
+                limit, usage = (int((group / x).read_text()) for x in (limit_file, usage_file))
+                totals = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
+                # The usage includes cached files, which the kernel drops when memory is needed.
+                cached = int(totals[f"{prefix}active_file"]) + int(totals[f"{prefix}inactive_file"])
+                free.append(limit - usage + cached)
+    return max(min(free), 0)
+
+
+def _groups(controller: str) -> Iterator[Path]:
+    """The folders of this process's control group and of those above it, whose limits all count."""
+    yield (group := CGROUP / controller)
+    with suppress(OSError):
+        for line in OWN_GROUPS.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            for name in Path(path).parts[1:] if controller in controllers.split(",") else ():
+                if (group / name).is_dir():  # A container does not see the groups above its own.
+                    yield (group := group / name)
 
 
 def keep_freed_memory() -> None:
