@@ -44,11 +44,9 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")  # Level 3 would hide real er
 with _log_filtered(lambda line: True):
     import tensorflow as tf
 
-    # Private, because nothing public says whether the runtime has started or oneDNN is on.
+    # Private, because nothing public says when the runtime starts, or whether oneDNN is on.
     from tensorflow.python.eager import context
     from tensorflow.python.util import _pywrap_util_port
-
-    tf.config.list_physical_devices()  # The first look for a GPU logs too.
 
 Batch = dict[str, tf.Tensor]
 
@@ -148,6 +146,17 @@ def _grow_gpu_memory_on_demand() -> None:
                 tf.config.experimental.set_memory_growth(gpu, True)
 
 
-_grow_gpu_memory_on_demand()
+def _first_look_for_devices(*arguments: object, **options: object) -> None:
+    """Takes the place of TensorFlow's own method, once. Looking starts CUDA, which logs too.
+
+    Importing must not look, because CUDA_VISIBLE_DEVICES is ignored afterwards.
+    """
+    vars(context.context()).pop("_initialize_physical_devices", None)
+    with _log_filtered(lambda line: True):
+        context.context()._initialize_physical_devices(*arguments, **options)
+    _grow_gpu_memory_on_demand()
+
+
+context.context()._initialize_physical_devices = _first_look_for_devices
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_note_fork)

@@ -123,6 +123,13 @@ def test_memory_is_reserved_only_as_it_is_needed():
 
 
 @needs_stand_in
+@pytest.mark.parametrize("start", ["tf.constant(0)", "tf.compat.v1.Session()"])
+def test_memory_grows_too_if_the_users_own_code_starts_tensorflow(start):
+    (_, on_gpu), _ = megabytes_reserved(after=start)
+    assert 0 < on_gpu < 100
+
+
+@needs_stand_in
 @pytest.mark.parametrize(
     "choice",
     [

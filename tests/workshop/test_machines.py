@@ -36,7 +36,7 @@ def test_the_kit_is_silent_with_onednn_on_or_off_and_records_which(onednn, tmp_p
                 list(tfrkit.load("x", layout, reader=reader, augment=augment.flip_rotate))
 
         platform.system = lambda: "Windows"  # Where asking for GPUs by name prints a warning.
-        # TensorFlow 2.21 prints it at the first look of any kind, which importing tfrkit hides.
+        # TensorFlow 2.21 prints it at the first look of any kind, which tfrkit hides.
         tf.get_logger().disabled = True
         tf.config.list_physical_devices()
         tf.get_logger().disabled = False
@@ -47,6 +47,36 @@ def test_the_kit_is_silent_with_onednn_on_or_off_and_records_which(onednn, tmp_p
     assert done.stderr == ""
     if platform.machine() in ("x86_64", "AMD64") and sys.platform != "darwin":
         assert done.stdout.strip() == str(onednn == "1")
+
+
+DRIVER = r"""
+#include <cstdio>
+#include <cstdlib>
+extern "C" int cuInit(unsigned) {
+  const char* visible = getenv("CUDA_VISIBLE_DEVICES");
+  printf("CUDA started with %s\n", visible ? visible : "every GPU");
+  fflush(stdout);
+  return 100;  // CUDA_ERROR_NO_DEVICE
+}
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("g++"), reason="it builds a mock of NVIDIA's driver")
+@pytest.mark.skipif(not tfrkit.tf.test.is_built_with_cuda(), reason="this TensorFlow has no CUDA")
+def test_gpus_can_be_chosen_after_the_import_and_the_first_look_is_quiet(tmp_path):
+    build = ["g++", "-shared", "-fPIC", "-x", "c++", "-", "-o", tmp_path / "libcuda.so.1"]
+    subprocess.run(build, input=DRIVER, text=True, check=True)
+    program = """
+        import os
+        from tfrkit import *
+
+        os.environ["CUDA_VISIBLE_DEVICES"] = "3"
+        tf.config.list_physical_devices()
+        next(iter(load(samples.path("mnist"))))
+    """
+    done = run_python(program, LD_LIBRARY_PATH=str(tmp_path))
+    assert (done.stdout, done.stderr) == ("CUDA started with 3\n", "")
 
 
 def test_threads_that_start_tensorflow_at_once_leave_standard_error_working():
