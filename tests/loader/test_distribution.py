@@ -51,6 +51,37 @@ def test_automatic_sharding_is_right_or_refused(tmp_path, reader, source, settin
         assert sorted(number for share in shares for number in labels(share)) == list(range(60))
 
 
+@pytest.mark.parametrize("reader", ["tf_data", "batch_first"])
+@pytest.mark.parametrize("shuffle", [0, 50])
+def test_more_workers_than_files_are_all_told_to_pass_shard(tmp_path, reader, shuffle):
+    files, options = write_files(tmp_path, 2), {"reader": reader, "shuffle": shuffle}
+
+    def part(count, index, **more):
+        dataset = tfrkit.load(files, TINY, **options, **more).as_dataset()
+        return labels(auto_shard_dataset(dataset, count, index))
+
+    assert sorted([sorted(part(2, 0)), sorted(part(2, 1))]) == [[*range(30)], [*range(30, 60)]]
+    for index in range(3):
+        with pytest.raises(tf.errors.OpError, match=r"than the 2 files.*shard=\(index, count\)"):
+            part(3, index)
+    parts = [part(3, index, shard=(index, 3)) for index in range(3)]
+    assert list(map(len, parts)) == [20] * 3 and set().union(*parts) == set(range(60))
+
+
+def test_a_source_that_is_zipped_on_is_refused_where_it_would_halve_the_records(tmp_path):
+    files = write_files(tmp_path, 2)
+
+    def part(count, index, **more):
+        dataset = tfrkit.load(files, TINY, batch_size=4, **more).as_dataset()
+        zipped = tf.data.Dataset.zip(dataset, tf.data.Dataset.range(100))
+        return labels(batch for batch, _ in auto_shard_dataset(zipped, count, index))
+
+    assert sorted(part(1, 0)) == list(range(60))
+    with pytest.raises(tf.errors.OpError, match="unshardable source"):
+        part(2, 0)
+    assert sorted(part(2, 0, shard=(0, 2)) + part(2, 1, shard=(1, 2))) == list(range(60))
+
+
 def test_a_share_is_not_divided_again(tmp_path, reader):
     options = {"reader": reader, "shuffle": 50, "batch_size": 4, "shard": (1, 2)}
     dataset = tfrkit.load(write_files(tmp_path, 1), TINY, **options).as_dataset()

@@ -29,7 +29,13 @@ def for_distribution(
     # TensorFlow cannot follow a pipeline back to its files past a stream of seeds.
     has_seeds = plan.seed is not None or plan.augment or reader.layout.crops_at_random
     if has_epochs and reads_files and len(reader.shards) > 1 and not has_seeds:
-        return _with_policy(dataset, Policy.FILE if plan.shuffle else Policy.AUTO)
+        files = len(reader.shards)
+        message = (
+            f"{reader.shards[0].name}: there are more workers than the {files} files, so automatic "
+            "sharding would leave some without records. Pass shard=(index, count) to load."
+        )
+        checked = _for_at_most(files, dataset.take(0), message).concatenate(dataset)
+        return _standing_for(dataset, checked)
 
     # No seed fixes the order of a service, or of a queue that shuffles or has several threads.
     is_racing_queue = not reader.keeps_order and (plan.shuffle or plan.queue_threads > 1)
@@ -42,7 +48,7 @@ def for_distribution(
         "sharding would repeat some and lose others. Pass shard=(index, count) to load"
     )
     message += ", or the same seed= on every worker." if follows_seed else "."
-    return _refusing_division(dataset, message)
+    return _standing_for(dataset, _for_at_most(1, dataset, message))
 
 
 def _with_policy(dataset: tf.data.Dataset, policy: Policy) -> tf.data.Dataset:
@@ -51,11 +57,16 @@ def _with_policy(dataset: tf.data.Dataset, policy: Policy) -> tf.data.Dataset:
     return dataset.with_options(options)
 
 
-def _refusing_division(dataset: tf.data.Dataset, message: str) -> tf.data.Dataset:
-    """Return the same batches, but fail with `message` if they are divided among workers.
+def _standing_for(dataset: tf.data.Dataset, checked: tf.data.Dataset) -> tf.data.Dataset:
+    checked.tfrkit_stages = lambda: dataset  # For `diagnose` to look at.
+    return _with_policy(checked.with_options(dataset.options()), Policy.FILE)
+
+
+def _for_at_most(workers: int, dataset: tf.data.Dataset, message: str) -> tf.data.Dataset:
+    """Return the same batches, but fail with `message` if they are divided among more workers.
 
     Before the batches come some numbers that TensorFlow takes for a list of files, because the
-    function after them has a file reader. If it deals them out, they are no longer 0, 1 and so on.
+    function after them has a file reader. If it deals them out to n workers, they are n apart.
     """
 
     @tf.autograph.experimental.do_not_convert
@@ -64,12 +75,10 @@ def _refusing_division(dataset: tf.data.Dataset, message: str) -> tf.data.Datase
         return tf.data.Dataset.from_tensors(number).concatenate(nothing)
 
     @tf.autograph.experimental.do_not_convert
-    def if_undivided(numbers: tf.Tensor) -> tf.data.Dataset:
-        is_undivided = tf.reduce_all(tf.equal(numbers, [0, 1]))
-        with tf.control_dependencies([tf.raw_ops.Assert(condition=is_undivided, data=[message])]):
+    def if_few_enough(numbers: tf.Tensor) -> tf.data.Dataset:
+        are_few = numbers[1] - numbers[0] <= workers
+        with tf.control_dependencies([tf.raw_ops.Assert(condition=are_few, data=[message])]):
             return dataset.take(-1)
 
     numbers = tf.data.Dataset.range(2**30).flat_map(as_a_file).take(2).batch(2)
-    checked = numbers.flat_map(if_undivided)
-    checked.tfrkit_stages = lambda: dataset  # For `diagnose` to look at.
-    return _with_policy(checked.with_options(dataset.options()), Policy.FILE)
+    return numbers.flat_map(if_few_enough)
