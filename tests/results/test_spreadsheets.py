@@ -90,8 +90,26 @@ def test_a_table_that_its_user_changed_before_saving_comes_back_as_it_was(tmp_pa
     table = bench.load_results(CLEAN).assign(Device=" mine", shuffle="none", gain=1.234)
     table.loc[1, "workload"] = float("nan")
     bench.save_results(table, tmp_path / "r.csv")
-    with pytest.warns(UserWarning, match="line 3: this run has no workload"):
-        pd.testing.assert_frame_equal(bench.load_results(tmp_path / "r.csv"), table)
+    pd.testing.assert_frame_equal(bench.load_results(tmp_path / "r.csv"), table)
+
+
+@pytest.mark.parametrize("emptied", [["workload"], ["reader"], ["device"], ["reader", "device"]])
+def test_a_run_with_an_empty_name_is_read_but_not_summarised_without_it(emptied, tmp_path):
+    run = ["" if name in emptied else cell for name, cell in zip(HEADER, RUNS[1], strict=True)]
+    table = loaded(tmp_path, [HEADER, RUNS[0], run, *RUNS[2:]])
+    with pytest.raises(tfrkit.Error, match=f"row 1 of the results has no {emptied[0]}. Fill it in"):
+        bench.summarise(table)
+    assert bench.summarise(table.drop(1))["runs"].sum() == len(RUNS) - 1
+    table.loc[1, emptied] = [RUNS[1][HEADER.index(name)] for name in emptied]
+    assert bench.summarise(table)["runs"].sum() == len(RUNS)
+
+
+def test_machines_with_one_processor_name_but_other_cores_are_kept_apart():
+    small = bench.load_results(CLEAN)
+    large = small.assign(cores=64, examples_per_s=10 * small["examples_per_s"])
+    means = bench.summarise(small)["mean"]
+    both = bench.summarise(pd.concat([small, large]))
+    assert both["mean"].tolist() == pytest.approx([*means, *(10 * means)])
 
 
 def test_a_deleted_column_and_another_encoding_are_named(tmp_path):

@@ -99,17 +99,20 @@ def _runs(
             cure = "Put quotes around any cell that holds the separator."
             raise line_error(name, line, cause, cure=cure)
         row = Row(line, dict(zip(header, cells, strict=True)))
-        is_run = bool(row.cells["workload"].strip() and row.cells["reader"].strip())
         if sheet.ends_mid_line and line == lines[-1][0] and not row.cells["format_version"]:
             raise line_error(name, line, "cut short.", cure="Copy the file again.")
-        if is_run:
+        if _is_run(row.cells):
             rows.append(row)
-        elif row.cells.get("device", "").startswith(("CPU", "GPU", EMULATED)):
-            rows.append(row)
-            warn(f"{name}, line {line}: this run has no workload or no reader. Fill it in.")
         else:
             warn(f"{name}, line {line}: this is a total or a note, not a run, and is left out.")
     return rows
+
+
+def _is_run(cells: dict[str, str]) -> bool:
+    """A run that has lost its names, as in merged cells, still says where it was made."""
+    has_names = bool(cells["workload"].strip() and cells["reader"].strip())
+    has_device = cells.get("device", "").startswith(("CPU", "GPU", EMULATED))
+    return has_names or has_device or cells.get("os", "").startswith(("Linux", "Darwin", "Windows"))
 
 
 def _length(cells: list[str]) -> int:

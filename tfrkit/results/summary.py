@@ -25,7 +25,7 @@ BUSY_ENOUGH = 0.9
 _NEEDED = ("workload", "reader", "device", "batch_size", "examples_per_s")
 _SETTINGS = (
     *("batch_size", "shuffle", "threads", "augmented", "picture_size", "encoding"),
-    *("cpu", "onednn"),
+    *("cpu", "cores", "onednn"),
 )
 _SIZES = ("image_size", "file_mb")
 _COSTS = ("first_batch_s", "wait_median_ms", "wait_p99_ms", "cpu_s_per_1000", "peak_memory_mb")
@@ -87,6 +87,10 @@ def summarise(results: pd.DataFrame, baseline: str | None = None) -> pd.DataFram
 
 def kept_apart(table: pd.DataFrame) -> pd.DataFrame:
     """The table, with each setting that varies within a workload added to the workload's name."""
+    for column, values in table.filter(["workload", "reader", "device"]).items():
+        if values.isna().any():  # pandas would leave such a run out of every group.
+            cause = f"row {values.isna().idxmax()} of the results has no {column}."
+            raise Error(cause, cure="Fill it in, or drop the row.")
     settings, names = table, table["workload"].astype(str)
     if "readers_batch_size" in table:
         # A pipeline of the user's own is compared with the readers, whatever its batch size.
