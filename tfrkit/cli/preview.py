@@ -53,7 +53,7 @@ def examples(shards: Sequence[Shard], layout: Layout, count: int) -> Figure:
 
 
 def further_figures(shards: Sequence[Shard], layout: str | None, count: int) -> Iterator[Figure]:
-    """What no batch holds: lists of images, another reading, and records that are wrong."""
+    """What no batch holds: lists of images, and records that are wrong."""
     given, hint = layout_or_hint(layout)
     contents = Contents(decode=False, layout=given)
     most = _SEARCHED_RECORDS // len(shards) + 1, _SEARCHED_BYTES // len(shards) + 1
@@ -63,10 +63,6 @@ def further_figures(shards: Sequence[Shard], layout: str | None, count: int) -> 
     found = given or infer(survey, hint).layout
     check_annotations(survey, found)
     yield from _sheet("Lists of images", evidence.lists(contents, min(count, _LISTS_SHOWN)))
-    yield from _sheet(
-        "Another reading of the same bytes, which looks smoother",
-        evidence.other_readings(contents, count),
-    )
     note = "The problem is marked in red. `tfrkit inspect` lists every such record."
     yield from _sheet("Records with a problem", evidence.offenders(contents, found), note, cell=192)
 

@@ -15,6 +15,8 @@ from tfrkit.inference.recognition import Reading
 from tfrkit.inference.survey import Survey
 from tfrkit.layouts import Layout, Picture, text_form
 
+_MOST_OFFERED = 10
+
 
 @dataclass(frozen=True)
 class Inference:
@@ -29,8 +31,6 @@ class Inference:
 def infer(survey: Survey, hint: str | None = None) -> Inference:
     """Adds to the survey's problems what the layout would deliver in an unexpected way."""
     contents, inference = survey.contents, _infer(survey, hint)
-    if hint is not None:
-        contents.problems.remove(*(("doubt", key) for key in contents.readings))
     check_layout(contents, inference.layout)
     if inference.layout is None:
         return inference
@@ -86,19 +86,24 @@ def _candidates(
 ) -> Inference:
     """The largest image leads, and each of the others takes the shape that goes best with it."""
     leader = max(guessed, key=lambda reading: _length(reading, contents))
-    plainest = [x for x in leader.options if x.shape[0] == x.shape[1] and x.shape[2] in (1, 3)]
-    plainest = [x for x in plainest if x.dtype in ("uint8", leader.options[0].dtype)]
-    offered = dict.fromkeys([*leader.options[:3], *plainest, *leader.options[3:]])
+    options = leader.options
+    square = [x for x in options if x.shape[0] == x.shape[1] and x.shape[2] in (1, 3)]
+    square = [x for x in square if x.dtype in ("uint8", options[0].dtype) and not x.channels_first]
+    best_of_each_dtype = {x.dtype: x for x in reversed(options)}.values()
+    likely = {*options[:4], *square[:2], *best_of_each_dtype}
+    offered = sorted(options, key=lambda option: option not in likely)[:_MOST_OFFERED]
     candidates = {}
-    for option in list(offered)[: 8 if leader.sizes else 6]:
+    for option in offered:
         chosen = {
             r.key: option if r is leader else min(r.options, key=lambda x: _unlike(x, option))
             for r in guessed
         }
         layout = compose(contents, certain | chosen)[0]
         raw = {key: x for key, x in certain.items() if named and not x.storage.states_its_size}
-        name, layout = _classic(layout) or (as_hint(raw | chosen), layout)
+        name, layout = _classic(layout) or (as_hint(raw | chosen, contents), layout)
         candidates[name] = layout
+    if contents.doubted:
+        candidates[text_form.to_text(contents.doubted).removesuffix("()")] = contents.doubted
     guesses, best = ", ".join(map(shlex.quote, candidates)), next(iter(candidates))
     error = Error(
         f'"{leader.key}" {leader.doubt}.',
@@ -124,6 +129,7 @@ def _unlike(picture: Picture, other: Picture) -> tuple[bool, ...]:
         (picture.dtype, picture.shape[2], picture.channels_first)
         != (other.dtype, other.shape[2], other.channels_first)
         and picture.shape[:2] != other.shape[:2],
+        picture.shape[:2] == other.shape[1::-1] != other.shape[:2],
     )
 
 

@@ -59,8 +59,6 @@ def draw_conclusions(contents: Contents) -> None:
                 f"to {widths.high} wide.",
                 "A batch has one size: pass resize=(height, width), or --resize HxW.",
             )
-        if reading.certain and reading.doubt:
-            warn(("doubt", key), f'"{key}" {reading.doubt}.', "`tfrkit show` draws it.")
     if contents.labels and (contents.labels.are_ids or not contents.labels.are_classes):
         for counts in contents.splits.labels.values() if contents.splits else ():
             counts.clear()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tfrkit import samples
 from tfrkit.errors import Error
 from tfrkit.inference import key_names, named_layouts
 from tfrkit.inference.declared_readings import declared_reading
@@ -44,6 +45,8 @@ class Contents:
         """The key that an inferred layout delivers as "label"."""
         self.classic: Layout | None = None
         """The named layout that the first records are in."""
+        self.doubted: Layout | None = None
+        """A named layout that has their keys and lengths, but that their pixels speak against."""
         self.start: Place | None = None
         self.given = layout
         self._waiting: list[tuple[Place, Record, Record]] | None = []
@@ -72,9 +75,13 @@ class Contents:
         in_lists = {key for _, _, lists in waiting for key in lists}
         found = {key: x for key in keys if (x := self._recognise(key, whole, key in in_lists))}
         self.given = self.given and self.given.adapted(self.first[0])
-        self.classic, self.readings = named_layouts.settle_readings(
-            self.start.file, self.first, reconciled(found, self.first[0]), self.given
-        )
+        found, sample = reconciled(found, self.first[0]), samples.name_of(self.start.file)
+        if not self.given and sample:
+            self.classic = samples.layout(sample)
+        elif not self.given and (named := named_layouts.named_layout(self.first, found)):
+            is_borne_out = named_layouts.is_borne_out(named, self.first, found)
+            self.classic, self.doubted = (named, None) if is_borne_out else (None, named)
+        self.readings = named_layouts.settled(self.given or self.classic, self.first, found)
         for key, reading in self.readings.items():
             self._watch(key, reading)
         self._choose_label()

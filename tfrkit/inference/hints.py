@@ -16,9 +16,11 @@ from tfrkit.layouts.text_form import SHAPE_HINT
 _FORMATS = {"raw": "raw", "base64": "base64", "float_list": "list", "int64_list": "list"}
 
 
-def as_hint(pictures: Mapping[str, Picture]) -> str:
+def as_hint(pictures: Mapping[str, Picture], contents: Contents) -> str:
     def words(picture: Picture) -> str:
-        sides = [n if isinstance(n, int) else "HW"[i] for i, n in enumerate(picture.shape)]
+        sizes = reading.sizes if (reading := contents.readings.get(picture.key)) else None
+        letters = "WH" if sizes and sizes.height != picture.shape[0] else "HW"
+        sides = [n if isinstance(n, int) else letters[i] for i, n in enumerate(picture.shape)]
         text = "x".join(map(str, sides))
         if picture.format == "raw" and picture.dtype != "uint8":
             text += f":{picture.dtype}"

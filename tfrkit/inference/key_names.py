@@ -209,6 +209,6 @@ def _packed_size(key: str, record: Record) -> str | None:
 def channels_come_first(shape: Sequence[int]) -> bool:
     """Of three sides: as in 3×64×48 or 13×64×64."""
     first, middle, last = shape
-    if first in (1, 3):
-        return first < middle and (last > 4 or last == middle)
-    return first < middle == last > 4
+    if first <= 4:
+        return first < middle and (last > 4 or (last == middle and first in (1, 3)))
+    return first < middle == last or 2 * first <= min(middle, last)

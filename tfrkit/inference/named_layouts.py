@@ -4,45 +4,87 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
-from tfrkit import layouts, samples
+import numpy as np
+
+from tfrkit import layouts
 from tfrkit.errors import Error
-from tfrkit.inference.recognition import Reading, planes_doubt
-from tfrkit.inference.shape_guesses import Guess, like_colours
+from tfrkit.inference import shape_guesses
+from tfrkit.inference.recognition import Reading
+from tfrkit.inference.shape_guesses import Guess
 from tfrkit.layouts import Layout, Note, Scalar
 from tfrkit.layouts.named import WITHOUT_ARGUMENTS
 from tfrkit.records.example import Record
 
 RESIZED_KEY = "image/resized"
 """Where `convert` notes the size that it gave a domain's images, such as "72x72"."""
-_TRIPLETS = (
-    "is read as triplets, three grey 64×64 patches that are then halved, going by its key and "
-    "length alone. If it is a colour image, pass the layout 64x64x3"
-)
+_LOOKED_AT = 16
 
 
-def settle_readings(
-    path: str, records: Sequence[Record], readings: dict[str, Reading], given: Layout | None
-) -> tuple[Layout | None, dict[str, Reading]]:
-    """The named layout, if any, and the readings with all that it or a given layout settles."""
-    sample = samples.name_of(path)
-    known = given or (samples.layout(sample) if sample else None)
+def named_layout(records: Sequence[Record], readings: dict[str, Reading]) -> Layout | None:
+    """Return the named layout that has the keys, types and lengths of these records, if any."""
     named = (make() for make in WITHOUT_ARGUMENTS)
-    layout = known or next((x for x in named if _fits(x, records, readings)), None)
-    layout = layout or _resized_domain(records, readings) or _named_composites(records, readings)
-    settled = dict(readings)
+    layout = next((x for x in named if _fits(x, records, readings)), None)
+    return layout or _resized_domain(records, readings) or _named_composites(records, readings)
+
+
+def is_borne_out(layout: Layout, records: Sequence[Record], readings: dict[str, Reading]) -> bool:
+    """Whether the pixels agree with a named layout, or else favour no reading, as noise does."""
+    picture = layout.pictures[0]
+    if picture.storage.is_file or picture.size_keys:
+        return all(x.certain for x in readings.values() if x.sizes)
+    records = [record for record in records if holds(layout, [record])]
+    stored = [record[picture.key].values[0] for record in records]
+    height, width, channels = picture.shape_in(records[0])
+    named = Guess(height, width, channels, picture.dtype)
+    samples, has_patches = stored[:_LOOKED_AT], bool(getattr(picture, "planes", ()))
+    # As 16-bit numbers, a pair shows only its second patch, which may well be the smoother.
+    rivals = [
+        x for x in shape_guesses.shapes_for(samples) if not has_patches or "16" not in x.dtype
+    ]
+    if shape_guesses.is_outdone(named, rivals, samples):
+        return False
+    if not has_patches:
+        return True
+
+    planes = np.array([named.pixels(data) for data in stored], np.float32).transpose(3, 0, 1, 2)
+    steps = np.abs(np.diff(planes)).mean(axis=(1, 2, 3))
+    if (steps >= planes.std(axis=(2, 3)).mean(axis=1)).all():  # Noise, or blank.
+        return True
+    if steps.max() > 2 * steps.min():  # As in the two bytes of a number.
+        return False
+    if layout.name == "triplets":
+        return _are_patches(_likeness(planes[0], planes[1]), _likeness(planes[0], planes[2]))
+    labels, likeness = np.array([x["label"].values[0] for x in records]), _likeness(*planes)
+    return set(labels) <= {0, 1} and _are_patches(likeness[labels == 1], likeness[labels == 0])
+
+
+def _likeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return the correlation of each pair of grey images."""
+    first, second = (x - x.mean(axis=(1, 2), keepdims=True) for x in (first, second))
+    spreads = first.std(axis=(1, 2)) * second.std(axis=(1, 2))
+    return (first * second).mean(axis=(1, 2)) / np.maximum(spreads, 1e-6)
+
+
+def _are_patches(of_matches: np.ndarray, of_others: np.ndarray) -> bool:
+    """Matching patches resemble each other, and the others do not. A photo's colours all do."""
+    matches = np.median(of_matches) if len(of_matches) else 0.5
+    others = np.median(of_others) if len(of_others) else 0
+    return bool(others < 0.4 and others + 0.15 < matches < 0.9999)
+
+
+def settled(
+    layout: Layout | None, records: Sequence[Record], readings: dict[str, Reading]
+) -> dict[str, Reading]:
+    """Return the readings, with those of raw pixels as the layout has them."""
+    readings = dict(readings)
     for picture in layout.pictures if layout else ():
-        if picture.storage.is_file or not holds(Layout([picture]), records):
-            continue
-        reading = readings.get(picture.key) or Reading(picture.key, picture.format)
-        doubt = ""
-        if not known and layout and layout.name == "triplets":
-            doubt = _TRIPLETS
-        elif not known and layout and layout.name == "cifar10":
-            doubt = planes_doubt(Guess(32, 32, 3, "uint8"), _values(records, 3072))
-        reading = replace(reading, options=[picture])
-        settled[picture.key] = replace(reading, certain=True, doubt=doubt, weak=False)
-    return None if given else layout, settled
+        if not picture.storage.is_file and holds(Layout([picture]), records):
+            reading = readings.get(picture.key) or Reading(picture.key, picture.format)
+            changes: Any = {"options": [picture], "certain": True, "doubt": "", "weak": False}
+            readings[picture.key] = replace(reading, **changes)
+    return readings
 
 
 def _resized_domain(records: Sequence[Record], readings: dict[str, Reading]) -> Layout | None:
@@ -83,13 +125,4 @@ def _fits(layout: Layout, records: Sequence[Record], readings: dict[str, Reading
         reading = readings.get(picture.key)
         if picture.format == "raw" and reading and reading.encoding != "raw":
             return False
-    if not holds(layout, records):
-        return False
-    return layout.name != "triplets" or not like_colours(
-        Guess(64, 64, 3, "uint8"), _values(records, 64 * 64 * 3)
-    )
-
-
-def _values(records: Sequence[Record], length: int) -> list[bytes]:
-    stored = [record["image"] for record in records if "image" in record]
-    return [x for dtype, values in stored if dtype == "string" for x in values if len(x) == length]
+    return holds(layout, records)

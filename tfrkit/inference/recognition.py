@@ -22,6 +22,7 @@ from tfrkit.records.tensor_proto import parse_tensor
 _REWRITE = "Write the file again, with one JPEG or PNG to a key, or raw pixels and their size."
 _RECIPES = "docs/annotations.md"
 _LOOKED_AT, _FEWEST = 6, 64
+_KEYS_OF_CONVERT = {"image", "height", "width", "label", "file_name"}
 LIST_ENCODINGS = {"float32": "float_list", "int64": "int64_list"}
 _BASE64 = re.compile(rb"[\w+/\n-]{64,}=*\n?")
 _FOREIGN = {b"II*\0": "tiff", b"MM\0*": "tiff", b"\x93NUMPY": "npy", b"\0\0\0\x0cjP  ": "jpeg2000"}
@@ -37,13 +38,11 @@ class Reading:
     certain: bool = False
     sizes: Sizes | None = None
     doubt: str = ""
-    """Why the file does not tell, or what a certain reading may still have wrong."""
+    """Why the file does not tell."""
     weak: bool = False
     """Nothing but its length says that this is an image at all."""
     is_list: bool = False
     """Several image files in a record: frames, or a mask for each object."""
-    better: Picture | None = None
-    """A reading that looks smoother than the one that the file states."""
     tensor: tuple[int, ...] | None = None
     """The first shape of a serialized tensor."""
     cure: str = _REWRITE
@@ -70,6 +69,10 @@ def recognise(key: str, records: Sequence[Record], in_lists: bool = False) -> Re
     if not values:
         return None
     if encoding := _encoding(values):
+        if encoding in ("gif", "webp") and all(map(image_files.is_animated, values)):
+            cure = f"To read just that, pass the layout Layout([{Encoded(key).as_text()}])"
+            doubt = "holds animations, of which a layout takes only the first frame"
+            return Reading(key, encoding, doubt=doubt, cure=cure)
         sizes = next(iter(key_names.sizes_for(key, records[0])), None)
         sizes = sizes if sizes and sizes.height != sizes.width else None  # "size" may be bytes.
         return Reading(key, encoding, [Encoded(key)], True, sizes)
@@ -107,7 +110,7 @@ def _base64(key: str, records: Sequence[Record]) -> Reading | None:
     if not reading or not reading.sizes or _encoding([decoded[0][key].values[0]]):
         return None
     options = [replace(option, format="base64") for option in reading.options]
-    return replace(reading, encoding="base64", options=options, better=None)
+    return replace(reading, encoding="base64", options=options)
 
 
 def _encoding(values: Sequence[bytes]) -> str | None:
@@ -166,15 +169,18 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> Reading 
         if has_mixed_channels and 2 * count <= len(records) and 3 in each:
             usual = 3
         if usual >= 1 and usual == int(usual) and (2 * count >= len(records) or has_mixed_channels):
-            size, _ = stated[each.index(usual)]
-            alike = [r for (s, r), n in zip(stated, each, strict=True) if (s, n) == (size, usual)]
-            samples = list(map(content, alike[:_LOOKED_AT]))
+            fitting = [pair for pair, n in zip(stated, each, strict=True) if n == usual]
+            size, _ = min(
+                fitting, key=lambda pair: pair[0][0] == pair[0][1]
+            )  # Unequal sides first.
+            samples = [content(record) for own, record in fitting if own == size][:_LOOKED_AT]
             per_pixel = int(usual) * (np.dtype(listed).itemsize if listed else 1)
-            found, doubt = _fitting(samples, size, per_pixel, dtype, sizes.channels_first)
-            if found:
-                options: list[Picture] = [picture(guess, sizes) for guess in found]
-                reading = Reading(key, encoding, options, len(found) == 1, sizes, doubt)
-                return _with_swapped_sides(reading, found[0], samples)
+            if found := _fitting(size, per_pixel, dtype, sizes.channels_first):
+                found, doubt = _with_rivals(found, samples, set(records[0]))
+                options: list[Picture] = [
+                    picture(x, sizes if x.height == size[0] else sizes[1::-1]) for x in found
+                ]
+                return Reading(key, encoding, options, not doubt, sizes, doubt)
 
     if short:
         return None
@@ -184,7 +190,7 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> Reading 
         doubt = f"holds varying numbers of {unit}, and no key gives a size that fits them"
         return Reading(key, encoding, doubt=doubt) if named else None
     samples = [content(r) for r in [r for r in records if length(r) == usual][:_LOOKED_AT]]
-    found = shape_guesses.guesses(samples, dtype)
+    found = shape_guesses.ranked(shape_guesses.shapes_for(samples, dtype), samples)
     if not named and listed:  # Embeddings and tokens are lists too.
         values = np.frombuffer(b"".join(samples), listed)
         square = any(g.height == g.width and g.channels in (1, 3) for g in found)
@@ -200,31 +206,31 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> Reading 
     return Reading(key, encoding, [picture(g, g) for g in found], doubt=doubt, weak=not named)
 
 
-def _with_swapped_sides(reading: Reading, guess: Guess, samples: Sequence[bytes]) -> Reading:
-    """With the wrong width, each row starts in the wrong place, which gives stripes."""
-    if not reading.certain or reading.doubt or min(guess[:2]) < 8 or guess.height == guess.width:
-        return reading
-    swapped = guess._replace(height=guess.width, width=guess.height)
-    stated = shape_guesses.roughness(guess, samples)
-    if stated < 0.15 or shape_guesses.roughness(swapped, samples) > 0.6 * stated:
-        return reading
-    picture, dtype = reading.options[0], "" if guess.dtype == "uint8" else f":{guess.dtype}"
-    height, width, channels = picture.shape
+def _with_rivals(
+    stated: list[Guess], samples: Sequence[bytes], keys: set[str]
+) -> tuple[list[Guess], str]:
+    """Add the readings with channels first and with swapped sides, and say what is in doubt."""
+    found = stated + [x._replace(channels_first=True) for x in stated if x.channels > 1]
+    found += [x._replace(height=x.width, width=x.height) for x in found]
+    found = list(dict.fromkeys(found))
+    if len(stated) > 1:
+        per_pixel = len(samples[0]) // (stated[0].height * stated[0].width)
+        doubt = f"holds {per_pixel} bytes for each pixel, and the file does not give their type"
+        return shape_guesses.ranked(found, samples), doubt
+    is_converted = keys - {"class_name", "image/dtype"} == _KEYS_OF_CONVERT
+    if is_converted or not shape_guesses.is_outdone(found[0], found[1:], samples):
+        return found, ""
     doubt = (
-        f"is read as the stated {times(guess[:3])}, but looks smoother as {times(swapped[:3])}. If "
-        f"its height and width were swapped, pass the layout WxHx{channels}{dtype}"
+        f"is said to be {times(found[0][:3])}, but its pixels fit better with channels first, or "
+        "with height and width swapped"
     )
-    return replace(reading, doubt=doubt, better=replace(picture, shape=(width, height, channels)))
+    return shape_guesses.ranked(found, samples), doubt
 
 
 def _fitting(
-    samples: Sequence[bytes],
-    size: tuple[int, int, int],
-    per_pixel: int,
-    dtype: str | None,
-    channels_first: bool,
-) -> tuple[list[Guess], str]:
-    """The channels and dtypes that make `per_pixel` bytes, and what is in doubt."""
+    size: tuple[int, int, int], per_pixel: int, dtype: str | None, channels_first: bool
+) -> list[Guess]:
+    """The channels and dtypes that make `per_pixel` bytes."""
     height, width, depth = size
     found = [
         Guess(height, width, per_pixel // np.dtype(name).itemsize, name, channels_first)
@@ -232,26 +238,10 @@ def _fitting(
         if not per_pixel % np.dtype(name).itemsize
     ]
     found = [guess for guess in found if guess.dtype == dtype] or found
-    found = (
+    return (
         [guess for guess in found if guess.channels == depth]
         or [guess for guess in found if guess.channels <= 4]
         or [guess for guess in found if guess.channels <= min(64, height * width)]
-    )
-    if len(found) > 1:
-        doubt = f"holds {per_pixel} bytes for each pixel, and the file does not give their type"
-        return shape_guesses.ranked(found, samples), doubt
-    return found, planes_doubt(found[0], samples) if found else ""
-
-
-def planes_doubt(guess: Guess, samples: Sequence[bytes]) -> str:
-    if guess.channels == 1 or guess.channels_first or min(guess[:2]) < 16:
-        return ""
-    planes = shape_guesses.roughness(guess._replace(channels_first=True), samples)
-    if planes >= 0.75 * shape_guesses.roughness(guess, samples):
-        return ""
-    return (
-        "is read pixel by pixel, but looks smoother as one channel after another. If it is stored "
-        f"so, pass the layout {'x'.join(map(str, guess[:3]))}:channels_first"
     )
 
 
@@ -260,6 +250,11 @@ def reconciled(readings: dict[str, Reading], record: Record) -> dict[str, Readin
     if not all(reading.weak for reading in readings.values()):
         # Beside a true image, a list is more likely an embedding than a second one.
         readings = {k: r for k, r in readings.items() if not r.weak or r.encoding == "raw"}
+    # If one image seems to have its sides swapped, so may all that share its size keys.
+    for other in list(readings.values()):
+        if other.sizes and other.options[0].shape[0] == other.sizes.width != other.sizes.height:
+            alike = [r for r in readings.values() if r.sizes == other.sizes and r.options[1:]]
+            readings |= {r.key: replace(r, certain=False, doubt=other.doubt) for r in alike}
     fitted = {}
     for key, reading in readings.items():
         if reading.sizes and isinstance(reading.options[0], Encoded) and key in record:

@@ -59,15 +59,6 @@ def _has_files(record: Record, key: str) -> bool:
     return bool(values_of(record, key)) and record[key].dtype == "string"
 
 
-def other_readings(contents: Contents, count: int) -> Iterator[Strip]:
-    """Raw pixels that look smoother when they are read in another way."""
-    for key, reading in contents.readings.items():
-        if reading.better and contents.problems.get(("doubt", key)):
-            with suppress(Error):
-                images = [as_colours(reading.better.array(x)) for x in contents.first[:count]]
-                yield Strip([key, "with its sides swapped"], images)
-
-
 def _frames(record: Record, key: str, around: int = 0) -> list[np.ndarray]:
     start, frames = max(around - _MOST_FRAMES // 2, 0), []
     for data in record[key].values[start : start + _MOST_FRAMES]:

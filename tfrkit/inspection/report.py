@@ -116,8 +116,6 @@ class Report:
     def _repr_html_(self) -> str:
         contents = self._survey.contents
         pictures = display.thumbnails(self._inference, contents.first)
-        pictures += display.strips(
-            [*evidence.lists(contents, 2), *evidence.other_readings(contents, 8)]
-        )
+        pictures += display.strips(evidence.lists(contents, 2))
         pictures += display.strips(evidence.offenders(contents, self.layout), large=True)
         return display.as_html(*self._sections(), pictures)

@@ -4,7 +4,7 @@ import io
 import struct
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -115,6 +115,12 @@ def header_of(data: bytes, *, decode: bool = False) -> Header:
         with opened(data) as picture:
             picture.verify()  # Decoding skips the checksums, and TensorFlow's does not.
     return Header(encoding, height, width, mode, bits, animated, turned, extraneous)
+
+
+def is_animated(data: bytes) -> bool:
+    with suppress(Error):
+        return header_of(data).animated
+    return False
 
 
 def rgb(data: bytes) -> np.ndarray:
