@@ -58,7 +58,7 @@ def test_a_packs_wheel_installs_the_files_of_a_built_one(installed, tmp_path):
         files(Path(installed["PYTHONPATH"], "tfrkit")),
     )
     assert set(packed) == set(built)
-    assert [name for name in built if name.suffix != ".ipynb" and packed[name] != built[name]] == []
+    assert [name for name in built if packed[name] != built[name]] == []
     assert list((tmp_path / "site").glob("*/tfrkit*")), "the command is missing"
     with zipfile.ZipFile(wheel) as archive:
         assert not [name for name in archive.namelist() if "direct_url" in name]
