@@ -34,10 +34,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"tfrkit {tfrkit.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    epilog = (
-        "If DIR holds an earlier edition of the lessons, the current ones go in a subfolder. "
-        "Options after DIR go to JupyterLab, as in: tfrkit lab --no-browser --port 8899"
-    )
+    epilog = "Options after DIR go to JupyterLab, as in: tfrkit lab --no-browser --port 8899"
     lab = commands.add_parser("lab", help="open the notebooks in JupyterLab", epilog=epilog)
     default = "default: a checkout's own notebooks, or else ./tfrkit-notebooks"
     about = f"copy the notebooks here, keeping any that exist ({default})"

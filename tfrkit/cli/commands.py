@@ -24,7 +24,7 @@ def lab(options: Namespace) -> int:
         warn(f"JupyterLab cannot draw the widgets of this ipywidgets. Run: {widgets_command()}")
     for notice in workspace.notices:
         print(printable(notice))
-    print(f"Opening JupyterLab on {printable(str(workspace.root))}")
+    print(f"Opening JupyterLab on {printable(str(workspace.lessons))}")
     return launch(workspace, options.rest)
 
 
