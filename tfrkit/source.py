@@ -1,17 +1,15 @@
 """Opening a source: its files, and the layout to read them with. No TensorFlow."""
 
-from contextlib import suppress
 from typing import NamedTuple
 
 from tfrkit import samples
-from tfrkit.errors import Error, height_and_width, times, warn
+from tfrkit.errors import Error, height_and_width, located
 from tfrkit.layouts import Layout
 from tfrkit.layouts.text_form import layout_or_hint
-from tfrkit.records.example import Record
 from tfrkit.records.paths import Source
 from tfrkit.records.repair import open_without_damage
 from tfrkit.records.salvage import Damage
-from tfrkit.records.shards import Shard, open_shards
+from tfrkit.records.shards import Shard, first_records, open_shards
 
 
 class OpenSource(NamedTuple):
@@ -46,24 +44,7 @@ def open_source(
         from tfrkit.inference import infer_layout  # Large, and of no use with a given layout.
 
         given = infer_layout(shards, hint, shuffle, one_size and not resize)
-    if resize and len(given.pictures) > 1:
-        with suppress(Error):  # The loader reports a record that does not fit.
-            warn_of_lost_scale(shards[0].name, given, shards[0].first_record())
-    return OpenSource(shards, given.resized(resize) if resize else given, skipped)
-
-
-def warn_of_lost_scale(path: str, layout: Layout, record: Record) -> None:
-    """Call before resizing every image to one size. A mask is meant to get its image's."""
-    sizes = {}
-    for picture in layout.adapted(record).pictures:
-        if not picture.holds_classes:
-            picture.check_keys(record)
-            # As after resizing, an image file may have any size.
-            stored = picture.resized((1, 1)).size_in(record)
-            sizes[picture.name] = picture.resize or stored
-    if len(set(sizes.values())) > 1:
-        found = " and ".join(f'"{name}" is {times(size)}' for name, size in sizes.items())
-        warn(
-            f"{path}: {found}, but resize gives every image one size, so the scale between them is "
-            "lost. To keep it, use augment.crop, or give each feature a resize= of its own."
-        )
+    if resize:
+        with located(shards[0].name):
+            given = given.resized(resize, (record for _, record in first_records(shards)))
+    return OpenSource(shards, given, skipped)

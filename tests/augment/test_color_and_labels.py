@@ -38,10 +38,39 @@ def test_jitter_stays_in_range_and_refuses_the_wrong_range():
     wide = {"image": noise(50, 4, 4, 3, dtype=np.float32) * 2 - 1}
     after = augment.color_jitter(wide, SEED, brightness=1, value_range=(-1, 1))["image"].numpy()
     assert (after.min(), after.max()) == (-1, 1)
-    with pytest.raises(tfrkit.Error, match="Pass the range of the images as value_range"):
-        next(
-            iter(tfrkit.load(samples.path("domain_a"), batch_size=2, augment=augment.color_jitter))
-        )
+    with pytest.raises(tf.errors.InvalidArgumentError, match="Pass the range of the images"):
+        augment.color_jitter(wide, SEED)
+
+
+@pytest.mark.parametrize("sample", ["composite", "domain_a"])
+@pytest.mark.parametrize("before", [[], [augment.flip_rotate]])
+def test_jitter_works_in_the_layouts_own_range(sample, before, reader):
+    def first(step):
+        options = {"batch_size": 2, "seed": 0, "threads": 1, "reader": reader}
+        steps = augment.chain(*before, step)
+        return next(iter(tfrkit.load(samples.path(sample), augment=steps, **options)))
+
+    found = first(augment.color_jitter)
+    for name, images in first(partial(augment.color_jitter, value_range=(-1, 1))).items():
+        np.testing.assert_array_equal(found[name], images)
+
+
+def test_jitter_assumes_no_range_that_a_step_of_ones_own_may_have_changed():
+    options = {"preprocess": dict, "batch_size": 2}  # Its layout is 0 to 255, and it ends at ±1.
+    with pytest.raises(tfrkit.Error, match=r"outside 0 to 1\. Pass the range"):
+        next(iter(tfrkit.recipes.composite(augment=augment.color_jitter, **options)))
+    step = partial(augment.color_jitter, value_range=(-1, 1))
+    assert np.min(next(iter(tfrkit.recipes.composite(augment=step, **options)))["composite"]) < 0
+
+
+def test_jitter_changes_only_colours():
+    image, depth = noise(8, 4, 4, 4, dtype="f4"), 80 * noise(8, 4, 4, 1, dtype="f4")
+    after = augment.color_jitter({"image": image, "depth": depth}, SEED)
+    colours = augment.color_jitter({"image": image[..., :3]}, SEED)["image"]
+    np.testing.assert_array_equal(after["image"], np.concatenate([colours, image[..., 3:]], 3))
+    np.testing.assert_array_equal(after["depth"], depth)
+    overruled = augment.color_jitter({"image": image, "depth_photo": image}, SEED)
+    np.testing.assert_array_equal(overruled["depth_photo"], after["image"])
 
 
 def test_normalize_and_one_hot_are_what_numpy_gives():
@@ -61,14 +90,13 @@ def test_a_label_outside_the_classes_is_an_error(label):
 
 @pytest.mark.parametrize("alpha", [0.001, 0.2, 4])
 def test_mixup_blends_an_image_and_its_label_alike_by_a_beta_draw(alpha):
-    images, masks = noise(400, 2, 2, 1, dtype=np.float32), noise(400, 2, 2, 1).astype(np.int32)
-    after = augment.mixup({"image": images, "mask": masks, "label": tf.eye(400)}, SEED, alpha=alpha)
+    images = noise(400, 2, 2, 1, dtype=np.float32)
+    after = augment.mixup({"image": images, "label": tf.eye(400)}, SEED, alpha=alpha)
     weights = after["label"].numpy()
     np.testing.assert_allclose(after["image"], np.tensordot(weights, images, 1), atol=1e-6)
     assert (np.count_nonzero(weights, axis=1) <= 2).all() and np.allclose(weights.sum(1), 1)
     draws = np.random.default_rng(0).beta(alpha, alpha, 10_000)
     assert abs(np.diag(weights).mean() - np.maximum(draws, 1 - draws).mean()) < 0.03
-    np.testing.assert_array_equal(after["mask"], masks, strict=True)
 
 
 @pytest.mark.parametrize(

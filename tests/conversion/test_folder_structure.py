@@ -1,7 +1,6 @@
 """Folders of splits, wrappers and junk, and the splits that come of them."""
 
 import json
-import warnings
 
 import pytest
 from helpers import joined, noise, numbered, picture_file, snapshot, write_records
@@ -156,16 +155,15 @@ def test_a_long_list_of_what_was_left_out_is_cut_with_a_count(tmp_path):
     assert len(result.left_out) == 50 and "And 45 more" in str(result)
 
 
-def test_reading_several_splits_together_is_a_warning_unless_they_are_listed(tmp_path):
+def test_converted_splits_are_read_together_only_if_they_are_listed(tmp_path):
     result = tfrkit.convert(
         tree(tmp_path / "in", "train/a train/b test/a test/b"), out := tmp_path / "out"
     )
-    for source in (out, out / "*"):
-        with pytest.warns(UserWarning, match='"test", "train" are read together.*split="train"'):
-            tfrkit.load(source, result.layout)
-    with warnings.catch_warnings(action="error"):
-        tfrkit.load(result.files, result.layout)
-        tfrkit.load(out, result.layout, split="train")
+    for source, split in ((out, None), (out / "*", None), (result.files, "[:80%]")):
+        with pytest.raises(tfrkit.Error, match=r'several splits, "t.*split="train'):
+            tfrkit.load(source, split=split)
+    assert len(tfrkit.load(result.files, batch_size=1)) == result.records
+    assert len(tfrkit.load(out, split="train", batch_size=1)) == result.splits["train"]
 
 
 def test_an_image_in_two_splits_and_a_class_that_training_lacks_are_named(tmp_path):
@@ -190,7 +188,7 @@ def test_an_image_in_two_splits_and_a_class_that_training_lacks_are_named(tmp_pa
 @pytest.mark.parametrize(
     "names, splits",
     [
-        ("train_cat train_dog test_cat", {"test": 1, "train": 2}),
+        ("train_cat train_dog test_cat", {"test": 1, "train_cat": 1, "train_dog": 1}),
         ("train train_extra val-00000-of-00001", {"train": 1, "train_extra": 1, "val": 1}),
         ("Train.TFRecord TEST.record", {"test": 1, "train": 1}),
         ("train_0 train_1", {}),

@@ -59,7 +59,7 @@ def test_an_unlabelled_split_loads_with_the_rest_or_not_at_all(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "splits", ["train set,test set", "train (80%),val [old]", "test,test2", "Train+Val,test é"]
+    "splits", ["train set,test set", "train (80%),val [old]", "test1,test2", "Train+Val,test é"]
 )
 def test_the_printed_split_names_load(tmp_path, splits, recwarn):
     images(tmp_path / "in", ",".join(f"{x}/{y}" for x in splits.split(",") for y in "ab"))

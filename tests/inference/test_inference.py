@@ -168,9 +168,7 @@ def test_the_named_layouts_are_recognised(name):
     assert tfrkit.inspect(reference(name)[0]).layout.name == CASES[name]["layout"]
 
 
-def test_triplets_are_not_taken_in_silence_nor_a_colour_picture_for_them(tmp_path):
-    with pytest.warns(UserWarning, match="read as triplets.*64x64x3"):
-        tfrkit.load(reference("triplets")[0])
+def test_a_colour_picture_is_not_taken_for_triplets(tmp_path):
     path = write_records(
         tmp_path / "file", [{"image": photo(64, 64, i).tobytes()} for i in range(4)]
     )

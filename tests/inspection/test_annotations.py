@@ -120,8 +120,10 @@ def test_fractions_among_pixels_and_boxes_in_an_unknown_order_are_named(tmp_path
     records = [detection([(6, 10, 12, 20)])] * 2 + [detection()]
     assert faults(tfrkit.inspect(written(tmp_path / "a", records))) == [("error", [2])]
     path = written(tmp_path / "b", [{"image": png(scene()), "bbox": [4.0, 5.0, 20.0, 9.0]}] * 2)
-    with pytest.warns(UserWarning, match="flips and crops leave behind"):
-        tfrkit.load(path)
+    assert joined(tfrkit.load(path))["bbox"][0].tolist()[:4] == [4, 5, 20, 9]
+    for options in ({"resize": (8, 8)}, {"augment": tfrkit.augment.flip_rotate}):
+        with pytest.raises(tfrkit.Error, match=r'"bbox".*describes them with Boxes'):
+            tfrkit.load(path, **options)
 
 
 MASKS = {
@@ -158,10 +160,32 @@ def test_a_blended_value_in_a_float_mask_names_its_record(tmp_path, reader):
         list(tfrkit.load(path, layout, reader=reader))
 
 
-def test_masks_in_colours_or_jpeg_are_warned_of_and_soft_ones_stay_images(tmp_path):
-    for mask in (png(scene()), picture_file(classes(), "jpeg")):
-        path = written(tmp_path / "a", [{"image": png(scene()), MASK_KEY: mask}] * 2)
-        assert "blended like a photo" in tfrkit.inspect(path).problems[0]["message"]
+def named(*classes):
+    names, numbers = zip(*classes, strict=True)
+    record = detection([(0.25, 0.1, 0.75, 0.5)] * len(classes), list(numbers))
+    return record | {"image/object/class/text": [name.encode() for name in names]}
+
+
+@pytest.mark.parametrize(
+    "wrong, has_map, said",
+    [
+        (("fox", 0), True, "class 0, which the label map lacks"),
+        (("fox", 3), True, "class 3, which the label map lacks"),
+        (("dgo", 2), False, 'class 2 to "dog" and to "dgo"'),
+        (("Dog", 0), False, '"dog" the classes 2 and 0'),
+    ],
+)
+def test_boxes_of_an_unknown_or_twice_named_class_are_errors(tmp_path, wrong, has_map, said):
+    if has_map:
+        items = "# item { id: 3 }\nitem { name: 'cat' id: 1 keypoints { id: 0 } }\nitem{id:2}"
+        (tmp_path / "label_map.pbtxt").write_text(items)
+    right = [named(("cat", 1), ("dog", 2)), named(("Dog", 2))]
+    report = tfrkit.inspect(written(tmp_path / "a.record", [*right, named(("cat", 1), wrong)]))
+    assert faults(report) == [("error", [2])] and said in report.problems[0]["message"]
+    assert not tfrkit.inspect(written(tmp_path / "a.record", right)).problems
+
+
+def test_soft_masks_stay_images(tmp_path):
     soft = tf.io.serialize_tensor(np.full((24, 40), 0.5, "f4")).numpy()
     path = written(tmp_path / "b", [{"image": png(scene()), "mask": soft}] * 2)
     assert joined(tfrkit.load(path))["mask"].max() == 0.5 and not tfrkit.inspect(path).problems

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 
 import numpy as np
 import pytest
@@ -125,18 +126,17 @@ def test_the_new_forms_are_written_as_tensorflow_reads_them(tmp_path):
     assert np.frombuffer(stored["pose"], "f8").tolist() == [0.25, 1]
 
 
-def test_swapped_sides_get_a_warning_whose_cure_works(tmp_path):
+def test_swapped_sides_are_refused_with_a_cure_that_works(tmp_path):
     path = written(tmp_path / "a", [{"image": scene().tobytes(), "height": 40, "width": 24}] * 3)
-    assert "looks smoother as 24×40×3" in message(path) and "WxHx3" in message(path)
+    with pytest.raises(tfrkit.Error, match=r'said to be 40×24×3.*layout="WxHx3"'):
+        tfrkit.load(path)
     np.testing.assert_allclose(
         joined(tfrkit.load(path, "WxHx3"))["image"][0], scene() / 255, atol=1e-6
     )
-    assert not tfrkit.inspect(path, "WxHx3").problems
-    (figure,) = preview.further_figures(open_shards(path), None, 2)
-    assert "Another reading" in figure.get_suptitle()
+    assert joined(tfrkit.load(path, "HxWx3"))["image"].shape == (3, 40, 24, 3)
     for image in (scene(), noise(24, 40, 3), np.zeros((24, 40, 3), np.uint8)):
         right = written(tmp_path / "b", [{"image": image.tobytes(), "height": 24, "width": 40}])
-        assert not tfrkit.inspect(right).problems
+        np.testing.assert_allclose(joined(tfrkit.load(right))["image"][0], image / 255, atol=1e-6)
 
 
 @pytest.mark.parametrize("channels, wrong", [((3, 1, 4), [1, 2]), ((3, 3, 1, 3, 4), [2, 4])])
@@ -164,10 +164,13 @@ def test_a_volume_is_described_and_checked(tmp_path):
     assert faults(report)[0] == ("error", [1])
 
 
-def test_floats_in_a_png_get_a_warning_whose_cure_works(tmp_path):
+def test_floats_in_a_png_are_refused_with_a_cure_that_works(tmp_path):
     depth = scene()[..., :1].astype("f4") / 100 + 0.5
     path = written(tmp_path / "a", [{"image": png(depth.view(np.uint8))}] * 2)
-    layout = f"Layout([{message(path).split('read it with ')[1][:-1]}])"
+    with pytest.raises(tfrkit.Error, match="bytes of a float") as caught:
+        tfrkit.load(path)
+    layout, colours = re.findall(r"Layout\(.*?\]\)", caught.value.cure)
+    assert joined(tfrkit.load(path, colours))["image"].shape == (2, 24, 40, 4)
     np.testing.assert_array_equal(joined(tfrkit.load(path, layout))["image"][0], depth)
     assert_same_batches(
         run_program(tfrkit.inspect(path, layout).code(), tmp_path)(), tfrkit.load(path, layout)
@@ -178,7 +181,7 @@ def test_floats_in_a_png_get_a_warning_whose_cure_works(tmp_path):
 
 @pytest.mark.parametrize("patch", [[64, 32], [60, 28]], ids=["plain", "with a border"])
 def test_earth_engines_bands_take_their_size_from_the_mixer(tmp_path, patch):
-    band = scene(32, 64)[..., 0].astype("f4")
+    band = scene(32, 64)[..., 2].astype("f4")
     written(tmp_path / "tile-00000.tfrecord", [{"B3": band, "landcover": 2.0 * (band > 99)}] * 2)
     assert "32x64x1" in tfrkit.inspect(tmp_path).candidates
     (tmp_path / "tile-mixer.json").write_text(json.dumps({"patchDimensions": patch}))

@@ -286,13 +286,15 @@ def test_a_failing_augmentation_is_not_blamed_on_the_file(file, reader):
     assert said.startswith("augment failed") and "one over zero" in said
 
 
-def test_a_buffer_that_will_not_fit_is_warned_of_before_it_fills(
+def test_a_buffer_that_will_not_fit_is_refused_before_it_fills(
     tmp_path, streaming_reader, monkeypatch
 ):
     path = write_records(tmp_path / "big", numbered(500))
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=100 * FRAME))
-    with pytest.warns(RuntimeWarning, match="shuffle buffer of 400 records"):
+    with pytest.raises(tfrkit.Error, match="shuffle buffer of 400 records") as caught:
         tfrkit.load(path, TINY, reader=streaming_reader, shuffle=400)
+    buffer = int(caught.value.cure.split("=")[1].split()[0])
+    assert len(labels(tfrkit.load(path, TINY, reader=streaming_reader, shuffle=buffer))) == 500
 
 
 def test_terminal_escapes_from_a_file_stay_text(tmp_path):

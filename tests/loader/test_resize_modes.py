@@ -116,7 +116,8 @@ def test_random_crops_have_the_usual_areas_and_differ_for_each_example_and_pass(
     path = tfrkit.write(tmp_path / "a", layout, [{"low": grid[::2, ::2], "high": grid}] * 150)
     batches = load(path, layout, "random_crop", (100, 100), reader=reader, seed=0)
     first, second = joined(batches), joined(batches)
-    assert np.abs(first["low"] - first["high"]).max() <= 1.01  # The same part of the scene.
+    halved = first["high"].reshape(-1, 50, 2, 50, 2, 2).mean(axis=(2, 4))
+    assert np.abs(first["low"] - halved).max() <= 1.01  # The same part of the scene.
     heights, widths = (np.ptp(first["high"], axis=(1, 2)) + 1).T
     areas = heights * widths / 100**2
     assert 0.07 < areas.min() < 0.15 and areas.max() > 0.8

@@ -210,7 +210,7 @@ def test_files_that_are_not_the_shards_of_one_set_are_refused(tmp_path, names, o
         read(folder, "train")
     pattern = folder / re.search(r'pattern such as "(.*?)"', caught.value.cure)[1]
     assert sorted(read(pattern, None)) == sorted(read(pattern, "[:99%]")) == everything
-    for name in set(re.findall(r'"(.*?)"', caught.value.cause)[1:]) - {"train", "train_1"}:
+    for name in set(re.findall(r'"(.*?)"', caught.value.cause)[1:]):
         assert set(read(folder, name)) < set(everything)
 
 
@@ -218,6 +218,13 @@ def test_a_range_of_two_sizes_of_one_split_is_refused_without_a_name_too(tmp_pat
     with pytest.raises(tfrkit.Error, match='"train_224", "train_512"'):
         read(folder_of(tmp_path, "train_224,train_512"), "[:80%]")
     assert read(tmp_path, "train_512[:80%]") == [1]
+
+
+def test_the_exported_program_does_not_choose_among_training_splits(tmp_path):
+    folder = folder_of(tmp_path, "train_224,train_512,val")
+    with pytest.raises(tfrkit.Error, match='"train_224", "train_512"'):
+        tfrkit.inspect(folder, TINY).code()
+    assert "train_224" not in tfrkit.inspect(folder / "train_512.tfrecords", TINY).code()
 
 
 def test_one_split_in_two_forms_is_refused(tmp_path):

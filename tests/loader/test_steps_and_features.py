@@ -1,21 +1,22 @@
 """Every step that moves, cuts, scales or drops data, against every kind of feature.
 
-A step carries a feature along, refuses it, or warns. Each feature describes one white block in the
+A step carries a feature along, or refuses it. Each feature describes one white block in the
 image, so whether it was carried along can be read from the image that comes out.
 """
 
 import re
-import warnings
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pytest
-from helpers import joined, noise
+from helpers import assert_same_batches, joined, noise, picture_file, run_program, write_records
 
 import tfrkit
 from tfrkit import augment, layouts, recipes, samples
 from tfrkit.layouts import Boxes, Layout, Mask, Raw, Scalar, Values
 
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 HEIGHT, WIDTH, COUNT = 48, 64, 6
 IMAGE = Raw("image", (HEIGHT, WIDTH, 3))
 BOXES = Boxes("boxes", 4, key="image/object/bbox/{}")
@@ -50,9 +51,22 @@ def bright(image):
 
 
 def follows(name, example):
-    other, image = bright(example[name]), bright(example["image"])
+    image, other = bright(example["image"]), example[name]
     factor = len(other) // len(image)
-    assert np.mean(other[::factor, ::factor] != image) < 0.05
+    other = bright(other.reshape(len(image), factor, image.shape[1], factor, -1).mean(axis=(1, 3)))
+    assert factor == (2 if name == "large" else 1)
+    assert np.mean(other != image) < 0.05
+
+
+def follows_unchanged(name, example):
+    follows(name, example)
+    assert example[name].min() == pytest.approx(0, abs=1e-3) or example["is_cut"]
+    assert example[name].max() == pytest.approx(1, abs=1e-3) or example["is_cut"]
+
+
+def colours_are_kept(example):
+    follows("segmentation", example)
+    assert {tuple(x) for x in example["segmentation"].reshape(-1, 3)} <= {(0, 0, 0), (1, 0, 1)}
 
 
 def mask_follows(example):
@@ -133,12 +147,22 @@ KINDS = {
     "depth": (
         [Raw("depth", (HEIGHT, WIDTH, 1))],
         lambda n: {"depth": drawn(n)},
-        partial(follows, "depth"),
+        partial(follows_unchanged, "depth"),
+    ),
+    "colour mask": (
+        [Raw("segmentation", (HEIGHT, WIDTH, 3))],
+        lambda n: {"segmentation": drawn(n, 3) * np.uint8([1, 0, 1])},
+        colours_are_kept,
+    ),
+    "plain boxes in pixels": (
+        [Values("bbox", 4)],
+        lambda n: {"bbox": [16, 24, 28, 40]},
+        lambda x: np.testing.assert_array_equal(x["bbox"], [16, 24, 28, 40]),
     ),
     "flow": (
         [Raw("flow", (HEIGHT, WIDTH, 2))],
         lambda n: {"flow": drawn(n, 2)},
-        partial(follows, "flow"),
+        partial(follows_unchanged, "flow"),
     ),
     "other numbers": (
         [Values("tags", 2, "int64"), Scalar("landmark_id", "int64"), Scalar("name", "string")],
@@ -164,25 +188,18 @@ STEPS = {
 CROPS = ["center_crop", "random_crop", "cached random_crop"]
 RESIZES = ["stretch", "pad", *CROPS]
 MOVES = ["flip_rotate", "crop", "pad", *CROPS]
-COLOURS = ["color_jitter", "normalize"]
 # Everything else is carried along without a word.
 REFUSED = {
-    "other list of boxes": CROPS,
-    "several values for each box": ["pad", *CROPS],
-    "keypoints": MOVES,
-    "keypoints in pixels": MOVES,
-}
-WARNED = {
-    "larger image": RESIZES,
     "mask": ["mixup"],
+    "colour mask": ["mixup"],
     "boxes": ["mixup"],
-    "other list of boxes": ["mixup"],
-    "several values for each box": ["mixup"],
-    "keypoints": ["mixup"],
-    "keypoints in pixels": ["stretch", "mixup"],
-    "plain coordinates": MOVES,
-    "depth": COLOURS,
-    "flow": ["flip_rotate", "crop", *RESIZES, *COLOURS],
+    "other list of boxes": [*CROPS, "mixup"],
+    "several values for each box": ["pad", *CROPS, "mixup"],
+    "keypoints": [*MOVES, "mixup"],
+    "keypoints in pixels": [*MOVES, "stretch", "mixup"],
+    "plain boxes in pixels": [*MOVES, "stretch", "mixup"],
+    "plain coordinates": [*MOVES, "mixup"],
+    "flow": ["flip_rotate", *RESIZES],
 }
 
 
@@ -195,21 +212,33 @@ def written(folder, kind):
     return tfrkit.write(folder / "a", layout, examples), layout
 
 
+def follow_the_cures(cure, files, layout, options):
+    """Each cure that a refusal prints lets every example through."""
+    ways = []
+    if step := re.search(r"lambda batch, seed: .*", cure):
+        ways.append((layout, {"augment": augment.chain(eval(step[0]), options["augment"])}))
+    if rest := re.search(r"the layout (tfrkit.*), where", cure):
+        ways.append((eval(rest[1], {"tfrkit": tfrkit, "layout": layout}), options))
+    if plain := re.search(r'call it "(.*?)", with key="(.*?)"', cure):
+        features = [replace(x, name=plain[1]) if x.key == plain[2] else x for x in layout.features]
+        ways.append((Layout(features), options))
+    assert ways
+    for its_layout, its_options in ways:
+        assert len(joined(tfrkit.load(files, its_layout, **its_options))["image"]) == COUNT
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("step", STEPS)
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_step_carries_a_feature_along_or_says_that_it_cannot(tmp_path, kind, step):
     files, layout = written(tmp_path, kind)
     if step in REFUSED.get(kind, ()):
-        with pytest.raises(tfrkit.Error, match=re.escape(KINDS[kind][0][-1].name)):
+        with pytest.raises(tfrkit.Error) as caught:
             tfrkit.load(files, layout, **STEPS[step])
+        assert any(f'"{x.name}"' in caught.value.cause for x in layout.features[3:])
+        follow_the_cures(caught.value.cure, files, layout, STEPS[step])
         return
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        batch = joined(tfrkit.load(files, layout, seed=0, **STEPS[step]))
-    said = [str(warning.message) for warning in caught if warning.category is UserWarning]
-    assert bool(said) == (step in WARNED.get(kind, ())), said
-    assert all(KINDS[kind][0][0].name in message for message in said)
+    batch = joined(tfrkit.load(files, layout, seed=0, **STEPS[step]))
     for values in zip(*batch.values(), strict=True):
         facts = {"is_cut": "random" in step, "is_padded": step == "pad"}
         KINDS[kind][2](dict(zip(batch, values, strict=True)) | facts)
@@ -221,8 +250,38 @@ def test_inferred_keypoints_are_refused_by_every_reader_with_a_cure(tmp_path, re
     layout = tfrkit.inspect(files, "48x64x3").layout
     with pytest.raises(tfrkit.Error, match="cannot move the keypoints") as caught:
         tfrkit.load(files, layout, reader=reader, **STEPS[step])
-    rest = eval(re.search(r"the layout (.*), where", str(caught.value))[1], locals() | globals())
-    assert len(joined(tfrkit.load(files, rest, reader=reader, **STEPS[step]))["image"]) == COUNT
+    follow_the_cures(caught.value.cure, files, layout, {"reader": reader, **STEPS[step]})
+
+
+def test_numbers_that_are_only_named_like_keypoints_can_be_kept(tmp_path):
+    record = {"image": picture_file(drawn(0, 3)), "robot/joints": [0.5, 3.0, -1.0]}
+    path = write_records(tmp_path / "a", [record] * 2)
+    with pytest.raises(tfrkit.Error, match='call it "robot/joints_plain", with key="robot/joints"'):
+        tfrkit.load(path, augment=augment.flip_rotate)
+    layout = Layout([layouts.Encoded("image"), Values("robot/joints_plain", 3, key="robot/joints")])
+    batch = joined(tfrkit.load(path, layout, augment=augment.flip_rotate, resize=(8, 8)))
+    assert batch["robot/joints_plain"].tolist() == [[0.5, 3, -1]] * 2
+
+
+@pytest.mark.parametrize("in_load", [False, True])
+def test_a_box_that_crop_removes_takes_its_label_along(tmp_path, in_load):
+    files, layout = written(tmp_path, "boxes")
+    crop = partial(augment.crop, size=(24, 32))
+    if in_load:
+        batch = joined(tfrkit.load(files, layout, augment=crop, seed=0, epochs=5))
+    else:
+        batch = crop(joined(tfrkit.load(files, layout, epochs=5)), [1, 2])
+    is_absent = np.asarray(batch["boxes"])[..., 2] == -1
+    assert is_absent[:, 0].any() and not is_absent.all()
+    np.testing.assert_array_equal(np.asarray(batch["box_labels"]) == -1, is_absent)
+
+
+def test_boxes_in_pixels_are_refused_by_a_step_that_is_called_by_hand():
+    batch = {"image": noise(2, 48, 64, 3, dtype="f4"), "boxes": np.full((2, 1, 4), 20, "f4")}
+    with pytest.raises(tfrkit.tf.errors.InvalidArgumentError, match="Divide it by the height"):
+        augment.flip_rotate(batch, [1, 2])
+    batch["boxes"] /= np.float32([48, 64, 48, 64])
+    assert np.max(augment.flip_rotate(batch, [1, 2])["boxes"]) < 1
 
 
 def test_the_cure_for_a_list_that_would_not_follow_its_boxes_works(tmp_path):
@@ -259,12 +318,35 @@ def test_color_jitter_treats_patches_as_separate_grey_images(reader, sample, opt
     np.testing.assert_allclose(first(augment.color_jitter), first(as_separate_images), atol=1e-5)
 
 
-def test_resizing_a_super_resolution_pair_warns_that_its_scale_is_lost():
-    path, said = samples.path("super_resolution"), "24×24 and .*96×96.*scale between them is lost"
-    with pytest.warns(UserWarning, match=said):
-        batch = next(iter(tfrkit.load(path, resize=(32, 32))))
-    assert batch["image"].shape == batch["label"].shape == (32, 32, 32, 3)
-    with pytest.warns(UserWarning, match=said):
-        recipes.super_resolution(resize=(32, 32))
-    with pytest.warns(UserWarning, match=said):
-        tfrkit.inspect(path, layouts.super_resolution(96, 96, 4)).code(resize=(32, 32))
+def test_resizing_a_super_resolution_pair_keeps_its_scale(tmp_path, reader):
+    path, options = samples.path("super_resolution"), {"resize": (32, 48), "reader": reader}
+    stored, found = (joined(tfrkit.load(path, threads=1, **x)) for x in ({}, options))
+    for name, size in (("image", (8, 12)), ("label", (32, 48))):
+        np.testing.assert_allclose(
+            found[name], tfrkit.tf.image.resize(stored[name], size), atol=1e-6
+        )
+    assert next(iter(recipes.super_resolution(rotate=False, **options)))["image"].shape[1] == 8
+    program = run_program(tfrkit.inspect(path).code(resize=(32, 48)), tmp_path)
+    assert_same_batches(program(), tfrkit.load(path, resize=(32, 48)))
+    with pytest.raises(tfrkit.Error, match="sides are multiples of 4"):
+        tfrkit.load(path, resize=(30, 30))
+
+
+@pytest.mark.parametrize(
+    "sizes, small",
+    [
+        ([(25, 101), (30, 120)], 6),  # A few rows of the larger image have no counterpart.
+        ([(20, 30), (40, 60)], 16),
+        ([(20, 40), (50, 31)], 24),  # These are unrelated.
+    ],
+)
+def test_only_a_scale_that_every_record_has_is_kept(tmp_path, sizes, small):
+    records = [{"a": picture_file(noise(a, a)), "b": picture_file(noise(b, b))} for a, b in sizes]
+    path = write_records(tmp_path / "a", records)
+    with pytest.raises(tfrkit.Error, match=r'mixed sizes.*resize_mode="random_window"'):
+        list(tfrkit.load(path))
+    batch = joined(tfrkit.load(path, resize=(24, 24)))
+    assert (batch["a"].shape[1], batch["b"].shape[1]) == (small, 24)
+    if small == 6:
+        (windows,) = tfrkit.load(path, resize=(24, 24), resize_mode="random_window")
+        assert (windows["a"].shape[1], windows["b"].shape[1]) == (6, 24)

@@ -111,11 +111,14 @@ def test_a_range_that_cannot_apply_says_why(tmp_path, dtype, value_range, said):
         tfrkit.load(files, layout, value_range=value_range)
 
 
-def test_scaling_a_depth_map_with_the_photos_gets_a_warning(tmp_path):
+@pytest.mark.parametrize("value_range, zero, white", [((-1, 1), 127.5, 127.5), ("uint8", 0, 1)])
+def test_a_depth_map_beside_the_photos_keeps_its_own_range(tmp_path, value_range, zero, white):
     layout = Layout([Encoded("image"), Raw("depth", (12, 16, 1), dtype="uint16")])
     example = {"image": picture_file(PIXELS[0]), "depth": CLASSES[0].astype(np.uint16)}
-    with pytest.warns(UserWarning, match='changes the values of "depth"'):
-        tfrkit.load(tfrkit.write(tmp_path / "a", layout, [example]), layout, value_range=(-1, 1))
+    files = tfrkit.write(tmp_path / "a", layout, [example])
+    (batch,) = tfrkit.load(files, layout, value_range=value_range)
+    np.testing.assert_allclose(batch["image"][0], (PIXELS[0] - zero) / white, atol=1e-6)
+    np.testing.assert_allclose(batch["depth"][0], np.atleast_3d(CLASSES[0]) / 65535, rtol=1e-6)
 
 
 def test_a_recipe_takes_the_range_or_refuses_it():

@@ -69,7 +69,7 @@ def test_splits_and_class_names_come_from_its_files(builder):
     assert {name: split["records"] for name, split in report.splits.items()} == SIZES
     assert report.splits["test"]["counts"] == {"0": 20, "1": 20, "2": 20}
     assert list(report.labels["names"].values()) == list(report.layout.label.classes) == CLASSES
-    with pytest.warns(UserWarning, match='"test", "train", "validation" are read together'):
+    with pytest.raises(tfrkit.Error, match='several splits, "test", "train", "validation"'):
         tfrkit.load(builder.data_dir)
     assert len(joined(tfrkit.load(builder.data_dir, split="validation"))["label"]) == 30
 

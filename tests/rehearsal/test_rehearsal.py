@@ -95,7 +95,6 @@ def test_every_built_in_step_is_rehearsed():
     assert set(augment.__all__) - set(STEPS) == {"chain", "one_hot"}  # Those two are in "mixup".
 
 
-@pytest.mark.filterwarnings("ignore:mixup blends")
 @pytest.mark.parametrize("sides", [(8, 8), ("height", "width")], ids=["compiled", "any size"])
 @pytest.mark.parametrize("transfer", ["float32", "uint8"])
 @pytest.mark.parametrize("step", STEPS)
@@ -106,6 +105,8 @@ def test_what_load_places_on_a_device_has_gpu_kernels(tmp_path, step, transfer, 
     example = {"image": noise(8, 8, 3), "mask": noise(8, 8, 1), "label": 1, "name": "a"}
     example |= {"boxes": [(0, 0, 1, 1)], "box_labels": [1]}
     files = tfrkit.write(tmp_path / "a", layout, [example] * 4)
+    if step == "mixup":  # It refuses masks and boxes.
+        layout = Layout([x for x in layout.features if x.name in ("image", "label", "name")])
     options = {"device": "CPU:1", "transfer": transfer, "threads": 1, "augment": STEPS[step]}
     with rehearse() as rehearsal:
         list(tfrkit.load(files, layout, **options))

@@ -8,10 +8,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from tfrkit._tensorflow import Batch, tf
+from tfrkit._util.markup import literal
 from tfrkit.augment.boxes import boxes_of
 from tfrkit.augment.steps import float_images, images_of
-from tfrkit.errors import Error, listing, warn
-from tfrkit.layouts import Feature, Layout, meanings
+from tfrkit.errors import Error, listing
+from tfrkit.layouts import Boxes, Feature, Layout, Values, meanings
+from tfrkit.layouts.annotations import PIXELS_ABOVE, label_keys
 
 _layout: ContextVar[Layout | None] = ContextVar("layout", default=None)
 _value_range: ContextVar[tuple[float, float] | None] = ContextVar("value_range", default=None)
@@ -29,23 +31,22 @@ def described_by(layout: Layout, value_range: tuple[float, float] | str | None) 
         _value_range.reset(range_token)
 
 
-def loaded_range() -> tuple[float, float] | None:
-    """Return the `value_range` that was passed to the `load` which runs this step, if any."""
-    return _value_range.get()
+def range_of(images: tf.Tensor) -> tuple[float, float]:
+    """Return the layout's range, unless a step of the user's own may have rescaled the images."""
+    return getattr(images, "tfrkit_range", None) or _value_range.get() or (0, 1)
 
 
 def _feature(name: str) -> Feature | None:
     layout = _layout.get()
-    for feature in layout.features if layout else ():
-        if feature.name == name:
-            return feature
-    return None
+    return next((x for x in layout.features if x.name == name), None) if layout else None
 
 
-def _spellings(name: str) -> list[str]:
-    """Return an entry's name in the batch and, if it is known, its key in the record."""
-    feature = _feature(name)
-    return [name, feature.key] if feature else [name]
+def _key(name: str) -> str:
+    return getattr(_feature(name), "key", name)
+
+
+def _kind(name: str) -> str:
+    return meanings.kind_of_image(name, _key(name))
 
 
 def has_planes(name: str, images: tf.Tensor) -> bool:
@@ -53,47 +54,75 @@ def has_planes(name: str, images: tf.Tensor) -> bool:
     return len(getattr(_feature(name), "planes", ())) == images.shape[3]
 
 
-def check_moving(batch: Batch, step: str) -> None:
-    """Refuse, or warn of, entries that would no longer fit their image once `step` has moved it."""
-    images = images_of(batch)
-    boxes = boxes_of(batch)
-    sizes = [tuple(x.shape[1:3]) for x in images.values()]
-    numbers = {}
+def photos_of(batch: Batch, step: str) -> Batch:
+    """Return the float images whose values are colours. Where none are, return all the floats."""
+    images, floats = images_of(batch), float_images(batch, step)
+    photos = [name for name in images if _kind(name) == "photo"]
+    if chosen := {name: floats[name] for name in photos if name in floats}:
+        return chosen
+    unscaled = {name: images[name] for name in photos if images[name].dtype == tf.uint8}
+    return float_images(unscaled, step) if unscaled else floats  # The first refuses them.
+
+
+def labels_of(batch: Batch, boxes: str) -> dict[str, float | str]:
+    """Return the lists that hold a class for each of these boxes, with their value for no box."""
+    features: list[Feature] = []
     for name, values in batch.items():
-        if name in images or name in boxes or tf.as_dtype(values.dtype) == tf.string:
-            continue
+        feature = _feature(name)
+        if name in boxes_of(batch):
+            features.append(feature or Boxes(name, values.shape[1] or 1))
+        elif len(values.shape) == 2 and isinstance(feature, Values | None):
+            dtype = "string" if tf.as_dtype(values.dtype) == tf.string else "int64"
+            features.append(feature or Values(name, values.shape[1] or 1, dtype))
+    layout = Layout(features)
+    keys = [key for x in layout.boxes if x.name == boxes for key in label_keys(layout, x)]
+    return {x.name: x.filler for x in features if isinstance(x, Values) and x.key in keys}
+
+
+def _places(batch: Batch) -> dict[str, str]:
+    others = {*images_of(batch), *boxes_of(batch)}
+    numbers = {
+        name: (_key(name), len(values.shape) == 1)
+        for name, values in batch.items()
+        if name not in others and tf.as_dtype(values.dtype) != tf.string
+    }
+    return meanings.places_among(numbers)
+
+
+def check_moving(batch: Batch, step: str, turns: bool) -> None:
+    """Refuse the entries that would no longer fit their image once `step` has moved it."""
+    images = images_of(batch)
+    sizes = [tuple(x.shape[1:3]) for x in images.values()]
+    for name, values in batch.items():
         is_flat_image = len(values.shape) == 3 and tuple(values.shape[1:]) in sizes
         is_stack = len(values.shape) == 5 and tuple(values.shape[2:4]) in sizes
-        if is_flat_image or is_stack:
+        if (is_flat_image or is_stack) and name not in boxes_of(batch):
             raise Error(
                 f'{step} would leave "{name}" behind, which has the size of an image.',
                 cure="Give it the shape (count, height, width, channels).",
             )
-        numbers[name] = _spellings(name), len(values.shape) == 1
-    meanings.check_places(numbers, step)
-    for name in images:
-        if any(map(meanings.holds_directions, _spellings(name))):
-            warn(f'{step} moves the pixels of "{name}", but does not turn the vectors in them.')
-
-
-def check_recolouring(batch: Batch, step: str) -> None:
-    """Warn of float images beside the photos, such as depth maps, which `step` changes too."""
-    images = list(float_images(batch, step))
-    others = [x for x in images if any(map(meanings.holds_measurements, _spellings(x)))]
-    if others and others != images:
-        warn(
-            f"{step} changes the values of {listing(others)} along with those of the photos. If "
-            "that is wrong, call it from a step of your own, on the photos alone."
-        )
+    meanings.refuse(step, meanings.LEAVES_PLACES, _places(batch), meanings.BOXES_FOLLOW)
+    vectors = {x: _key(x) for x in images if turns and _kind(x) in ("shifts", "directions")}
+    meanings.refuse(step, "would move, but not turn, the vectors in", vectors)
+    for name, boxes in boxes_of(batch).items():
+        if not _feature(name):  # A layout's boxes have been checked.
+            message = f'{step}: "{name}" is in pixels. Divide it by the height and the width.'
+            tf.debugging.assert_less_equal(boxes, tf.cast(PIXELS_ABOVE, boxes.dtype), message)
 
 
 def check_blending(batch: Batch, label: str) -> None:
-    """Warn of the annotations that mixup keeps for only one of the two images."""
+    """Refuse the annotations that mixup cannot blend."""
     floats = float_images(batch, "mixup")
-    kept = [name for name in images_of(batch) if name not in floats and name != label]
-    kept += boxes_of(batch)
-    for name, values in batch.items():
-        if any(meanings.holds_keypoints(x, len(values.shape) == 1) for x in _spellings(name)):
-            kept.append(name)
-    if kept:
-        warn(f"mixup blends two images, but keeps {listing(kept)} of the stronger one only.")
+    masks = [
+        name
+        for name in images_of(batch)
+        if name not in floats or getattr(_feature(name), "is_never_blended", False)
+    ]
+    names = [x for x in (*masks, *boxes_of(batch), *_places(batch)) if x != label]
+    if names := [name for name in names if not meanings.is_plain(name)]:
+        unwanted = f"[{', '.join(map(literal, names))}]"
+        raise Error(
+            f"mixup blends two images, but cannot blend {listing(names)}.",
+            cure="Put a step before it that leaves those out: lambda batch, seed: "
+            f"{{name: x for name, x in batch.items() if name not in {unwanted}}}",
+        )

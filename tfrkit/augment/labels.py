@@ -42,8 +42,8 @@ def one_hot(
 def mixup(batch: Batch, seed: tf.Tensor, *, alpha: float = 0.2, name: str = "label") -> Batch:
     """Blend each example's images and label with those of another example of the batch.
 
-    Its own weight is drawn from Beta(alpha, alpha), and is the larger of the two, so whatever is
-    left alone (masks, boxes, other entries) belongs to the image that dominates.
+    Its own weight is drawn from Beta(alpha, alpha), and is the larger of the two, so other
+    entries, such as a file name, belong to the image that dominates. Masks and boxes are refused.
     """
     if not isinstance(alpha, numbers.Real) or not 0 < float(alpha) < math.inf:
         raise Error(f"alpha must be a number above 0, not {alpha!r}.")

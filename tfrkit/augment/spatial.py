@@ -23,7 +23,7 @@ def flip_rotate(batch: Batch, seed: tf.Tensor, *, flip: bool = True, rotate: boo
     Images that are not square get 0 or 180, which keep their shape.
     """
     if flip or rotate:
-        entries.check_moving(batch, "flip_rotate")
+        entries.check_moving(batch, "flip_rotate", turns=True)
     shapes = [shape_of(images) for images in images_of(batch).values()]
     is_square = tf.reduce_all([tf.equal(height, width) for _, height, width, _ in shapes])
 
@@ -85,8 +85,9 @@ def crop(batch: Batch, seed: tf.Tensor, *, size: tuple[int, int]) -> Batch:
     """Cut the same part of the scene from every image of an example.
 
     `size` is the (height, width) cut from the largest image; smaller ones are cut in proportion.
+    A box that is left outside becomes a row of −1, and its label becomes padding.
     """
-    entries.check_moving(batch, "crop")
+    entries.check_moving(batch, "crop", turns=False)
     height, width = height_and_width("size", size)
     rows = _draw_window(batch, 1, height, subseed(seed, 1))
     columns = _draw_window(batch, 2, width, subseed(seed, 2))
@@ -101,6 +102,14 @@ def crop(batch: Batch, seed: tf.Tensor, *, size: tuple[int, int]) -> Batch:
     result = map_images(batch, cut, rows.starts, columns.starts)
     result.update(boxes.cropped(result, 1, *rows))
     result.update(boxes.cropped(result, 2, *columns))
+    for name, before in boxes.boxes_of(batch).items():
+        is_lost = tf.equal(result[name][..., 2], -1) & tf.not_equal(before[..., 2], -1)
+        for list_name, filler in entries.labels_of(batch, name).items():
+            labels = tf.convert_to_tensor(batch[list_name])
+            length = tf.shape(labels)[1]
+            is_its_lost = tf.pad(is_lost, [[0, 0], [0, length]])[:, :length]
+            kept = tf.where(is_its_lost, tf.constant(filler, labels.dtype), labels)
+            result[list_name] = tf.ensure_shape(kept, labels.shape)
     return result
 
 

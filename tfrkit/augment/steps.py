@@ -115,9 +115,11 @@ def map_images(batch: Batch, change: Callable[..., tf.Tensor], *draws: tf.Tensor
             changed[name] = change(name, images, *draws)
         return changed
 
-    if isinstance(batch, FusedBatch):
-        return FusedBatch({**batch, **_run_compiled(change_all, images_of(batch), *draws)}, {})
-    return {**batch, **change_all(images_of(batch), *draws)}
+    is_fused, before = isinstance(batch, FusedBatch), images_of(batch)
+    after = _run_compiled(change_all, before, *draws) if is_fused else change_all(before, *draws)
+    for name, images in before.items():  # `load` notes each image's range on its tensor.
+        after[name].tfrkit_range = getattr(images, "tfrkit_range", None)
+    return FusedBatch({**batch, **after}, {}) if is_fused else {**batch, **after}
 
 
 def _run_compiled(function: Callable[..., Batch], *arguments: Any) -> Batch:

@@ -21,7 +21,6 @@ SUFFIXES |= {".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", "
 _NOT_PIXELS = ("EPS", "WMF", "HDF5", "MPEG", "GRIB", "BUFR")
 _GREY, _DEEP = ("1", "L", "LA"), ("I;16", "I;16B", "I;16L", "I")
 MASK_RULE = "A mask must hold one exact class number for each pixel: save it as a grey PNG."
-_NEARLY_WHITE = 240
 
 
 class Photo(NamedTuple):
@@ -97,7 +96,8 @@ def look_at(path: Path, is_mask: bool) -> Photo:
         is_transparent = picture.has_transparency_data and picture.mode not in _DEEP
         if is_mask and not has_class_numbers(picture, bits):
             raise Error(f"it is {picture.mode} {format}. {MASK_RULE}")
-        if is_transparent and not is_mask and _vanishes_on_white(picture):
+        is_laid_on_white = is_transparent and not is_mask
+        if is_laid_on_white and image_files.vanishes_on(np.asarray(picture.convert("RGBA")), 255):
             raise Error("it is white on a transparent ground; save it on a dark one")
         width, height = picture.size
         if orientation >= 5 and format != "TIFF":  # Pillow has turned a TIFF upright already.
@@ -123,14 +123,6 @@ def has_class_numbers(picture: Image.Image, bits: int = 8) -> bool:
     if picture.mode == "RGBA" and len(picture.getchannel("A").getcolors() or ()) > 1:
         return False
     return picture.mode in _DEEP or image_files.holds_class_numbers(picture, bits)
-
-
-def _vanishes_on_white(picture: Image.Image) -> bool:
-    """Whether more of its shape would be lost on white than would be left to see."""
-    pixels = np.asarray(picture.convert("RGBA"))
-    is_clear, is_white = pixels[..., 3] == 0, pixels[..., :3].min(axis=2) >= _NEARLY_WHITE
-    is_faint = pixels[..., 3] < pixels[..., 3].max()
-    return bool(min((is_white & ~is_clear).sum(), is_faint.sum()) > (~is_white & ~is_clear).sum())
 
 
 def content(photo: Photo) -> bytes:

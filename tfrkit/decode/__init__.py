@@ -127,7 +127,10 @@ def resize(feature: Picture, pictures: tf.Tensor) -> tf.Tensor:
     """Resize a batch of images by bilinear sampling, or of masks by the nearest neighbour."""
     # These are the raw ops, because `tf.image.resize` has only the half-pixel convention, and its
     # v1 twin hands back uint8 when the size already fits.
-    op = tf.raw_ops.ResizeNearestNeighbor if feature.holds_classes else tf.raw_ops.ResizeBilinear
+    op = tf.raw_ops.ResizeBilinear
+    if feature.is_never_blended:
+        op = tf.raw_ops.ResizeNearestNeighbor
+        pictures = tf.cast(pictures, tf.int32 if feature.holds_classes else tf.float32)
     return op(images=pictures, size=feature.resize, half_pixel_centers=feature.half_pixel)
 
 

@@ -1,5 +1,6 @@
 """The TensorFlow decoder for each format of `tfrkit.layouts.formats`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -102,7 +103,7 @@ def _tensor(feature: Picture, parsed: Batch) -> tf.Tensor:
 
 
 def _file(feature: Picture, parsed: Batch) -> tf.Tensor:
-    data, _ = checked_file(parsed[feature.key])
+    data, _ = checked_file(parsed[feature.key], feature)
     return decode_file(feature, data)
 
 
@@ -124,21 +125,31 @@ def decode_file(feature: Picture, data: tf.Tensor) -> tf.Tensor:
     )
 
 
-def checked_file(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def checked_file(data: tf.Tensor, feature: Picture | None = None) -> tuple[tf.Tensor, tf.Tensor]:
     """Return an image file, and the height and width in its header.
 
-    This fails past the limit on pixels, because a few kilobytes can decode to gigabytes.
+    This fails past the limit on pixels, because a few kilobytes can decode to gigabytes. It
+    also fails if `feature` would lose the image's transparency or its 16 bits.
     """
 
     def of_jpeg() -> tf.Tensor:
         return tf.io.extract_jpeg_shape(data, tf.int64)[:2]
 
-    def of_png() -> tf.Tensor:
+    def of_plain_png() -> tf.Tensor:
         sides = tf.io.decode_raw(tf.strings.substr(data, 16, 8), tf.int32, little_endian=False)
         return tf.cast(tf.reverse(sides, [0]), tf.int64)
 
+    def of_png() -> tf.Tensor:
+        if feature is None or feature.holds_classes:
+            return of_plain_png()
+        # These are the bit depth and the colour type. From 3 on, it can have transparency.
+        limits = [16 if feature.dtype == "uint16" else 8, 6 if feature.shape[2] == 4 else 2]
+        is_plain = tf.io.decode_raw(tf.strings.substr(data, 24, 2), tf.uint8) <= limits
+        return tf.cond(tf.reduce_all(is_plain), of_plain_png, of_others)
+
     def of_others() -> tf.Tensor:
-        return tf.numpy_function(_size_or_too_large, [data], tf.int64, stateful=False)
+        size = partial(_size_or_too_large, feature)
+        return tf.numpy_function(size, [data], tf.int64, stateful=False)
 
     start = tf.strings.substr(data, 0, 1)
     sides = tf.cond(
@@ -147,7 +158,8 @@ def checked_file(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         lambda: tf.cond(tf.equal(start, b"\x89"), of_png, of_others),
     )
     is_within_limit = tf.reduce_prod(sides) <= PIXELS.value
-    check = tf.raw_ops.Assert(condition=is_within_limit, data=["Too many pixels"])
+    message = "Too many pixels, or lost bits or transparency. tfrkit inspect names the image."
+    check = tf.raw_ops.Assert(condition=is_within_limit, data=[message])
     with tf.control_dependencies([check]):
         return tf.identity(data), tf.ensure_shape(tf.cast(sides, tf.int32), [2])
 
@@ -161,8 +173,10 @@ def _class_numbers(data: Any) -> np.ndarray:
     return image_files.class_numbers(_as_bytes(data))
 
 
-def _size_or_too_large(data: Any) -> np.ndarray:
+def _size_or_too_large(feature: Picture | None, data: Any) -> np.ndarray:
     try:
+        if feature:
+            feature.require_no_loss(_as_bytes(data))
         return np.array(image_files.size_of(_as_bytes(data)), np.int64)
     except Error:  # TensorFlow would print a traceback. The diagnosis finds this again.
         return np.array([2**31, 2**31], np.int64)

@@ -46,7 +46,7 @@ def uncut_pixels(pixels: tf.Tensor) -> Uncut:
 
 def uncut_file(feature: Picture, data: tf.Tensor, at_stored_scale: bool) -> Uncut:
     """Prepare an image file. A JPEG decodes only its window, at the resolution that is needed."""
-    data, size = checked_file(data)
+    data, size = checked_file(data, feature)
     channels = feature.shape[2]
     is_jpeg = tf.equal(tf.strings.substr(data, 0, 1), b"\xff")
 
@@ -212,8 +212,9 @@ def _resized(picture: Picture, pixels: tf.Tensor, place: Window | None) -> tf.Te
         most = tf.cast(tf.reduce_max(pixels), tf.float32)
         return tf.clip_by_value(smooth, least, most)  # Rounding can overshoot white.
 
-    if picture.holds_classes:
-        result = tf.image.resize(tf.cast(pixels, tf.int32), size, "nearest")
+    if picture.is_never_blended:
+        dtype = tf.int32 if picture.holds_classes else tf.float32
+        result = tf.image.resize(tf.cast(pixels, dtype), size, "nearest")
     else:
         shrinks_much = tf.reduce_any(tf.shape(pixels)[:2] > _MOST_SHRINKING * size)
         result = tf.cond(shrinks_much, antialiased, bilinear)
@@ -244,11 +245,8 @@ def _moved_boxes(
 
     moved = {boxes.name: _kept_first(tf.reshape(inside, [-1, 4]), is_kept, -1)}
     for values in layout.lists_of(boxes):
-        fill = values.pad
-        if fill is None:
-            fill = "" if values.dtype == "string" else -1
         has_box = tf.pad(is_kept, [[0, max(values.length - boxes.most, 0)]])[: values.length]
-        moved[values.name] = _kept_first(example[values.name], has_box, fill)
+        moved[values.name] = _kept_first(example[values.name], has_box, values.filler)
     return moved
 
 

@@ -8,6 +8,7 @@ from tfrkit.inference.candidates import Inference, infer
 from tfrkit.inference.contents import Contents
 from tfrkit.inference.survey import Survey
 from tfrkit.layouts import Layout, Scalar
+from tfrkit.layouts.meanings import is_named_like_a_label
 from tfrkit.records.example import Record
 from tfrkit.records.shards import Shard
 
@@ -26,7 +27,7 @@ class Ambiguous(Error):
 def infer_layout(
     shards: Sequence[Shard], hint: str | None, shuffle: float | None, one_size: bool
 ) -> Layout:
-    """Warns of whatever the layout leaves out, fills in or doubts."""
+    """Warns of whatever the layout leaves out or fills in. Only `load` passes `shuffle`."""
     sample = shards[:: math.ceil(len(shards) / _SHARDS)]
     most = _RECORDS // len(sample), _BYTES // len(sample)
     survey = Survey(sample, Contents(decode=False), most=most)
@@ -37,7 +38,9 @@ def infer_layout(
             error = Ambiguous(why.cause, cure=why.cure, key=why.key)
             error.inference, error.records, error.shards = inference, survey.contents.first, shards
             raise error
-    kinds = ["turned", "stated", "odd", "doubt", "misread", "sidecar", "clash"]
+    if shuffle is not None:
+        _require_true_labels(shards[0].name, layout, survey)
+    kinds = ["turned", "stated", "odd", "misread", "sidecar", "clash"]
     labels = survey.contents.labels
     if labels and shuffle is not None and shuffle < labels.mixing_buffer:
         kinds.append("sorted")
@@ -53,8 +56,20 @@ def infer_layout(
             f"{times(_BENCHMARK_SIZE)}. Choose another size with resize=(height, width), or "
             "--resize."
         )
-        return layout.resized(_BENCHMARK_SIZE)
+        return layout.resized(_BENCHMARK_SIZE, survey.contents.first)
     return layout
+
+
+def _require_true_labels(path: str, layout: Layout, survey: Survey) -> None:
+    cure = "To read them as they are, pass the layout tfrkit.inspect(source).layout"
+    for clash in survey.problems.of_kind("clash"):
+        file, record, _ = clash.places[0]
+        raise Error(clash.cause, cure=f"{clash.cure} {cure}.", path=file, record=record)
+    label = layout.label
+    has_nan = label and label.dtype == "float32" and label.default is not None
+    if label and has_nan and is_named_like_a_label(label.name):
+        cause = f'some records have no "{label.key}", and any number for it could be a true one.'
+        raise Error(cause, cure=f"{cure}, which gives them NaN.", path=path, key=label.key)
 
 
 def _warn_of_gaps(path: str, layout: Layout, left_out: dict[str, str]) -> None:

@@ -13,6 +13,7 @@ from tfrkit.inference import key_names
 from tfrkit.inference.contents import Contents
 from tfrkit.inference.tallies import PictureTally, Tally
 from tfrkit.layouts import Boxes, Encoded, Feature, Image, Layout, Mask, Picture, Scalar, Values
+from tfrkit.layouts.meanings import LAND_COVER, of_objects
 from tfrkit.layouts.packing import RAW_DTYPES, packing_of_tensor, unpacked
 from tfrkit.records.example import is_text
 
@@ -30,6 +31,8 @@ def compose(contents: Contents, chosen: Mapping[str, Picture]) -> tuple[Layout, 
         always = tally.present >= contents.tallies[main.key].present and tally.counts.low
         if picture is main or always:
             mask = None if picture is main else _as_mask(picture, main, contents)
+            if picture is not main and not mask and _holds_colours_of_classes(picture, contents):
+                picture = replace(picture, name="mask")
             features.append(mask or _with_range(picture, contents))
         else:
             left_out[picture.key] = "some records lack it"
@@ -115,6 +118,15 @@ def _as_mask(picture: Picture, main: Picture, contents: Contents) -> Mask | None
     return mask if is_named or (is_same_size and (are_few or mode == "palette")) else None
 
 
+def _holds_colours_of_classes(picture: Picture, contents: Contents) -> bool:
+    """Whether a "label" of a few exact colours needs the name that keeps it from being blended."""
+    if picture.kind == "mask" or "mask" in contents.tallies or picture.dtype != "uint8":
+        return False
+    arrays = _first_arrays(picture, contents) if key_names.like_classes(picture.key) else []
+    counts = [len(np.unique(x @ [1, 2**8, 2**16])) for x in arrays if x.shape[2] == 3]
+    return 1 < max(counts, default=0) <= min(_MOST_CLASSES, arrays[0].size // 48)
+
+
 def _room(count: float) -> int:
     return max(math.ceil(count / _ROOM), 1) * _ROOM
 
@@ -172,12 +184,13 @@ def plain_feature(key: str, contents: Contents) -> Feature | str:
         return packed
     if dtype == "string" and (tally.values.high > 4096 or not _is_text(tally)):
         return "its bytes are neither text nor one image"
-    is_label = key == contents.renamed_label
-    fill = "" if dtype == "string" else -1 if dtype == "int64" or is_label else math.nan
+    fill = "" if dtype == "string" else -1 if dtype == "int64" else math.nan
     regular = tally.present == contents.count and counts.low == counts.high > 0
-    if counts.high <= 1 and not key_names.of_objects(key):
+    if counts.high <= 1 and not of_objects(key):
+        if not regular and fill == -1 and tally.values.low < 0:  # −1 may be a true value.
+            return Scalar(key, "float32", stored_as="int64", default=math.nan)
         return Scalar(key, dtype, default=None if regular else fill)
-    if regular and not key_names.of_objects(key):
+    if regular and not of_objects(key):
         return Values(key, counts.high, dtype)
     if counts.high > _LONGEST_PADDED:
         return "its lists are too long to pad"
@@ -211,16 +224,14 @@ def _is_text(tally: Tally) -> bool:
 
 def _is_band(mask: Mask) -> bool:
     """Classes in floats, or land cover, which go by their own keys like the bands beside them."""
-    return mask.dtype.startswith("float") or bool(
-        set(key_names.words(mask.key)) & key_names.LAND_COVER
-    )
+    return mask.dtype.startswith("float") or bool(set(key_names.words(mask.key)) & LAND_COVER)
 
 
 def _renamed(features: list[Feature], contents: Contents) -> list[Feature]:
     """The usual names, for features that leave no doubt and where no key has the name already."""
     masks = [f for f in features if isinstance(f, Mask) and not _is_band(f)]
     images = [f for f in features if isinstance(f, Picture) and f not in masks]
-    lists = [f for f in features if isinstance(f, Values) and key_names.of_objects(f.key)]
+    lists = [f for f in features if isinstance(f, Values) and of_objects(f.key)]
     lists = lists if any(isinstance(f, Boxes) for f in features) else []
     usual: dict[str, list[Any]] = {
         "image": images,

@@ -13,7 +13,7 @@ from tfrkit.inference.sidecars import Sidecars
 from tfrkit.inference.split_tallies import SplitTallies
 from tfrkit.inference.tallies import PictureTally, Tally
 from tfrkit.layouts import Layout
-from tfrkit.layouts.meanings import is_named_like_a_label, label_among
+from tfrkit.layouts.meanings import is_named_like_a_label, label_among, of_objects
 from tfrkit.records.example import Record, values_of
 from tfrkit.records.problems import MOST_LISTED, Place, Problems
 
@@ -119,7 +119,7 @@ class Contents:
         scalars, lists = {}, set()
         for record in self.first:
             for key, (dtype, values) in record.items():
-                if len(values) > 1 or key_names.of_objects(key):
+                if len(values) > 1 or of_objects(key):
                     lists.add(key)
                 elif len(values) == 1 and not key_names.is_bookkeeping(key):
                     scalars[key] = dtype

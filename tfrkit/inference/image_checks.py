@@ -114,8 +114,11 @@ class ImageChecks:
         return header
 
     def _check_file(self, reading: Reading, place: Place, record: Record) -> None:
-        key = reading.key
-        header = self._add_file(key, place, record[key].values[0])
+        key, data = reading.key, record[reading.key].values[0]
+        header = self._add_file(key, place, data)
+        if self._decode and header.encoding != "jpeg" and image_files.needs_alpha(data):
+            cause = f'"{key}": {image_files.ONLY_IN_ALPHA}'  # Unless the layout gets 4 channels.
+            self.problems.add(("alpha", key), "error", place, cause, image_files.KEEP_ALPHA)
         if header.turned:
             cause = f'"{key}" has an EXIF rotation, which TensorFlow ignores, so it is read turned.'
             cure = "If its labels are for the upright image, write it again with `tfrkit convert`."

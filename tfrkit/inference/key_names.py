@@ -8,10 +8,12 @@ from typing import NamedTuple
 from tfrkit.errors import Error
 from tfrkit.layouts.meanings import (
     CLASS_WORDS,
-    OBJECT_WORDS,
+    LAND_COVER,
+    MASK_WORDS,
     holds_a_file_name,
     is_named_like_a_label,
     label_rank,
+    of_objects,
     words,
 )
 from tfrkit.layouts.packing import RAW_DTYPES, packing_of_tensor, unpacked
@@ -25,8 +27,6 @@ _SHAPE = {"shape", "size", "dims", "dim", "dimensions", "resolution", "side"}
 _COUNTING = {"n", "num", "nb"}
 _PICTURE = {"image", "images", "img", "pixels", "picture", "photo", "frame", "patch", "raw"}
 _PICTURE |= {"encoded", "rgb", "jpeg", "jpg", "png"}
-_MASK = {"mask", "masks", "segmentation", "seg", "annotation", "anno", "segmap", "trimap"}
-LAND_COVER = {"landcover", "lulc"}
 CORNER_NAMES = (
     ("ymin", "xmin", "ymax", "xmax"),
     ("y_min", "x_min", "y_max", "x_max"),
@@ -43,19 +43,15 @@ def can_be_read(key: str) -> bool:
 
 def like_a_picture(key: str) -> bool:
     """As "image_raw" and "image/encoded" are, and "image/filename" is not."""
-    return bool(set(words(key)[-1:]) & (_PICTURE | _MASK | {"data", "bytes"}))
+    return bool(set(words(key)[-1:]) & (_PICTURE | MASK_WORDS | {"data", "bytes"}))
 
 
 def like_a_mask(key: str) -> bool:
-    return bool(set(words(key)) & (_MASK | LAND_COVER))
+    return bool(set(words(key)) & (MASK_WORDS | LAND_COVER))
 
 
 def like_classes(key: str) -> bool:
     return bool(set(words(key)) & CLASS_WORDS)
-
-
-def of_objects(key: str) -> bool:
-    return bool(set(words(key)) & OBJECT_WORDS)
 
 
 def like_a_corner(key: str) -> bool:

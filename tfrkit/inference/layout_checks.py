@@ -1,14 +1,14 @@
 """What the inferred layout delivers in a way that its user may not expect."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 import numpy as np
 
-from tfrkit.errors import Error, times
+from tfrkit.errors import times
 from tfrkit.inference import key_names, shape_guesses
 from tfrkit.inference.contents import Contents
-from tfrkit.layouts import Boxes, Feature, Image, Layout, image_files
+from tfrkit.layouts import Feature, Image, Layout
+from tfrkit.layouts.meanings import of_objects
 from tfrkit.records.problems import Place
 from tfrkit.records.tensor_proto import parse_tensor
 
@@ -23,10 +23,10 @@ def check_layout(contents: Contents, layout: Layout | None) -> None:
         return
     features = layout.outputs if layout else []
     surprises = [*_of_unread_keys(contents, features), *_of_packed_keys(contents, features)]
-    surprises += _of_box_keys(contents, features)
     for image in features:
-        if isinstance(image, Image):
-            surprises += _of_image(image, contents)
+        if isinstance(image, Image) and image.value_range == (0, 255):
+            cause = f"holds {image.dtype} values outside 0 to 255, which are delivered as they are"
+            surprises.append((image.key, cause, "Scale them for your model."))
     for key, cause, cure in surprises:
         place = Place(contents.start.file)
         contents.problems.add(
@@ -48,7 +48,7 @@ def _of_packed_keys(contents: Contents, features: list[Feature]) -> Iterator[Sur
     """Labels and boxes as bytes."""
     unpacked = {feature.key for feature in features if getattr(feature, "packed", None)}
     for key, tally in contents.tallies.items():
-        is_annotation = key_names.like_classes(key) or key_names.of_objects(key)
+        is_annotation = key_names.like_classes(key) or of_objects(key)
         if tally.dtype != "string" or not is_annotation or key in {*unpacked, *contents.readings}:
             continue
         values = [x for record in contents.first[:8] if key in record for x in record[key].values]
@@ -71,41 +71,3 @@ def _of_packed_keys(contents: Contents, features: list[Feature]) -> Iterator[Sur
         feature = f'Values("{key}", {len(numbers)}, "{kind}", packed="{dtype}")'
         cause = "holds packed numbers, not text, and the file does not give their type"
         yield key, cause, f"As {dtype}, the first are {first}. If so, read it with {feature}."
-
-
-def _of_box_keys(contents: Contents, features: list[Feature]) -> Iterator[Surprise]:
-    if not features or any(isinstance(feature, Boxes) for feature in features):
-        return
-    for key, tally in contents.tallies.items():
-        if key_names.like_a_corner(key) and tally.dtype != "string" and tally.counts.high:
-            cause = (
-                "looks like boxes, but is read as plain numbers, which flips and crops leave behind"
-            )
-            cure = "The file does not tell their order or their unit. Describe them with Boxes."
-            yield key, cause, cure
-            return
-
-
-def _of_image(image: Image, contents: Contents) -> Iterator[Surprise]:
-    key = image.key
-    is_alone = len(contents.readings) == 1
-    if key_names.like_a_mask(key) and not is_alone and not image.dtype.startswith("float"):
-        cause = "is named like a mask, but is JPEG or in colours, so it is blended like a photo"
-        yield key, cause, "Store one class number for each pixel, as a grey or palette PNG."
-    elif image.value_range == (0, 255):
-        cause = f"holds {image.dtype} values outside 0 to 255, which are delivered as they are"
-        yield key, cause, "Scale them for your model, as with augment.normalize."
-    elif image.format == "png" and image.shape[2] == 4 and _holds_floats(key, contents):
-        feature = (
-            f'Encoded("image", (None, None, 1), key="{key}", format="float_png", dtype="float32")'
-        )
-        cause = "is read as four channels, but they look like the bytes of a float, as in TFDS"
-        yield key, cause, f"Keep TFDS's features.json beside the files, or read it with {feature}."
-
-
-def _holds_floats(key: str, contents: Contents) -> bool:
-    """Alpha is then the exponent, which is never that of an opaque pixel."""
-    with suppress(Error, LookupError, AttributeError):
-        samples = [image_files.as_floats(x[key].values[0]).tobytes() for x in contents.first[:4]]
-        return shape_guesses.plausible(samples, "float32")
-    return False

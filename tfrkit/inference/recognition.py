@@ -15,6 +15,7 @@ from tfrkit.inference.key_names import Sizes
 from tfrkit.inference.shape_guesses import Guess
 from tfrkit.layouts import Encoded, Mask, Picture, Raw, image_files
 from tfrkit.layouts.formats import decoded_base64
+from tfrkit.layouts.meanings import of_objects
 from tfrkit.layouts.packing import RAW_DTYPES
 from tfrkit.records.example import Record, is_text
 from tfrkit.records.tensor_proto import parse_tensor
@@ -57,9 +58,9 @@ def recognise(key: str, records: Sequence[Record], in_lists: bool = False) -> Re
     dtype = Counter(record[key].dtype for record in records).most_common(1)[0][0]
     records = [record for record in records if record[key].dtype == dtype]
     if dtype != "string":
-        return None if key_names.of_objects(key) else _pixels(key, records, str(dtype))
+        return None if of_objects(key) else _pixels(key, records, str(dtype))
     single = [record for record in records if len(record[key].values) == 1]
-    if 2 * len(single) <= len(records) or key_names.of_objects(key) or in_lists:
+    if 2 * len(single) <= len(records) or of_objects(key) or in_lists:
         encoding = _encoding([value for record in records for value in record[key].values[:4]])
         doubt = "holds a list of images in each record, and a layout takes one for a key"
         cure = f"{_RECIPES} has a pipeline for them."
@@ -69,10 +70,8 @@ def recognise(key: str, records: Sequence[Record], in_lists: bool = False) -> Re
     if not values:
         return None
     if encoding := _encoding(values):
-        if encoding in ("gif", "webp") and all(map(image_files.is_animated, values)):
-            cure = f"To read just that, pass the layout Layout([{Encoded(key).as_text()}])"
-            doubt = "holds animations, of which a layout takes only the first frame"
-            return Reading(key, encoding, doubt=doubt, cure=cure)
+        if other := _other_than_photos(key, encoding, values):
+            return other
         sizes = next(iter(key_names.sizes_for(key, records[0])), None)
         sizes = sizes if sizes and sizes.height != sizes.width else None  # "size" may be bytes.
         return Reading(key, encoding, [Encoded(key)], True, sizes)
@@ -93,6 +92,30 @@ def recognise(key: str, records: Sequence[Record], in_lists: bool = False) -> Re
     if key_names.like_classes(key) and all(map(_is_one_hot, values)):
         return None
     return _pixels(key, records, None)
+
+
+def _other_than_photos(key: str, encoding: str, values: Sequence[bytes]) -> Reading | None:
+    """Image files that the usual reading would spoil. Each cure is a whole layout."""
+    with suppress(Error):
+        header = image_files.header_of(values[0])
+        if header.animated and image_files.header_of(values[-1]).animated:
+            cure = f"To read just that, pass the layout Layout([{Encoded(key).as_text()}])"
+            doubt = "holds animations, of which a layout takes only the first frame"
+            return Reading(key, encoding, doubt=doubt, cure=cure)
+        if (encoding, header.mode, header.bits) != ("png", "RGBA", 8):
+            return None
+        # In a float, alpha is the exponent, which is never that of an opaque pixel.
+        samples = [image_files.as_floats(value).tobytes() for value in values[:4]]
+        if shape_guesses.plausible(samples, "float32"):
+            floats = Encoded(key, (None, None, 1), format="float_png", dtype="float32")
+            doubt = "is a PNG whose four channels look like the bytes of a float, as in TFDS"
+            cure = (
+                "Keep TFDS's features.json beside the files, or pass the layout "
+                f"Layout([{floats.as_text()}]). For colours, pass "
+                f"Layout([{Encoded(key, (None, None, 4), format='png').as_text()}])"
+            )
+            return Reading(key, encoding, doubt=doubt, cure=cure)
+    return None
 
 
 def _is_one_hot(data: bytes) -> bool:
@@ -130,7 +153,7 @@ def _tensor(key: str, tensor: np.ndarray) -> Reading | None:
         cure = f"Use tf.io.parse_tensor(value, tf.{tensor.dtype}), as in {_RECIPES}."
         return Reading(key, "tensor", doubt=doubt, tensor=tensor.shape, cure=cure)
     flat = tensor.ndim == 2 and (min(tensor.shape) > 4 or key_names.like_a_picture(key))
-    if not (flat or tensor.ndim == 3) or key_names.of_objects(key):
+    if not (flat or tensor.ndim == 3) or of_objects(key):
         return None
     first = tensor.ndim == 3 and key_names.channels_come_first(tensor.shape)
     channels = 1 if flat else tensor.shape[0 if first else 2]
@@ -210,21 +233,24 @@ def _with_rivals(
     stated: list[Guess], samples: Sequence[bytes], keys: set[str]
 ) -> tuple[list[Guess], str]:
     """Add the readings with channels first and with swapped sides, and say what is in doubt."""
-    found = stated + [x._replace(channels_first=True) for x in stated if x.channels > 1]
-    found += [x._replace(height=x.width, width=x.height) for x in found]
-    found = list(dict.fromkeys(found))
+    found, better = list(stated), []
+    for guess in stated:
+        rivals = [guess, guess._replace(channels_first=guess.channels > 1 or guess.channels_first)]
+        rivals += [x._replace(height=x.width, width=x.height) for x in rivals]
+        rivals = [x for x in dict.fromkeys(rivals) if x != guess]
+        better += [x for x in rivals if shape_guesses.is_outdone(guess, [x], samples)]
+        found += rivals
     if len(stated) > 1:
         per_pixel = len(samples[0]) // (stated[0].height * stated[0].width)
         doubt = f"holds {per_pixel} bytes for each pixel, and the file does not give their type"
-        return shape_guesses.ranked(found, samples), doubt
-    is_converted = keys - {"class_name", "image/dtype"} == _KEYS_OF_CONVERT
-    if is_converted or not shape_guesses.is_outdone(found[0], found[1:], samples):
+    elif better and keys - {"class_name", "image/dtype"} != _KEYS_OF_CONVERT:
+        doubt = (
+            f"is said to be {times(stated[0][:3])}, but its pixels fit better with channels first, "
+            "or with height and width swapped"
+        )
+    else:
         return found, ""
-    doubt = (
-        f"is said to be {times(found[0][:3])}, but its pixels fit better with channels first, or "
-        "with height and width swapped"
-    )
-    return shape_guesses.ranked(found, samples), doubt
+    return shape_guesses.ranked(stated + better, samples), doubt
 
 
 def _fitting(

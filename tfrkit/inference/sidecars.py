@@ -1,4 +1,4 @@
-"""What a folder says about its records: the files of TFDS, TF-Slim and Earth Engine."""
+"""What a folder says about its records: the files of TFDS, TF-Slim, Earth Engine and detectors."""
 
 import json
 import re
@@ -25,6 +25,8 @@ class Sidecars:
     class_counts: dict[str, int] = field(default_factory=dict)
     shard_lengths: dict[str, int] = field(default_factory=dict)
     """By file name."""
+    box_classes: set[int] = field(default_factory=set)
+    """The numbers in a label map."""
     patch: tuple[int, int] | None = None
     """The height and width of Earth Engine's patches."""
     _name_files: dict[str, NameFile] = field(default_factory=dict)
@@ -43,6 +45,7 @@ def read_sidecars(paths: Sequence[str], problems: Problems) -> Sidecars:
         "*mixer*.json": _read_mixer,
         "*.labels.txt": _read_labels,
         "[Ll]abels.txt": _read_labels,
+        "*.pbtxt": _read_label_map,
     }
     for pattern, read in readers.items():
         for file in sorted(filter(Path.is_file, folder.glob(pattern))):
@@ -75,6 +78,13 @@ def _read_labels(found: Sidecars, file: Path, text: str, paths: Sequence[str]) -
     """A plain "labels.txt" is stored under no key, and is for the label."""
     key = file.name[: -len("labels.txt")].removesuffix(".")
     found._name_files[_plain(key)] = NameFile(file, text.split("\n"), is_of_tfds=bool(key))
+
+
+def _read_label_map(found: Sidecars, file: Path, text: str, paths: Sequence[str]) -> None:
+    """The Object Detection API's classes. Of several such files, every class counts."""
+    text = re.sub(r"(?m)^\s*#.*|keypoints\s*:?\s*\{[^}]*\}", "", text)
+    for item in re.findall(r"\bitem\s*:?\s*\{([^}]*)", text):
+        found.box_classes.update(map(int, re.findall(r"\bid\s*:\s*(\d+)", item)))
 
 
 def _read_mixer(found: Sidecars, file: Path, text: str, paths: Sequence[str]) -> None:

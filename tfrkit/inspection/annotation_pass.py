@@ -2,16 +2,17 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from tfrkit.errors import Error, about_key
-from tfrkit.inference import key_names
 from tfrkit.inference.contents import Contents
 from tfrkit.inference.image_checks import Offender
 from tfrkit.inference.survey import Survey
 from tfrkit.layouts import Boxes, Layout, Mask
 from tfrkit.layouts.annotations import AnnotationCheck, Fault, grey_level_fault, label_keys
+from tfrkit.layouts.meanings import of_objects
 from tfrkit.records.example import Record, values_of
 from tfrkit.records.problems import Place
 
@@ -35,13 +36,11 @@ def check_annotations(survey: Survey, layout: Layout | None) -> AnnotationCounts
     if layout is None or not contents.first:
         return None
     layout = layout.adapted(contents.first[0])
-    instances = [
-        key for key, x in contents.readings.items() if x.is_list and key_names.of_objects(key)
-    ]
+    instances = [key for key, x in contents.readings.items() if x.is_list and of_objects(key)]
     check = AnnotationCheck(layout, instances)
     if not check.is_needed:
         return None
-    counts = AnnotationCounts()
+    counts, names = AnnotationCounts(), dict[tuple[str, Any], Any]()
     boxes = {x: label_keys(layout, x) for x in layout.features if isinstance(x, Boxes)}
     masks = [picture for picture in layout.pictures if isinstance(picture, Mask)]
     for place, record in survey.again():
@@ -49,6 +48,8 @@ def check_annotations(survey: Survey, layout: Layout | None) -> AnnotationCounts
             for fault in check.add(place, record):
                 contents.images.add_offender(Offender(place, record, fault))
             _count(counts, boxes, masks, record)
+            for keys in boxes.values():
+                _check_classes(contents, names, keys, place, record)
         except Error as error:
             _add_unless_known(contents, place, record, error)
     contents.problems.update(check.problems)
@@ -81,6 +82,31 @@ def _count(
                 mask.check_values(record)
         if len(in_masks := counts.mask_classes[mask.key]) < _MOST_CLASSES:
             in_masks.update(np.unique(numbers).astype(int).tolist())
+
+
+def _check_classes(
+    contents: Contents, names: dict[Any, Any], keys: list[str], place: Place, record: Record
+) -> None:
+    """Each class of boxes must be in the label map, and have one name. `names` has those so far."""
+    stored = {record[key].dtype: key for key in reversed(keys) if values_of(record, key)}
+    if (key := stored.get("int64")) is None:
+        return
+    listed = contents.sidecars.box_classes or range(len(contents.class_names.get(key, ())))
+    cure = "Correct the boxes or the list of classes. A misspelt name often becomes class 0."
+    if listed and (unknown := [x for x in record[key].values if x not in listed and x != -1]):
+        cause = f'"{key}" has a box of class {unknown[0]}, which the label map lacks.'
+        contents.problems.add(("unlisted", key), "error", place, cause, cure)
+    pairs = zip(record[key].values, values_of(record, stored.get("string", "")), strict=False)
+    for number, data in pairs if len(names) < _MOST_CLASSES else ():
+        name = data.decode(errors="backslashreplace").casefold()
+        if name and names.setdefault((key, number), name) != name:
+            cause = f'"{key}" gives class {number} to "{names[key, number]}" and to "{name}".'
+        elif name and names.setdefault((key, name), number) != number:
+            cause = f'"{key}" gives "{name}" the classes {names[key, name]} and {number}.'
+        else:
+            continue
+        contents.problems.add(("names", key), "error", place, cause, cure)
+        return
 
 
 def _add_unless_known(contents: Contents, place: Place, record: Record, error: Error) -> None:

@@ -62,7 +62,7 @@ def _image(key: str, contents: Contents) -> Facts:
     has_shape = (
         reading.certain
         or reading.is_list
-        or (reading.sizes and len({x.shape for x in reading.options}) == 1)
+        or (reading.sizes and len({x.shape[2] for x in reading.options}) == 1)
     )
     sides = reading.certain or reading.is_list or reading.sizes
     stated = reading.certain and not tally.kinds

@@ -93,7 +93,8 @@ def _picture(picture: Picture, batched: bool) -> list[str]:
     if not isinstance(picture, Image):
         return [*lines, "pixels"]
     if picture.resize:
-        lines.append(f"pixels = {resize}(pixels, {picture.resize})")
+        method = ', "nearest"' if picture.is_never_blended else ""
+        lines.append(f"pixels = {resize}(pixels, {picture.resize}{method})")
     return [*lines, _scaled(picture)]
 
 

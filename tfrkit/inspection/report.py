@@ -1,11 +1,10 @@
 """`inspect`, and the report that it returns."""
 
 import os
-from contextlib import suppress
 from typing import Any
 
 from tfrkit._util.progress import progress_bar
-from tfrkit.errors import Error, located, whole_number
+from tfrkit.errors import Error, height_and_width, located, whole_number
 from tfrkit.inference.candidates import Inference, infer
 from tfrkit.inference.contents import Contents
 from tfrkit.inference.split_tallies import SplitTallies
@@ -15,11 +14,11 @@ from tfrkit.inspection.annotation_pass import AnnotationCounts, check_annotation
 from tfrkit.inspection.facts import facts_of
 from tfrkit.inspection.generated_code import program
 from tfrkit.layouts import Layout
+from tfrkit.layouts.resize_checks import check_resizing
 from tfrkit.layouts.text_form import layout_or_hint
 from tfrkit.records.paths import Source, find_files
 from tfrkit.records.problems import Place
 from tfrkit.records.split_files import splits_among, with_split_folders
-from tfrkit.source import warn_of_lost_scale
 
 
 def inspect(
@@ -49,6 +48,11 @@ def inspect(
             inference = Inference(given) if given else infer(survey, hint)
         bar.update(-bar.n)  # reset() would draw the bar before its delay, and leave it there.
         annotations = check_annotations(survey, inference.layout)
+    pictures = inference.layout.pictures if inference.layout and not given else []
+    opaque = {
+        x.key for x in pictures if x.shape[2] < 4 and not x.holds_classes and x.dtype != "float32"
+    }
+    contents.problems.remove(*(("alpha", key) for key in contents.readings.keys() - opaque))
     contents.problems.join_alike("absent")
     return Report(survey, inference, annotations)
 
@@ -96,9 +100,9 @@ class Report:
             raise Error(error.cause, cure=error.cure, path=self.files[0]["path"])
         layout = self.layout.adapted(contents.first[0])
         if resize is not None:
-            with suppress(Error):
-                warn_of_lost_scale(self.files[0]["path"], layout, contents.first[0])
-        layout = layout if resize is None else layout.resized(resize)
+            with located(self.files[0]["path"]):
+                layout = layout.resized(height_and_width("resize", resize), contents.first)
+                check_resizing(layout, lambda: ((Place(""), record) for record in contents.first))
         mixed = any(p.key in self._survey.mixed_sizes for p in layout.of_any_size)
         if batch_size is None:
             batch_size = 1 if mixed else 32

@@ -269,6 +269,11 @@ class Values(Numbers):
     def output_shape(self) -> tuple[int | None, ...]:
         return (self.length,)
 
+    @property
+    def filler(self) -> float | str:
+        """What stands in the place of an entry whose box was removed."""
+        return self.pad if self.pad is not None else "" if self.dtype == "string" else -1
+
     def check_keys(self, record: Record) -> None:
         super().check_keys(record)
         _require_at_most(self.key, record, self.length)

@@ -4,7 +4,7 @@ import io
 import struct
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +35,12 @@ _JPEG_QUALITY = 95
 _ORIENTATION = 0x0112
 FAILURES = (OSError, SyntaxError, ValueError, EOFError, IndexError, TypeError, struct.error)
 """Pillow raises these for a damaged file."""
+ONLY_IN_ALPHA = "the image is drawn in its transparency, and would be blank without it."
+KEEP_ALPHA = (
+    'If all the images are PNGs, give the feature 4 channels: (None, None, 4), format="png". Or '
+    "write them with tfrkit.convert, which lays them on white."
+)
+_NEARLY = 15
 
 
 class Header(NamedTuple):
@@ -117,10 +123,22 @@ def header_of(data: bytes, *, decode: bool = False) -> Header:
     return Header(encoding, height, width, mode, bits, animated, turned, extraneous)
 
 
-def is_animated(data: bytes) -> bool:
-    with suppress(Error):
-        return header_of(data).animated
-    return False
+def needs_alpha(data: bytes) -> bool:
+    """Return whether the ink has the colour of the transparent ground, as in most drawings."""
+    with opened(data) as picture:
+        if not picture.has_transparency_data:
+            return False
+        pixels = np.asarray(picture.convert("RGBA"))
+    return vanishes_on(pixels, pixels.reshape(-1, 4)[pixels[..., 3].argmin(), :3])
+
+
+def vanishes_on(pixels: np.ndarray, ground: np.ndarray | int) -> bool:
+    """Return whether more of an RGBA image's shape is lost on this colour than is left to see."""
+    alpha = pixels[..., 3]
+    if not (faint := np.count_nonzero(alpha < alpha.max())):
+        return False
+    is_lost = np.abs(pixels[alpha > 0, :3].astype(np.int16) - ground).max(axis=1) <= _NEARLY
+    return bool(min(is_lost.sum(), faint) > (~is_lost).sum())
 
 
 def rgb(data: bytes) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from tfrkit.errors import Error, height_and_width, listing, one_of, times, value_ends, whole_number
-from tfrkit.layouts import image_files, packing, sides
+from tfrkit.layouts import image_files, meanings, packing, sides
 from tfrkit.layouts.features import Encoding, Feature, Scalar, Values, as_array, class_tuple
 from tfrkit.layouts.formats import FORMATS, RawBytes
 from tfrkit.layouts.sides import Side, source_of
@@ -62,6 +62,15 @@ class Picture(Feature):
     @property
     def storage(self) -> RawBytes:
         return FORMATS[self.format]
+
+    @property
+    def kind(self) -> str:
+        return meanings.kind_of_image(self.name, self.key)
+
+    @property
+    def is_never_blended(self) -> bool:
+        """Whether it is a mask, of class numbers or of colours that stand for classes."""
+        return self.holds_classes or (self.kind == "mask" and "float" not in self.dtype)
 
     @property
     def known_shape(self) -> list[int | None]:
@@ -150,6 +159,19 @@ class Picture(Feature):
 
     def check_values(self, record: Record) -> None:
         self.size_in(record)
+        if self.storage.is_file:
+            self.require_no_loss(record[self.key].values[0])
+
+    def require_no_loss(self, data: bytes) -> None:
+        """Refuse an image file that this feature would decode to less than it shows."""
+        encoding = image_files.encoding_of(data)
+        if self.holds_classes or self.format == "float_png" or encoding == "jpeg":
+            return
+        if encoding == "png" and data[24:25] == b"\x10" and self.dtype == "uint8":
+            cause = "the PNG has 16 bits, of which a uint8 feature would keep 8."
+            raise Error(cause, cure='Give the feature format="png", dtype="uint16".')
+        if self.shape[2] < 4 and image_files.needs_alpha(data):
+            raise Error(image_files.ONLY_IN_ALPHA, cure=image_files.KEEP_ALPHA)
 
     def array(self, record: Record) -> np.ndarray:
         """Return one record's pixels, checked and unscaled, without TensorFlow."""
@@ -163,6 +185,7 @@ class Picture(Feature):
         if self.storage.is_file and isinstance(value, bytes):
             size = self._size_of_file(value)
             self._require_shape((*size, self.shape[2]))
+            self.require_no_loss(value)
             encoding = {self.key: [value]}
         else:
             pixels = self._as_pixels(value)

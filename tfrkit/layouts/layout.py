@@ -2,20 +2,18 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tfrkit.errors import Error, about_key, listing, one_of, suggestion
-from tfrkit.layouts import windows
+from tfrkit.layouts import meanings, windows
 from tfrkit.layouts.bounding_boxes import Boxes
 from tfrkit.layouts.features import Feature, Note, Scalar, Values
 from tfrkit.layouts.images import Encoded, Image, Mask, Picture, Raw, Uint8Image, Unscaled
-from tfrkit.layouts.meanings import label_among
 from tfrkit.records.example import Record, Stored, serialize
 
 RESIZE_MODES = ("stretch", "center_crop", "pad", "random_crop", "random_window")
-_OF_OBJECTS = re.compile(r"(?<![a-z])(objects?|b?box(es)?|faces)(?![a-z])")
 _CLASSES = re.compile(r"(labels?|class(es)?|category)(_(ids?|text|names?))?")
 
 
@@ -77,7 +75,7 @@ class Layout:
     def label(self) -> Scalar | None:
         """The scalar that holds the class: the one named most like a label, or the only one."""
         scalars = {f.name: f for f in self.features if isinstance(f, Scalar)}
-        name = label_among({name: scalar.dtype for name, scalar in scalars.items()})
+        name = meanings.label_among({name: scalar.dtype for name, scalar in scalars.items()})
         return None if name is None else scalars[name]
 
     @property
@@ -108,9 +106,12 @@ class Layout:
                 lengths[key] = lengths.get(key) or length
         return lengths
 
-    def resized(self, size: tuple[int, int]) -> "Layout":
-        """Return the layout with every image and mask resized to one size."""
-        features = [f.resized(size) if isinstance(f, Picture) else f for f in self.features]
+    def resized(self, size: tuple[int, int], records: Iterable[Record] = ()) -> "Layout":
+        """Return the layout with every image and mask resized. `records` show a pair's scale."""
+        sizes = windows.sizes_to_scale(self.pictures, records, size)
+        features = [
+            f.resized(sizes[f.name]) if isinstance(f, Picture) else f for f in self.features
+        ]
         return replace(self, features=features)
 
     def unscaled(self) -> "Layout":
@@ -119,9 +120,12 @@ class Layout:
         return replace(self, features=features)
 
     def with_value_range(self, value_range: tuple[float, float] | str) -> "Layout":
-        """Return the layout with every image in this range. Masks stay as they are."""
+        """Return the layout with its photos in this range, or its images if none is a photo."""
+        images = [f for f in self.features if isinstance(f, Image)]
+        photos = {f.name: f for f in [x for x in images if x.kind == "photo"] or images}
         features = [
-            f.with_value_range(value_range) if isinstance(f, Image) else f for f in self.features
+            photos[f.name].with_value_range(value_range) if f.name in photos else f
+            for f in self.features
         ]
         return replace(self, features=features)
 
@@ -137,12 +141,12 @@ class Layout:
 
         def belongs(values: Values) -> bool:
             nearest = max(self.boxes, key=lambda x: len(os.path.commonprefix([x.key, values.key])))  # noqa: RUF071
-            is_named = _OF_OBJECTS.search(f"{values.name} {values.key}".lower())
-            is_plain = values.name in ("labels", "classes") and values.length == boxes.most
+            is_named = meanings.of_objects(f"{values.name} {values.key}")
+            is_bare = values.name in ("labels", "classes") and values.length == boxes.most
             # Beside bare keys such as "xmin", so is any list of classes that varies in length.
             if "/" not in boxes.key + values.key and values.pad is not None:
-                is_plain = is_plain or bool(_CLASSES.fullmatch(values.key.lower()))
-            return nearest is boxes and bool(is_named or is_plain)
+                is_bare = is_bare or bool(_CLASSES.fullmatch(values.key.lower()))
+            return nearest is boxes and (is_named or is_bare) and not meanings.is_plain(values.name)
 
         return [f for f in self.features if isinstance(f, Values) and belongs(f)]
 

@@ -1,30 +1,52 @@
-"""What a feature's name says that it holds: the label, or places in an image."""
+"""What an entry of a batch holds. Its name decides, or else its key in the record.
+
+So a user overrules any of this by naming the entry. One whose name ends in "plain" is only data.
+"""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
 
 from tfrkit._util.markup import literal
-from tfrkit.errors import Error, listing, warn
+from tfrkit.errors import Error, listing
 
 CLASS_WORDS = {"label", "labels", "class", "category", "target", "y", "gt"}
-OBJECT_WORDS = {"object", "objects", "bbox", "box", "boxes", "bboxes", "faces"}
+LAND_COVER = {"landcover", "lulc"}
+MASK_WORDS = {"mask", "masks", "segmentation", "seg", "annotation", "anno", "segmap", "trimap"}
+_OBJECTS = {"object", "objects", "bbox", "box", "boxes", "bboxes", "faces"}
 _KEYPOINTS = {"keypoint", "keypoints", "kpt", "kpts", "kps", "landmark", "landmarks", "joints"}
 _KEYPOINTS |= {"polygon", "polygons"}
 _ABOUT_KEYPOINTS = {"id", "ids", "index", "name", "names", "text", "num", "count", "score"}
 _ABOUT_KEYPOINTS |= {"scores", "weights", "label", "labels", "class"}
-_MAYBE_PLACES = {"bbox", "bboxes", "box", "boxes", "point", "points", "coords", "coordinates"}
-_MAYBE_PLACES |= {"corners", "center", "centre", "xy", "mask", "segmentation"}
-_X = re.compile(r"c?x(min|max|\d+)?")
+_LISTS_OF_PLACES = {"bbox", "bboxes", "box", "boxes", "point", "points", "coords", "coordinates"}
+_LISTS_OF_PLACES |= {"corners", "center", "centre", "xy", "mask", "segmentation"}
+_X = re.compile(r"c?x(mins?|maxs?|\d+)?")
+_KINDS_OF_IMAGE = {
+    "shifts": {"flow", "disparity"},  # They are in pixels, so a flip or a resize changes them.
+    "directions": {"normals"},
+    "mask": MASK_WORDS | LAND_COVER,
+    "measurements": {"depth", "alpha", "matte", "heatmap", "heatmaps", "weights", "elevation"},
+}
+LEAVES_PLACES = "moves the image, but cannot move the keypoints or coordinates"
+BOXES_FOLLOW = "Boxes follow it if the layout describes them with Boxes. "
 
 
 def words(name: str) -> list[str]:
     return re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
+def is_plain(name: str) -> bool:
+    return words(name)[-1:] == ["plain"]
+
+
+def of_objects(name: str) -> bool:
+    """Return whether it has an entry for each object in the image, as "box_labels" has."""
+    return bool(set(words(name)) & _OBJECTS)
+
+
 def is_named_like_a_label(name: str) -> bool:
     """Return True for "target" or "image/class/id", and False for "class_name" or "box/label"."""
     own = words(name)
-    if not set(own) & CLASS_WORDS or set(own) & OBJECT_WORDS:
+    if not set(own) & CLASS_WORDS or of_objects(name):
         return False
     return name == "y" or own[-1] in CLASS_WORDS - {"y"} | {"id", "idx", "index"}
 
@@ -48,44 +70,55 @@ def holds_a_file_name(name: str) -> bool:
     return "".join(words(name)).endswith(("filename", "path"))
 
 
-def holds_keypoints(name: str, is_scalar: bool) -> bool:
-    """Return whether numbers of this name are keypoints, or say which of them can be seen."""
-    own = words(name)
-    if not set(own) & _KEYPOINTS or own[0] in ("num", "n") or own[-1] in _ABOUT_KEYPOINTS:
-        return False
-    return not is_scalar or own[-1] in ("x", "y")  # One "landmark" is a class.
+def kind_of_image(name: str, key: str) -> str:
+    """Return "photo", or one of the kinds above."""
+    if is_plain(name):
+        return "measurements"
+    for spelling in (name, key):
+        own = words(spelling)
+        if own[-1:] == ["photo"] or spelling.endswith(("/image", "/img", "/rgb")):
+            break
+        for kind, known in _KINDS_OF_IMAGE.items():
+            if known & set(own):
+                return kind
+    return "photo"
 
 
-def _may_hold_places(name: str, is_scalar: bool, others: Collection[str]) -> bool:
-    """Return whether it is named like boxes or points, or is an x for which `others` has a y."""
-    own = words(name)
-    if own and own[-1] in _MAYBE_PLACES and not is_scalar and "attention" not in own:
-        return True
-    as_y = [word.replace("x", "y", 1) if _X.fullmatch(word) else word for word in own]
-    return as_y != own and any(words(other) == as_y for other in others)
-
-
-def check_places(numbers: Mapping[str, tuple[Sequence[str], bool]], step: str) -> None:
-    """Refuse keypoints, which `step` would leave behind, and warn of what may be other places.
+def places_among(numbers: Mapping[str, tuple[str, bool]]) -> dict[str, str]:
+    """Return the name and key of those that hold keypoints, corners or other places in the image.
 
     Args:
-        numbers: by name, the name and key of each entry of numbers, and whether it is a scalar.
+        numbers: by name, the key of each entry of numbers, and whether it is a scalar.
     """
-    everything = [spelling for spellings, _ in numbers.values() for spelling in spellings]
-    keypoints, doubtful = [], []
-    for name, (spellings, is_scalar) in numbers.items():
-        if any(holds_keypoints(x, is_scalar) for x in spellings):
-            keypoints.append(name)
-        elif any(_may_hold_places(x, is_scalar, everything) for x in spellings):
-            doubtful.append(name)
-    if keypoints:
-        cause = f"{step} moves the image, but cannot move the keypoints {listing(keypoints, 4)}."
-        raise Error(cause, cure=f"Move both in a step of your own. {leaving_out(keypoints)}")
-    if doubtful:
-        warn(
-            f"{step} moves the image, but not {listing(doubtful, 4)}. If those are places in the "
-            "image, they no longer fit it. Boxes follow it if they are described with Boxes."
-        )
+    others = {tuple(words(x)) for name, (key, _) in numbers.items() for x in (name, key)}
+    return {
+        name: key
+        for name, (key, is_scalar) in numbers.items()
+        if not is_plain(name) and any(_are_places(words(x), is_scalar, others) for x in (name, key))
+    }
+
+
+def _are_places(own: list[str], is_scalar: bool, others: Collection[tuple[str, ...]]) -> bool:
+    if not own or own[0] in ("num", "n") or own[-1] in _ABOUT_KEYPOINTS or "attention" in own:
+        return False
+    if set(own) & _KEYPOINTS:
+        return not is_scalar or own[-1] in ("x", "y")  # One "landmark" is a class.
+    if own[-1] in _LISTS_OF_PLACES and not is_scalar:
+        return True
+    as_y = [x.replace("x", "y", 1) if _X.fullmatch(x) else x.replace("left", "top") for x in own]
+    return as_y != own and tuple(as_y) in others
+
+
+def refuse(step: str, what: str, keys: Mapping[str, str], cure: str = "") -> None:
+    """Raise `Error` if there are any entries, given by name and key, that `step` would spoil."""
+    if not keys:
+        return
+    name, key = next(iter(keys.items()))
+    raise Error(
+        f"{step} {what} {listing(keys, 4)}.",
+        cure=f"{cure}{leaving_out(list(keys))} To take an entry as it is, or to change it in a "
+        f'step of your own, call it "{name}_plain", with key="{key}" in a layout.',
+    )
 
 
 def leaving_out(names: Sequence[str]) -> str:
@@ -94,14 +127,3 @@ def leaving_out(names: Sequence[str]) -> str:
         "To load the rest, pass the layout tfrkit.layouts.Layout([x for x in layout.features if "
         f"x.name not in {unwanted}]), where layout is yours, or tfrkit.inspect(source).layout."
     )
-
-
-def holds_directions(name: str) -> bool:
-    """Return whether an image of this name holds vectors, which a flip or resize must change."""
-    return bool(set(words(name)) & {"flow", "normals", "disparity"})
-
-
-def holds_measurements(name: str) -> bool:
-    """Return whether an image of this name holds something other than brightness."""
-    kinds = {"depth", "mask", "alpha", "matte", "heatmap", "heatmaps", "weights", "elevation"}
-    return holds_directions(name) or bool(set(words(name)) & kinds)

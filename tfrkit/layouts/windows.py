@@ -1,9 +1,12 @@
-"""The sizes for `resize_mode="random_window"`, which cuts images at their stored scale.
+"""The sizes of paired images, which keep their scale when they are resized or cut.
 
-Each image's `resize` is the size of its window. Of a pair, the smaller image has a smaller window.
+With `resize_mode="random_window"`, each image's `resize` is the size of its window.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from itertools import islice
 
 from tfrkit.errors import Error, times
 from tfrkit.layouts import meanings
@@ -11,6 +14,42 @@ from tfrkit.layouts.images import Picture
 from tfrkit.records.example import Record
 
 Size = tuple[int, int]
+MIXED_SIZES = (
+    'Pass resize=(height, width), or batch_size=1. With resize_mode="random_window", resize cuts '
+    "patches at the stored scale, as super-resolution needs."
+)
+_LOOKED_AT = 8
+
+
+def sizes_to_scale(
+    pictures: Sequence[Picture], records: Iterable[Record], size: Size
+) -> dict[str, Size]:
+    """Give each image `size`, unless it is smaller than the largest by one scale in all records."""
+    sizes = dict.fromkeys((picture.name for picture in pictures), size)
+    images = [picture for picture in pictures if not picture.holds_classes]
+    stored = []
+    for record in islice(records, _LOOKED_AT) if len(images) > 1 else ():
+        with suppress(Error):  # The reader reports a record that does not fit.
+            stored.append({image.name: _size_so_far(image, record) for image in images})
+    for name in stored[0] if stored else ():
+        largest = max(stored[0], key=stored[0].__getitem__)
+        sides = [pair for x in stored for pair in zip(x[largest], x[name], strict=True)]
+        ratio = Fraction(*sides[0])
+        scales = (Fraction(round(ratio)), ratio)
+        scale = next((x for x in scales if all(abs(a - b * x) < x for a, b in sides)), Fraction(1))
+        if any(side % scale.numerator for side in size):
+            raise Error(
+                f"{_described(stored[0])}, and a resize to {times(size)} cannot keep that scale.",
+                cure=f"Pass a resize whose sides are multiples of {scale.numerator}, or give each "
+                "feature a resize= of its own.",
+            )
+        sizes[name] = size[0] // scale, size[1] // scale
+    return sizes
+
+
+def _size_so_far(image: Picture, record: Record) -> Size:
+    image.check_keys(record)
+    return image.resize or image.storage.size(image, record)
 
 
 def window_sizes(pictures: Sequence[Picture], record: Record, window: Size) -> dict[str, Size]:

@@ -10,12 +10,13 @@ from tfrkit.augment import Augmentation
 from tfrkit.augment.steps import is_per_example
 from tfrkit.decode import batch_spec
 from tfrkit.devices import device_step, left_unscaled
-from tfrkit.errors import one_of
+from tfrkit.errors import located, one_of
 from tfrkit.layouts import Layout
 from tfrkit.layouts.layout import RESIZE_MODES
+from tfrkit.layouts.resize_checks import check_resizing
 from tfrkit.loader import cache, checks, passes
 from tfrkit.loader.batches import Batches, Pipeline
-from tfrkit.loader.resize_checks import check_resizing, check_windows, with_windows
+from tfrkit.loader.windows import check_windows, with_windows
 from tfrkit.readers import joining, reader_for
 from tfrkit.readers.dataset_reader import DatasetReader
 from tfrkit.readers.plan import Pass, Plan
@@ -24,6 +25,7 @@ from tfrkit.readers.sampler import Sampler, choose_records
 from tfrkit.readers.service import read_from_service, require_listening
 from tfrkit.readers.stages import finishing_step, with_options
 from tfrkit.records.paths import Source, is_folder_or_pattern
+from tfrkit.records.shards import first_records
 from tfrkit.records.split_files import files_of_split
 from tfrkit.records.splits import parse_split
 from tfrkit.source import OpenSource, open_source
@@ -74,8 +76,8 @@ def load(
         shard: (index, count), for one of `count` disjoint shares of the records. Shares are whole
             files if `count` divides their number, and otherwise differ by one record at most.
         service: the address of a tf.data service's dispatcher, whose workers run the reader.
-        resize: (height, width) for every image, even for both of a super-resolution pair. With
-            "random_window", it is the window of the largest image.
+        resize: (height, width) for every image. Of a super-resolution pair, it is the size or the
+            window of the larger, and the other keeps its scale.
         skip_damaged: check the files first, and read repaired copies of any that are damaged.
             `batches.skipped` lists what was lost. The other records keep their `split` and `shard`.
         split: a split's name in a folder of several, a range of the records, or both: "train",
@@ -87,7 +89,7 @@ def load(
             scaling. Masks, paired images and boxes follow. Keypoints cannot, and are an error.
         cache: keep the decoded, unscaled pixels in memory. Each epoch is still shuffled, cropped
             and augmented afresh, and any `shuffle` shuffles all of the examples.
-        value_range: what black and white become in every image, such as (0, 255) or (-1, 1).
+        value_range: what black and white become in every photo, such as (0, 255) or (-1, 1).
             "uint8" keeps the stored bytes, and rounds resized ones. None follows the layout.
 
     Raises:
@@ -146,13 +148,15 @@ def load_with_plan(
     if cuts_windows:
         stored = with_windows(shards, stored, resize)
     if plan.value_range:
-        stored = checks.with_value_range(shards, stored, plan.value_range)
+        with located(shards[0].name):
+            stored = stored.with_value_range(plan.value_range)
 
     if percentages:
         checks.require_known_losses(shards, skipped)
     checks.warn_of_annotations(shards, stored)
     resized = stored.with_resize_mode(resize_mode)
-    check_resizing(shards, resized)
+    with located(shards[0].name):
+        check_resizing(resized, partial(first_records, shards))
 
     opened = OpenSource(shards, resized, skipped)
     build = partial(build_pipeline, reader_type)

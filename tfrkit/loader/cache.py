@@ -17,6 +17,7 @@ from tfrkit.errors import Error, located, times
 from tfrkit.layouts.features import Feature
 from tfrkit.layouts.images import Picture
 from tfrkit.layouts.layout import Layout
+from tfrkit.layouts.windows import MIXED_SIZES
 from tfrkit.loader.cached_crops import Cropper, PackedImages
 from tfrkit.readers import joining
 from tfrkit.readers.hand_over import Buffers, shared_array
@@ -207,6 +208,5 @@ class CachedReader(Reader):
         if len(sizes) > 1:
             found = " and ".join(sorted(sizes)[:2])
             cause = f'"{feature.key}" is {found}, and one batch cannot hold mixed sizes.'
-            cure = "Pass resize=(height, width), or batch_size=1."
-            raise Error(cause, cure=cure, path=self.shards[0].name, key=feature.key)
+            raise Error(cause, cure=MIXED_SIZES, path=self.shards[0].name, key=feature.key)
         return np.stack(images)

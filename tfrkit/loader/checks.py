@@ -4,30 +4,25 @@ So with several compressed files of over 1 GiB, only the first 10,000 records ar
 The rest are checked file by file, which may happen after the reader has reached them.
 """
 
-import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
 from tfrkit._util.memory import free_memory
 from tfrkit.devices import require_device
-from tfrkit.errors import Error, listing, located, warn
-from tfrkit.layouts import Image, Layout, meanings
+from tfrkit.errors import Error, located, warn
+from tfrkit.layouts import Layout
 from tfrkit.layouts.annotations import AnnotationCheck
 from tfrkit.loader.file_checks import check_lengths
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.protocol import Reader
-from tfrkit.records.example import Record, parse
-from tfrkit.records.problems import Place
 from tfrkit.records.salvage import Damage
-from tfrkit.records.shards import Shard, count_records, located_payloads, missing_keys_counted
+from tfrkit.records.shards import Shard, count_records, first_records, missing_keys_counted
 
 _CHECKED_RECORDS = 10_000
 _CHECKED_BYTES = 2**24
-_ANNOTATED_RECORDS = 2000
-_ANNOTATED_SHARDS = 32
 
 
 def fit_layout(shards: Sequence[Shard], layout: Layout) -> Layout:
@@ -38,22 +33,6 @@ def fit_layout(shards: Sequence[Shard], layout: Layout) -> Layout:
             if index == 0:
                 layout = layout.adapted(record)
             layout.check(record)
-    return layout
-
-
-def with_value_range(
-    shards: Sequence[Shard], layout: Layout, value_range: tuple[float, float] | str
-) -> Layout:
-    """Apply `value_range`, with a warning if it scales depth maps or the like beside the photos."""
-    with located(shards[0].name):
-        layout = layout.with_value_range(value_range)
-    images = [picture for picture in layout.pictures if isinstance(picture, Image)]
-    others = [x.name for x in images if meanings.holds_measurements(f"{x.name} {x.key}")]
-    if 0 < len(others) < len(images):
-        warn(
-            f"value_range changes the values of {listing(others)} along with those of the photos. "
-            "If that is wrong, give each image of the layout a value_range= of its own."
-        )
     return layout
 
 
@@ -74,17 +53,6 @@ def require_known_losses(shards: Sequence[Shard], skipped: Sequence[Damage]) -> 
             path=damage.file,
             record=damage.record,
         )
-
-
-def first_records(shards: Sequence[Shard]) -> Iterator[tuple[Place, Record]]:
-    """Yield the first records of some of the files. Damage is left for the reader to report."""
-    sample = shards[:: math.ceil(len(shards) / _ANNOTATED_SHARDS)]
-    for shard in sample:
-        most = min(_ANNOTATED_RECORDS, 4 * _CHECKED_BYTES // (shard.record_bytes + 1))
-        with suppress(Error):
-            for where, payload in located_payloads([shard], most // len(sample) + 1):
-                with suppress(Error):
-                    yield Place(*where), parse(payload)
 
 
 def warn_of_annotations(shards: Sequence[Shard], layout: Layout) -> None:
@@ -138,12 +106,12 @@ def fit_plan(shards: Sequence[Shard], plan: Plan, reader: type[Reader]) -> Plan:
     name = shards[0].name + (f" and {len(shards) - 1} more" if len(shards) > 1 else "")
     has_buffer = not reader.random_access and not plan.cache
     with located(shards[0].name, where=name):
-        batch_size, buffer = _fitted_sizes(name, shards, plan, plan.shuffle if has_buffer else 0)
+        batch_size, buffer = _fitted_sizes(shards, plan, plan.shuffle if has_buffer else 0)
     shuffle = buffer if has_buffer else plan.shuffle
     return replace(plan, batch_size=batch_size, shuffle=shuffle, device=device)
 
 
-def _fitted_sizes(name: str, shards: Sequence[Shard], plan: Plan, buffer: int) -> tuple[int, int]:
+def _fitted_sizes(shards: Sequence[Shard], plan: Plan, buffer: int) -> tuple[int, int]:
     """Return the sizes of a batch and of the shuffle buffer, each no larger than the data needs."""
     free = free_memory()
     record_bytes = max(shard.record_bytes for shard in shards)
@@ -169,12 +137,8 @@ def _fitted_sizes(name: str, shards: Sequence[Shard], plan: Plan, buffer: int) -
     if batch_size > records_that_fit:
         raise Error(f"a batch of {batch_size:,} {short_of_memory}.", cure="Lower batch_size.")
     if count > records_that_fit:
-        warn(
-            f"{name}: a shuffle buffer of {buffer:,} {short_of_memory}, the memory "
-            f"that is free. Pass shuffle={records_that_fit // 2} or less.",
-            RuntimeWarning,
-        )
-        return batch_size, buffer
+        cause = f"a shuffle buffer of {buffer:,} {short_of_memory}."
+        raise Error(cause, cure=f"Pass shuffle={records_that_fit // 2} or less.")
     # A buffer larger than the data shuffles no better, and a queue would fill it with copies.
     return batch_size, min(buffer, count)
 

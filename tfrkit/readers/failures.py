@@ -8,6 +8,7 @@ from tfrkit._tensorflow import tf
 from tfrkit.decode import unpack
 from tfrkit.errors import Error, Location, about_key, located, times
 from tfrkit.layouts import Layout, Picture
+from tfrkit.layouts.windows import MIXED_SIZES
 from tfrkit.readers.plan import Plan
 from tfrkit.readers.stages import AUGMENT_SCOPE
 from tfrkit.records.example import Record, parse
@@ -101,7 +102,7 @@ def _search(
                     raise Error(
                         f'"{picture.key}" is {times(size)}, but {times(usual)} in '
                         f"{there}, and one batch cannot hold mixed sizes.",
-                        cure="Pass resize=(height, width), or batch_size=1.",
+                        cure=MIXED_SIZES,
                         key=picture.key,
                     )
 

@@ -119,6 +119,8 @@ def finishing_step(layout: Layout, plan: Plan, device: str = HOST) -> Augmentati
                 batch = FusedBatch(batch, scalings)
             else:
                 batch = batch | {name: scaling(batch[name]) for name, scaling in scalings.items()}
+            for picture in layout.pictures if plan.augment else ():
+                batch[picture.name].tfrkit_range = getattr(picture, "value_range", None)
             result = scaled(apply(plan.augment, batch, seed)) if plan.augment else batch
         if not isinstance(result, Mapping):
             raise Error(f"augment must return the batch, a dict, not {type(result).__name__}.")

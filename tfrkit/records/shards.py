@@ -12,10 +12,12 @@ from typing import TypeVar
 
 from tfrkit.errors import Error, Location, located
 from tfrkit.records import example, framing
-from tfrkit.records.example import MissingKey, parse_any
+from tfrkit.records.example import MissingKey, Record, parse_any
 from tfrkit.records.paths import Source, find_files
+from tfrkit.records.problems import Place
 
 Item = TypeVar("Item")
+_FIRST_RECORDS, _FIRST_BYTES, _FIRST_SHARDS = 2000, 2**26, 32
 
 
 def empty_file(path: str) -> Error:
@@ -152,6 +154,17 @@ def located_payloads(
     for shard in shards:
         for index, payload in islice(shard.chosen(enumerate(shard.payloads())), most_of_each):
             yield shard.location(index), payload
+
+
+def first_records(shards: Sequence[Shard]) -> Iterator[tuple[Place, Record]]:
+    """Yield the first records of some of the files. Damage is left for the reader to report."""
+    sample = shards[:: math.ceil(len(shards) / _FIRST_SHARDS)]
+    for shard in sample:
+        most = min(_FIRST_RECORDS, _FIRST_BYTES // (shard.record_bytes + 1))
+        with suppress(Error):
+            for where, payload in located_payloads([shard], most // len(sample) + 1):
+                with suppress(Error):
+                    yield Place(*where), example.parse(payload)
 
 
 def require_unchanged(shards: Sequence[Shard], strictly: bool = False) -> None:

@@ -79,7 +79,8 @@ def files_of_split(source: Source, name: str, has_range: bool = False) -> list[s
     parts = _parts([*files, *(str(gap.path) for gap in gaps)])
     names = _names(parts)
     whole = {part: _words(_SUFFIXES.sub("", part)) for part in parts}
-    chosen = _exactly(name, whole) or _exactly(name, names)
+    chosen = [x for x in parts if "." in name and name == _file_name(x)]
+    chosen = chosen or _exactly(name, whole) or _exactly(name, names)
     if not chosen:
         wanted = split_words(name)  # "val" is not in "train_val".
         chosen = [x for x in parts if _holds(whole[x], name) and _splits_in(names[x]) <= wanted]
@@ -122,7 +123,7 @@ def splits_among(paths: Sequence[str]) -> dict[str, list[str]]:
     by_words: dict[str, Names] = defaultdict(dict)
     for part, words in _names(parts).items():
         by_words["_".join(filter(_SPLIT.fullmatch, words))][part] = words
-    splits = {}
+    splits: dict[str, list[str]] = {}
     for word, names in by_words.items() if len(by_words) > 1 else ():
         sets = _sets(names)
         if (word and len(sets) == 1) or len(sets) > _MOST_LISTED_APART:
@@ -186,6 +187,10 @@ def _parts(paths: Sequence[str]) -> dict[str, list[str]]:
     return parts
 
 
+def _file_name(part: str) -> str:
+    return re.sub(r"^/|(?<=\D)-of-\d+$", "", part)
+
+
 def _names(parts: Iterable[str]) -> Names:
     """Leave out the words that all share, but keep a split's word unless each has another."""
     names = {part: _words(_SUFFIXES.sub("", part)) for part in parts}
@@ -202,7 +207,9 @@ def _sets(names: Names) -> dict[str, list[str]]:
     for parts in _divided(names, 0):
         columns = zip(*(names[part] for part in parts), strict=True)
         name = "_".join(column[0] for column in columns if len(set(column)) == 1)
-        sets[name if name and name not in sets else parts[0].lstrip("/")] = parts
+        if not name or (len(parts) == 1 and len(_exactly(name, names)) > 1):
+            name = _file_name(parts[0])  # As for "train.tfrecords" beside "train_1.tfrecords".
+        sets[name if name not in sets else parts[0]] = parts
     return sets
 
 

@@ -89,6 +89,8 @@ def _stage(dataset: Any, numbers: Iterator[int], visited: Iterator[int]) -> Stag
         dataset = vars(dataset).get("_dataset", vars(dataset).get("_input_dataset"))
     if "tfrkit_stages" in vars(dataset):  # `load` runs its stages inside a flat_map.
         one_pass = _stage(dataset.tfrkit_stages(), numbers, visited)
+        if type(dataset).__name__ == "_ConcatenateDataset":  # Only a check comes before them.
+            return one_pass
         return one_pass.edited(lambda x: replace(x, effects=x.effects | {Effect.RESEEDED}))
     if next(visited) < MOST_STAGES:
         stage, inputs = _describe(dataset)
