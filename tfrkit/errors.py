@@ -4,12 +4,19 @@ import difflib
 import math
 import numbers
 import os
+import re
 import sys
 import traceback
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Self
+
+_GRAPH_NOTES = re.compile(
+    r"Graph execution error:|Detected at node .*\n(  File .*\n\n|<stack traces unavailable>)*"
+    r"|Error in user-defined function .*? with iterator: \S+|\n\t \[\[.*|\{\{.*?\}\}|\[Op:.*"
+    r"|; NodeDef: (?s:.*)|outer_factory\.<locals>\.inner_factory\.<locals>\.(tf__)?"
+)
 
 
 class Location(NamedTuple):
@@ -88,6 +95,11 @@ def about_key(key: str) -> Iterator[None]:
 def printable(text: str) -> str:
     """Spell out control characters, so that text from a file cannot drive a terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def without_graph_notes(message: str) -> str:
+    """Return TensorFlow's message on one line, without its notes on where in the graph an op is."""
+    return " ".join(_GRAPH_NOTES.sub(" ", message).split())
 
 
 def warn(message: str, kind: type[Warning] = UserWarning) -> None:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tfrkit import samples
-from tfrkit.errors import Error, height_and_width, located
+from tfrkit.errors import Error, located
 from tfrkit.layouts import Layout
 from tfrkit.layouts.text_form import layout_or_hint
 from tfrkit.records.paths import Source
@@ -36,7 +36,6 @@ def open_source(
     if not isinstance(skip_damaged, bool):
         raise Error(f"skip_damaged must be True or False, not {skip_damaged!r}.")
     given, hint = layout_or_hint(layout)
-    resize = None if resize is None else height_and_width("resize", resize)
     shards, skipped = open_without_damage(source) if skip_damaged else (open_shards(source), [])
     if layout is None and len(names := {samples.name_of(shard.path) for shard in shards}) == 1:
         given = next((samples.layout(name) for name in names if name), None)
@@ -44,7 +43,7 @@ def open_source(
         from tfrkit.inference import infer_layout  # Large, and of no use with a given layout.
 
         given = infer_layout(shards, hint, shuffle, one_size and not resize)
-    if resize:
+    if resize is not None:
         with located(shards[0].name):
             given = given.resized(resize, (record for _, record in first_records(shards)))
     return OpenSource(shards, given, skipped)

@@ -143,9 +143,8 @@ def test_swapped_sides_are_refused_with_a_cure_that_works(tmp_path):
 def test_mixed_channels_are_an_error(tmp_path, channels, wrong):
     records = [{"image": noise(4, 4, n).tobytes(), "height": 4, "width": 4} for n in channels]
     path = written(tmp_path / "a", records)
-    assert faults(tfrkit.inspect(path)) == [("error", wrong)] and "3, 1 and 4 channels" in message(
-        path
-    )
+    assert faults(tfrkit.inspect(path)) == [("error", wrong)]
+    assert "They would fit 1 channel." in message(path)
 
 
 def test_a_scan_keeps_its_values_and_eight_bit_values_are_scaled(tmp_path):

@@ -115,7 +115,7 @@ def test_a_small_image_is_named(tmp_path, monkeypatch, way, is_late):
     [
         ([pair(32, 32)], (10, 16), "multiples of 4"),
         ([pair(32, 32)], None, "needs a size"),
-        ([pair(32, 32), pair(32, 32, scale=2)], (16, 16), "record 1: .* sides are as 1:4"),
+        ([pair(32, 32), pair(32, 32, scale=2)], (16, 16), "record 1: .* the same whole number"),
         ([pair(32, 32) | {"low": places(20, 20)}], (16, 16), "whole number of times"),
     ],
 )

@@ -20,13 +20,9 @@ RELEASED = {
 }
 IMPORTED_BY_LESSONS = [
     "devices:placed",
-    "readers.batch_first:batch_first",
     "readers.indexed:indexed",
-    "readers.queue_runners:queue",
     "readers.stages:read_records",
-    "readers.tf_data:tf_data",
     "records.framing:frame",
-    "unpacking:_side",
 ]
 
 

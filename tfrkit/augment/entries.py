@@ -3,7 +3,7 @@
 A batch is only names and shapes. Inside `load`, the steps also see its layout.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -15,30 +15,28 @@ from tfrkit.errors import Error, listing
 from tfrkit.layouts import Boxes, Feature, Layout, Values, meanings
 from tfrkit.layouts.annotations import PIXELS_ABOVE, label_keys
 
-_layout: ContextVar[Layout | None] = ContextVar("layout", default=None)
-_value_range: ContextVar[tuple[float, float] | None] = ContextVar("value_range", default=None)
+Range = tuple[float, float]
+_loaded: ContextVar[tuple[Sequence[Feature], Range]] = ContextVar("loaded", default=((), (0, 1)))
 
 
 @contextmanager
-def described_by(layout: Layout, value_range: tuple[float, float] | str | None) -> Iterator[None]:
+def described_by(layout: Layout, value_range: Range | str | None) -> Iterator[None]:
     """Tell the steps that are traced inside what their batches hold."""
-    layout_token = _layout.set(layout)
-    range_token = _value_range.set(None if isinstance(value_range, str) else value_range)
+    asked = value_range if isinstance(value_range, tuple) else (0, 1)
+    token = _loaded.set((layout.features, asked))
     try:
         yield
     finally:
-        _layout.reset(layout_token)
-        _value_range.reset(range_token)
+        _loaded.reset(token)
 
 
-def range_of(images: tf.Tensor) -> tuple[float, float]:
+def range_of(images: tf.Tensor) -> Range:
     """Return the layout's range, unless a step of the user's own may have rescaled the images."""
-    return getattr(images, "tfrkit_range", None) or _value_range.get() or (0, 1)
+    return getattr(images, "tfrkit_range", None) or _loaded.get()[1]
 
 
 def _feature(name: str) -> Feature | None:
-    layout = _layout.get()
-    return next((x for x in layout.features if x.name == name), None) if layout else None
+    return next((feature for feature in _loaded.get()[0] if feature.name == name), None)
 
 
 def _key(name: str) -> str:
@@ -120,9 +118,8 @@ def check_blending(batch: Batch, label: str) -> None:
     ]
     names = [x for x in (*masks, *boxes_of(batch), *_places(batch)) if x != label]
     if names := [name for name in names if not meanings.is_plain(name)]:
-        unwanted = f"[{', '.join(map(literal, names))}]"
         raise Error(
             f"mixup blends two images, but cannot blend {listing(names)}.",
             cure="Put a step before it that leaves those out: lambda batch, seed: "
-            f"{{name: x for name, x in batch.items() if name not in {unwanted}}}",
+            f"{{name: x for name, x in batch.items() if name not in {literal(names)}}}",
         )

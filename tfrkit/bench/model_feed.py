@@ -17,7 +17,7 @@ from tfrkit.bench.training_steps import Feed, Step, feed_in_turns
 from tfrkit.devices import full_name, sent_as_bytes
 from tfrkit.errors import Error, one_of
 from tfrkit.layouts import Image, Layout
-from tfrkit.loader import load_with_plan
+from tfrkit.loader import batches_of
 from tfrkit.readers import READERS
 from tfrkit.readers.plan import Plan
 from tfrkit.records.paths import Source
@@ -134,7 +134,7 @@ def _real_feeds(
     transfers: Sequence[str] | None,
     prefetch: Sequence[str],
 ) -> list[Feed]:
-    shards, layout, _ = open_source(source, layout, options.resize, one_size=True)
+    shards, layout, _ = opened = open_source(source, layout, options.resize, one_size=True)
     if transfers is None:
         has_bytes = any(map(sent_as_bytes, layout.features))
         transfers = ["float32", "uint8"] if has_bytes else ["float32"]
@@ -154,7 +154,7 @@ def _real_feeds(
         for reader, transfer, ahead in product(options.readers or (), transfers, prefetch):
             plan = replace(base, reader=reader, device=device, transfer=transfer, **PREFETCH[ahead])
             way = {"reader": reader, "device": device, "transfer": transfer, "prefetch": ahead}
-            feeds.append(Feed(about | way, load_with_plan(shards, layout, plan), step))
+            feeds.append(Feed(about | way, batches_of(opened, plan), step))
     return feeds
 
 

@@ -19,7 +19,7 @@ from tfrkit.decode import feature_spec
 from tfrkit.devices import left_unscaled
 from tfrkit.errors import Error, one_of
 from tfrkit.layouts import Layout
-from tfrkit.loader import load_with_plan
+from tfrkit.loader import batches_of
 from tfrkit.loader.checks import check_headers, fit_layout, fit_plan
 from tfrkit.loader.file_checks import check_compressed
 from tfrkit.readers import READERS
@@ -168,7 +168,7 @@ def _of_indexed(
 
 
 def _whole(shards: Sequence[Shard], layout: Layout, plan: Plan, stack: ExitStack) -> Take:
-    batches = load_with_plan(list(shards), layout, plan)
+    batches = batches_of(open_source(list(shards), layout), plan)
     return _taker(stack.enter_context(closing(iter(batches))))
 
 

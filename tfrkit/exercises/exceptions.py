@@ -4,14 +4,8 @@ import re
 import traceback
 from typing import Any
 
+from tfrkit.errors import without_graph_notes
 from tfrkit.exercises.verdicts import Wrong
-
-_WRAPPING = re.compile(
-    r"\{\{.*?\}\} ?|\[\[.*?\]\]|\[Op:.*|Detected at node.*?\n\n"
-    r"|Error in user-defined .*?with iterator: \S+:|; NodeDef: .*"
-    r"|outer_factory\.<locals>\.inner_factory\.<locals>\.(?:tf__)?",
-    re.DOTALL,
-)
 
 
 def verdict_on(error: BaseException, answer: Any) -> Wrong:
@@ -23,8 +17,7 @@ def verdict_on(error: BaseException, answer: Any) -> Wrong:
     if "in user code:" in text:  # AutoGraph quotes the lines, and ends with the real message.
         lines += re.findall(rf'File "{re.escape(str(file))}", line .*\n\s*(.*)', text)
         text = re.split(r"\n    \w+(?:Error|Exception): ", text)[-1]
-    text = " ".join(_WRAPPING.sub("", text).split())
-    raised = f"{type(error).__name__}: {text[:500]}"
+    raised = f"{type(error).__name__}: {without_graph_notes(text)[:500]}"
     found = raised
     if lines:
         found += f"\nAt your line: `{lines[-1]}`"

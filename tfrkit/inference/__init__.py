@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from itertools import islice
 
-from tfrkit.errors import Error, listing, located, times, warn
+from tfrkit.errors import Error, located, times, warn
 from tfrkit.inference.candidates import Inference, infer
 from tfrkit.inference.contents import Contents
 from tfrkit.inference.survey import Survey
@@ -13,7 +14,7 @@ from tfrkit.records.example import Record
 from tfrkit.records.shards import Shard
 
 _RECORDS, _BYTES, _SHARDS = 10_000, 2**26, 32
-_BENCHMARK_SIZE = (224, 224)
+_BENCHMARK_SIZE, _MOST_WARNINGS = (224, 224), 5
 
 
 class Ambiguous(Error):
@@ -40,16 +41,18 @@ def infer_layout(
             raise error
     if shuffle is not None:
         _require_true_labels(shards[0].name, layout, survey)
-    kinds = ["turned", "stated", "odd", "misread", "sidecar", "clash"]
+    kinds = ["turned", "stated", "odd", "as stored", "sidecar", "clash"]
     labels = survey.contents.labels
     if labels and shuffle is not None and shuffle < labels.mixing_buffer:
         kinds.append("sorted")
     for problem in survey.problems.of_kind(*kinds):
         warn(str(problem))
-    left_out = {
-        k: x for k, x in inference.left_out.items() if not survey.problems.get(("misread", k))
-    }
-    _warn_of_gaps(shards[0].name, layout, left_out)
+    for key, reason in islice(inference.left_out.items(), _MOST_WARNINGS):
+        if not survey.problems.get(("as stored", key)):
+            warn(f'{shards[0].name}: the inferred layout leaves out "{key}": {reason}.')
+    filled = [x for x in layout.features if isinstance(x, Scalar) and x.default is not None]
+    for x in filled[:_MOST_WARNINGS]:
+        warn(f'{shards[0].name}: some records have no "{x.key}", and get {x.default!r} for it.')
     if one_size and any(p.key in survey.mixed_sizes for p in layout.of_any_size):
         warn(
             f"{shards[0].name}: the images have mixed sizes, so they are resized to "
@@ -62,7 +65,7 @@ def infer_layout(
 
 def _require_true_labels(path: str, layout: Layout, survey: Survey) -> None:
     cure = "To read them as they are, pass the layout tfrkit.inspect(source).layout"
-    for clash in survey.problems.of_kind("clash"):
+    for clash in (x for x in survey.problems.of_kind("clash") if x.severity == "error"):
         file, record, _ = clash.places[0]
         raise Error(clash.cause, cure=f"{clash.cure} {cure}.", path=file, record=record)
     label = layout.label
@@ -70,19 +73,3 @@ def _require_true_labels(path: str, layout: Layout, survey: Survey) -> None:
     if label and has_nan and is_named_like_a_label(label.name):
         cause = f'some records have no "{label.key}", and any number for it could be a true one.'
         raise Error(cause, cure=f"{cure}, which gives them NaN.", path=path, key=label.key)
-
-
-def _warn_of_gaps(path: str, layout: Layout, left_out: dict[str, str]) -> None:
-    if left_out:
-        key, why = next(iter(left_out.items()))
-        warn(
-            f'{path}: the inferred layout leaves out {listing(left_out)} ("{key}": {why}). '
-            "`tfrkit inspect` prints the layout, for you to change."
-        )
-    filled = [f for f in layout.features if isinstance(f, Scalar) and f.default is not None]
-    if filled:
-        others = f" The same goes for {listing(f.key for f in filled[1:])}." if filled[1:] else ""
-        warn(
-            f'{path}: some records have no "{filled[0].key}", and get {filled[0].default!r} for '
-            f"it.{others} `tfrkit inspect` lists them."
-        )

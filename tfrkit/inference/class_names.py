@@ -43,7 +43,9 @@ class ClassNames:
     def clashes(self) -> Problems:
         """Several names for one number in one file may just be finer classes than the label's."""
         are_finer = self._varies_in_a_file and not self._name_has_two_numbers
-        return Problems() if are_finer else self._clashes
+        for problem in self._clashes.all() if are_finer else ():
+            problem.severity, problem.cure = "warning", "They may be finer classes, or misspelt."
+        return self._clashes
 
     @property
     def names(self) -> tuple[str, ...]:

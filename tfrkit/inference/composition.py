@@ -23,7 +23,7 @@ _ROOM, _LONGEST_PADDED, _MOST_CLASSES, _LOOKED_AT = 100, 10_000, 64, 8
 def compose(contents: Contents, chosen: Mapping[str, Picture]) -> tuple[Layout, dict[str, str]]:
     """The layout, and the keys that it leaves out, each with the reason."""
     pictures = [_fitted(x, contents.pictures.get(key, PictureTally())) for key, x in chosen.items()]
-    main = min(pictures, key=lambda x: _rank(x, contents))
+    main = min(pictures, key=lambda x: (x.holds_classes, contents.rank(x.key)))
     left_out = {}
     features: list[Feature] = []
     for picture in sorted(pictures, key=lambda x: x is not main):
@@ -45,13 +45,6 @@ def compose(contents: Contents, chosen: Mapping[str, Picture]) -> tuple[Layout, 
             else:
                 features.append(found)
     return Layout(_renamed(features, contents), "inferred"), left_out
-
-
-def _rank(picture: Picture, contents: Contents) -> tuple[Any, ...]:
-    key = picture.key
-    secondary = picture.holds_classes or key_names.like_a_mask(key) or key_names.like_classes(key)
-    present = contents.tallies[key].present
-    return secondary, key != "image", -present, not key_names.like_a_picture(key)
 
 
 def _fitted(picture: Picture, tally: PictureTally) -> Picture:

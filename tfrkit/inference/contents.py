@@ -86,7 +86,9 @@ class Contents:
             self._watch(key, reading)
         self._choose_label()
         images = [key for key, x in self.readings.items() if x.options or x.is_list]
-        self._main_key = min(images, key=self._rank, default="")
+        self._main_key = min(
+            images, key=lambda x: (self.readings[x].weak, self.rank(x)), default=""
+        )
         for entry in waiting:
             self._count(*entry)
 
@@ -132,9 +134,11 @@ class Contents:
             return reading if reading and reading.is_list else None
         return declared_reading(key, records, self.sidecars) or recognise(key, records)
 
-    def _rank(self, key: str) -> tuple[bool, bool, bool]:
+    def rank(self, key: str) -> tuple[bool, bool, int, bool]:
+        """Among the keys of images, the main one ranks lowest."""
         is_annotation = key_names.like_a_mask(key) or key_names.like_classes(key)
-        return is_annotation, not self.readings[key].certain, not key_names.like_a_picture(key)
+        present = sum(key in record for record in self.first_with_lists)
+        return is_annotation, key != "image", -present, not key_names.like_a_picture(key)
 
     def settle_class_names(self) -> None:
         """Take them from the folder, or else from a key beside the label."""

@@ -17,7 +17,6 @@ from tfrkit.layouts import Picture, Raw
 from tfrkit.records.example import Record
 
 _LOOKED_AT = 4
-_CLEARLY_SMOOTHER = 0.9
 
 
 def band_reading(key: str, records: Sequence[Record], patch: tuple[int, int]) -> Reading | None:
@@ -30,20 +29,18 @@ def band_reading(key: str, records: Sequence[Record], patch: tuple[int, int]) ->
     if 2 * count <= len(records) or not bordered:
         return None
     usual, encoding = bordered[0], LIST_ENCODINGS.get(dtype, "raw")
-    if length == height * width:
-        return Reading(key, encoding, [_picture(key, usual, dtype)], certain=True)
-
     records = [record for record in records if _kind(record, key) == (dtype, length)][:_LOOKED_AT]
     # All the bands have one shape, so a smooth one can speak for a noisy one.
-    winners = {
-        _clearly_smoothest(guesses, _samples(records, other, dtype, length))
+    samples = {
+        other: _samples(records, other, dtype, length)
         for other in records[0]
         if _kind(records[0], other) == (dtype, length)
     }
-    if len(guesses) == 1 or winners - {None} == {usual}:
-        return Reading(key, encoding, [_picture(key, usual, dtype)], certain=True)
-    ranked = shape_guesses.ranked(guesses, _samples(records, key, dtype, length))
-    ranked.sort(key=lambda guess: guess not in winners)
+    others = [guess for guess in guesses if guess != usual]
+    for band in samples.values():
+        if all(shape_guesses.is_outdone(guess, [usual], band) for guess in others):
+            return Reading(key, encoding, [_picture(key, usual, dtype)], certain=True)
+    ranked = shape_guesses.ranked(guesses, samples[key])
     doubt = (
         f"holds {length:,} values, but a patch of mixer.json is {times(patch)}, so it has a border "
         "or several bands"
@@ -76,13 +73,6 @@ def _guesses(dtype: str, length: int, patch: tuple[int, int]) -> list[Guess]:
     if bands > 1 and not rest:
         guesses += [Guess(height, width, bands, dtype, first) for first in (True, False)]
     return guesses
-
-
-def _clearly_smoothest(guesses: list[Guess], samples: list[bytes]) -> Guess | None:
-    roughness = {guess: shape_guesses.roughness(guess, samples) for guess in guesses}
-    best, *others = sorted(guesses, key=roughness.__getitem__)
-    is_clear = all(roughness[best] < _CLEARLY_SMOOTHER * roughness[other] for other in others)
-    return best if is_clear else None
 
 
 def _picture(key: str, guess: Guess, dtype: str) -> Picture:

@@ -2,14 +2,12 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from tfrkit.errors import Error, about_key, times
-from tfrkit.inference.key_names import file_name_in
 from tfrkit.inference.recognition import Reading
 from tfrkit.inference.tallies import PictureTally
-from tfrkit.layouts import Picture, image_files
+from tfrkit.layouts import image_files
 from tfrkit.layouts.annotations import Fault
+from tfrkit.layouts.meanings import file_name_in
 from tfrkit.records.example import Record
 from tfrkit.records.limits import PastLimit
 from tfrkit.records.problems import MOST_LISTED, Place, Problems
@@ -69,21 +67,9 @@ class ImageChecks:
             if blank:
                 cause, cure = f'"{reading.key}" holds no bytes.', "Replace the image."
                 self.problems.add(("blank", reading.key), "error", place, cause, cure)
-            elif channels := _other_channels(reading, picture, record):
-                self._add_mixed_channels(picture, place, channels)
             else:
                 kind = "limit" if isinstance(error, PastLimit) else "picture"
                 self.problems.add_error((kind, reading.key), place, error)
-
-    def _add_mixed_channels(self, picture: Picture, place: Place, channels: int) -> None:
-        found = self.pictures[picture.key].channels
-        found += [n for n in (picture.shape[2], channels) if n not in found]
-        cure = "Convert all images to the same channels, and write the file again."
-        problem = self.problems.add(("picture", picture.key, "channels"), "error", place, "", cure)
-        problem.cause = (
-            f'"{picture.key}" has {", ".join(map(str, found[:-1]))} and {found[-1]} channels in '
-            f"different records, where the layout has {picture.shape[2]}."
-        )
 
     def _check_tensor(self, key: str, place: Place, record: Record) -> None:
         dtype, values = record[key]
@@ -136,15 +122,3 @@ class ImageChecks:
             cause = f'"{key}" decodes to {times(header[1:3])}, but the record says {times(stated)}.'
             cure = "The decoded size is used. Check any boxes that were scaled by the stored one."
             self.problems.add(("stated", key), "warning", place, cause, cure)
-
-
-def _other_channels(reading: Reading, picture: Picture, record: Record) -> int:
-    """Of raw bytes that do not fit the image: the channels that they would fit, or 0."""
-    dtype, values = record[reading.key]
-    if not reading.sizes or picture.format != "raw" or dtype != "string" or len(values) != 1:
-        return 0
-    height, width, _ = reading.sizes.read(record)
-    channels, rest = divmod(
-        len(values[0]), max(height * width, 1) * np.dtype(picture.dtype).itemsize
-    )
-    return channels if height > 0 < width and not rest and channels <= 4 else 0

@@ -10,7 +10,6 @@ from tfrkit.layouts.meanings import (
     CLASS_WORDS,
     LAND_COVER,
     MASK_WORDS,
-    holds_a_file_name,
     is_named_like_a_label,
     label_rank,
     of_objects,
@@ -80,14 +79,6 @@ def names_key(record: Record, label: str) -> str | None:
         if like_classes(key) and words(key)[-1] in ("text", "name", "label", "class")
     ]
     return next(iter(_nearest(label, sorted(keys))), None)
-
-
-def file_name_in(record: Record) -> str:
-    """The name of the file that the record was made from, or "" if it does not say."""
-    for key, (dtype, values) in record.items():
-        if dtype == "string" and len(values) == 1 and holds_a_file_name(key):
-            return str(values[0][:200].decode(errors="backslashreplace"))
-    return ""
 
 
 def is_bookkeeping(key: str) -> bool:

@@ -24,9 +24,16 @@ _LOOKED_AT = 16
 
 def named_layout(records: Sequence[Record], readings: dict[str, Reading]) -> Layout | None:
     """Return the named layout that has the keys, types and lengths of these records, if any."""
-    named = (make() for make in WITHOUT_ARGUMENTS)
-    layout = next((x for x in named if _fits(x, records, readings)), None)
-    return layout or _resized_domain(records, readings) or _named_composites(records, readings)
+    named = [make() for make in WITHOUT_ARGUMENTS]
+    # `convert` notes each file's name, and any size that it gave a domain's images.
+    dtype, values = records[0].get(RESIZED_KEY, (None, ()))
+    text = b"".join(values) if dtype == "string" else b""
+    if size := re.fullmatch(rb"([1-9]\d{0,4})x([1-9]\d{0,4})", text):
+        named = [layouts.domain(int(size[1]), int(size[2]))]
+    # It writes the test split of composites without backgrounds.
+    composite, _, note = layouts.composite().features
+    named.append(Layout([composite, note, Scalar("file_name", "string")]))
+    return next((layout for layout in named if _fits(layout, records, readings)), None)
 
 
 def is_borne_out(layout: Layout, records: Sequence[Record], readings: dict[str, Reading]) -> bool:
@@ -87,26 +94,6 @@ def settled(
     return readings
 
 
-def _resized_domain(records: Sequence[Record], readings: dict[str, Reading]) -> Layout | None:
-    dtype, values = records[0].get(RESIZED_KEY, (None, ()))
-    size = dtype == "string" and re.fullmatch(rb"([1-9]\d{0,4})x([1-9]\d{0,4})", b"".join(values))
-    if not size:
-        return None
-    layout = layouts.domain(int(size[1]), int(size[2]))
-    with_note = Layout([*layout.features, Note(RESIZED_KEY)])
-    return layout if _fits(with_note, records, readings) else None
-
-
-def _named_composites(records: Sequence[Record], readings: dict[str, Reading]) -> Layout | None:
-    """`convert` adds each file's name, and writes a test split without backgrounds."""
-    composite = layouts.composite()
-    if _fits(Layout([*composite.features, Note("file_name")]), records, readings):
-        return composite
-    image, _, note = composite.features
-    alone = Layout([image, note, Scalar("file_name", "string")])
-    return alone if _fits(alone, records, readings) else None
-
-
 def holds(layout: Layout, records: Sequence[Record]) -> bool:
     """For most of them, so that one bad record does not hide the layout."""
     fitting = 0
@@ -119,6 +106,7 @@ def holds(layout: Layout, records: Sequence[Record]) -> bool:
 
 def _fits(layout: Layout, records: Sequence[Record], readings: dict[str, Reading]) -> bool:
     notes = {feature.key for feature in layout.features if isinstance(feature, Note)}
+    notes |= {"file_name" if layout.name == "composite" else RESIZED_KEY}
     if any(set(record) - notes - set(layout.stored) for record in records):
         return False
     for picture in layout.pictures:  # An image file or a tensor can have just the right length.

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from tfrkit.inference.name_files import NameFile
 from tfrkit.records.problems import Place, Problems
 
+_FAILURES = (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
+
 
 class Array(NamedTuple):
     """A feature of TFDS. `storage` is "image", "mask", or a tensor's encoding, such as "bytes"."""
@@ -49,23 +51,15 @@ def read_sidecars(paths: Sequence[str], problems: Problems) -> Sidecars:
     }
     for pattern, read in readers.items():
         for file in sorted(filter(Path.is_file, folder.glob(pattern))):
+            place = Place(str(file))
             try:
                 read(found, file, file.read_text(encoding="utf-8-sig"), paths)
             except UnicodeDecodeError:
                 cause, cure = "is not UTF-8 text, and is not used.", "Save it as UTF-8."
-                problems.add(("sidecar", file.name), "warning", Place(str(file)), cause, cure)
-            except (
-                OSError,
-                ValueError,
-                LookupError,
-                TypeError,
-                AttributeError,
-                RecursionError,
-            ) as error:
+                problems.add(("sidecar", file.name), "warning", place, cause, cure)
+            except _FAILURES as error:
                 cause = f"cannot be read ({type(error).__name__}: {error}), and is not used."
-                problems.add(
-                    ("sidecar", file.name), "warning", Place(str(file)), cause, "Restore it."
-                )
+                problems.add(("sidecar", file.name), "warning", place, cause, "Restore it.")
     return found
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tfrkit.errors import Error, listing
-from tfrkit.inference.key_names import file_name_in
+from tfrkit.layouts.meanings import file_name_in
 from tfrkit.records.example import Record, parse_any, values_of
 from tfrkit.records.framing import compression_of
 from tfrkit.records.problems import MOST_LISTED, Place, Problem, Problems

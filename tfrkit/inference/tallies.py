@@ -85,8 +85,6 @@ class PictureTally:
     widths: Range = field(default_factory=Range)
     kinds: Counter[Kind] = field(default_factory=Counter)
     places: dict[Kind, list[Place]] = field(default_factory=dict)
-    channels: list[int] = field(default_factory=list)
-    """Of raw images that have other channels than most."""
 
     def add(self, height: int, width: int, channels: int) -> None:
         self.first_shape = self.first_shape or (height, width, channels)

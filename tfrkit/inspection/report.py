@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from tfrkit._util.progress import progress_bar
-from tfrkit.errors import Error, height_and_width, located, whole_number
+from tfrkit.errors import Error, located, whole_number
 from tfrkit.inference.candidates import Inference, infer
 from tfrkit.inference.contents import Contents
 from tfrkit.inference.split_tallies import SplitTallies
@@ -49,9 +49,7 @@ def inspect(
         bar.update(-bar.n)  # reset() would draw the bar before its delay, and leave it there.
         annotations = check_annotations(survey, inference.layout)
     pictures = inference.layout.pictures if inference.layout and not given else []
-    opaque = {
-        x.key for x in pictures if x.shape[2] < 4 and not x.holds_classes and x.dtype != "float32"
-    }
+    opaque = {x.key for x in pictures if x.drops_alpha}
     contents.problems.remove(*(("alpha", key) for key in contents.readings.keys() - opaque))
     contents.problems.join_alike("absent")
     return Report(survey, inference, annotations)
@@ -101,7 +99,7 @@ class Report:
         layout = self.layout.adapted(contents.first[0])
         if resize is not None:
             with located(self.files[0]["path"]):
-                layout = layout.resized(height_and_width("resize", resize), contents.first)
+                layout = layout.resized(resize, contents.first)
                 check_resizing(layout, lambda: ((Place(""), record) for record in contents.first))
         mixed = any(p.key in self._survey.mixed_sizes for p in layout.of_any_size)
         if batch_size is None:

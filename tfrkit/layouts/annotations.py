@@ -98,13 +98,8 @@ def mask_fault(mask: Mask, layout: Layout, record: Record) -> Iterator[Fault]:
     cause = f'the mask "{mask.key}" is {times(size)}, but its image is {times(sizes[0])}.'
     (height, width), (full_height, full_width) = size, sizes[0]
     if abs(height * full_width - width * full_height) > max(full_height, full_width):
-        yield Fault(
-            "mask",
-            mask.key,
-            "error",
-            cause,
-            "Check that they belong together, and that neither was rotated.",
-        )
+        cure = "Check that they belong together, and that neither was rotated."
+        yield Fault("mask", mask.key, "error", cause, cure)
     elif layout.name == "inferred" or None in mask.known_shape:  # Or the layout asks for it.
         yield Fault("mask scale", mask.key, "warning", cause, "resize= brings both to one size.")
 
@@ -118,12 +113,8 @@ def grey_level_fault(key: str, values: Collection[int]) -> Fault | None:
     is_smoothed = max(values, default=0) - 1 in values
     if max(values, default=0) not in _WHITES or (min(greys, default=255) < 16 and not is_smoothed):
         return None
-    if is_smoothed and len(values) == max(values) + 1:
-        found = f"every value from 0 to {max(values)}"
-    else:
-        found = ", ".join(map(str, sorted(values)[:-1][:6]))
-        found += f"{', …' if len(values) > 7 else ''} and {max(values)}"
-        found = found.removeprefix(" and ")
+    *lower, white = sorted(values)
+    found = ", ".join(map(str, [*lower[:6], *(["…"] if lower[6:] else []), white]))
     cause = (
         f'the mask "{key}" holds {found}. These look like grey levels, but are delivered as class '
         "numbers, and a loss needs 0, 1, 2 and so on."

@@ -4,38 +4,24 @@ A format also needs a TensorFlow decoder, in `tfrkit.decode.image_decoders`, and
 in `tfrkit.inspection.feature_code`.
 """
 
+from __future__ import annotations
+
 import base64
 import binascii
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tfrkit.errors import Error, listing, times
+from tfrkit.errors import Error, counted, listing, times
 from tfrkit.layouts import image_files
 from tfrkit.layouts.packing import RAW_DTYPES
-from tfrkit.layouts.sides import Side
 from tfrkit.records.example import Record, Stored
 from tfrkit.records.tensor_proto import parse_tensor, serialize_tensor
 
-
-class StoredImage(Protocol):
-    """What a format needs to know of an image or a mask."""
-
-    holds_classes: ClassVar[bool]
-
-    @property
-    def key(self) -> str: ...
-    @property
-    def shape(self) -> tuple[Side, Side, int]: ...
-    @property
-    def dtype(self) -> str: ...
-    @property
-    def format(self) -> str: ...
-    @property
-    def channels_first(self) -> bool: ...
-    def shape_in(self, record: Record) -> list[int]: ...
+if TYPE_CHECKING:
+    from tfrkit.layouts.images import Picture
 
 
 class RawBytes:
@@ -48,7 +34,7 @@ class RawBytes:
     is_list = False
     holds_masks = True
 
-    def size(self, picture: StoredImage, record: Record) -> tuple[int, int]:
+    def size(self, picture: Picture, record: Record) -> tuple[int, int]:
         """Return the stored height and width. Raise `Error` if the data does not fit."""
         shape, data = picture.shape_in(record), record[picture.key].values[0]
         count = math.prod(shape)
@@ -62,27 +48,29 @@ class RawBytes:
             cure = 'The bytes are a serialized tensor: describe them with format="tensor".'
         elif fits := [name for name in RAW_DTYPES if count * np.dtype(name).itemsize == len(data)]:
             cure += f" They would also fit a dtype of {listing(fits)}."
+        elif not (len(data) * shape[2]) % expected:
+            cure += f" They would fit {counted(len(data) * shape[2] // expected, 'channel')}."
         raise _wrong_size(f"{len(data):,} bytes", shape, picture.dtype, expected, cure)
 
-    def array(self, picture: StoredImage, record: Record) -> np.ndarray:
+    def array(self, picture: Picture, record: Record) -> np.ndarray:
         """Return the pixels of a checked record, as (height, width, channels) and unscaled."""
         values = np.frombuffer(record[picture.key].values[0], picture.dtype)
         return _channels_last(picture, values, *self.size(picture, record))
 
-    def encode(self, picture: StoredImage, pixels: np.ndarray) -> list[Any]:
+    def encode(self, picture: Picture, pixels: np.ndarray) -> list[Any]:
         return [_in_stored_order(picture, pixels).tobytes()]
 
 
 class Base64(RawBytes):
     """Raw bytes as text, in the usual alphabet or the one for URLs."""
 
-    def size(self, picture: StoredImage, record: Record) -> tuple[int, int]:
+    def size(self, picture: Picture, record: Record) -> tuple[int, int]:
         return FORMATS["raw"].size(picture, decoded_base64(picture.key, record))
 
-    def array(self, picture: StoredImage, record: Record) -> np.ndarray:
+    def array(self, picture: Picture, record: Record) -> np.ndarray:
         return FORMATS["raw"].array(picture, decoded_base64(picture.key, record))
 
-    def encode(self, picture: StoredImage, pixels: np.ndarray) -> list[Any]:
+    def encode(self, picture: Picture, pixels: np.ndarray) -> list[Any]:
         return list(map(base64.b64encode, super().encode(picture, pixels)))
 
 
@@ -101,17 +89,17 @@ class NumberList(RawBytes):
     dtypes = ("float32", "int64")
     is_list = True
 
-    def size(self, picture: StoredImage, record: Record) -> tuple[int, int]:
+    def size(self, picture: Picture, record: Record) -> tuple[int, int]:
         shape, count = picture.shape_in(record), len(record[picture.key].values)
         if count != (expected := math.prod(shape)):
             raise _wrong_size(f"{count:,} values", shape, picture.dtype, expected, _CHECK_SHAPE)
         return shape[0], shape[1]
 
-    def array(self, picture: StoredImage, record: Record) -> np.ndarray:
+    def array(self, picture: Picture, record: Record) -> np.ndarray:
         values = np.array(list(record[picture.key].values), picture.dtype)
         return _channels_last(picture, values, *self.size(picture, record))
 
-    def encode(self, picture: StoredImage, pixels: np.ndarray) -> list[Any]:
+    def encode(self, picture: Picture, pixels: np.ndarray) -> list[Any]:
         return _in_stored_order(picture, pixels).ravel().tolist()
 
 
@@ -121,10 +109,10 @@ class SerializedTensor(RawBytes):
     dtypes = (*RAW_DTYPES, "int8", "bool")
     states_its_size = True
 
-    def size(self, picture: StoredImage, record: Record) -> tuple[int, int]:
+    def size(self, picture: Picture, record: Record) -> tuple[int, int]:
         return self.array(picture, record).shape[:2]
 
-    def array(self, picture: StoredImage, record: Record) -> np.ndarray:
+    def array(self, picture: Picture, record: Record) -> np.ndarray:
         data = record[picture.key].values[0]
         tensor = parse_tensor(data)
         if tensor is None:
@@ -141,7 +129,7 @@ class SerializedTensor(RawBytes):
             )
         return pixels
 
-    def encode(self, picture: StoredImage, pixels: np.ndarray) -> list[Any]:
+    def encode(self, picture: Picture, pixels: np.ndarray) -> list[Any]:
         return [serialize_tensor(_in_stored_order(picture, pixels))]
 
 
@@ -152,17 +140,17 @@ class Png(RawBytes):
     states_its_size = True
     is_file = True
 
-    def size(self, picture: StoredImage, record: Record) -> tuple[int, int]:
+    def size(self, picture: Picture, record: Record) -> tuple[int, int]:
         data = record[picture.key].values[0]
         if picture.holds_classes:
             image_files.class_numbers(data)
         return image_files.size_of(data)
 
-    def array(self, picture: StoredImage, record: Record) -> np.ndarray:
+    def array(self, picture: Picture, record: Record) -> np.ndarray:
         data = record[picture.key].values[0]
         return image_files.class_numbers(data) if picture.holds_classes else image_files.rgb(data)
 
-    def encode(self, picture: StoredImage, pixels: np.ndarray) -> list[Any]:
+    def encode(self, picture: Picture, pixels: np.ndarray) -> list[Any]:
         return [image_files.encode(pixels, picture.format)]
 
 
@@ -177,10 +165,10 @@ class FloatPng(Png):
     dtypes = ("float32",)
     holds_masks = False
 
-    def array(self, picture: StoredImage, record: Record) -> np.ndarray:
+    def array(self, picture: Picture, record: Record) -> np.ndarray:
         return image_files.as_floats(record[picture.key].values[0])
 
-    def encode(self, picture: StoredImage, pixels: np.ndarray) -> list[Any]:
+    def encode(self, picture: Picture, pixels: np.ndarray) -> list[Any]:
         return [image_files.encode(np.ascontiguousarray(pixels).view(np.uint8), "png")]
 
 
@@ -202,12 +190,12 @@ def _wrong_size(found: str, shape: Sequence[int], dtype: str, expected: int, cur
     return Error(cause, cure=cure)
 
 
-def _channels_last(picture: StoredImage, values: np.ndarray, height: int, width: int) -> np.ndarray:
+def _channels_last(picture: Picture, values: np.ndarray, height: int, width: int) -> np.ndarray:
     if picture.channels_first:
         return values.reshape(-1, height, width).transpose(1, 2, 0)
     return values.reshape(height, width, -1)
 
 
-def _in_stored_order(picture: StoredImage, pixels: np.ndarray) -> np.ndarray:
+def _in_stored_order(picture: Picture, pixels: np.ndarray) -> np.ndarray:
     pixels = pixels.astype(pixels.dtype.newbyteorder("<"), copy=False)
     return pixels.transpose(2, 0, 1) if picture.channels_first else pixels

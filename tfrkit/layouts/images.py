@@ -73,6 +73,10 @@ class Picture(Feature):
         return self.holds_classes or (self.kind == "mask" and "float" not in self.dtype)
 
     @property
+    def drops_alpha(self) -> bool:
+        return self.shape[2] < 4 and not self.holds_classes and self.format != "float_png"
+
+    @property
     def known_shape(self) -> list[int | None]:
         """The stored shape, with None for the sides that depend on the record."""
         return [side if isinstance(side, int) else None for side in self.shape]
@@ -165,12 +169,11 @@ class Picture(Feature):
     def require_no_loss(self, data: bytes) -> None:
         """Refuse an image file that this feature would decode to less than it shows."""
         encoding = image_files.encoding_of(data)
-        if self.holds_classes or self.format == "float_png" or encoding == "jpeg":
-            return
-        if encoding == "png" and data[24:25] == b"\x10" and self.dtype == "uint8":
+        has_16_bits = encoding == "png" and data[24:25] == b"\x10"
+        if has_16_bits and self.dtype == "uint8" and not self.holds_classes:
             cause = "the PNG has 16 bits, of which a uint8 feature would keep 8."
             raise Error(cause, cure='Give the feature format="png", dtype="uint16".')
-        if self.shape[2] < 4 and image_files.needs_alpha(data):
+        if self.drops_alpha and encoding != "jpeg" and image_files.needs_alpha(data):
             raise Error(image_files.ONLY_IN_ALPHA, cure=image_files.KEEP_ALPHA)
 
     def array(self, record: Record) -> np.ndarray:

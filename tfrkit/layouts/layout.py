@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tfrkit.errors import Error, about_key, listing, one_of, suggestion
+from tfrkit.errors import Error, about_key, height_and_width, listing, one_of, suggestion
 from tfrkit.layouts import meanings, windows
 from tfrkit.layouts.bounding_boxes import Boxes
 from tfrkit.layouts.features import Feature, Note, Scalar, Values
@@ -106,9 +106,12 @@ class Layout:
                 lengths[key] = lengths.get(key) or length
         return lengths
 
-    def resized(self, size: tuple[int, int], records: Iterable[Record] = ()) -> "Layout":
+    def resized(
+        self, size: tuple[int, int], records: Iterable[Record] = (), as_windows: bool = False
+    ) -> "Layout":
         """Return the layout with every image and mask resized. `records` show a pair's scale."""
-        sizes = windows.sizes_to_scale(self.pictures, records, size)
+        size = height_and_width("resize", size)
+        sizes = windows.sizes_to_scale(self.pictures, records, size, as_windows)
         features = [
             f.resized(sizes[f.name]) if isinstance(f, Picture) else f for f in self.features
         ]

@@ -4,10 +4,11 @@ So a user overrules any of this by naming the entry. One whose name ends in "pla
 """
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 from tfrkit._util.markup import literal
 from tfrkit.errors import Error, listing
+from tfrkit.records.example import Record
 
 CLASS_WORDS = {"label", "labels", "class", "category", "target", "y", "gt"}
 LAND_COVER = {"landcover", "lulc"}
@@ -70,6 +71,14 @@ def holds_a_file_name(name: str) -> bool:
     return "".join(words(name)).endswith(("filename", "path"))
 
 
+def file_name_in(record: Record) -> str:
+    """The name of the file that the record was made from, or "" if it does not say."""
+    for key, (dtype, values) in record.items():
+        if dtype == "string" and len(values) == 1 and holds_a_file_name(key):
+            return str(values[0][:200].decode(errors="backslashreplace"))
+    return ""
+
+
 def kind_of_image(name: str, key: str) -> str:
     """Return "photo", or one of the kinds above."""
     if is_plain(name):
@@ -121,9 +130,8 @@ def refuse(step: str, what: str, keys: Mapping[str, str], cure: str = "") -> Non
     )
 
 
-def leaving_out(names: Sequence[str]) -> str:
-    unwanted = f"[{', '.join(map(literal, names))}]"
+def leaving_out(names: list[str]) -> str:
     return (
         "To load the rest, pass the layout tfrkit.layouts.Layout([x for x in layout.features if "
-        f"x.name not in {unwanted}]), where layout is yours, or tfrkit.inspect(source).layout."
+        f"x.name not in {literal(names)}]), where layout is yours, or the one from tfrkit.inspect."
     )

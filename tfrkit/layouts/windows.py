@@ -9,8 +9,8 @@ from fractions import Fraction
 from itertools import islice
 
 from tfrkit.errors import Error, times
-from tfrkit.layouts import meanings
 from tfrkit.layouts.images import Picture
+from tfrkit.layouts.meanings import file_name_in
 from tfrkit.records.example import Record
 
 Size = tuple[int, int]
@@ -22,15 +22,16 @@ _LOOKED_AT = 8
 
 
 def sizes_to_scale(
-    pictures: Sequence[Picture], records: Iterable[Record], size: Size
+    pictures: Sequence[Picture], records: Iterable[Record], size: Size, as_windows: bool
 ) -> dict[str, Size]:
     """Give each image `size`, unless it is smaller than the largest by one scale in all records."""
     sizes = dict.fromkeys((picture.name for picture in pictures), size)
-    images = [picture for picture in pictures if not picture.holds_classes]
+    images = [picture for picture in pictures if as_windows or not picture.holds_classes]
+    own = {} if as_windows else {image.name: image.resize for image in images if image.resize}
     stored = []
     for record in islice(records, _LOOKED_AT) if len(images) > 1 else ():
         with suppress(Error):  # The reader reports a record that does not fit.
-            stored.append({image.name: _size_so_far(image, record) for image in images})
+            stored.append(_stored_sizes(images, record) | own)
     for name in stored[0] if stored else ():
         largest = max(stored[0], key=stored[0].__getitem__)
         sides = [pair for x in stored for pair in zip(x[largest], x[name], strict=True)]
@@ -47,32 +48,6 @@ def sizes_to_scale(
     return sizes
 
 
-def _size_so_far(image: Picture, record: Record) -> Size:
-    image.check_keys(record)
-    return image.resize or image.storage.size(image, record)
-
-
-def window_sizes(pictures: Sequence[Picture], record: Record, window: Size) -> dict[str, Size]:
-    """Return each image's window, given that of the largest, in the proportions of this record."""
-    sizes = _stored_sizes(pictures, record)
-    smallest = min(sizes.values())
-    scales = {name: size[0] // smallest[0] for name, size in sizes.items()}
-    if any(_divided(sizes[name], scale) != smallest for name, scale in scales.items()):
-        raise Error(
-            f"{_described(sizes)}{_of_file(record)}, so no window covers the same pixels of each.",
-            cure="Each image must be a whole number of times the smallest. Or use "
-            'resize_mode="random_crop".',
-        )
-    largest_scale = max(scales.values())
-    if window[0] % largest_scale or window[1] % largest_scale:
-        raise Error(
-            f"{_described(sizes)}, so a window of {times(window)} would cut through pixels.",
-            cure=f"Pass a resize whose sides are multiples of {largest_scale}.",
-        )
-    height, width = _divided(window, largest_scale)
-    return {name: (height * scale, width * scale) for name, scale in scales.items()}
-
-
 def window_scales(pictures: Sequence[Picture]) -> dict[str, int]:
     """Return how many times as large as the smallest each image is."""
     heights = {picture.name: picture.output_shape[0] or 1 for picture in pictures}
@@ -84,11 +59,10 @@ def check_window(pictures: Sequence[Picture], record: Record) -> None:
     sizes = _stored_sizes(pictures, record)
     scales = window_scales(pictures)
     if len({_divided(sizes[name], scale) for name, scale in scales.items()}) > 1:
-        proportions = ":".join(map(str, scales.values()))
         raise Error(
-            f"{_described(sizes)}{_of_file(record)}, but in the first record their sides are as "
-            f"{proportions}.",
-            cure='One window needs one scale. Write the record again, or use "random_crop".',
+            f"{_described(sizes)}{_of_file(record)}, so no window covers the same pixels of each.",
+            cure="In all records, each image must be the same whole number of times the smallest. "
+            'Or use resize_mode="random_crop".',
         )
     for picture in sorted(pictures, key=lambda picture: scales[picture.name], reverse=True):
         height, width = sizes[picture.name]
@@ -104,7 +78,9 @@ def check_window(pictures: Sequence[Picture], record: Record) -> None:
 
 
 def _stored_sizes(pictures: Sequence[Picture], record: Record) -> dict[str, Size]:
-    return {picture.name: picture.size_in(record) for picture in pictures}
+    for picture in pictures:
+        picture.check_keys(record)
+    return {picture.name: picture.storage.size(picture, record) for picture in pictures}
 
 
 def _divided(size: Size, scale: int) -> Size:
@@ -118,7 +94,4 @@ def _described(sizes: dict[str, Size]) -> str:
 
 def _of_file(record: Record) -> str:
     """Return the name of the image's own file in brackets, if the record has it."""
-    for key, (dtype, values) in record.items():
-        if meanings.holds_a_file_name(key) and dtype == "string" and len(values) == 1:
-            return f" ({values[0].decode(errors='backslashreplace')})"
-    return ""
+    return f" ({name})" if (name := file_name_in(record)) else ""

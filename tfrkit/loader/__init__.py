@@ -16,7 +16,6 @@ from tfrkit.layouts.layout import RESIZE_MODES
 from tfrkit.layouts.resize_checks import check_resizing
 from tfrkit.loader import cache, checks, passes
 from tfrkit.loader.batches import Batches, Pipeline
-from tfrkit.loader.windows import check_windows, with_windows
 from tfrkit.readers import joining, reader_for
 from tfrkit.readers.dataset_reader import DatasetReader
 from tfrkit.readers.plan import Pass, Plan
@@ -24,7 +23,7 @@ from tfrkit.readers.protocol import Reader
 from tfrkit.readers.sampler import Sampler, choose_records
 from tfrkit.readers.service import read_from_service, require_listening
 from tfrkit.readers.stages import finishing_step, with_options
-from tfrkit.records.paths import Source, is_folder_or_pattern
+from tfrkit.records.paths import Source
 from tfrkit.records.shards import first_records
 from tfrkit.records.split_files import files_of_split
 from tfrkit.records.splits import parse_split
@@ -136,31 +135,30 @@ def load_with_plan(
     reader_type = reader_for(plan)
     one_of("resize_mode", resize_mode, RESIZE_MODES)
     split_name, percentages = parse_split(split)
-    files: Source = files_of_split(source, split_name, bool(percentages))
-    if isinstance(source, list) and not split_name and not is_folder_or_pattern(source):
-        files = source  # A benchmark passes shards, which may be repaired copies.
+    files = files_of_split(source, split_name, bool(percentages))
     shuffles_all = plan.shuffle and (reader_type.random_access or plan.cache)
     buffer = math.inf if shuffles_all else plan.shuffle
     cuts_windows = resize_mode == "random_window"
     shards, stored, skipped = open_source(
         files, layout, None if cuts_windows else resize, skip_damaged=skip_damaged, shuffle=buffer
     )
-    if cuts_windows:
-        stored = with_windows(shards, stored, resize)
-    if plan.value_range:
-        with located(shards[0].name):
+    with located(shards[0].name):
+        window = resize or max((x.resize for x in stored.pictures if x.resize), default=None)
+        if cuts_windows and window:
+            stored = stored.resized(window, [shards[0].first_record()], as_windows=True)
+        if plan.value_range:
             stored = stored.with_value_range(plan.value_range)
-
+        resized = stored.with_resize_mode(resize_mode)
+        check_resizing(resized, partial(first_records, shards))
     if percentages:
         checks.require_known_losses(shards, skipped)
     checks.warn_of_annotations(shards, stored)
-    resized = stored.with_resize_mode(resize_mode)
-    with located(shards[0].name):
-        check_resizing(resized, partial(first_records, shards))
 
-    opened = OpenSource(shards, resized, skipped)
-    build = partial(build_pipeline, reader_type)
-    return Batches(opened, replace(plan, percentages=percentages), build)
+    return batches_of(OpenSource(shards, resized, skipped), replace(plan, percentages=percentages))
+
+
+def batches_of(source: OpenSource, plan: Plan) -> Batches:
+    return Batches(source, plan, partial(build_pipeline, reader_for(plan)))
 
 
 def build_pipeline(
@@ -174,7 +172,6 @@ def build_pipeline(
     # Choose the records of the split and the share, and check the layout and the plan on them.
     shards = choose_records(source.shards, asked)
     stored = checks.fit_layout(shards, source.layout)
-    check_windows(shards, stored)
     plan = checks.fit_plan(shards, asked, reader_type)
     checks.require_room(shards, stored, plan)
     if plan.service:

@@ -33,6 +33,10 @@ def fit_layout(shards: Sequence[Shard], layout: Layout) -> Layout:
             if index == 0:
                 layout = layout.adapted(record)
             layout.check(record)
+    # Met inside `fit`, an image that is smaller than its window would have no name.
+    for place, other in first_records(shards) if layout.resize_mode == "random_window" else ():
+        with missing_keys_counted(shards), located(place.file, place.record):
+            layout.check(other)
     return layout
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tfrkit._tensorflow import tf
 from tfrkit.decode import unpack
-from tfrkit.errors import Error, Location, about_key, located, times
+from tfrkit.errors import Error, Location, about_key, located, times, without_graph_notes
 from tfrkit.layouts import Layout, Picture
 from tfrkit.layouts.windows import MIXED_SIZES
 from tfrkit.readers.plan import Plan
@@ -15,16 +15,6 @@ from tfrkit.records.example import Record, parse
 from tfrkit.records.shards import Shard, located_payloads, missing_keys_counted, require_unchanged
 
 Located = tuple[Location, Record]
-_NOISE = re.compile(
-    r"""
-    Graph\ execution\ error:
-    | Detected\ at\ node\ .*\n (\ \ File\ .*\n\n | <stack\ traces\ unavailable>)*
-    | Error\ in\ user-defined\ function\ .*?\ with\ iterator:\ \S+
-    | \n\t\ \[\[.* | \{\{.*?\}\} | \[Op:.*
-    """,
-    re.VERBOSE,
-)
-"""These parts of TensorFlow's messages say where in the graph an op is."""
 
 
 def explain(
@@ -67,7 +57,7 @@ def explain_records(error: tf.errors.OpError, batch: Iterable[Located], layout: 
 
 def _cause_of(error: tf.errors.OpError) -> str:
     """Return what the failed op said, on one line, without the stack and the names of nodes."""
-    text = " ".join(_NOISE.sub(" ", error.message).split())
+    text = without_graph_notes(error.message)
     # tf.Assert escapes its message, and puts brackets around it and each tensor that it shows.
     assertion = re.fullmatch(r"assertion failed: \[(.*?)\]( \[.*\])?", text)
     if not assertion:

@@ -21,8 +21,6 @@ from tfrkit.readers.sampler import Seeds
 from tfrkit.records.shards import Shard, require_unchanged
 
 v1 = tf.compat.v1
-queue = read.graph
-"""Learners' copies of an earlier lesson print this, to show how the threads start and stop."""
 
 
 class QueueReader(Reader):

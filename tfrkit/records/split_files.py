@@ -7,7 +7,7 @@ Failing those, it picks the files with that word. Either way, they must be the s
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -61,35 +61,33 @@ def training_among(splits: Iterable[str]) -> list[str]:
 
 def files_of_split(source: Source, name: str, has_range: bool = False) -> list[str]:
     """Return the files of the split `name`. Without a name, refuse to mix several splits."""
-    folders = {folder.name: _words(folder.name) for folder in _sub_folders(source)}
-    if name and (chosen := _exactly(name, folders)):
-        if len(chosen) > 1:
-            raise _not_one_split(source, name, chosen)
-        return files_of_split(Path(str(source), chosen[0]), "", has_range)
     if not name:
         return _one_split(source, has_range)
+    folders = {folder.name: _words(folder.name) for folder in _sub_folders(source)}
+    if len(chosen := _exactly(name, folders)) == 1:
+        return _one_split(Path(str(source), chosen[0]), has_range)
     gaps: list[Error] = []
     try:
         files = find_files(source, gaps)
     except Error:
         if not folders:
             raise
-        raise _no_such_split(source, name, folders) from None
+        raise _not_one_split(source, name, chosen, folders) from None
 
     parts = _parts([*files, *(str(gap.path) for gap in gaps)])
-    names = _names(parts)
-    whole = {part: _words(_SUFFIXES.sub("", part)) for part in parts}
-    chosen = [x for x in parts if "." in name and name == _file_name(x)]
-    chosen = chosen or _exactly(name, whole) or _exactly(name, names)
-    if not chosen:
-        wanted = split_words(name)  # "val" is not in "train_val".
-        chosen = [x for x in parts if _holds(whole[x], name) and _splits_in(names[x]) <= wanted]
+    whole, names = {part: _words(part) for part in parts}, _names(parts)
+    wanted = split_words(name)  # So "val" does not pick "train_val".
+    chosen = (
+        [x for x in parts if "." in name and name == _file_name(x)]
+        or _exactly(name, whole)
+        or _exactly(name, names)
+        or [x for x in parts if _holds(whole[x], name) and _splits_in(names[x]) <= wanted]
+    )
     if not chosen and {Path(file).absolute().parent.name.lower() for file in files} == {name}:
-        return _one_split(source, has_range)
-    if not chosen:
-        raise _no_such_split(files[0], name, [*_sets(names), *folders])
-    if len(sets := _sets({part: names[part] for part in chosen})) > 1:
-        raise _not_one_split(files[0], name, sets)
+        return _one_split(files, has_range)
+    if not _are_shards([names[part] for part in chosen]):
+        found = _sets({part: names[part] for part in chosen})
+        raise _not_one_split(files[0], name, found, [*_sets(names), *folders])
     paths = {path for part in chosen for path in parts[part]}
     for gap in gaps:
         if gap.path in paths:
@@ -101,7 +99,7 @@ def _one_split(source: Source, has_range: bool) -> list[str]:
     """A list of files is the user's own choice, but a range of it would still mix the splits."""
     files = find_files(source)
     if (has_range or is_folder_or_pattern(source)) and (splits := splits_among(files)):
-        usual = [*training_among(splits), *splits][0]
+        usual = next(iter(training_among(splits) or splits))
         raise Error(
             f"the files are of several splits, {listing(splits)}.",
             cure=f'Name one, as in split="{usual}{"[:80%]" if has_range else ""}". To read them '
@@ -110,10 +108,9 @@ def _one_split(source: Source, has_range: bool) -> list[str]:
             path=files[0],
         )
     if has_range and isinstance(source, str | os.PathLike) and os.path.isdir(source):
-        names = _names(_parts(files))  # As in "train_224" and "train_512".
-        first, *others = set(map(_letters, names.values()))
-        if not others and _splits_in(first) and len(sets := _sets(names)) > 1:
-            raise _not_one_split(source, "_".join(first), sets)
+        first, *others = set(map(_letters, _names(_parts(files)).values()))
+        if _splits_in(first) and not others:  # As with "train_224" and "train_512".
+            return files_of_split(files, "_".join(first))
     return files
 
 
@@ -152,7 +149,7 @@ def _sub_folders(source: Source) -> list[Path]:
 
 
 def _words(text: str) -> Words:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold()
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _SUFFIXES.sub("", text)).casefold()
     found = re.findall(rf"{_VARIANT}|\d+|[^\W\d_]+", spaced)
     return tuple(re.sub("[ _-]", "", word) for word in found)
 
@@ -193,7 +190,7 @@ def _file_name(part: str) -> str:
 
 def _names(parts: Iterable[str]) -> Names:
     """Leave out the words that all share, but keep a split's word unless each has another."""
-    names = {part: _words(_SUFFIXES.sub("", part)) for part in parts}
+    names = {part: _words(part) for part in parts}
     shared = set.intersection(*map(set, names.values()))
     shared = {word for word in shared if word.isalpha()}
     if not all(_splits_in(set(words) - shared) for words in names.values()):
@@ -202,55 +199,37 @@ def _names(parts: Iterable[str]) -> Names:
 
 
 def _sets(names: Names) -> dict[str, list[str]]:
-    """Divide the parts into sets of shards, each named by the words that its parts share."""
+    """Divide the parts into sets of shards, each under a name that picks it."""
+    alike: dict[Words, Names] = defaultdict(dict)
+    for part, words in names.items():
+        alike[_letters(words)][part] = words
     sets = {}
-    for parts in _divided(names, 0):
-        columns = zip(*(names[part] for part in parts), strict=True)
-        name = "_".join(column[0] for column in columns if len(set(column)) == 1)
-        if not name or (len(parts) == 1 and len(_exactly(name, names)) > 1):
-            name = _file_name(parts[0])  # As for "train.tfrecords" beside "train_1.tfrecords".
-        sets[name if name not in sets else parts[0]] = parts
+    for letters, own in alike.items():
+        if letters and _are_shards(list(own.values())):
+            columns = zip(*own.values(), strict=True)
+            sets["_".join(x[0] for x in columns if len(set(x)) == 1)] = list(own)
+        else:
+            longest = max(map(len, own.values()))  # A shorter name would pick the longer ones too.
+            for part, words in own.items():
+                is_own_name = len(letters) < len(words) == longest and "_".join(words) not in sets
+                sets["_".join(words) if is_own_name else _file_name(part)] = [part]
     return sets
-
-
-def _divided(names: Names, place: int) -> Iterator[list[str]]:
-    if _are_shards(list(names.values())):
-        yield list(names)
-    elif place > max(map(len, names.values())):  # As "train.tfrecords" and "train.tfrecords.gz".
-        yield from ([part] for part in names)
-    else:
-        groups: dict[Words, Names] = defaultdict(dict)
-        for part, words in names.items():  # First by their letters, and then word by word.
-            groups[_letters(words) + words[:place]][part] = words
-        for group in groups.values():
-            yield from _divided(group, place + 1)
 
 
 def _are_shards(names: list[Words]) -> bool:
     """Whether they differ only in numbers, one of which counts them from 0 or 1."""
-    if len({tuple("" if x.isdecimal() else x for x in words) for words in names}) > 1:
+    if len({tuple("" if x.isdecimal() else x for x in words) for words in names}) != 1:
         return False
     numbers = [sorted(map(int, x)) for x in zip(*names, strict=True) if x[0].isdecimal()]
     counts = [list(range(start, start + len(names))) for start in (0, 1)]
     return len(names) == 1 or any(column in counts for column in numbers)
 
 
-def _not_one_split(path: object, name: str, known: Iterable[str]) -> Error:
-    return Error(
-        f'"{name}" does not name one split here; there is {listing(known)}.',
-        cure="Name one of those, or pass its file as the source. If they are parts of one split, "
-        f'pass a pattern such as "*{name}*" as the source, and no name.',
-        path=path,
-    )
-
-
-def _no_such_split(path: object, name: str, known: Iterable[str]) -> Error:
-    if "+" in name:
-        return not_a_split(name)
-    known = sorted(known)
-    cure = (
-        suggestion(name, known)
-        or "Name one, or pass the split's own files as a list, with no name."
-    )
-    cause = f'"{name}" does not name one split here; there is {listing(known)}.'
-    return NoSuchSplit(cause, cure=cure, path=path)
+def _not_one_split(path: object, name: str, found: Collection[str], known: Iterable[str]) -> Error:
+    """`found` are the several that the name fits. If there is none, all that are `known` count."""
+    cause = f'"{name}" does not name one split here; there is {listing(sorted(found or known))}.'
+    if found:
+        cure = f'If they are parts of one, pass a pattern such as "*{name}*" as the source instead.'
+        return Error(cause, cure=f"Name one of those, or pass its file. {cure}", path=path)
+    cure = suggestion(name, known) or "Name one, or list the split's files and give no name."
+    return not_a_split(name) if "+" in name else NoSuchSplit(cause, cure=cure, path=path)

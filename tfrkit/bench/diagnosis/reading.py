@@ -2,7 +2,6 @@
 
 import atexit
 import math
-import re
 import threading
 import weakref
 from collections.abc import Callable, Iterator
@@ -15,6 +14,7 @@ import numpy as np
 
 from tfrkit._tensorflow import tf
 from tfrkit.bench.diagnosis import adapter
+from tfrkit.errors import without_graph_notes
 
 _threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 
@@ -136,10 +136,7 @@ def wait_for_threads(seconds: float = 3) -> None:
 
 def describe(error: Exception) -> str:
     """An error's own words, without TensorFlow's notes on where in the graph it arose."""
-    text = re.sub(r"\{\{.*?\}\}|\[\[.*|\[Op:.*", "", getattr(error, "message", str(error)))
-    lines = [line.strip() for line in text.split("Traceback (most")[0].splitlines()]
-    lines = [line for line in lines if line and not line.startswith(("Detected at", "<stack"))]
-    text = re.sub(r"Error in user-defined function.*?Root::\S+ ?", "", " ".join(lines))
+    text = without_graph_notes(getattr(error, "message", str(error)).split("Traceback (most")[0])
     return f"{type(error).__name__}: {text[:300]}".rstrip(". ")
 
 
