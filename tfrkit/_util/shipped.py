@@ -8,7 +8,6 @@ IN_CHECKOUT = not (PACKAGE / "data_samples").is_dir()
 ROOT = PACKAGE.parent if IN_CHECKOUT else PACKAGE
 SAMPLES = ROOT / "data_samples"
 NOTEBOOKS = ROOT / "notebooks"
-DOCS = ROOT / "docs"
 
 
 def lessons() -> list[Path]:

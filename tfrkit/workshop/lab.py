@@ -10,9 +10,9 @@ from typing import NamedTuple
 from tfrkit._util import shipped
 from tfrkit._util.atomic_save import save_if_absent
 from tfrkit.errors import Error, listing
-from tfrkit.workshop import editions
 
 FIRST_NOTEBOOK = "00_start.ipynb"
+EDITION = 4
 
 
 class Workspace(NamedTuple):
@@ -30,12 +30,16 @@ def prepare(folder: Path | None) -> Workspace:
             save_if_absent(lessons / notebook.name, notebook.read_bytes())
     except Error as error:
         raise error.updated(cure=f"{error.cure} Or name another folder: tfrkit lab DIR.") from None
-    others = [x.name for x in shipped.lessons() if not editions.is_current(lessons / x.name)]
+    others = [x.name for x in shipped.lessons() if not _is_current(lessons / x.name)]
     notice = (
         f"These were kept, but are from another edition, or damaged: {listing(others)}. For the "
         "current lessons, name a new folder: tfrkit lab DIR. Your saved progress still counts."
     )
     return Workspace(lessons, [notice] if others else [])
+
+
+def _is_current(path: Path) -> bool:
+    return path.is_file() and f"tfrkit lessons, edition {EDITION}.".encode() in path.read_bytes()
 
 
 def launch(workspace: Workspace, jupyter_options: Sequence[str]) -> int:
