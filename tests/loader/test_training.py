@@ -124,7 +124,7 @@ def test_fused_steps_give_what_the_plain_functions_give(tmp_path, name):
     load = partial(
         tfrkit.load,
         tfrkit.write(tmp_path / "a", layout, examples),
-        layout,
+        Layout(layout.features[::2]) if name == "mixup" else layout,  # It refuses a mask.
         batch_size=2,
         epochs=1,
         seed=5,

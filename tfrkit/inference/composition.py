@@ -31,8 +31,6 @@ def compose(contents: Contents, chosen: Mapping[str, Picture]) -> tuple[Layout, 
         always = tally.present >= contents.tallies[main.key].present and tally.counts.low
         if picture is main or always:
             mask = None if picture is main else _as_mask(picture, main, contents)
-            if picture is not main and not mask and _holds_colours_of_classes(picture, contents):
-                picture = replace(picture, name="mask")
             features.append(mask or _with_range(picture, contents))
         else:
             left_out[picture.key] = "some records lack it"
@@ -83,7 +81,7 @@ def _with_range(picture: Picture, contents: Contents) -> Picture:
     return replace(picture, value_range=(0, 255)) if is_wide else picture
 
 
-def _as_mask(picture: Picture, main: Picture, contents: Contents) -> Mask | None:
+def _as_mask(picture: Picture, main: Picture, contents: Contents) -> Picture | None:
     key, kinds = picture.key, contents.pictures.get(picture.key, PictureTally()).kinds
     encoding, mode, *_ = kinds.most_common(1)[0][0] if kinds else ("", "")
     if isinstance(picture, Mask) or encoding not in ("", "png") or picture.format == "float_png":
@@ -103,21 +101,18 @@ def _as_mask(picture: Picture, main: Picture, contents: Contents) -> Mask | None
     is_drawing = mode == "palette" and not key_names.like_a_picture(key)
     if not (is_named or is_drawing or key_names.like_classes(key)):
         return None
-    numbers, images = _first_arrays(mask, contents), _first_arrays(main, contents)
-    if not numbers or any((x != x[..., :1]).any() for x in numbers):
+    grey, images = _first_arrays(mask, contents), _first_arrays(main, contents)
+    is_grey = bool(grey) and all((x == x[..., :1]).all() for x in grey)
+    if is_named:
+        return mask if is_grey else None
+    arrays = grey if is_grey else _first_arrays(picture, contents)
+    if not arrays or not images or arrays[0].shape[:2] != images[0].shape[:2]:
         return None
-    is_same_size = bool(images) and numbers[0].shape[:2] == images[0].shape[:2]
-    are_few = len({n for x in numbers for n in np.unique(x)}) <= _MOST_CLASSES
-    return mask if is_named or (is_same_size and (are_few or mode == "palette")) else None
-
-
-def _holds_colours_of_classes(picture: Picture, contents: Contents) -> bool:
-    """Whether a "label" of a few exact colours needs the name that keeps it from being blended."""
-    if picture.kind == "mask" or "mask" in contents.tallies or picture.dtype != "uint8":
-        return False
-    arrays = _first_arrays(picture, contents) if key_names.like_classes(picture.key) else []
-    counts = [len(np.unique(x @ [1, 2**8, 2**16])) for x in arrays if x.shape[2] == 3]
-    return 1 < max(counts, default=0) <= min(_MOST_CLASSES, arrays[0].size // 48)
+    values = {n for x in arrays for n in np.unique(x @ 256.0 ** np.arange(x.shape[2]))[:100]}
+    if len(values) > _MOST_CLASSES and mode != "palette":
+        return None
+    in_colours = None if "mask" in contents.tallies else replace(picture, name="mask")
+    return mask if is_grey else in_colours  # That name keeps colours from being blended.
 
 
 def _room(count: float) -> int:
@@ -201,11 +196,9 @@ def _packed(key: str, contents: Contents) -> Feature | None:
     if not (packing := array.dtype if array and is_declared else packing_of_tensor(data)):
         return None
     count, dtype = len(unpacked(data, packing)), "float32" if "float" in packing else "int64"
-    return (
-        Scalar(key, dtype, packed=packing)
-        if count == 1
-        else Values(key, count, dtype, packed=packing)
-    )
+    if count == 1:
+        return Scalar(key, dtype, packed=packing)
+    return Values(key, count, dtype, packed=packing)
 
 
 def _is_text(tally: Tally) -> bool:

@@ -5,11 +5,6 @@ from tfrkit.inference.contents import Contents
 from tfrkit.inference.tallies import kind_name
 from tfrkit.records.problems import Place, Problem
 
-_ODD_CURES = {
-    "gif": "Its first frame is read; TensorFlow cannot make a grey image of it.",
-    "": "It is converted to the layout's channels as it is read.",
-}
-
 
 def draw_conclusions(contents: Contents) -> None:
     if contents.start is None:
@@ -23,15 +18,11 @@ def draw_conclusions(contents: Contents) -> None:
         if tally.not_finite:
             warn(("nan", key), f'"{key}" holds NaN or infinity.', "Replace it before training.")
         absent = contents.count - tally.present
-        is_a_target = absent and len(contents.readings) > 1
-        if (
-            is_a_target
-            and contents.splits
-            and (tests := contents.splits.lacking_wholly(key, absent))
-        ):
+        splits = contents.splits if absent and len(contents.readings) > 1 else None
+        if splits and (tests := splits.lacking_wholly(key, absent)):
             cause = f'{listing(tests)} has no "{key}", as a split that is only predicted may.'
             cure = "Inspect each split by itself for its own layout, and to check its masks."
-            places = [Place(contents.splits.files[tests[0]][0])]
+            places = [Place(splits.files[tests[0]][0])]
             problems.put(("absent", key, "split"), Problem("warning", cause, cure, places, 1))
         elif absent:
             severity = "warning"
@@ -48,7 +39,7 @@ def draw_conclusions(contents: Contents) -> None:
         for kind, count in pictures.kinds.most_common()[1:] if reading.options else ():
             usual = kind_name(pictures.kinds.most_common(1)[0][0])
             cause = f'"{key}" is of the kind {kind_name(kind)}, where most are {usual}.'
-            cure = _ODD_CURES.get(kind[0], _ODD_CURES[""])
+            cure = "It gets the layout's channels. Of an animation, the first frame is read."
             places = pictures.places[kind]
             problems.put(("odd", key, kind), Problem("warning", cause, cure, places, count))
         if pictures.mixed_sizes and reading.certain and key not in resized:

@@ -86,8 +86,8 @@ def files_of_split(source: Source, name: str, has_range: bool = False) -> list[s
     if not chosen and {Path(file).absolute().parent.name.lower() for file in files} == {name}:
         return _one_split(files, has_range)
     if not _are_shards([names[part] for part in chosen]):
-        found = _sets({part: names[part] for part in chosen})
-        raise _not_one_split(files[0], name, found, [*_sets(names), *folders])
+        found, folder = _sets({x: names[x] for x in chosen}), Path(files[0]).absolute().parent
+        raise _not_one_split(folder, name, found, [*_sets(names), *folders])
     paths = {path for part in chosen for path in parts[part]}
     for gap in gaps:
         if gap.path in paths:
@@ -105,7 +105,7 @@ def _one_split(source: Source, has_range: bool) -> list[str]:
             cure=f'Name one, as in split="{usual}{"[:80%]" if has_range else ""}". To read them '
             "all, pass a list of the files. For a range of them all, first join them into one with "
             "tfrkit.repair(files, path).",
-            path=files[0],
+            path=os.path.commonpath(map(os.path.abspath, files)),
         )
     if has_range and isinstance(source, str | os.PathLike) and os.path.isdir(source):
         first, *others = set(map(_letters, _names(_parts(files)).values()))
