@@ -175,13 +175,14 @@ def named(*classes):
         (("Dog", 0), False, '"dog" the classes 2 and 0'),
     ],
 )
-def test_boxes_of_an_unknown_or_twice_named_class_are_errors(tmp_path, wrong, has_map, said):
+def test_boxes_of_an_unknown_or_twice_named_class_are_reported(tmp_path, wrong, has_map, said):
     if has_map:
         items = "# item { id: 3 }\nitem { name: 'cat' id: 1 keypoints { id: 0 } }\nitem{id:2}"
         (tmp_path / "label_map.pbtxt").write_text(items)
     right = [named(("cat", 1), ("dog", 2)), named(("Dog", 2))]
     report = tfrkit.inspect(written(tmp_path / "a.record", [*right, named(("cat", 1), wrong)]))
-    assert faults(report) == [("error", [2])] and said in report.problems[0]["message"]
+    severity = "warning" if wrong[0] == "Dog" else "error"  # One word can have two senses.
+    assert faults(report) == [(severity, [2])] and said in report.problems[0]["message"]
     assert not tfrkit.inspect(written(tmp_path / "a.record", right)).problems
 
 

@@ -337,10 +337,11 @@ def test_resizing_a_super_resolution_pair_keeps_its_scale(tmp_path, reader):
     [
         ([(25, 101), (30, 120)], 6),  # A few rows of the larger image have no counterpart.
         ([(20, 30), (40, 60)], 16),
+        ([(33, 40), (20, 40), (30, 60), (20, 40)], 12),  # One bad pair decides nothing.
         ([(20, 40), (50, 31)], 24),  # These are unrelated.
     ],
 )
-def test_only_a_scale_that_every_record_has_is_kept(tmp_path, sizes, small):
+def test_only_a_scale_that_most_records_have_is_kept(tmp_path, sizes, small):
     records = [{"a": picture_file(noise(a, a)), "b": picture_file(noise(b, b))} for a, b in sizes]
     path = write_records(tmp_path / "a", records)
     with pytest.raises(tfrkit.Error, match=r'mixed sizes.*resize_mode="random_window"'):

@@ -17,7 +17,7 @@ from tfrkit.inference.survey import Survey
 from tfrkit.inspection import evidence
 from tfrkit.inspection.annotation_pass import check_annotations
 from tfrkit.inspection.display import named_pictures
-from tfrkit.layouts import Layout
+from tfrkit.layouts import Layout, Values
 from tfrkit.layouts.image_files import as_colours
 from tfrkit.layouts.text_form import layout_or_hint
 from tfrkit.records.shards import Shard
@@ -32,9 +32,8 @@ def examples(shards: Sequence[Shard], layout: Layout, count: int) -> Figure:
     # It imports TensorFlow, which the other figures do without.
     from tfrkit.loader.record_store import RecordStore
 
-    has_labels = layout.label or any(
-        feature.name == "label" and feature not in layout.pictures for feature in layout.outputs
-    )
+    lists = [feature.name for feature in layout.features if isinstance(feature, Values)]
+    has_labels = layout.label or "label" in lists
     summed_up = has_labels or any(getattr(p, "planes", ()) for p in layout.pictures)
     first = RecordStore(shards, layout, 1).fetch()
     area = sum(first[picture.name][0][..., 0].size for picture in layout.pictures)

@@ -3,8 +3,7 @@
 import re
 import unicodedata
 
-from tfrkit.inference.key_names import like_a_mask
-from tfrkit.layouts.meanings import words
+from tfrkit.layouts.meanings import like_a_mask, words
 
 _CONTAINERS = {"image", "images", "img", "imgs", "jpegimages", "input", "inputs", "lr", "hr", "gt"}
 _CONTAINERS |= {"data", "dataset", "set", "part", "batch", "fold", "shard", "chunk", "split"}

@@ -1,6 +1,7 @@
 """The TensorFlow decoder for each format of `tfrkit.layouts.formats`."""
 
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -135,28 +136,25 @@ def checked_file(data: tf.Tensor, feature: Picture | None = None) -> tuple[tf.Te
     def of_jpeg() -> tf.Tensor:
         return tf.io.extract_jpeg_shape(data, tf.int64)[:2]
 
-    def of_plain_png() -> tf.Tensor:
+    def of_png() -> tf.Tensor:
         sides = tf.io.decode_raw(tf.strings.substr(data, 16, 8), tf.int32, little_endian=False)
         return tf.cast(tf.reverse(sides, [0]), tf.int64)
-
-    def of_png() -> tf.Tensor:
-        if feature is None or feature.holds_classes:
-            return of_plain_png()
-        # These are the bit depth and the colour type. From 3 on, it can have transparency.
-        limits = [16 if feature.dtype == "uint16" else 8, 6 if feature.shape[2] == 4 else 2]
-        is_plain = tf.io.decode_raw(tf.strings.substr(data, 24, 2), tf.uint8) <= limits
-        return tf.cond(tf.reduce_all(is_plain), of_plain_png, of_others)
 
     def of_others() -> tf.Tensor:
         size = partial(_size_or_too_large, feature)
         return tf.numpy_function(size, [data], tf.int64, stateful=False)
 
+    def is_plain_png() -> tf.Tensor:
+        """Bytes 24 and 25 are its bit depth and its colour type, which from 3 on may have alpha."""
+        depths = (1, 2, 4, 8) if feature and feature.drops_bits else (1, 2, 4, 8, 16)
+        colours = (0, 2) if feature and feature.drops_alpha else (0, 2, 3, 4, 6)
+        kinds = [bytes(kind) for kind in product(depths, colours)]
+        is_plain = tf.reduce_any(tf.equal(tf.strings.substr(data, 24, 2), kinds))
+        return tf.logical_and(tf.equal(start, b"\x89"), is_plain)
+
     start = tf.strings.substr(data, 0, 1)
-    sides = tf.cond(
-        tf.equal(start, b"\xff"),
-        of_jpeg,
-        lambda: tf.cond(tf.equal(start, b"\x89"), of_png, of_others),
-    )
+    is_jpeg = tf.equal(start, b"\xff")
+    sides = tf.cond(is_jpeg, of_jpeg, lambda: tf.cond(is_plain_png(), of_png, of_others))
     is_within_limit = tf.reduce_prod(sides) <= PIXELS.value
     message = "Too many pixels, or lost bits or transparency. tfrkit inspect names the image."
     check = tf.raw_ops.Assert(condition=is_within_limit, data=[message])

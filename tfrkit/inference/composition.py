@@ -12,8 +12,18 @@ from tfrkit.errors import Error
 from tfrkit.inference import key_names
 from tfrkit.inference.contents import Contents
 from tfrkit.inference.tallies import PictureTally, Tally
-from tfrkit.layouts import Boxes, Encoded, Feature, Image, Layout, Mask, Picture, Scalar, Values
-from tfrkit.layouts.meanings import LAND_COVER, of_objects
+from tfrkit.layouts import (
+    Boxes,
+    Encoded,
+    Feature,
+    Image,
+    Layout,
+    Mask,
+    Picture,
+    Scalar,
+    Values,
+    meanings,
+)
 from tfrkit.layouts.packing import RAW_DTYPES, packing_of_tensor, unpacked
 from tfrkit.records.example import is_text
 
@@ -94,12 +104,12 @@ def _as_mask(picture: Picture, main: Picture, contents: Contents) -> Picture | N
         channels_first=picture.channels_first,
     )
     is_flat = mode in ("grey", "palette") if kinds else picture.shape[2] == 1
-    is_named = key_names.like_a_mask(key)
+    is_named = meanings.like_a_mask(key)
     if is_named and is_flat and not picture.dtype.startswith("float"):
         return mask
     # A "label" may as well be a sharper image, or a palette PNG a mere drawing.
     is_drawing = mode == "palette" and not key_names.like_a_picture(key)
-    if not (is_named or is_drawing or key_names.like_classes(key)):
+    if not (is_named or is_drawing or meanings.like_classes(key)):
         return None
     grey, images = _first_arrays(mask, contents), _first_arrays(main, contents)
     is_grey = bool(grey) and all((x == x[..., :1]).all() for x in grey)
@@ -122,9 +132,9 @@ def _room(count: float) -> int:
 def _boxes(contents: Contents, main: Picture) -> list[Feature]:
     """Most of the corners decide their unit, so that one wild box changes nothing."""
     tallies, found = contents.tallies, list[Feature]()
-    for key in sorted(key for key in tallies if key_names.like_a_corner(key) and "{}" not in key):
+    for key in sorted(key for key in tallies if meanings.like_a_corner(key) and "{}" not in key):
         name = f"{key}/boxes" if found or "boxes" in tallies else "boxes"
-        corners = next((names for names in key_names.CORNER_NAMES if names[0] in key), None)
+        corners = next((names for names in meanings.CORNER_NAMES if names[0] in key), None)
         keys = [key.replace(corners[0], corner) for corner in corners] if corners else [key]
         if not all(x in tallies and tallies[x].dtype != "string" for x in keys):
             continue
@@ -138,7 +148,7 @@ def _boxes(contents: Contents, main: Picture) -> list[Feature]:
             options: Any = {"corners": corners, "dtype": dtype}
             options["pixels_of"] = _size_source(main) if in_pixels else None
             found.append(Boxes(name, _room(most), key=key.replace(corners[0], "{}"), **options))
-        elif key_names.words(key)[-1] == "bbox" and not in_pixels and _holds_rows(key, contents):
+        elif meanings.words(key)[-1] == "bbox" and not in_pixels and _holds_rows(key, contents):
             # Only TFDS's word for it says in which order the corners come.
             found.append(Boxes(name, _room(most / 4), key=key, dtype=dtype))
     return found
@@ -174,11 +184,11 @@ def plain_feature(key: str, contents: Contents) -> Feature | str:
         return "its bytes are neither text nor one image"
     fill = "" if dtype == "string" else -1 if dtype == "int64" else math.nan
     regular = tally.present == contents.count and counts.low == counts.high > 0
-    if counts.high <= 1 and not of_objects(key):
+    if counts.high <= 1 and not meanings.of_objects(key):
         if not regular and fill == -1 and tally.values.low < 0:  # −1 may be a true value.
             return Scalar(key, "float32", stored_as="int64", default=math.nan)
         return Scalar(key, dtype, default=None if regular else fill)
-    if regular and not of_objects(key):
+    if regular and not meanings.of_objects(key):
         return Values(key, counts.high, dtype)
     if counts.high > _LONGEST_PADDED:
         return "its lists are too long to pad"
@@ -210,23 +220,25 @@ def _is_text(tally: Tally) -> bool:
 
 def _is_band(mask: Mask) -> bool:
     """Classes in floats, or land cover, which go by their own keys like the bands beside them."""
-    return mask.dtype.startswith("float") or bool(set(key_names.words(mask.key)) & LAND_COVER)
+    return mask.dtype.startswith("float") or bool(
+        set(meanings.words(mask.key)) & meanings.LAND_COVER
+    )
 
 
 def _renamed(features: list[Feature], contents: Contents) -> list[Feature]:
     """The usual names, for features that leave no doubt and where no key has the name already."""
     masks = [f for f in features if isinstance(f, Mask) and not _is_band(f)]
     images = [f for f in features if isinstance(f, Picture) and f not in masks]
-    lists = [f for f in features if isinstance(f, Values) and of_objects(f.key)]
+    lists = [f for f in features if isinstance(f, Values) and meanings.of_objects(f.key)]
     lists = lists if any(isinstance(f, Boxes) for f in features) else []
     usual: dict[str, list[Any]] = {
         "image": images,
         "mask": masks,
         "label": [f for f in features if f.key == contents.renamed_label],
         "box_labels": [
-            f for f in lists if f.dtype == "int64" and key_names.words(f.key)[-1] == "label"
+            f for f in lists if f.dtype == "int64" and meanings.words(f.key)[-1] == "label"
         ],
-        "box_names": [f for f in lists if f.dtype == "string" and key_names.like_classes(f.key)],
+        "box_names": [f for f in lists if f.dtype == "string" and meanings.like_classes(f.key)],
     }
     taken = {feature.name for feature in features}
     new = {f[0].key: name for name, f in usual.items() if len(f) == 1 and name not in taken}

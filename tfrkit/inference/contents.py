@@ -12,8 +12,7 @@ from tfrkit.inference.recognition import Reading, recognise, reconciled
 from tfrkit.inference.sidecars import Sidecars
 from tfrkit.inference.split_tallies import SplitTallies
 from tfrkit.inference.tallies import PictureTally, Tally
-from tfrkit.layouts import Layout
-from tfrkit.layouts.meanings import is_named_like_a_label, label_among, of_objects
+from tfrkit.layouts import Layout, meanings
 from tfrkit.records.example import Record, values_of
 from tfrkit.records.problems import MOST_LISTED, Place, Problems
 
@@ -94,16 +93,10 @@ class Contents:
 
     def _choose_label(self) -> None:
         """Count the key that the layout, and so the views, will take for the label."""
-        keys = (key_names.label_key(record) for record in self.first)
-        self.renamed_label = next((x for x in keys if x and x not in self.readings), None)
-        scalars = self._scalars()
-        names = {key: key for key in scalars}
-        if self.renamed_label in names and "label" not in self.first[0]:
-            names["label"] = names.pop(self.renamed_label)
-        name = label_among({name: scalars[key] for name, key in names.items()})
-        key = self.renamed_label if name is None else names[name]
+        key = meanings.label_among(self._possible_labels())
+        self.renamed_label = key if key and meanings.is_named_like_a_label(key) else None
         if self.given and (given := self.given.label):
-            is_named = is_named_like_a_label(given.name)
+            is_named = meanings.is_named_like_a_label(given.name)
             key = given.key if is_named else self.renamed_label or given.key
         for record in self.first:
             if key is not None and len(values_of(record, key)) == 1:
@@ -116,17 +109,21 @@ class Contents:
         """The keys that state an image's size."""
         return {key for x in self.readings.values() if x.sizes for key in x.sizes.keys}
 
-    def _scalars(self) -> dict[str, str | None]:
-        """The keys that will be delivered as one value each, with their types."""
-        scalars, lists = {}, set()
+    def _possible_labels(self) -> dict[str, str | None]:
+        """The keys that hold one short value, with their types. A named one may be a list."""
+        scalars, others = {}, {*self.size_keys, *self.readings}
         for record in self.first:
             for key, (dtype, values) in record.items():
-                if len(values) > 1 or of_objects(key):
-                    lists.add(key)
-                elif len(values) == 1 and not key_names.is_bookkeeping(key):
+                if len(values) == 1 and (dtype != "string" or len(values[0]) < 48):
                     scalars[key] = dtype
-        others = {*lists, *self.size_keys, *self.readings}
-        return {key: scalars[key] for key in sorted(scalars) if key not in others}
+                elif len(values) and not meanings.is_named_like_a_label(key):
+                    others.add(key)
+        keys = sorted(scalars.keys() - others)
+        return {
+            x: scalars[x]
+            for x in keys
+            if not (meanings.of_objects(x) or key_names.is_bookkeeping(x))
+        }
 
     def _recognise(self, key: str, records: Sequence[Record], in_lists: bool) -> Reading | None:
         if in_lists:
@@ -136,7 +133,7 @@ class Contents:
 
     def rank(self, key: str) -> tuple[bool, bool, int, bool]:
         """Among the keys of images, the main one ranks lowest."""
-        is_annotation = key_names.like_a_mask(key) or key_names.like_classes(key)
+        is_annotation = meanings.like_a_mask(key) or meanings.like_classes(key)
         present = sum(key in record for record in self.first_with_lists)
         return is_annotation, key != "image", -present, not key_names.like_a_picture(key)
 
@@ -200,7 +197,7 @@ class Contents:
             return None
         self.tallies[key] = tally = Tally(in_lists=in_lists)
         tally.absent_from += self._places
-        tally.like_pixels = 0 if key_names.like_a_corner(key) else None
+        tally.like_pixels = 0 if meanings.like_a_corner(key) else None
         if self.count >= len(self.first) and (reading := self._recognise(key, [record], in_lists)):
             self._watch(key, reading)
         return tally

@@ -38,7 +38,7 @@ def band_reading(key: str, records: Sequence[Record], patch: tuple[int, int]) ->
     }
     others = [guess for guess in guesses if guess != usual]
     for band in samples.values():
-        if all(shape_guesses.is_outdone(guess, [usual], band) for guess in others):
+        if all(shape_guesses.outdoing(guess, [usual], band) for guess in others):
             return Reading(key, encoding, [_picture(key, usual, dtype)], certain=True)
     ranked = shape_guesses.ranked(guesses, samples[key])
     doubt = (

@@ -85,9 +85,8 @@ class ImageChecks:
             except Error as error:
                 cause, cure = f'"{key}", image {index}: {error.cause}', error.cure
                 self.problems.add(("list", key), "error", place, cause, cure)
-                self.add_offender(
-                    Offender(place, record, Fault("frame", key, "error", cause, cure, [index]))
-                )
+                fault = Fault("frame", key, "error", cause, cure, [index])
+                self.add_offender(Offender(place, record, fault))
                 return
 
     def _add_file(self, key: str, place: Place, data: bytes) -> image_files.Header:

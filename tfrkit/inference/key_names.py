@@ -6,15 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from tfrkit.errors import Error
-from tfrkit.layouts.meanings import (
-    CLASS_WORDS,
-    LAND_COVER,
-    MASK_WORDS,
-    is_named_like_a_label,
-    label_rank,
-    of_objects,
-    words,
-)
+from tfrkit.layouts.meanings import MASK_WORDS, like_classes, of_objects, words
 from tfrkit.layouts.packing import RAW_DTYPES, packing_of_tensor, unpacked
 from tfrkit.layouts.sides import source_of, value_in
 from tfrkit.records.example import Record, is_text
@@ -26,12 +18,6 @@ _SHAPE = {"shape", "size", "dims", "dim", "dimensions", "resolution", "side"}
 _COUNTING = {"n", "num", "nb"}
 _PICTURE = {"image", "images", "img", "pixels", "picture", "photo", "frame", "patch", "raw"}
 _PICTURE |= {"encoded", "rgb", "jpeg", "jpg", "png"}
-CORNER_NAMES = (
-    ("ymin", "xmin", "ymax", "xmax"),
-    ("y_min", "x_min", "y_max", "x_max"),
-    ("yMin", "xMin", "yMax", "xMax"),
-    ("y1", "x1", "y2", "x2"),
-)
 _BOOKKEEPING = {"format", "colorspace", "dtype", "encoding"}
 
 
@@ -43,24 +29,6 @@ def can_be_read(key: str) -> bool:
 def like_a_picture(key: str) -> bool:
     """As "image_raw" and "image/encoded" are, and "image/filename" is not."""
     return bool(set(words(key)[-1:]) & (_PICTURE | MASK_WORDS | {"data", "bytes"}))
-
-
-def like_a_mask(key: str) -> bool:
-    return bool(set(words(key)) & (MASK_WORDS | LAND_COVER))
-
-
-def like_classes(key: str) -> bool:
-    return bool(set(words(key)) & CLASS_WORDS)
-
-
-def like_a_corner(key: str) -> bool:
-    """One of four lists of corners, or one list of whole boxes."""
-    is_whole = bool(set(words(key)[-1:]) & {"bbox", "bboxes", "box", "boxes"})
-    return (
-        is_whole
-        or any(name in key for names in CORNER_NAMES[:3] for name in names)
-        or (of_objects(key) and key.endswith(CORNER_NAMES[3]))
-    )
 
 
 def is_a_name(value: bytes) -> bool:
@@ -84,17 +52,6 @@ def names_key(record: Record, label: str) -> str | None:
 def is_bookkeeping(key: str) -> bool:
     """It describes how an image is stored, and is of no use in a batch."""
     return bool(set(words(key)[-1:]) & _BOOKKEEPING)
-
-
-def label_key(record: Record) -> str | None:
-    """The key that an inferred layout delivers as "label"."""
-    keys = [
-        key
-        for key, (dtype, values) in record.items()
-        if len(values) == 1 and is_named_like_a_label(key)
-        if dtype != "string" or len(values[0]) < 48
-    ]
-    return min(sorted(keys), key=lambda key: label_rank(key, record[key].dtype), default=None)
 
 
 def stated_dtype(key: str, record: Record) -> str | None:

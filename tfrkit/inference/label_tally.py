@@ -17,6 +17,12 @@ from tfrkit.records.problems import Place, Problems
 _MOST_CLASSES = 50_000
 
 
+def label_text(value: Any) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return str(int(value)) if float(value).is_integer() else str(value)
+
+
 class Labels:
     """How many of each class there are, and how they follow each other."""
 

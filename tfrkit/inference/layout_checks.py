@@ -7,8 +7,7 @@ import numpy as np
 from tfrkit.errors import times
 from tfrkit.inference import key_names, shape_guesses
 from tfrkit.inference.contents import Contents
-from tfrkit.layouts import Feature, Image, Layout
-from tfrkit.layouts.meanings import of_objects
+from tfrkit.layouts import Feature, Image, Layout, meanings
 from tfrkit.records.problems import Place, Problem
 from tfrkit.records.tensor_proto import parse_tensor
 
@@ -45,7 +44,7 @@ def _of_packed_keys(contents: Contents, features: list[Feature]) -> Iterator[Sur
     """Labels and boxes as bytes."""
     unpacked = {feature.key for feature in features if getattr(feature, "packed", None)}
     for key, tally in contents.tallies.items():
-        is_annotation = key_names.like_classes(key) or of_objects(key)
+        is_annotation = meanings.like_classes(key) or meanings.of_objects(key)
         if tally.dtype != "string" or not is_annotation or key in {*unpacked, *contents.readings}:
             continue
         values = [x for record in contents.first[:8] if key in record for x in record[key].values]

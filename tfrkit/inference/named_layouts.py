@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -50,7 +49,7 @@ def is_borne_out(layout: Layout, records: Sequence[Record], readings: dict[str, 
     rivals = [
         x for x in shape_guesses.shapes_for(samples) if not has_patches or "16" not in x.dtype
     ]
-    if shape_guesses.is_outdone(named, rivals, samples):
+    if shape_guesses.outdoing(named, rivals, samples):
         return False
     if not has_patches:
         return True
@@ -62,23 +61,22 @@ def is_borne_out(layout: Layout, records: Sequence[Record], readings: dict[str, 
     if steps.max() > 2 * steps.min():  # As in the two bytes of a number.
         return False
     if layout.name == "triplets":
-        return _are_patches(_likeness(planes[0], planes[1]), _likeness(planes[0], planes[2]))
-    labels, likeness = np.array([x["label"].values[0] for x in records]), _likeness(*planes)
-    return set(labels) <= {0, 1} and _are_patches(likeness[labels == 1], likeness[labels == 0])
+        return _are_patches(planes[[0, 1]], planes[[0, 2]])
+    labels = np.array([record["label"].values[0] for record in records])
+    return set(labels) <= {0, 1} and _are_patches(planes[:, labels == 1], planes[:, labels == 0])
 
 
-def _likeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return the correlation of each pair of grey images."""
-    first, second = (x - x.mean(axis=(1, 2), keepdims=True) for x in (first, second))
+def _are_patches(matches: np.ndarray, others: np.ndarray) -> bool:
+    """Matching patches resemble each other. The others share no edges, as a photo's colours do."""
+    are_alike = not matches.size or 0.2 < _likeness(matches) < 0.9999
+    return are_alike and (not others.size or _likeness(np.diff(others)) < 0.2)
+
+
+def _likeness(pairs: np.ndarray) -> float:
+    """Return the median correlation between two stacks of grey images."""
+    first, second = pairs - pairs.mean(axis=(2, 3), keepdims=True)
     spreads = first.std(axis=(1, 2)) * second.std(axis=(1, 2))
-    return (first * second).mean(axis=(1, 2)) / np.maximum(spreads, 1e-6)
-
-
-def _are_patches(of_matches: np.ndarray, of_others: np.ndarray) -> bool:
-    """Matching patches resemble each other, and the others do not. A photo's colours all do."""
-    matches = np.median(of_matches) if len(of_matches) else 0.5
-    others = np.median(of_others) if len(of_others) else 0
-    return bool(others < 0.4 and others + 0.15 < matches < 0.9999)
+    return float(np.median((first * second).mean(axis=(1, 2)) / np.maximum(spreads, 1e-6)))
 
 
 def settled(
@@ -89,8 +87,7 @@ def settled(
     for picture in layout.pictures if layout else ():
         if not picture.storage.is_file and holds(Layout([picture]), records):
             reading = readings.get(picture.key) or Reading(picture.key, picture.format)
-            changes: Any = {"options": [picture], "certain": True, "doubt": "", "weak": False}
-            readings[picture.key] = replace(reading, **changes)
+            readings[picture.key] = replace(reading, options=[picture], certain=True, weak=False)
     return readings
 
 

@@ -13,9 +13,8 @@ from tfrkit.errors import Error, times
 from tfrkit.inference import key_names, shape_guesses
 from tfrkit.inference.key_names import Sizes
 from tfrkit.inference.shape_guesses import Guess
-from tfrkit.layouts import Encoded, Mask, Picture, Raw, image_files
+from tfrkit.layouts import Encoded, Mask, Picture, Raw, image_files, meanings
 from tfrkit.layouts.formats import decoded_base64
-from tfrkit.layouts.meanings import of_objects
 from tfrkit.layouts.packing import RAW_DTYPES
 from tfrkit.records.example import Record, is_text
 from tfrkit.records.tensor_proto import parse_tensor
@@ -58,9 +57,9 @@ def recognise(key: str, records: Sequence[Record], in_lists: bool = False) -> Re
     dtype = Counter(record[key].dtype for record in records).most_common(1)[0][0]
     records = [record for record in records if record[key].dtype == dtype]
     if dtype != "string":
-        return None if of_objects(key) else _pixels(key, records, str(dtype))
+        return None if meanings.of_objects(key) else _pixels(key, records, str(dtype))
     single = [record for record in records if len(record[key].values) == 1]
-    if 2 * len(single) <= len(records) or of_objects(key) or in_lists:
+    if 2 * len(single) <= len(records) or meanings.of_objects(key) or in_lists:
         encoding = _encoding([value for record in records for value in record[key].values[:4]])
         doubt = "holds a list of images in each record, and a layout takes one for a key"
         cure = f"{_RECIPES} has a pipeline for them."
@@ -89,7 +88,7 @@ def recognise(key: str, records: Sequence[Record], in_lists: bool = False) -> Re
         return _tensor(key, tensors[0])
     if all(map(is_text, values)) and (not key_names.like_a_picture(key) or len(values[0]) < 48):
         return None
-    if key_names.like_classes(key) and all(map(_is_one_hot, values)):
+    if meanings.like_classes(key) and all(map(_is_one_hot, values)):
         return None
     return _pixels(key, records, None)
 
@@ -153,7 +152,7 @@ def _tensor(key: str, tensor: np.ndarray) -> Reading | None:
         cure = f"Use tf.io.parse_tensor(value, tf.{tensor.dtype}), as in {_RECIPES}."
         return Reading(key, "tensor", doubt=doubt, tensor=tensor.shape, cure=cure)
     flat = tensor.ndim == 2 and (min(tensor.shape) > 4 or key_names.like_a_picture(key))
-    if not (flat or tensor.ndim == 3) or of_objects(key):
+    if not (flat or tensor.ndim == 3) or meanings.of_objects(key):
         return None
     first = tensor.ndim == 3 and key_names.channels_come_first(tensor.shape)
     channels = 1 if flat else tensor.shape[0 if first else 2]
@@ -217,8 +216,8 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> Reading 
     if not named and listed:  # Embeddings and tokens are lists too.
         values = np.frombuffer(b"".join(samples), listed)
         square = any(g.height == g.width and g.channels in (1, 3) for g in found)
-        is_smooth = bool(found) and 0 < shape_guesses.roughness(found[0], samples) < 0.3
-        is_band = is_smooth and listed == "float32" and usual >= 1024
+        is_smooth = bool(found) and shape_guesses.roughness_in(samples)(found[0]) < 0.3
+        is_band = is_smooth and np.ptp(values) > 0 and listed == "float32" and usual >= 1024
         if not (square or is_band) or (
             listed == "int64" and not 0 <= values.min() <= values.max() <= 255
         ):
@@ -238,7 +237,7 @@ def _with_rivals(
         rivals = [guess, guess._replace(channels_first=guess.channels > 1 or guess.channels_first)]
         rivals += [x._replace(height=x.width, width=x.height) for x in rivals]
         rivals = [x for x in dict.fromkeys(rivals) if x != guess]
-        better += [x for x in rivals if shape_guesses.is_outdone(guess, [x], samples)]
+        better += shape_guesses.outdoing(guess, rivals, samples) if rivals else []
         found += rivals
     if len(stated) > 1:
         per_pixel = len(samples[0]) // (stated[0].height * stated[0].width)

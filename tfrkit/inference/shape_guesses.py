@@ -1,7 +1,8 @@
 """Likely shapes for pixels that come with none. The right width makes each row like the next."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -36,12 +37,13 @@ def shapes_for(samples: Sequence[bytes], dtype: str | None = None) -> list[Guess
 
 def ranked(found: Sequence[Guess], samples: Sequence[bytes]) -> list[Guess]:
     odd = {dtype: _oddness(samples, dtype) for dtype in {guess.dtype for guess in found}}
+    roughness = roughness_in(samples)
 
     def score(guess: Guess) -> float:
         rarity = 0.1 * abs(math.log2(guess.height / guess.width))
         rarity += 0.03 if guess.channels_first else 0
         rarity += _CHANNELS.get(guess.channels, 0.2) + odd[guess.dtype]
-        return math.log(roughness(guess, samples) + 0.01) + rarity
+        return math.log(roughness(guess)) + rarity
 
     return sorted(found, key=score)
 
@@ -88,26 +90,42 @@ def _oddness(samples: Sequence[bytes], dtype: str) -> float:
     return {"float16": 0, "float64": -1.5, "int64": -1.5}.get(dtype, -1)
 
 
-def roughness(guess: Guess, samples: Sequence[bytes]) -> float:
-    """The mean step between neighbours, over the pixels' spread: 1.15 for noise."""
-    runs = guess.height * guess.width * guess.channels // _RUN
-    starts = _RUN * np.linspace(0, runs - 1, min(runs, _RUNS) or 1, dtype=int)
-    column = 1 if guess.channels_first else guess.channels
-    places = np.add.outer([0, column, column * guess.width], np.add.outer(starts, range(_RUN)))
-    taken = [np.frombuffer(data, guess.dtype).take(places, mode="wrap") for data in samples]
-    with np.errstate(all="ignore"):
-        values = np.clip(np.nan_to_num(np.array(taken, np.float32)), -1e12, 1e12)
-    here, right, below = values.swapaxes(0, 1)
-    if not (spread := here.std(axis=1).mean()):  # Within each channel.
-        return 0
-    # Channels that are taken for columns make most steps small, but not every third or fourth.
-    steps = np.abs(right - here).mean(axis=(0, 1))
-    across = max(steps.reshape(-1, period).mean(axis=0).max() for period in (3, 4))
-    return math.sqrt((across / spread + 0.01) * (np.abs(below - here).mean() / spread + 0.01))
+def roughness_in(samples: Sequence[bytes]) -> Callable[[Guess], float]:
+    """Return a measure: the mean step between neighbours, over their spread. Noise has 1.15."""
+    joined = b"".join(samples)
+
+    @cache
+    def taken(dtype: str, shift: int) -> np.ndarray:
+        """Runs of values from all over each sample."""
+        values = np.frombuffer(joined, dtype).reshape(len(samples), -1)
+        runs = values.shape[1] // _RUN
+        starts = _RUN * np.linspace(0, runs - 1, min(runs, _RUNS) or 1, dtype=int)
+        values = values.take((starts[:, None] + np.arange(_RUN) + shift) % values.shape[1], axis=1)
+        if dtype not in ("uint8", "uint16", "int16"):
+            with np.errstate(all="ignore"):
+                values = np.clip(np.nan_to_num(values.astype(float)), -1e12, 1e12)
+        return values.astype(np.float32)
+
+    spread = cache(lambda dtype: taken(dtype, 0).std(axis=1).mean() or 1)  # Within each channel.
+
+    @cache
+    def steps(dtype: str, shift: int) -> np.ndarray:
+        sizes = np.abs(taken(dtype, shift) - taken(dtype, 0))
+        return sizes.mean(axis=0).mean(axis=0) / spread(dtype)
+
+    def roughness(guess: Guess) -> float:
+        column = 1 if guess.channels_first else guess.channels
+        right, below = steps(guess.dtype, column), steps(guess.dtype, column * guess.width)
+        # Channels that are taken for columns make most steps small, but not every third or fourth.
+        across = max(right.reshape(-1, period).mean(axis=0).max() for period in (3, 4))
+        return math.sqrt((across + 0.01) * (below.mean() + 0.01))
+
+    return roughness
 
 
-def is_outdone(stated: Guess, rivals: Sequence[Guess], samples: Sequence[bytes]) -> bool:
-    """Whether another reading is clearly smoother. Few pixels need a wider margin."""
+def outdoing(stated: Guess, rivals: Sequence[Guess], samples: Sequence[bytes]) -> list[Guess]:
+    """Return the rivals that are clearly smoother. Few pixels need a wider margin."""
+    roughness = roughness_in(samples)
     count = len(set(samples)) * min(stated.height * stated.width, _RUNS * _RUN)
-    limit = roughness(stated, samples) * (0.94 - 2 / math.sqrt(count))
-    return any(roughness(rival, samples) < limit for rival in rivals)
+    limit = roughness(stated) * (0.94 - 2 / math.sqrt(count))
+    return [rival for rival in rivals if roughness(rival) < limit]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tfrkit.errors import Error, listing
+from tfrkit.inference.label_tally import label_text
 from tfrkit.layouts.meanings import file_name_in
 from tfrkit.records.example import Record, parse_any, values_of
 from tfrkit.records.framing import compression_of
@@ -57,13 +58,7 @@ class SplitTallies:
         for name, counts in self.labels.items():
             unseen = [x for x in counts if x != -1 and not any(x in seen for seen in training)]
             if any(training) and unseen:
-                labels = listing(
-                    (
-                        x.decode(errors="backslashreplace") if isinstance(x, bytes) else int(x)
-                        for x in unseen
-                    ),
-                    8,
-                )
+                labels = listing(map(label_text, unseen), 8)
                 cause = f'the split "{name}" has labels that training lacks: {labels}.'
                 cure = "A classifier cannot learn them. Check that both use one list of classes."
                 problems.add(("unseen", name), "warning", Place(self.files[name][0]), cause, cure)

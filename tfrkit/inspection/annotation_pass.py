@@ -1,6 +1,7 @@
 """A second pass, once the layout is known: over the boxes and masks of every record."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,9 +23,7 @@ _MOST_CLASSES = 5000
 @dataclass
 class AnnotationCounts:
     boxes: int = 0
-    box_classes: dict[str, Counter[int | bytes]] = field(
-        default_factory=lambda: defaultdict(Counter)
-    )
+    box_classes: dict[str, Counter[Any]] = field(default_factory=lambda: defaultdict(Counter))
     """For each key of labels, how many boxes each class has."""
     mask_classes: dict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
     """For each key of masks, how many records each class is in."""
@@ -73,15 +72,17 @@ def _count(
     for feature, keys in boxes.items():
         counts.boxes += len(feature.stored_rows(record))
         for key in keys:
-            if len(classes := counts.box_classes[key]) < _MOST_CLASSES:
-                classes.update(values_of(record, key))
+            _tally(counts.box_classes[key], values_of(record, key))
     for mask in masks:
         with about_key(mask.key):
             numbers = mask.storage.array(mask, record)
             if mask.may_not_fit:
                 mask.check_values(record)
-        if len(in_masks := counts.mask_classes[mask.key]) < _MOST_CLASSES:
-            in_masks.update(np.unique(numbers).astype(int).tolist())
+        _tally(counts.mask_classes[mask.key], np.unique(numbers).astype(int).tolist())
+
+
+def _tally(classes: Counter[Any], values: Sequence[Any]) -> None:
+    classes.update(x for x in values if x in classes or len(classes) < _MOST_CLASSES)
 
 
 def _check_classes(
@@ -101,21 +102,18 @@ def _check_classes(
         name = data.decode(errors="backslashreplace").casefold()
         if name and names.setdefault((key, number), name) != name:
             cause = f'"{key}" gives class {number} to "{names[key, number]}" and to "{name}".'
-        elif name and names.setdefault((key, name), number) != number:
+            contents.problems.add(("names", key), "error", place, cause, cure)
+        elif name and names.setdefault((key, name), number) != number:  # Or a word has two senses.
             cause = f'"{key}" gives "{name}" the classes {names[key, name]} and {number}.'
-        else:
-            continue
-        contents.problems.add(("names", key), "error", place, cause, cure)
-        return
+            contents.problems.add(("numbers", key), "warning", place, cause, cure)
 
 
 def _add_unless_known(contents: Contents, place: Place, record: Record, error: Error) -> None:
     """The first pass has reported what it could see of the record without a layout."""
     fault = Fault("unreadable", error.key or "", "error", error.cause, error.cure)
     contents.images.add_offender(Offender(place, record, fault))
-    for problem in contents.problems.of_kind(
-        "absent", "blank", "layout", "limit", "picture", "type"
-    ):
+    kinds = "absent", "blank", "layout", "limit", "picture", "type"
+    for problem in contents.problems.of_kind(*kinds):
         is_cut_short = problem.count > len(problem.places)
         if problem.severity == "error" and (is_cut_short or place in problem.places):
             return

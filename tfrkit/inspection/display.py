@@ -17,7 +17,7 @@ from tfrkit.layouts import Layout, Mask, Picture, image_files
 from tfrkit.layouts.image_files import as_colours
 from tfrkit.records.example import Record
 
-_SIDE, _IN_A_ROW, _MOST_ROWS = 80, 8, 8
+_SIDE, _IN_A_ROW, _MOST_ROWS = 80, 8, 11
 _LEFT = 'style="text-align:left"'
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from tfrkit.inference.candidates import Inference
 from tfrkit.inference.contents import TYPE_NAMES, Contents
+from tfrkit.inference.label_tally import label_text
 from tfrkit.inference.survey import Survey
 from tfrkit.inference.tallies import kind_name
 from tfrkit.inspection.annotation_pass import AnnotationCounts
@@ -59,12 +60,8 @@ def _image(key: str, contents: Contents) -> Facts:
     for (encoding, *_), count in tally.kinds.items():
         encodings[encoding] += count
     # Size keys tell the sides even where the dtype is open, but perhaps not the channels.
-    has_shape = (
-        reading.certain
-        or reading.is_list
-        or (reading.sizes and len({x.shape[2] for x in reading.options}) == 1)
-    )
     sides = reading.certain or reading.is_list or reading.sizes
+    has_shape = sides and len({option.shape[2] for option in reading.options}) <= 1
     stated = reading.certain and not tally.kinds
     return {
         "encoding": max(encodings, key=encodings.__getitem__, default=reading.encoding),
@@ -93,13 +90,8 @@ def _labels(contents: Contents) -> Facts | None:
 
 
 def _counts(counts: Counter[Any]) -> dict[str, int]:
-    def name(value: Any) -> str:
-        if isinstance(value, bytes):
-            return value.decode(errors="backslashreplace")
-        return str(int(value)) if float(value).is_integer() else str(value)
-
     order = sorted(counts, key=lambda value: (isinstance(value, bytes), value))
-    return {name(value): counts[value] for value in order}
+    return {label_text(value): counts[value] for value in order}
 
 
 def _names(key: str, contents: Contents) -> dict[str, str]:

@@ -100,7 +100,7 @@ class Report:
         if resize is not None:
             with located(self.files[0]["path"]):
                 layout = layout.resized(resize, contents.first)
-                check_resizing(layout, lambda: ((Place(""), record) for record in contents.first))
+                check_resizing(layout, lambda: contents.first)
         mixed = any(p.key in self._survey.mixed_sizes for p in layout.of_any_size)
         if batch_size is None:
             batch_size = 1 if mixed else 32

@@ -73,6 +73,10 @@ class Picture(Feature):
         return self.holds_classes or (self.kind == "mask" and "float" not in self.dtype)
 
     @property
+    def drops_bits(self) -> bool:
+        return self.dtype == "uint8" and not self.holds_classes
+
+    @property
     def drops_alpha(self) -> bool:
         return self.shape[2] < 4 and not self.holds_classes and self.format != "float_png"
 
@@ -169,8 +173,7 @@ class Picture(Feature):
     def require_no_loss(self, data: bytes) -> None:
         """Refuse an image file that this feature would decode to less than it shows."""
         encoding = image_files.encoding_of(data)
-        has_16_bits = encoding == "png" and data[24:25] == b"\x10"
-        if has_16_bits and self.dtype == "uint8" and not self.holds_classes:
+        if self.drops_bits and encoding == "png" and data[24:25] == b"\x10":
             cause = "the PNG has 16 bits, of which a uint8 feature would keep 8."
             raise Error(cause, cure='Give the feature format="png", dtype="uint16".')
         if self.drops_alpha and encoding != "jpeg" and image_files.needs_alpha(data):

@@ -10,16 +10,22 @@ from tfrkit._util.markup import literal
 from tfrkit.errors import Error, listing
 from tfrkit.records.example import Record
 
-CLASS_WORDS = {"label", "labels", "class", "category", "target", "y", "gt"}
+_CLASS_WORDS = {"label", "labels", "class", "category", "target", "y", "gt"}
 LAND_COVER = {"landcover", "lulc"}
 MASK_WORDS = {"mask", "masks", "segmentation", "seg", "annotation", "anno", "segmap", "trimap"}
-_OBJECTS = {"object", "objects", "bbox", "box", "boxes", "bboxes", "faces"}
+CORNER_NAMES = (
+    ("ymin", "xmin", "ymax", "xmax"),
+    ("y_min", "x_min", "y_max", "x_max"),
+    ("yMin", "xMin", "yMax", "xMax"),
+    ("y1", "x1", "y2", "x2"),
+)
+_BOXES = {"bbox", "bboxes", "box", "boxes"}
 _KEYPOINTS = {"keypoint", "keypoints", "kpt", "kpts", "kps", "landmark", "landmarks", "joints"}
 _KEYPOINTS |= {"polygon", "polygons"}
 _ABOUT_KEYPOINTS = {"id", "ids", "index", "name", "names", "text", "num", "count", "score"}
 _ABOUT_KEYPOINTS |= {"scores", "weights", "label", "labels", "class"}
-_LISTS_OF_PLACES = {"bbox", "bboxes", "box", "boxes", "point", "points", "coords", "coordinates"}
-_LISTS_OF_PLACES |= {"corners", "center", "centre", "xy", "mask", "segmentation"}
+_LISTS_OF_PLACES = {*_BOXES, "point", "points", "coords", "coordinates", "corners", "center"}
+_LISTS_OF_PLACES |= {"centre", "xy", "mask", "segmentation"}
 _X = re.compile(r"c?x(mins?|maxs?|\d+)?")
 _KINDS_OF_IMAGE = {
     "shifts": {"flow", "disparity"},  # They are in pixels, so a flip or a resize changes them.
@@ -41,29 +47,39 @@ def is_plain(name: str) -> bool:
 
 def of_objects(name: str) -> bool:
     """Return whether it has an entry for each object in the image, as "box_labels" has."""
-    return bool(set(words(name)) & _OBJECTS)
+    return bool(set(words(name)) & {*_BOXES, "object", "objects", "faces"})
+
+
+def like_a_mask(key: str) -> bool:
+    return bool(set(words(key)) & _KINDS_OF_IMAGE["mask"])
+
+
+def like_classes(key: str) -> bool:
+    return bool(set(words(key)) & _CLASS_WORDS)
+
+
+def like_a_corner(key: str) -> bool:
+    """One of four lists of corners, or one list of whole boxes."""
+    names = CORNER_NAMES if of_objects(key) else CORNER_NAMES[:3]  # "x1" could be anything.
+    is_whole = bool(set(words(key)[-1:]) & _BOXES)
+    return is_whole or any(name in key for corners in names for name in corners)
 
 
 def is_named_like_a_label(name: str) -> bool:
     """Return True for "target" or "image/class/id", and False for "class_name" or "box/label"."""
-    own = words(name)
-    if not set(own) & CLASS_WORDS or of_objects(name):
+    if not like_classes(name) or of_objects(name):
         return False
-    return name == "y" or own[-1] in CLASS_WORDS - {"y"} | {"id", "idx", "index"}
-
-
-def label_rank(name: str, dtype: str | None) -> tuple[bool, bool, int]:
-    """Rank a name that is like a label. The lowest is taken, and numbers come before text."""
-    return dtype == "string", words(name)[-1] != "label", len(name)
+    return name == "y" or words(name)[-1] in _CLASS_WORDS - {"y"} | {"id", "idx", "index"}
 
 
 def label_among(scalars: Mapping[str, str | None]) -> str | None:
     """Return the name of the label, given each scalar's name and dtype."""
-    plain = [name for name in scalars if name.rpartition("/")[2] in ("label", "class")]
-    named = plain or [name for name in scalars if is_named_like_a_label(name)]
-    if named:
-        return min(named, key=lambda name: label_rank(name, scalars[name]))
-    return next(iter(scalars)) if len(scalars) == 1 else None
+
+    def rank(name: str) -> tuple[bool, bool, bool, int]:
+        return name != "label", scalars[name] == "string", words(name)[-1] != "label", len(name)
+
+    only = next(iter(scalars)) if len(scalars) == 1 else None
+    return min(filter(is_named_like_a_label, scalars), key=rank, default=only)
 
 
 def holds_a_file_name(name: str) -> bool:
@@ -125,13 +141,8 @@ def refuse(step: str, what: str, keys: Mapping[str, str], cure: str = "") -> Non
     name, key = next(iter(keys.items()))
     raise Error(
         f"{step} {what} {listing(keys, 4)}.",
-        cure=f"{cure}{leaving_out(list(keys))} To take an entry as it is, or to change it in a "
-        f'step of your own, call it "{name}_plain", with key="{key}" in a layout.',
-    )
-
-
-def leaving_out(names: list[str]) -> str:
-    return (
-        "To load the rest, pass the layout tfrkit.layouts.Layout([x for x in layout.features if "
-        f"x.name not in {literal(names)}]), where layout is yours, or the one from tfrkit.inspect."
+        cure=f"{cure}To take an entry as it is, or to change it in a step of your own, call it "
+        f'"{name}_plain", with key="{key}" in a layout. To load the rest, pass the layout '
+        f"tfrkit.layouts.Layout([x for x in layout.features if x.name not in {literal([*keys])}]), "
+        "where layout is yours, or tfrkit.inspect(source).layout.",
     )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from tfrkit.errors import Error, counted
+from tfrkit.errors import Error
 from tfrkit.layouts import meanings, packing
 from tfrkit.layouts.annotations import PIXELS_ABOVE, label_keys
 from tfrkit.layouts.bounding_boxes import Boxes
@@ -11,9 +11,8 @@ from tfrkit.layouts.features import Numbers, Scalar, Values
 from tfrkit.layouts.images import Mask
 from tfrkit.layouts.layout import Layout
 from tfrkit.records.example import Record, values_of
-from tfrkit.records.problems import Place
 
-FirstRecords = Callable[[], Iterable[tuple[Place, Record]]]
+FirstRecords = Callable[[], Iterable[Record]]
 
 
 def check_resizing(layout: Layout, first_records: FirstRecords) -> None:
@@ -31,7 +30,7 @@ def check_resizing(layout: Layout, first_records: FirstRecords) -> None:
     }
     places = meanings.places_among({n: (x.key, isinstance(x, Scalar)) for n, x in numbers.items()})
     if layout.resize_mode == "stretch":  # Fractions of the image's sides stay true.
-        for _, record in first_records() if places else ():
+        for record in first_records() if places else ():
             if any(_is_in_pixels(numbers[name], record) for name in places):
                 what = "scales the image, but not the pixels in"
                 meanings.refuse("resize", what, places, meanings.BOXES_FOLLOW)
@@ -55,36 +54,30 @@ def _check_lists(layout: Layout, first_records: FirstRecords, boxes: Boxes, step
     own_lists, labels = layout.lists_of(boxes), label_keys(layout, boxes)
     # Usually the labels are the only list, and then no record needs to be read again.
     has_other_lists = any(isinstance(x, Values) and x.key not in labels for x in layout.features)
-    counted_records: list[tuple[Place, Record, int]] = []
-    for place, record in first_records() if has_other_lists else ():
+    records, counts = [], []
+    for record in first_records() if has_other_lists else ():
         with suppress(Error):  # The reader reports it.
             boxes.check_keys(record)
             boxes.check_values(record)
-            counted_records.append((place, record, len(boxes.stored_rows(record))))
+            records.append(record)
+            counts.append(len(boxes.stored_rows(record)))
     for values in own_lists:
         if values.key in labels or (values.pad is None and values.length <= boxes.most):
             continue  # Labels have a check of their own, and a writer may have padded the other.
-        for place, record, count in counted_records:
-            entries = values.length if values.packed else len(values_of(record, values.key))
-            if entries > count:
-                raise Error(
-                    f'"{values.key}" holds {counted(entries, "value")} for {count:,} of '
-                    f'"{boxes.name}", and {step} would keep only one for each box.',
-                    cure=meanings.leaving_out([values.name]),
-                    path=place.file,
-                    record=place.record,
-                )
+        for record, count in zip(records, counts, strict=True):
+            if (values.length if values.packed else len(values_of(record, values.key))) > count:
+                what = "would keep only one value for each box in"
+                meanings.refuse(step, what, {values.name: values.key})
     if layout.resize_mode == "pad":  # It removes no box.
         return
 
     followed = [values for other in layout.boxes for values in layout.lists_of(other)]
-    counts = [count for _, _, count in counted_records]
     for feature in layout.features:
         if meanings.is_plain(feature.name) or feature in followed:
             continue
         keys = {feature.name: feature.key}
         if isinstance(feature, Values):
-            entries_each = [len(values_of(x, feature.key)) for _, x, _ in counted_records]
+            entries_each = [len(values_of(x, feature.key)) for x in records]
             if entries_each == counts and max(counts, default=0) > 1:
                 cure = f'To remove both, name it "box_{feature.name}", with key="{feature.key}". '
                 meanings.refuse(step, "can remove a box, but not its entry in", keys, cure)

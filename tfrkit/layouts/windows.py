@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from itertools import islice
+from statistics import mean, median_low
 
 from tfrkit.errors import Error, times
 from tfrkit.layouts.images import Picture
@@ -24,9 +25,9 @@ _LOOKED_AT = 8
 def sizes_to_scale(
     pictures: Sequence[Picture], records: Iterable[Record], size: Size, as_windows: bool
 ) -> dict[str, Size]:
-    """Give each image `size`, unless it is smaller than the largest by one scale in all records."""
+    """Give each image `size`, unless most records have it at one scale to the largest."""
     sizes = dict.fromkeys((picture.name for picture in pictures), size)
-    images = [picture for picture in pictures if as_windows or not picture.holds_classes]
+    images = [picture for picture in pictures if as_windows or not picture.is_never_blended]
     own = {} if as_windows else {image.name: image.resize for image in images if image.resize}
     stored = []
     for record in islice(records, _LOOKED_AT) if len(images) > 1 else ():
@@ -35,9 +36,9 @@ def sizes_to_scale(
     for name in stored[0] if stored else ():
         largest = max(stored[0], key=stored[0].__getitem__)
         sides = [pair for x in stored for pair in zip(x[largest], x[name], strict=True)]
-        ratio = Fraction(*sides[0])
-        scales = (Fraction(round(ratio)), ratio)
-        scale = next((x for x in scales if all(abs(a - b * x) < x for a, b in sides)), Fraction(1))
+        ratio = median_low(Fraction(a, b) for a, b in sides)
+        scales = (Fraction(round(ratio)), ratio)  # A whole one fits sizes that were rounded down.
+        scale = next((x for x in scales if mean(abs(a - b * x) < x for a, b in sides) > 0.7), 1)
         if any(side % scale.numerator for side in size):
             raise Error(
                 f"{_described(stored[0])}, and a resize to {times(size)} cannot keep that scale.",

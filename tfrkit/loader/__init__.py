@@ -10,9 +10,8 @@ from tfrkit.augment import Augmentation
 from tfrkit.augment.steps import is_per_example
 from tfrkit.decode import batch_spec
 from tfrkit.devices import device_step, left_unscaled
-from tfrkit.errors import located, one_of
+from tfrkit.errors import located
 from tfrkit.layouts import Layout
-from tfrkit.layouts.layout import RESIZE_MODES
 from tfrkit.layouts.resize_checks import check_resizing
 from tfrkit.loader import cache, checks, passes
 from tfrkit.loader.batches import Batches, Pipeline
@@ -133,7 +132,6 @@ def load_with_plan(
 ) -> Batches:
     """Find the files and settle their layout. `Batches` then calls `build_pipeline`, below."""
     reader_type = reader_for(plan)
-    one_of("resize_mode", resize_mode, RESIZE_MODES)
     split_name, percentages = parse_split(split)
     files = files_of_split(source, split_name, bool(percentages))
     shuffles_all = plan.shuffle and (reader_type.random_access or plan.cache)
@@ -149,7 +147,7 @@ def load_with_plan(
         if plan.value_range:
             stored = stored.with_value_range(plan.value_range)
         resized = stored.with_resize_mode(resize_mode)
-        check_resizing(resized, partial(first_records, shards))
+        check_resizing(resized, lambda: (record for _, record in first_records(shards)))
     if percentages:
         checks.require_known_losses(shards, skipped)
     checks.warn_of_annotations(shards, stored)

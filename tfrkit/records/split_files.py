@@ -99,12 +99,12 @@ def _one_split(source: Source, has_range: bool) -> list[str]:
     """A list of files is the user's own choice, but a range of it would still mix the splits."""
     files = find_files(source)
     if (has_range or is_folder_or_pattern(source)) and (splits := splits_among(files)):
-        usual = next(iter(training_among(splits) or splits))
+        usual = next(iter(training_among(splits) or splits)) + ("[:80%]" if has_range else "")
         raise Error(
             f"the files are of several splits, {listing(splits)}.",
-            cure=f'Name one, as in split="{usual}{"[:80%]" if has_range else ""}". To read them '
-            "all, pass a list of the files. For a range of them all, first join them into one with "
-            "tfrkit.repair(files, path).",
+            cure=f'Pass the files of one, or name it to load: split="{usual}". '
+            "To read them all, pass a list of the files. For a range of them all, first join them "
+            "into one with tfrkit.repair(files, path).",
             path=os.path.commonpath(map(os.path.abspath, files)),
         )
     if has_range and isinstance(source, str | os.PathLike) and os.path.isdir(source):
