@@ -1,5 +1,6 @@
 """What a file holds is delivered whole, or refused."""
 
+import io
 import re
 
 import numpy as np
@@ -23,10 +24,20 @@ PHOTO = photo(16, 16)
 STROKE = np.uint8(255 * (np.arange(16) // 4 == 1))[:, None].repeat(16, 1)
 INK = np.dstack([np.zeros((16, 16, 3), np.uint8), STROKE])
 SCAN = np.linspace(0, 4095, 256).astype(np.uint16).reshape(16, 16)
+
+
+def with_palette():
+    picture, file = Image.fromarray(STROKE // 255), io.BytesIO()
+    picture.putpalette(bytes(6))
+    picture.save(file, "png", transparency=0)
+    return file.getvalue()
+
+
 INKS = {
     "RGBA": picture_file(INK),
     "grey and alpha": picture_file(INK, mode="LA"),
     "white": picture_file(INK | np.uint8([255, 255, 255, 0])),
+    "palette": with_palette(),
     "webp": picture_file(INK, "webp", lossless=True),
 }
 

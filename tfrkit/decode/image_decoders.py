@@ -1,7 +1,6 @@
 """The TensorFlow decoder for each format of `tfrkit.layouts.formats`."""
 
 from functools import partial
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -144,17 +143,17 @@ def checked_file(data: tf.Tensor, feature: Picture | None = None) -> tuple[tf.Te
         size = partial(_size_or_too_large, feature)
         return tf.numpy_function(size, [data], tf.int64, stateful=False)
 
-    def is_plain_png() -> tf.Tensor:
-        """Bytes 24 and 25 are its bit depth and its colour type, which from 3 on may have alpha."""
-        depths = (1, 2, 4, 8) if feature and feature.drops_bits else (1, 2, 4, 8, 16)
-        colours = (0, 2) if feature and feature.drops_alpha else (0, 2, 3, 4, 6)
-        kinds = [bytes(kind) for kind in product(depths, colours)]
-        is_plain = tf.reduce_any(tf.equal(tf.strings.substr(data, 24, 2), kinds))
-        return tf.logical_and(tf.equal(start, b"\x89"), is_plain)
+    def of_any_but_jpeg() -> tf.Tensor:
+        # \C is any byte. A PNG's bytes 24 and 25 are its bit depth and its colour type.
+        starts = ["GIF", "BM", "RIFF"]
+        if feature and feature.drops_bits:
+            starts.append(r"\C{24}\x10")
+        if feature and feature.drops_alpha:
+            starts.append(r"\C{25}([\x04\x06]|\x03\C*tRNS)")
+        needs_pillow = tf.strings.regex_full_match(data, rf"({'|'.join(starts)})\C*")
+        return tf.cond(needs_pillow, of_others, of_png)
 
-    start = tf.strings.substr(data, 0, 1)
-    is_jpeg = tf.equal(start, b"\xff")
-    sides = tf.cond(is_jpeg, of_jpeg, lambda: tf.cond(is_plain_png(), of_png, of_others))
+    sides = tf.cond(tf.equal(tf.strings.substr(data, 0, 1), b"\xff"), of_jpeg, of_any_but_jpeg)
     is_within_limit = tf.reduce_prod(sides) <= PIXELS.value
     message = "Too many pixels, or lost bits or transparency. tfrkit inspect names the image."
     check = tf.raw_ops.Assert(condition=is_within_limit, data=[message])
