@@ -183,3 +183,11 @@ def test_two_worker_processes_train_on_each_record_once_an_epoch(tmp_path):
             assert min(len(my_epoch), len(their_epoch)) > 20, name
         assert mine["epochs"][0] != mine["epochs"][1], name
         assert mine["weight"] == theirs["weight"] > 100, name  # A label is 255 times its pixels.
+
+
+def test_the_check_for_too_many_workers_does_not_change_a_diagnosis(tmp_path):
+    paths = [write_records(tmp_path / f"{n}", numbered(40, 40 * n)) for n in range(3)]
+    train = tfrkit.load(paths[0], TINY, shuffle=40, seed=0).as_dataset("image", "label")
+    for source in (paths[1], paths[1:]):
+        validation = tfrkit.load(source, TINY).as_dataset("image", "label")
+        assert "keeps its order" in str(tfrkit.bench.diagnose(train, validation=validation))
