@@ -94,9 +94,10 @@ def test_raw_images_load_exactly_or_are_refused_with_the_true_reading(tmp_path, 
         (lambda n: photo(48, 64, n)[..., :1], 255, 0.0),
         (lambda n: photo(32, 96, n)[..., :1], 255, 0.0),
         (lambda n: photo(64, 64, n), 255, None),
+        (lambda n: photo(64, 32, n).astype("int16") * 8 - 1000, 1, None),
         (lambda n: np.dstack([photo(64, 64, n + 3 * x)[..., x] for x in range(3)]), 255, None),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_bytes_that_only_have_the_length_of_a_named_layout_are_refused(
     tmp_path, store, white, label

@@ -44,14 +44,13 @@ def is_borne_out(layout: Layout, records: Sequence[Record], readings: dict[str, 
     stored = [record[picture.key].values[0] for record in records]
     height, width, channels = picture.shape_in(records[0])
     named = Guess(height, width, channels, picture.dtype)
-    samples, has_patches = stored[:_LOOKED_AT], bool(getattr(picture, "planes", ()))
-    # As 16-bit numbers, a pair shows only its second patch, which may well be the smoother.
-    rivals = [
-        x for x in shape_guesses.shapes_for(samples) if not has_patches or "16" not in x.dtype
-    ]
+    samples = stored[:_LOOKED_AT]
+    rivals = shape_guesses.shapes_for(samples)
+    if layout.name == "patch_pairs":  # These show only the second patch, which may be smoother.
+        rivals = [x for x in rivals if "16" not in x.dtype or x.width != width]
     if shape_guesses.outdoing(named, rivals, samples):
         return False
-    if not has_patches:
+    if not getattr(picture, "planes", ()):
         return True
 
     planes = np.array([named.pixels(data) for data in stored], np.float32).transpose(3, 0, 1, 2)
