@@ -64,10 +64,10 @@ def photos_of(batch: Batch, step: str) -> Batch:
 
 def labels_of(batch: Batch, boxes: str) -> dict[str, float | str]:
     """Return the lists that hold a class for each of these boxes, with their value for no box."""
-    features: list[Feature] = []
+    features, all_boxes = list[Feature](), boxes_of(batch)
     for name, values in batch.items():
         feature = _feature(name)
-        if name in boxes_of(batch):
+        if name in all_boxes:
             features.append(feature or Boxes(name, values.shape[1] or 1))
         elif len(values.shape) == 2 and isinstance(feature, Values | None):
             dtype = "string" if tf.as_dtype(values.dtype) == tf.string else "int64"
@@ -89,12 +89,12 @@ def _places(batch: Batch) -> dict[str, str]:
 
 def check_moving(batch: Batch, step: str, turns: bool) -> None:
     """Refuse the entries that would no longer fit their image once `step` has moved it."""
-    images = images_of(batch)
+    images, all_boxes = images_of(batch), boxes_of(batch)
     sizes = [tuple(x.shape[1:3]) for x in images.values()]
     for name, values in batch.items():
         is_flat_image = len(values.shape) == 3 and tuple(values.shape[1:]) in sizes
         is_stack = len(values.shape) == 5 and tuple(values.shape[2:4]) in sizes
-        if (is_flat_image or is_stack) and name not in boxes_of(batch):
+        if (is_flat_image or is_stack) and name not in all_boxes:
             raise Error(
                 f'{step} would leave "{name}" behind, which has the size of an image.',
                 cure="Give it the shape (count, height, width, channels).",
@@ -102,7 +102,7 @@ def check_moving(batch: Batch, step: str, turns: bool) -> None:
     meanings.refuse(step, meanings.LEAVES_PLACES, _places(batch), meanings.BOXES_FOLLOW)
     vectors = {x: _key(x) for x in images if turns and _kind(x) in ("shifts", "directions")}
     meanings.refuse(step, "would move, but not turn, the vectors in", vectors)
-    for name, boxes in boxes_of(batch).items():
+    for name, boxes in all_boxes.items():
         if not _feature(name):  # A layout's boxes have been checked.
             message = f'{step}: "{name}" is in pixels. Divide it by the height and the width.'
             tf.debugging.assert_less_equal(boxes, tf.cast(PIXELS_ABOVE, boxes.dtype), message)
