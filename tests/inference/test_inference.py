@@ -277,6 +277,37 @@ def test_images_load_where_other_keys_come_and_go(reader, tmp_path):
     assert tfrkit.inspect(path).features["image/object/bbox/xmin"]["lengths"] == [1, 130]
 
 
+MASK = picture_file(np.zeros(RGB.shape[:2], np.uint8))
+
+
+@pytest.mark.parametrize(
+    ("key", "usual", "odd"),
+    [("label", 1, {"label": 1.5}), ("mask", MASK, {}), ("label", MASK, {})],
+    ids=["a label of two types", "a missing mask", "a missing mask called label"],
+)
+def test_what_a_model_learns_from_is_not_left_out_unasked(key, usual, odd, tmp_path):
+    rest = {"image": picture_file(RGB), "weight": 0.5}
+    path = write_records(tmp_path / "file", [rest | {key: usual}] * 3 + [rest | odd])
+    with pytest.raises(tfrkit.Error, match=rf'"{key}" is what a model.*inspect\(source\)'):
+        tfrkit.load(path)
+    found = joined(tfrkit.load(path, tfrkit.inspect(path).layout, threads=1))
+    assert set(found) == {"image", "weight"} and found["weight"].tolist() == [0.5] * 4
+
+
+def test_a_missing_quantity_is_nan_and_every_gap_is_named(reader, tmp_path):
+    image = {"image": picture_file(RGB)}
+    numbers = {f"age{i}": 30 for i in range(7)} | {"label": 4, "id": 2**40 + 1}
+    blobs = {f"blob{i}": b"\xff" * 99 for i in range(7)}
+    path = write_records(tmp_path / "file", [image | numbers | blobs] * 3 + [image])
+    with pytest.warns(UserWarning) as caught:
+        found = joined(tfrkit.load(path, reader=reader, threads=1))
+    said = " ".join(str(warning.message) for warning in caught)
+    assert [key for key in numbers | blobs if f'"{key}"' not in said] == []
+    np.testing.assert_array_equal(found["age6"], [30, 30, 30, np.nan])
+    assert found["label"].tolist() == [4, 4, 4, -1]
+    assert found["id"].tolist() == [2**40 + 1] * 3 + [-1]
+
+
 def test_odd_pictures_among_rgb_jpegs_are_converted(reader, tmp_path):
     flat = np.full((16, 16, 3), (200, 100, 50), np.uint8)
     files = [picture_file(flat, "jpeg", quality=100)] * 3 + [

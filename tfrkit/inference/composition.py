@@ -28,6 +28,8 @@ from tfrkit.layouts.packing import RAW_DTYPES, packing_of_tensor, unpacked
 from tfrkit.records.example import is_text
 
 _ROOM, _LONGEST_PADDED, _MOST_CLASSES, _LOOKED_AT = 100, 10_000, 64, 8
+_EXACT_IN_FLOAT32 = 2**24
+SOME_LACK_IT = "some records lack it"
 
 
 def compose(contents: Contents, chosen: Mapping[str, Picture]) -> tuple[Layout, dict[str, str]]:
@@ -43,7 +45,7 @@ def compose(contents: Contents, chosen: Mapping[str, Picture]) -> tuple[Layout, 
             mask = None if picture is main else _as_mask(picture, main, contents)
             features.append(mask or _with_range(picture, contents))
         else:
-            left_out[picture.key] = "some records lack it"
+            left_out[picture.key] = SOME_LACK_IT
     features += _boxes(contents, main)
     taken = {key for feature in features for key in feature.stored} | set(left_out)
     for key in sorted(contents.tallies.keys() - taken - contents.size_keys):
@@ -185,7 +187,7 @@ def plain_feature(key: str, contents: Contents) -> Feature | str:
     fill = "" if dtype == "string" else -1 if dtype == "int64" else math.nan
     regular = tally.present == contents.count and counts.low == counts.high > 0
     if counts.high <= 1 and not meanings.of_objects(key):
-        if not regular and fill == -1 and tally.values.low < 0:  # −1 may be a true value.
+        if not regular and dtype == "int64" and not _minus_one_means_missing(key, tally):
             return Scalar(key, "float32", stored_as="int64", default=math.nan)
         return Scalar(key, dtype, default=None if regular else fill)
     if regular and not meanings.of_objects(key):
@@ -193,6 +195,12 @@ def plain_feature(key: str, contents: Contents) -> Feature | str:
     if counts.high > _LONGEST_PADDED:
         return "its lists are too long to pad"
     return Values(key, _room(counts.high), dtype, pad=fill)
+
+
+def _minus_one_means_missing(key: str, tally: Tally) -> bool:
+    """True of class numbers and of long ids. Among quantities, −1 would pass for one."""
+    is_id = tally.values.high > _EXACT_IN_FLOAT32
+    return tally.values.low >= 0 and (meanings.like_classes(key) or is_id)
 
 
 def _packed(key: str, contents: Contents) -> Feature | None:
