@@ -23,14 +23,14 @@ import numpy as np
 from PIL import Image
 
 import tfrkit
+from tfrkit._load.readers.index.gatherer import Gatherer
+from tfrkit._load.readers.index.offsets import Index
+from tfrkit._load.source import open_source
+from tfrkit._records.anatomy import spans
+from tfrkit._records.example import Stored, parse, serialize
+from tfrkit._records.framing import frame
+from tfrkit._records.tensor_proto import serialize_tensor
 from tfrkit.layouts import text_form
-from tfrkit.readers.index.gatherer import Gatherer
-from tfrkit.readers.index.offsets import Index
-from tfrkit.records.anatomy import spans
-from tfrkit.records.example import Stored, parse, serialize
-from tfrkit.records.framing import frame
-from tfrkit.records.tensor_proto import serialize_tensor
-from tfrkit.source import open_source
 
 KEYS = ["image", "image/encoded", "mask", "label", "height", "width", "depth", "shape", "size"]
 KEYS += ["dtype", "objects/bbox", "boxes", "x", "", "shape[0]", "image/height", "image/width", "{}"]

@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))  # A wheel is built where tfrkit is not installed.
 
 from tfrkit._util.atomic_save import save_bytes  # noqa: E402
-from tfrkit.workshop.published import LIST, published_files  # noqa: E402
+from tfrkit.tools.workshop.published import LIST, published_files  # noqa: E402
 
 
 class PublishedFiles(BuildHookInterface):

@@ -15,7 +15,7 @@ from PIL import Image
 
 from tfrkit._util import shipped
 from tfrkit._util.atomic_save import save_bytes
-from tfrkit.workshop.lessons import lesson
+from tfrkit.tools.workshop.lessons import lesson
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 

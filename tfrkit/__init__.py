@@ -7,7 +7,7 @@ all together, with checks.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tfrkit.errors import Error
+from tfrkit._util.errors import Error
 
 if TYPE_CHECKING:
     from tfrkit import (
@@ -22,12 +22,12 @@ if TYPE_CHECKING:
         views,
         widgets,
     )
+    from tfrkit._load.loader import load
+    from tfrkit._records.repair import repair
     from tfrkit.bench import benchmark
-    from tfrkit.conversion.converter import convert
-    from tfrkit.inspection.report import inspect
-    from tfrkit.loader import load
-    from tfrkit.records.repair import repair
-    from tfrkit.writer import write
+    from tfrkit.layouts.writer import write
+    from tfrkit.tools.conversion.converter import convert
+    from tfrkit.tools.inspection.report import inspect
 
 __version__ = "0.2.0"
 __all__ = [
@@ -53,12 +53,12 @@ __all__ = [
 
 _MODULES = {
     "benchmark": "bench",
-    "convert": "conversion.converter",
-    "inspect": "inspection.report",
-    "load": "loader",
-    "repair": "records.repair",
-    "tf": "_tensorflow",
-    "write": "writer",
+    "convert": "tools.conversion.converter",
+    "inspect": "tools.inspection.report",
+    "load": "_load.loader",
+    "repair": "_records.repair",
+    "tf": "_util.tensorflow",
+    "write": "layouts.writer",
 }
 
 

@@ -1,3 +1,3 @@
-from tfrkit.cli import main
+from tfrkit.tools.cli import main
 
 raise SystemExit(main())

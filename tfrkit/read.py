@@ -28,10 +28,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from tfrkit._tensorflow import no_deprecation_notices, start_runtime, tf
+from tfrkit._util.errors import Error
 from tfrkit._util.iterables import Restartable
+from tfrkit._util.tensorflow import no_deprecation_notices, start_runtime, tf
 from tfrkit._util.threads import PARALLEL_CALLS, QUEUE_THREADS
-from tfrkit.errors import Error
 
 __all__ = ["batch_first", "graph", "queue", "tf_data"]
 

@@ -14,19 +14,19 @@ from types import MappingProxyType
 from typing import Any
 
 from tfrkit import layouts, samples
-from tfrkit._tensorflow import Batch, tf
+from tfrkit._load.loader import load_with_plan
+from tfrkit._load.loader.batches import Batches
+from tfrkit._load.loader.unpaired import Unpaired
+from tfrkit._load.readers.plan import INTERNAL, Plan
+from tfrkit._load.readers.sampler import split_seed
+from tfrkit._records.paths import Source, find_files, is_folder_or_pattern
+from tfrkit._records.split_files import NoSuchSplit, files_of_split, split_words, splits_among
+from tfrkit._records.splits import parse_split, ranges_text
 from tfrkit._util import shipped
+from tfrkit._util.errors import Error, one_of
+from tfrkit._util.tensorflow import Batch, tf
 from tfrkit.augment import Augmentation, chain, flip_rotate
-from tfrkit.errors import Error, one_of
 from tfrkit.layouts import Layout
-from tfrkit.loader import load_with_plan
-from tfrkit.loader.batches import Batches
-from tfrkit.loader.unpaired import Unpaired
-from tfrkit.readers.plan import INTERNAL, Plan
-from tfrkit.readers.sampler import split_seed
-from tfrkit.records.paths import Source, find_files, is_folder_or_pattern
-from tfrkit.records.split_files import NoSuchSplit, files_of_split, split_words, splits_among
-from tfrkit.records.splits import parse_split, ranges_text
 
 __all__ = ["DATASETS", "composite", "domains", "labelled", "patches", "super_resolution"]
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from tfrkit import layouts
+from tfrkit._records import growth
 from tfrkit._util import shipped
-from tfrkit.errors import one_of
+from tfrkit._util.errors import one_of
 from tfrkit.layouts import Layout
-from tfrkit.records import growth
 
 __all__ = ["NAMES", "class_names", "grow", "layout", "path"]
 

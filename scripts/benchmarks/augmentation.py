@@ -19,9 +19,9 @@ from harness import (
 )
 
 from tfrkit import augment
-from tfrkit.readers import READERS
-from tfrkit.records.framing import frame
-from tfrkit.records.shards import open_shards
+from tfrkit._load.readers import READERS
+from tfrkit._records.framing import frame
+from tfrkit._records.shards import open_shards
 
 ROUNDS, SECONDS = 9, 0.4
 FIRST_BATCH = """

@@ -8,9 +8,9 @@ from unittest import mock
 
 from harness import BATCH_SIZE, Figure, grown, loader, print_rates, speed_ratio, take_turns
 
+from tfrkit._load.loader.batches import Batches
+from tfrkit._load.readers.index import gatherer
 from tfrkit.bench.timer import time_run
-from tfrkit.loader.batches import Batches
-from tfrkit.readers.index import gatherer
 
 MEGABYTES = 2000
 COLD_SECONDS = 0.5

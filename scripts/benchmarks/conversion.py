@@ -12,8 +12,8 @@ from harness import Figure, numbers_from, photo_file, speed_ratio, take_turns
 from PIL import Image
 
 import tfrkit
-from tfrkit.records.example import parse
-from tfrkit.records.shards import open_shards
+from tfrkit._records.example import parse
+from tfrkit._records.shards import open_shards
 
 ROUNDS = 7
 TIMED = """

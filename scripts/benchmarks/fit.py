@@ -11,7 +11,7 @@ from harness import PHOTOS, Figure, grown, photo_file, print_rates, speed_ratio,
 
 import tfrkit
 from tfrkit import augment, samples, tf
-from tfrkit.readers import READERS
+from tfrkit._load.readers import READERS
 
 layers = tf.keras.layers
 CEILING = "constant batch"

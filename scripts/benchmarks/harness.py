@@ -14,12 +14,12 @@ import pandas as pd
 
 import tfrkit
 from tfrkit import layouts, samples
+from tfrkit._load.loader.batches import Batches
+from tfrkit._load.readers.plan import Plan
 from tfrkit.bench.timer import time_run
 from tfrkit.layouts.features import Scalar
 from tfrkit.layouts.images import Encoded
 from tfrkit.layouts.layout import Layout
-from tfrkit.loader.batches import Batches
-from tfrkit.readers.plan import Plan
 
 BATCH_SIZE, SHUFFLE, MEGABYTES = 128, 1000, 50
 

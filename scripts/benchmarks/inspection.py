@@ -16,9 +16,9 @@ import numpy as np
 from harness import Figure, numbers_from
 
 from tfrkit import layouts, samples, write
-from tfrkit.records.example import Stored, parse, serialize
-from tfrkit.records.framing import checksum, frame
-from tfrkit.records.shards import open_shards
+from tfrkit._records.example import Stored, parse, serialize
+from tfrkit._records.framing import checksum, frame
+from tfrkit._records.shards import open_shards
 
 REPEATS, CAP = 5, 2**28
 INSPECT = [sys.executable, "-m", "tfrkit", "inspect"]
@@ -29,7 +29,7 @@ LOOP = [
 ]
 # A child's peak starts at its parent's size, so the command reports its own.
 PEAK = (
-    "import re, sys, tfrkit.cli; tfrkit.cli.main(['inspect', sys.argv[1]]);"
+    "import re, sys, tfrkit.tools.cli; tfrkit.tools.cli.main(['inspect', sys.argv[1]]);"
     "print(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1])"
 )
 

@@ -14,8 +14,8 @@ from pathlib import Path
 from harness import Figure
 from scipy.stats import gmean
 
-from tfrkit.results.csv_files import load_results
-from tfrkit.results.summary import ratio, summarise, summarise_feeding
+from tfrkit._results.csv_files import load_results
+from tfrkit._results.summary import ratio, summarise, summarise_feeding
 
 ROUNDS = 6
 COMMAND = ["-m", "tfrkit", "bench", "--quick", "--feed", "--megabytes", "50", "--device", "CPU"]

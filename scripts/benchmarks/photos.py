@@ -18,7 +18,7 @@ from harness import (
 )
 
 import tfrkit
-from tfrkit.readers import READERS
+from tfrkit._load.readers import READERS
 
 BATCH_SIZE, SHUFFLE, ROUNDS, SECONDS = 64, 256, 9, 1.0
 CACHE_MEMORY = """

@@ -16,8 +16,8 @@ from harness import Figure
 from nbclient import NotebookClient
 
 from tfrkit import bench
+from tfrkit._results.summary import ratio
 from tfrkit._util import shipped
-from tfrkit.results.summary import ratio
 
 RUNS = 5
 TABLES = {

@@ -20,8 +20,8 @@ from harness import (
 )
 
 from tfrkit import augment
-from tfrkit._tensorflow import no_deprecation_notices
-from tfrkit.readers.plan import Plan
+from tfrkit._load.readers.plan import Plan
+from tfrkit._util.tensorflow import no_deprecation_notices
 
 STREAMING = ("queue", "tf_data", "batch_first")
 

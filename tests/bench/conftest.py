@@ -1,7 +1,7 @@
 import pytest
 
-from tfrkit.bench import diagnosis
-from tfrkit.bench.diagnosis import cure, cure_trials, cures, sampling
+from tfrkit.tools import diagnosis
+from tfrkit.tools.diagnosis import cure, cure_trials, cures, sampling
 
 
 @pytest.fixture

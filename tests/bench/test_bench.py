@@ -12,10 +12,11 @@ import tensorflow as tf
 from helpers import TINY, labels, numbered, read_records, write_records
 
 import tfrkit
-from tfrkit import bench, cli, decode, samples
+from tfrkit import bench, decode, samples
+from tfrkit._load.readers.index import converter
+from tfrkit._load.readers.index.gatherer import Gatherer
 from tfrkit.bench import agreement, stage_times, timer
-from tfrkit.readers.index import converter
-from tfrkit.readers.index.gatherer import Gatherer
+from tfrkit.tools import cli
 
 FAST = {"repeats": 3, "seconds": 0.01, "batch_size": 8, "devices": ["CPU"]}
 READERS = ["batch_first", "indexed", "queue", "tf_data"]
@@ -63,11 +64,11 @@ def test_the_yardsticks_can_enter(tmp_path, compression, racing):
     ],
 )
 def test_a_reader_that_cheats_is_caught_before_any_timing(file, monkeypatch, spoil, most):
-    class Cheat(tfrkit.readers.READERS["tf_data"]):
+    class Cheat(tfrkit._load.readers.READERS["tf_data"]):
         def batches(self, *arguments):
             return spoil(super().batches(*arguments))
 
-    monkeypatch.setitem(tfrkit.readers.READERS, "tf_data", Cheat)
+    monkeypatch.setitem(tfrkit._load.readers.READERS, "tf_data", Cheat)
     monkeypatch.setattr(agreement, "MOST_EXAMPLES", most)
     monkeypatch.setattr(bench.throughput, "time_run", None)
     with pytest.raises(tfrkit.Error, match='the reader "tf_data"'):

@@ -11,7 +11,8 @@ from pipelines import Dataset, dicts, flip, generated, halve, pairs, parse, reco
 
 import tfrkit
 from tfrkit import bench, tf
-from tfrkit.bench.diagnosis import adapter, profile, training
+from tfrkit._graphs import adapter
+from tfrkit.tools.diagnosis import profile, training
 
 pytestmark = pytest.mark.slow
 

@@ -25,7 +25,8 @@ from photos import (
 
 import tfrkit
 from tfrkit import bench, tf
-from tfrkit.bench.diagnosis import adapter, cure, cures, experiments, profile, reading
+from tfrkit._graphs import adapter
+from tfrkit.tools.diagnosis import cure, cures, experiments, profile, reading
 
 pytestmark = pytest.mark.slow
 Dataset = tf.data.Dataset
@@ -101,7 +102,7 @@ def test_several_fixes_make_one_chain(diagnose):
 
 
 def test_a_scaling_that_the_model_repeats_is_taken_out_of_both_datasets(diagnose, monkeypatch):
-    monkeypatch.setattr("tfrkit.bench.diagnosis._training", lambda *_: None)
+    monkeypatch.setattr("tfrkit.tools.diagnosis._training", lambda *_: None)
     layers = tf.keras.layers
     model = tf.keras.Sequential([layers.Rescaling(1 / 255), layers.Conv2D(2, 3)])
     model.compile("sgd", "mse")

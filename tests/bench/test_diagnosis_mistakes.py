@@ -9,7 +9,7 @@ from measures import MEASURES
 from twins import TWINS
 
 from tfrkit import tf
-from tfrkit.bench.diagnosis.rules import KINDS
+from tfrkit.tools.diagnosis.rules import KINDS
 
 pytestmark = pytest.mark.slow
 
@@ -96,7 +96,7 @@ def test_each_kind_of_mistake_has_three_pipelines_and_each_wrong_result_a_measur
 
 @pytest.mark.parametrize("rule, make", CASES)
 def test_a_mistake_is_found_and_the_printed_fix_cures_it(diagnose, monkeypatch, rule, make):
-    monkeypatch.setattr("tfrkit.bench.diagnosis._training", lambda *_: None)
+    monkeypatch.setattr("tfrkit.tools.diagnosis._training", lambda *_: None)
     variables, calls = built_with_sources_noted(make)
     diagnosis, found = mistakes(diagnose, variables)
     assert found["rule"].tolist() == [rule] and found["fix"].item(), diagnosis
@@ -128,6 +128,6 @@ def test_a_flip_for_each_is_found_on_images_of_a_few_pixels(diagnose, side):
 
 @pytest.mark.parametrize("rule, make", CASES)
 def test_the_sound_twin_gets_no_finding(diagnose, monkeypatch, rule, make):
-    monkeypatch.setattr("tfrkit.bench.diagnosis._training", lambda *_: None)
+    monkeypatch.setattr("tfrkit.tools.diagnosis._training", lambda *_: None)
     diagnosis, found = mistakes(diagnose, make(False))
     assert found.empty and not diagnosis.notes and diagnosis.sound, diagnosis

@@ -12,7 +12,7 @@ from pipelines import ADVICE, CURES, MISTAKES, SOUND, Dataset, dicts, pairs, par
 
 import tfrkit
 from tfrkit import augment, bench, samples, tf
-from tfrkit.bench.diagnosis import cure, sampling
+from tfrkit.tools.diagnosis import cure, sampling
 
 pytestmark = pytest.mark.slow
 

@@ -12,8 +12,8 @@ from pipelines import Dataset, pairs, parse, records, with_keras_flip
 from random_pipelines import RAMP, random_pipeline
 
 from tfrkit import bench, tf
-from tfrkit.bench import diagnosis
-from tfrkit.bench.diagnosis import cure, cure_trials, cures, experiments, sampling
+from tfrkit.tools import diagnosis
+from tfrkit.tools.diagnosis import cure, cure_trials, cures, experiments, sampling
 
 pytestmark = pytest.mark.slow
 

@@ -74,10 +74,10 @@ def folder_of(tmp_path_factory):
 
 @pytest.mark.parametrize("module, make", CASES)
 def test_only_its_own_mistake_is_found(diagnose, monkeypatch, folder_of, module, make):
-    monkeypatch.setattr("tfrkit.bench.diagnosis._training", lambda *_: None)
+    monkeypatch.setattr("tfrkit.tools.diagnosis._training", lambda *_: None)
     if make is first_set.pillow_generator:
         # So slow a source gives a sample of about ten images, and its mistake is in few of them.
-        monkeypatch.setattr("tfrkit.bench.diagnosis.sampling._WINDOW_SECONDS", 0.5)
+        monkeypatch.setattr("tfrkit.tools.diagnosis.sampling._WINDOW_SECONDS", 0.5)
     try:
         parts = make(folder_of(module))
         diagnosis = diagnose(parts.pop("train"), 30, **parts)

@@ -7,10 +7,11 @@ from helpers import ROOT, TINY, numbered, write_records
 from PIL import Image
 
 import tfrkit
-from tfrkit import bench, cli, read, tf, views
+from tfrkit import bench, read, tf, views
 from tfrkit.bench import emulation, training_steps
-from tfrkit.cli import bench_report
 from tfrkit.decode import decode_example
+from tfrkit.tools import cli
+from tfrkit.tools.cli import bench_report
 
 QUICK = {"repeats": 2, "seconds": 0.01, "batch_size": 4, "shuffle": 0}
 

@@ -5,16 +5,17 @@ import pandas as pd
 import pytest
 from helpers import ROOT, reference
 
-from tfrkit import bench, cli, tf
-from tfrkit.cli import bench_report
-from tfrkit.workshop import lab
+from tfrkit import bench, tf
+from tfrkit.tools import cli
+from tfrkit.tools.cli import bench_report
+from tfrkit.tools.workshop import lab
 
 
 def test_help_and_writing_do_not_import_tensorflow():
     program = (
-        "import contextlib, sys, tfrkit, tfrkit.cli\n"
+        "import contextlib, sys, tfrkit, tfrkit.tools.cli\n"
         "tfrkit.write, tfrkit.layouts, tfrkit.samples, tfrkit.views\n"
-        "with contextlib.suppress(SystemExit): tfrkit.cli.main(['--help'])\n"
+        "with contextlib.suppress(SystemExit): tfrkit.tools.cli.main(['--help'])\n"
         "print('tensorflow' in sys.modules)"
     )
     output = subprocess.check_output([sys.executable, "-c", program], text=True, timeout=120)

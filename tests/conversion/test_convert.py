@@ -7,7 +7,8 @@ from helpers import joined, noise, picture_file, read_records
 from PIL import Image
 
 import tfrkit
-from tfrkit import cli, layouts
+from tfrkit import layouts
+from tfrkit.tools import cli
 
 RGB = noise(8, 12, 3)
 

@@ -6,8 +6,8 @@ import pytest
 from helpers import joined, noise, numbered, picture_file, snapshot, write_records
 
 import tfrkit
-from tfrkit import cli
-from tfrkit.conversion.encoder import Encoder
+from tfrkit.tools import cli
+from tfrkit.tools.conversion.encoder import Encoder
 
 PNG = picture_file(noise(6, 6, 3))
 

@@ -343,7 +343,7 @@ def test_a_table_for_other_images_is_refused(tmp_path, names, labels, said):
 def test_the_command_takes_a_table_and_its_columns(photos, tmp_path):
     table(tmp_path, "id,age,kind\n" + rows("{0},{2},{1}\n"))
     words = ["convert", "photos", "-o", "out", "--labels", "labels.csv", "--columns", "id,kind"]
-    done = run_python("from tfrkit.cli import main; main()", *words, cwd=tmp_path)
+    done = run_python("from tfrkit.tools.cli import main; main()", *words, cwd=tmp_path)
     assert 'Labels from 0: "cat", "dog", "émeu"' in done.stdout, done.stderr
     assert '5 images labelled from the column "kind"' in done.stdout
 

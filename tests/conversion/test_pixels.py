@@ -12,7 +12,8 @@ from PIL import Image
 from test_convert import folder, stored
 
 import tfrkit
-from tfrkit import cli, layouts
+from tfrkit import layouts
+from tfrkit.tools import cli
 
 PHOTO = photo(150, 200)
 JPEG = picture_file(PHOTO, "jpeg", quality=95)

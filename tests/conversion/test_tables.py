@@ -8,7 +8,7 @@ import pytest
 from helpers import joined, noise, picture_file, read_records, snapshot
 
 import tfrkit
-from tfrkit import cli
+from tfrkit.tools import cli
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 NAMES = [f"my photos/{n}.png" for n in range(4)]

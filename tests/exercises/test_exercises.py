@@ -18,7 +18,7 @@ from tfrkit import exercises
 from tfrkit.exercises import watchdog
 from tfrkit.exercises.catalogue import catalogue
 from tfrkit.exercises.course import code_of
-from tfrkit.workshop.lessons import lesson
+from tfrkit.tools.workshop.lessons import lesson
 
 pytestmark = pytest.mark.slow
 

@@ -12,11 +12,12 @@ from drawing import words
 from helpers import ROOT
 
 import tfrkit
-from tfrkit import cli, exercises
+from tfrkit import exercises
 from tfrkit.bench import throughput
 from tfrkit.exercises import history
 from tfrkit.exercises.course.count_records import count_records
 from tfrkit.exercises.course.find_damage import find_damage
+from tfrkit.tools import cli
 
 STORED = ROOT / "tests" / "stored"
 OLD_EXPORT = STORED / "export_v1" / "tfrkit-6ec7.json"

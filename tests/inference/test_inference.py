@@ -19,8 +19,9 @@ from helpers import (
 from PIL import Image
 
 import tfrkit
-from tfrkit import cli, layouts, samples
+from tfrkit import layouts, samples
 from tfrkit.layouts import Layout, Raw, Scalar, text_form
+from tfrkit.tools import cli
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 RGB, GREY, CLASSES = noise(6, 10, 3), noise(6, 10, 1), noise(6, 10, 1) % 4
@@ -351,7 +352,7 @@ def test_a_missing_key_is_counted(reader, tmp_path):
 
 
 def test_inference_reads_only_the_start_of_a_large_file(tmp_path, monkeypatch):
-    monkeypatch.setattr("tfrkit.inference._RECORDS", 100)
+    monkeypatch.setattr("tfrkit._inference._RECORDS", 100)
     record = {"image": GREY.tobytes(), **SIZE}
     path = write_records(tmp_path / "file", [record | {"label": 1}] * 200 + [record])
     batches = tfrkit.load(path)

@@ -14,8 +14,9 @@ from helpers import assert_same_batches, joined, picture_file, run_program, writ
 from PIL import Image
 
 import tfrkit
-from tfrkit import augment, cli
+from tfrkit import augment
 from tfrkit.layouts import Boxes, Encoded, Layout, Mask, Values
+from tfrkit.tools import cli
 
 GOOD = (0.25, 0.1, 0.75, 0.5)
 WRONG_BOXES = {

@@ -12,7 +12,7 @@ import tensorflow as tf
 from helpers import TINY, noise, numbered, picture_file, run_program, serialized, write_records
 
 import tfrkit
-from tfrkit import cli
+from tfrkit.tools import cli
 
 RGB = noise(24, 32, 3)
 JPEG, PNG = picture_file(RGB, "jpeg"), picture_file(RGB)
@@ -227,8 +227,8 @@ def test_text_from_a_file_stays_text(tmp_path, capsys):
 def test_the_command_does_without_tensorflow(tmp_path):
     path = write_records(tmp_path / "file", [{"image": JPEG}])
     program = (
-        "import sys, tfrkit.cli\n"
-        "assert not tfrkit.cli.main(['inspect', '--code', sys.argv[1]])\n"
+        "import sys, tfrkit.tools.cli\n"
+        "assert not tfrkit.tools.cli.main(['inspect', '--code', sys.argv[1]])\n"
         "tfrkit.inspect(sys.argv[1])._repr_html_(), tfrkit.repair, tfrkit.convert\n"
         "assert not {'tensorflow', 'matplotlib', 'pandas'} & set(sys.modules)"
     )

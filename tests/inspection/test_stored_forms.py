@@ -12,9 +12,9 @@ from helpers import assert_same_batches, joined, noise, run_program
 
 import tfrkit
 from tfrkit import views
-from tfrkit.cli import preview
+from tfrkit._records.shards import open_shards
 from tfrkit.layouts import Encoded, Layout, Raw, Scalar, Values
-from tfrkit.records.shards import open_shards
+from tfrkit.tools.cli import preview
 
 IMAGE = {"image": png(scene())}
 

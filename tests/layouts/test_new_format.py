@@ -9,9 +9,9 @@ from helpers import joined, noise, run_program
 import tfrkit
 from tfrkit import tf
 from tfrkit.decode.image_decoders import DECODERS
-from tfrkit.inspection.feature_code import PIXEL_CODE
 from tfrkit.layouts import Layout, Raw
 from tfrkit.layouts.formats import FORMATS, RawBytes
+from tfrkit.tools.inspection.feature_code import PIXEL_CODE
 
 
 class Deflated(RawBytes):

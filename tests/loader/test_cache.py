@@ -59,7 +59,7 @@ def test_later_epochs_read_nothing_and_still_differ(mixed, monkeypatch):
     options = {"resize": (16, 16), "resize_mode": "random_crop", "shuffle": 2, "seed": 0}
     batches = tfrkit.load(mixed, MIXED, cache=True, **options)
     first = joined(batches)
-    monkeypatch.setattr("tfrkit.loader.passes.of_dataset", None)
+    monkeypatch.setattr("tfrkit._load.loader.passes.of_dataset", None)
     second = joined(batches)
     assert sorted(first["name"]) == sorted(second["name"]) and list(first["name"]) != list(
         second["name"]
@@ -108,7 +108,7 @@ def test_crops_do_not_depend_on_how_a_pass_is_divided(mixed, monkeypatch, drop_r
     options = {"resize": (16, 16), "resize_mode": "random_crop", "seed": 0, "batch_size": 10}
     options |= {"epochs": 3, "drop_remainder": drop_remainder}
     expected = list(tfrkit.load(mixed, MIXED, **options))
-    monkeypatch.setattr("tfrkit.loader.cached_crops._EXAMPLES_IN_A_RUN", 15)
-    monkeypatch.setattr("tfrkit.readers.scaling._VALUES_IN_A_PART", 3500)  # Three examples.
+    monkeypatch.setattr("tfrkit._load.loader.cached_crops._EXAMPLES_IN_A_RUN", 15)
+    monkeypatch.setattr("tfrkit._load.readers.scaling._VALUES_IN_A_PART", 3500)  # Three examples.
     for way in ({"cache": True}, {"reader": "indexed"}):
         assert_same_batches(tfrkit.load(mixed, MIXED, **options, **way), expected)

@@ -7,7 +7,8 @@ from helpers import TINY, joined, labels, numbered, reference, write_records
 from numpy.testing import assert_allclose
 
 import tfrkit
-from tfrkit import augment, bench, devices, layouts, recipes, samples, views
+from tfrkit import augment, bench, layouts, recipes, samples, views
+from tfrkit._load import devices
 from tfrkit.layouts import Encoded, Layout, Mask, Scalar
 
 HAS_GPU = bool(tf.config.get_visible_devices("GPU"))

@@ -16,9 +16,9 @@ from PIL import Image
 
 import tfrkit
 from tfrkit import augment, layouts
+from tfrkit._load.loader import checks
+from tfrkit._records import framing
 from tfrkit.layouts import Encoded, Layout, Scalar
-from tfrkit.loader import checks
-from tfrkit.records import framing
 
 FRAME = len(serialized(numbered(1)[0])) + 16
 

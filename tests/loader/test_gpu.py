@@ -11,9 +11,10 @@ from helpers import TINY, numbered, reference, run_python, write_records
 from PIL import Image
 
 import tfrkit
-from tfrkit import augment, bench, cli, samples, views
-from tfrkit.cli import bench_report
+from tfrkit import augment, bench, samples, views
 from tfrkit.layouts import Layout, Mask
+from tfrkit.tools import cli
+from tfrkit.tools.cli import bench_report
 
 pytestmark = pytest.mark.gpu
 

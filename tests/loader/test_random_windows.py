@@ -100,7 +100,7 @@ def test_a_layout_that_resizes_gives_the_size_of_the_window():
 @pytest.mark.parametrize("is_late", [False, True])
 def test_a_small_image_is_named(tmp_path, monkeypatch, way, is_late):
     if is_late:
-        monkeypatch.setattr("tfrkit.records.shards._FIRST_RECORDS", 1)
+        monkeypatch.setattr("tfrkit._records.shards._FIRST_RECORDS", 1)
     examples = [*[pair(32, 32)] * 7, pair(12, 40, name="cats/tiny.png"), pair(32, 32)]
     files = tfrkit.write(tmp_path / "a", PAIR, examples)
     said = r'record 7: "high" is 12×40 \(cats/tiny.png\), which is smaller than its window of 16×16'

@@ -21,8 +21,8 @@ from PIL import Image
 
 import tfrkit
 from tfrkit import augment, recipes, samples, tf
+from tfrkit._records import framing
 from tfrkit.layouts import Layout, Mask, Raw, Scalar
-from tfrkit.records import framing
 
 pytestmark = pytest.mark.slow
 

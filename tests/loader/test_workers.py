@@ -9,7 +9,7 @@ from helpers import TINY, numbered, run_python, write_records
 
 import tfrkit
 from tfrkit import samples
-from tfrkit.readers.index import offsets
+from tfrkit._load.readers.index import offsets
 
 pytestmark = pytest.mark.slow
 

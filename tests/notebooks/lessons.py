@@ -7,7 +7,7 @@ import sys
 import nbformat
 from helpers import ROOT, fresh_environment
 
-from tfrkit.workshop.lessons import exercise_mark
+from tfrkit.tools.workshop.lessons import exercise_mark
 
 MAY_BE_BUSY = {"PYTHONWARNINGS": "ignore:The machine was busy"}
 SHORTER = {r'(\bseconds(=|": ))[\d.]+': r"\g<1>0.02", r'(repeats(=|": ))\d+': r"\g<1>2"}

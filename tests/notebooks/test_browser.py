@@ -10,7 +10,7 @@ from helpers import jupyterlab
 
 from tfrkit import exercises
 from tfrkit._util.environment import widgets_fit_jupyterlab
-from tfrkit.workshop.lessons import lesson
+from tfrkit.tools.workshop.lessons import lesson
 
 NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
 BROWSER = os.environ.get("TFRKIT_BROWSER") or next(filter(None, map(shutil.which, NAMES)), None)

@@ -16,7 +16,7 @@ from PIL import Image, ImageDraw
 import tfrkit
 from tfrkit import layouts
 from tfrkit._util import shipped
-from tfrkit.workshop.lessons import lesson
+from tfrkit.tools.workshop.lessons import lesson
 
 DIGITS = [{"image": np.full((28, 28, 1), n, np.uint8), "label": n} for n in (3, 5)]
 NOT_TRAINED = ["Not trained"]

@@ -12,7 +12,8 @@ import pytest
 from helpers import ROOT, fresh_environment, jupyterlab
 from PIL import Image
 
-from tfrkit import cli, tf
+from tfrkit import tf
+from tfrkit.tools import cli
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import json
 import types
 
 import tfrkit
-from tfrkit.cli import arguments
+from tfrkit.tools.cli import arguments
 
 
 def parameters(function):

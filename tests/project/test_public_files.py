@@ -10,7 +10,7 @@ import tensorflow as tf
 from helpers import assert_same_batches, joined, read_records, run_program
 
 import tfrkit
-from tfrkit import cli
+from tfrkit.tools import cli
 
 FOLDER = Path(os.environ.get("TFRKIT_PUBLIC_RECORDS", "absent"))
 pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason="needs TFRKIT_PUBLIC_RECORDS")

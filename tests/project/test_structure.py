@@ -6,7 +6,7 @@ import pytest
 from helpers import ROOT, run_python
 
 import tfrkit
-from tfrkit import cli
+from tfrkit.tools import cli
 
 
 @pytest.mark.slow

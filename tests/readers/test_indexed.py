@@ -30,10 +30,10 @@ from numpy.testing import assert_array_equal
 
 import tfrkit
 from tfrkit import layouts, samples
+from tfrkit._load.readers.index import memory_maps, offsets, read_ahead
+from tfrkit._load.readers.index.gatherer import Gatherer
+from tfrkit._records.shards import open_shards
 from tfrkit.layouts import Encoded, Layout, Mask, Raw, Scalar
-from tfrkit.readers.index import memory_maps, offsets, read_ahead
-from tfrkit.readers.index.gatherer import Gatherer
-from tfrkit.records.shards import open_shards
 
 
 def indexed(source, layout=TINY, **options):
@@ -307,7 +307,7 @@ def test_records_are_asked_for_ahead_only_while_the_disk_is_in_use(tmp_path, mon
 
     monkeypatch.setattr(read_ahead, "_disk_reads", lambda: next(reads))
     monkeypatch.setattr(read_ahead, "will_need", note_first_pixels)
-    monkeypatch.setattr("tfrkit.readers.joining._MOST_BATCHES", 1)
+    monkeypatch.setattr("tfrkit._load.readers.joining._MOST_BATCHES", 1)
     batches = indexed(write_records(tmp_path / "a", numbered(200)), batch_size=10, shuffle=1)
     delivered = [set(labels([batch])) for batch in batches]
     assert asked == (delivered if is_cold else delivered[:4])

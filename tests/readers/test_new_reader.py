@@ -5,9 +5,10 @@ import pytest
 from helpers import TINY, assert_same_batches, numbered, write_records
 
 import tfrkit
-from tfrkit import augment, cli, tf, views, widgets
-from tfrkit.readers import READERS
-from tfrkit.readers.protocol import Reader
+from tfrkit import augment, tf, views, widgets
+from tfrkit._load.readers import READERS
+from tfrkit._load.readers.protocol import Reader
+from tfrkit.tools import cli
 
 
 class ToyReader(Reader):
@@ -52,7 +53,7 @@ def test_it_is_benchmarked_and_plotted_with_the_others(file):
 
 def test_the_widget_and_the_command_offer_it(file, tmp_path, monkeypatch, capsys):
     assert "toy" in widgets.race(file, TINY).controls["readers"].options
-    monkeypatch.setattr("tfrkit.cli.bench_report.QUICK", {"repeats": 1, "seconds": 0.01})
+    monkeypatch.setattr("tfrkit.tools.cli.bench_report.QUICK", {"repeats": 1, "seconds": 0.01})
     options = ["--layout", "labelled(2, 3, 1)", "--quick", "--device", "CPU"]
     assert cli.main(["bench", str(file), *options, "--out", str(tmp_path / "out")]) == 0
     assert " toy " in capsys.readouterr().out

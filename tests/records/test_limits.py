@@ -12,9 +12,9 @@ from helpers import TINY, labels, numbered, picture_file, write_records
 
 import tfrkit
 from tfrkit import layouts
+from tfrkit._records import compression
+from tfrkit._records.framing import checksum, frame
 from tfrkit.layouts import Layout, Raw
-from tfrkit.records import compression
-from tfrkit.records.framing import checksum, frame
 
 SMALL = np.zeros((8, 8, 3), np.uint8)
 

@@ -7,9 +7,9 @@ import pytest
 from helpers import TINY, labels, numbered, write_records
 
 import tfrkit
-from tfrkit.records.framing import ends_on_a_record, frame
-from tfrkit.records.paths import find_files
-from tfrkit.records.shards import open_shards
+from tfrkit._records.framing import ends_on_a_record, frame
+from tfrkit._records.paths import find_files
+from tfrkit._records.shards import open_shards
 
 PAYLOADS = [b"first", b"", bytes(40), frame(b"a record inside a record")]
 

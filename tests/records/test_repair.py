@@ -10,9 +10,9 @@ import pytest
 from helpers import TINY, labels, numbered, read_records, serialized, write_records
 
 import tfrkit
-from tfrkit import cli
-from tfrkit.records.framing import read_frames
-from tfrkit.records.shards import open_shards
+from tfrkit._records.framing import read_frames
+from tfrkit._records.shards import open_shards
+from tfrkit.tools import cli
 
 
 @pytest.fixture

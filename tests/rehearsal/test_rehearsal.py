@@ -16,7 +16,7 @@ import tfrkit
 from tfrkit import augment, bench, samples, tf
 from tfrkit._util import shipped
 from tfrkit.layouts import Boxes, Layout, Mask, Raw, Scalar, Values
-from tfrkit.workshop.lessons import exercise_mark
+from tfrkit.tools.workshop.lessons import exercise_mark
 
 pytestmark = [
     pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="this build has no GPU kernels"),

@@ -12,8 +12,8 @@ from scipy import stats
 
 import tfrkit
 from tfrkit import bench, views
-from tfrkit.results import advice
-from tfrkit.results.markdown import as_markdown
+from tfrkit._results import advice
+from tfrkit._results.markdown import as_markdown
 
 STORED = ROOT / "tests" / "stored"
 

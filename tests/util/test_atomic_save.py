@@ -23,9 +23,10 @@ from helpers import (
 from PIL import Image
 
 import tfrkit
-from tfrkit import bench, cli, views
+from tfrkit import bench, views
 from tfrkit.bench import throughput
-from tfrkit.cli import bench_report
+from tfrkit.tools import cli
+from tfrkit.tools.cli import bench_report
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 
@@ -104,9 +105,9 @@ def test_a_write_that_the_system_cuts_short_leaves_the_earlier_figure(out):
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_output_redirected_to_a_full_disk_is_one_line_and_status_1(records):
     program = """
-        import os, sys, tfrkit.cli
+        import os, sys, tfrkit.tools.cli
         os.dup2(os.open("/dev/full", os.O_WRONLY), 1)
-        sys.exit(tfrkit.cli.main(["inspect", sys.argv[1]]))
+        sys.exit(tfrkit.tools.cli.main(["inspect", sys.argv[1]]))
     """
     done = run_python(program, records)
     (line,) = done.stderr.splitlines()
@@ -250,9 +251,9 @@ def test_a_programs_own_sigterm_handler_is_left_alone(tmp_path):
 @posix_only
 def test_sigterm_ends_a_command_with_status_143_and_no_draft(records, out):
     program = """
-        import os, signal, sys, tfrkit.cli
+        import os, signal, sys, tfrkit.tools.cli
         os.fsync = lambda _: os.kill(os.getpid(), signal.SIGTERM)
-        sys.exit(tfrkit.cli.main(["repair", sys.argv[1], "-o", "new"]))
+        sys.exit(tfrkit.tools.cli.main(["repair", sys.argv[1], "-o", "new"]))
     """
     before = snapshot(out)
     done = run_python(program, records, cwd=out)

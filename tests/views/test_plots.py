@@ -11,8 +11,8 @@ from numpy.testing import assert_array_equal
 
 import tfrkit
 from tfrkit import views
-from tfrkit.records.anatomy import spans
-from tfrkit.records.framing import frame
+from tfrkit._records.anatomy import spans
+from tfrkit._records.framing import frame
 
 pytestmark = pytest.mark.filterwarnings("error")
 

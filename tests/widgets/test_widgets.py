@@ -11,10 +11,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import tfrkit
-from tfrkit import cli, layouts, samples, views, widgets
+from tfrkit import layouts, samples, views, widgets
+from tfrkit._load.loader import record_store
 from tfrkit.bench import throughput
 from tfrkit.layouts import Layout, Raw, Scalar
-from tfrkit.loader import record_store
+from tfrkit.tools import cli
 from tfrkit.widgets import benchmark_panel
 from tfrkit.widgets import panel as panels
 
@@ -325,7 +326,7 @@ def test_show_writes_what_the_view_draws(tmp_path):
 
 
 def test_show_names_a_picture_that_cannot_be_decoded(tmp_path, capsys):
-    jpeg = tfrkit.records.shards.open_shards(samples.path("domain_a"))[0].first_record()
+    jpeg = tfrkit._records.shards.open_shards(samples.path("domain_a"))[0].first_record()
     jpeg = jpeg["image/encoded_image"].values[0]
     path = write_records(tmp_path / "a", [{"image/encoded_image": x} for x in (jpeg, jpeg[:900])])
     assert cli.main(["show", str(path), "-o", str(tmp_path / "a.png")]) == 1

@@ -5,9 +5,9 @@ import json
 import nbformat
 import pytest
 
-from tfrkit import cli
 from tfrkit._util import shipped
-from tfrkit.workshop import lab
+from tfrkit.tools import cli
+from tfrkit.tools.workshop import lab
 
 NOT_LESSONS = [
     *(b"", b"\xff\xfe{", b'{"cells": [', b"[" * 100_000, b"[]", b"null"),

@@ -12,9 +12,9 @@ import pytest
 from helpers import ROOT, fresh_environment, noise, picture_file, run_python, write_records
 
 import tfrkit
-from tfrkit import devices
+from tfrkit._load import devices
 from tfrkit._util import environment, shipped
-from tfrkit.workshop import doctor, tensorflow_check
+from tfrkit.tools.workshop import doctor, tensorflow_check
 
 pytestmark = pytest.mark.slow
 

@@ -10,10 +10,10 @@ import nbformat
 import pytest
 from helpers import ROOT, snapshot
 
-from tfrkit import cli
 from tfrkit._util import shipped
 from tfrkit.exercises.catalogue import catalogue
-from tfrkit.workshop import handouts, tensorflow_check
+from tfrkit.tools import cli
+from tfrkit.tools.workshop import handouts, tensorflow_check
 
 pytestmark = pytest.mark.slow
 
@@ -68,7 +68,7 @@ def test_a_pack_is_completed_but_refused_where_its_lessons_were_worked_in(packs,
 
 
 def test_a_pack_that_is_interrupted_leaves_no_file(tmp_path, monkeypatch):
-    monkeypatch.setattr("tfrkit.workshop.packs.handout", Mock(side_effect=KeyboardInterrupt))
+    monkeypatch.setattr("tfrkit.tools.workshop.packs.handout", Mock(side_effect=KeyboardInterrupt))
     assert cli.main(["pack", str(tmp_path)]) == 130
     assert snapshot(tmp_path) == {}
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from tfrkit._util.errors import Error
 from tfrkit._util.signals import Terminated, cleanup_before_sigterm
-from tfrkit.errors import Error
 
 # ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION and ERROR_USER_MAPPED_FILE.
 _WINDOWS_FILE_IN_USE = (5, 32, 1224)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from tfrkit.errors import printable
+from tfrkit._util.errors import printable
 
 
 def png_url(png: bytes) -> str:

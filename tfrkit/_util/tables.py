@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from tfrkit.errors import Error
+from tfrkit._util.errors import Error
 
 _SEPARATORS = "\t;|,"
 _QUOTED = re.compile(r'"[^"]*"')

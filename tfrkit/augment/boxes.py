@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tfrkit._tensorflow import Batch, tf
+from tfrkit._util.tensorflow import Batch, tf
 
 
 def boxes_of(batch: Batch) -> Batch:

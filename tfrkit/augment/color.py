@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import Batch, tf
+from tfrkit._util.errors import Error, counted, value_ends
+from tfrkit._util.tensorflow import Batch, tf
 from tfrkit.augment import entries
 from tfrkit.augment.steps import (
     fusable,
@@ -14,7 +15,6 @@ from tfrkit.augment.steps import (
     scaled,
     uniform,
 )
-from tfrkit.errors import Error, counted, value_ends
 
 _LUMA = (0.299, 0.587, 0.114)
 """The shares of red, green and blue in a pixel's grey level."""

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from tfrkit._tensorflow import Batch, tf
+from tfrkit._util.errors import Error, listing
 from tfrkit._util.markup import literal
+from tfrkit._util.tensorflow import Batch, tf
 from tfrkit.augment.boxes import boxes_of
 from tfrkit.augment.steps import float_images, images_of
-from tfrkit.errors import Error, listing
 from tfrkit.layouts import Boxes, Feature, Layout, Values, meanings
 from tfrkit.layouts.annotations import PIXELS_ABOVE, label_keys
 

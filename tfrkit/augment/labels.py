@@ -4,7 +4,8 @@ import copy
 import math
 import numbers
 
-from tfrkit._tensorflow import Batch, tf
+from tfrkit._util.errors import Error, one_of, whole_number
+from tfrkit._util.tensorflow import Batch, tf
 from tfrkit.augment import entries
 from tfrkit.augment.steps import (
     batch_size_of,
@@ -15,7 +16,6 @@ from tfrkit.augment.steps import (
     subseed,
     uniform,
 )
-from tfrkit.errors import Error, one_of, whole_number
 
 
 @per_example

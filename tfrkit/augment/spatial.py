@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from tfrkit._tensorflow import Batch, tf
+from tfrkit._util.errors import Error, height_and_width, times
+from tfrkit._util.tensorflow import Batch, tf
 from tfrkit.augment import boxes, entries
 from tfrkit.augment.steps import (
     FusedBatch,
@@ -13,7 +14,6 @@ from tfrkit.augment.steps import (
     subseed,
     uniform,
 )
-from tfrkit.errors import Error, height_and_width, times
 
 
 @per_example

@@ -13,8 +13,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from tfrkit._tensorflow import Batch, tf
-from tfrkit.errors import Error, listing
+from tfrkit._util.errors import Error, listing
+from tfrkit._util.tensorflow import Batch, tf
 
 Augmentation = Callable[[Batch, tf.Tensor], Batch]
 Step = TypeVar("Step", bound=Callable[..., Batch])

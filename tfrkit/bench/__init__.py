@@ -1,14 +1,19 @@
 """Measuring. Returns DataFrames and draws nothing; `tfrkit.views` plots them."""
 
-from tfrkit.bench.diagnosis import diagnose
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tfrkit._results.advice import advice
+from tfrkit._results.csv_files import load_results, save_results
+from tfrkit._results.summary import summarise, summarise_feeding, summarise_stages
 from tfrkit.bench.equivalence import compare
 from tfrkit.bench.model_feed import feeding
 from tfrkit.bench.stage_times import stages
 from tfrkit.bench.sweeps import sweep
 from tfrkit.bench.throughput import benchmark, benchmark_samples
-from tfrkit.results.advice import advice
-from tfrkit.results.csv_files import load_results, save_results
-from tfrkit.results.summary import summarise, summarise_feeding, summarise_stages
+
+if TYPE_CHECKING:
+    from tfrkit.tools.diagnosis import diagnose
 
 __all__ = [
     "advice",
@@ -25,3 +30,14 @@ __all__ = [
     "summarise_stages",
     "sweep",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    # It relies on TensorFlow's internals, which must not be able to stop a benchmark.
+    if name == "diagnose":
+        return import_module("tfrkit.tools.diagnosis").diagnose
+    raise AttributeError(f"module 'tfrkit.bench' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

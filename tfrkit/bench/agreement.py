@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 
+from tfrkit._load.loader.batches import Batches
+from tfrkit._load.readers.plan import Plan
+from tfrkit._records.shards import Shard, count_records
+from tfrkit._util.errors import Error
 from tfrkit.bench.equivalence.examples import examples_of
 from tfrkit.bench.stopping import end_if_stopped
-from tfrkit.errors import Error
-from tfrkit.loader.batches import Batches
-from tfrkit.readers.plan import Plan
-from tfrkit.records.shards import Shard, count_records
 
 MOST_EXAMPLES = 5000
 

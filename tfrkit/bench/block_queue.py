@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 
 from tfrkit import read
-from tfrkit._tensorflow import Batch, tf
+from tfrkit._load.readers.plan import Plan
+from tfrkit._load.readers.queue_runners import QueueReader, file_names, watch_for_changes
+from tfrkit._load.readers.sampler import Seeds
+from tfrkit._records.shards import Shard
+from tfrkit._util.tensorflow import Batch, tf
 from tfrkit.decode import decode_batch
 from tfrkit.layouts import Layout
-from tfrkit.readers.plan import Plan
-from tfrkit.readers.queue_runners import QueueReader, file_names, watch_for_changes
-from tfrkit.readers.sampler import Seeds
-from tfrkit.records.shards import Shard
 
 v1 = tf.compat.v1
 

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from tfrkit._results.summary import EMULATED, PUBLISHED_SPEEDS
+from tfrkit._util.errors import Error
 from tfrkit.bench.runs import distinct
 from tfrkit.bench.throughput import Line, own_settings
 from tfrkit.bench.training_steps import Feed
-from tfrkit.errors import Error
-from tfrkit.results.summary import EMULATED, PUBLISHED_SPEEDS
 
 USUAL_SPEEDS = (*PUBLISHED_SPEEDS.values(), 4000, 10_000, 30_000, 100_000)
 """The examples per second at which the widget and the command draw their curves."""

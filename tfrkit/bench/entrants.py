@@ -7,28 +7,28 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
-from tfrkit import devices
-from tfrkit._tensorflow import tf
+from tfrkit._load import devices
+from tfrkit._load.loader import build_pipeline
+from tfrkit._load.loader.batches import Batches
+from tfrkit._load.loader.checks import fit_layout
+from tfrkit._load.readers import READERS
+from tfrkit._load.readers.index.converter import Converter
+from tfrkit._load.readers.index.gatherer import Gatherer
+from tfrkit._load.readers.index.offsets import Index
+from tfrkit._load.readers.plan import Plan
+from tfrkit._load.readers.protocol import Reader
+from tfrkit._load.readers.sampler import Seeds, in_order
+from tfrkit._load.source import open_source
+from tfrkit._records.shards import Shard
+from tfrkit._results.summary import LIMIT
+from tfrkit._util.errors import Error, one_of
 from tfrkit._util.iterables import Restartable, Stream
+from tfrkit._util.tensorflow import tf
 from tfrkit._util.threads import CORES, parallel_map
 from tfrkit.bench.agreement import prove_agreement
 from tfrkit.bench.block_queue import BlockQueueReader
 from tfrkit.bench.stopping import end_if_stopped
-from tfrkit.errors import Error, one_of
 from tfrkit.layouts import Layout
-from tfrkit.loader import build_pipeline
-from tfrkit.loader.batches import Batches
-from tfrkit.loader.checks import fit_layout
-from tfrkit.readers import READERS
-from tfrkit.readers.index.converter import Converter
-from tfrkit.readers.index.gatherer import Gatherer
-from tfrkit.readers.index.offsets import Index
-from tfrkit.readers.plan import Plan
-from tfrkit.readers.protocol import Reader
-from tfrkit.readers.sampler import Seeds, in_order
-from tfrkit.records.shards import Shard
-from tfrkit.results.summary import LIMIT
-from tfrkit.source import open_source
 
 _HOST = (tf.string, tf.int32)  # TensorFlow keeps these in the host's memory for every device.
 

@@ -7,21 +7,21 @@ from typing import Any
 
 import pandas as pd
 
-from tfrkit._tensorflow import Batch, tf
+from tfrkit._load.devices import full_name, sent_as_bytes
+from tfrkit._load.loader import batches_of
+from tfrkit._load.readers import READERS
+from tfrkit._load.readers.plan import Plan
+from tfrkit._load.source import open_source
+from tfrkit._records.paths import Source
+from tfrkit._util.errors import Error, one_of
+from tfrkit._util.tensorflow import Batch, tf
 from tfrkit.augment import Augmentation
 from tfrkit.bench.emulation import checked_speeds, emulated_feeds
 from tfrkit.bench.own_pipelines import Pipeline
 from tfrkit.bench.runs import check_duration, collect, distinct, workload_columns
 from tfrkit.bench.throughput import Options, chosen_devices, is_own, lines_for
 from tfrkit.bench.training_steps import Feed, Step, feed_in_turns
-from tfrkit.devices import full_name, sent_as_bytes
-from tfrkit.errors import Error, one_of
 from tfrkit.layouts import Image, Layout
-from tfrkit.loader import batches_of
-from tfrkit.readers import READERS
-from tfrkit.readers.plan import Plan
-from tfrkit.records.paths import Source
-from tfrkit.source import open_source
 
 PREFETCH: dict[str, dict[str, Any]] = {
     "none": {"threads": 1},

@@ -6,15 +6,15 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeAlias
 
-from tfrkit import devices
-from tfrkit._tensorflow import tf
+from tfrkit._graphs import adapter
+from tfrkit._graphs.pipeline import BATCHING
+from tfrkit._load import devices
+from tfrkit._load.loader.batches import Batches
+from tfrkit._util.errors import Error, times
 from tfrkit._util.iterables import Restartable, Stream
+from tfrkit._util.tensorflow import tf
 from tfrkit._util.threads import parallel_map
-from tfrkit.bench.diagnosis import adapter
-from tfrkit.bench.diagnosis.pipeline import BATCHING
 from tfrkit.bench.entrants import Entrant, all_names, require_delivered
-from tfrkit.errors import Error, times
-from tfrkit.loader.batches import Batches
 
 Pipeline: TypeAlias = tf.data.Dataset | Batches | Restartable | Callable[[], Iterable[Any]]
 

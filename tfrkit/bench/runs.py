@@ -16,15 +16,15 @@ import pandas as pd
 import psutil
 
 import tfrkit
-from tfrkit._tensorflow import tf, uses_onednn
+from tfrkit._load.devices import gpu_note
+from tfrkit._records.shards import Shard
+from tfrkit._results.summary import busy_note
 from tfrkit._util.environment import in_notebook
+from tfrkit._util.errors import Error, printable, times, warn, whole_number
 from tfrkit._util.progress import progress_bar
+from tfrkit._util.tensorflow import tf, uses_onednn
 from tfrkit._util.threads import CORES
-from tfrkit.devices import gpu_note
-from tfrkit.errors import Error, printable, times, warn, whole_number
 from tfrkit.layouts import Layout
-from tfrkit.records.shards import Shard
-from tfrkit.results.summary import busy_note
 
 Rows = Generator[dict[str, Any], None, None]
 Turn = TypeVar("Turn")

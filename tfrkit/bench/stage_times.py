@@ -10,32 +10,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tfrkit._tensorflow import HOST, tf
+from tfrkit._load.devices import left_unscaled
+from tfrkit._load.loader import batches_of
+from tfrkit._load.loader.checks import check_headers, fit_layout, fit_plan
+from tfrkit._load.loader.file_checks import check_compressed
+from tfrkit._load.readers import READERS
+from tfrkit._load.readers.dataset_reader import BatchFirstReader, DatasetReader
+from tfrkit._load.readers.failures import explain
+from tfrkit._load.readers.index.converter import Converter
+from tfrkit._load.readers.index.gatherer import Gatherer
+from tfrkit._load.readers.index.offsets import Index
+from tfrkit._load.readers.indexed import IndexedReader
+from tfrkit._load.readers.plan import Plan
+from tfrkit._load.readers.sampler import Seeds, in_order
+from tfrkit._load.readers.stages import finishing_step, read_records, with_options
+from tfrkit._load.source import open_source
+from tfrkit._records.paths import Source
+from tfrkit._records.shards import Shard
+from tfrkit._results.summary import STAGES
+from tfrkit._util.errors import Error, one_of
+from tfrkit._util.tensorflow import HOST, tf
 from tfrkit.augment import Augmentation
 from tfrkit.bench.entrants import able_to_read
 from tfrkit.bench.runs import Rows, check_duration, collect, distinct, workload_columns
 from tfrkit.bench.timer import watch_others
 from tfrkit.decode import feature_spec
-from tfrkit.devices import left_unscaled
-from tfrkit.errors import Error, one_of
 from tfrkit.layouts import Layout
-from tfrkit.loader import batches_of
-from tfrkit.loader.checks import check_headers, fit_layout, fit_plan
-from tfrkit.loader.file_checks import check_compressed
-from tfrkit.readers import READERS
-from tfrkit.readers.dataset_reader import BatchFirstReader, DatasetReader
-from tfrkit.readers.failures import explain
-from tfrkit.readers.index.converter import Converter
-from tfrkit.readers.index.gatherer import Gatherer
-from tfrkit.readers.index.offsets import Index
-from tfrkit.readers.indexed import IndexedReader
-from tfrkit.readers.plan import Plan
-from tfrkit.readers.sampler import Seeds, in_order
-from tfrkit.readers.stages import finishing_step, read_records, with_options
-from tfrkit.records.paths import Source
-from tfrkit.records.shards import Shard
-from tfrkit.results.summary import STAGES
-from tfrkit.source import open_source
 
 _MOST_BATCHES = 4096
 

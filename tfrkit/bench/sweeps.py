@@ -11,19 +11,19 @@ import pandas as pd
 from PIL.Image import Resampling
 
 from tfrkit import samples
+from tfrkit._load.loader.record_store import RecordStore
+from tfrkit._load.source import open_source
+from tfrkit._records.growth import grow
+from tfrkit._records.paths import Source
+from tfrkit._records.shards import Shard, open_shards
+from tfrkit._util.errors import Error, one_of, whole_number
 from tfrkit.bench.entrants import able_to_read
 from tfrkit.bench.runs import Rows, check_duration, collect, distinct, workload_columns
 from tfrkit.bench.throughput import Line, Options, check_options, prepare_entrants, take_turns
-from tfrkit.errors import Error, one_of, whole_number
 from tfrkit.layouts import Encoded, Image, Layout, Raw
 from tfrkit.layouts.text_form import layout_or_hint
-from tfrkit.loader.record_store import RecordStore
-from tfrkit.records.growth import grow
-from tfrkit.records.paths import Source
-from tfrkit.records.shards import Shard, open_shards
-from tfrkit.source import open_source
+from tfrkit.layouts.writer import write
 from tfrkit.views import pixels
-from tfrkit.writer import write
 
 VALUES: dict[str, tuple[Any, ...]] = {
     "batch_size": (1, 8, 64, 512),

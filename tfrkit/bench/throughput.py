@@ -11,20 +11,20 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from tfrkit import samples
+from tfrkit._load.devices import present, require_device
+from tfrkit._load.loader.file_checks import check_compressed
+from tfrkit._load.readers import READERS
+from tfrkit._load.readers.plan import Plan
+from tfrkit._load.source import open_source
+from tfrkit._records.paths import Source
+from tfrkit._records.shards import open_shards
+from tfrkit._util.errors import Error, one_of
 from tfrkit.augment import Augmentation
 from tfrkit.bench import entrants
 from tfrkit.bench.own_pipelines import Pipeline, delivered_to, is_dataset, own_entrants
 from tfrkit.bench.runs import Rows, check_duration, collect, distinct, in_turns, workload_columns
 from tfrkit.bench.timer import time_run
-from tfrkit.devices import present, require_device
-from tfrkit.errors import Error, one_of
 from tfrkit.layouts import Layout
-from tfrkit.loader.file_checks import check_compressed
-from tfrkit.readers import READERS
-from tfrkit.readers.plan import Plan
-from tfrkit.records.paths import Source
-from tfrkit.records.shards import open_shards
-from tfrkit.source import open_source
 
 ONE_FOR_EACH_PIPELINE = ("composite", "super_resolution", "triplets", "mnist", "domain_a")
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import psutil
 
+from tfrkit._load.devices import wait_for_devices
 from tfrkit.bench.stopping import end_if_stopped
-from tfrkit.devices import wait_for_devices
 
 
 @dataclass(frozen=True)

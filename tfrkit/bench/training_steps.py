@@ -5,10 +5,10 @@ from contextlib import closing
 from time import perf_counter
 from typing import Any, NamedTuple
 
+from tfrkit._load.devices import wait_for_devices
 from tfrkit.bench.runs import Rows, in_turns
 from tfrkit.bench.stopping import end_if_stopped
 from tfrkit.bench.timer import watch_others
-from tfrkit.devices import wait_for_devices
 
 Step = Callable[[Any], dict[str, float]]
 """Trains on a batch, and returns the columns to record for that step."""

@@ -13,7 +13,7 @@ from dataclasses import replace
 from functools import partial, singledispatch
 from typing import Any
 
-from tfrkit._tensorflow import Batch, tf
+from tfrkit._util.tensorflow import Batch, tf
 from tfrkit.decode.image_decoders import checked_file, stored_pixels, stored_side, unpacked_numbers
 from tfrkit.decode.resize_modes import Uncut, fit_example, uncut_file, uncut_pixels
 from tfrkit.layouts import Boxes, Feature, Image, Layout, Picture, Scalar, Values

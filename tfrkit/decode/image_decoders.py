@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import Batch, hide_first_notices, tf
-from tfrkit.errors import Error
+from tfrkit._records.limits import PIXELS
+from tfrkit._util.errors import Error
+from tfrkit._util.tensorflow import Batch, hide_first_notices, tf
 from tfrkit.layouts import Picture, image_files
 from tfrkit.layouts.packing import parts_of
 from tfrkit.layouts.sides import source_of
-from tfrkit.records.limits import PIXELS
 
 
 def stored_pixels(feature: Picture, parsed: Batch) -> tf.Tensor:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
-from tfrkit._tensorflow import Batch, tf
+from tfrkit._util.tensorflow import Batch, tf
 from tfrkit.decode.image_decoders import checked_file, decode_file
 from tfrkit.layouts.bounding_boxes import Boxes
 from tfrkit.layouts.images import Picture

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from tfrkit.errors import Error
+from tfrkit._util.errors import Error
 from tfrkit.exercises import history
 from tfrkit.exercises.catalogue import catalogue, named
 from tfrkit.exercises.outcome import Markdown

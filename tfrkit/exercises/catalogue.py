@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from tfrkit.errors import one_of
+from tfrkit._util.errors import one_of
 
 # These names are stored in learners' progress: never change one.
 _LESSONS = {

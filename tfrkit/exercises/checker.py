@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tfrkit._tensorflow import hide_first_notices
+from tfrkit._util.tensorflow import hide_first_notices
 from tfrkit.exercises import history, seeds
 from tfrkit.exercises.catalogue import named
 from tfrkit.exercises.comparisons import same

@@ -11,12 +11,12 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from tfrkit._results.summary import LIMIT, entrant, summarise
+from tfrkit._util.errors import Error, counted, listing, printable
 from tfrkit._util.markup import lines_and_images
-from tfrkit.errors import Error, counted, listing, printable
 from tfrkit.exercises.catalogue import Exercise, catalogue
 from tfrkit.exercises.exports import Export, read_export
 from tfrkit.exercises.history import CORRECT, WRONG
-from tfrkit.results.summary import LIMIT, entrant, summarise
 from tfrkit.views import classroom
 from tfrkit.views.canvas import as_png
 

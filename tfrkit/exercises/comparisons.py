@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import tf
+from tfrkit._util.tensorflow import tf
 from tfrkit.exercises.descriptions import MOST_VALUES, as_arrays, describe, images_in
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import NotAttempted, Wrong

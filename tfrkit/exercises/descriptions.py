@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import tf
-from tfrkit.errors import times
+from tfrkit._util.errors import times
+from tfrkit._util.tensorflow import tf
 
 MOST_VALUES = 24
 _MOST_PARTS, _MOST_BYTES, _SHORT_LINE = 6, 24, 80

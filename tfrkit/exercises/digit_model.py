@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrkit._tensorflow import HOST, tf
+from tfrkit._util.tensorflow import HOST, tf
 from tfrkit.exercises.fixtures import digits
 
 Batch = tuple[np.ndarray, np.ndarray]

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import tf
-from tfrkit.bench.diagnosis.adapter import read_pipeline
-from tfrkit.bench.diagnosis.graphs import Node
-from tfrkit.bench.diagnosis.pipeline import Stage
+from tfrkit._graphs.adapter import read_pipeline
+from tfrkit._graphs.graphs import Node
+from tfrkit._graphs.pipeline import Stage
+from tfrkit._util.tensorflow import tf
 from tfrkit.exercises.comparisons import same
 from tfrkit.exercises.descriptions import first_values
 from tfrkit.exercises.trials import Trial

@@ -4,7 +4,7 @@ import re
 import traceback
 from typing import Any
 
-from tfrkit.errors import without_graph_notes
+from tfrkit._util.errors import without_graph_notes
 from tfrkit.exercises.verdicts import Wrong
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import pandas as pd
 
 import tfrkit
+from tfrkit._results.summary import summarise
 from tfrkit._util.atomic_save import save_if_absent
-from tfrkit.errors import Error
+from tfrkit._util.errors import Error
 from tfrkit.exercises import history
-from tfrkit.results.summary import summarise
 
 FORMAT_VERSION = 1
 _KIND, _LARGEST = "tfrkit workshop", 2**24

@@ -15,10 +15,10 @@ import numpy as np
 from PIL import Image
 
 from tfrkit import samples
-from tfrkit._tensorflow import HOST, tf
-from tfrkit.records.example import Stored, parse, serialize
-from tfrkit.records.framing import frame
-from tfrkit.records.shards import open_shards
+from tfrkit._records.example import Stored, parse, serialize
+from tfrkit._records.framing import frame
+from tfrkit._records.shards import open_shards
+from tfrkit._util.tensorflow import HOST, tf
 
 no_autograph = tf.autograph.experimental.do_not_convert
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tfrkit._util.atomic_save import save_bytes
-from tfrkit.errors import Error
+from tfrkit._util.errors import Error
 from tfrkit.exercises.catalogue import catalogue
 
 FORMAT_VERSION = 1

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import tf
+from tfrkit._util.tensorflow import tf
 from tfrkit.exercises.catalogue import named
 from tfrkit.exercises.course import code_of
 

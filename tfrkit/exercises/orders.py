@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import tf
+from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import stages
 from tfrkit.exercises.comparisons import array, take
 from tfrkit.exercises.descriptions import describe, first_values, in_sequence

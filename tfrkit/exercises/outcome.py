@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from tfrkit._util.errors import printable
 from tfrkit._util.markup import escaped
-from tfrkit.errors import printable
 from tfrkit.exercises.history import CORRECT, NOT_ATTEMPTED, WRONG
 from tfrkit.exercises.reports import Report, with_code
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from tfrkit._util.errors import Error
 from tfrkit._util.markup import escaped, png_url
-from tfrkit.errors import Error
 
 # No colour is set, so that the notebook's theme decides.
 _LABEL = "font-weight:bold;padding-right:14px"

@@ -7,8 +7,10 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from tfrkit._tensorflow import hide_first_notices, no_deprecation_notices, tf
-from tfrkit.errors import Error, counted, printable
+from tfrkit._records.example import parse
+from tfrkit._records.framing import read_frames
+from tfrkit._util.errors import Error, counted, printable
+from tfrkit._util.tensorflow import hide_first_notices, no_deprecation_notices, tf
 from tfrkit.exercises.catalogue import named
 from tfrkit.exercises.comparisons import take
 from tfrkit.exercises.course import code_of
@@ -18,8 +20,6 @@ from tfrkit.exercises.reports import Report, drawn
 from tfrkit.exercises.trials import stub_noticed
 from tfrkit.exercises.verdicts import NotAttempted
 from tfrkit.exercises.watchdog import run_with_limits
-from tfrkit.records.example import parse
-from tfrkit.records.framing import read_frames
 
 _MOST_ELEMENTS = 20
 

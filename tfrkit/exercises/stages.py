@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from tfrkit._tensorflow import tf
-from tfrkit.bench.diagnosis.adapter import read_pipeline
-from tfrkit.bench.diagnosis.effects import Effect
-from tfrkit.bench.diagnosis.pipeline import BATCHING, CUTTING, READING, Stage
+from tfrkit._graphs.adapter import read_pipeline
+from tfrkit._graphs.effects import Effect
+from tfrkit._graphs.pipeline import BATCHING, CUTTING, READING, Stage
+from tfrkit._util.tensorflow import tf
 
 _UNLIMITED = 2**62
 

@@ -5,11 +5,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from tfrkit._tensorflow import tf
+from tfrkit._records.framing import frame
+from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import seeds
 from tfrkit.exercises.fixtures import no_autograph, write_records
 from tfrkit.exercises.verdicts import NotAttempted
-from tfrkit.records.framing import frame
 
 STOPS_AT_RAISE = (
     "Your function stops at `raise NotImplementedError`. Delete that line, so that your own code "

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import psutil
 
-from tfrkit._tensorflow import tf
+from tfrkit._util.tensorflow import tf
 from tfrkit.exercises.verdicts import Wrong
 
 T = TypeVar("T")

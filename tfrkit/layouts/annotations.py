@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfrkit.errors import about_key, counted, times
+from tfrkit._records.example import Record, values_of
+from tfrkit._records.problems import Place, Problems
+from tfrkit._util.errors import about_key, counted, times
 from tfrkit.layouts import image_files
 from tfrkit.layouts.bounding_boxes import Boxes
 from tfrkit.layouts.images import Mask, Picture
 from tfrkit.layouts.layout import Layout
-from tfrkit.records.example import Record, values_of
-from tfrkit.records.problems import Place, Problems
 
 _ROUNDING = 1e-3
 """A box may be this far past the edge without a word."""

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit.errors import Error, one_of, times, whole_number
+from tfrkit._records.example import Record, values_of
+from tfrkit._util.errors import Error, one_of, times, whole_number
 from tfrkit.layouts import image_files, sides
 from tfrkit.layouts.features import Encoding, Feature, as_array, storable
-from tfrkit.records.example import Record, values_of
 
 CORNERS = ("ymin", "xmin", "ymax", "xmax")
 

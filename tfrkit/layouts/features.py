@@ -9,10 +9,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from tfrkit._records.example import MissingKey, Record, values_of
+from tfrkit._util.errors import Error, listing, one_of, suggestion, whole_number
 from tfrkit._util.markup import literal
-from tfrkit.errors import Error, listing, one_of, suggestion, whole_number
 from tfrkit.layouts import packing
-from tfrkit.records.example import MissingKey, Record, values_of
 
 Fill = float | str | None
 Encoding = dict[str, list[Any]]

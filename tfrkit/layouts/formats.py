@@ -1,7 +1,7 @@
 """The ways of storing an image's pixels. Each is a class, and a row of `FORMATS`.
 
 A format also needs a TensorFlow decoder, in `tfrkit.decode.image_decoders`, and the same as text,
-in `tfrkit.inspection.feature_code`.
+in `tfrkit.tools.inspection.feature_code`.
 """
 
 from __future__ import annotations
@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tfrkit.errors import Error, counted, listing, times
+from tfrkit._records.example import Record, Stored
+from tfrkit._records.tensor_proto import parse_tensor, serialize_tensor
+from tfrkit._util.errors import Error, counted, listing, times
 from tfrkit.layouts import image_files
 from tfrkit.layouts.packing import RAW_DTYPES
-from tfrkit.records.example import Record, Stored
-from tfrkit.records.tensor_proto import parse_tensor, serialize_tensor
 
 if TYPE_CHECKING:
     from tfrkit.layouts.images import Picture

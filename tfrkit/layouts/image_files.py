@@ -18,9 +18,9 @@ from PIL import (
     WebPImagePlugin,
 )
 
-from tfrkit.errors import Error, times
+from tfrkit._records.limits import PIXELS
+from tfrkit._util.errors import Error, times
 from tfrkit.layouts.jpeg_damage import has_extraneous_bytes
-from tfrkit.records.limits import PIXELS
 
 # What tf.io.decode_image reads. `Image.open` would put Pillow's own pixel limit before ours.
 _OPENERS: dict[str, type[ImageFile.ImageFile]] = {

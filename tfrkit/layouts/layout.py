@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tfrkit.errors import Error, about_key, height_and_width, listing, one_of, suggestion
+from tfrkit._records.example import Record, Stored, serialize
+from tfrkit._util.errors import Error, about_key, height_and_width, listing, one_of, suggestion
 from tfrkit.layouts import meanings, windows
 from tfrkit.layouts.bounding_boxes import Boxes
 from tfrkit.layouts.features import Feature, Note, Scalar, Values
 from tfrkit.layouts.images import Encoded, Image, Mask, Picture, Raw, Uint8Image, Unscaled
-from tfrkit.records.example import Record, Stored, serialize
 
 RESIZE_MODES = ("stretch", "center_crop", "pad", "random_crop", "random_window")
 _CLASSES = re.compile(r"(labels?|class(es)?|category)(_(ids?|text|names?))?")

@@ -6,9 +6,9 @@ So a user overrules any of this by naming the entry. One whose name ends in "pla
 import re
 from collections.abc import Collection, Mapping
 
+from tfrkit._records.example import Record
+from tfrkit._util.errors import Error, listing
 from tfrkit._util.markup import literal
-from tfrkit.errors import Error, listing
-from tfrkit.records.example import Record
 
 _CLASS_WORDS = {"label", "labels", "class", "category", "target", "y", "gt"}
 LAND_COVER = {"landcover", "lulc"}

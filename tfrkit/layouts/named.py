@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tfrkit.errors import Error, whole_number
+from tfrkit._util.errors import Error, whole_number
 from tfrkit.layouts.features import Note, Scalar
 from tfrkit.layouts.images import Encoded, Raw
 from tfrkit.layouts.layout import Layout

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit.errors import Error, one_of
-from tfrkit.records.tensor_proto import parse_tensor, serialize_tensor
+from tfrkit._records.tensor_proto import parse_tensor, serialize_tensor
+from tfrkit._util.errors import Error, one_of
 
 RAW_DTYPES = ("uint8", "uint16", "int16", "int32", "int64", "float16", "float32", "float64")
 _TENSOR = "tensor:"

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from tfrkit.errors import Error
+from tfrkit._records.example import Record, values_of
+from tfrkit._util.errors import Error
 from tfrkit.layouts import meanings, packing
 from tfrkit.layouts.annotations import PIXELS_ABOVE, label_keys
 from tfrkit.layouts.bounding_boxes import Boxes
 from tfrkit.layouts.features import Numbers, Scalar, Values
 from tfrkit.layouts.images import Mask
 from tfrkit.layouts.layout import Layout
-from tfrkit.records.example import Record, values_of
 
 FirstRecords = Callable[[], Iterable[Record]]
 

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tfrkit.errors import Error
+from tfrkit._records.example import Record, values_of
+from tfrkit._util.errors import Error
 from tfrkit.layouts.packing import unpacked
-from tfrkit.records.example import Record, values_of
 
 Side = int | str | None
 """None stands for any length."""

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from tfrkit import layouts
-from tfrkit.errors import Error, one_of
+from tfrkit._util.errors import Error, one_of
 from tfrkit.layouts.layout import Layout, require_layout
 from tfrkit.layouts.named import WITHOUT_ARGUMENTS
 from tfrkit.layouts.packing import RAW_DTYPES

@@ -9,10 +9,10 @@ from fractions import Fraction
 from itertools import islice
 from statistics import mean, median_low
 
-from tfrkit.errors import Error, times
+from tfrkit._records.example import Record
+from tfrkit._util.errors import Error, times
 from tfrkit.layouts.images import Picture
 from tfrkit.layouts.meanings import file_name_in
-from tfrkit.records.example import Record
 
 Size = tuple[int, int]
 MIXED_SIZES = (

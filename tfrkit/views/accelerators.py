@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, NullFormatter, PercentFormatter
 
-from tfrkit.results.summary import (
+from tfrkit._results.summary import (
     BUSY_ENOUGH,
     PUBLISHED_SPEEDS,
     caveats,

@@ -16,7 +16,7 @@ from matplotlib.textpath import text_to_path
 from PIL import Image
 
 from tfrkit._util.atomic_save import save_bytes
-from tfrkit.errors import printable
+from tfrkit._util.errors import printable
 
 TITLE_SIZE, TEXT_SIZE, SMALL_SIZE = 15, 12, 11
 LINE, LETTER = 21, 10

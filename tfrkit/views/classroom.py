@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
-from tfrkit.errors import counted
+from tfrkit._util.errors import counted
 from tfrkit.views.canvas import (
     BLUE,
     GREY,

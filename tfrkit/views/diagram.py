@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch
 
-from tfrkit.errors import Error
+from tfrkit._util.errors import Error
 from tfrkit.views.canvas import BLUE, GREY, SMALL_SIZE, Page, legible, plain
 
 _BOX, _GAP, _BOX_HEIGHT, _NOTE_HEIGHT = 140, 24, 50, 66

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit.errors import Error, listing, printable, times, whole_number
+from tfrkit._util.errors import Error, listing, printable, times, whole_number
 from tfrkit.layouts import Boxes, Image, Layout, Mask, Picture, Scalar, Values, meanings
 from tfrkit.layouts.layout import require_layout
 from tfrkit.views import pixels

@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from tfrkit.errors import Error, value_ends, whole_number
+from tfrkit._util.errors import Error, value_ends, whole_number
 from tfrkit.layouts import Layout
 from tfrkit.views import pixels
 from tfrkit.views.examples import ClassNames, Examples, as_pictures, clipping_note

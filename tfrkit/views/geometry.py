@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL.Image import Resampling
 
-from tfrkit.errors import Error, whole_number
+from tfrkit._util.errors import Error, whole_number
 from tfrkit.layouts import Layout
 from tfrkit.views import pixels
 from tfrkit.views.examples import Examples

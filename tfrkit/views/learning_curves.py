@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tfrkit.errors import Error
+from tfrkit._util.errors import Error
 from tfrkit.views.canvas import BLUE, GREY, RED, Canvas, legible, plain, tidy
 
 # The readers' colours keep their meaning, so none is used here.

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import EngFormatter
 
-from tfrkit.errors import Error, whole_number
+from tfrkit._util.errors import Error, whole_number
 from tfrkit.views.canvas import BLUE, GREY, RED, Page, legible, plain, scale
 from tfrkit.views.examples import text
 

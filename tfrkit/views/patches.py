@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import StepPatch
 
-from tfrkit.errors import Error, counted, whole_number
+from tfrkit._util.errors import Error, counted, whole_number
 from tfrkit.layouts import Image, Layout
 from tfrkit.views import pixels
 from tfrkit.views.canvas import BLUE, RED, legible, plain, scale

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from tfrkit.errors import times
+from tfrkit._util.errors import times
 
 
 def in_range(values: np.ndarray, value_range: tuple[float, float]) -> np.ndarray:

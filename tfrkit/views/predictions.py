@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from tfrkit.errors import Error, one_of, times
+from tfrkit._util.errors import Error, one_of, times
 from tfrkit.layouts import Image
 from tfrkit.layouts.images import Mask
 from tfrkit.views.canvas import BLUE, RED

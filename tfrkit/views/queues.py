@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from tfrkit.errors import Error, whole_number
+from tfrkit._util.errors import Error, whole_number
 from tfrkit.views.canvas import GREY, READER_COLOURS, SMALL_SIZE, Canvas, legible, plain, tidy
 
 

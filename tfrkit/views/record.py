@@ -5,11 +5,11 @@ from itertools import islice
 
 from matplotlib.figure import Figure
 
-from tfrkit.errors import Error, Location, whole_number
-from tfrkit.records.anatomy import spans
-from tfrkit.records.framing import compression_of, frame
-from tfrkit.records.paths import Source
-from tfrkit.records.shards import Shard, count_records, located_payloads, open_shards
+from tfrkit._records.anatomy import spans
+from tfrkit._records.framing import compression_of, frame
+from tfrkit._records.paths import Source
+from tfrkit._records.shards import Shard, count_records, located_payloads, open_shards
+from tfrkit._util.errors import Error, Location, whole_number
 from tfrkit.views.canvas import GREY, SMALL_SIZE, Page, legible, plain
 
 _TINTS = {

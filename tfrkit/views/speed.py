@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
-from tfrkit.errors import Error
-from tfrkit.results.summary import LIMIT, caveats, entrant, require_table, setting_name, summarise
+from tfrkit._results.summary import LIMIT, caveats, entrant, require_table, setting_name, summarise
+from tfrkit._util.errors import Error
 from tfrkit.views.canvas import (
     GREY,
     MARKERS,

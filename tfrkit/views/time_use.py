@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from tfrkit.results.summary import (
+from tfrkit._results.summary import (
     FEED_KEYS,
     STAGES,
     caveats,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from tfrkit.errors import Error
+from tfrkit._util.errors import Error
 from tfrkit.layouts import Layout
 from tfrkit.views.classes import MOST_CLASSES, draw_classes
 from tfrkit.views.examples import ClassNames, Examples

@@ -10,12 +10,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tfrkit import augment, samples
-from tfrkit._tensorflow import tf
-from tfrkit.errors import Error
+from tfrkit._load.loader.record_store import RecordStore
+from tfrkit._load.source import open_source
+from tfrkit._records.paths import Source
+from tfrkit._util.errors import Error
+from tfrkit._util.tensorflow import tf
 from tfrkit.layouts import Layout
-from tfrkit.loader.record_store import RecordStore
-from tfrkit.records.paths import Source
-from tfrkit.source import open_source
 from tfrkit.views.examples import Examples
 from tfrkit.views.geometry import overlay
 from tfrkit.views.sheet import Sheet

@@ -9,19 +9,20 @@ import pandas as pd
 from IPython.display import Pretty
 from matplotlib.figure import Figure
 
-from tfrkit import devices, samples, views
+from tfrkit import samples, views
+from tfrkit._load import devices
+from tfrkit._load.readers import READERS
+from tfrkit._load.source import OpenSource, open_source
+from tfrkit._records.paths import Source
 from tfrkit._util.environment import in_notebook
+from tfrkit._util.errors import Error
 from tfrkit.bench.emulation import USUAL_SPEEDS
 from tfrkit.bench.model_feed import feeds_with_emulation
 from tfrkit.bench.runs import Rows, collect
 from tfrkit.bench.stopping import stop_signal
 from tfrkit.bench.throughput import Options, prepare_entrants, take_turns
 from tfrkit.bench.training_steps import feed_in_turns
-from tfrkit.errors import Error
 from tfrkit.layouts import Layout
-from tfrkit.readers import READERS
-from tfrkit.records.paths import Source
-from tfrkit.source import OpenSource, open_source
 from tfrkit.widgets.panel import Panel, sized, slider
 
 _races: "weakref.WeakSet[Race]" = weakref.WeakSet()

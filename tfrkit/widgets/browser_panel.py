@@ -8,11 +8,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tfrkit import samples
-from tfrkit.errors import Error, one_of, printable
+from tfrkit._load.loader.record_store import RecordStore
+from tfrkit._load.source import open_source
+from tfrkit._records.paths import Source
+from tfrkit._util.errors import Error, one_of, printable
 from tfrkit.layouts import Layout
-from tfrkit.loader.record_store import RecordStore
-from tfrkit.records.paths import Source
-from tfrkit.source import open_source
 from tfrkit.views.classes import draw_classes
 from tfrkit.views.examples import ClassNames, Examples, names_by_class, text
 from tfrkit.views.galleries import draw_gallery

@@ -8,8 +8,8 @@ import ipywidgets
 from IPython.display import DisplayHandle, Image, Pretty, display
 from matplotlib.figure import Figure
 
+from tfrkit._util.errors import Error
 from tfrkit._util.markup import escaped, png_url
-from tfrkit.errors import Error
 from tfrkit.views.canvas import as_png
 
 ROOM = 425

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tfrkit import samples
-from tfrkit._tensorflow import tf
-from tfrkit.loader import load
-from tfrkit.records.shards import open_shards
+from tfrkit._load.loader import load
+from tfrkit._records.shards import open_shards
+from tfrkit._util.tensorflow import tf
 from tfrkit.views.order import shuffle_quality
 from tfrkit.widgets.panel import Panel, sized, slider
 

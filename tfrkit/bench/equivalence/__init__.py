@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from time import monotonic
 from typing import Any
 
+from tfrkit._util.errors import Error, counted
 from tfrkit.bench.equivalence import pairing
 from tfrkit.bench.equivalence.examples import Example
 from tfrkit.bench.equivalence.reading import IF_ENDLESS, Side, Unpaired, read_both
 from tfrkit.bench.equivalence.result import Comparison, describe_change, describe_example
 from tfrkit.bench.runs import check_duration
-from tfrkit.errors import Error, counted
 
 Pipeline = Iterable[Any] | Callable[[], Iterable[Any]]
 

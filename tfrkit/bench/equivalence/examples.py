@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import tf
-from tfrkit.errors import Error, times
+from tfrkit._util.errors import Error, times
+from tfrkit._util.tensorflow import tf
 
 _PLAIN_VALUES = (str, bytes, int, float, np.generic)
 

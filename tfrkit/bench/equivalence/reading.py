@@ -10,11 +10,11 @@ from os import PathLike
 from time import monotonic
 from typing import Any
 
-from tfrkit._tensorflow import tf
+from tfrkit._util.errors import Error, counted
 from tfrkit._util.memory import free_memory
+from tfrkit._util.tensorflow import tf
 from tfrkit.bench.equivalence.examples import Example, entries_of, examples_of
 from tfrkit.bench.own_pipelines import is_batched
-from tfrkit.errors import Error, counted
 
 MOST_BYTES = 2_000_000_000
 _BYTES_TO_TRACK = 1000

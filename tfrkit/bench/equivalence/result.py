@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.figure import Figure
 
+from tfrkit._util.errors import counted, printable, times
 from tfrkit._util.markup import lines_and_images
 from tfrkit.bench.equivalence.examples import Example, is_numeric
 from tfrkit.bench.equivalence.pairing import difference
-from tfrkit.errors import counted, printable, times
 from tfrkit.views import pixels
 from tfrkit.views.canvas import as_png
 from tfrkit.views.sheet import Row, Sheet

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import tf
-from tfrkit.errors import times
+from tfrkit._util.errors import times
+from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import draws, mistakes
 from tfrkit.exercises.comparisons import array, same, take
 from tfrkit.exercises.descriptions import first_values, kind_of, span

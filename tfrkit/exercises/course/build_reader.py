@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from tfrkit import decode, read
-from tfrkit._tensorflow import tf
-from tfrkit.bench.diagnosis.pipeline import Stage
+from tfrkit._graphs.pipeline import Stage
+from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import mistakes, orders, stages
 from tfrkit.exercises.comparisons import pairs, require_equal, take
 from tfrkit.exercises.descriptions import describe, in_sequence

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import tf
+from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import mistakes, orders, seeds, stages
 from tfrkit.exercises.comparisons import pairs, same, take
 from tfrkit.exercises.descriptions import describe, first_values, in_sequence, span

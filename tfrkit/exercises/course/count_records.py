@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tfrkit._tensorflow import tf
+from tfrkit._util.tensorflow import tf
 from tfrkit.exercises.comparisons import Case, number, require_results
 from tfrkit.exercises.fixtures import digits, labelled_records, sample_file, serialized
 from tfrkit.exercises.mistakes import Mistake

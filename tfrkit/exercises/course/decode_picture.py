@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tfrkit._tensorflow import tf
+from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import mistakes
 from tfrkit.exercises.comparisons import Case, require_results
 from tfrkit.exercises.fixtures import photo, sized_record

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tfrkit._tensorflow import tf
+from tfrkit._records.framing import frame
+from tfrkit._util.tensorflow import tf
 from tfrkit.exercises.comparisons import (
     Case,
     number,
@@ -17,7 +18,6 @@ from tfrkit.exercises.fixtures import (
 )
 from tfrkit.exercises.mistakes import Mistake
 from tfrkit.exercises.trials import Trial
-from tfrkit.records.framing import frame
 
 
 def find_damage(path: str) -> int:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import tf
-from tfrkit.errors import times
+from tfrkit._util.errors import times
+from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import draws, mistakes
 from tfrkit.exercises.comparisons import pairs, same, take
 from tfrkit.exercises.descriptions import describe, images_in

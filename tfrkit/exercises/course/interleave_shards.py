@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tfrkit._tensorflow import tf
+from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import stages
 from tfrkit.exercises.comparisons import matched, take
 from tfrkit.exercises.fixtures import sample_file

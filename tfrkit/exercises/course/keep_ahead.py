@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import tf
-from tfrkit.errors import counted
+from tfrkit._util.errors import counted
+from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import mistakes, orders, stages
 from tfrkit.exercises.comparisons import same
 from tfrkit.exercises.descriptions import in_sequence

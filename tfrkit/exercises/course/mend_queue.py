@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import no_deprecation_notices, tf
+from tfrkit._util.tensorflow import no_deprecation_notices, tf
 from tfrkit.exercises.comparisons import same
 from tfrkit.exercises.descriptions import describe
 from tfrkit.exercises.fixtures import sample_file, serialized

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from tfrkit._tensorflow import tf
+from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import mistakes, orders
 from tfrkit.exercises.trials import Trial
 

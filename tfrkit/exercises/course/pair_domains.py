@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import tf
+from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import mistakes, orders, stages
 from tfrkit.exercises.comparisons import pairs, same, take
 from tfrkit.exercises.descriptions import first_values

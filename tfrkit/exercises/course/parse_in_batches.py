@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import tf
-from tfrkit.errors import times
+from tfrkit._util.errors import times
+from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import mistakes, orders, stages
 from tfrkit.exercises.comparisons import require_equal, take
 from tfrkit.exercises.descriptions import describe, images_in

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import tf
+from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import mistakes, orders
 from tfrkit.exercises.comparisons import matched, take
 from tfrkit.exercises.fixtures import counter, counting, no_autograph

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._tensorflow import tf
-from tfrkit.errors import Error, counted
+from tfrkit._records.example import LIST_NAMES, parse_any
+from tfrkit._records.framing import read_frames
+from tfrkit._util.errors import Error, counted
+from tfrkit._util.tensorflow import tf
 from tfrkit.exercises.descriptions import describe, first_values
 from tfrkit.exercises.fixtures import float_photos, labelled_records, photo, sample_path
 from tfrkit.exercises.mistakes import Mistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import NotAttempted, Wrong
-from tfrkit.records.example import LIST_NAMES, parse_any
-from tfrkit.records.framing import read_frames
 
 
 def write_examples(path: str, pictures: np.ndarray, labels: list[int]) -> None:

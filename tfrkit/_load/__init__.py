@@ -1,0 +1,1 @@
+"""`load`: the readers of `tfrkit.read` with checks, splits, a cache and a device."""

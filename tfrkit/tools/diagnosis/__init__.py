@@ -1,0 +1,207 @@
+"""Diagnosing anyone's `tf.data` pipeline."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from tfrkit._graphs import adapter
+from tfrkit._graphs.pipeline import Stage
+from tfrkit._load.loader.batches import Batches
+from tfrkit._util.errors import Error
+from tfrkit._util.tensorflow import HOST, start_runtime, tf
+from tfrkit.bench.runs import check_duration
+from tfrkit.tools.diagnosis import experiments, fix_trials, loaders, python_state, tables
+from tfrkit.tools.diagnosis.cure_trials import Trial, cures_that_pay, running_copy
+from tfrkit.tools.diagnosis.cures import python_in_map, with_cures
+from tfrkit.tools.diagnosis.experiments import stand_ins
+from tfrkit.tools.diagnosis.experiments.lab import OUT_OF_TIME, Lab
+from tfrkit.tools.diagnosis.experiments.outcomes import Fix, on_training
+from tfrkit.tools.diagnosis.profile import Profile
+from tfrkit.tools.diagnosis.reading import Budget, read, wait_for_threads
+from tfrkit.tools.diagnosis.result import Diagnosis
+from tfrkit.tools.diagnosis.training import (
+    Training,
+    check_model,
+    compare_training,
+    training_step,
+)
+from tfrkit.tools.diagnosis.variables import variables_restored
+
+
+def diagnose(
+    dataset: Any, seconds: float = 5, *, model: Any = None, validation: Any = None
+) -> Diagnosis:
+    """Find a `tf.data` pipeline's silent mistakes, its bottleneck, and the fixes that help.
+
+    It runs small experiments on copies of the stages, so the dataset, its caches and its seeds
+    stay as they are.
+
+    Args:
+        dataset: any `tf.data.Dataset`, or what `tfrkit.load` returns.
+        seconds: about how long each part may take: timing the stages, looking for mistakes,
+            trying their fixes, and measuring the speed fixes. What does not fit is in `notes`.
+        model: a compiled Keras model, or a function that trains on one batch, to learn whether
+            training waits for data. The variables that it uses are put back afterwards.
+        validation: the validation data, to compare with `dataset`, which is then the training data.
+    """
+    dataset = _as_dataset("diagnose takes", dataset)
+    if callable(seconds) or isinstance(seconds, tf.data.Dataset | Batches):
+        argument = "model" if callable(seconds) else "validation"
+        cure = f"Write diagnose(dataset, {argument}={argument})."
+        raise Error("The second argument is seconds.", cure=cure)
+    check_duration(1, seconds)
+    if model is not None:
+        check_model(model)
+    start_runtime()
+    roots = [loaders.with_loaders(adapter.read_pipeline(dataset))]
+    if validation is not None:
+        validation = _as_dataset("validation must be", validation)
+        roots.append(loaders.with_loaders(adapter.read_pipeline(validation, roots[0].number + 1)))
+    with _state_restored(roots):
+        return _diagnose(dataset, roots, seconds, model)
+
+
+def _as_dataset(subject: str, value: Any) -> tf.data.Dataset:
+    if isinstance(value, Batches):
+        return value.as_dataset()
+    if not isinstance(value, tf.data.Dataset):
+        cause = f"{subject} a tf.data.Dataset, not {type(value).__name__}."
+        cure = "For files, pass tfrkit.load(path). For arrays, use Dataset.from_tensor_slices."
+        raise Error(cause, cure=cure)
+    return value
+
+
+@contextmanager
+def _state_restored(roots: list[Stage]) -> Iterator[None]:
+    """Put back the variables and random generators that the stages use."""
+    stages = [stage for root in roots for stage in root.walk()]
+    with ExitStack() as stack:
+        stack.enter_context(python_state.generators_restored(x.python for x in stages))
+        if handles := {handle for stage in stages for handle in stage.changed_handles}:
+            stack.enter_context(variables_restored(handles))
+        stack.callback(wait_for_threads, 0.5)  # They may still be reading ahead.
+        yield
+
+
+def _diagnose(
+    dataset: tf.data.Dataset, roots: list[Stage], seconds: float, model: Any
+) -> Diagnosis:
+    root, options = roots[0], dataset.options()
+    with tf.device(HOST):
+        profiles = [
+            Profile(root, Budget(seconds)),
+            *(Profile(x, Budget(seconds / 2)) for x in roots[1:]),
+        ]
+        profile = profiles[0]
+        lab = _lab(profiles, model, seconds)
+        report = experiments.run(lab)
+        advice, notes = fix_trials.advise(lab, report, seconds)
+        is_empty = any(x.rule == "empty_dataset" for x in report.mistakes)
+        trials = [] if is_empty else _speed_trials(profile, options, seconds / (2 if model else 1))
+        safe = [trial.cure for trial in trials if not trial.cure.conditions]
+        tuned = with_cures(root, safe).with_options(options) if safe else dataset
+        trials = _not_outdone(trials, profile)
+        speed_fixes = _speed_fixes(
+            trials, {x.stage.number for x in report.mistakes if not x.is_question}
+        )
+        corrected, more_notes = fix_trials.corrected(lab, report, advice, speed_fixes, seconds / 2)
+        findings = [x.finding for x in advice if not x.mistake.is_question]
+        findings += [*python_in_map(profile), *(trial.finding(root) for trial in trials)]
+    training = None if model is None else _training(model, profile, options, seconds / 2)
+    notes = [
+        *(note for x in profiles for note in x.notes),
+        *_not_reached(report),
+        *notes,
+        *more_notes,
+        *_used_iterators(roots),
+    ]
+    rows = tables.rows_of(roots)
+    questions = [x.finding for x in advice if x.mistake.is_question]
+    return Diagnosis(
+        stages=tables.stage_table(profile, roots, rows),
+        findings=tables.finding_table(findings, rows),
+        tuned=tuned,
+        training=training,
+        notes=list(dict.fromkeys(notes)),
+        questions=tables.finding_table(questions, rows),
+        sound=list(dict.fromkeys(report.sound)),
+        unpaid=list(dict.fromkeys(profile.unpaid)),
+        corrected=corrected,
+        _pictures={(x.rule, rows[x.stage]): x.picture for x in findings + questions if x.picture},
+        _out_of_time=[stage.label for stage in profile.out_of_time],
+    )
+
+
+def _lab(profiles: list[Profile], model: Any, seconds: float) -> Lab:
+    train, *validation = (profile.root for profile in profiles)
+    for profile in profiles:
+        profile.budget = Budget(seconds)  # For counting, which the experiments ask for.
+    # A loader shuffles unasked, so only the user's own shuffle or augmentation is a sign.
+    own = [stage for stage in train.walk() if not stage.loader]
+    is_training = any(x.reshuffles or x.random_ops or stand_ins.draws_in(x) for x in own)
+    is_training = is_training or bool(validation) or model is not None
+    return Lab(train, next(iter(validation), None), model, profiles, Budget(seconds), is_training)
+
+
+def _speed_trials(profile: Profile, options: Any, seconds: float) -> list[Trial]:
+    if not profile.is_whole or not all(stage.is_known for stage in profile.root.walk()):
+        profile.notes.append("No speed fix was tried: that takes a copy of every stage.")
+        return []
+    profile.budget = Budget(seconds)
+    return cures_that_pay(profile, options, Budget(seconds))
+
+
+def _not_outdone(trials: list[Trial], profile: Profile) -> list[Trial]:
+    kept = []
+    for trial in trials:
+        if any(other.outdoes(trial) for other in trials):
+            where = "" if trial.cure.conditions else " It is in diagnosis.tuned."
+            profile.unpaid.append(f"{trial}, but batching first gains far more.{where}")
+        else:
+            kept.append(trial)
+    return kept
+
+
+def _speed_fixes(trials: list[Trial], mistaken: set[int]) -> list[Fix]:
+    """Return the best cures for the corrected chain: one for each function, if that is sound."""
+    fixes: list[Fix] = []
+    changed, rules = set(mistaken), set()
+    for trial in sorted(trials, key=lambda trial: -trial.speed_up):
+        cure, rule = trial.cure, trial.cure.finding.rule
+        if not cure.functions & changed and (rule != "no_cache" or rule not in rules):
+            fixes.append(on_training(cure.as_written))
+            rules.add(rule)
+            if rule != "no_cache" or cure.conditions:
+                changed |= cure.functions
+    return fixes
+
+
+def _not_reached(report: experiments.Report) -> Iterator[str]:
+    for reason in dict.fromkeys(report.not_reached.values()):
+        names = [name for name, why in report.not_reached.items() if why == reason]
+        cure = " Increase seconds." if reason.startswith(OUT_OF_TIME) else ""
+        yield f"Not checked, since {reason}: {', '.join(names)}.{cure}"
+
+
+def _used_iterators(roots: list[Stage]) -> Iterator[str]:
+    for stage in [stage for root in roots for stage in root.walk() if stage.runs_python]:
+        if python_state.uses_an_iterator(stage.python):
+            yield (
+                f"{stage.name} reads a Python iterator, which can be used only once. The elements "
+                "that were taken from it are gone, so make it again before you train."
+            )
+
+
+def _training(model: Any, profile: Profile, options: Any, seconds: float) -> Training | None:
+    root, training = profile.root, None
+    if not profile.is_whole:
+        profile.notes.append("The model was not trained: that takes a copy of every stage.")
+        return None
+    dataset = running_copy(root, profile, options)
+    if batches := read(dataset, Budget(seconds), most=1, keep=1).elements:
+        constant = adapter.from_elements(batches, root.spec).repeat()
+        with training_step(model, batches[0], root.spec) as step:
+            training = compare_training(step, dataset, constant, Budget(seconds))
+    if not training:
+        profile.notes.append("There was no time to train the model. Increase seconds.")
+    return training

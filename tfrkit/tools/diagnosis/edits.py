@@ -1,0 +1,81 @@
+"""Changes to a tree of stages, from which the fixes are made."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tfrkit._graphs import adapter
+from tfrkit._graphs.graphs import Edit, Function
+from tfrkit._graphs.pipeline import Stage
+from tfrkit._graphs.source_code import name_of
+from tfrkit._util.tensorflow import tf
+from tfrkit.tools.diagnosis import loaders
+
+_numbers = itertools.count(-2, -1)
+
+
+def new(op: str, **arguments: Any) -> Stage:
+    """Return a stage that the user did not write. It has a negative number, and no input yet."""
+    return Stage(next(_numbers), op, op, arguments=arguments)
+
+
+def chained(source: Stage, stages: Sequence[Stage]) -> Stage:
+    for stage in stages:
+        source = replace(stage, inputs=(source,), spec=stage.spec or source.spec)
+    return source
+
+
+def insert_after(root: Stage, place: Stage, *stages: Stage) -> Stage:
+    return root.changed(place.number, lambda found: chained(found, stages))
+
+
+def insert_before(root: Stage, place: Stage, *stages: Stage) -> Stage:
+    """Insert stages before one that has one input, which may be the batch inside a loader."""
+    if not place.loader:
+        return root.changed(place.number, lambda x: chained(x.inputs[0], [*stages, x]))
+    end = loaders.last_stage(root, place)
+    batch = replace(place, op="batch", loader=None, number=next(_numbers), unwrapped=None)
+    batch = replace(batch, arguments={"batch_size": place.arguments["batch_size"]})
+    if loaders.is_in(loaders.TFDS, place):
+        return insert_after(root, end, new("unbatch"), *stages, batch)
+    root = insert_after(root, end, *stages, batch).without([place])
+    return loaders.with_arguments(root, place, batch_size=None)
+
+
+def with_arguments(root: Stage, stage: Stage, **arguments: Any) -> Stage:
+    """Change a stage's arguments wherever it is used."""
+    return root.edited(lambda x: x.with_arguments(**arguments) if x.is_same(stage) else x)
+
+
+def described(stage: Stage, change: str, stand_in: Function | None = None) -> Stage:
+    """Mark a map as one that the user must change, and put in a function that does the like."""
+    before = stage.placeholder or (name_of(stage.python) if stage.python else "your function")
+    if stand_in:
+        stage = adapter.with_function(stage, stand_in)
+    return replace(stage, placeholder=f"{before}, {change}")
+
+
+def rewritten(root: Stage, stage: Stage, change: str, stand_in: Function | None = None) -> Stage:
+    return root.changed(stage.number, lambda found: described(found, change, stand_in))
+
+
+def edited_function(function: Function, make_edit: Callable[[], Edit]) -> Function:
+    """Return a copy with some ops replaced. `make_edit` is called while the copy is traced."""
+    graph = function.graph
+
+    def outputs(tensors: list[tf.Tensor]) -> list[tf.Tensor]:
+        given = dict(zip(graph.arguments, tensors, strict=True))
+        return graph.run(given, graph.outputs, make_edit())
+
+    return with_body(function, outputs)
+
+
+def with_body(function: Function, body: Callable[[list[tf.Tensor]], list[tf.Tensor]]) -> Function:
+    """Return a function of the same elements, whose flat outputs come from `body`."""
+
+    def copy(element: Any) -> Any:
+        tensors = body(adapter.as_tensors(function.input_spec, element))
+        return adapter.as_element(function.output_spec, tensors)
+
+    return adapter.trace(adapter.for_map(copy, function.input_spec), function.input_spec)

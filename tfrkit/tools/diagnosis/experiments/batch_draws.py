@@ -1,0 +1,132 @@
+"""Copies of one example in a batch: does each get a random draw of its own?"""
+
+from typing import Any
+
+import numpy as np
+
+from tfrkit._graphs import adapter
+from tfrkit._graphs.pipeline import BATCHING, Stage
+from tfrkit._util.tensorflow import tf
+from tfrkit.tools.diagnosis import edits
+from tfrkit.tools.diagnosis.experiments import stand_ins
+from tfrkit.tools.diagnosis.experiments.images import digest, thumbnail
+from tfrkit.tools.diagnosis.experiments.lab import Lab, entries
+from tfrkit.tools.diagnosis.experiments.miniature import images_in
+from tfrkit.tools.diagnosis.experiments.outcomes import (
+    Mistake,
+    Outcomes,
+    Rewrite,
+    Sound,
+    on_training,
+)
+from tfrkit.tools.diagnosis.experiments.randomness import CALLS, calls_on_one_element, own_maps
+from tfrkit.tools.diagnosis.rules import Picture, Strip
+
+_COPIES, _SHOWN = 8, 5
+_FOR_ONE = "written for one example"
+
+
+def one_draw_for_a_batch(lab: Lab) -> Outcomes:
+    for stage in own_maps(lab.train):
+        is_random = stand_ins.draws_in(stage) or lab.varies(stage)
+        if not is_random or not _gets_batches(lab, stage) or _mixes_examples(lab, stage):
+            continue
+        batches = lab.remembered(("copies", stage.function), _copies, lab, stage)
+        if len({batch.shape for batch in batches}) != 1:
+            continue  # The images of a batch cannot have sizes of their own.
+        within, across = _shares_equal(np.stack(batches))
+        if across == 1:
+            continue
+        if within < 1 and within < 1.5 * across + 0.15:
+            yield Sound(f"{stage.name} draws for each image of a batch.")
+            continue
+        message = (
+            f"{stage.name} draws once for a whole batch. Two copies of an image came out the same "
+            f"{within:.0%} of the time in one batch, but {across:.0%} in different batches."
+        )
+        is_keras = any("seed_generator" in variable.name for variable in _variables(stage))
+        if is_keras:
+            message += " Keras's RandomCrop does that by design. Is it enough for you?"
+        strips = [Strip(f"batch {n + 1}", list(batches[n][:_SHOWN])) for n in range(3)]
+        picture = Picture("Copies of one image get one draw for each batch", strips)
+        fixes = [on_training(_on_examples, lab, stage, stands_in) for stands_in in (False, True)]
+        by_hand = Rewrite("with a draw for each image")
+        yield Mistake("one_draw_per_batch", stage, message, fixes, by_hand, is_keras, picture)
+
+
+def _gets_batches(lab: Lab, stage: Stage) -> bool:
+    """A clip or a volume looks like a batch, but it is batched later. Its frames share a draw."""
+    later = [x for x in lab.train.after(stage) if x.op in (*BATCHING, "unbatch")]
+    return lab.is_batched(stage.inputs[0]) and (not later or later[0].op == "unbatch")
+
+
+def _variables(stage: Stage) -> list[Any]:
+    return list(stage.function.traced.variables) if stage.function else []
+
+
+def _mixes_examples(lab: Lab, stage: Stage) -> bool:
+    """Mixup and CutMix draw once for a batch by design. They change the labels, or merge images."""
+    results = calls_on_one_element(lab, stage)
+    images = images_in(results[0], True)
+    others = {digest(x for name, x in result.items() if name not in images) for result in results}
+    return len(others) > 1 or len(images) < len(images_in(lab.first_input(stage), True))
+
+
+def _copies(lab: Lab, stage: Stage) -> list[np.ndarray]:
+    """Return small copies of the map's images, for batches that hold one example many times."""
+    batch, inputs = lab.first_input(stage), lab.inputs(stage)
+    given, spec = images_in(batch, True), inputs.element_spec
+    size = min(map(len, given.values()), default=0)
+    if size < 2:
+        return []
+
+    def first_only(element: Any) -> Any:
+        tensors = adapter.as_tensors(spec, element)
+        for index, name in enumerate(adapter.entry_names(spec)):
+            # Two numbers may be a seed.
+            if name in given or (size > 2 and name in batch and batch[name].shape[:1] == (size,)):
+                first = tf.gather(tensors[index], tf.zeros([size], tf.int32))
+                tensors[index] = tf.ensure_shape(first, tensors[index].shape)
+        return adapter.as_element(spec, tensors)
+
+    copies = inputs.take(1).map(adapter.for_map(first_only, spec)).repeat(CALLS)
+    batches = []
+    for result in lab.read(stage.on(copies), CALLS, least=CALLS // 2).elements:
+        images = next(iter(images_in(entries(stage.spec, result), True).values()))
+        batches.append(np.stack([thumbnail(image, 64) for image in images[:_COPIES]]))
+    return batches
+
+
+def _shares_equal(batches: np.ndarray) -> tuple[float, float]:
+    """Return how often two images are equal, up to rounding: in one batch, and in two."""
+    images = batches.reshape(*batches.shape[:2], -1).astype(np.float32)
+    tolerance = 1e-4 * np.ptp(images)
+
+    def share(axis: int) -> float:
+        shifts = range(1, images.shape[axis])
+        gaps = [np.abs(images - np.roll(images, shift, axis)).max(axis=-1) for shift in shifts]
+        return float(np.mean(np.array(gaps) <= tolerance))
+
+    return share(1), share(0)
+
+
+def _on_examples(root: Stage, lab: Lab, stage: Stage, stands_in: bool) -> Stage:
+    """Call the user's function, or a stand-in for it, on each example before the batch."""
+    function: Any = stage.function
+    examples = lab.inputs(stage).unbatch()
+    size = len(next(iter(images_in(lab.first_input(stage), True).values())))
+    if stands_in:
+        for_one = stand_ins.for_one_example(function, examples.element_spec, size)
+    else:
+        for_one = adapter.trace(function.python, examples.element_spec)
+    moved = adapter.with_function(stage, for_one)
+    batched = moved.on(examples).batch(size).element_spec
+    for new, old in zip(tf.nest.flatten(batched), tf.nest.flatten(stage.spec), strict=True):
+        new.shape[1:].assert_is_compatible_with(old.shape[1:])
+    if stands_in:
+        moved = edits.described(stage, _FOR_ONE, for_one)
+    before = next(x for x in lab.line(stage)[1:] if x.op != "prefetch")
+    if before.op == "batch":
+        return edits.insert_before(root.without([stage]), before, moved)
+    regrouped = [edits.new("unbatch"), moved, edits.new("batch", batch_size=size)]
+    return root.changed(stage.number, lambda x: edits.chained(x.inputs[0], regrouped))

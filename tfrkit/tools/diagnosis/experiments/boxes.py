@@ -1,0 +1,68 @@
+"""One element through a map many times: is the image flipped, while its boxes stay?"""
+
+import re
+
+import numpy as np
+
+from tfrkit.tools.diagnosis.experiments.images import digest, turned
+from tfrkit.tools.diagnosis.experiments.lab import Lab
+from tfrkit.tools.diagnosis.experiments.miniature import images_in
+from tfrkit.tools.diagnosis.experiments.outcomes import Mistake, Outcomes, Rewrite
+from tfrkit.tools.diagnosis.experiments.randomness import calls_on_one_element, own_maps
+from tfrkit.tools.diagnosis.rules import Picture, Strip
+
+_NAME_OF_PLACES = re.compile("box|keypoint|landmark", re.IGNORECASE)
+
+
+def boxes_left_behind(lab: Lab) -> Outcomes:
+    for stage in [x for x in own_maps(lab.train) if lab.varies(x)]:
+        is_batched = lab.is_batched(stage)
+        if not any(_may_be_places(*entry) for entry in lab.first_element(lab.train).items()):
+            return
+        results = calls_on_one_element(lab, stage)
+        found = [images_in(result, is_batched) for result in results]
+        others = [{x: y for x, y in result.items() if x not in found[0]} for result in results]
+        names = [name for name, values in others[0].items() if _may_be_places(name, values)]
+        # If anything else changes, it may be telling a later map how to move the boxes.
+        if not found[0] or not names or len({digest(other.values()) for other in others}) > 1:
+            continue
+        first, *later = (next(iter(images.values()))[0] for images in found)
+        moved = [image for image in later if _is_turned(first, image)]
+        if not moved:
+            continue
+        message = (
+            f"{stage.name} flipped or turned one image in {len(moved)} of {len(later)} calls, but "
+            f"{names[0]} never changed."
+        )
+        is_question = (
+            not _NAME_OF_PLACES.search(names[0]) and others[0][names[0]].ndim < 2 + is_batched
+        )
+        if is_question:
+            message += " Are those a box's coordinates?"
+        picture = Picture("These images have the same boxes", [Strip("", [first, *moved[:4]])])
+        by_hand = Rewrite("moving the boxes with the image, by the same draw")
+        yield Mistake("misaligned_target", stage, message, (), by_hand, is_question, picture)
+
+
+def _may_be_places(name: str, values: np.ndarray) -> bool:
+    if values.dtype.kind not in "iuf" or values.size < 2 or values.ndim > 3:
+        return False
+    are_four = values.shape[-1] == 4 and not np.allclose(values.sum(axis=-1), 1)
+    return bool(_NAME_OF_PLACES.search(name)) or (are_four and not np.isin(values, (0, 1)).all())
+
+
+def _is_turned(one: np.ndarray, other: np.ndarray) -> bool:
+    """A sky looks the same when it is flipped, so the gaps are compared, and not the likeness."""
+    smallest = min(_gap(one, version) for version in turned(other))
+    return smallest < 0.4 and smallest < _gap(one, other) / 2 - 0.02
+
+
+def _gap(one: np.ndarray, other: np.ndarray) -> float:
+    """Return how much two images differ, apart from each channel's brightness and contrast."""
+    if one.shape != other.shape:
+        return np.inf
+    standardised = []
+    for image in (one, other):
+        values = image.astype(np.float32)
+        standardised.append((values - values.mean(axis=(0, 1))) / (values.std(axis=(0, 1)) + 1e-6))
+    return float(np.sqrt(np.mean((standardised[0] - standardised[1]) ** 2)))

@@ -1,0 +1,201 @@
+"""The classes in a batch, beside those in the data and those in the validation data."""
+
+import numpy as np
+
+from tfrkit._graphs import adapter
+from tfrkit._graphs.pipeline import BATCHING, Stage
+from tfrkit._util.errors import listing
+from tfrkit.tools.diagnosis import edits
+from tfrkit.tools.diagnosis.experiments import order_fixes
+from tfrkit.tools.diagnosis.experiments.lab import Lab
+from tfrkit.tools.diagnosis.experiments.labels import label_index, labels_in_data, labels_of
+from tfrkit.tools.diagnosis.experiments.miniature import maps_of
+from tfrkit.tools.diagnosis.experiments.outcomes import (
+    Fix,
+    Mistake,
+    Outcomes,
+    Rewrite,
+    Sound,
+    on_both,
+)
+from tfrkit.tools.diagnosis.experiments.splits import for_split
+
+_USUAL_BATCH, _LEAST_RUN, _MOST_CLASSES = 32, 8, 50
+_LARGEST_FILLED = 200_000
+
+
+def class_mix(lab: Lab) -> Outcomes:
+    line, examples = lab.line(lab.train), order_fixes.example_stages(lab, lab.train)
+    shuffles = [stage for stage in examples if stage.op == "shuffle"]
+    if any(_holds_everything(lab, shuffle) for shuffle in shuffles):
+        return
+    in_order = labels_of(lab, lab.train)
+    in_data = in_order and labels_in_data(lab, lab.train)
+    if not in_order or not in_data or in_order.classes is None or in_data.classes is None:
+        return
+    names, numbers = np.unique(
+        np.concatenate([in_order.classes, in_data.classes]), return_inverse=True
+    )
+    order, data = np.split(numbers, [len(in_order.classes)])
+    size = max(_labels_in_a_batch(lab), _LEAST_RUN)
+    shares = np.bincount(data, minlength=len(names)) / len(data)
+    expected = np.sum(1 - (1 - shares) ** size)
+    if len(order) < 2 * size or expected < 1.5 or len(names) > len(data) / 2:
+        return
+    found = order[: len(order) // size * size].reshape(-1, size)
+    held = np.mean([len(np.unique(batch)) for batch in found])
+    mixed = np.random.default_rng(0).choice(data, found.shape)
+    skew = _distance(found, shares) - _distance(mixed, shares)
+    seen = (
+        f"{len(found):,} batches of {size:,} held {held:.1f} classes each, where a full shuffle "
+        f"would give {expected:.1f}."
+    )
+    if held - 1 >= (expected - 1) / 2 and (skew < 0.25 or len(found) < 4):
+        yield Sound(f"The classes are mixed: {seen}")
+        return
+    commonest = np.mean([np.bincount(batch).max() for batch in found]) / size
+    seen += f" One class filled {commonest:.0%} of a batch."
+    if not shuffles and line[-1].op == "sample_from_datasets":
+        message = f"{seen} Does one of the sampled datasets run out before the others?"
+        by_hand = "repeat each of the sampled datasets, and give fit steps_per_epoch"
+        yield Mistake("no_shuffle", line[-1], message, (), by_hand, is_question=True)
+        return
+    seen += " The data is sorted by class,"
+    if shuffles and not shuffles[0].loader:
+        buffer = shuffles[0].arguments["buffer_size"]
+        message = f"{seen} and a buffer of {buffer:,} only mixes neighbours."
+        larger = order_fixes.new_shuffle(lab, shuffles[0].inputs[0]).arguments["buffer_size"]
+        fixes = [on_both(edits.with_arguments, shuffles[0], buffer_size=larger)]
+        fixes += order_fixes.for_shuffling(lab, in_place_of=shuffles[0])
+        by_hand = "shuffle the examples once, when you write the files"
+        yield Mistake("small_shuffle_buffer", shuffles[0], message, fixes, by_hand)
+    elif not any(stage.reshuffles and lab.is_batched(stage) for stage in line):
+        message = f"{seen} and nothing shuffles the examples."
+        if not lab.is_training:
+            message += " Is this training data? For validation, the order does not matter."
+        fixes = order_fixes.for_shuffling(lab)
+        by_hand = "shuffle the examples once, when you write the files"
+        yield Mistake("no_shuffle", lab.train, message, fixes, by_hand, not lab.is_training)
+
+
+def _labels_in_a_batch(lab: Lab) -> int:
+    """A map after the batch may add rows, such as each image's four rotations."""
+    index = label_index(lab, lab.train)
+    batch = next((stage for stage in lab.line(lab.train) if stage.op in BATCHING), None)
+    if batch is None or index is None or not lab.is_batched(lab.train):
+        return _USUAL_BATCH
+    labels = lab.first_element(lab.train)[adapter.entry_names(lab.train.spec)[index]]
+    return max(batch.arguments["batch_size"], len(np.atleast_1d(labels)))
+
+
+def _holds_everything(lab: Lab, shuffle: Stage) -> bool:
+    size, count = shuffle.arguments["buffer_size"], lab.count(shuffle.inputs[0])
+    return size < 0 or size >= min(count or _LARGEST_FILLED, _LARGEST_FILLED)
+
+
+def _distance(batches: np.ndarray, shares: np.ndarray) -> float:
+    """Return the mean share of a batch that would have to change for it to match the data."""
+    counts = np.array([np.bincount(batch, minlength=len(shares)) for batch in batches])
+    return float(np.abs(counts / batches.shape[1] - shares).sum(axis=1).mean() / 2)
+
+
+def _unshuffled(lab: Lab, root: Stage) -> Stage:
+    """The same examples, without the wait for a large buffer."""
+    line = lab.line(root)
+    cuts = [index for index, stage in enumerate(line) if stage.op in ("take", "skip", "shard")]
+    return root.without([x for x in line[: min(cuts, default=len(line))] if x.op == "shuffle"])
+
+
+def empty_labels(lab: Lab) -> Outcomes:
+    for root in lab.roots:
+        labels = labels_in_data(lab, _unshuffled(lab, root))
+        if labels is None or len(labels.rows) < _LEAST_RUN:
+            continue
+        rows, maps = labels.rows, [stage for stage in maps_of(root) if not stage.loader]
+        one_hots = [stage for stage in maps if "OneHot" in stage.ops]
+        if one_hots and rows.shape[1] > 1:
+            sums = rows.astype(float).sum(axis=1)
+            if (zeros := int(np.sum(sums == 0))) and sums.max() < 1.001:
+                message = (
+                    f"{zeros:,} of {len(rows):,} labels are rows of zeros, which teach nothing. "
+                    f"one_hot gives those for any label that is not from 0 to {rows.shape[1] - 1}."
+                )
+                by_hand = Rewrite("with labels that start at 0, and the number of classes as depth")
+                yield Mistake("empty_labels", one_hots[-1], message, by_hand=by_hand)
+                return
+        if np.all(rows == rows[0]):
+            if root is lab.train:
+                yield _constant(lab, root, maps, len(rows), labels.are_all, rows[0])
+                return
+        elif root is lab.train:
+            yield Sound(f"The labels of {len(rows):,} examples differ, and none is empty.")
+
+
+def _constant(
+    lab: Lab, root: Stage, maps: list[Stage], count: int, are_all: bool, row: np.ndarray
+) -> Mistake:
+    """One class is intended for a GAN, after a filter, and where the label is a placeholder."""
+    message = f"All {count:,} labels that were read are {listing(row.tolist(), 6)}."
+    is_chosen = any(stage.op in ("filter", "take", "skip") for stage in root.walk())
+    is_sure = are_all and lab.is_training and not is_chosen and _label_is_computed(lab, root)
+    message += " The model cannot learn from them." if is_sure else " Is that intended?"
+    stage, by_hand = (maps or [root])[0], Rewrite("reading each example's own label")
+    return Mistake("empty_labels", stage, message, (), by_hand, is_question=not is_sure)
+
+
+def _label_is_computed(lab: Lab, root: Stage) -> bool:
+    """Whether the user's maps make the label of their input, and not of a constant."""
+    wanted = {label_index(lab, root)}
+    is_computed = False
+    for stage in lab.line(root):
+        if stage.op == "zip" or stage.loader:
+            break
+        if stage.op == "map" and stage.function:
+            graph = stage.function.graph
+            nodes = graph.needed_for(x for i, x in enumerate(graph.outputs) if i in wanted)
+            wanted = {i for i, value in enumerate(graph.arguments) if value.node in nodes}
+            is_computed |= any(node.op and node.type != "Identity" for node in nodes)
+    return is_computed and bool(wanted)
+
+
+def classes_of_both(lab: Lab, validation: Stage) -> Outcomes:
+    names = [_class_names(root) for root in lab.roots]
+    if all(names) and names[0] != names[1] and names[0][: len(names[1])] != names[1]:
+        message = (
+            f"The labels number the classes {listing(names[0], 6)} in training, but "
+            f"{listing(names[1], 6)} in validation."
+        )
+        by_hand = "give both the same class folders, and pass the same class_names"
+        yield Mistake("validation_classes", validation, message, by_hand=by_hand)
+        return
+    both = [labels_of(lab, _unshuffled(lab, root)) for root in lab.roots]
+    found = [x.classes for x in both if x and x.are_all and x.classes is not None]
+    if len(found) < 2 or len(np.unique(np.concatenate(found))) > min(
+        _MOST_CLASSES, len(found[0]) / 5
+    ):
+        return
+    trained, held_out = found
+    unseen = int(np.sum(~np.isin(held_out, trained)))
+    # The chance that a fair sample of this size misses all those classes.
+    unscored = np.mean(~np.isin(trained, held_out))
+    if unseen >= max(0.1 * len(held_out), 3):
+        message = f"{unseen:,} of {len(held_out):,} validation examples have untrained classes."
+    elif unscored >= 0.3 and (1 - unscored) ** len(held_out) < 1e-5:
+        message = f"{unscored:.0%} of the training examples are of classes that validation lacks."
+    else:
+        yield Sound("Both datasets have the same classes.")
+        return
+    message += (
+        f" Training has {len(set(trained))} classes, and validation {len(set(held_out))}."
+        " That happens when sorted data is split, or when the classes are numbered differently."
+    )
+    cut = next((x for x in lab.line(validation) if x.op in ("take", "skip") and not x.loader), None)
+    fixes: list[Fix] = for_split(lab, cut) if cut else []
+    by_hand = "shuffle the list of examples once before you split it, and number the classes once"
+    yield Mistake("validation_classes", validation, message, fixes, by_hand)
+
+
+def _class_names(root: Stage) -> list[str]:
+    """Keras's loader notes them on its dataset."""
+    found = [getattr(stage.unwrapped, "class_names", None) for stage in root.walk()]
+    return list(next(filter(None, found), []))

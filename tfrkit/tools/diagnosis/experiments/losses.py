@@ -1,0 +1,97 @@
+"""Examples that never arrive: an empty pipeline, and errors that take a batch with them."""
+
+from dataclasses import replace
+
+from tfrkit._graphs.pipeline import BATCHING, Stage
+from tfrkit.tools.diagnosis import edits, python_state
+from tfrkit.tools.diagnosis.experiments.lab import Lab
+from tfrkit.tools.diagnosis.experiments.numbering import (
+    Numbering,
+    counts_steps,
+    flat,
+    followed_line,
+)
+from tfrkit.tools.diagnosis.experiments.outcomes import Fix, Mistake, Outcomes, on_both
+
+
+def empty_dataset(lab: Lab) -> Outcomes:
+    for root in lab.roots:
+        stage = _first_empty(lab, root)
+        if stage is None:
+            continue
+        given = lab.count(stage.inputs[0]) if stage.inputs else None
+        message = f"{stage.label} gives 0 elements"
+        message += f" of the {given:,} that it gets." if given else "."
+        fixes: list[Fix] = []
+        by_hand = "check its arguments against the data"
+        if stage.op in BATCHING:
+            message += " drop_remainder drops the only batch, which is not full."
+            fixes.append(on_both(edits.with_arguments, stage, drop_remainder=False))
+        elif stage.op == "ignore_errors":
+            by_hand = "remove ignore_errors to see the error that every element raises"
+        elif stage.op in ("take", "skip") and lab.is_batched(stage):
+            by_hand = "count in batches, not examples: the data is already batched"
+        elif stage.op == "from_generator" and python_state.uses_an_iterator(stage.python):
+            message += " Its iterator is used up, as it would be after the first epoch."
+            by_hand = "pass a function that makes a new iterator each time it is called"
+        yield Mistake("empty_dataset", stage, message, fixes, by_hand)
+
+
+def _first_empty(lab: Lab, stage: Stage) -> Stage | None:
+    """Return the stage that leaves this one without elements, if one does."""
+    causes = [_first_empty(lab, source) for source in stage.inputs]
+    if stage.op in ("concatenate", "sample_from_datasets"):
+        return causes[0] if all(causes) else None
+    if cause := next(filter(None, causes), None):
+        return cause
+    written, profile = lab.as_written(stage)
+    if written.number not in profile.samples and written.op not in BATCHING:
+        if written not in profile.empty:
+            return None
+        later = [x for x in profile.root.after(written) if x.op == "ignore_errors"]
+        return later[0] if later and written.op == "map" else stage
+    if any(x.op == "repeat" for x in stage.walk()) or counts_steps(lab, stage):
+        return None
+    is_cut = stage.op in (*BATCHING, "shard", "skip", "take", "from_generator")
+    return stage if is_cut and _count(lab, stage) == 0 else None
+
+
+def _count(lab: Lab, stage: Stage) -> int | None:
+    if stage.op == "from_generator":  # The profile has made a pass already.
+        return (
+            lab.read(stage.build(), 1).count
+            if python_state.uses_an_iterator(stage.python)
+            else None
+        )
+    if stage.op in BATCHING and not stage.arguments.get("drop_remainder"):
+        return None
+    return lab.count(stage)
+
+
+def errors_after_batching(lab: Lab) -> Outcomes:
+    for stage, _ in lab.stages("ignore_errors"):
+        line = followed_line(lab, stage)
+        batch = next((x for x in line if x.op in (*BATCHING, "unbatch")), None)
+        if batch is None or batch.op == "unbatch" or any(x.op == "ignore_errors" for x in line[1:]):
+            continue
+        size = batch.arguments["batch_size"]
+        plain = stage.without([x for x in line if x.op in ("cache", "shuffle")])
+        whole = flat(Numbering(lab).epoch(plain))
+        if len(whole) < 2:
+            continue
+        failing = int(whole[min(size, len(whole)) - 1])
+        lost = len(whole) - len(flat(Numbering(lab, failing).epoch(plain)))
+        if lost > 1:
+            message = (
+                f"ignore_errors comes after {batch.label}, so an error takes the batch so far with "
+                f"it. Tried on the examples' numbers, one bad example lost {lost:,}."
+            )
+            by_hand = "decode single examples, and call ignore_errors before batch"
+            later_ops = {op for later in stage.after(batch) for op in later.ops}
+            is_decoded_later = any(op.startswith(("Decode", "Parse")) for op in later_ops)
+            fixes = [] if is_decoded_later else [on_both(_before_batch, stage, batch)]
+            yield Mistake("lost_examples", stage, message, fixes, by_hand)
+
+
+def _before_batch(root: Stage, stage: Stage, batch: Stage) -> Stage:
+    return edits.insert_before(root.without([stage]), batch, replace(stage, spec=None))

@@ -1,0 +1,107 @@
+"""Caches and shuffle buffers, beside the memory that is free."""
+
+import os
+from dataclasses import replace
+from itertools import takewhile
+
+from tfrkit._graphs import adapter
+from tfrkit._graphs.pipeline import Stage
+from tfrkit._util.memory import free_memory
+from tfrkit._util.tensorflow import tf
+from tfrkit.tools.diagnosis import edits
+from tfrkit.tools.diagnosis.experiments import order_fixes
+from tfrkit.tools.diagnosis.experiments.lab import Lab
+from tfrkit.tools.diagnosis.experiments.outcomes import Fix, Mistake, Outcomes, Sound, on_both
+from tfrkit.tools.diagnosis.profile import count_from_input
+from tfrkit.tools.diagnosis.rules import size_text
+
+
+def caches(lab: Lab) -> Outcomes:
+    for cache, _ in lab.stages("cache"):
+        since = takewhile(lambda x: x.op not in ("take", "take_while"), lab.line(cache))
+        repeat = next(
+            (x for x in since if x.op == "repeat" and x.arguments["count"] not in (0, 1)), None
+        )
+        if repeat and (repeat.inputs[0].cardinality != 1 or repeat.arguments["count"] < 0):
+            yield _after_repeat(lab, cache, repeat)
+        elif not cache.arguments.get("filename") and not cache.loader:
+            yield from _too_large(lab, cache)
+
+
+def _after_repeat(lab: Lab, cache: Stage, repeat: Stage) -> Mistake:
+    if (times := repeat.arguments["count"]) > 0:
+        message = f"cache comes after {repeat.name}, so it holds {times:,} copies of the data."
+    else:
+        place = "the disk is full" if cache.arguments.get("filename") else "memory runs out"
+        message = (
+            f"cache comes after an endless repeat, so it saves no work and grows until {place}, "
+            f"by {size_text(1000 * lab.bytes_each(cache))} for every 1,000 elements."
+        )
+    return Mistake(
+        "cache_after_repeat", cache, message, order_fixes.for_cache(lab, cache, [repeat])
+    )
+
+
+def _too_large(lab: Lab, cache: Stage) -> Outcomes:
+    count, free = lab.count(cache) or _estimated_count(lab, cache), free_memory()
+    if not count:
+        return
+    size = count * lab.bytes_each(cache)
+    if size < free:
+        yield Sound(f"The cache takes {size_text(size)}, of {size_text(free)} that are free.")
+        return
+    message = (
+        f"The cache would hold {count:,} elements of {size_text(lab.bytes_each(cache))}, which is "
+        f"{size_text(size)}. This machine has {size_text(free)} free."
+    )
+    fixes: list[Fix] = [on_both(Stage.without, [cache])]
+    yield Mistake("large_cache", cache, f"{message} Leave it out, or give it a file name.", fixes)
+
+
+def _estimated_count(lab: Lab, stage: Stage) -> int | None:
+    """Files that are too large to count in time are measured in their first records."""
+    if stage.reads_files and stage.inputs[0].op == "from_tensor_slices":
+        paths = adapter.sliced_tensors(stage.inputs[0])[0].numpy().ravel()
+        size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
+        return int(size / (lab.bytes_each(stage) + 16))  # A record's frame has 16 bytes.
+    count = _estimated_count(lab, stage.inputs[0]) if len(stage.inputs) == 1 else None
+    return count and count_from_input(stage, count)
+
+
+def shuffle_buffers(lab: Lab) -> Outcomes:
+    for shuffle, _ in lab.stages("shuffle"):
+        # A buffer shares its elements with a cache in memory that feeds it.
+        fed_by = next(
+            x for x in shuffle.before() if x.op not in ("repeat", "prefetch") or not x.inputs
+        )
+        if fed_by.op == "cache" and not fed_by.arguments.get("filename"):
+            continue
+        size, each, free = shuffle.arguments["buffer_size"], lab.bytes_each(shuffle), free_memory()
+        if 0 < size * each < free / 2:
+            continue
+        is_endless = shuffle.inputs[0].cardinality == tf.data.INFINITE_CARDINALITY
+        count = (
+            None if is_endless else lab.count(shuffle.inputs[0]) or _estimated_count(lab, shuffle)
+        )
+        held = min((n for n in (size, count) if n and n > 0), default=0)
+        if held * each < free / 2:
+            continue
+        message = (
+            f"The buffer holds {held:,} elements of {size_text(each)}, which is "
+            f"{size_text(held * each)}. This machine has {size_text(free)} free."
+        )
+        is_question = count is None and not is_endless
+        if is_question:
+            message += " Does the data have that many elements?"
+        fixes = [on_both(edits.with_arguments, shuffle, buffer_size=max(int(free / 8 / each), 2))]
+        maps = list(
+            takewhile(lambda x: x.op in ("map", "prefetch") and not x.loader, shuffle.before())
+        )
+        if maps and lab.bytes_each(maps[-1].inputs[0]) < each / 2:
+            message += " Shuffle before decoding, while the elements are small."
+            fixes.insert(0, on_both(_moved_before, shuffle, maps[-1]))
+        yield Mistake("large_shuffle_buffer", shuffle, message, fixes, is_question=is_question)
+
+
+def _moved_before(root: Stage, shuffle: Stage, place: Stage) -> Stage:
+    return edits.insert_before(root.without([shuffle]), place, replace(shuffle, spec=None))

@@ -1,0 +1,255 @@
+"""A copy of a pipeline that runs the user's maps on a few real examples, held in memory."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tfrkit._graphs import adapter
+from tfrkit._graphs.graphs import Function, Node, Value, copied
+from tfrkit._graphs.pipeline import BATCHING, CUTTING, Stage
+from tfrkit._util.tensorflow import tf
+from tfrkit.tools.diagnosis import edits
+from tfrkit.tools.diagnosis.experiments.images import as_images, thumbnail
+from tfrkit.tools.diagnosis.experiments.lab import Lab, entries, is_endless_filler
+from tfrkit.tools.diagnosis.experiments.numbering import is_reshuffled_within
+
+Dataset: TypeAlias = tf.data.Dataset
+Paint: TypeAlias = Callable[[np.ndarray], np.ndarray]
+"""Given an image, it returns another of the same shape to use in its place."""
+
+EXAMPLES = 32
+_MOST_BYTES, _SMALL_BATCH = 2**27, 8
+_LEFT_OUT = (*CUTTING, "assert_cardinality", "filter", "prefetch", "repeat")
+_COPIED = (
+    *BATCHING,
+    "cache",
+    "enumerate",
+    "ignore_errors",
+    "map",
+    "shuffle",
+    "to_ragged",
+    "unbatch",
+    "zip",
+)
+
+
+def sources_of(stage: Stage) -> list[Stage]:
+    """Return the stages whose samples a miniature starts from."""
+    if stage.op not in (*_LEFT_OUT, *_COPIED):
+        return [stage]
+    return [x for side in stage.inputs if not _is_filler(side, stage) for x in sources_of(side)]
+
+
+def maps_of(stage: Stage) -> list[Stage]:
+    """Return the maps that a miniature runs, in order."""
+    if stage.op not in (*_LEFT_OUT, *_COPIED):
+        return []
+    earlier = [x for side in stage.inputs if not _is_filler(side, stage) for x in maps_of(side)]
+    return [*earlier, stage] if stage.op == "map" else earlier
+
+
+def _is_filler(side: Stage, stage: Stage) -> bool:
+    return (
+        stage.op == "zip"
+        and is_endless_filler(side)
+        and not all(map(is_endless_filler, stage.inputs))
+    )
+
+
+def miniature(
+    lab: Lab,
+    root: Stage,
+    after_source: Callable[[Stage, Dataset], Dataset] | None = None,
+    passes: int = 1,
+    least_batches: int = 1,
+) -> Dataset:
+    """Return the pipeline on its first examples, without its cuts, filters and repeats.
+
+    With `passes`, the user's own `repeat` makes that many, or else one at the end.
+    """
+    length = _distinct_examples(lab, root)
+    # A map after a batch may count on its size, so such a batch is filled with copies.
+    batches = [x for x in root.walk() if x.op in BATCHING and _feeds_a_map(x, root)]
+    size = max((batch.arguments["batch_size"] for batch in batches), default=1)
+    total = max(math.ceil(length / size), least_batches) * size
+    made: dict[Any, Dataset] = {}
+
+    def copy(stage: Stage) -> Dataset:
+        if stage.key not in made:
+            made[stage.key] = make(stage)
+        return made[stage.key]
+
+    def make(stage: Stage) -> Dataset:
+        if stage.op not in (*_LEFT_OUT, *_COPIED):
+            examples = lab.sample(stage).dataset.take(min(length, lab.count(stage) or length))
+            examples = examples.repeat().take(total)
+            if is_reshuffled_within(lab, stage):
+                examples = examples.shuffle(total)
+            return after_source(stage, examples) if after_source else examples
+        inputs = [x.build() if _is_filler(x, stage) else copy(x) for x in stage.inputs]
+        if stage.op == "repeat":
+            return inputs[0].repeat(passes)
+        if stage.op in _LEFT_OUT:
+            return inputs[0]
+        if stage.op == "cache":
+            return inputs[0].cache()
+        if stage.op in BATCHING and not _feeds_a_map(stage, root):
+            stage = stage.with_arguments(batch_size=_SMALL_BATCH, drop_remainder=False)
+        return stage.on(*inputs)
+
+    dataset = copy(root)
+    is_repeated = any(stage.op == "repeat" for stage in lab.line(root))
+    return dataset if is_repeated else dataset.repeat(passes)
+
+
+def _feeds_a_map(batch: Stage, root: Stage) -> bool:
+    return any(stage.op in ("map", "zip") for stage in root.after(batch))
+
+
+def _distinct_examples(lab: Lab, root: Stage) -> int:
+    """The same for each side of a `zip`, so that their examples stay together."""
+    samples = [lab.sample(source) for source in sources_of(root)]
+    largest = max(
+        lab.sample(x).bytes_each for x in root.walk() if not lab.is_batched(x) or not x.inputs
+    )
+    fitting = max(int(_MOST_BYTES / (largest or 1)), 4)
+    return min(EXAMPLES, fitting, *(sample.count for sample in samples))
+
+
+@dataclass(frozen=True)
+class Watch:
+    """The images of a miniature's run."""
+
+    outputs: dict[str, list[np.ndarray]]
+    """By their place in the element."""
+    originals: list[list[np.ndarray]]
+    """For each place where images enter the pipeline or are decoded, small copies of those."""
+
+
+def watch(lab: Lab, root: Stage, paint: Paint | None = None, passes: int = 1) -> Watch:
+    """Run a miniature. With `paint`, each image is replaced as soon as it is one."""
+    stages = [x for x in root.walk() if x.op in ("map", "zip", *BATCHING)]
+    key = [(x.number, x.function, x.arguments.get("num_parallel_calls")) for x in stages]
+    is_joined = any(stage.op == "zip" and not stage.loader for stage in stages)
+    order = root.key if is_joined else None
+    sources = [source.number for source in sources_of(root)]
+    everything = "watch", paint, passes, order, *sources, *key
+    return lab.remembered(everything, lambda: _watch(lab, root, paint, passes))
+
+
+def _watch(lab: Lab, root: Stage, paint: Paint | None, passes: int) -> Watch:
+    originals: dict[Any, list[np.ndarray]] = defaultdict(list)
+
+    def tapped(tensor: tf.Tensor, place: Any, is_batched: bool) -> tf.Tensor:
+        def look(values: np.ndarray) -> np.ndarray:
+            values = values.copy()
+            images = as_images(values, is_batched)
+            for image in [] if images is None else images:
+                if len(originals[place]) < EXAMPLES:
+                    originals[place].append(thumbnail(image))
+                if paint:
+                    image[...] = paint(image)
+            return values
+
+        originals[place] = []
+        return tf.ensure_shape(tf.numpy_function(look, [tensor], tensor.dtype), tensor.shape)
+
+    def after_source(source: Stage, examples: Dataset) -> Dataset:
+        spec, is_batched = examples.element_spec, lab.is_batched(source)
+        found = images_in(lab.first_element(source), is_batched)
+
+        def tap(element: Any) -> Any:
+            tensors = adapter.as_tensors(spec, element)
+            for index, name in enumerate(adapter.entry_names(spec)):
+                if name in found:
+                    tensors[index] = tapped(tensors[index], (source.number, name), is_batched)
+            return adapter.as_element(spec, tensors)
+
+        return examples.map(adapter.for_map(tap, spec)) if found else examples
+
+    def with_taps(stage: Stage) -> Stage:
+        origins = _origins(lab, stage)
+        if not stage.function or not origins:
+            return stage
+        is_batched = lab.is_batched(stage)
+
+        def tap(node: Node, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
+            outputs = copied(node, inputs)
+            for index, tensor in enumerate(outputs):
+                if Value(node, index) in origins:
+                    outputs[index] = tapped(tensor, (stage.number, node, index), is_batched)
+            return outputs
+
+        return adapter.with_function(stage, edits.edited_function(stage.function, lambda: tap))
+
+    maps = {stage.number for stage in maps_of(root)}
+    tapped_root = root.edited(lambda x: with_taps(x) if x.number in maps else x)
+    dataset = miniature(lab, tapped_root, after_source, passes)
+    outputs: dict[str, list[np.ndarray]] = defaultdict(list)
+    for element in lab.read(dataset, passes * EXAMPLES, least=1).elements:
+        found = images_in(entries(dataset.element_spec, element), lab.is_batched(root))
+        for name, images in found.items():
+            outputs[name] += list(images[:EXAMPLES])
+    return Watch(dict(outputs), [images for images in originals.values() if images])
+
+
+def images_in(element: dict[str, np.ndarray], is_batched: bool) -> dict[str, np.ndarray]:
+    found = {name: as_images(values, is_batched) for name, values in element.items()}
+    return {name: images for name, images in found.items() if images is not None}
+
+
+def _origins(lab: Lab, stage: Stage) -> set[Value]:
+    """Return the values in a map that are images, and were made of something that was none."""
+    function = stage.function
+    if function is None or stage.number < 0:
+        return set()
+    element, is_batched = lab.first_input(stage), lab.is_batched(stage.inputs[0])
+    images = images_in(element, is_batched)
+    if images and not any(values.dtype == object for values in element.values()):
+        return set()
+
+    def find() -> set[Value]:
+        graph, names = function.graph, adapter.entry_names(function.input_spec)
+        arguments = zip(names, graph.arguments, strict=True)
+        of_images = graph.after(value.node for name, value in arguments if name in images)
+        origins = set()
+        for value, shape in _shapes(lab, function, lab.inputs(stage)).items():
+            if any(earlier.node in of_images for earlier in value.node.inputs):
+                continue
+            if as_images(np.broadcast_to(0, shape), is_batched) is not None:
+                origins.add(value)
+                of_images |= graph.after([value.node])
+        return origins
+
+    return lab.remembered(("origins", function), find)
+
+
+def _shapes(lab: Lab, function: Function, inputs: Dataset) -> dict[Value, np.ndarray]:
+    """Return the real shape of each value that could be an image, for the first element."""
+    graph = function.graph
+    nodes = graph.after(value.node for value in graph.arguments) & graph.needed_for(graph.outputs)
+    values = []
+    for node in graph.nodes:
+        for index, tensor in enumerate(node.op.outputs if node.op and node in nodes else ()):
+            is_numeric = tensor.dtype.is_integer or tensor.dtype.is_floating
+            if is_numeric and tensor.shape.rank in (None, 2, 3, 4):
+                values.append(Value(node, index))
+    if not values:
+        return {}
+
+    def shapes(element: Any) -> tuple[tf.Tensor, ...]:
+        tensors = adapter.as_tensors(function.input_spec, element)
+        given = dict(zip(graph.arguments, tensors, strict=True))
+        return tuple(map(tf.shape, graph.run(given, values)))
+
+    examples = inputs.map(adapter.for_map(shapes, function.input_spec))
+    found = lab.read(examples.ignore_errors(), 1).elements
+    return {
+        value: shape.numpy()
+        for shapes in found
+        for value, shape in zip(values, shapes, strict=True)
+    }

@@ -1,0 +1,182 @@
+"""The range of the pixels, at the end of the pipeline and at the model's first weights."""
+
+from typing import Any
+
+import numpy as np
+
+from tfrkit._graphs import adapter
+from tfrkit._graphs.pipeline import Stage
+from tfrkit._util.tensorflow import tf
+from tfrkit.tools.diagnosis.experiments import stand_ins
+from tfrkit.tools.diagnosis.experiments.images import span, thumbnail
+from tfrkit.tools.diagnosis.experiments.lab import Lab
+from tfrkit.tools.diagnosis.experiments.miniature import Watch, maps_of, watch
+from tfrkit.tools.diagnosis.experiments.outcomes import (
+    Fix,
+    Mistake,
+    NotReached,
+    Outcomes,
+    Rewrite,
+    Sound,
+    all_of,
+)
+from tfrkit.tools.diagnosis.rules import Picture, Strip
+
+_FAINT, _SHOWN = 0.025, 5
+"""After two scalings, the pixels of an image differ by 1/255, or a few times that."""
+_WITH_WEIGHTS = ("Conv2D", "DepthwiseConv2dNative", "MatMul", "BatchMatMulV2", "Einsum")
+
+
+def input_images(run: Watch) -> list[np.ndarray]:
+    """Return the model's input: the first entry that holds images."""
+    return next(iter(run.outputs.values()), [])
+
+
+def range_of(images: list[np.ndarray]) -> tuple[float, float]:
+    return min(float(x.min()) for x in images), max(float(x.max()) for x in images)
+
+
+def range_text(images: list[np.ndarray]) -> str:
+    low, high = range_of(images)
+    return f"{low:.3g} to {high:.3g}"
+
+
+def are_faint(images: list[np.ndarray]) -> bool:
+    """Whether the pixels hardly differ, by themselves or beside a large offset."""
+    spans = [span(image) / max(abs(float(image.mean())), 1) for image in images]
+    return 0 < float(np.percentile(spans, 90)) < _FAINT
+
+
+def _without_a_scaling(lab: Lab, root: Stage) -> tuple[Stage, list[Fix]]:
+    """Return the last map that scales, and fixes that each leave out one scaling."""
+    scalings = _scalings_with_fixes(root)
+    fixes = [fix for _, fix in scalings]
+    if lab.validation and root is lab.train:  # It may scale in a function of its own.
+        pairs = zip(scalings, _scalings_with_fixes(lab.validation), strict=False)
+        fixes += [all_of(fix, other) for (_, fix), (_, other) in pairs]
+    return (scalings[0][0] if scalings else (maps_of(root) or [root])[-1]), fixes
+
+
+def _scalings_with_fixes(root: Stage) -> list[tuple[Stage, Fix]]:
+    """Return each scaling's map, and a fix that leaves that scaling out. The last comes first."""
+    change = "without its last division of the pixels"
+    scalings = [(x, node) for x in maps_of(root) for node in stand_ins.scalings_in(x)][::-1]
+    return [(x, stand_ins.fix(x, change, stand_ins.without_node(node))) for x, node in scalings]
+
+
+def pixel_range(lab: Lab) -> Outcomes:
+    for root in lab.roots:
+        run = watch(lab, root)
+        if not (images := input_images(run)):
+            continue
+        stored = run.originals[0] if run.originals else images
+        if mistake := _blank(root, stored, images) or _scaled_twice(lab, root, stored, images):
+            yield mistake
+            return
+        if root is lab.train:
+            yield Sound(f"The pixels of {len(images)} images run from {range_text(images)}.")
+
+
+def _scaled_twice(
+    lab: Lab, root: Stage, stored: list[np.ndarray], images: list[np.ndarray]
+) -> Mistake | None:
+    if not are_faint(images) or max(float(np.abs(x).max()) for x in stored) > 255:
+        return None
+    message = f"The pixels run from only {range_text(images)}."
+    stage, fixes = _without_a_scaling(lab, root)
+    shrinkage = np.median([span(x) for x in stored]) / np.median([span(x) for x in images])
+    if shrinkage >= 100 and not are_faint(stored):
+        message += f" They were stored as {range_text(stored)}, and have been scaled twice."
+        is_question = False
+    else:
+        message += " Have they been scaled twice?"
+        is_question = True
+    low = min(float(image.min()) for image in images)
+    strips = [
+        Strip("stored", stored[:_SHOWN]),
+        Strip("delivered", images[:_SHOWN], (), (low, low + 1)),
+    ]
+    picture = Picture("The delivered images are nearly flat, on a scale of 1", strips)
+    return Mistake(
+        "scaled_twice", stage, message, fixes, Rewrite("scaling only once"), is_question, picture
+    )
+
+
+def _is_blank(image: np.ndarray, share: float) -> bool:
+    """Whether that share of the pixels have one and the same colour."""
+    pixels = thumbnail(image, 48).reshape(-1, image.shape[-1])
+    return bool(np.unique(pixels, axis=0, return_counts=True)[1].max() >= share * len(pixels))
+
+
+def _contrast(images: list[np.ndarray]) -> float:
+    """Return the share of all the images' range that a typical one covers."""
+    return float(np.median([span(image) for image in images]) / (np.ptp(range_of(images)) or 1))
+
+
+def _blank(root: Stage, stored: list[np.ndarray], images: list[np.ndarray]) -> Mistake | None:
+    stage = (maps_of(root) or [root])[-1]
+    if broken := sum(not np.isfinite(image).all() for image in images):
+        message = f"{broken} of {len(images)} images hold NaN or infinite values."
+        return Mistake("blank_images", stage, message, by_hand=Rewrite("giving only finite values"))
+    blank = [image for image in images if _is_blank(image, 0.95)]
+    # Small crops of an image that is mostly background are blank too.
+    is_cropped = any("Slice" in x.ops and x.random_ops for x in maps_of(root))
+    have_detail = np.mean([_is_blank(image, 0.7) for image in stored]) < 0.2
+    if have_detail and len(blank) >= (0.9 if is_cropped else 0.5) * len(images):
+        message = f"{len(blank)} of {len(images)} images come out blank, but are not stored so."
+    elif _contrast(stored) > 0.3 and _contrast(images) < 0.05 and not are_faint(images):
+        message = f"A typical image covers only {_contrast(images):.0%} of the range of them all."
+    else:
+        return None
+    message += (
+        f" The pixels go from {range_text(stored)} to {range_text(images)}. That happens when "
+        "they are clipped, cast or brightened for another range than they have."
+    )
+    strips = [Strip("stored", stored[:_SHOWN]), Strip("delivered", (blank or images)[:_SHOWN])]
+    by_hand = Rewrite("with limits and amounts that suit the range of its pixels")
+    picture = Picture("The images come out blank", strips)
+    return Mistake("blank_images", stage, message, (), by_hand, picture=picture)
+
+
+def range_in_the_model(lab: Lab) -> Outcomes:
+    images = input_images(watch(lab, lab.train))
+    if not images or are_faint(images):
+        return
+    batch = np.stack([image for image in images[:8] if image.shape == images[0].shape])
+    before_weights = lab.remembered(
+        ("model", batch.shape[1:], batch.dtype), lambda: _start(lab, batch)
+    )
+    seen = [np.atleast_3d(image) for image in before_weights(tf.constant(batch)).numpy()]
+    if not are_faint(seen):
+        yield Sound(f"The model's first weights get values from {range_text(seen)}.")
+        return
+    message = (
+        f"The model scales its input itself. The pipeline gives {range_text(images)}, so the "
+        f"model's first weights get only {range_text(seen)}."
+    )
+    stage, fixes = _without_a_scaling(lab, lab.train)
+    yield Mistake(
+        "scaled_twice", stage, message, fixes, Rewrite("leaving the pixels from 0 to 255")
+    )
+
+
+def _start(lab: Lab, batch: np.ndarray) -> Any:
+    """Return the part of the model that comes before its first convolution or dense layer."""
+    if len(getattr(lab.model, "inputs", None) or [None]) > 1:
+        raise NotReached("the model has several inputs")
+    spec = tf.TensorSpec([None, *batch.shape[1:]], batch.dtype)
+    shape = getattr(lab.model, "input_shape", spec.shape)
+    axes = [3] if len(shape) == 3 else []  # Grey images without a channel.
+    call = adapter.for_map(
+        lambda x: lab.model(tf.squeeze(x, axes) if axes else x, training=False), spec
+    )
+    graph = adapter.trace(call, spec).graph
+    of_input = graph.after([graph.arguments[0].node])
+    layer = next((x for x in graph.nodes if x in of_input and x.type in _WITH_WEIGHTS), None)
+    if layer is None:
+        raise NotReached("the model has no convolution or dense layer")
+    value = layer.inputs[0]
+    while value.node.type in ("Pad", "PadV2", "Reshape") and value.node.inputs[0].node in of_input:
+        value = value.node.inputs[0]
+    start = tf.function(lambda x: graph.run({graph.arguments[0]: x}, [value])[0], autograph=False)
+    return start.get_concrete_function(spec)

@@ -1,0 +1,101 @@
+"""Two colours sent through the training and the validation pipeline: do they come out alike?
+
+Real images would not tell, since those of the two datasets differ, and some are augmented.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tfrkit._graphs import adapter
+from tfrkit._graphs.pipeline import Stage
+from tfrkit.tools.diagnosis import edits
+from tfrkit.tools.diagnosis.experiments.images import pattern
+from tfrkit.tools.diagnosis.experiments.lab import Lab
+from tfrkit.tools.diagnosis.experiments.miniature import maps_of, watch
+from tfrkit.tools.diagnosis.experiments.outcomes import Fix, Mistake, Outcomes, Sound
+from tfrkit.tools.diagnosis.experiments.scaling import are_faint, input_images, range_of, range_text
+from tfrkit.tools.diagnosis.rules import Picture, Strip
+
+_SHOWN, _TINT = 5, 0.125
+
+
+def _two_colours(image: np.ndarray) -> np.ndarray:
+    """Paint a dark and a light blue, in the range that the image seems to be stored in."""
+    if image.min() < -0.05:
+        low, high = -1, 1
+    else:
+        low, high = 0, (256 if image.dtype.kind in "iu" or image.max() > 2 else 1)
+    shares = np.where(pattern(*image.shape[:2], 2), 0.75, 0.25)[..., None]
+    if image.shape[-1] == 3:
+        shares = shares + np.array([-_TINT, 0, _TINT])
+    return np.broadcast_to(low + shares * (high - low), image.shape)
+
+
+def _measured(lab: Lab, root: Stage) -> np.ndarray:
+    """Return a row for each painted image: its dark value, its light one, and blue less red."""
+    rows = []
+    for image in input_images(watch(lab, root, _two_colours)):
+        values = image.astype(float)
+        dark, light = np.percentile(values.mean(axis=-1), [35, 80])
+        rows.append([dark, light, np.median(values[..., -1] - values[..., 0])])
+    return np.array(rows)
+
+
+def ranges_of_both(lab: Lab, validation: Stage) -> Outcomes:
+    real = [input_images(watch(lab, root)) for root in lab.roots]
+    if not all(real) or any(map(are_faint, real)):
+        return
+    trained = _measured(lab, lab.train)
+    usual, held_out = np.median(trained, axis=0), np.median(_measured(lab, validation), axis=0)
+    lowest, highest = np.percentile(trained, [10, 90], axis=0)
+    gaps = np.maximum(lowest - held_out, held_out - highest)
+    contrast = min(np.ptp(usual[:2]), np.ptp(held_out[:2]))
+    ends = np.array([range_of(images) for images in real])
+    real_gap = np.abs(ends[0] - ends[1]).max() / (np.ptp(ends, axis=1).min() or 1)
+    if gaps[:2].max() > 0.4 * contrast and real_gap > 0.2:
+        message = (
+            f"The training pixels run from {range_text(real[0])}, but the validation pixels from "
+            f"{range_text(real[1])}. Two colours whose values become {usual[0]:.3g} and "
+            f"{usual[1]:.3g} in training become {held_out[0]:.3g} and {held_out[1]:.3g} here."
+        )
+    elif gaps[2] > 0.5 * contrast and usual[2] * held_out[2] < 0:
+        message = (
+            "The channels are in different orders, such as RGB and BGR. For one colour, the last "
+            f"less the first is {usual[2]:.3g} in training, but {held_out[2]:.3g} here."
+        )
+    else:
+        yield Sound(f"The validation pixels, {range_text(real[1])}, are scaled as in training.")
+        return
+    named = zip(("train", "validation"), real, strict=True)
+    strips = [Strip(name, images[:_SHOWN], (), range_of(real[0])) for name, images in named]
+    picture = Picture("Both, on the scale of the training images", strips)
+    by_hand = "prepare the validation images like the training images, without the random steps"
+    fixes = _with_the_training_scale(lab)
+    yield Mistake("validation_scaling", validation, message, fixes, by_hand, picture=picture)
+
+
+def _with_the_training_scale(lab: Lab) -> list[Fix]:
+    """Return a fix for each of the training maps that is not random: to call it on both."""
+
+    def also_on_validation(stage: Stage) -> Fix:
+        def fix(root: Stage, is_validation: bool) -> Stage:
+            if not is_validation:
+                return root
+            function: Any = stage.function
+            line = [x for x in lab.line(root) if x.op != "prefetch" or x.loader]
+            places = [x for x in line if lab.is_batched(x) == lab.is_batched(stage)]
+            place = places[0] if places and not _is_inside_loader(root, places[0]) else line[0]
+            copy = adapter.with_function(stage, adapter.trace(function.python, place.spec))
+            return edits.insert_after(root, place, replace(copy, number=edits.new("map").number))
+
+        return fix
+
+    own = [x for x in maps_of(lab.train) if not x.loader and not lab.varies(x)]
+    used = [stage.python for stage in maps_of(lab.validation or lab.train)]
+    return [also_on_validation(stage) for stage in reversed(own) if stage.python not in used]
+
+
+def _is_inside_loader(root: Stage, stage: Stage) -> bool:
+    return any(later.loader for later in root.after(stage))

@@ -1,0 +1,184 @@
+"""Splits: a cut that keeps other examples in each epoch, and examples that are in both datasets."""
+
+from dataclasses import replace
+from itertools import takewhile
+
+import numpy as np
+
+from tfrkit._graphs import adapter
+from tfrkit._graphs.pipeline import BATCHING, CUTTING, Stage
+from tfrkit.tools.diagnosis import edits, loaders
+from tfrkit.tools.diagnosis.experiments.lab import Lab
+from tfrkit.tools.diagnosis.experiments.numbering import Numbering, counts_steps, flat
+from tfrkit.tools.diagnosis.experiments.outcomes import Fix, Mistake, Outcomes, Sound, on_both
+
+_EPOCHS = 4
+_FILLED = "then read it once to its end, before you cut it"
+_KEEPING_ELEMENTS = (*BATCHING, *CUTTING, "map", "prefetch", "shuffle")
+
+
+def changing_split(lab: Lab) -> Outcomes:
+    reported: list[Stage] = []
+    for cut, root in lab.stages(*CUTTING):
+        shuffles = _reshuffles_before(lab, cut)
+        if counts_steps(lab, cut) or any(x.is_same(y) for x in shuffles for y in reported):
+            continue
+        numbering = Numbering(lab)
+        first, *later = (flat(numbering.epoch(cut)) for _ in range(_EPOCHS))
+        changed = np.mean([len(np.setdiff1d(epoch, first)) for epoch in later])
+        if not changed:
+            if any(stage.op == "shuffle" for stage in lab.line(cut)) and not cut.loader:
+                yield Sound(f"{cut.name} keeps the same examples in each epoch.")
+            continue
+        consequence = _consequence(lab, cut, root, shuffles)
+        if not consequence:
+            continue
+        reported += shuffles
+        cause = shuffles[0].label if shuffles else lab.line(cut)[-1].name
+        message = (
+            f"{cause} has a new order on each pass, so {cut.name} keeps other examples (tried on "
+            f"the examples' numbers, {changed / len(first):.0%} of them changed). {consequence}"
+        )
+        yield Mistake(
+            "split_after_reshuffle",
+            cut,
+            message,
+            for_split(lab, cut),
+            by_hand="split the list of examples once, before the pipeline",
+            is_question="?" in consequence,
+        )
+
+
+def _reshuffles_before(lab: Lab, cut: Stage) -> list[Stage]:
+    return [x for x in takewhile(lambda x: x.op != "cache", lab.line(cut)) if x.reshuffles]
+
+
+def _consequence(lab: Lab, cut: Stage, root: Stage, shuffles: list[Stage]) -> str:
+    """Return what follows from a changing cut, or "" if it is plainly a limit on the steps."""
+    if cut.op == "shard":
+        if any(shuffle.arguments.get("seed") is None for shuffle in shuffles):
+            return "Each worker has its own order, so shards overlap, and miss examples."
+        return "Is this a split, or can one worker be a pass ahead? Then the shards overlap."
+    if cut.op == "skip" or adapter.is_skipped_elsewhere(cut.inputs[0]):
+        return "The parts of the split then share examples, so a held-out score is too good."
+    if root is lab.validation:
+        return "Each epoch is then scored on other examples."
+    if lab.validation or cut.inputs[0].op == "prefetch":
+        return ""
+    return "Is this a split? If so, it shares examples with the other part."
+
+
+def for_split(lab: Lab, cut: Stage) -> list[Fix]:
+    """Return ways to cut from one fixed order, and to shuffle the training part afterwards."""
+    shuffles = [x for x in lab.line(cut) if x.op == "shuffle"]
+    if cut.op == "shard" and shuffles and not shuffles[0].loader:
+        return [on_both(_cut_first, cut, shuffles[0])]
+    if keras := [stage for stage in lab.line(cut) if loaders.is_in(loaders.KERAS, stage)]:
+        if loaders.reads_a_subset(cut, keras[0]):
+            return [on_both(_read_once, cut.inputs[0])]
+        return [lambda root, is_validation: _keras_split(lab, root, cut, is_validation)]
+    return [lambda root, is_validation: _fixed_split(lab, root, cut, is_validation)]
+
+
+def for_numbered_split(lab: Lab, validation: Stage) -> list[Fix]:
+    """The same for a split by `enumerate` and `filter`, as into folds."""
+    numbering = next((x for x in lab.line(validation) if x.op == "enumerate"), None)
+    shuffles = [x for x in _reshuffles_before(lab, numbering) if not x.loader] if numbering else []
+    filters = [x for x in lab.line(lab.train) if x.op == "filter"]
+    if not shuffles or not filters:
+        return []
+
+    def fix(root: Stage, is_validation: bool) -> Stage:
+        for shuffle in shuffles:
+            root = _in_one_order(root, shuffle)
+        if is_validation or any(x.reshuffles for x in root.after(filters[0])):
+            return root
+        again = edits.new("shuffle", buffer_size=shuffles[0].arguments["buffer_size"])
+        return edits.insert_after(root, filters[0], again)
+
+    return [fix]
+
+
+def _cut_first(root: Stage, cut: Stage, shuffle: Stage) -> Stage:
+    return edits.insert_before(root.without([cut]), shuffle, replace(cut, spec=None))
+
+
+def _read_once(root: Stage, parent: Stage) -> Stage:
+    """A full cache holds one order. The training part is then taken apart and shuffled."""
+    cache = replace(edits.new("cache"), unwrapped=parent, placeholder=_FILLED)
+    return root.edited(lambda x: edits.chained(x, [cache]) if x.is_same(parent) else x)
+
+
+def _cuts_after(lab: Lab, root: Stage, place: Stage) -> list[tuple[Stage, Stage]]:
+    """Return the cuts that could come straight after `place`, each as it is and as it would be."""
+    cuts, size = [], 1
+    for stage in takewhile(lambda x: x.op in _KEEPING_ELEMENTS, root.after(place)):
+        if stage.op in BATCHING:
+            size *= stage.arguments["batch_size"]
+        elif stage.op in ("take", "skip"):
+            moved = stage.with_arguments(count=stage.arguments["count"] * size)
+            cuts.append((stage, replace(moved, spec=None)))
+    return cuts
+
+
+def _fixed_split(lab: Lab, root: Stage, cut: Stage, is_validation: bool) -> Stage:
+    line = lab.line(cut)
+    shuffles = [stage for stage in line if stage.op == "shuffle"]
+    own = [stage for stage in shuffles if not stage.loader]
+    if own:
+        anchor = own[0]
+    else:  # The first stage from which the cut can be reached, outside any loader.
+        passed = takewhile(lambda x: x.op in _KEEPING_ELEMENTS and not x.loader, line[:-1])
+        anchor = line[len(list(passed))]
+    place = next((stage for stage in root.walk() if stage.is_same(anchor)), None)
+    if place is None:
+        return root
+    size = anchor.arguments["buffer_size"] if own else lab.count(anchor) or 10_000
+    cuts = _cuts_after(lab, root, place)
+    added = [moved for _, moved in cuts]
+    if not own and not loaders.is_in(loaders.TFDS, anchor):
+        fixed = edits.new("shuffle", buffer_size=size, seed=0, reshuffle_each_iteration=False)
+        added.insert(0, replace(fixed, unwrapped=anchor))
+    is_shuffled_later = any(x.reshuffles and not lab.is_batched(x) for x in root.after(place))
+    if not is_validation and not is_shuffled_later:
+        if cuts:
+            added.append(edits.new("shuffle", buffer_size=size))
+        elif last := [stage for stage in root.after(place) if stage.op in CUTTING]:
+            root = edits.insert_after(root, last[-1], edits.new("shuffle", buffer_size=size))
+    root = edits.insert_after(root.without([old for old, _ in cuts]), place, *added)
+    for shuffle in shuffles:
+        if shuffle.loader:
+            root = loaders.without_shuffle(root, shuffle)
+        else:
+            root = _in_one_order(root, shuffle)
+    return root
+
+
+def _in_one_order(root: Stage, shuffle: Stage) -> Stage:
+    seed = shuffle.arguments.get("seed")
+    seed = 0 if seed is None or adapter.is_derived_seed(seed) else seed
+    return edits.with_arguments(root, shuffle, seed=seed, reshuffle_each_iteration=False)
+
+
+def _keras_split(lab: Lab, root: Stage, cut: Stage, is_validation: bool) -> Stage:
+    """Keras's own split cuts its list of files, and shuffles only the training part."""
+    inner = [stage for stage in lab.line(cut) if stage.loader]
+    anchor = next(x for x in inner if x.op in ("zip", "from_tensor_slices"))
+    files = next((stage for stage in root.walk() if stage.is_same(anchor)), None)
+    count = lab.count(anchor)
+    if files is None or not count or not (cuts := _cuts_after(lab, root, files)):
+        return root
+    kept = lab.count(edits.chained(files, [moved for _, moved in cuts])) or 0
+    is_held_out = is_validation if lab.validation else kept < count / 2
+    held_out = kept if is_held_out else count - kept
+    own_cut = edits.new("skip" if is_held_out else "take", count=count - held_out)
+    unwanted = [old for old, _ in cuts]
+    if is_held_out:
+        unwanted += [stage for stage in root.after(files) if stage.op == "shuffle"]
+    fixed = edits.new("shuffle", buffer_size=count, seed=0, reshuffle_each_iteration=False)
+    added = [replace(stage, loader=files.loader) for stage in (fixed, own_cut)]
+    root = edits.insert_after(root.without(unwanted), files, *added)
+    if not any(stage.reshuffles for stage in inner):
+        root = loaders.with_arguments(root, files, shuffle=True)
+    share, item = round(held_out / count, 3), int(is_held_out)
+    return loaders.with_arguments(root, files, item, validation_split=share, subset="both", seed=0)

@@ -1,0 +1,169 @@
+"""Taking elements from a dataset that may be slow, endless, empty, failing or stuck."""
+
+import atexit
+import math
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from tfrkit._graphs import adapter
+from tfrkit._util.errors import without_graph_notes
+from tfrkit._util.tensorflow import tf
+
+_threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+
+
+class Budget:
+    """Time that is running out."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds, self._end = seconds, perf_counter() + seconds
+
+    @property
+    def left(self) -> float:
+        return max(self._end - perf_counter(), 0)
+
+    def part(self, share: float) -> "Budget":
+        """That share of what is left."""
+        return Budget(share * self.left)
+
+
+@dataclass
+class Reading:
+    elements: list[Any] = field(default_factory=list)
+    """The first few, as many as were asked for."""
+    last: Any = None
+    times: list[float] = field(default_factory=list)
+    """When each element came, in seconds from the start."""
+    ended: bool = False
+    error: Exception | None = None
+    last_wait: float = 0
+    """If time ran out, how long it had been waiting for the next element."""
+
+    @property
+    def count(self) -> int:
+        return len(self.times)
+
+    @property
+    def seconds_each(self) -> float:
+        """Without the first quarter, which pays for starting up and drains what was read ahead."""
+        if self.count < 2:
+            return self.times[0] if self.times else math.nan
+        first = (self.count - 1) // 4
+        return (self.times[-1] - self.times[first]) / (self.count - 1 - first)
+
+
+def read(
+    dataset: tf.data.Dataset,
+    budget: Budget,
+    *,
+    seconds: float = math.inf,
+    least: int = 1,
+    most: float = math.inf,
+    keep: int = 0,
+    use: Callable[[Any], object] | None = None,
+) -> Reading:
+    """Take elements for `seconds` after the first, and give up when the budget is spent.
+
+    Args:
+        least, most: how many to take, whatever `seconds` says.
+        keep: how many to return.
+        use: called with each element, on the clock. It is never called after this returns.
+    """
+    reading, canceller, spec = Reading(), adapter.Canceller(), dataset.element_spec
+    done, given_up, in_use = threading.Event(), threading.Event(), threading.Lock()
+
+    def take(stream: Iterator[list[tf.Tensor]]) -> None:
+        start, times = perf_counter(), reading.times
+        for tensors in stream:
+            with in_use:
+                if given_up.is_set():
+                    return
+                if use:
+                    use(adapter.as_element(spec, tensors))
+                if len(times) < keep:
+                    reading.elements.append(adapter.as_element(spec, tensors))
+                reading.last = tensors
+                times.append(perf_counter() - start)
+            if len(times) >= most or (len(times) >= least and times[-1] - times[0] > seconds):
+                return
+        reading.ended = not given_up.is_set()
+
+    def run() -> None:
+        # Closing an iterator waits for the autotuner to wake, which the caller need not do.
+        with closing(canceller.iterate(dataset)) as stream:
+            try:
+                take(stream)
+            except Exception as error:
+                reading.error = None if given_up.is_set() else error.with_traceback(None)
+            finally:
+                done.set()
+
+    if not budget.left:
+        return reading
+    # Python code in the pipeline cannot be cancelled. If it blocks, its thread is left behind.
+    thread = threading.Thread(target=run, name="tfrkit-diagnose", daemon=True)
+    thread.start()
+    _threads.add(thread)
+    started = perf_counter()
+    try:
+        if not done.wait(budget.left):
+            reading.last_wait = perf_counter() - started - max(reading.times, default=0)
+    finally:
+        given_up.set()
+        with in_use:
+            pass  # Wait for a call of `use` that has begun.
+        canceller.cancel()
+        thread.join(0.02)
+    if reading.last is not None:
+        reading.last = adapter.as_element(spec, reading.last)
+    return reading
+
+
+@atexit.register
+def wait_for_threads(seconds: float = 3) -> None:
+    """A thread that is inside TensorFlow while Python shuts down can crash it."""
+    budget = Budget(seconds)
+    for thread in list(_threads):
+        thread.join(budget.left)
+
+
+def describe(error: Exception) -> str:
+    """An error's own words, without TensorFlow's notes on where in the graph it arose."""
+    text = without_graph_notes(getattr(error, "message", str(error)).split("Traceback (most")[0])
+    return f"{type(error).__name__}: {text[:300]}".rstrip(". ")
+
+
+def arrays_in(element: Any) -> list[np.ndarray]:
+    """Its values. A dataset inside an element has none."""
+    if any(isinstance(part, tf.data.Dataset) for part in tf.nest.flatten(element)):
+        return []
+    parts = tf.nest.flatten(element, expand_composites=True)
+    return [np.asarray(part.numpy()) for part in parts if part is not None]
+
+
+def bytes_in(element: Any) -> int:
+    return sum(
+        sum(map(len, array.flat)) if array.dtype == object else array.nbytes
+        for array in arrays_in(element)
+    )
+
+
+def are_equal(one: Any, other: Any, *, values: bool = True) -> bool:
+    """Whether two elements are the same, up to float rounding."""
+
+    def same(a: np.ndarray, b: np.ndarray) -> bool:
+        if a.shape != b.shape:
+            return False
+        if values and a.dtype.kind == "f":
+            return np.allclose(a, b, rtol=1e-6, atol=1e-6, equal_nan=True)
+        return not values or np.array_equal(a, b)
+
+    ones, others = arrays_in(one), arrays_in(other)
+    return len(ones) == len(others) and all(map(same, ones, others))
