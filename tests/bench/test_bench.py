@@ -13,7 +13,7 @@ from helpers import TINY, labels, numbered, read_records, write_records
 
 import tfrkit
 from tfrkit import bench, decode, samples
-from tfrkit._load.readers.index import converter
+from tfrkit._load.readers.index import array_maker
 from tfrkit._load.readers.index.gatherer import Gatherer
 from tfrkit.bench import agreement, stage_times, timer
 from tfrkit.tools import cli
@@ -203,7 +203,7 @@ def test_a_known_delay_is_found_in_its_stage_and_no_other(file, clock, monkeypat
     elif reader == "indexed":
         places = {
             "read": (Gatherer, "__call__"),
-            "decode": (converter.Converter, "__call__"),
+            "decode": (array_maker.ArrayMaker, "__call__"),
         }
         delay(*places.get(stage, (Gatherer, "require_unchanged")))
     elif stage == "read":

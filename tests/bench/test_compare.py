@@ -10,7 +10,7 @@ from helpers import TINY, numbered, write_records
 
 import tfrkit
 from tfrkit import bench, decode, read, samples, tf
-from tfrkit.bench.equivalence import reading
+from tfrkit.bench.equivalence import side_by_side
 
 Dataset = tf.data.Dataset
 IMAGES = np.random.default_rng(0).random((60, 6, 5, 3), np.float32)
@@ -176,7 +176,7 @@ def test_examples_without_partners_cannot_fill_the_memory(monkeypatch):
         while True:
             yield np.random.random((10, 32, 32, 3))
 
-    monkeypatch.setattr(reading, "MOST_BYTES", 10**6)
+    monkeypatch.setattr(side_by_side, "MOST_BYTES", 10**6)
     with pytest.raises(tfrkit.Error, match=r"fill 0\.001 GB"):
         bench.compare(endless(), endless())
 

@@ -25,10 +25,10 @@ def forced(monkeypatch):
     """Every cure that applies is taken to double the speed. No sample of elements can veto it."""
 
     def all_pay(profile, options, budget):
-        return [cure_trials.Trial(x, False, None, [2, 2]) for x in cures.find_cures(profile)]
+        return [cure_trials.CureTrial(x, False, None, [2, 2]) for x in cures.find_cures(profile)]
 
     monkeypatch.setattr(diagnosis, "cures_that_pay", all_pay)
-    monkeypatch.setattr(experiments, "run", lambda *_: experiments.Report())
+    monkeypatch.setattr(experiments, "run", lambda *_: experiments.ExperimentResults())
     monkeypatch.setattr(cures, "_TOO_QUICK_TO_WAIT_FOR", 0)
     monkeypatch.setattr(cure, "_WORTH_TRYING", 0)
     monkeypatch.setattr(sampling, "_MOST_WINDOWS", 2)

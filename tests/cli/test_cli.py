@@ -8,7 +8,7 @@ from helpers import ROOT, reference
 from tfrkit import bench, tf
 from tfrkit.tools import cli
 from tfrkit.tools.cli import bench_report
-from tfrkit.tools.workshop import lab
+from tfrkit.tools.workshop import jupyter_lab
 
 
 def test_help_and_writing_do_not_import_tensorflow():
@@ -67,8 +67,8 @@ def test_mistakes_get_one_line_and_status_1(words, said, tmp_path, capsys):
 
 
 def test_lab_never_overwrites(tmp_path):
-    notebook = lab.prepare(tmp_path / "work").lessons / "00_start.ipynb"
+    notebook = jupyter_lab.prepare(tmp_path / "work").lessons / "00_start.ipynb"
     assert notebook.read_bytes() == (ROOT / "notebooks" / notebook.name).read_bytes()
     notebook.write_text("mine")
-    lab.prepare(tmp_path / "work")
+    jupyter_lab.prepare(tmp_path / "work")
     assert notebook.read_text() == "mine"

@@ -7,7 +7,7 @@ import pytest
 from tfrkit import exercises
 from tfrkit.exercises.catalogue import catalogue
 from tfrkit.exercises.course import code_of
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 
 pytestmark = pytest.mark.slow
 
@@ -92,8 +92,8 @@ def test_two_mistakes_with_one_result_are_both_offered_and_neither_is_the_headin
     changed, monkeypatch
 ):
     twins = [
-        Mistake("first", "one thing", {"sum(1 ": "sum(2 "}),
-        Mistake("second", "another thing", {"return sum": "return 2 * sum"}),
+        KnownMistake("first", "one thing", {"sum(1 ": "sum(2 "}),
+        KnownMistake("second", "another thing", {"return sum": "return 2 * sum"}),
     ]
     monkeypatch.setattr(code_of("count_records"), "MISTAKES", twins)
     outcome = changed("count_records", {"(path))": "(path).repeat(2))"})

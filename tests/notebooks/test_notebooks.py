@@ -14,7 +14,7 @@ from helpers import ROOT
 
 from tfrkit._util import shipped
 from tfrkit.exercises.catalogue import catalogue
-from tfrkit.tools.workshop.lab import EDITION
+from tfrkit.tools.workshop.jupyter_lab import EDITION
 from tfrkit.tools.workshop.lessons import exercise_mark, lesson
 
 each = pytest.mark.parametrize("path", shipped.lessons(), ids=lambda path: path.stem)

@@ -7,7 +7,7 @@ import pytest
 
 from tfrkit._util import shipped
 from tfrkit.tools import cli
-from tfrkit.tools.workshop import lab
+from tfrkit.tools.workshop import jupyter_lab
 
 NOT_LESSONS = [
     *(b"", b"\xff\xfe{", b'{"cells": [', b"[" * 100_000, b"[]", b"null"),
@@ -24,8 +24,8 @@ def contents(folder, pattern="*.ipynb"):
 def run_lab(tmp_path, monkeypatch, capsys):
     """Runs `tfrkit lab` on a folder. Gives what it printed, and the notebook that it opens."""
     commands = []
-    monkeypatch.setattr(lab.os, "execv", lambda *_: None)
-    monkeypatch.setattr(lab.subprocess, "call", commands.append)
+    monkeypatch.setattr(jupyter_lab.os, "execv", lambda *_: None)
+    monkeypatch.setattr(jupyter_lab.subprocess, "call", commands.append)
 
     def run(folder=tmp_path):
         assert cli.main(["lab", str(folder)]) == 0

@@ -25,9 +25,9 @@ from tensorflow.python.ops.parallel_for import pfor
 from tensorflow.python.util import nest as python_nest
 
 from tfrkit._graphs.effects import PYTHON_OPS, Effect, effects_of_ops
-from tfrkit._graphs.graphs import Function
-from tfrkit._graphs.pipeline import Stage
+from tfrkit._graphs.functions import Function
 from tfrkit._graphs.source_code import name_of
+from tfrkit._graphs.stage import Stage
 from tfrkit._util.tensorflow import nodes_in, ops_in, tf
 
 Dataset: TypeAlias = tf.data.Dataset

@@ -10,7 +10,7 @@ from tfrkit._inference.composition import compose, plain_feature
 from tfrkit._inference.contents import Contents
 from tfrkit._inference.hints import as_hint, from_hint
 from tfrkit._inference.layout_checks import check_layout
-from tfrkit._inference.recognition import Reading
+from tfrkit._inference.recognition import KeyReading
 from tfrkit._inference.survey import Survey
 from tfrkit._util.errors import Error, listing
 from tfrkit.layouts import Layout, Picture, text_form
@@ -82,7 +82,7 @@ def _not_examples(survey: Survey) -> Error:
 
 
 def _candidates(
-    contents: Contents, certain: dict[str, Picture], guessed: list[Reading], named: bool
+    contents: Contents, certain: dict[str, Picture], guessed: list[KeyReading], named: bool
 ) -> Inference:
     """The largest image leads, and each of the others takes the shape that goes best with it."""
     leader = max(guessed, key=lambda reading: _length(reading, contents))
@@ -114,7 +114,7 @@ def _candidates(
     return Inference(candidates=candidates, error=error)
 
 
-def _length(reading: Reading, contents: Contents) -> float:
+def _length(reading: KeyReading, contents: Contents) -> float:
     tally = contents.tallies[reading.key]
     return tally.values.high if tally.dtype == "string" else tally.counts.high
 

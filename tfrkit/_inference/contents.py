@@ -6,8 +6,8 @@ from tfrkit import samples
 from tfrkit._inference import key_names, named_layouts
 from tfrkit._inference.declared_readings import declared_reading
 from tfrkit._inference.image_checks import ImageChecks
-from tfrkit._inference.label_tally import Labels
-from tfrkit._inference.recognition import Reading, recognise, reconciled
+from tfrkit._inference.label_tally import LabelTally
+from tfrkit._inference.recognition import KeyReading, recognise, reconciled
 from tfrkit._inference.sidecars import Sidecars
 from tfrkit._inference.split_tallies import SplitTallies
 from tfrkit._inference.tallies import PictureTally, Tally
@@ -35,9 +35,9 @@ class Contents:
         self.splits: SplitTallies | None = None
         self.images = ImageChecks(self.problems, decode)
         self.tallies: dict[str, Tally] = {}
-        self.readings: dict[str, Reading] = {}
+        self.readings: dict[str, KeyReading] = {}
         self.pictures = self.images.pictures
-        self.labels: Labels | None = None
+        self.labels: LabelTally | None = None
         self.class_names: dict[str, tuple[str, ...]] = {}
         """For the keys that have any, once the survey has ended."""
         self.renamed_label: str | None = None
@@ -101,7 +101,7 @@ class Contents:
         for record in self.first:
             if key is not None and len(values_of(record, key)) == 1:
                 count = self.sidecars.class_counts.get(key, 0)
-                self.labels = Labels(key, record, count, self.problems)
+                self.labels = LabelTally(key, record, count, self.problems)
                 return
 
     @property
@@ -125,7 +125,7 @@ class Contents:
             if not (meanings.of_objects(x) or key_names.is_bookkeeping(x))
         }
 
-    def _recognise(self, key: str, records: Sequence[Record], in_lists: bool) -> Reading | None:
+    def _recognise(self, key: str, records: Sequence[Record], in_lists: bool) -> KeyReading | None:
         if in_lists:
             reading = recognise(key, records, in_lists=True)
             return reading if reading and reading.is_list else None
@@ -156,7 +156,7 @@ class Contents:
             if names or own:
                 self.class_names[key] = names or own
 
-    def _watch(self, key: str, reading: Reading) -> None:
+    def _watch(self, key: str, reading: KeyReading) -> None:
         self.readings[key], self.pictures[key] = reading, PictureTally()
 
     def _count(self, place: Place, record: Record, lists: Record) -> None:

@@ -5,28 +5,28 @@ from typing import Any
 
 from tfrkit._inference.earth_engine import band_reading
 from tfrkit._inference.named_layouts import holds
-from tfrkit._inference.recognition import LIST_ENCODINGS, Reading
+from tfrkit._inference.recognition import LIST_ENCODINGS, KeyReading
 from tfrkit._inference.sidecars import Sidecars
 from tfrkit._records.example import Record
 from tfrkit.layouts import Encoded, Layout, Mask, Picture, Raw
 from tfrkit.layouts.packing import RAW_DTYPES
 
 
-def declared_reading(key: str, records: Sequence[Record], sidecars: Sidecars) -> Reading | None:
+def declared_reading(key: str, records: Sequence[Record], sidecars: Sidecars) -> KeyReading | None:
     """None if the folder says nothing of an image under this key, or the records contradict it."""
     records = [record for record in records if key in record]
     array = sidecars.arrays.get(key)
     if array and array.storage == "zlib":
         doubt = f"is a {array.dtype} tensor that TFDS compressed"
         cure = 'Read it with TFDS, or with tf.io.decode_compressed(value, "ZLIB") and decode_raw.'
-        return Reading(key, "zlib", doubt=doubt, cure=cure)
+        return KeyReading(key, "zlib", doubt=doubt, cure=cure)
     if sidecars.patch and (reading := band_reading(key, records, sidecars.patch)):
         return reading
     picture = _picture(key, records[0], sidecars)
     if not picture or not holds(Layout([picture]), records):
         return None
     encoding = LIST_ENCODINGS[picture.dtype] if picture.format == "list" else picture.format
-    return Reading(key, encoding.replace("float_png", "png"), [picture], certain=True)
+    return KeyReading(key, encoding.replace("float_png", "png"), [picture], certain=True)
 
 
 def _picture(key: str, record: Record, sidecars: Sidecars) -> Picture | None:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfrkit._inference import shape_guesses
-from tfrkit._inference.recognition import LIST_ENCODINGS, Reading
+from tfrkit._inference.recognition import LIST_ENCODINGS, KeyReading
 from tfrkit._inference.shape_guesses import Guess
 from tfrkit._records.example import Record
 from tfrkit._util.errors import times
@@ -19,7 +19,7 @@ from tfrkit.layouts import Picture, Raw
 _LOOKED_AT = 4
 
 
-def band_reading(key: str, records: Sequence[Record], patch: tuple[int, int]) -> Reading | None:
+def band_reading(key: str, records: Sequence[Record], patch: tuple[int, int]) -> KeyReading | None:
     """Return None unless most records hold a patch, or a square border could explain the rest."""
     kinds = Counter(_kind(record, key) for record in records)
     (dtype, length), count = kinds.most_common(1)[0]
@@ -39,13 +39,13 @@ def band_reading(key: str, records: Sequence[Record], patch: tuple[int, int]) ->
     others = [guess for guess in guesses if guess != usual]
     for band in samples.values():
         if all(shape_guesses.outdoing(guess, [usual], band) for guess in others):
-            return Reading(key, encoding, [_picture(key, usual, dtype)], certain=True)
+            return KeyReading(key, encoding, [_picture(key, usual, dtype)], certain=True)
     ranked = shape_guesses.ranked(guesses, samples[key])
     doubt = (
         f"holds {length:,} values, but a patch of mixer.json is {times(patch)}, so it has a border "
         "or several bands"
     )
-    return Reading(key, encoding, [_picture(key, x, dtype) for x in ranked], doubt=doubt)
+    return KeyReading(key, encoding, [_picture(key, x, dtype) for x in ranked], doubt=doubt)
 
 
 def _kind(record: Record, key: str) -> tuple[str, int]:

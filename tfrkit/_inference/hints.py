@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfrkit._inference.contents import Contents
-from tfrkit._inference.recognition import Reading
+from tfrkit._inference.recognition import KeyReading
 from tfrkit._util.errors import Error, listing, suggestion
 from tfrkit.layouts import Picture, Raw
 from tfrkit.layouts.packing import RAW_DTYPES
@@ -51,7 +51,7 @@ def from_hint(text: str, contents: Contents, open_keys: list[str]) -> dict[str, 
 
 
 def _picture(key: str, text: str, contents: Contents) -> Picture:
-    tally, reading = contents.tallies[key], contents.readings.get(key) or Reading(key, "raw")
+    tally, reading = contents.tallies[key], contents.readings.get(key) or KeyReading(key, "raw")
     stored = reading.options[0].stored[key] if reading.options else tally.dtype
     listed = stored != "string"
     options: dict[str, Any] = {"format": "list", "dtype": stored} if listed else {}

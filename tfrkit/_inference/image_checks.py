@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tfrkit._inference.recognition import Reading
+from tfrkit._inference.recognition import KeyReading
 from tfrkit._inference.tallies import PictureTally
 from tfrkit._records.example import Record
 from tfrkit._records.limits import PastLimit
@@ -39,7 +39,7 @@ class ImageChecks:
         if is_new and len(alike) < _OF_ONE_KIND and len(self.offenders) < _MOST_OFFENDERS:
             self.offenders.append(offender)
 
-    def check(self, reading: Reading, place: Place, record: Record) -> None:
+    def check(self, reading: KeyReading, place: Place, record: Record) -> None:
         """`record` has the reading's key."""
         if not reading.options:
             if reading.is_list:
@@ -98,7 +98,7 @@ class ImageChecks:
             places.append(place)
         return header
 
-    def _check_file(self, reading: Reading, place: Place, record: Record) -> None:
+    def _check_file(self, reading: KeyReading, place: Place, record: Record) -> None:
         key, data = reading.key, record[reading.key].values[0]
         header = self._add_file(key, place, data)
         if self._decode and header.encoding != "jpeg" and image_files.needs_alpha(data):

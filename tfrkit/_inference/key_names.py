@@ -62,7 +62,7 @@ def stated_dtype(key: str, record: Record) -> str | None:
     return None
 
 
-class Sizes(NamedTuple):
+class SizeKeys(NamedTuple):
     """Where a record states an image's size: each is a key, or a place such as "shape[0]"."""
 
     height: str
@@ -89,7 +89,7 @@ def _number(side: str | None, record: Record) -> int:
     return values[place or 0] if side and dtype == "int64" and len(values) > (place or 0) else 0
 
 
-def sizes_for(key: str, record: Record) -> list[Sizes]:
+def sizes_for(key: str, record: Record) -> list[SizeKeys]:
     """Every statement of a size in the record, those named most like `key` first."""
     found = {sizes.height: sizes for sizes in _sizes(record) if key not in sizes.keys}
     return [found[height] for height in _nearest(key, sorted(found))]
@@ -100,7 +100,7 @@ def _nearest(key: str, others: Sequence[str]) -> list[str]:
     return sorted(others, key=lambda k: (-len(own & set(words(k))), len(set(words(k)) - own)))
 
 
-def _sizes(record: Record) -> Iterator[Sizes]:
+def _sizes(record: Record) -> Iterator[SizeKeys]:
     numbers = {k: v for k, (dtype, v) in record.items() if dtype == "int64" and not of_objects(k)}
     numbers = {key: values for key, values in numbers.items() if source_of(key)[1] is None}
 
@@ -119,16 +119,16 @@ def _sizes(record: Record) -> Iterator[Sizes]:
     widths, depths = by_stem(_WIDTH), by_stem(_DEPTH)
     for stem, height in by_stem(_HEIGHT).items():
         if stem in widths:
-            yield Sizes(height, widths[stem], depths.get(stem) or depths.get(frozenset()))
+            yield SizeKeys(height, widths[stem], depths.get(stem) or depths.get(frozenset()))
     for key, values in numbers.items():
         if set(words(key)[-1:]) & _SHAPE and 1 <= len(values) <= 3:
             places = [side(key, place) for place in range(3)]
             if len(values) == 1:
-                yield Sizes(side(key), side(key))
+                yield SizeKeys(side(key), side(key))
             elif len(values) == 3 and channels_come_first(values):
-                yield Sizes(places[1], places[2], places[0], True)
+                yield SizeKeys(places[1], places[2], places[0], True)
             else:
-                yield Sizes(places[0], places[1], places[2] if len(values) == 3 else None)
+                yield SizeKeys(places[0], places[1], places[2] if len(values) == 3 else None)
 
 
 def _packed_size(key: str, record: Record) -> str | None:

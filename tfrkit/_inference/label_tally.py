@@ -23,7 +23,7 @@ def label_text(value: Any) -> str:
     return str(int(value)) if float(value).is_integer() else str(value)
 
 
-class Labels:
+class LabelTally:
     """How many of each class there are, and how they follow each other."""
 
     def __init__(self, key: str, first: Record, class_count: int, problems: Problems) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfrkit import layouts
 from tfrkit._inference import shape_guesses
-from tfrkit._inference.recognition import Reading
+from tfrkit._inference.recognition import KeyReading
 from tfrkit._inference.shape_guesses import Guess
 from tfrkit._records.example import Record
 from tfrkit._util.errors import Error
@@ -21,7 +21,7 @@ RESIZED_KEY = "image/resized"
 _LOOKED_AT = 16
 
 
-def named_layout(records: Sequence[Record], readings: dict[str, Reading]) -> Layout | None:
+def named_layout(records: Sequence[Record], readings: dict[str, KeyReading]) -> Layout | None:
     """Return the named layout that has the keys, types and lengths of these records, if any."""
     named = [make() for make in WITHOUT_ARGUMENTS]
     # `convert` notes each file's name, and any size that it gave a domain's images.
@@ -35,7 +35,9 @@ def named_layout(records: Sequence[Record], readings: dict[str, Reading]) -> Lay
     return next((layout for layout in named if _fits(layout, records, readings)), None)
 
 
-def is_borne_out(layout: Layout, records: Sequence[Record], readings: dict[str, Reading]) -> bool:
+def is_borne_out(
+    layout: Layout, records: Sequence[Record], readings: dict[str, KeyReading]
+) -> bool:
     """Whether the pixels agree with a named layout, or else favour no reading, as noise does."""
     picture = layout.pictures[0]
     if picture.storage.is_file or picture.size_keys:
@@ -79,13 +81,13 @@ def _likeness(pairs: np.ndarray) -> float:
 
 
 def settled(
-    layout: Layout | None, records: Sequence[Record], readings: dict[str, Reading]
-) -> dict[str, Reading]:
+    layout: Layout | None, records: Sequence[Record], readings: dict[str, KeyReading]
+) -> dict[str, KeyReading]:
     """Return the readings, with those of raw pixels as the layout has them."""
     readings = dict(readings)
     for picture in layout.pictures if layout else ():
         if not picture.storage.is_file and holds(Layout([picture]), records):
-            reading = readings.get(picture.key) or Reading(picture.key, picture.format)
+            reading = readings.get(picture.key) or KeyReading(picture.key, picture.format)
             readings[picture.key] = replace(reading, options=[picture], certain=True, weak=False)
     return readings
 
@@ -100,7 +102,7 @@ def holds(layout: Layout, records: Sequence[Record]) -> bool:
     return 2 * fitting > len(records)
 
 
-def _fits(layout: Layout, records: Sequence[Record], readings: dict[str, Reading]) -> bool:
+def _fits(layout: Layout, records: Sequence[Record], readings: dict[str, KeyReading]) -> bool:
     notes = {feature.key for feature in layout.features if isinstance(feature, Note)}
     notes |= {"file_name" if layout.name == "composite" else RESIZED_KEY}
     if any(set(record) - notes - set(layout.stored) for record in records):

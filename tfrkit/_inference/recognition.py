@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tfrkit._inference import key_names, shape_guesses
-from tfrkit._inference.key_names import Sizes
+from tfrkit._inference.key_names import SizeKeys
 from tfrkit._inference.shape_guesses import Guess
 from tfrkit._records.example import Record, is_text
 from tfrkit._records.tensor_proto import parse_tensor
@@ -29,14 +29,14 @@ _FOREIGN = {b"II*\0": "tiff", b"MM\0*": "tiff", b"\x93NUMPY": "npy", b"\0\0\0\x0
 
 
 @dataclass(frozen=True)
-class Reading:
+class KeyReading:
     """`options` are the ways to read a key, the likeliest first: guesses, unless `certain`."""
 
     key: str
     encoding: str
     options: list[Picture] = field(default_factory=list)
     certain: bool = False
-    sizes: Sizes | None = None
+    sizes: SizeKeys | None = None
     doubt: str = ""
     """Why the file does not tell."""
     weak: bool = False
@@ -49,7 +49,7 @@ class Reading:
     """Where there are no options."""
 
 
-def recognise(key: str, records: Sequence[Record], in_lists: bool = False) -> Reading | None:
+def recognise(key: str, records: Sequence[Record], in_lists: bool = False) -> KeyReading | None:
     """From the first records that have the key. None if it is not an image."""
     records = [record for record in records if key in record and len(record[key].values)]
     if not records or not key_names.can_be_read(key):
@@ -63,7 +63,7 @@ def recognise(key: str, records: Sequence[Record], in_lists: bool = False) -> Re
         encoding = _encoding([value for record in records for value in record[key].values[:4]])
         doubt = "holds a list of images in each record, and a layout takes one for a key"
         cure = f"{_RECIPES} has a pipeline for them."
-        return Reading(key, encoding, doubt=doubt, is_list=True, cure=cure) if encoding else None
+        return KeyReading(key, encoding, doubt=doubt, is_list=True, cure=cure) if encoding else None
     records = single
     values = [record[key].values[0] for record in records if record[key].values[0]]
     if not values:
@@ -73,16 +73,16 @@ def recognise(key: str, records: Sequence[Record], in_lists: bool = False) -> Re
             return other
         sizes = next(iter(key_names.sizes_for(key, records[0])), None)
         sizes = sizes if sizes and sizes.height != sizes.width else None  # "size" may be bytes.
-        return Reading(key, encoding, [Encoded(key)], True, sizes)
+        return KeyReading(key, encoding, [Encoded(key)], True, sizes)
     for start, name in _FOREIGN.items():
         if all(value.startswith(start) for value in values):
             doubt = f"is in the {name} format, which TensorFlow cannot decode"
-            return Reading(key, name, doubt=doubt)
+            return KeyReading(key, name, doubt=doubt)
     is_base64 = all(map(_BASE64.fullmatch, values))
     if is_base64 and (reading := _base64(key, records)):
         return reading
     if is_base64 and len(set(values[0])) > 32 and key_names.like_a_picture(key):
-        return Reading(key, "base64", doubt="is base64 text", cure="Use tf.io.decode_base64.")
+        return KeyReading(key, "base64", doubt="is base64 text", cure="Use tf.io.decode_base64.")
     tensors = [x for x in map(parse_tensor, values) if x is not None]
     if 2 * len(tensors) >= len(values):
         return _tensor(key, tensors[0])
@@ -93,14 +93,14 @@ def recognise(key: str, records: Sequence[Record], in_lists: bool = False) -> Re
     return _pixels(key, records, None)
 
 
-def _other_than_photos(key: str, encoding: str, values: Sequence[bytes]) -> Reading | None:
+def _other_than_photos(key: str, encoding: str, values: Sequence[bytes]) -> KeyReading | None:
     """Image files that the usual reading would spoil. Each cure is a whole layout."""
     with suppress(Error):
         header = image_files.header_of(values[0])
         if header.animated and image_files.header_of(values[-1]).animated:
             cure = f"To read just that, pass the layout Layout([{Encoded(key).as_text()}])"
             doubt = "holds animations, of which a layout takes only the first frame"
-            return Reading(key, encoding, doubt=doubt, cure=cure)
+            return KeyReading(key, encoding, doubt=doubt, cure=cure)
         if (encoding, header.mode, header.bits) != ("png", "RGBA", 8):
             return None
         # In a float, alpha is the exponent, which is never that of an opaque pixel.
@@ -113,7 +113,7 @@ def _other_than_photos(key: str, encoding: str, values: Sequence[bytes]) -> Read
                 f"Layout([{floats.as_text()}]). For colours, pass "
                 f"Layout([{Encoded(key, (None, None, 4), format='png').as_text()}])"
             )
-            return Reading(key, encoding, doubt=doubt, cure=cure)
+            return KeyReading(key, encoding, doubt=doubt, cure=cure)
     return None
 
 
@@ -122,7 +122,7 @@ def _is_one_hot(data: bytes) -> bool:
     return data.strip(b"\0") in ones
 
 
-def _base64(key: str, records: Sequence[Record]) -> Reading | None:
+def _base64(key: str, records: Sequence[Record]) -> KeyReading | None:
     """Raw pixels as text, where size keys tell. Three channels would otherwise pass for four."""
     try:
         decoded = [decoded_base64(key, record) for record in records]
@@ -146,11 +146,11 @@ def _encoding(values: Sequence[bytes]) -> str | None:
     return name if 2 * count > len(values) and name != "bmp" else None
 
 
-def _tensor(key: str, tensor: np.ndarray) -> Reading | None:
+def _tensor(key: str, tensor: np.ndarray) -> KeyReading | None:
     if tensor.ndim > 3:
         doubt = f"is a {tensor.dtype} tensor of {times(tensor.shape)}: a volume or a video"
         cure = f"Use tf.io.parse_tensor(value, tf.{tensor.dtype}), as in {_RECIPES}."
-        return Reading(key, "tensor", doubt=doubt, tensor=tensor.shape, cure=cure)
+        return KeyReading(key, "tensor", doubt=doubt, tensor=tensor.shape, cure=cure)
     flat = tensor.ndim == 2 and (min(tensor.shape) > 4 or key_names.like_a_picture(key))
     if not (flat or tensor.ndim == 3) or meanings.of_objects(key):
         return None
@@ -159,10 +159,10 @@ def _tensor(key: str, tensor: np.ndarray) -> Reading | None:
     dtype = tensor.dtype.name
     kind: Any = Mask if dtype == "bool" else Raw
     picture = kind(key, (None, None, channels), format="tensor", dtype=dtype, channels_first=first)
-    return Reading(key, "tensor", [picture], True, tensor=tensor.shape)
+    return KeyReading(key, "tensor", [picture], True, tensor=tensor.shape)
 
 
-def _pixels(key: str, records: Sequence[Record], listed: str | None) -> Reading | None:
+def _pixels(key: str, records: Sequence[Record], listed: str | None) -> KeyReading | None:
     """Raw bytes, or a list of numbers if `listed` names their type."""
 
     def length(record: Record) -> int:
@@ -202,7 +202,7 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> Reading 
                 options: list[Picture] = [
                     picture(x, sizes if x.height == size[0] else sizes[1::-1]) for x in found
                 ]
-                return Reading(key, encoding, options, not doubt, sizes, doubt)
+                return KeyReading(key, encoding, options, not doubt, sizes, doubt)
 
     if short:
         return None
@@ -210,7 +210,7 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> Reading 
     unit = "values" if listed else "bytes"
     if 2 * count <= len(records) or usual < 4:
         doubt = f"holds varying numbers of {unit}, and no key gives a size that fits them"
-        return Reading(key, encoding, doubt=doubt) if named else None
+        return KeyReading(key, encoding, doubt=doubt) if named else None
     samples = [content(r) for r in [r for r in records if length(r) == usual][:_LOOKED_AT]]
     found = shape_guesses.ranked(shape_guesses.shapes_for(samples, dtype), samples)
     if not named and listed:  # Embeddings and tokens are lists too.
@@ -225,7 +225,7 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> Reading 
     if not found and not named:
         return None
     doubt = f"holds {usual:,} {unit}, and the file does not give their shape"
-    return Reading(key, encoding, [picture(g, g) for g in found], doubt=doubt, weak=not named)
+    return KeyReading(key, encoding, [picture(g, g) for g in found], doubt=doubt, weak=not named)
 
 
 def _with_rivals(
@@ -270,7 +270,7 @@ def _fitting(
     )
 
 
-def reconciled(readings: dict[str, Reading], record: Record) -> dict[str, Reading]:
+def reconciled(readings: dict[str, KeyReading], record: Record) -> dict[str, KeyReading]:
     """Each key's reading, in the light of the others'."""
     if not all(reading.weak for reading in readings.values()):
         # Beside a true image, a list is more likely an embedding than a second one.

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from tfrkit._load.readers.outer_stages import finishing_step
 from tfrkit._load.readers.plan import Plan
 from tfrkit._load.readers.sampler import Seeds
-from tfrkit._load.readers.stages import finishing_step
 from tfrkit._util.environment import cuda_advice, has_nvidia_driver
 from tfrkit._util.errors import Error, listing
 from tfrkit._util.tensorflow import Batch, physical_gpus, tf

@@ -10,7 +10,7 @@ import pandas as pd
 
 from tfrkit._results.summary import EMULATED
 from tfrkit._util.errors import Error, listing, warn
-from tfrkit._util.tables import Sheet
+from tfrkit._util.tables import CsvFile
 
 _TEXT = (
     *("workload", "reader", "device", "threads", "sweep", "encoding", "stage", "transfer"),
@@ -32,7 +32,7 @@ _FLAGS = {"true": True, "false": False}
 _INTEGER = re.compile(r"[+-]?\d{1,18}")
 
 
-class Row(NamedTuple):
+class RunRow(NamedTuple):
     line: int
     cells: dict[str, str]
 
@@ -41,7 +41,7 @@ def line_error(path: object, line: object, cause: str, cure: str) -> Error:
     return Error(cause, cure=cure, path=path, where=f"{path}, line {line}")
 
 
-def table_of_runs(name: str, sheet: Sheet) -> pd.DataFrame:
+def table_of_runs(name: str, sheet: CsvFile) -> pd.DataFrame:
     """The runs, indexed by line number. `name` is the file's, for messages."""
     header, lines = _header_and_lines(name, sheet)
     rows = _runs(name, header, lines, sheet)
@@ -52,7 +52,7 @@ def table_of_runs(name: str, sheet: Sheet) -> pd.DataFrame:
     return pd.DataFrame(columns, index=[row.line for row in rows])
 
 
-def _header_and_lines(name: str, sheet: Sheet) -> tuple[list[str], list[tuple[int, list[str]]]]:
+def _header_and_lines(name: str, sheet: CsvFile) -> tuple[list[str], list[tuple[int, list[str]]]]:
     """The header, and the cells of each line below it. Titles above it are left."""
     nearest: set[str] = set()
     lines = list(sheet.rows.items())
@@ -83,8 +83,8 @@ def _column_names(cells: list[str]) -> list[str]:
 
 
 def _runs(
-    name: str, header: list[str], lines: Sequence[tuple[int, list[str]]], sheet: Sheet
-) -> list[Row]:
+    name: str, header: list[str], lines: Sequence[tuple[int, list[str]]], sheet: CsvFile
+) -> list[RunRow]:
     """The rows that are runs. Repeated headers are left out."""
     if twice := sorted({column for column in header if column and header.count(column) > 1}):
         cause = f"two columns are called {listing(twice)}."
@@ -98,7 +98,7 @@ def _runs(
             cause = f"has {_length(cells)} cells, but the header has {width}."
             cure = "Put quotes around any cell that holds the separator."
             raise line_error(name, line, cause, cure=cure)
-        row = Row(line, dict(zip(header, cells, strict=True)))
+        row = RunRow(line, dict(zip(header, cells, strict=True)))
         if sheet.ends_mid_line and line == lines[-1][0] and not row.cells["format_version"]:
             raise line_error(name, line, "cut short.", cure="Copy the file again.")
         if _is_run(row.cells):
@@ -144,7 +144,7 @@ def _number(cell: str, mark: str) -> float | int | None:
         return None
 
 
-def _decimal_mark(name: str, rows: Sequence[Row], separator: str) -> str:
+def _decimal_mark(name: str, rows: Sequence[RunRow], separator: str) -> str:
     """Point or comma: whichever the numbers that can be read in only one way agree on."""
     proof: dict[str, str] = {}
     doubtful = ""
@@ -169,7 +169,7 @@ def _decimal_mark(name: str, rows: Sequence[Row], separator: str) -> str:
     return next(iter(proof), ".")
 
 
-def _column(name: str, column: str, rows: Sequence[Row], mark: str) -> list[Any]:
+def _column(name: str, column: str, rows: Sequence[RunRow], mark: str) -> list[Any]:
     """An empty cell is NaN. A measurement must be numbers; other columns may be flags or text."""
     cells = [row.cells[column] for row in rows]
     texts = [cell.removeprefix("'") if cell else math.nan for cell in cells]

@@ -17,7 +17,7 @@ _SAVE_AS_CSV = 'From a spreadsheet, save it as "CSV UTF-8".'
 _QUOTE = "Put a pair of quotation marks around any cell that holds the separator."
 
 
-class Sheet(NamedTuple):
+class CsvFile(NamedTuple):
     rows: dict[int, list[str]]
     """The rows that are not empty, all of one length, by their number in a spreadsheet."""
     separator: str = ","
@@ -29,7 +29,7 @@ class Sheet(NamedTuple):
 
 def read_sheet(
     path: str | os.PathLike[str], what: str, *, or_spaces: bool = False, strip: bool = True
-) -> Sheet:
+) -> CsvFile:
     """Read every cell as text. The header, and any title above it, are rows like the others.
 
     Args:
@@ -66,7 +66,7 @@ def read_sheet(
         if "".join(cells).strip():
             rows[number] = [cell.strip() for cell in cells] if strip else cells
     ends_mid_line = lengths[-1] < width and not text.endswith("\n")
-    return Sheet(rows, separator, ends_mid_line, is_padded=min(lengths) == width)
+    return CsvFile(rows, separator, ends_mid_line, is_padded=min(lengths) == width)
 
 
 def _text_of(path: Path, what: str) -> str:

@@ -12,7 +12,7 @@ from tfrkit._load.loader import build_pipeline
 from tfrkit._load.loader.batches import Batches
 from tfrkit._load.loader.checks import fit_layout
 from tfrkit._load.readers import READERS
-from tfrkit._load.readers.index.converter import Converter
+from tfrkit._load.readers.index.array_maker import ArrayMaker
 from tfrkit._load.readers.index.gatherer import Gatherer
 from tfrkit._load.readers.index.offsets import Index
 from tfrkit._load.readers.plan import Plan
@@ -121,7 +121,7 @@ def _limit(shards: Sequence[Shard], layout: Layout, plan: Plan) -> list[Entrant]
     if not able_to_read([LIMIT], shards) or any(p.format != "raw" for p in layout.pictures):
         return []
     index = Index(shards, fit_layout(shards, layout))
-    convert = Converter(index)
+    convert = ArrayMaker(index)
     length = plan.batch_size * convert.batches_at_once(replace(plan, threads=None))
 
     def start() -> Stream:

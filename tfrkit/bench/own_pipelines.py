@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.pipeline import BATCHING
+from tfrkit._graphs.stage import BATCHING
 from tfrkit._load import devices
 from tfrkit._load.loader.batches import Batches
 from tfrkit._util.errors import Error, times

@@ -17,13 +17,13 @@ from tfrkit._load.loader.file_checks import check_compressed
 from tfrkit._load.readers import READERS
 from tfrkit._load.readers.dataset_reader import BatchFirstReader, DatasetReader
 from tfrkit._load.readers.failures import explain
-from tfrkit._load.readers.index.converter import Converter
+from tfrkit._load.readers.index.array_maker import ArrayMaker
 from tfrkit._load.readers.index.gatherer import Gatherer
 from tfrkit._load.readers.index.offsets import Index
 from tfrkit._load.readers.indexed import IndexedReader
+from tfrkit._load.readers.outer_stages import finishing_step, read_records, with_options
 from tfrkit._load.readers.plan import Plan
 from tfrkit._load.readers.sampler import Seeds, in_order
-from tfrkit._load.readers.stages import finishing_step, read_records, with_options
 from tfrkit._load.source import open_source
 from tfrkit._records.paths import Source
 from tfrkit._records.shards import Shard
@@ -157,7 +157,7 @@ def _of_indexed(
     shards: Sequence[Shard], layout: Layout, plan: Plan, stack: ExitStack
 ) -> dict[str, Take]:
     index = Index(shards, layout)
-    gather, convert = Gatherer(index), Converter(index)
+    gather, convert = Gatherer(index), ArrayMaker(index)
     runs = partial(in_order, index.chosen, plan, Seeds(), plan.batch_size)
     prefixes = {
         "read": _taker(map(gather, runs())),

@@ -17,9 +17,9 @@ from tfrkit.exercises.course import code_of
 from tfrkit.exercises.descriptions import describe
 from tfrkit.exercises.exceptions import verdict_on
 from tfrkit.exercises.history import CORRECT, NOT_ATTEMPTED, WRONG
-from tfrkit.exercises.mistakes import Changes, Mistake, changed_solution
+from tfrkit.exercises.mistakes import Changes, KnownMistake, changed_solution
 from tfrkit.exercises.outcome import Outcome
-from tfrkit.exercises.reports import Report, drawn
+from tfrkit.exercises.reports import Feedback, drawn
 from tfrkit.exercises.trials import RETURNS_NOTHING, Trial
 from tfrkit.exercises.verdicts import NotAttempted, Wrong
 from tfrkit.exercises.watchdog import NEVER_ENDS, run_with_limits
@@ -55,7 +55,7 @@ def check(name: str, answer: Callable[..., Any], *, save: bool = True) -> Outcom
     gc.collect()
     if save:
         sentences.append(history.note(name, status, mistake))
-    report = Report(rows, picture, [x.strip() for x in sentences if x])
+    report = Feedback(rows, picture, [x.strip() for x in sentences if x])
     return Outcome(name, status, report.text(), mistake, picture, report)
 
 
@@ -100,7 +100,7 @@ def _require_function(name: str, answer: Any) -> None:
             raise Wrong("wrong arguments", found, given=given, expected=expected) from None
 
 
-def _causes(name: str, wrong: Wrong) -> list[Mistake]:
+def _causes(name: str, wrong: Wrong) -> list[KnownMistake]:
     """Return the known mistakes that give the same result on the same input."""
     if wrong.observation in (NEVER_ENDS, "not a function", "wrong arguments"):
         return []

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from tfrkit._graphs.adapter import read_pipeline
-from tfrkit._graphs.graphs import Node
-from tfrkit._graphs.pipeline import Stage
+from tfrkit._graphs.functions import Node
+from tfrkit._graphs.stage import Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.exercises.comparisons import same
 from tfrkit.exercises.descriptions import first_values

@@ -14,7 +14,7 @@ from tfrkit.exercises.course import code_of
 Changes = Mapping[str, str]
 
 
-class Mistake:
+class KnownMistake:
     """One mistake, and ways to make it: each is texts of the solution, with what replaces them.
 
     `name` is stored in progress. `cause` ends the sentence "This is what happens when", and should
@@ -45,85 +45,97 @@ def changed_solution(exercise: str, changes: Changes) -> Callable[..., Any]:
 # Mistakes that several exercises share. Each exercise adds the ways to make them.
 
 not_shuffled = partial(
-    Mistake,
+    KnownMistake,
     "not shuffled",
     "the dataset that you return has no `shuffle`. Every method returns a new dataset, and leaves "
     "the old one as it is",
 )
-small_buffer = partial(Mistake, "buffer too small", "the shuffle buffer is smaller than the data")
+small_buffer = partial(
+    KnownMistake, "buffer too small", "the shuffle buffer is smaller than the data"
+)
 shuffled_after_batching = partial(
-    Mistake,
+    KnownMistake,
     "shuffled after batching",
     "`shuffle` comes after `batch`. It then moves whole batches, and each keeps what it holds",
 )
 repeat_before_shuffle = partial(
-    Mistake,
+    KnownMistake,
     "repeat before shuffle",
     "a `shuffle` comes after `repeat`. The next epoch enters the buffer before this one has left",
 )
 cached_order = partial(
-    Mistake, "frozen order", "`cache` comes after `shuffle`, and replays the first epoch's order"
+    KnownMistake,
+    "frozen order",
+    "`cache` comes after `shuffle`, and replays the first epoch's order",
 )
-fixed_order = partial(Mistake, "frozen order", "`shuffle` has `reshuffle_each_iteration=False`")
+fixed_order = partial(
+    KnownMistake, "frozen order", "`shuffle` has `reshuffle_each_iteration=False`"
+)
 dropped_remainder = partial(
-    Mistake, "dropped remainder", "the short last batch is left out, as `drop_remainder=True` does"
+    KnownMistake,
+    "dropped remainder",
+    "the short last batch is left out, as `drop_remainder=True` does",
 )
-not_batched = partial(Mistake, "wrong batching", "the dataset that you return has no `batch`")
+not_batched = partial(KnownMistake, "wrong batching", "the dataset that you return has no `batch`")
 scaled_twice = partial(
-    Mistake,
+    KnownMistake,
     "scaled twice",
     "the pixels are scaled down twice, as by dividing the result of `convert_image_dtype`, which "
     "is already from 0 to 1",
 )
 not_scaled = partial(
-    Mistake, "not scaled", "the pixels are not divided by 255. `tf.cast` keeps values as they are"
+    KnownMistake,
+    "not scaled",
+    "the pixels are not divided by 255. `tf.cast` keeps values as they are",
 )
 sides_swapped = partial(
-    Mistake,
+    KnownMistake,
     "sides swapped",
     "the width comes before the height in `tf.reshape`. Pixels are stored row by row",
 )
 unparsable_type = partial(
-    Mistake,
+    KnownMistake,
     "wrong type",
     "a feature spec asks for a type that no record can hold. Parse as `tf.string`, `tf.int64` or "
     "`tf.float32`, and cast afterwards",
 )
 frozen_draw = partial(
-    Mistake,
+    KnownMistake,
     "frozen draw",
     "the draw comes from NumPy or Python. Inside `map` they run only once, during tracing",
 )
 fixed_seed = partial(
-    Mistake, "fixed seed", "a stateless random op gets the same seed for every element"
+    KnownMistake, "fixed seed", "a stateless random op gets the same seed for every element"
 )
 two_coins = partial(
-    Mistake,
+    KnownMistake,
     "two coins",
     "each image of a pair gets a random draw of its own. Draw once, and use that value for both",
 )
 one_seed_twice = partial(
-    Mistake,
+    KnownMistake,
     "one seed for two draws",
     "two random ops are given the same `seed`. Draw once, and use that value for both images",
 )
 mean_of_means = partial(
-    Mistake,
+    KnownMistake,
     "mean of means",
     "the means of the batches are averaged, so the short last batch counts as much as a full one",
 )
 first_batch_only = partial(
-    Mistake, "first batch only", "only the first batch counts, as with a `return` inside the loop"
+    KnownMistake,
+    "first batch only",
+    "only the first batch counts, as with a `return` inside the loop",
 )
 last_batch_only = partial(
-    Mistake, "last batch only", "only the last batch counts, as with `=` in place of `+=`"
+    KnownMistake, "last batch only", "only the last batch counts, as with `=` in place of `+=`"
 )
 channel_axis_lost = partial(
-    Mistake,
+    KnownMistake,
     "channel axis lost",
     "a channel is taken with an index or with `tf.unstack`, which drop the axis. A slice such as "
     "`0:1` keeps it",
 )
 parsed_one_by_one = partial(
-    Mistake, "parsed one by one", "the records are parsed before they are batched"
+    KnownMistake, "parsed one by one", "the records are parsed before they are batched"
 )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfrkit._util.tensorflow import tf
-from tfrkit.exercises import stages
+from tfrkit.exercises import stage_facts
 from tfrkit.exercises.comparisons import array, take
 from tfrkit.exercises.descriptions import describe, first_values, in_sequence
 from tfrkit.exercises.verdicts import Wrong
@@ -70,7 +70,7 @@ def require_separate_epochs(dataset: tf.data.Dataset, elements: Elements, count:
                 "epochs mixed",
                 f"{in_sequence(elements)}\nIn the {count:,} records of epoch {number}, these come "
                 f"more than once: {first_values(values[times_seen > 1], 8)}",
-                measured=stages.comes_after(dataset, "shuffle", "repeat"),
+                measured=stage_facts.comes_after(dataset, "shuffle", "repeat"),
             )
 
 
@@ -80,15 +80,15 @@ def require_new_order(dataset: tf.data.Dataset, one: np.ndarray, other: np.ndarr
             "same order in each epoch",
             f"One epoch:   {first_values(one, 14)}\nThe next:    {first_values(other, 14)}",
             measured=(
-                stages.comes_after(dataset, "cache", "shuffle"),
-                stages.never_reshuffles(dataset),
+                stage_facts.comes_after(dataset, "cache", "shuffle"),
+                stage_facts.never_reshuffles(dataset),
             ),
         )
 
 
 def require_fixed_order(dataset: Any) -> Any:
     """Return the dataset, unless its order is up to its threads, and so could be right by luck."""
-    if isinstance(dataset, tf.data.Dataset) and stages.is_unordered(dataset):
+    if isinstance(dataset, tf.data.Dataset) and stage_facts.is_unordered(dataset):
         found = "A parallel step has `deterministic=False`, so its elements can come in any order."
         raise Wrong("order not fixed", found)
     return dataset
@@ -106,7 +106,7 @@ def require_full_shuffle(
     `read` returns a dataset's numbers, and `build` the answer's dataset for another count.
     """
     elements = read(dataset)
-    unshuffled = joined(read(stages.without_shuffles(dataset)))[:count]
+    unshuffled = joined(read(stage_facts.without_shuffles(dataset)))[:count]
     if (np.diff(unshuffled) >= 0).all():
         # Only `shuffle` changes the order, so its buffer decides, and no luck is involved.
         require_buffer(dataset, count, in_sequence(elements), noun)
@@ -119,13 +119,15 @@ def require_full_shuffle(
 def require_buffer(
     dataset: tf.data.Dataset, count: int, shown: str, noun: str = "records", given: str = ""
 ) -> None:
-    buffer = stages.shuffle_buffer(dataset)
+    buffer = stage_facts.shuffle_buffer(dataset)
     if buffer.holds >= count:
         return
     if not buffer.size:
         found = f"No shuffle buffer gets all the {noun}, one by one."
         # Any shuffle that there is gets batches, or else a part of the data.
-        measured: Any = [stages.gets_batches(x) for x in stages.stages_of(dataset, "shuffle")]
+        measured: Any = [
+            stage_facts.gets_batches(x) for x in stage_facts.stages_of(dataset, "shuffle")
+        ]
     elif buffer.gets < count:
         found, measured = f"Only {buffer.gets:,} of the {noun} reach a shuffle buffer.", "a part"
     else:
@@ -147,7 +149,7 @@ def require_growing_buffer(
     dataset: tf.data.Dataset, build: Callable[[int], tf.data.Dataset], noun: str = "records"
 ) -> None:
     """Build the dataset for more records than its buffer holds. It is never read."""
-    count = max(20_000, stages.shuffle_buffer(dataset).size + 1)
+    count = max(20_000, stage_facts.shuffle_buffer(dataset).size + 1)
     if count > _MOST_RECORDS:
         return
     try:

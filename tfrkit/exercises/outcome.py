@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from tfrkit._util.errors import printable
 from tfrkit._util.markup import escaped
 from tfrkit.exercises.history import CORRECT, NOT_ATTEMPTED, WRONG
-from tfrkit.exercises.reports import Report, with_code
+from tfrkit.exercises.reports import Feedback, with_code
 
 _LOOKS = {CORRECT: ("#009E73", "✓"), WRONG: ("#D55E00", "✗"), NOT_ATTEMPTED: ("#888888", "○")}
 
@@ -23,7 +23,7 @@ class Outcome:
     message: str
     mistake: str = ""
     picture: bytes = b""
-    _report: Report | None = None
+    _report: Feedback | None = None
 
     def __bool__(self) -> bool:
         return self.status == CORRECT

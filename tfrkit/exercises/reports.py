@@ -16,7 +16,7 @@ _VALUE = (
 
 
 @dataclass(frozen=True)
-class Report:
+class Feedback:
     rows: Mapping[str, str]
     picture: bytes
     sentences: Sequence[str]

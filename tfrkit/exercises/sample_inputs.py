@@ -16,7 +16,7 @@ from tfrkit.exercises.comparisons import take
 from tfrkit.exercises.course import code_of
 from tfrkit.exercises.descriptions import bracketed, describe, images_in
 from tfrkit.exercises.exceptions import verdict_on
-from tfrkit.exercises.reports import Report, drawn
+from tfrkit.exercises.reports import Feedback, drawn
 from tfrkit.exercises.trials import stub_noticed
 from tfrkit.exercises.verdicts import NotAttempted
 from tfrkit.exercises.watchdog import run_with_limits
@@ -51,20 +51,20 @@ class _Sample(dict[str, Any]):
         return self._report.html()
 
     @cached_property
-    def _report(self) -> Report:
+    def _report(self) -> Feedback:
         rows = {name: _shown(value, []) for name, value in self.items()}
         if self._answer is None:
-            return Report(rows, b"", [])
+            return Feedback(rows, b"", [])
         images: list[Any] = []
         try:
             rows["Your result"] = run_with_limits(lambda: self._result(images), lambda: None)
         except NotAttempted as verdict:
-            return Report(rows, b"", [str(verdict)])
+            return Feedback(rows, b"", [str(verdict)])
         except KeyboardInterrupt:
             raise
         except BaseException as error:
             rows["Your result"] = verdict_on(error, self._answer).found
-        return Report(rows, drawn({"yours": images}, "The first images of your result"), [])
+        return Feedback(rows, drawn({"yours": images}, "The first images of your result"), [])
 
     def _result(self, images: list[Any]) -> str:
         arguments = self._make()  # New ones, since the answer may use them up.

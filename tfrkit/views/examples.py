@@ -13,7 +13,7 @@ from tfrkit._util.errors import Error, listing, printable, times, whole_number
 from tfrkit.layouts import Boxes, Image, Layout, Mask, Picture, Scalar, Values, meanings
 from tfrkit.layouts.layout import require_layout
 from tfrkit.views import pixels
-from tfrkit.views.sheet import Box, Row
+from tfrkit.views.sheet import Box, SheetRow
 
 ClassNames = Sequence[str] | Mapping[Any, str] | None
 _MOST_CHANNELS, _MOST_CAPTIONS, _LINE = 8, 3, 16
@@ -138,7 +138,7 @@ class Examples:
     def shown(self, feature: Picture) -> list[np.ndarray]:
         return [self.picture(feature, index) for index in range(self.count)]
 
-    def rows(self, feature: Picture, pictures: list[np.ndarray] | None = None) -> list[Row]:
+    def rows(self, feature: Picture, pictures: list[np.ndarray] | None = None) -> list[SheetRow]:
         """A row for a colour image, or one for each channel of any other."""
         boxes = []
         if self.has_boxes and not pictures:  # Other images are not where the boxes lie.
@@ -149,7 +149,7 @@ class Examples:
         channels = pictures[0].shape[2]
         planes = feature.planes if isinstance(feature, Image) else ()
         if isinstance(feature, Image) and channels in (3, 4) and not planes:
-            return [Row([feature.name, *sizes], pictures, boxes=boxes)]
+            return [SheetRow([feature.name, *sizes], pictures, boxes=boxes)]
         numbered = [f"{feature.name} {channel}" for channel in range(channels)]
         names = planes if len(planes) == channels else numbered if channels > 1 else [feature.name]
         style: dict[str, Any] = {"boxes": boxes}
@@ -157,7 +157,7 @@ class Examples:
             ends = min(x.min() for x in pictures), max(x.max() for x in pictures)
             style["style"] = {"cmap": "viridis", "vmin": ends[0], "vmax": ends[1]}
         return [
-            Row([name, *sizes], [picture[..., channel] for picture in pictures], **style)
+            SheetRow([name, *sizes], [picture[..., channel] for picture in pictures], **style)
             for channel, name in enumerate(names[:_MOST_CHANNELS])
         ]
 

@@ -10,7 +10,7 @@ from tfrkit._util.errors import Error, value_ends, whole_number
 from tfrkit.layouts import Layout
 from tfrkit.views import pixels
 from tfrkit.views.examples import ClassNames, Examples, as_pictures, clipping_note
-from tfrkit.views.sheet import CELL, Row, Sheet
+from tfrkit.views.sheet import CELL, Sheet, SheetRow
 
 
 def gallery(
@@ -31,7 +31,7 @@ def draw_gallery(examples: Examples) -> Figure:
 
 
 def captioned(
-    examples: Examples, title: str, rows: Sequence[Row], *notes: str, below: int = 0
+    examples: Examples, title: str, rows: Sequence[SheetRow], *notes: str, below: int = 0
 ) -> Sheet:
     """A sheet with each example's captions above its column."""
     rows = [replace(rows[0], captions=examples.captions()), *rows[1:]]
@@ -58,7 +58,9 @@ def compare(
     for name, values in rows.items():
         pictures = as_pictures(name, values)[: whole_number("count", count)]
         scaled = [pixels.in_range(picture, ends) for picture in pictures]
-        drawn.append(Row([name, pixels.size_text(pictures)], list(map(pixels.drawable, scaled))))
+        drawn.append(
+            SheetRow([name, pixels.size_text(pictures)], list(map(pixels.drawable, scaled)))
+        )
         notes += clipping_note(name, pictures, ends)
         if (channels := pictures[0].shape[2]) not in (1, 3, 4):
             notes.append(f"{name}: the mean of {channels} channels.")

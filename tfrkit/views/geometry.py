@@ -13,7 +13,7 @@ from tfrkit.views import pixels
 from tfrkit.views.examples import Examples
 from tfrkit.views.galleries import captioned
 from tfrkit.views.masks import overlays
-from tfrkit.views.sheet import Row, Sheet
+from tfrkit.views.sheet import Sheet, SheetRow
 
 
 def eight_ways(
@@ -58,7 +58,7 @@ def alignment(
     return captioned(examples, "Pairs and their overlay", [*rows, found[0]], found[1])
 
 
-def overlay(examples: Examples) -> tuple[Row, str] | None:
+def overlay(examples: Examples) -> tuple[SheetRow, str] | None:
     """The row of overlays and how to read it, if the examples are pairs."""
     images, masks = examples.images, examples.masks
     if len(images) > 1:
@@ -66,7 +66,7 @@ def overlay(examples: Examples) -> tuple[Row, str] | None:
         pairs = list(zip(examples.shown(images[0]), examples.shown(images[1]), strict=True))
     elif images and masks and examples.stored(masks[0])[0].shape[2] == 1:
         note = f"Overlay: the colours of {masks[0].name} should follow the outlines in the image."
-        return Row(["overlay"], overlays(examples, masks[0])), note
+        return SheetRow(["overlay"], overlays(examples, masks[0])), note
     elif images and len(images[0].planes) > 1 and examples.stored(images[0])[0].shape[2] > 1:
         names = images[0].planes[0], images[0].planes[1]
         pairs = [(x[..., :1], x[..., 1:2]) for x in examples.shown(images[0])]
@@ -81,4 +81,4 @@ def overlay(examples: Examples) -> tuple[Row, str] | None:
         captions.append([f"diff {np.abs(one - other).mean():.1%}"])
     note = f"Overlay: {names[0]} is magenta, {names[1]} is green, a match is grey. "
     note += "Diff is their mean absolute difference."
-    return Row(["overlay"], pictures, captions), note
+    return SheetRow(["overlay"], pictures, captions), note

@@ -13,7 +13,7 @@ from tfrkit.views import pixels
 from tfrkit.views.canvas import SMALL_SIZE, legible, plain
 from tfrkit.views.examples import Examples
 from tfrkit.views.galleries import captioned
-from tfrkit.views.sheet import Row
+from tfrkit.views.sheet import SheetRow
 
 # A class has the same colour in every figure: Okabe and Ito's first, then any that differ.
 _SAFE = ["#E69F00", "#56B4E9", "#009E73", "#F0E442", "#0072B2", "#D55E00", "#CC79A7"]
@@ -25,10 +25,10 @@ def draw_masks(examples: Examples) -> Figure:
     rows = [row for feature in examples.images for row in examples.rows(feature)]
     for mask in examples.masks:
         rows += [
-            Row(
+            SheetRow(
                 [mask.name, pixels.size_text(examples.stored(mask))], coloured(examples.shown(mask))
             ),
-            Row([mask.name, f"over {examples.images[0].name}"], overlays(examples, mask)),
+            SheetRow([mask.name, f"over {examples.images[0].name}"], overlays(examples, mask)),
         ]
     shown = [classes.ravel() for mask in examples.masks for classes in examples.shown(mask)]
     found = np.unique(np.concatenate(shown))

@@ -10,7 +10,7 @@ from PIL.Image import Resampling
 from tfrkit.views import pixels
 from tfrkit.views.examples import Examples
 from tfrkit.views.galleries import captioned
-from tfrkit.views.sheet import Row
+from tfrkit.views.sheet import SheetRow
 
 _WORST = 0.25
 _HEAT = {"cmap": "inferno", "vmin": 0, "vmax": _WORST}
@@ -29,14 +29,14 @@ def draw_resolutions(examples: Examples) -> Figure:
     maps = [np.abs(error).mean(axis=-1) for error in errors]
     parts = list(map(_worst_part, maps))
 
-    def zoomed(name: str, pictures: list[np.ndarray]) -> Row:
+    def zoomed(name: str, pictures: list[np.ndarray]) -> SheetRow:
         cuts = [pixels.drawable(x[part]) for x, part in zip(pictures, parts, strict=True)]
-        return Row([name, f"zoom {_PARTS}×"], cuts)
+        return SheetRow([name, f"zoom {_PARTS}×"], cuts)
 
     rows = [
         *examples.rows(low),
         *examples.rows(high),
-        Row(["upscaling", "error"], maps, [[psnr(error)] for error in errors], style=_HEAT),
+        SheetRow(["upscaling", "error"], maps, [[psnr(error)] for error in errors], style=_HEAT),
     ]
     notes = [f"Error of bicubic upscaling: {_HEAT_NOTE}"]
     if examples.room is None:  # A widget is short of height, and has a zoom of its own.
@@ -66,7 +66,7 @@ def draw_difference(examples: Examples) -> Figure:
         np.abs(a - b).mean(axis=-1)
         for a, b in zip(examples.shown(one), examples.shown(other), strict=True)
     ]
-    rows = [*examples.rows(one), *examples.rows(other), Row(["difference"], maps, style=_HEAT)]
+    rows = [*examples.rows(one), *examples.rows(other), SheetRow(["difference"], maps, style=_HEAT)]
     title = f"{one.name}, {other.name} and their difference"
     return captioned(examples, title, rows, f"Difference: {_HEAT_NOTE}")
 

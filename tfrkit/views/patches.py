@@ -14,7 +14,7 @@ from tfrkit.layouts import Image, Layout
 from tfrkit.views import pixels
 from tfrkit.views.canvas import BLUE, RED, legible, plain, scale
 from tfrkit.views.examples import Examples
-from tfrkit.views.sheet import Row, Sheet
+from tfrkit.views.sheet import Sheet, SheetRow
 
 
 def draw_triplets(examples: Examples) -> Figure:
@@ -49,7 +49,7 @@ def _distances(examples: Examples, plane: int) -> np.ndarray:
 
 
 def _with_histogram(
-    examples: Examples, kind: str, rows: list[Row], groups: dict[str, np.ndarray]
+    examples: Examples, kind: str, rows: list[SheetRow], groups: dict[str, np.ndarray]
 ) -> Figure:
     note = f"Histogram: pixel distances within {counted(examples.total, kind)}"
     if examples.count < examples.total:

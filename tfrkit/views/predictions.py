@@ -14,7 +14,7 @@ from tfrkit.views.canvas import BLUE, RED
 from tfrkit.views.examples import Examples, text
 from tfrkit.views.masks import coloured
 from tfrkit.views.pairs import psnr
-from tfrkit.views.sheet import Row, Sheet
+from tfrkit.views.sheet import Sheet, SheetRow
 
 
 def draw_predictions(examples: Examples, predictions: Any) -> Figure:
@@ -76,7 +76,9 @@ def _classes(values: np.ndarray) -> np.ndarray:
     return (values > (0.5 if are_probabilities else 0)).astype(np.int64)
 
 
-def _with_labels(examples: Examples, row: Row, name: str, values: np.ndarray) -> tuple[Row, str]:
+def _with_labels(
+    examples: Examples, row: SheetRow, name: str, values: np.ndarray
+) -> tuple[SheetRow, str]:
     targets, values = examples.scalars[name], values.reshape(examples.total, -1)
     if targets.dtype.kind not in "biuf":
         raise Error(f'"{name}" is text, so no prediction can be compared with it.')
@@ -110,7 +112,7 @@ def _require_shape(name: str, found: tuple[int, ...], target: tuple[int, ...]) -
         raise Error(cause, cure="Give them one size.")
 
 
-def _image_rows(examples: Examples, image: Image, values: np.ndarray) -> list[Row]:
+def _image_rows(examples: Examples, image: Image, values: np.ndarray) -> list[SheetRow]:
     _require_shape(image.name, values.shape[1:], examples.stored(image)[0].shape)
     found = [examples.picture(image, i, values[i]) for i in range(examples.count)]
     scores = [[psnr(a - b)] for a, b in zip(found, examples.shown(image), strict=True)]
@@ -120,13 +122,13 @@ def _image_rows(examples: Examples, image: Image, values: np.ndarray) -> list[Ro
     return [replace(predicted[0], captions=scores), *predicted[1:], *examples.rows(image)]
 
 
-def _mask_rows(examples: Examples, mask: Mask, values: np.ndarray) -> list[Row]:
+def _mask_rows(examples: Examples, mask: Mask, values: np.ndarray) -> list[SheetRow]:
     classes = _classes(values[..., None] if values.ndim == 3 else values)[..., None]
     _require_shape(mask.name, classes.shape[1:], examples.stored(mask)[0].shape)
     found = [examples.picture(mask, i, classes[i]) for i in range(examples.count)]
     targets = examples.shown(mask)
     scores = [[f"{np.mean(a == b):.0%} correct"] for a, b in zip(found, targets, strict=True)]
     return [
-        Row([mask.name, "predicted"], coloured(found), scores),
-        Row([mask.name, "target"], coloured(targets)),
+        SheetRow([mask.name, "predicted"], coloured(found), scores),
+        SheetRow([mask.name, "target"], coloured(targets)),
     ]

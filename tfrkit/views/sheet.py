@@ -31,7 +31,7 @@ class Box(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Row:
+class SheetRow:
     name: Sequence[str]
     """Lines of text, to the left."""
     pictures: Sequence[np.ndarray]
@@ -54,7 +54,7 @@ class Sheet(Page):
     def __init__(
         self,
         title: str,
-        rows: Sequence[Row],
+        rows: Sequence[SheetRow],
         *notes: str,
         cell: int = CELL,
         right: int = 0,
@@ -81,7 +81,7 @@ class Sheet(Page):
         for row, place in zip(rows, places, strict=True):
             self._draw(self.panel(*place), row, *place[2:])
 
-    def _draw(self, ax: Axes, row: Row, width: int, height: int) -> None:
+    def _draw(self, ax: Axes, row: SheetRow, width: int, height: int) -> None:
         ax.set(xlim=(0, width), ylim=(height, 0), frame_on=False)
         ax.xaxis.set_visible(False)
         ax.yaxis.set_major_locator(NullLocator())
@@ -129,7 +129,7 @@ def _draw_boxes(ax: Axes, boxes: Sequence[Box], x: int, y: int, across: float, d
             ax.text(*corner, legible(label, 12), va="top", bbox=tag, clip_on=True, **plain(9))
 
 
-def _in_bands(rows: Sequence[Row], cell: int) -> list[Row]:
+def _in_bands(rows: Sequence[SheetRow], cell: int) -> list[SheetRow]:
     longest, columns = max(len(row.pictures) for row in rows), WIDEST // (cell + GAP)
     return [
         _part(row, slice(start, start + columns))
@@ -139,20 +139,20 @@ def _in_bands(rows: Sequence[Row], cell: int) -> list[Row]:
     ]
 
 
-def _total_height(rows: Sequence[Row], cell: int) -> int:
+def _total_height(rows: Sequence[SheetRow], cell: int) -> int:
     return sum(_caption_height(row) + _row_height(row, cell) + GAP for row in _in_bands(rows, cell))
 
 
-def _caption_height(row: Row) -> int:
+def _caption_height(row: SheetRow) -> int:
     return LINE * max(map(len, row.captions), default=0)
 
 
-def _row_height(row: Row, cell: int) -> int:
+def _row_height(row: SheetRow, cell: int) -> int:
     tallest = max(_fitted(picture, cell)[0] for picture in row.pictures)
     return max(round(tallest), LINE * len(row.name))
 
 
-def _part(row: Row, part: slice) -> Row:
+def _part(row: SheetRow, part: slice) -> SheetRow:
     return replace(
         row,
         pictures=row.pictures[part],

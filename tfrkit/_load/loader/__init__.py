@@ -10,11 +10,11 @@ from tfrkit._load.loader import cache, checks, passes
 from tfrkit._load.loader.batches import Batches, Pipeline
 from tfrkit._load.readers import joining, reader_for
 from tfrkit._load.readers.dataset_reader import DatasetReader
+from tfrkit._load.readers.outer_stages import finishing_step, with_options
 from tfrkit._load.readers.plan import Pass, Plan
 from tfrkit._load.readers.protocol import Reader
 from tfrkit._load.readers.sampler import Sampler, choose_records
 from tfrkit._load.readers.service import read_from_service, require_listening
-from tfrkit._load.readers.stages import finishing_step, with_options
 from tfrkit._load.source import OpenSource, open_source
 from tfrkit._records.paths import Source
 from tfrkit._records.shards import first_records

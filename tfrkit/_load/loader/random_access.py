@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tfrkit._load.readers.hand_over import as_tensors
-from tfrkit._load.readers.index.table import RecordTable
+from tfrkit._load.readers.index.record_table import RecordTable
 from tfrkit._util.errors import Error
 from tfrkit._util.tensorflow import HOST, Batch, tf
 from tfrkit.decode import scale

@@ -13,7 +13,7 @@ from tfrkit._load.loader.checks import fit_layout
 from tfrkit._load.readers.failures import explain_records
 from tfrkit._load.readers.index.gatherer import Gatherer
 from tfrkit._load.readers.index.offsets import Index
-from tfrkit._load.readers.index.table import RecordTable
+from tfrkit._load.readers.index.record_table import RecordTable
 from tfrkit._records.example import Record, parse, parse_any
 from tfrkit._records.shards import Shard, located_payloads, missing_keys_counted, require_unchanged
 from tfrkit._util.errors import Error, Location, located

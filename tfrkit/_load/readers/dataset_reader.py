@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 
 from tfrkit import read
+from tfrkit._load.readers.outer_stages import read_files, read_records
 from tfrkit._load.readers.plan import Plan
 from tfrkit._load.readers.protocol import Reader
 from tfrkit._load.readers.sampler import Seeds
-from tfrkit._load.readers.stages import read_files, read_records
 from tfrkit._util.tensorflow import Batch, tf
 from tfrkit.augment import Augmentation
 from tfrkit.decode import decode_batch, decode_example

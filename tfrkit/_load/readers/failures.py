@@ -4,8 +4,8 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
+from tfrkit._load.readers.outer_stages import AUGMENT_SCOPE
 from tfrkit._load.readers.plan import Plan
-from tfrkit._load.readers.stages import AUGMENT_SCOPE
 from tfrkit._records.example import Record, parse
 from tfrkit._records.shards import Shard, located_payloads, missing_keys_counted, require_unchanged
 from tfrkit._util.errors import Error, Location, about_key, located, times, without_graph_notes

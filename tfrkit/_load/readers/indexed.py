@@ -5,10 +5,10 @@ from contextlib import closing
 
 import numpy as np
 
-from tfrkit._load.readers.index.converter import Converter, with_seeds
+from tfrkit._load.readers.index.array_maker import ArrayMaker, with_seeds
 from tfrkit._load.readers.index.gatherer import Gatherer
 from tfrkit._load.readers.index.offsets import Index
-from tfrkit._load.readers.index.table import RecordTable
+from tfrkit._load.readers.index.record_table import RecordTable
 from tfrkit._load.readers.joining import cut_apart
 from tfrkit._load.readers.plan import Pass, Plan
 from tfrkit._load.readers.protocol import Reader
@@ -19,7 +19,7 @@ from tfrkit.layouts import Layout
 
 
 def indexed(
-    numbers: np.ndarray, gather: Gatherer, convert: Converter, plan: Plan, seeds: Seeds
+    numbers: np.ndarray, gather: Gatherer, convert: ArrayMaker, plan: Plan, seeds: Seeds
 ) -> Pass:
     """Put record numbers in order, gather those records' bytes, and convert them to arrays.
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from tfrkit._load.readers.index.table import RecordTable
+from tfrkit._load.readers.index.record_table import RecordTable
 from tfrkit._load.readers.plan import Pass, Plan
 from tfrkit._load.readers.sampler import Seeds
 from tfrkit._records.shards import Shard

@@ -14,9 +14,9 @@ from typing import Any
 
 from tfrkit._load.readers.dataset_reader import DatasetReader
 from tfrkit._load.readers.hand_over import rebatched
+from tfrkit._load.readers.outer_stages import from_rows, selected, with_options
 from tfrkit._load.readers.plan import Pass, Plan
 from tfrkit._load.readers.sampler import Seeds
-from tfrkit._load.readers.stages import from_rows, selected, with_options
 from tfrkit._records.shards import count_records
 from tfrkit._util.errors import Error
 from tfrkit._util.tensorflow import Batch, tf

@@ -8,9 +8,9 @@ from typing import Any
 
 from tfrkit._util.errors import Error, counted
 from tfrkit.bench.equivalence import pairing
-from tfrkit.bench.equivalence.examples import Example
-from tfrkit.bench.equivalence.reading import IF_ENDLESS, Side, Unpaired, read_both
-from tfrkit.bench.equivalence.result import Comparison, describe_change, describe_example
+from tfrkit.bench.equivalence.comparison import Comparison, describe_change, describe_example
+from tfrkit.bench.equivalence.digests import Example
+from tfrkit.bench.equivalence.side_by_side import IF_ENDLESS, Leftovers, Side, read_both
 from tfrkit.bench.runs import check_duration
 
 Pipeline = Iterable[Any] | Callable[[], Iterable[Any]]
@@ -103,7 +103,7 @@ def _notes_on_pipelines(a: Side, b: Side) -> Iterator[str]:
             yield f"The type of {name} is {in_a[name].dtype} in a, and {in_b[name].dtype} in b."
 
 
-def _note_on_copies(digest: bytes, side: Side, left: Unpaired) -> list[str]:
+def _note_on_copies(digest: bytes, side: Side, left: Leftovers) -> list[str]:
     copies = side.copies[digest]
     if copies == 1:
         return []

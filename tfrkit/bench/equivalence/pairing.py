@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from tfrkit.bench.equivalence.examples import Example, is_numeric
-from tfrkit.bench.equivalence.reading import Side, Unpaired
+from tfrkit.bench.equivalence.digests import Example, is_numeric
+from tfrkit.bench.equivalence.side_by_side import Leftovers, Side
 
 _LEAST_CORRELATION = 0.9
 _NEAR_COPY = 0.99
@@ -48,7 +48,7 @@ def largest_difference(a: Example, b: Example) -> float:
     return max((difference(a.entries[name], b.entries[name]) for name in a.entries), default=0)
 
 
-def within_tolerance(a: Unpaired, b: Unpaired, tolerance: float, deadline: float) -> float:
+def within_tolerance(a: Leftovers, b: Leftovers, tolerance: float, deadline: float) -> float:
     """Pair examples whose values all differ by `tolerance` at most, the nearest first.
 
     Return the largest difference within a pair.
@@ -67,9 +67,9 @@ def within_tolerance(a: Unpaired, b: Unpaired, tolerance: float, deadline: float
 
 
 def _candidates(
-    a: Unpaired,
+    a: Leftovers,
     in_a: list[bytes],
-    b: Unpaired,
+    b: Leftovers,
     in_b: list[bytes],
     tolerance: float,
     deadline: float,
@@ -96,7 +96,7 @@ def _candidates(
                 yield in_a[row], in_b[column]
 
 
-def with_shared_entry(a: Unpaired, b: Unpaired, side_a: Side, side_b: Side) -> Iterator[Pair]:
+def with_shared_entry(a: Leftovers, b: Leftovers, side_a: Side, side_b: Side) -> Iterator[Pair]:
     """Pair examples that share an entry which no other example has, such as a file name."""
     if not (a.surplus.total() and b.surplus.total()):
         return
@@ -107,7 +107,7 @@ def with_shared_entry(a: Unpaired, b: Unpaired, side_a: Side, side_b: Side) -> I
             yield _take(a, one, b, other)
 
 
-def correlated(a: Unpaired, b: Unpaired, deadline: float) -> Iterator[Pair]:
+def correlated(a: Leftovers, b: Leftovers, deadline: float) -> Iterator[Pair]:
     """Pair images that resemble each other far more than any other, as after a wrong scaling."""
     for in_a, in_b in _groups(a, b, _largest_shape):
         if _standardised(a.examples[in_a[0]]).size < _FEWEST_TO_CORRELATE:
@@ -131,7 +131,7 @@ def correlated(a: Unpaired, b: Unpaired, deadline: float) -> Iterator[Pair]:
                     yield _take(a, one, b, best)
 
 
-def _take(a: Unpaired, one: bytes, b: Unpaired, other: bytes) -> Pair:
+def _take(a: Leftovers, one: bytes, b: Leftovers, other: bytes) -> Pair:
     copies = min(a.surplus[one], b.surplus[other])
     a.surplus[one] -= copies
     b.surplus[other] -= copies
@@ -144,7 +144,7 @@ def _check_time(deadline: float) -> None:
 
 
 def _groups(
-    a: Unpaired, b: Unpaired, key: Callable[[Example], Hashable]
+    a: Leftovers, b: Leftovers, key: Callable[[Example], Hashable]
 ) -> list[tuple[list[bytes], list[bytes]]]:
     """Return the digests that are left on each side, for each key that both sides have."""
     groups: dict[Hashable, tuple[list[bytes], list[bytes]]] = defaultdict(lambda: ([], []))

@@ -11,7 +11,7 @@ from tfrkit.exercises import draws, mistakes
 from tfrkit.exercises.comparisons import array, same, take
 from tfrkit.exercises.descriptions import first_values, kind_of, span
 from tfrkit.exercises.fixtures import float_photos
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
 
@@ -24,22 +24,22 @@ def brighten(images: tf.Tensor) -> tf.Tensor:
 _SHAPE = "[tf.shape(images)[0], 1, 1, 1]"
 _CHANGES = f"tf.random.uniform({_SHAPE}, -0.3, 0.3)"
 MISTAKES = [
-    Mistake(
+    KnownMistake(
         "one draw for the batch",
         "one amount is drawn for the whole batch, as `tf.image.random_brightness` does",
         {_SHAPE: "[]"},
     ),
-    Mistake(
+    KnownMistake(
         "one draw for each value",
         "the draw has the shape of the whole batch, and not one value for each image",
         {_SHAPE: "tf.shape(images)"},
     ),
-    Mistake(
+    KnownMistake(
         "not clipped",
         "the result is not clipped",
         {"tf.clip_by_value(images + changes, 0, 1)": "images + changes"},
     ),
-    Mistake(
+    KnownMistake(
         "batch size assumed",
         "the batch size is read from `images.shape`, where it is `None` during tracing. "
         "`tf.shape(images)[0]` is an op, and gives the size of each batch",

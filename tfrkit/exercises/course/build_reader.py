@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from tfrkit import decode, read
-from tfrkit._graphs.pipeline import Stage
+from tfrkit._graphs.stage import Stage
 from tfrkit._util.tensorflow import tf
-from tfrkit.exercises import mistakes, orders, stages
+from tfrkit.exercises import mistakes, orders, stage_facts
 from tfrkit.exercises.comparisons import pairs, require_equal, take
 from tfrkit.exercises.descriptions import describe, in_sequence
 from tfrkit.exercises.fixtures import float_photos, photo, sample_file, serialized
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
 from tfrkit.layouts import Layout, labelled
@@ -28,22 +28,22 @@ def build_reader(files: list[str], layout: Layout, batch_size: int, epochs: int)
 
 MISTAKES = [
     mistakes.parsed_one_by_one({"batch_first": "tf_data", "_batch(": "_example("}),
-    Mistake(
+    KnownMistake(
         "not shuffled",
         "the records are not shuffled. A reader shuffles only if it is given `shuffle`",
         {"shuffle=1000, ": ""},
     ),
-    Mistake(
+    KnownMistake(
         "buffer too small",
         "`shuffle` is less than 1,000. It is the size of the buffer, and `True` counts as 1",
         {"shuffle=1000": "shuffle=100"},
     ),
-    Mistake(
+    KnownMistake(
         "wrong decoder",
         "`decode_example`, which takes one record, is given a vector of them",
         {"_batch(": "_example("},
     ),
-    Mistake(
+    KnownMistake(
         "one epoch only", "the files are read once, whatever `epochs` is", {", epochs=epochs": ""}
     ),
     mistakes.dropped_remainder({"epochs=epochs": "epochs=epochs, drop_remainder=True"}),
@@ -96,7 +96,7 @@ def _judge(trial: Trial, height: int, width: int, size: int, epochs: int) -> Non
     if (spread := np.ptp(orders.joined(labels)[:300])) < 900:
         found = f"The labels are {in_sequence(labels)}\nThe first 300 all lie within {spread}."
         raise Wrong("poorly mixed", found)
-    for stage in stages.stages_of(dataset):
+    for stage in stage_facts.stages_of(dataset):
         if any(op.startswith("Parse") and "Example" in op for op in stage.ops):
             _require_whole_batches(stage)
 
@@ -105,6 +105,6 @@ def _require_whole_batches(stage: Stage) -> None:
     nodes = stage.function.graph.nodes if stage.function else []
     loops = [node for node in nodes if node.type.endswith("While")]
     is_in_a_loop = any(op.startswith("Parse") for loop in loops for op in loop.types_inside)
-    if is_in_a_loop or not stages.gets_batches(stage):
+    if is_in_a_loop or not stage_facts.gets_batches(stage):
         found = "The batches are right, but the parser runs once for each record."
         raise Wrong("too many calls of the parser", found, is_in_a_loop)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfrkit._util.tensorflow import tf
-from tfrkit.exercises import mistakes, orders, seeds, stages
+from tfrkit.exercises import mistakes, orders, seeds, stage_facts
 from tfrkit.exercises.comparisons import pairs, same, take
 from tfrkit.exercises.descriptions import describe, first_values, in_sequence, span
 from tfrkit.exercises.digit_model import Batch, accuracy_after
@@ -19,7 +19,7 @@ from tfrkit.exercises.fixtures import (
     sample_file,
     serialized,
 )
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.orientations import UPRIGHT, orientations_of, seven
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
@@ -47,12 +47,12 @@ MISTAKES = [
     mistakes.shuffled_after_batching({".shuffle(count)": "", _PARSED: f"{_PARSED}.shuffle(99)"}),
     mistakes.cached_order({".cache().shuffle(count)": ".shuffle(count).cache()"}),
     mistakes.fixed_order({"shuffle(count)": "shuffle(count, reshuffle_each_iteration=False)"}),
-    Mistake(
+    KnownMistake(
         "digits flipped or rotated",
         "images are flipped left to right. Nobody writes digits that way",
         {_DIGITS: f"tf.image.random_flip_left_right({_DIGITS})"},
     ),
-    Mistake(
+    KnownMistake(
         "same changes in each epoch",
         "`cache` comes after the augmentation, and replays the first epoch's images",
         {
@@ -60,7 +60,7 @@ MISTAKES = [
             _PARSED: f"{_PARSED}.unbatch().cache().shuffle(count).batch(batch_size)",
         },
     ),
-    Mistake(
+    KnownMistake(
         "too many calls of parse",
         "`parse` gets one record at a time, and no `cache` comes after it",
         {"parse(records)": "records", ".batch(": ".map(parse).batch("},
@@ -84,7 +84,7 @@ def judge(trial: Trial) -> None:
     path = trial.file(labelled_records(images, labels))
     parse, calls = counting(parser("label"))
     with seeds.repeatable():  # So that an answer always reaches the same accuracy.
-        training = stages.in_one_thread(trial.call(path, count, parse, _BATCH_SIZE))
+        training = stage_facts.in_one_thread(trial.call(path, count, parse, _BATCH_SIZE))
     epochs = [_read_epoch(training, labels) for _ in range(_EPOCHS)]
     parse_calls = int(calls)
     accuracy = cache(lambda: accuracy_after([batch for epoch in epochs for batch in epoch]))
@@ -170,7 +170,7 @@ def _require_upright(trial: Trial) -> None:
     trial.case(f"A file of {count} copies of one 7.", "Every image still shows an upright 7.")
     path = trial.file([serialized(image=seven(), label=7)] * count)
     with seeds.repeatable():
-        dataset = stages.in_one_thread(trial.call(path, count, parser("label"), _BATCH_SIZE))
+        dataset = stage_facts.in_one_thread(trial.call(path, count, parser("label"), _BATCH_SIZE))
     batches = take(dataset, 10)
     images = np.concatenate([x for x, _ in batches])
     ways = orientations_of(images)
@@ -197,6 +197,6 @@ def _require_new_augmentation(
         raise Wrong(
             "same changes in each epoch",
             f"{len(first):,} images differ from the stored ones, in the same way in every epoch.",
-            measured=stages.draws_are_cached(dataset),
+            measured=stage_facts.draws_are_cached(dataset),
             pictures=_beside_stored(one),
         )

@@ -5,7 +5,7 @@ from typing import Any
 from tfrkit._util.tensorflow import tf
 from tfrkit.exercises.comparisons import Case, number, require_results
 from tfrkit.exercises.fixtures import digits, labelled_records, sample_file, serialized
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 
 
@@ -15,17 +15,17 @@ def count_records(path: str) -> int:
 
 _COUNT = "sum(1 for _ in tf.data.TFRecordDataset(path))"
 MISTAKES = [
-    Mistake(
+    KnownMistake(
         "cardinality is unknown",
         "you ask for `cardinality()`. It does not read the file, and −2 means unknown",
         {_COUNT: "tf.data.TFRecordDataset(path).cardinality()"},
     ),
-    Mistake(
+    KnownMistake(
         "counts batches",
         "batches are counted, and not the records in them",
         *({"(path))": f"(path).batch({size}))"} for size in (32, 64, 100, 128)),
     ),
-    Mistake(
+    KnownMistake(
         "off by one",
         "one record is not counted, as when the last index is taken for the count",
         {_COUNT: f"{_COUNT} - 1"},

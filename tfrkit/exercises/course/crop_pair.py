@@ -10,7 +10,7 @@ from tfrkit.exercises import draws, mistakes
 from tfrkit.exercises.comparisons import pairs, same, take
 from tfrkit.exercises.descriptions import describe
 from tfrkit.exercises.fixtures import float_photo, photo
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
 
@@ -27,18 +27,18 @@ _TOP = "tf.random.uniform([], 0, tf.shape(image)[0] - size + 1, tf.int32)"
 _LEFT = "tf.random.uniform([], 0, tf.shape(image)[1] - size + 1, tf.int32)"
 _LABEL = "label[top * scale : (top + size) * scale, left * scale : (left + size) * scale]"
 MISTAKES = [
-    Mistake(
+    KnownMistake(
         "offset not scaled",
         "the label is cropped at the image's own corner, which is not multiplied by `scale`",
         {_LABEL: "label[top : top + size * scale, left : left + size * scale]"},
     ),
-    Mistake(
+    KnownMistake(
         "size not scaled",
         "the side of the label's crop is not multiplied by `scale`",
         {_LABEL: "label[top * scale : top * scale + size, left * scale : left * scale + size]"},
     ),
     mistakes.two_coins({_LABEL: "tf.image.random_crop(label, [size * scale, size * scale, 3])"}),
-    Mistake(
+    KnownMistake(
         "part never seen",
         "the draw's upper limit is the last position that fits. A draw never reaches its limit",
         {" + 1,": ","},

@@ -6,7 +6,7 @@ from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import mistakes
 from tfrkit.exercises.comparisons import Case, require_results
 from tfrkit.exercises.fixtures import photo, sized_record
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 
 
@@ -21,13 +21,13 @@ def decode_picture(record: tf.Tensor) -> tf.Tensor:
 MISTAKES = [
     mistakes.sides_swapped({'"height"], parsed["width"': '"width"], parsed["height"'}),
     mistakes.unparsable_type({"tf.int64": "tf.int32"}),
-    Mistake(
+    KnownMistake(
         "channels left out",
         "the shape in `tf.reshape` leaves out the axis of three channels",
         {", 3]": "]"},
         {'parsed["width"], 3]': "-1]"},
     ),
-    Mistake(
+    KnownMistake(
         "not raw bytes",
         "the bytes are decoded as an image file. They are raw pixels, for `tf.io.decode_raw`",
         {'decode_raw(parsed["image"], tf.uint8)': 'decode_jpeg(parsed["image"])'},

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from tfrkit._util.tensorflow import tf
-from tfrkit.exercises import mistakes, orders, stages
+from tfrkit.exercises import mistakes, orders, stage_facts
 from tfrkit.exercises.comparisons import array, parts, same, take
 from tfrkit.exercises.descriptions import in_sequence
 from tfrkit.exercises.fixtures import in_batches
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
 
@@ -24,8 +24,8 @@ def endless_epochs(examples: tf.data.Dataset, count: int, batch_size: int) -> tu
 _EPOCHS = ".shuffle(count).batch(batch_size).repeat()"
 _STEPS = "int(np.ceil(count / batch_size))"
 MISTAKES = [
-    Mistake("not endless", "the dataset that you return is not repeated", {".repeat()": ""}),
-    Mistake(
+    KnownMistake("not endless", "the dataset that you return is not repeated", {".repeat()": ""}),
+    KnownMistake(
         "repeat before batch",
         "`repeat` comes before `batch`, so a batch can hold examples of two epochs",
         {_EPOCHS: ".repeat().batch(batch_size)"},
@@ -35,7 +35,7 @@ MISTAKES = [
     mistakes.shuffled_after_batching({_EPOCHS: ".batch(batch_size).shuffle(count).repeat()"}),
     mistakes.dropped_remainder({"batch(batch_size)": "batch(batch_size, True)"}),
     mistakes.not_batched({".batch(batch_size)": ""}),
-    Mistake(
+    KnownMistake(
         "one step too few",
         "the number of steps is rounded down. The short last batch is a step too",
         {_STEPS: "count // batch_size"},
@@ -61,10 +61,12 @@ def judge(trial: Trial) -> None:
         dataset, found_steps = parts(result, "batches", "steps_per_epoch")
         batches = list(map(array, take(dataset, _EPOCHS_READ * steps)))
         orders.require_rank(batches, batched=True)
-        if len(batches) < _EPOCHS_READ * steps or not stages.is_endless(dataset):
+        if len(batches) < _EPOCHS_READ * steps or not stage_facts.is_endless(dataset):
             length = max(len(batches), int(dataset.cardinality()))
             found = f"{in_sequence(batches)}\nIt ends after {length:,} batches."
-            raise Wrong("not endless", found, (length, bool(stages.stages_of(dataset, "repeat"))))
+            raise Wrong(
+                "not endless", found, (length, bool(stage_facts.stages_of(dataset, "repeat")))
+            )
         for start in range(0, len(batches), steps):
             _require_epoch(dataset, batches[start : start + steps], epoch, start // steps + 1)
         found_steps = array(found_steps)
@@ -86,9 +88,9 @@ def _require_epoch(
         f"Epoch {number}, of {len(batches)} steps, would be {in_sequence(batches)}",
         measured=(
             sorted({len(batch) for batch in take(dataset, 50)}),
-            stages.comes_after(dataset, "batch", "repeat"),
-            stages.comes_after(dataset, "repeat", "batch"),
-            stages.comes_after(dataset, "shuffle", "batch"),
-            stages.comes_after(dataset, "shuffle", "repeat"),
+            stage_facts.comes_after(dataset, "batch", "repeat"),
+            stage_facts.comes_after(dataset, "repeat", "batch"),
+            stage_facts.comes_after(dataset, "shuffle", "batch"),
+            stage_facts.comes_after(dataset, "shuffle", "repeat"),
         ),
     )

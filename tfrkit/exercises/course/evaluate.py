@@ -10,7 +10,7 @@ from tfrkit.exercises import mistakes
 from tfrkit.exercises.comparisons import Case, number, require_results
 from tfrkit.exercises.descriptions import in_sequence
 from tfrkit.exercises.fixtures import counter, in_batches, no_autograph
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
 
@@ -28,12 +28,14 @@ MISTAKES = [
     mistakes.dropped_remainder({"batch(batch_size)": "batch(batch_size, True)"}),
     mistakes.first_batch_only({"batch(batch_size)": "batch(batch_size).take(1)"}),
     mistakes.last_batch_only({"+=": "="}),
-    Mistake(
+    KnownMistake(
         "miscounts",
         "every batch is counted as `batch_size` examples, even the short last one",
         {"+= len(labels)": "+= batch_size"},
     ),
-    Mistake("endless", "the examples are repeated", {"examples.batch": "examples.repeat().batch"}),
+    KnownMistake(
+        "endless", "the examples are repeated", {"examples.batch": "examples.repeat().batch"}
+    ),
 ]
 
 

@@ -16,7 +16,7 @@ from tfrkit.exercises.fixtures import (
     sample_path,
     serialized,
 )
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 
 
@@ -31,37 +31,37 @@ def find_damage(path: str) -> int:
 
 
 MISTAKES = [
-    Mistake(
+    KnownMistake(
         "wrong compression",
         'the file is read without `compression_type="GZIP"`, so its first bytes look damaged',
         {', compression_type="GZIP"': ""},
         {"GZIP": "ZLIB"},
     ),
-    Mistake(
+    KnownMistake(
         "error not caught",
         "no `except` catches the error. It is raised by the `for` line, as that reads the record",
         {"tf.errors.DataLossError": "KeyError"},
     ),
-    Mistake(
+    KnownMistake(
         "error swallowed",
         "the error has no effect on the result, as with `ignore_errors` or an `except` that does "
         "not return",
         {"return count": "pass"},
     ),
-    Mistake(
+    KnownMistake(
         "returns at the first record",
         "the function returns after one record, as with `return -1` inside the loop",
         {"count += 1": "return -1"},
         {"return -1": "", "count += 1": "return -1"},
     ),
-    Mistake(
+    KnownMistake(
         "off by one",
         "the index is off by one. If three records were read, the damaged one has index 3",
         {"return count": "return count + 1"},
         {"return count": "return count - 1"},
         {"return count": "return max(count - 1, 0)"},
     ),
-    Mistake(
+    KnownMistake(
         "never returns −1",
         "the number of records is returned even if there was no error",
         {"return -1": "return count"},

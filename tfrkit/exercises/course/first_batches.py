@@ -9,7 +9,7 @@ from tfrkit.exercises import mistakes, orders
 from tfrkit.exercises.comparisons import pairs, same, take
 from tfrkit.exercises.descriptions import describe, in_sequence, kind_of
 from tfrkit.exercises.fixtures import digits
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
 
@@ -30,7 +30,7 @@ MISTAKES = [
     mistakes.not_batched({".batch(batch_size, drop_remainder=True)": ""}),
     mistakes.not_scaled({" / 255": ""}),
     mistakes.scaled_twice({"tf.cast": "tf.image.convert_image_dtype"}),
-    Mistake(
+    KnownMistake(
         "short last batch",
         "`batch` keeps the remainder, as it does by default",
         {", drop_remainder=True": ""},

@@ -6,7 +6,7 @@ import numpy as np
 
 from tfrkit._util.errors import times
 from tfrkit._util.tensorflow import tf
-from tfrkit.exercises import draws, mistakes, orders, seeds, stages
+from tfrkit.exercises import draws, mistakes, orders, seeds, stage_facts
 from tfrkit.exercises.comparisons import WRONG_KIND, array, same, take
 from tfrkit.exercises.descriptions import describe, first_values, images_in, span
 from tfrkit.exercises.fixtures import photo, sample_file, serialized
@@ -77,7 +77,7 @@ def _judge_odds(trial: Trial, count: int) -> None:
         "About half of the pairs are flipped, each by a draw of its own.",
     )
     with seeds.repeatable():
-        dataset = stages.in_one_thread(trial.call(trial.file(_records(count)), count, 1))
+        dataset = stage_facts.in_one_thread(trial.call(trial.file(_records(count)), count, 1))
     photos = _stored()[0] / np.float32(127.5) - 1
     batches = take(dataset, count)
     flips = np.concatenate([_flips(x["image"], photos[x["number"] % 8], "image") for x in batches])
@@ -109,7 +109,7 @@ def _judge(trial: Trial, count: int, epochs: int) -> None:
         given, f'Batches with an "image", a "mask" and a "number": {count * epochs:,} records.'
     )
     dataset = trial.call(trial.file(_records(count)), count, epochs)
-    batches = batches_of(stages.in_one_thread(dataset))
+    batches = batches_of(stage_facts.in_one_thread(dataset))
     numbers = [batch["number"] for batch in batches]
     orders.require_each(numbers, count, epochs)
     images, masks, order = (np.concatenate([array(x[key]) for x in batches]) for key in _KEYS)

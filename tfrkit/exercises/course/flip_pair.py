@@ -10,7 +10,7 @@ from tfrkit.exercises import draws, mistakes
 from tfrkit.exercises.comparisons import pairs, same, take
 from tfrkit.exercises.descriptions import describe, images_in
 from tfrkit.exercises.fixtures import float_photo
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
 
@@ -27,12 +27,12 @@ MISTAKES = [
     mistakes.one_seed_twice({"tf.where(flip,": f"tf.where({_SEEDED_COIN},"}),
     mistakes.frozen_draw({_COIN: "np.random.rand() < 0.5"}),
     mistakes.fixed_seed({"uniform([])": "stateless_uniform([], (1, 2))"}),
-    Mistake(
+    KnownMistake(
         "draw has no effect",
         "a number is drawn, but the result is the same for every value that it can have",
         {"< 0.5": "< 5"},
     ),
-    Mistake(
+    KnownMistake(
         "wrong axis",
         "the rows are reversed, which flips an image upside down. The columns are axis 1",
         {"[:, ::-1]": "[::-1]"},

@@ -9,7 +9,7 @@ from tfrkit.exercises import draws, mistakes
 from tfrkit.exercises.comparisons import array, take
 from tfrkit.exercises.descriptions import describe, first_values
 from tfrkit.exercises.fixtures import float_photo
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
 
@@ -23,18 +23,18 @@ _NOISE = "tf.random.normal(tf.shape(image), mean=0.0, stddev=0.1)"
 MISTAKES = [
     mistakes.frozen_draw({_NOISE: "np.random.normal(0, 0.1, image.shape)"}),
     mistakes.fixed_seed({"normal(tf.shape(image),": "stateless_normal(image.shape, (1, 2),"}),
-    Mistake(
+    KnownMistake(
         "noise shared",
         "one number is drawn, and added to all of the image's values",
         {"tf.shape(image)": "[]"},
     ),
-    Mistake(
+    KnownMistake(
         "default deviation",
         "`stddev` keeps its default of 1. It is the third argument, after the shape and the mean",
         {", stddev=0.1": ""},
         {"mean=0.0, stddev=0.1": "0.1"},
     ),
-    Mistake(
+    KnownMistake(
         "image not added", "the noise is returned without the image", {"image + noise": "noise"}
     ),
 ]

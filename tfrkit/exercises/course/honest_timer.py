@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfrkit.exercises.comparisons import Case, number, require_results
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 
 
@@ -22,22 +22,24 @@ _START = "    start = clock()\n"
 _NO_WARM_UP = {"    next(batches)\n": ""}
 _SET_UP = {_START: "", "    batches = iter": f"{_START}    batches = iter"}
 MISTAKES = [
-    Mistake(
+    KnownMistake(
         "times the set-up", "the time includes `make_batches()`", _SET_UP, _SET_UP | _NO_WARM_UP
     ),
-    Mistake(
+    KnownMistake(
         "times the warm-up",
         "the time includes the wait for the first batch",
         _NO_WARM_UP,
         {f"    next(batches)\n{_START}": f"{_START}    next(batches)\n"},
     ),
-    Mistake("counts batches", "batches are counted, and not their examples", {"len(batch)": "1"}),
-    Mistake(
+    KnownMistake(
+        "counts batches", "batches are counted, and not their examples", {"len(batch)": "1"}
+    ),
+    KnownMistake(
         "counts the first batch",
         "the first batch's examples are counted, although its time is not",
         {"next(batches)": "first = next(batches)", "= sum(": "= len(first) + sum("},
     ),
-    Mistake(
+    KnownMistake(
         "miscounts",
         "every batch is taken to be as long as the first",
         {"next(batches)": "first = next(batches)", "len(batch)": "len(first)"},

@@ -3,10 +3,10 @@
 from typing import Any
 
 from tfrkit._util.tensorflow import tf
-from tfrkit.exercises import stages
+from tfrkit.exercises import stage_facts
 from tfrkit.exercises.comparisons import matched, take
 from tfrkit.exercises.fixtures import sample_file
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
 
@@ -18,18 +18,18 @@ def interleave_shards(paths: list[str]) -> tf.data.Dataset:
 
 _INTERLEAVE = "files.interleave(tf.data.TFRecordDataset, cycle_length=len(paths))"
 MISTAKES = [
-    Mistake(
+    KnownMistake(
         "one file after another",
         "only one file is open at a time, as with `flat_map`, `cycle_length=1`, or a list given "
         "to `TFRecordDataset`",
         {_INTERLEAVE: "tf.data.TFRecordDataset(paths)"},
     ),
-    Mistake(
+    KnownMistake(
         "duplicated",
         "the function for `interleave` opens all the files, and not only the one that it is given",
         {"(tf.data.TFRecordDataset,": "(lambda _: tf.data.TFRecordDataset(paths),"},
     ),
-    Mistake(
+    KnownMistake(
         "too few files open",
         "`cycle_length` does not grow with the number of files. By default, it is the number of "
         "CPU cores",
@@ -61,12 +61,12 @@ def _judge(trial: Trial, files: int) -> None:
     if sorted(found) != stored:
         text = f"{_shown(found)}\nIt gave {len(found):,} records, {len(set(found)):,} different."
         observation = "too many records" if len(found) > len(stored) else "records lost"
-        raise Wrong(observation, text, (len(found), len(stages.stages_of(dataset, "repeat"))))
+        raise Wrong(observation, text, (len(found), len(stage_facts.stages_of(dataset, "repeat"))))
     # Whatever the machine's cores, and however many files there are, all must be open at once.
     cycle = _cycle_length(dataset)
     if 1 < cycle < files or cycle == tf.data.AUTOTUNE:
         raise _too_few_open(cycle, files)
-    read = _read(stages.without_shuffles(dataset), len(stored))
+    read = _read(stage_facts.without_shuffles(dataset), len(stored))
     first_to_end = min(read.index(shard[-1]) for shard in shards)
     if (started := len({record.split(b"/")[0] for record in read[:first_to_end]})) < files:
         text = f"Read in this order: {_shown(read)}\nWhen one file ended, {started} had been begun."
@@ -90,7 +90,7 @@ def _too_few_open(cycle: int, files: int) -> Wrong:
 
 def _cycle_length(dataset: tf.data.Dataset) -> int:
     """Return how many files an `interleave` keeps open, or 0 if there is none."""
-    interleaves = stages.stages_of(dataset, "interleave")
+    interleaves = stage_facts.stages_of(dataset, "interleave")
     return max((stage.arguments["cycle_length"] for stage in interleaves), default=0)
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from tfrkit._util.errors import counted
 from tfrkit._util.tensorflow import tf
-from tfrkit.exercises import mistakes, orders, stages
+from tfrkit.exercises import mistakes, orders, stage_facts
 from tfrkit.exercises.comparisons import same
 from tfrkit.exercises.descriptions import in_sequence
 from tfrkit.exercises.fixtures import counting, in_batches, no_autograph
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
 
@@ -22,19 +22,19 @@ def keep_ahead(records: tf.data.Dataset, prepare: Callable, batch_size: int) -> 
 
 _STEPS = ".map(prepare).batch(batch_size).prefetch(2)"
 MISTAKES = [
-    Mistake(
+    KnownMistake(
         "no prefetch",
         "the dataset that you return has no `prefetch`",
         {".prefetch(2)": ""},
         {_STEPS: ".map(prepare, tf.data.AUTOTUNE).batch(batch_size)"},
     ),
-    Mistake(
+    KnownMistake(
         "prefetch before map",
         "`prefetch` comes before `map`. Only the steps before it run in the background",
         {_STEPS: ".prefetch(2).map(prepare).batch(batch_size)"},
         {_STEPS: ".batch(batch_size).prefetch(2).map(prepare)"},
     ),
-    Mistake(
+    KnownMistake(
         "prefetch before batch",
         "`prefetch` comes before `batch`, where its elements are single records",
         {_STEPS: ".map(prepare).prefetch(2).batch(batch_size)"},
@@ -76,7 +76,7 @@ def judge(trial: Trial) -> None:
 
 def _require_a_batch_ahead(dataset: tf.data.Dataset, size: int) -> None:
     """Add up the buffers from `prepare` onwards. A timing would depend on the machine."""
-    *_, last = stages.stages_of(dataset)
+    *_, last = stage_facts.stages_of(dataset)
     ahead = 0
     for stage in (last, *last.before()):
         elements = stage.arguments.get("num_parallel_calls", 0)
@@ -93,7 +93,7 @@ def _require_a_batch_ahead(dataset: tf.data.Dataset, size: int) -> None:
             "too little read ahead",
             f"The batches are right. Its buffers after `prepare` hold {counted(ahead, 'record')}.",
             measured=[
-                (any(x.changes_variables for x in stage.before()), stages.gets_batches(stage))
-                for stage in stages.stages_of(dataset, "prefetch")
+                (any(x.changes_variables for x in stage.before()), stage_facts.gets_batches(stage))
+                for stage in stage_facts.stages_of(dataset, "prefetch")
             ],
         )

@@ -9,7 +9,7 @@ from tfrkit.exercises import mistakes, orders
 from tfrkit.exercises.comparisons import Case, require_results, take
 from tfrkit.exercises.descriptions import describe
 from tfrkit.exercises.fixtures import float_photos
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 
 
@@ -23,20 +23,22 @@ def keras_inputs(batches: tf.data.Dataset) -> tf.data.Dataset:
 
 _RESULT = "(left, right), batch"
 MISTAKES = [
-    Mistake(
+    KnownMistake(
         "flat tuple",
         "`left` and `right` are not in a tuple of their own. Keras would read these three as "
         "inputs, targets and sample weights",
         {_RESULT: "left, right, batch"},
     ),
-    Mistake(
+    KnownMistake(
         "inputs stacked",
         "`left` and `right` are in a list, such as `tf.split` returns. tf.data stacks a list "
         "into one tensor",
         {_RESULT: "[left, right], batch"},
     ),
     mistakes.channel_axis_lost({"tf.split": "tf.unstack"}),
-    Mistake("wrong order", "channel 1 comes before channel 0", {_RESULT: "(right, left), batch"}),
+    KnownMistake(
+        "wrong order", "channel 1 comes before channel 0", {_RESULT: "(right, left), batch"}
+    ),
 ]
 
 

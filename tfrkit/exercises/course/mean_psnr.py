@@ -10,7 +10,7 @@ from tfrkit.exercises import mistakes
 from tfrkit.exercises.comparisons import Case, number, require_results
 from tfrkit.exercises.descriptions import in_sequence
 from tfrkit.exercises.fixtures import float_photos, in_batches, no_autograph
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 
 
@@ -25,18 +25,18 @@ MISTAKES = [
     mistakes.dropped_remainder({_MEAN: "np.mean(scores[:-1])"}),
     mistakes.first_batch_only({_MEAN: "np.mean(scores[0])"}),
     mistakes.last_batch_only({_MEAN: "np.mean(scores[-1])"}),
-    Mistake(
+    KnownMistake(
         "wrong max_val",
         "`max_val` is not 1, the largest value that these pixels can have",
         {"1.0": "255"},
         {"1.0": "2"},
     ),
-    Mistake(
+    KnownMistake(
         "model not used",
         "the inputs are scored, and not the predictions",
         {"model(inputs)": "inputs"},
     ),
-    Mistake(
+    KnownMistake(
         "PSNR of the mean error",
         "the errors of all the images are averaged before the logarithm is taken",
         {_MEAN: "-10 * np.log10(np.mean(10 ** (np.concatenate(scores) / -10)))"},

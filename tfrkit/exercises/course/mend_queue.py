@@ -11,7 +11,7 @@ from tfrkit._util.tensorflow import no_deprecation_notices, tf
 from tfrkit.exercises.comparisons import same
 from tfrkit.exercises.descriptions import describe
 from tfrkit.exercises.fixtures import sample_file, serialized
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
 
@@ -34,19 +34,19 @@ def mend_queue(session: tf.compat.v1.Session, batch: tf.Tensor) -> list:
 
 _START = "tf.compat.v1.train.start_queue_runners(session, coordinator)"
 MISTAKES = [
-    Mistake(
+    KnownMistake(
         "runners not started",
         "the queue's threads are never started. Without the session's time limit, "
         "`session.run` would wait for ever",
         {_START: "[]"},
     ),
-    Mistake(
+    KnownMistake(
         "epoch counter not initialised",
         "the local variables are not initialised before the threads start. `num_epochs` keeps "
         "its count in one",
         {"local_variables": "global_variables"},
     ),
-    Mistake(
+    KnownMistake(
         "list of batches",
         "each batch is added to the list as one item, as `append` does",
         {"labels += list(session.run(batch))": "labels.append(session.run(batch))"},

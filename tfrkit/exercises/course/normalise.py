@@ -9,7 +9,7 @@ from tfrkit.exercises import mistakes
 from tfrkit.exercises.comparisons import Case, require_results
 from tfrkit.exercises.descriptions import describe
 from tfrkit.exercises.fixtures import photo
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 
 
@@ -22,14 +22,14 @@ MISTAKES = [
         {"tf.cast": "tf.image.convert_image_dtype"},
         {"tf.cast": "tf.image.convert_image_dtype", "127.5": "255 * 2"},
     ),
-    Mistake(
+    KnownMistake(
         "wrong range",
         "the values are divided by 255. That gives a range of 1, and −1 to 1 is a range of 2",
         {"127.5 - 1": "255"},
         {"127.5": "255"},
         {"127.5 - 1": "255 - 0.5"},
     ),
-    Mistake(
+    KnownMistake(
         "stretched",
         "the scale depends on the image's own smallest and largest values",
         {", tf.float32) / 127.5": " - np.min(pixels), tf.float32) * 2 / np.ptp(pixels)"},

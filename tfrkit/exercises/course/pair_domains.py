@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from tfrkit._util.tensorflow import tf
-from tfrkit.exercises import mistakes, orders, stages
+from tfrkit.exercises import mistakes, orders, stage_facts
 from tfrkit.exercises.comparisons import pairs, same, take
 from tfrkit.exercises.descriptions import first_values
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
 
@@ -19,7 +19,7 @@ def pair_domains(a: tf.data.Dataset, b: tf.data.Dataset) -> tf.data.Dataset:
 
 _ZIPPED = "a.shuffle(100, seed=1).repeat(), b.shuffle(100, seed=2).repeat())"
 MISTAKES = [
-    Mistake(
+    KnownMistake(
         "cut to the shorter",
         "a dataset is not repeated before `zip`, which ends when either of its inputs does",
         {".repeat()": ""},
@@ -27,13 +27,15 @@ MISTAKES = [
         {"seed=2).repeat()": "seed=2)"},
         {_ZIPPED: "a, b).repeat()"},
     ),
-    Mistake("not shuffled", "neither dataset is shuffled", {_ZIPPED: "a.repeat(), b.repeat())"}),
-    Mistake(
+    KnownMistake(
+        "not shuffled", "neither dataset is shuffled", {_ZIPPED: "a.repeat(), b.repeat())"}
+    ),
+    KnownMistake(
         "shuffled after zip",
         "`shuffle` comes after `zip`, when the pairs are already made",
         {_ZIPPED: "a.repeat(), b.repeat()).shuffle(100)"},
     ),
-    Mistake(
+    KnownMistake(
         "shuffled alike",
         "both datasets are shuffled with the same seed, and so get the same order",
         {"seed=2": "seed=1"},
@@ -60,8 +62,8 @@ def judge(trial: Trial) -> None:
         orders.require_rank([side for pair in found for side in pair], batched=False)
         texts = [f"({a}, {b})" for a, b in found[:16]]
         shown = " ".join([*texts, "…"] if len(found) > 16 else texts) or "no pairs"
-        has_a_take = bool(stages.stages_of(dataset, "take"))
-        if len(found) < enough or not stages.is_endless(dataset):
+        has_a_take = bool(stage_facts.stages_of(dataset, "take"))
+        if len(found) < enough or not stage_facts.is_endless(dataset):
             length = max(len(found), int(dataset.cardinality()))
             found_text = f"{shown}\nIt ends after {length:,} pairs."
             raise Wrong("not endless", found_text, (length, has_a_take))
@@ -90,8 +92,8 @@ def _require_new_partners(
                     measured=(
                         same(a + _B, b),
                         same(a, np.arange(len(a)) % len(np.unique(a))),
-                        len(stages.stages_of(dataset, "shuffle")),
-                        stages.comes_after(dataset, "shuffle", "zip"),
-                        stages.never_reshuffles(dataset),
+                        len(stage_facts.stages_of(dataset, "shuffle")),
+                        stage_facts.comes_after(dataset, "shuffle", "zip"),
+                        stage_facts.never_reshuffles(dataset),
                     ),
                 )

@@ -8,11 +8,11 @@ import numpy as np
 
 from tfrkit._util.errors import times
 from tfrkit._util.tensorflow import tf
-from tfrkit.exercises import mistakes, orders, stages
+from tfrkit.exercises import mistakes, orders, stage_facts
 from tfrkit.exercises.comparisons import require_equal, take
 from tfrkit.exercises.descriptions import describe, images_in
 from tfrkit.exercises.fixtures import counting, parser, photo, sample_file, sized_record
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
 
@@ -33,14 +33,14 @@ MISTAKES = [
     mistakes.parsed_one_by_one(
         {"parse(batch)": "batch", "records.batch": "records.map(parse).batch"}
     ),
-    Mistake(
+    KnownMistake(
         "mixed sizes accepted",
         "nothing asserts that the sizes in a batch are equal. `tf.reshape` only counts the values",
         {"tf.debugging.assert_equal": "slice"},
     ),
     mistakes.sides_swapped({"heights[0], widths[0], 3": "widths[0], heights[0], 3"}),
     mistakes.dropped_remainder({"batch(batch_size)": "batch(batch_size, True)"}),
-    Mistake(
+    KnownMistake(
         "full batch assumed",
         "the values are reshaped to `batch_size` images, which the short last batch does not have",
         {"[-1,": "[batch_size,"},
@@ -66,7 +66,7 @@ def judge(trial: Trial) -> None:
             raise Wrong(
                 "mixed sizes accepted",
                 f"No error, but {describe(batches)}",
-                measured=any("Assert" in stage.ops for stage in stages.stages_of(dataset)),
+                measured=any("Assert" in stage.ops for stage in stage_facts.stages_of(dataset)),
                 pictures={"input": mixed, "yours": images_in(batches)},
             )
 

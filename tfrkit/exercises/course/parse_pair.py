@@ -8,7 +8,7 @@ from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import mistakes
 from tfrkit.exercises.comparisons import Case, require_results
 from tfrkit.exercises.fixtures import photo, serialized
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 
 
@@ -25,14 +25,14 @@ def parse_pair(record: tf.Tensor, height: int, width: int, scale: int) -> tuple:
 _SMALL, _LARGE = "[height // scale, width // scale, 3]", "[height, width, 3]"
 _SMALL_FIRST = f"image = tf.reshape(image, {_SMALL})"
 MISTAKES = [
-    Mistake(
+    KnownMistake(
         "sizes mixed up",
         "one image's bytes are reshaped to the other's size, as when the two sizes are swapped. "
         '`"label"` is `height`×`width`, and `"image"` is the smaller one',
         {_SMALL: _LARGE},
         {_SMALL_FIRST: "", _LARGE: _SMALL},
     ),
-    Mistake(
+    KnownMistake(
         "image and label swapped",
         "the label is returned first",
         {"return tf.cast(image": "label, image = image, label\n    return tf.cast(image"},
@@ -40,7 +40,9 @@ MISTAKES = [
     mistakes.sides_swapped(
         {_SMALL: "[width // scale, height // scale, 3]", _LARGE: "[width, height, 3]"}
     ),
-    Mistake("wrong scale", "the scale is taken to be 4, whatever `scale` is", {"// scale": "// 4"}),
+    KnownMistake(
+        "wrong scale", "the scale is taken to be 4, whatever `scale` is", {"// scale": "// 4"}
+    ),
     mistakes.not_scaled(
         {" / 255": ""}, {"/ 255,": ","}, {"label, tf.float32) / 255": "label, tf.float32)"}
     ),

@@ -10,7 +10,7 @@ from tfrkit.exercises import mistakes
 from tfrkit.exercises.comparisons import Case, number, require_results
 from tfrkit.exercises.descriptions import describe
 from tfrkit.exercises.fixtures import photo, serialized
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.layouts import image_files
 
@@ -30,20 +30,20 @@ MISTAKES = [
         {"tf.float32": "tf.float64"},
         {"FixedLenFeature([2], tf.float32)": "VarLenFeature(tf.float64)"},
     ),
-    Mistake(
+    KnownMistake(
         "wrong type",
         "the spec asks for another type than the record holds. The parser converts nothing",
         {"tf.int64": "tf.float32"},
         {"tf.float32": "tf.int64"},
     ),
-    Mistake(
+    KnownMistake(
         "wrong key",
         "a key in the spec is not spelt as it is in the record",
         {"image/class/label": "image/label"},
         {"image/class/label": "label"},
         {"centre": "center"},
     ),
-    Mistake(
+    KnownMistake(
         "wrong shape",
         "the shape in the spec does not fit the feature's two values",
         {"[2]": "[]"},

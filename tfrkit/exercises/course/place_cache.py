@@ -9,7 +9,7 @@ from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import mistakes, orders
 from tfrkit.exercises.comparisons import matched, take
 from tfrkit.exercises.fixtures import counter, counting, no_autograph
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
 
@@ -24,12 +24,12 @@ _STEPS = ".map(decode).cache().shuffle(count).map(augment)"
 MISTAKES = [
     mistakes.cached_order({".cache().shuffle(count)": ".shuffle(count).cache()"}),
     mistakes.fixed_order({"shuffle(count)": "shuffle(count, reshuffle_each_iteration=False)"}),
-    Mistake(
+    KnownMistake(
         "frozen augmentation",
         "`cache` comes after `augment`, and replays the first epoch's results",
         {_STEPS: ".map(decode).map(augment).cache().shuffle(count)"},
     ),
-    Mistake(
+    KnownMistake(
         "decoded again",
         "no `cache` comes after `decode`, so it runs in every epoch",
         {".map(decode).cache()": ".cache().map(decode)"},

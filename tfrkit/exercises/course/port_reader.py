@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from tfrkit._util.tensorflow import tf
-from tfrkit.exercises import orders, stages
+from tfrkit.exercises import orders, stage_facts
 from tfrkit.exercises.comparisons import array, require_equal, take
 from tfrkit.exercises.descriptions import describe
 from tfrkit.exercises.fixtures import photo, sample_file, serialized
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
 from tfrkit.layouts import image_files
@@ -28,24 +28,24 @@ def port_reader(path: str, batch_size: int) -> tf.data.Dataset:
 
 _BATCH = "batch(batch_size, drop_remainder=True)"
 MISTAKES = [
-    Mistake(
+    KnownMistake(
         "the new resize",
         "`tf.image.resize` is used. It samples at other positions than TensorFlow 1's resize",
         {"compat.v1.": ""},
     ),
-    Mistake(
+    KnownMistake(
         "no repeat",
         "the dataset is not repeated. Without `num_epochs`, the old code repeats for ever",
         {".repeat()": ""},
         {".repeat()": "", _BATCH: "batch(batch_size)"},
     ),
-    Mistake(
+    KnownMistake(
         "batch before repeat",
         "`batch` comes before `repeat`. The old code's batches go on past the end of the file",
         {".repeat()": "", _BATCH: f"{_BATCH}.repeat()"},
         {".repeat()": "", _BATCH: "batch(batch_size).repeat()"},
     ),
-    Mistake(
+    KnownMistake(
         "wrong range",
         "the pixels are scaled from 0 to 1, and not as in the old code",
         {"127.5 - 1": "255"},
@@ -82,6 +82,6 @@ def judge(trial: Trial) -> None:
                 given, f"Batch {number} holds images {chosen.tolist()}: {describe(old[chosen])}"
             )
             require_equal(found, old[chosen], "wrong pixels", batches, check_types=True)
-        if len(batches) < _BATCHES or not stages.is_endless(dataset):
+        if len(batches) < _BATCHES or not stage_facts.is_endless(dataset):
             found_text = "The batches are right, but the dataset ends."
             raise Wrong("not endless", found_text, batches, expected="Batches without end.")

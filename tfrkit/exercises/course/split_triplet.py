@@ -9,7 +9,7 @@ from tfrkit.exercises import mistakes
 from tfrkit.exercises.comparisons import Case, require_results
 from tfrkit.exercises.descriptions import describe
 from tfrkit.exercises.fixtures import photo
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 
 
@@ -21,19 +21,19 @@ def split_triplet(triplet: tf.Tensor) -> tuple:
 _SPLIT = "tf.split(triplet, 3, axis=-1)"
 MISTAKES = [
     mistakes.channel_axis_lost({"tf.split": "tf.unstack"}),
-    Mistake(
+    KnownMistake(
         "reshaped, not split",
         "the triplet is reshaped. That keeps the values in their stored order, so each result "
         "mixes all three patches",
         {_SPLIT: "tf.reshape(triplet, [3, *triplet.shape[:2], 1])"},
     ),
-    Mistake(
+    KnownMistake(
         "wrong axis",
         "the rows or columns are split, and not the channels. `tf.split` uses axis 0 by default",
         {", axis=-1": ""},
         {"axis=-1": "axis=1"},
     ),
-    Mistake(
+    KnownMistake(
         "wrong order",
         "the patches are not returned in the order of the channels",
         {"return anchor, match": "return match, anchor"},

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from tfrkit._util.tensorflow import tf
-from tfrkit.exercises import mistakes, orders, stages
+from tfrkit.exercises import mistakes, orders, stage_facts
 from tfrkit.exercises.comparisons import parts
 from tfrkit.exercises.descriptions import first_values
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
 
@@ -20,23 +20,23 @@ def split_validation(records: tf.data.Dataset, count: int, held_out: int) -> tup
 
 _SHUFFLE = ".shuffle(count, seed=0, reshuffle_each_iteration=False)"
 MISTAKES = [
-    Mistake(
+    KnownMistake(
         "validation leaks",
         "`shuffle` makes a new order each time it is read, so each reading splits another order. "
         "A seed alone does not prevent that",
         {", reshuffle_each_iteration=False": ""},
     ),
-    Mistake(
+    KnownMistake(
         "parts overlap",
         "`validation` is cut from the records of `train`. One must `skip` what the other takes",
         {"skip(held_out)": "take(count - held_out)"},
     ),
-    Mistake(
+    KnownMistake(
         "parts swapped",
         "the part with `held_out` records comes first",
         {"skip(held_out), mixed.take(held_out)": "take(held_out), mixed.skip(held_out)"},
     ),
-    Mistake(
+    KnownMistake(
         "not shuffled",
         "the records are not shuffled before the split",
         {_SHUFFLE: ""},
@@ -86,7 +86,7 @@ def _judge(trial: Trial, count: int, held_out: int, *, validation_first: bool) -
     _require_split(readings, count, held_out, validation)
     chosen = readings[0][1]
     shown = f"`validation`, sorted: {first_values(chosen)}"
-    if (np.diff(read(stages.without_shuffles(validation))) == 1).all():
+    if (np.diff(read(stage_facts.without_shuffles(validation))) == 1).all():
         orders.require_buffer(validation, count, shown)
         orders.require_growing_buffer(validation, lambda n: split(tf.data.Dataset.range(n), n)[1])
     elif len(set(np.diff(chosen))) == 1 or orders.has_a_pattern(np.isin(range(count), chosen)):
@@ -115,8 +115,8 @@ def _require_split(
             "records in both parts",
             f"{shown}\nIn {len(readings)} readings, these came in both: {first_values(both)}",
             measured=(
-                bool(stages.stages_of(validation, "shuffle")) if changes else len(both),
-                stages.comes_after(validation, "cache", "shuffle"),
+                bool(stage_facts.stages_of(validation, "shuffle")) if changes else len(both),
+                stage_facts.comes_after(validation, "cache", "shuffle"),
             ),
         )
     orders.require_each(readings[0], count)

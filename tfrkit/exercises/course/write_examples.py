@@ -12,7 +12,7 @@ from tfrkit._util.errors import Error, counted
 from tfrkit._util.tensorflow import tf
 from tfrkit.exercises.descriptions import describe, first_values
 from tfrkit.exercises.fixtures import float_photos, labelled_records, photo, sample_path
-from tfrkit.exercises.mistakes import Mistake
+from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import NotAttempted, Wrong
 
@@ -30,33 +30,33 @@ def write_examples(path: str, pictures: np.ndarray, labels: list[int]) -> None:
 
 _PIXELS = "np.round(image * 255).astype(np.uint8)"
 MISTAKES = [
-    Mistake(
+    KnownMistake(
         "float pixels",
         "the array still holds floats when `tobytes` is called, so each value takes 4 or 8 bytes",
         {_PIXELS: "image"},
         {_PIXELS: "image * 255"},
         {_PIXELS: "np.round(image * 255)"},
     ),
-    Mistake(
+    KnownMistake(
         "wide integers",
         "the array holds `int32` or `int64`, which take 4 or 8 bytes each. `int` means `int64`",
         {"np.uint8": "np.int64"},
         {"np.uint8": "np.int32"},
         {_PIXELS: "image.astype(np.int64)"},
     ),
-    Mistake(
+    KnownMistake(
         "not scaled",
         "the values are not multiplied by 255",
         {" * 255": ""},
         {_PIXELS: "image.astype(np.uint8)"},
     ),
-    Mistake(
+    KnownMistake(
         "cast too early",
         "the values become whole numbers before they are multiplied by 255, so all are 0 or 255",
         {_PIXELS: "image.astype(np.uint8) * 255"},
         {_PIXELS: "np.round(image).astype(np.uint8) * 255"},
     ),
-    Mistake(
+    KnownMistake(
         "writer not closed",
         "the writer is never closed. It keeps the last records in a buffer until then",
         {"with tf.io.TFRecordWriter(path) as writer:": "if writer := tf.io.TFRecordWriter(path):"},

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def lab(options: Namespace) -> int:
     from tfrkit._util.environment import widgets_command, widgets_fit_jupyterlab
-    from tfrkit.tools.workshop.lab import launch, prepare
+    from tfrkit.tools.workshop.jupyter_lab import launch, prepare
 
     workspace = prepare(options.dir)
     if not widgets_fit_jupyterlab():

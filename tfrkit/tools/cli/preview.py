@@ -21,7 +21,7 @@ from tfrkit.layouts.text_form import layout_or_hint
 from tfrkit.tools.inspection import evidence
 from tfrkit.tools.inspection.annotation_pass import check_annotations
 from tfrkit.tools.inspection.display import named_pictures
-from tfrkit.views.sheet import Row, Sheet
+from tfrkit.views.sheet import Sheet, SheetRow
 
 _FOR_A_SUMMARY, _MOST_PIXELS = 128, 2**24
 _SEARCHED_RECORDS, _SEARCHED_BYTES, _LISTS_SHOWN = 20_000, 2**28, 3
@@ -69,7 +69,7 @@ def further_figures(shards: Sequence[Shard], layout: str | None, count: int) -> 
 def _sheet(
     title: str, strips: Iterable[evidence.Strip], *notes: str, cell: int = 128
 ) -> Iterator[Figure]:
-    if rows := [Row(name, [image / 255 for image in images]) for name, images in strips]:
+    if rows := [SheetRow(name, [image / 255 for image in images]) for name, images in strips]:
         yield Sheet(title, rows, *notes, cell=cell)
 
 
@@ -82,6 +82,6 @@ def guesses(ambiguous: Ambiguous, count: int) -> Figure:
             with suppress(Error):
                 pictures.append(as_colours(picture.array(record)) / 255)
         if pictures:
-            rows.append(Row(textwrap.wrap(re.sub(r"([:,])(?! )", r"\1 ", name), 22), pictures))
+            rows.append(SheetRow(textwrap.wrap(re.sub(r"([:,])(?! )", r"\1 ", name), 22), pictures))
     note = "Pass the one that looks right as --layout, spelled as in the message."
     return Sheet("Possible layouts: the file does not say which is right", rows, note, cell=96)

@@ -18,7 +18,7 @@ from tfrkit.tools.conversion.names import (
     plain,
     role_of,
 )
-from tfrkit.tools.conversion.table import Row, Table
+from tfrkit.tools.conversion.table import ImageRow, Table
 
 SAY_CLASSES = 'If the folders are classes, pass kind="classes" (--kind classes).'
 _ROLE_IN_A_NAME = re.compile(r"[_\-. ](mask|seg|label|gt|lr|hr)$", re.IGNORECASE)
@@ -47,9 +47,9 @@ def table_of_classes(
     for split, folder in splits.items():
         for inner in folder.folders:
             label = spellings.get(inner.name) or spellings.get(plain(inner.name), inner.name)
-            rows += [Row(image, root.name_of(image), label, split) for image in inner.images]
+            rows += [ImageRow(image, root.name_of(image), label, split) for image in inner.images]
         if not folder.folders:
-            rows += [Row(image, root.name_of(image), "", split) for image in folder.images]
+            rows += [ImageRow(image, root.name_of(image), "", split) for image in folder.images]
     return Table(str(root.path), "label", rows, classes)
 
 

@@ -11,10 +11,10 @@ import pandas as pd
 
 from tfrkit._records.split_files import split_words
 from tfrkit._util.errors import Error, listing, suggestion
-from tfrkit._util.tables import Sheet, read_sheet
+from tfrkit._util.tables import CsvFile, read_sheet
 from tfrkit.layouts.meanings import words
 from tfrkit.tools.conversion.image_names import has_extension
-from tfrkit.tools.conversion.labels import NUMBER
+from tfrkit.tools.conversion.label_numbers import NUMBER
 from tfrkit.tools.conversion.names import plain
 
 CHOOSE = "Choose two, by title or by number: columns=(NAMES, LABELS), or --columns NAMES,LABELS."
@@ -163,7 +163,7 @@ class Columns:
         return f"The columns are {', '.join(described) or 'empty'}{more}."
 
 
-def _sheet_of(source: object) -> tuple[Sheet, list[str]]:
+def _sheet_of(source: object) -> tuple[CsvFile, list[str]]:
     if isinstance(source, Mapping | pd.Series):
         source = pd.DataFrame(list(source.items()), columns=["name", "label"], dtype=object)
     if not isinstance(source, pd.DataFrame):
@@ -174,7 +174,7 @@ def _sheet_of(source: object) -> tuple[Sheet, list[str]]:
     if source.index.name or source.index.dtype.kind not in "iu":
         source = source.reset_index(allow_duplicates=True)
     rows = (list(map(_text, cells)) for cells in source.itertuples(index=False, name=None))
-    return Sheet(dict(enumerate(filter(any, rows)))), list(map(_text, source.columns))
+    return CsvFile(dict(enumerate(filter(any, rows)))), list(map(_text, source.columns))
 
 
 def _text(value: Any) -> str:

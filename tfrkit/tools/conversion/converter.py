@@ -29,13 +29,13 @@ from tfrkit._util.threads import CORES, parallel_map
 from tfrkit.layouts.annotations import grey_level_fault
 from tfrkit.layouts.writer import checked_options, draft_records
 from tfrkit.tools.conversion import shapes
+from tfrkit.tools.conversion.converted import Conversion, result_of
 from tfrkit.tools.conversion.encoder import Encoder
 from tfrkit.tools.conversion.folders import read_folder
-from tfrkit.tools.conversion.labels import checked_classes, labels_of
+from tfrkit.tools.conversion.label_numbers import checked_classes, labels_of
 from tfrkit.tools.conversion.photo_files import Photo, look_at
-from tfrkit.tools.conversion.result import Conversion, result_of
 from tfrkit.tools.conversion.storage import Photos, choose_layout, choose_sizes, misfits
-from tfrkit.tools.conversion.table import KINDS, LeftOut, Row, Table, check_rows
+from tfrkit.tools.conversion.table import KINDS, ImageRow, LeftOut, Table, check_rows
 
 _SMALL_FILE = 4000
 """Smaller images are mostly Python's work, which threads only slow down."""
@@ -181,7 +181,7 @@ def _file_names(table: Table, path: str | os.PathLike[str]) -> dict[str, str]:
 
 
 def _on_every_core(
-    work: Callable[[Row], Any], rows: list[Row], pixels: int, **bar: Any
+    work: Callable[[ImageRow], Any], rows: list[ImageRow], pixels: int, **bar: Any
 ) -> Iterator[Any]:
     """`pixels` is the most that one result holds, which limits how many may be under way."""
     sample = [row.image for row in rows[:: len(rows) // 20 + 1] if os.path.isfile(row.image)]
@@ -199,7 +199,7 @@ def _on_every_core(
 def _look_at_images(table: Table, progress: bool | None) -> Photos:
     """Decode every file, and take the rows with a bad one out of the table."""
 
-    def look(row: Row) -> list[Photo] | str:
+    def look(row: ImageRow) -> list[Photo] | str:
         photos = []
         try:
             photos.append(look_at(row.image, is_mask=False))
@@ -231,7 +231,7 @@ def _write(
     """Write all of the files or none. Return them, and the values that the masks hold."""
     mask_values: set[int] = set()
 
-    def payloads(rows: list[Row]) -> Generator[bytes, None, None]:
+    def payloads(rows: list[ImageRow]) -> Generator[bytes, None, None]:
         bar = {"show": progress, "label": "Write"}
         for encoding in _on_every_core(encoder.encode, rows, encoder.most_pixels, **bar):
             table.changes.update(encoding.changes)

@@ -9,10 +9,10 @@ from tfrkit._records.limits import RECORD_BYTES
 from tfrkit._util.errors import located
 from tfrkit.layouts import Encoded, Layout, Note, Picture, Raw, Scalar, image_files
 from tfrkit.tools.conversion import photo_files
-from tfrkit.tools.conversion.labels import UNLABELLED, Labels
+from tfrkit.tools.conversion.label_numbers import UNLABELLED, LabelNumbers
 from tfrkit.tools.conversion.photo_files import Photo, Size
-from tfrkit.tools.conversion.storage import Photos, Sizes
-from tfrkit.tools.conversion.table import Row, Table
+from tfrkit.tools.conversion.storage import Photos, TargetSizes
+from tfrkit.tools.conversion.table import ImageRow, Table
 
 _QUALITY_OF_SHORT_SIDE = 90
 
@@ -25,7 +25,7 @@ class Encoding(NamedTuple):
 
 class Encoder:
     def __init__(
-        self, table: Table, photos: Photos, sizes: Sizes, labels: Labels, layout: Layout
+        self, table: Table, photos: Photos, sizes: TargetSizes, labels: LabelNumbers, layout: Layout
     ) -> None:
         self._photos, self._sizes, self._labels = photos, sizes, labels
         self._column, self._pictures = table.column, layout.pictures
@@ -43,7 +43,7 @@ class Encoder:
         self._whole = Layout(features)
         self._without_target = Layout([x for x in features if x.name not in targets])
 
-    def encode(self, row: Row) -> Encoding:
+    def encode(self, row: ImageRow) -> Encoding:
         photos, example = self._photos[row.image], dict[str, Any](file_name=row.name)
         changes, mask_values, length = [], [], 0
         for feature, photo, size in zip(

@@ -12,7 +12,7 @@ from tfrkit._records.split_files import split_words
 from tfrkit._util.errors import Error, counted
 from tfrkit._util.markup import literal
 from tfrkit.tools.conversion.photo_files import is_meant_as_an_image
-from tfrkit.tools.conversion.table import LeftOut, Row
+from tfrkit.tools.conversion.table import ImageRow, LeftOut
 
 _JUNK = {"__macosx", "@eadir", "@__thumb", "#recycle", "$recycle.bin", "system volume information"}
 _JUNK |= {"lost+found"}
@@ -79,10 +79,10 @@ def read_folder(path: Path, ignored: LeftOut, above: tuple[str, ...] = ()) -> Fo
     return folder
 
 
-def rows_of_images(root: Folder) -> list[Row]:
+def rows_of_images(root: Folder) -> list[ImageRow]:
     """Return a row for each image, with no value, and with the split whose folder it lies in."""
     split_of = {image: split.name for split in root.unwrapped().splits() for image in split.images}
-    return [Row(x, root.name_of(x), split=split_of.get(x, "")) for x in root.images]
+    return [ImageRow(x, root.name_of(x), split=split_of.get(x, "")) for x in root.images]
 
 
 def refuse_inner_splits(root: Folder, folders: Iterable[Folder]) -> None:

@@ -10,7 +10,7 @@ from tfrkit.tools.conversion.columns import CHOOSE, Columns
 from tfrkit.tools.conversion.folders import Folder, refuse_inner_splits, rows_of_images
 from tfrkit.tools.conversion.image_names import ImageNames
 from tfrkit.tools.conversion.names import plain
-from tfrkit.tools.conversion.table import KINDS, Row, Table
+from tfrkit.tools.conversion.table import KINDS, ImageRow, Table
 
 
 def name_of(source: object) -> str:
@@ -44,7 +44,7 @@ def table_of_paths(source: object, kind: str | None, chosen: object) -> Table:
     for cell, value, split in zip(cells, written, columns.splits(names, values), strict=True):
         name = os.path.relpath(cell, shared) if os.path.isabs(cell) else cell
         if cell:
-            table.rows.append(Row(path_of(cell), name.replace(os.sep, "/"), value, split))
+            table.rows.append(ImageRow(path_of(cell), name.replace(os.sep, "/"), value, split))
     if not any(os.path.lexists(row.image) for row in table.rows):
         raise Error(
             f"no row names a file, such as {listing(row.image for row in table.rows[:1])}.",
@@ -140,7 +140,7 @@ def _columns_of_labels(columns: Columns, finder: ImageNames) -> tuple[int, int]:
     return names[0], labels[0]
 
 
-def contradicts(file: Path, root: Folder, images: Sequence[Row]) -> bool:
+def contradicts(file: Path, root: Folder, images: Sequence[ImageRow]) -> bool:
     """Whether a file is a table that groups these images otherwise than their rows do."""
     finder = ImageNames(root, images)
     try:

@@ -11,10 +11,10 @@ from tfrkit._util.errors import Error, listing
 from tfrkit.tools.conversion.folders import Folder
 from tfrkit.tools.conversion.names import plain
 from tfrkit.tools.conversion.photo_files import SUFFIXES
-from tfrkit.tools.conversion.table import Row
+from tfrkit.tools.conversion.table import ImageRow
 
 _FROM_ELSEWHERE = re.compile(r"[/\\~]|\.\.|[A-Za-z]:")
-_Index = dict[tuple[object, ...], list[Row]]
+_Index = dict[tuple[object, ...], list[ImageRow]]
 
 
 def has_extension(cell: str) -> bool:
@@ -30,7 +30,7 @@ def _spellings(name: str, stem: str) -> list[tuple[int, str]]:
 
 
 class ImageNames:
-    def __init__(self, root: Folder, images: Sequence[Row]) -> None:
+    def __init__(self, root: Folder, images: Sequence[ImageRow]) -> None:
         self._root, self._images = root, images
         self._splits = list(dict.fromkeys(row.split for row in images))
         self._indexes: dict[int, _Index] = {}
@@ -47,7 +47,7 @@ class ImageNames:
                     index[row.split, last, spelling].append(row)
         return self._indexes[depth]
 
-    def _closest(self, parts: Sequence[str], split: str) -> list[Row]:
+    def _closest(self, parts: Sequence[str], split: str) -> list[ImageRow]:
         *folders, name = parts
         index, last = self._index(len(folders)), tuple(map(plain, folders))
         stem = os.path.splitext(name)[0] if has_extension(name) else name
@@ -58,7 +58,9 @@ class ImageNames:
         """Whether an image in any folder has this name."""
         return any(self._closest(_parts(cell)[-1:], split) for split in self._splits)
 
-    def find(self, cells: Sequence[str], splits: Sequence[str], table: str) -> list[Row | None]:
+    def find(
+        self, cells: Sequence[str], splits: Sequence[str], table: str
+    ) -> list[ImageRow | None]:
         """Return the image that each cell names. `splits` has each cell's split, or ""."""
         paths = [_parts(cell) for cell in cells]
         found = [self._in_each_split(path) for path in paths]
@@ -70,7 +72,7 @@ class ImageNames:
         names_recur = any(len(own) > 1 for own in found)
         meant = [x for x in self._splits if split_words(x) & split_words(Path(table).stem)]
         meant = meant or [x for x in self._splits if "tes" not in split_words(x)]
-        images: list[Row | None] = []
+        images: list[ImageRow | None] = []
         for cell, path, split, own in zip(cells, paths, splits, found, strict=True):
             chosen = list(own)
             if names_recur and set(map(plain, own)).isdisjoint(map(plain, path[:-1])):
@@ -85,7 +87,7 @@ class ImageNames:
             images.append(rows[0] if rows else None)
         return images
 
-    def _in_each_split(self, path: Sequence[str]) -> dict[str, list[Row]]:
+    def _in_each_split(self, path: Sequence[str]) -> dict[str, list[ImageRow]]:
         return {split: rows for split in self._splits if (rows := self._closest(path, split))}
 
     def _from_here(self, cell: str) -> list[str]:

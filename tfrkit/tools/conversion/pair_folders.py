@@ -16,7 +16,7 @@ from tfrkit._util.errors import Error, listing
 from tfrkit.tools.conversion.folders import Folder, refusal, refuse_inner_splits
 from tfrkit.tools.conversion.names import is_target, letter_words, plain, role_of
 from tfrkit.tools.conversion.photo_files import MASK_RULE, has_class_numbers, opened
-from tfrkit.tools.conversion.table import Row, Table
+from tfrkit.tools.conversion.table import ImageRow, Table
 
 _TAIL = re.compile(r"([_\-. ]?x\d|[_\-. ](mask|seg|label|gt|lr|hr|low|high|bg|cp))$")
 _LOOKED_AT, _FEW_COLOURS, _FEWEST_COLOURS = 12, 32, 8
@@ -76,7 +76,9 @@ def table_of_pairs(root: Folder, splits: Mapping[str, Folder]) -> Table:
         if len(names) == 2:
             columns.add(_add_pairs(table, root, split, *in_order(folder.folders)))
         elif split and len(names) < 2 and not any(map(is_target, names)):
-            table.rows += [Row(image, root.name_of(image), "", split) for image in folder.images]
+            table.rows += [
+                ImageRow(image, root.name_of(image), "", split) for image in folder.images
+            ]
         else:
             cause = f"pairs need exactly two sub-folders of images, not {listing(names)}."
             raise refusal(root, cause)
@@ -108,7 +110,7 @@ def _add_pairs(table: Table, root: Folder, split: str, first: Folder, second: Fo
     if column == "target" and inputs.area > 2 * targets.area:  # The smaller image is the input.
         first, second, pairs = second, first, [(other, one) for one, other in pairs]
     table.folders = table.folders or [first.name, second.name]
-    table.rows += [Row(one, root.name_of(one), str(other), split) for one, other in pairs]
+    table.rows += [ImageRow(one, root.name_of(one), str(other), split) for one, other in pairs]
     return column
 
 

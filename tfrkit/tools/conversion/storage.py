@@ -13,7 +13,7 @@ from tfrkit import layouts
 from tfrkit._inference.named_layouts import RESIZED_KEY
 from tfrkit._util.errors import Error, times
 from tfrkit.layouts import Encoded, Layout, Mask, Note, Raw, Scalar
-from tfrkit.tools.conversion.labels import Labels
+from tfrkit.tools.conversion.label_numbers import LabelNumbers
 from tfrkit.tools.conversion.photo_files import Photo, Size
 from tfrkit.tools.conversion.table import Table
 
@@ -22,7 +22,7 @@ Photos = dict[Path, list[Photo]]
 _LARGEST_RAW = 128 * 128
 
 
-class Sizes(NamedTuple):
+class TargetSizes(NamedTuple):
     resize: Size | None
     short_side: int | None
     scale: int
@@ -43,14 +43,14 @@ class Sizes(NamedTuple):
 
 def choose_sizes(
     table: Table, photos: Photos, resize: Size | None, short_side: int | None
-) -> Sizes:
+) -> TargetSizes:
     scales = Counter(_scale_of(*pair) for pair in photos.values() if len(pair) == 2)
     usual = [scale for scale, _ in scales.most_common() if scale and table.column == "target"]
     scale = usual[0] if usual else 1
     if any(side % scale for side in resize or [short_side or 0]):
         argument = "resize" if resize else "short_side"
         raise Error(f"{argument} is the larger image's, so it must be a multiple of {scale}.")
-    return Sizes(resize, short_side, scale)
+    return TargetSizes(resize, short_side, scale)
 
 
 def _scale_of(image: Photo, partner: Photo) -> int:
@@ -60,7 +60,7 @@ def _scale_of(image: Photo, partner: Photo) -> int:
     return scale if fits else 0
 
 
-def misfits(table: Table, photos: Photos, sizes: Sizes) -> dict[Path, str]:
+def misfits(table: Table, photos: Photos, sizes: TargetSizes) -> dict[Path, str]:
     """Return the images that cannot be stored as they are beside the others, and why."""
     reasons = {}
     for path, own in photos.items():
@@ -85,7 +85,7 @@ def misfits(table: Table, photos: Photos, sizes: Sizes) -> dict[Path, str]:
     return reasons
 
 
-def choose_layout(table: Table, photos: Photos, sizes: Sizes, labels: Labels) -> Layout:
+def choose_layout(table: Table, photos: Photos, sizes: TargetSizes, labels: LabelNumbers) -> Layout:
     if not table.column and sizes.resize:  # Without the note, a domain is read at 256×256.
         layout = layouts.domain(*sizes.resize)
         note = Note("resized", "{}x{}".format(*sizes.resize), key=RESIZED_KEY)

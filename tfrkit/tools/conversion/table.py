@@ -18,7 +18,7 @@ SKIP = "pass skip_unusable=True (--skip-unusable) to leave them out"
 _MOST_NAMED = 10
 
 
-class Row(NamedTuple):
+class ImageRow(NamedTuple):
     image: Path
     name: str
     """The file name that its record keeps."""
@@ -33,7 +33,7 @@ class Table:
     """The folder or the file that it was made from, for messages."""
     column: str
     """What the values are: "label", "mask" or "target". A domain has none."""
-    rows: list[Row]
+    rows: list[ImageRow]
     folders: list[str] = field(default_factory=list)
     """The classes, if they are settled already, or where a pair's two images are from."""
     unusable: LeftOut = field(default_factory=list)

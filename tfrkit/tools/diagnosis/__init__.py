@@ -5,13 +5,13 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.pipeline import Stage
+from tfrkit._graphs.stage import Stage
 from tfrkit._load.loader.batches import Batches
 from tfrkit._util.errors import Error
 from tfrkit._util.tensorflow import HOST, start_runtime, tf
 from tfrkit.bench.runs import check_duration
-from tfrkit.tools.diagnosis import experiments, fix_trials, loaders, python_state, tables
-from tfrkit.tools.diagnosis.cure_trials import Trial, cures_that_pay, running_copy
+from tfrkit.tools.diagnosis import experiments, fix_trials, loaders, python_state, result_tables
+from tfrkit.tools.diagnosis.cure_trials import CureTrial, cures_that_pay, running_copy
 from tfrkit.tools.diagnosis.cures import python_in_map, with_cures
 from tfrkit.tools.diagnosis.experiments import stand_ins
 from tfrkit.tools.diagnosis.experiments.lab import OUT_OF_TIME, Lab
@@ -115,15 +115,15 @@ def _diagnose(
         *more_notes,
         *_used_iterators(roots),
     ]
-    rows = tables.rows_of(roots)
+    rows = result_tables.rows_of(roots)
     questions = [x.finding for x in advice if x.mistake.is_question]
     return Diagnosis(
-        stages=tables.stage_table(profile, roots, rows),
-        findings=tables.finding_table(findings, rows),
+        stages=result_tables.stage_table(profile, roots, rows),
+        findings=result_tables.finding_table(findings, rows),
         tuned=tuned,
         training=training,
         notes=list(dict.fromkeys(notes)),
-        questions=tables.finding_table(questions, rows),
+        questions=result_tables.finding_table(questions, rows),
         sound=list(dict.fromkeys(report.sound)),
         unpaid=list(dict.fromkeys(profile.unpaid)),
         corrected=corrected,
@@ -143,7 +143,7 @@ def _lab(profiles: list[Profile], model: Any, seconds: float) -> Lab:
     return Lab(train, next(iter(validation), None), model, profiles, Budget(seconds), is_training)
 
 
-def _speed_trials(profile: Profile, options: Any, seconds: float) -> list[Trial]:
+def _speed_trials(profile: Profile, options: Any, seconds: float) -> list[CureTrial]:
     if not profile.is_whole or not all(stage.is_known for stage in profile.root.walk()):
         profile.notes.append("No speed fix was tried: that takes a copy of every stage.")
         return []
@@ -151,7 +151,7 @@ def _speed_trials(profile: Profile, options: Any, seconds: float) -> list[Trial]
     return cures_that_pay(profile, options, Budget(seconds))
 
 
-def _not_outdone(trials: list[Trial], profile: Profile) -> list[Trial]:
+def _not_outdone(trials: list[CureTrial], profile: Profile) -> list[CureTrial]:
     kept = []
     for trial in trials:
         if any(other.outdoes(trial) for other in trials):
@@ -162,7 +162,7 @@ def _not_outdone(trials: list[Trial], profile: Profile) -> list[Trial]:
     return kept
 
 
-def _speed_fixes(trials: list[Trial], mistaken: set[int]) -> list[Fix]:
+def _speed_fixes(trials: list[CureTrial], mistaken: set[int]) -> list[Fix]:
     """Return the best cures for the corrected chain: one for each function, if that is sound."""
     fixes: list[Fix] = []
     changed, rules = set(mistaken), set()
@@ -176,7 +176,7 @@ def _speed_fixes(trials: list[Trial], mistaken: set[int]) -> list[Fix]:
     return fixes
 
 
-def _not_reached(report: experiments.Report) -> Iterator[str]:
+def _not_reached(report: experiments.ExperimentResults) -> Iterator[str]:
     for reason in dict.fromkeys(report.not_reached.values()):
         names = [name for name, why in report.not_reached.items() if why == reason]
         cure = " Increase seconds." if reason.startswith(OUT_OF_TIME) else ""

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.pipeline import Stage
 from tfrkit._graphs.source_code import expression_for
+from tfrkit._graphs.stage import Stage
 from tfrkit._util.markup import literal
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import loaders

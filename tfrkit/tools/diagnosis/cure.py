@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from tfrkit._graphs.pipeline import Stage
+from tfrkit._graphs.stage import Stage
 from tfrkit.tools.diagnosis import safety
 from tfrkit.tools.diagnosis.profile import Profile
 from tfrkit.tools.diagnosis.rules import Finding

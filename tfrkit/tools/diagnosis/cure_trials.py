@@ -7,15 +7,15 @@ from functools import cache, partial
 
 import numpy as np
 
-from tfrkit._graphs.pipeline import Stage
+from tfrkit._graphs.stage import Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import chain
-from tfrkit.tools.diagnosis.comparison import difference
 from tfrkit.tools.diagnosis.cure import ADDED, Cure
 from tfrkit.tools.diagnosis.cures import find_cures
 from tfrkit.tools.diagnosis.profile import Profile
 from tfrkit.tools.diagnosis.reading import Budget, describe, read
 from tfrkit.tools.diagnosis.rules import Finding
+from tfrkit.tools.diagnosis.same_elements import difference
 
 _ROUNDS, _LEAST_ELEMENTS = 3, 4
 _SLOW_EXAMPLE, _BATCH_SECONDS = 0.001, 0.02
@@ -25,7 +25,7 @@ _FAR_MORE = 1.5
 
 
 @dataclass
-class Trial:
+class CureTrial:
     cure: Cure
     first_epoch: bool
     """Whether the user's caches are left out, because the cure lies before them."""
@@ -51,7 +51,7 @@ class Trial:
         fix = chain.difference(root, self.cure.as_written(root))
         return finding._replace(message=message, fix=fix, speed_up=self.speed_up)
 
-    def outdoes(self, other: "Trial") -> bool:
+    def outdoes(self, other: "CureTrial") -> bool:
         """Whether it batches all the work that the other cure speeds up, and gains far more."""
         functions = other.cure.functions
         is_covered = bool(functions) and functions <= self.cure.functions
@@ -79,7 +79,7 @@ def running_copy(
     return root.build(samples).repeat().with_options(options)
 
 
-def cures_that_pay(profile: Profile, options: tf.data.Options, budget: Budget) -> list[Trial]:
+def cures_that_pay(profile: Profile, options: tf.data.Options, budget: Budget) -> list[CureTrial]:
     seconds = max(budget.left, budget.seconds / 2)
     root = _with_small_batches(profile)
     prepare = partial(
@@ -129,12 +129,12 @@ def _with_small_batches(profile: Profile) -> Stage:
 
 def _prepare(
     cure: Cure, root: Stage, profile: Profile, options: tf.data.Options, budget: Budget
-) -> Trial | None:
+) -> CureTrial | None:
     try:
         if not (problem := difference(cure, profile, budget)):
             first_epoch = any(stage.op == "cache" for stage in profile.root.after(cure.last))
             dataset = running_copy(cure.apply(root), profile, options, first_epoch)
-            return Trial(cure, first_epoch, dataset)
+            return CureTrial(cure, first_epoch, dataset)
     except (ValueError, TypeError, NotImplementedError, tf.errors.OpError) as error:
         problem = f"it could not be built ({describe(error)})"
     rule = cure.finding.rule

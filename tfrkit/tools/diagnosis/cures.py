@@ -7,8 +7,8 @@ from itertools import takewhile
 from typing import Any
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.pipeline import CUTTING, READING, Stage
 from tfrkit._graphs.source_code import name_of
+from tfrkit._graphs.stage import CUTTING, READING, Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import safety
 from tfrkit.tools.diagnosis.cache_cures import no_cache

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.graphs import Edit, Function
-from tfrkit._graphs.pipeline import Stage
+from tfrkit._graphs.functions import Edit, Function
 from tfrkit._graphs.source_code import name_of
+from tfrkit._graphs.stage import Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import loaders
 

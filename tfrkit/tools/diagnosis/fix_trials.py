@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from tfrkit.tools.diagnosis import chain, edits, experiments
-from tfrkit.tools.diagnosis.experiments import COPYING_ERRORS, Report
+from tfrkit.tools.diagnosis.experiments import COPYING_ERRORS, ExperimentResults
 from tfrkit.tools.diagnosis.experiments.lab import OUT_OF_TIME, Lab
 from tfrkit.tools.diagnosis.experiments.outcomes import Fix, Mistake, NotReached, Rewrite, on_both
 from tfrkit.tools.diagnosis.reading import Budget
@@ -25,7 +25,7 @@ class Advice:
     is_tried: bool
 
 
-def advise(lab: Lab, report: Report, seconds: float) -> tuple[list[Advice], list[str]]:
+def advise(lab: Lab, report: ExperimentResults, seconds: float) -> tuple[list[Advice], list[str]]:
     """Return each mistake with the first fix that cures it and brings no other, and any notes."""
     advice: list[Advice] = []
     notes = []
@@ -58,7 +58,7 @@ def advise(lab: Lab, report: Report, seconds: float) -> tuple[list[Advice], list
     return advice, notes
 
 
-def _cured(lab: Lab, before: Report, fix: Fix, first: str) -> set[int]:
+def _cured(lab: Lab, before: ExperimentResults, fix: Fix, first: str) -> set[int]:
     """Return which of the mistakes a fix cures. None, if it brings a new one."""
     try:
         fixed = lab.fixed(fix)
@@ -78,7 +78,7 @@ def _cured(lab: Lab, before: Report, fix: Fix, first: str) -> set[int]:
     return {n for n, x in numbered if fewer[x.rule] and (x.rule, x.stage.number) not in left}
 
 
-def _rules_in(report: Report) -> Counter[str]:
+def _rules_in(report: ExperimentResults) -> Counter[str]:
     return Counter(mistake.rule for mistake in report.mistakes)
 
 
@@ -120,7 +120,11 @@ def changes(before: Lab, after: Lab) -> str:
 
 
 def corrected(
-    lab: Lab, report: Report, advice: Sequence[Advice], speed_fixes: Sequence[Fix], seconds: float
+    lab: Lab,
+    report: ExperimentResults,
+    advice: Sequence[Advice],
+    speed_fixes: Sequence[Fix],
+    seconds: float,
 ) -> tuple[str, list[str]]:
     """Return the chain with all the fixes that work together, and notes on those that do not."""
     lab, notes = replace(lab, budget=Budget(seconds)), []

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.pipeline import Loader, Stage
+from tfrkit._graphs.stage import Loader, Stage
 
 KERAS = "keras.utils.image_dataset_from_directory"
 TFDS = "tfds.load"

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.pipeline import BATCHING, ONE_TO_ONE, PASSING_ON, READING, Stage
+from tfrkit._graphs.stage import BATCHING, ONE_TO_ONE, PASSING_ON, READING, Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis.reading import Budget, are_equal, describe, read
 from tfrkit.tools.diagnosis.sampling import Sample, Timing, alone, time_dataset, window_length

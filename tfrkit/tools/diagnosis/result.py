@@ -12,11 +12,11 @@ import pandas as pd
 from tfrkit._util.errors import counted, printable
 from tfrkit._util.markup import escaped, png_url
 from tfrkit.tools.diagnosis.chain import LEGEND
-from tfrkit.tools.diagnosis.rules import Picture, Strip
+from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
 from tfrkit.tools.diagnosis.training import Training
 from tfrkit.views import pixels
 from tfrkit.views.canvas import as_png
-from tfrkit.views.sheet import Row, Sheet
+from tfrkit.views.sheet import Sheet, SheetRow
 
 _COLOURS = {"correctness": "#d55e00", "memory": "#cc79a7", "speed": "#009e73", "question": "#888"}
 _BAR_WIDTH, _CELL = 20, 88
@@ -62,7 +62,7 @@ class Diagnosis:
     sound: list[str]
     unpaid: list[str]
     corrected: str
-    _pictures: dict[tuple[str, int], Picture] = field(default_factory=dict)
+    _pictures: dict[tuple[str, int], Illustration] = field(default_factory=dict)
     _out_of_time: list[str] = field(default_factory=list)
 
     def __repr__(self) -> str:
@@ -208,13 +208,13 @@ def _remark_html(remark: dict[str, Any]) -> str:
     return _div(text, f"margin:4px 0;padding:2px 8px;background:#8881;{border}")
 
 
-def _drawn(strip: Strip) -> Row:
+def _drawn(strip: ImageStrip) -> SheetRow:
     images = [np.nan_to_num(x.astype(np.float32), posinf=0, neginf=0) for x in strip.images]
     low, high = strip.scale or (min(x.min() for x in images), max(x.max() for x in images))
     # Of many channels, such as a one-hot mask's, their mean would show nothing.
     shown = [x[..., :3] if x.shape[-1] >= 3 else x[..., 0] for x in images]
     pictures = [pixels.in_range(x, (low, high if high > low else low + 1)) for x in shown]
-    return Row([strip.name], pictures, strip.captions)
+    return SheetRow([strip.name], pictures, strip.captions)
 
 
 def _div(content: str, style: str) -> str:

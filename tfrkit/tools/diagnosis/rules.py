@@ -53,7 +53,7 @@ KINDS = {
 """In the order in which findings are listed."""
 
 
-class Strip(NamedTuple):
+class ImageStrip(NamedTuple):
     """A row of images in a picture."""
 
     name: str
@@ -63,9 +63,9 @@ class Strip(NamedTuple):
     """The values to draw as black and white. By default, the row's lowest and highest."""
 
 
-class Picture(NamedTuple):
+class Illustration(NamedTuple):
     title: str
-    strips: Sequence[Strip]
+    strips: Sequence[ImageStrip]
 
 
 class Finding(NamedTuple):
@@ -75,7 +75,7 @@ class Finding(NamedTuple):
     fix: str
     """The corrected calls."""
     speed_up: float = math.nan
-    picture: Picture | None = None
+    picture: Illustration | None = None
 
 
 def size_text(size: float) -> str:

@@ -8,7 +8,7 @@ goes into `tuned` if it has none.
 from collections.abc import Iterable, Iterator
 
 from tfrkit._graphs.effects import HIDDEN, RANDOM, Effect
-from tfrkit._graphs.pipeline import BATCHING, CUTTING, Stage
+from tfrkit._graphs.stage import BATCHING, CUTTING, Stage
 
 
 def for_parallel_calls(stage: Stage, root: Stage) -> Iterator[str]:

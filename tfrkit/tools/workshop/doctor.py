@@ -14,14 +14,14 @@ import tfrkit
 from tfrkit._util import shipped
 from tfrkit._util.environment import python_command, widgets_command, widgets_fit_jupyterlab
 from tfrkit._util.errors import printable
-from tfrkit.tools.workshop.findings import Finding, reinstall
+from tfrkit.tools.workshop.findings import Observation, reinstall
 from tfrkit.tools.workshop.tensorflow_check import check_tensorflow
 
 _LEAST_DISK, _LEAST_MEMORY = 0.5e9, 2e9
 
 
-def examine() -> Iterator[Finding]:
-    checks: list[tuple[str, Callable[[], Iterator[Finding]], str]] = [
+def examine() -> Iterator[Observation]:
+    checks: list[tuple[str, Callable[[], Iterator[Observation]], str]] = [
         ("Python", _python, "tfrkit"),
         ("TensorFlow", check_tensorflow, "tensorflow"),
         ("JupyterLab", _jupyterlab, "jupyterlab ipykernel"),
@@ -35,10 +35,10 @@ def examine() -> Iterator[Finding]:
         try:
             yield from check()
         except Exception as error:
-            yield Finding("FAIL", what, f"{type(error).__name__}: {error}", reinstall(packages))
+            yield Observation("FAIL", what, f"{type(error).__name__}: {error}", reinstall(packages))
 
 
-def line(finding: Finding) -> str:
+def line(finding: Observation) -> str:
     """Fit to paste: the home folder, which has the user's name in it, is spelled ~."""
     lines = [f"{finding.state:5}{finding.what:11} {_without_home(finding.found)}"]
     for cure in finding.cure.splitlines():
@@ -51,19 +51,19 @@ def _without_home(text: str) -> str:
     return text.replace(home, "~") if len(home) > 1 else text
 
 
-def _python() -> Iterator[Finding]:
+def _python() -> Iterator[Observation]:
     system = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
     found = f"{platform.python_version()} on {system}; tfrkit {tfrkit.__version__}"
     if sys.maxsize < 2**32:
-        yield Finding("FAIL", "Python", f"{found}, 32-bit", "TensorFlow needs a 64-bit Python.")
+        yield Observation("FAIL", "Python", f"{found}, 32-bit", "TensorFlow needs a 64-bit Python.")
     elif (platform.system(), platform.machine()) == ("Darwin", "x86_64"):
         cure = "TensorFlow has no current build for Intel Macs. On Apple Silicon, use arm64 Python."
-        yield Finding("FAIL", "Python", found, cure)
+        yield Observation("FAIL", "Python", found, cure)
     else:
-        yield Finding("ok", "Python", found)
+        yield Observation("ok", "Python", found)
 
 
-def _jupyterlab() -> Iterator[Finding]:
+def _jupyterlab() -> Iterator[Observation]:
     from jupyter_client.kernelspec import KernelSpecManager
 
     import_module("jupyterlab.labapp"), import_module("ipykernel")
@@ -73,13 +73,13 @@ def _jupyterlab() -> Iterator[Finding]:
             f"Run: {python_command('-m', 'ipykernel', 'install', '--sys-prefix')}\n"
             "If that is not enough: jupyter kernelspec remove python3"
         )
-        yield Finding("FAIL", "JupyterLab", f"its kernel is another Python, {python}", cure)
+        yield Observation("FAIL", "JupyterLab", f"its kernel is another Python, {python}", cure)
     else:
         found = f"{version('jupyterlab')}, with this Python as its kernel"
-        yield Finding("ok", "JupyterLab", found)
+        yield Observation("ok", "JupyterLab", found)
 
 
-def _widgets() -> Iterator[Finding]:
+def _widgets() -> Iterator[Observation]:
     from jupyter_core.paths import jupyter_path
 
     import_module("ipywidgets")
@@ -88,20 +88,24 @@ def _widgets() -> Iterator[Finding]:
         raise LookupError("JupyterLab's extension for them is missing")
     found = f"ipywidgets {version('ipywidgets')}"
     if widgets_fit_jupyterlab():
-        yield Finding("ok", "Widgets", f"{found}, with its extension")
+        yield Observation("ok", "Widgets", f"{found}, with its extension")
     else:
         cure = f"On Colab, keep it. Anywhere else, upgrade it.\nRun: {widgets_command()}"
-        yield Finding("note", "Widgets", f"{found}, which JupyterLab's extension cannot draw", cure)
+        yield Observation(
+            "note", "Widgets", f"{found}, which JupyterLab's extension cannot draw", cure
+        )
 
 
-def _plots() -> Iterator[Finding]:
+def _plots() -> Iterator[Observation]:
     from tfrkit.views.canvas import Canvas, as_png
 
     as_png(Canvas(1, 1, "Test"))
-    yield Finding("ok", "Plots", f"matplotlib {version('matplotlib')}, pandas {version('pandas')}")
+    yield Observation(
+        "ok", "Plots", f"matplotlib {version('matplotlib')}, pandas {version('pandas')}"
+    )
 
 
-def _samples() -> Iterator[Finding]:
+def _samples() -> Iterator[Observation]:
     from tfrkit import samples
     from tfrkit._records.shards import located_payloads, open_shards
 
@@ -110,28 +114,32 @@ def _samples() -> Iterator[Finding]:
     if not (lessons := shipped.lessons()):
         raise LookupError("the notebooks are missing")
     found = f"{count:,} valid records in {len(shards)} files; {len(lessons)} lessons"
-    yield Finding("ok", "Samples", found)
+    yield Observation("ok", "Samples", found)
 
 
-def _disk() -> Iterator[Finding]:
+def _disk() -> Iterator[Observation]:
     from tfrkit.exercises import history
 
     free = shutil.disk_usage(tempfile.gettempdir()).free
     found = f"{free / 1e9:.1f} GB free for temporary files"
     if free < _LEAST_DISK:
-        yield Finding("FAIL", "Disk", found, "Benchmarks need 0.5 GB. Free some, or set TMPDIR.")
+        yield Observation(
+            "FAIL", "Disk", found, "Benchmarks need 0.5 GB. Free some, or set TMPDIR."
+        )
     else:
-        yield Finding("ok", "Disk", found)
+        yield Observation("ok", "Disk", found)
     folder = history.folder().absolute()
     try:
         tempfile.TemporaryFile(dir=next(x for x in (folder, *folder.parents) if x.exists())).close()
-        yield Finding("ok", "Progress", f"is kept in {folder}")
+        yield Observation("ok", "Progress", f"is kept in {folder}")
     except OSError as error:
         cure = "Set TFRKIT_PROGRESS to a folder that you can write to."
-        yield Finding("FAIL", "Progress", f"{folder} cannot be written ({error.strerror})", cure)
+        yield Observation(
+            "FAIL", "Progress", f"{folder} cannot be written ({error.strerror})", cure
+        )
 
 
-def _memory() -> Iterator[Finding]:
+def _memory() -> Iterator[Observation]:
     import psutil
 
     memory = psutil.virtual_memory()
@@ -141,6 +149,6 @@ def _memory() -> Iterator[Finding]:
             "Each open lesson takes over 1 GB. Shut down the kernels of those that you have "
             "finished."
         )
-        yield Finding("note", "Memory", found, cure)
+        yield Observation("note", "Memory", found, cure)
     else:
-        yield Finding("ok", "Memory", found)
+        yield Observation("ok", "Memory", found)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tfrkit._util.environment import python_command
 
 
-class Finding(NamedTuple):
+class Observation(NamedTuple):
     """`state` is "ok", "note" or "FAIL". A line of `cure` that is a command starts with "Run: "."""
 
     state: str

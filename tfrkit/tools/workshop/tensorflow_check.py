@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator
 
 from tfrkit._util.environment import CUDA_SIZE, cuda_command, has_nvidia_driver, python_command
-from tfrkit.tools.workshop.findings import Finding, reinstall
+from tfrkit.tools.workshop.findings import Observation, reinstall
 
 _OLDEST, _PATIENCE = (2, 20), 180
 _PIPELINE_PROBE = """
@@ -38,27 +38,27 @@ print(devices.gpu_note())
 _ON_THE_CPU = "To go on without the GPU, set CUDA_VISIBLE_DEVICES=-1."
 
 
-def check_tensorflow() -> Iterator[Finding]:
+def check_tensorflow() -> Iterator[Observation]:
     done = _run(_PIPELINE_PROBE)
     if done is None:
         cure = "Close other programs and try again: the first import is the slowest."
-        yield Finding("FAIL", "TensorFlow", f"did not start in {_PATIENCE} seconds", cure)
+        yield Observation("FAIL", "TensorFlow", f"did not start in {_PATIENCE} seconds", cure)
         return
     if done.returncode:
-        yield Finding("FAIL", "TensorFlow", _last_words(done), _cure_for_import(done))
+        yield Observation("FAIL", "TensorFlow", _last_words(done), _cure_for_import(done))
         return
     release, total, why_no_gpu, needs_cuda = json.loads(done.stdout.splitlines()[-1])
     if total != 10 or tuple(map(int, re.findall(r"\d+", release)[:2])) < _OLDEST:
         command = python_command("-m", "pip", "install", "tensorflow>={}.{}".format(*_OLDEST))
-        yield Finding("FAIL", "TensorFlow", release, f"Run: {command}")
+        yield Observation("FAIL", "TensorFlow", release, f"Run: {command}")
     else:
-        yield Finding("ok", "TensorFlow", f"{release}, and it runs a pipeline")
+        yield Observation("ok", "TensorFlow", f"{release}, and it runs a pipeline")
     if not why_no_gpu:
         yield _convolution()
     elif needs_cuda:
         yield _unusable_driver(done.stderr)
     else:
-        yield Finding("note", "GPU", f"none: {why_no_gpu}", "No lesson needs one.")
+        yield Observation("note", "GPU", f"none: {why_no_gpu}", "No lesson needs one.")
 
 
 def _run(program: str) -> subprocess.CompletedProcess[str] | None:
@@ -97,7 +97,7 @@ def _install_cuda() -> str:
     return f"Install CUDA's libraries ({CUDA_SIZE}) in this Python.\nRun: {cuda_command()}"
 
 
-def _unusable_driver(log: str) -> Finding:
+def _unusable_driver(log: str) -> Observation:
     said = [
         f"TensorFlow said: {line.partition('] ')[2][:200]}"
         for line in log.splitlines()
@@ -107,20 +107,22 @@ def _unusable_driver(log: str) -> Finding:
     if "failed call to cuInit" in log:
         cure = f"The driver did not start: check that `nvidia-smi` lists a GPU. Then:\n{cure}"
     found = "there is an NVIDIA driver, but TensorFlow cannot use it"
-    return Finding("note", "GPU", found, "\n".join([*said[:3], cure, "No lesson needs a GPU."]))
+    return Observation("note", "GPU", found, "\n".join([*said[:3], cure, "No lesson needs a GPU."]))
 
 
-def _convolution() -> Finding:
+def _convolution() -> Observation:
     done = _run(_CONVOLUTION_PROBE)
     if done is None:
         found = f"did not finish a convolution in {_PATIENCE} seconds"
         cure = "A GPU that is newer than TensorFlow compiles its kernels at first use. Try again."
-        return Finding("FAIL", "GPU", found, f"{cure}\n{_ON_THE_CPU}")
+        return Observation("FAIL", "GPU", found, f"{cure}\n{_ON_THE_CPU}")
     if not done.returncode:
-        return Finding("ok", "GPU", f"{done.stdout.splitlines()[-1]}, and it runs a convolution")
+        return Observation(
+            "ok", "GPU", f"{done.stdout.splitlines()[-1]}, and it runs a convolution"
+        )
     cause, cure = _gpu_fault(done.stderr)
     lines = [f"TensorFlow said: {_last_words(done)}", cure, _ON_THE_CPU]
-    return Finding("FAIL", "GPU", f"fails the convolution test: {cause}", "\n".join(lines))
+    return Observation("FAIL", "GPU", f"fails the convolution test: {cause}", "\n".join(lines))
 
 
 def _gpu_fault(log: str) -> tuple[str, str]:

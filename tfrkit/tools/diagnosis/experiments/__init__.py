@@ -7,23 +7,23 @@ from functools import partial
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis.experiments import (
     batch_draws,
-    boxes,
-    classes,
-    folders,
+    box_flips,
+    class_balance,
+    contrastive_views,
+    epoch_order,
+    folder_labels,
     losses,
-    memory,
+    memory_use,
     mixing,
-    order,
     overlap,
-    pairs,
-    pixels,
+    pair_alignment,
+    pixel_faults,
+    pixel_ranges,
     randomness,
-    scaling,
     shared_scale,
-    splits,
+    split_leaks,
     tracing,
     validation,
-    views,
     zips,
 )
 from tfrkit.tools.diagnosis.experiments.lab import OUT_OF_TIME, Lab
@@ -37,37 +37,37 @@ COPYING_ERRORS = (ValueError, TypeError, LookupError, NotImplementedError, tf.er
 _OF_ORDER: dict[str, Callable[..., Outcomes]] = {
     "an empty dataset": losses.empty_dataset,
     "sides of a zip that drift apart": zips.sides_apart,
-    "a split that changes": splits.changing_split,
-    "large caches": memory.caches,
-    "large shuffle buffers": memory.shuffle_buffers,
+    "a split that changes": split_leaks.changing_split,
+    "large caches": memory_use.caches,
+    "large shuffle buffers": memory_use.shuffle_buffers,
     "augmentation frozen by a cache": randomness.cached_draws,
-    "an order that never changes": order.repeated_order,
-    "blended epochs": order.blended_epochs,
+    "an order that never changes": epoch_order.repeated_order,
+    "blended epochs": epoch_order.blended_epochs,
     "errors that lose a batch": losses.errors_after_batching,
 }
 _OF_CONTENT: dict[str, Callable[..., Outcomes]] = {
     "lists of files that do not match": zips.names_apart,
-    "labels in another order than their files": folders.labels_apart,
-    "wrongly scaled pixels": scaling.pixel_range,
-    "scrambled pixels": pixels.scrambled_pixels,
-    "pixels that wrap around": pixels.wrapped_pixels,
+    "labels in another order than their files": folder_labels.labels_apart,
+    "wrongly scaled pixels": pixel_ranges.pixel_range,
+    "scrambled pixels": pixel_faults.scrambled_pixels,
+    "pixels that wrap around": pixel_faults.wrapped_pixels,
     "random numbers that repeat": randomness.repeated_draws,
     "random numbers frozen by tracing": tracing.traced_constants,
     "random layers that are turned off": tracing.idle_layers,
     "one draw for a whole batch": batch_draws.one_draw_for_a_batch,
-    "moved or blended targets": pairs.targets_moved,
-    "boxes that do not follow their image": boxes.boxes_left_behind,
-    "views that never differ": views.identical_views,
+    "moved or blended targets": pair_alignment.targets_moved,
+    "boxes that do not follow their image": box_flips.boxes_left_behind,
+    "views that never differ": contrastive_views.identical_views,
     "the weights of mixed labels": mixing.label_weights,
-    "badly mixed classes": classes.class_mix,
-    "empty labels": classes.empty_labels,
+    "badly mixed classes": class_balance.class_mix,
+    "empty labels": class_balance.empty_labels,
 }
 _OF_VALIDATION: dict[str, Callable[..., Outcomes]] = {
     "reshuffled validation data": validation.reshuffled,
     "dropped validation data": validation.dropped,
     "augmented validation data": validation.augmented,
     "differently scaled validation data": shared_scale.ranges_of_both,
-    "classes missing from one dataset": classes.classes_of_both,
+    "classes missing from one dataset": class_balance.classes_of_both,
     "examples in both datasets": overlap.shared_examples,
 }
 AFTER_REORDERING = ("large caches", "large shuffle buffers", "an order that never changes")
@@ -75,7 +75,7 @@ AFTER_REORDERING = ("large caches", "large shuffle buffers", "an order that neve
 
 
 @dataclass
-class Report:
+class ExperimentResults:
     mistakes: list[Mistake] = field(default_factory=list)
     found_by: list[str] = field(default_factory=list)
     """The experiment that found each mistake."""
@@ -94,13 +94,13 @@ class Report:
         self.finished.append(name)
 
 
-def run(lab: Lab, only: Iterable[str] | None = None) -> Report:
+def run(lab: Lab, only: Iterable[str] | None = None) -> ExperimentResults:
     experiments = {name: partial(x, lab) for name, x in (_OF_ORDER | _OF_CONTENT).items()}
     if lab.validation:
         experiments |= {name: partial(x, lab, lab.validation) for name, x in _OF_VALIDATION.items()}
     if hasattr(lab.model, "train_step"):
-        experiments["scaling inside the model"] = partial(scaling.range_in_the_model, lab)
-    report = Report()
+        experiments["scaling inside the model"] = partial(pixel_ranges.range_in_the_model, lab)
+    report = ExperimentResults()
     for name in experiments if only is None else only:
         try:
             if not lab.budget.left:

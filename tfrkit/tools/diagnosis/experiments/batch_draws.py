@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.pipeline import BATCHING, Stage
+from tfrkit._graphs.stage import BATCHING, Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits
 from tfrkit.tools.diagnosis.experiments import stand_ins
-from tfrkit.tools.diagnosis.experiments.images import digest, thumbnail
+from tfrkit.tools.diagnosis.experiments.image_measures import digest, thumbnail
 from tfrkit.tools.diagnosis.experiments.lab import Lab, entries
 from tfrkit.tools.diagnosis.experiments.miniature import images_in
 from tfrkit.tools.diagnosis.experiments.outcomes import (
@@ -20,7 +20,7 @@ from tfrkit.tools.diagnosis.experiments.outcomes import (
     on_training,
 )
 from tfrkit.tools.diagnosis.experiments.randomness import CALLS, calls_on_one_element, own_maps
-from tfrkit.tools.diagnosis.rules import Picture, Strip
+from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
 
 _COPIES, _SHOWN = 8, 5
 _FOR_ONE = "written for one example"
@@ -47,8 +47,8 @@ def one_draw_for_a_batch(lab: Lab) -> Outcomes:
         is_keras = any("seed_generator" in variable.name for variable in _variables(stage))
         if is_keras:
             message += " Keras's RandomCrop does that by design. Is it enough for you?"
-        strips = [Strip(f"batch {n + 1}", list(batches[n][:_SHOWN])) for n in range(3)]
-        picture = Picture("Copies of one image get one draw for each batch", strips)
+        strips = [ImageStrip(f"batch {n + 1}", list(batches[n][:_SHOWN])) for n in range(3)]
+        picture = Illustration("Copies of one image get one draw for each batch", strips)
         fixes = [on_training(_on_examples, lab, stage, stands_in) for stands_in in (False, True)]
         by_hand = Rewrite("with a draw for each image")
         yield Mistake("one_draw_per_batch", stage, message, fixes, by_hand, is_keras, picture)

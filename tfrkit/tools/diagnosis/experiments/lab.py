@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.pipeline import BATCHING, PASSING_ON, Stage
+from tfrkit._graphs.stage import BATCHING, PASSING_ON, Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis.experiments.outcomes import Fix, NotReached
 from tfrkit.tools.diagnosis.profile import Profile, count_from_input

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tfrkit._graphs.pipeline import BATCHING, Stage
+from tfrkit._graphs.stage import BATCHING, Stage
 from tfrkit.tools.diagnosis import edits, python_state
 from tfrkit.tools.diagnosis.experiments.lab import Lab
 from tfrkit.tools.diagnosis.experiments.numbering import (

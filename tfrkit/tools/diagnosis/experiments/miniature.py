@@ -9,11 +9,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.graphs import Function, Node, Value, copied
-from tfrkit._graphs.pipeline import BATCHING, CUTTING, Stage
+from tfrkit._graphs.functions import Function, Node, Value, copied
+from tfrkit._graphs.stage import BATCHING, CUTTING, Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits
-from tfrkit.tools.diagnosis.experiments.images import as_images, thumbnail
+from tfrkit.tools.diagnosis.experiments.image_measures import as_images, thumbnail
 from tfrkit.tools.diagnosis.experiments.lab import Lab, entries, is_endless_filler
 from tfrkit.tools.diagnosis.experiments.numbering import is_reshuffled_within
 

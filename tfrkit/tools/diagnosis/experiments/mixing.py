@@ -5,14 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.pipeline import Stage
+from tfrkit._graphs.stage import Stage
 from tfrkit._util.tensorflow import tf
-from tfrkit.tools.diagnosis.experiments.images import thumbnail
+from tfrkit.tools.diagnosis.experiments.image_measures import thumbnail
 from tfrkit.tools.diagnosis.experiments.lab import Lab, entries
 from tfrkit.tools.diagnosis.experiments.miniature import images_in
 from tfrkit.tools.diagnosis.experiments.outcomes import Mistake, Outcomes, Rewrite, Sound
 from tfrkit.tools.diagnosis.experiments.randomness import CALLS, Element, own_maps
-from tfrkit.tools.diagnosis.rules import Picture, Strip
+from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
 
 _CLOSE, _FAR, _SHOWN, _MOST_IN_A_BATCH = 0.1, 0.2, 5, 8
 
@@ -39,8 +39,8 @@ def label_weights(lab: Lab) -> Outcomes:
                 "the weights swapped."
             )
             captions = [[f"{shares[i]:.0%} white", f"label: {weights[i]:.0%}"] for i in worst]
-            strip = Strip("", [images[i] for i in worst], captions, (0, 1))
-            picture = Picture("The labels have each other's weights", [strip])
+            strip = ImageStrip("", [images[i] for i in worst], captions, (0, 1))
+            picture = Illustration("The labels have each other's weights", [strip])
             by_hand = Rewrite("with the two labels' weights swapped")
             yield Mistake("swapped_label_weights", stage, message, (), by_hand, picture=picture)
 

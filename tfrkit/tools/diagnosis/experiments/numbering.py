@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from tfrkit._graphs.effects import HIDDEN, RANDOM, Effect
-from tfrkit._graphs.pipeline import BATCHING, CUTTING, READING, Stage
+from tfrkit._graphs.stage import BATCHING, CUTTING, READING, Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis.experiments.lab import Lab
 
@@ -30,7 +30,7 @@ _UNCHANGED = (
 _FOLLOWED = (*_UNCHANGED, *BATCHING, *CUTTING, "cache", "filter", "ignore_errors", "shuffle")
 
 
-class Numbers(NamedTuple):
+class NumberedDataset(NamedTuple):
     dataset: Dataset
     scale: float
     """How many numbers it has for each real example."""
@@ -45,9 +45,9 @@ class Numbering:
 
     def __init__(self, lab: Lab, failing: int | None = None, most: int = MOST) -> None:
         self._lab, self._failing, self._most = lab, failing, most
-        self._made: dict[Any, Numbers] = {}
+        self._made: dict[Any, NumberedDataset] = {}
 
-    def of(self, stage: Stage) -> Numbers:
+    def of(self, stage: Stage) -> NumberedDataset:
         """Return the numbers of one epoch: a `repeat` is left out, so each pass is an epoch."""
         if stage.key not in self._made:
             self._made[stage.key] = self._make(stage)
@@ -57,19 +57,19 @@ class Numbering:
         """Return the numbers in each element of the next pass."""
         return elements_of(self._lab, self.of(stage).dataset)
 
-    def _make(self, stage: Stage) -> Numbers:
+    def _make(self, stage: Stage) -> NumberedDataset:
         if not is_followed(self._lab, stage):
             return self._source(stage)
         numbers, scale = self.of(self._lab.main_input(stage))
         if stage.op in READING:
             return self._records(stage, numbers, scale)
         if stage.op == "filter":
-            return Numbers(self._filtered(stage, numbers), scale)
+            return NumberedDataset(self._filtered(stage, numbers), scale)
         if stage.op in _UNCHANGED or counts_steps(self._lab, stage):
-            return Numbers(numbers, scale)
-        return Numbers(reordered(self._lab, stage, numbers, scale), scale)
+            return NumberedDataset(numbers, scale)
+        return NumberedDataset(reordered(self._lab, stage, numbers, scale), scale)
 
-    def _source(self, stage: Stage) -> Numbers:
+    def _source(self, stage: Stage) -> NumberedDataset:
         count = self._lab.count(stage)
         count = _UNCOUNTED if count is None else count
         numbers = Dataset.range(min(count, self._most))
@@ -77,9 +77,9 @@ class Numbering:
             numbers = numbers.map(_failing_at(self._failing))
         if count and is_reshuffled_within(self._lab, stage):
             numbers = numbers.shuffle(self._most)
-        return Numbers(numbers, min(self._most / max(count, 1), 1))
+        return NumberedDataset(numbers, min(self._most / max(count, 1), 1))
 
-    def _records(self, reader: Stage, files: Dataset, scale: float) -> Numbers:
+    def _records(self, reader: Stage, files: Dataset, scale: float) -> NumberedDataset:
         """Give each file as many records as the average one has."""
         file_count = self._lab.count(reader.inputs[0]) or 1
         real = (self._lab.count(reader) or _UNCOUNTED * file_count) / file_count
@@ -95,7 +95,7 @@ class Numbering:
         numbers = reader.with_arguments(map_func=records).in_order().on(files)
         if any(op.startswith("Shuffle") for op in reader.ops):
             numbers = numbers.shuffle(length)
-        return Numbers(numbers, scale * length / real)
+        return NumberedDataset(numbers, scale * length / real)
 
     def _filtered(self, stage: Stage, numbers: Dataset) -> Dataset:
         """Keep the share that the real filter keeps, evenly spread."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from tfrkit._graphs.pipeline import BATCHING, CUTTING, READING, Stage
+from tfrkit._graphs.stage import BATCHING, CUTTING, READING, Stage
 from tfrkit._util.memory import free_memory
 from tfrkit.tools.diagnosis import edits, loaders
 from tfrkit.tools.diagnosis.experiments.lab import Lab

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from tfrkit._graphs.pipeline import Stage
-from tfrkit.tools.diagnosis.rules import Picture
+from tfrkit._graphs.stage import Stage
+from tfrkit.tools.diagnosis.rules import Illustration
 
 Fix: TypeAlias = Callable[[Stage, bool], Stage]
 """Given a pipeline and whether it is the validation data, it returns the corrected pipeline."""
@@ -29,7 +29,7 @@ class Mistake:
     """What the user must do if none of them works."""
     is_question: bool = False
     """Whether it may be intended."""
-    picture: Picture | None = None
+    picture: Illustration | None = None
 
 
 @dataclass(frozen=True)

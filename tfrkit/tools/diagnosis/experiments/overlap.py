@@ -5,12 +5,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.pipeline import BATCHING, CUTTING, READING, Stage
+from tfrkit._graphs.stage import BATCHING, CUTTING, READING, Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis.experiments.lab import OUT_OF_TIME, Lab, is_content, is_path
 from tfrkit.tools.diagnosis.experiments.numbering import counts_steps, is_followed, reordered
 from tfrkit.tools.diagnosis.experiments.outcomes import Mistake, NotReached, Outcomes, Sound
-from tfrkit.tools.diagnosis.experiments.splits import for_numbered_split, for_split
+from tfrkit.tools.diagnosis.experiments.split_leaks import for_numbered_split, for_split
 
 Dataset: TypeAlias = tf.data.Dataset
 _MOST_EXAMPLES, _BLOCK, _CHANCE_SHARE = 200_000, 64, 0.02

@@ -7,10 +7,10 @@ import numpy as np
 
 from tfrkit._graphs import adapter
 from tfrkit._graphs.effects import Effect
-from tfrkit._graphs.graphs import Value
-from tfrkit._graphs.pipeline import Stage
+from tfrkit._graphs.functions import Value
+from tfrkit._graphs.stage import Stage
 from tfrkit.tools.diagnosis.experiments import order_fixes, stand_ins
-from tfrkit.tools.diagnosis.experiments.images import digest
+from tfrkit.tools.diagnosis.experiments.image_measures import digest
 from tfrkit.tools.diagnosis.experiments.lab import Lab, entries, is_content
 from tfrkit.tools.diagnosis.experiments.miniature import EXAMPLES, images_in, maps_of, miniature
 from tfrkit.tools.diagnosis.experiments.outcomes import (
@@ -21,7 +21,7 @@ from tfrkit.tools.diagnosis.experiments.outcomes import (
     Sound,
     on_both,
 )
-from tfrkit.tools.diagnosis.rules import Picture, Strip
+from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
 
 Element = dict[str, np.ndarray]
 _EPOCHS, _LEAST_REPEATS, _SHOWN = 3, 16, 5
@@ -168,14 +168,14 @@ def _frozen(lab: Lab, stage: Stage, ops: list[str], groups: list[list[_Call]]) -
     )
 
 
-def two_epochs(epochs: list[list[Element]], is_batched: bool) -> Picture | None:
+def two_epochs(epochs: list[list[Element]], is_batched: bool) -> Illustration | None:
     """Draw the first images of each epoch."""
     strips = []
     for number, elements in enumerate(epochs, 1):
         found = [images_in(element, is_batched) for element in elements[:_SHOWN]]
         images = [image for element in found if element for image in next(iter(element.values()))]
-        strips.append(Strip(f"epoch {number}", images[:_SHOWN]))
-    return Picture("The same augmentation in each epoch", strips) if strips[0].images else None
+        strips.append(ImageStrip(f"epoch {number}", images[:_SHOWN]))
+    return Illustration("The same augmentation in each epoch", strips) if strips[0].images else None
 
 
 def epochs_of(lab: Lab, stage: Stage) -> list[list[Element]]:

@@ -9,14 +9,19 @@ from typing import Any
 import numpy as np
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.pipeline import Stage
+from tfrkit._graphs.stage import Stage
 from tfrkit.tools.diagnosis import edits
-from tfrkit.tools.diagnosis.experiments.images import pattern
+from tfrkit.tools.diagnosis.experiments.image_measures import pattern
 from tfrkit.tools.diagnosis.experiments.lab import Lab
 from tfrkit.tools.diagnosis.experiments.miniature import maps_of, watch
 from tfrkit.tools.diagnosis.experiments.outcomes import Fix, Mistake, Outcomes, Sound
-from tfrkit.tools.diagnosis.experiments.scaling import are_faint, input_images, range_of, range_text
-from tfrkit.tools.diagnosis.rules import Picture, Strip
+from tfrkit.tools.diagnosis.experiments.pixel_ranges import (
+    are_faint,
+    input_images,
+    range_of,
+    range_text,
+)
+from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
 
 _SHOWN, _TINT = 5, 0.125
 
@@ -69,8 +74,8 @@ def ranges_of_both(lab: Lab, validation: Stage) -> Outcomes:
         yield Sound(f"The validation pixels, {range_text(real[1])}, are scaled as in training.")
         return
     named = zip(("train", "validation"), real, strict=True)
-    strips = [Strip(name, images[:_SHOWN], (), range_of(real[0])) for name, images in named]
-    picture = Picture("Both, on the scale of the training images", strips)
+    strips = [ImageStrip(name, images[:_SHOWN], (), range_of(real[0])) for name, images in named]
+    picture = Illustration("Both, on the scale of the training images", strips)
     by_hand = "prepare the validation images like the training images, without the random steps"
     fixes = _with_the_training_scale(lab)
     yield Mistake("validation_scaling", validation, message, fixes, by_hand, picture=picture)

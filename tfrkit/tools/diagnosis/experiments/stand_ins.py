@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.graphs import Edit, Function, Node, copied, tensor_of
-from tfrkit._graphs.pipeline import Stage
+from tfrkit._graphs.functions import Edit, Function, Node, copied, tensor_of
+from tfrkit._graphs.stage import Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits
 from tfrkit.tools.diagnosis.experiments.outcomes import Fix

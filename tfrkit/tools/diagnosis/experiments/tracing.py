@@ -5,8 +5,8 @@ import pickle
 from typing import Any
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.graphs import Function
-from tfrkit._graphs.pipeline import Stage
+from tfrkit._graphs.functions import Function
+from tfrkit._graphs.stage import Stage
 from tfrkit._util.tensorflow import nodes_in, tf
 from tfrkit.tools.diagnosis import python_state
 from tfrkit.tools.diagnosis.experiments import stand_ins

@@ -3,12 +3,12 @@
 import numpy as np
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.pipeline import BATCHING, Stage
+from tfrkit._graphs.stage import BATCHING, Stage
 from tfrkit.tools.diagnosis import loaders
 from tfrkit.tools.diagnosis.experiments import stand_ins
-from tfrkit.tools.diagnosis.experiments.images import digest
+from tfrkit.tools.diagnosis.experiments.epoch_labels import label_index
+from tfrkit.tools.diagnosis.experiments.image_measures import digest
 from tfrkit.tools.diagnosis.experiments.lab import Lab
-from tfrkit.tools.diagnosis.experiments.labels import label_index
 from tfrkit.tools.diagnosis.experiments.miniature import images_in, maps_of, watch
 from tfrkit.tools.diagnosis.experiments.numbering import Numbering, flat, may_reorder
 from tfrkit.tools.diagnosis.experiments.outcomes import (
@@ -24,8 +24,8 @@ from tfrkit.tools.diagnosis.experiments.randomness import (
     calls_on_one_element,
     gets_content,
 )
-from tfrkit.tools.diagnosis.experiments.splits import for_numbered_split
-from tfrkit.tools.diagnosis.rules import Picture, Strip
+from tfrkit.tools.diagnosis.experiments.split_leaks import for_numbered_split
+from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
 
 _EPOCHS, _SHOWN = 3, 5
 _PREDICT = (
@@ -78,12 +78,12 @@ def _removing(stage: Stage) -> Fix:
     return fix
 
 
-def _variants(results: list[Element], is_batched: bool) -> Picture | None:
+def _variants(results: list[Element], is_batched: bool) -> Illustration | None:
     found = [images_in(result, is_batched) for result in results[:_SHOWN]]
     images = [next(iter(entries.values()))[0] for entries in found if entries]
     if not images:
         return None
-    return Picture("One validation image, in several passes", [Strip("", images)])
+    return Illustration("One validation image, in several passes", [ImageStrip("", images)])
 
 
 def reshuffled(lab: Lab, root: Stage) -> Outcomes:

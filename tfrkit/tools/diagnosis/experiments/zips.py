@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.pipeline import BATCHING, Stage
+from tfrkit._graphs.stage import BATCHING, Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits, loaders
 from tfrkit.tools.diagnosis.experiments import order_fixes
@@ -21,8 +21,8 @@ from tfrkit.tools.diagnosis.experiments.lab import (
 from tfrkit.tools.diagnosis.experiments.miniature import miniature, watch
 from tfrkit.tools.diagnosis.experiments.numbering import Numbering, flat, followed_line
 from tfrkit.tools.diagnosis.experiments.outcomes import Fix, Mistake, Outcomes, Sound, on_both
-from tfrkit.tools.diagnosis.experiments.pairs import belong_together
-from tfrkit.tools.diagnosis.rules import Picture, Strip
+from tfrkit.tools.diagnosis.experiments.pair_alignment import belong_together
+from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
 
 _EPOCHS, _SHOWN, _PLANTED = 2, 5, 3
 _NAME_OF_TARGETS = re.compile(r"mask|label|annot|seg|target|truth|trimap|\bgt", re.IGNORECASE)
@@ -177,7 +177,7 @@ def _for_shuffles(lab: Lab, stage: Stage) -> list[Fix]:
     return [on_both(with_one_seed)] if is_batched else [shuffled_after, on_both(with_one_seed)]
 
 
-def _picture(lab: Lab, one: Stage, other: Stage) -> Picture | None:
+def _picture(lab: Lab, one: Stage, other: Stage) -> Illustration | None:
     """Draw the first examples as the user's shuffles would pair them."""
     sides = [_images(lab, side) or _labels(lab, side) for side in (one, other)]
     count = min(map(len, sides))
@@ -196,8 +196,8 @@ def _picture(lab: Lab, one: Stage, other: Stage) -> Picture | None:
             if isinstance((labels := sides[1 - index])[0], str):
                 for caption, own, pair in zip(captions, numbers, pairs, strict=True):
                     caption += [f"is {labels[own]}", f"gets {labels[pair[1 - index]]}"]
-            strips.append(Strip(name, [sides[index][number] for number in numbers], captions))
-    return Picture("zip pairs the halves of different examples", strips)
+            strips.append(ImageStrip(name, [sides[index][number] for number in numbers], captions))
+    return Illustration("zip pairs the halves of different examples", strips)
 
 
 def _labels(lab: Lab, side: Stage) -> list[str]:

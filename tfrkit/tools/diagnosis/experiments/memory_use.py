@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.pipeline import Stage
+from tfrkit._graphs.stage import Stage
 from tfrkit._util.memory import free_memory
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits

@@ -10,7 +10,7 @@ from typing import Any
 
 from tfrkit._util.errors import counted, listing, printable, times
 from tfrkit.layouts import Image, Layout
-from tfrkit.tools.conversion.labels import Labels
+from tfrkit.tools.conversion.label_numbers import LabelNumbers
 from tfrkit.tools.conversion.photo_files import Photo
 from tfrkit.tools.conversion.table import KINDS, Table
 
@@ -75,7 +75,7 @@ class Conversion:
 
 
 def result_of(
-    table: Table, layout: Layout, labels: Labels, photos: Sequence[Photo], files: list[Path]
+    table: Table, layout: Layout, labels: LabelNumbers, photos: Sequence[Photo], files: list[Path]
 ) -> Conversion:
     rows, changes = table.rows, table.changes
     columns: dict[str, list[Any]] = {"image": [str(row.image) for row in rows]}

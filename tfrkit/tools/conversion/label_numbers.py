@@ -19,7 +19,7 @@ _DECLARE = "If they are classes, list them all in classes= (--classes=A,B,...)."
 
 
 @dataclass(frozen=True)
-class Labels:
+class LabelNumbers:
     classes: list[str]
     """Empty if the labels are quantities."""
     numbers: dict[str, float]
@@ -54,10 +54,10 @@ def checked_classes(classes: object) -> list[str]:
     return names
 
 
-def labels_of(table: Table, classes: list[str]) -> Labels:
+def labels_of(table: Table, classes: list[str]) -> LabelNumbers:
     written = Counter(row.value for row in table.rows if row.value)
     if table.column != "label" or not written:
-        return Labels([], {})
+        return LabelNumbers([], {})
     texts = [label for label in written if not NUMBER.fullmatch(label)]
     if not classes and not texts:
         return _numbers(list(written))
@@ -82,7 +82,7 @@ def labels_of(table: Table, classes: list[str]) -> Labels:
         if name != label:
             table.changes[f'labelled "{label}", which is taken as "{name}"'] = count
         numbers[label] = places[name]
-    return Labels(classes, numbers)
+    return LabelNumbers(classes, numbers)
 
 
 def _key(label: str) -> str:
@@ -90,7 +90,7 @@ def _key(label: str) -> str:
     return label if len(label) == 1 else plain(label)
 
 
-def _numbers(written: list[str]) -> Labels:
+def _numbers(written: list[str]) -> LabelNumbers:
     numbers = {label: float(label) for label in written}
     spellings: dict[float, str] = {}
     for label, number in numbers.items():
@@ -101,7 +101,7 @@ def _numbers(written: list[str]) -> Labels:
 
     if all(number.is_integer() and 0 <= number < _MOST_CLASS_NUMBERS for number in spellings):
         names = [spellings.get(number, str(number)) for number in range(int(max(spellings)) + 1)]
-        return Labels(names, {label: int(number) for label, number in numbers.items()})
+        return LabelNumbers(names, {label: int(number) for label, number in numbers.items()})
     if all(label.lstrip("+-").isdecimal() for label in written):
         raise Error(
             "the labels are whole numbers, but not class numbers from 0 to 999: "
@@ -115,4 +115,4 @@ def _numbers(written: list[str]) -> Labels:
         if is_lost:
             cause = f"the label {label} is too large to be stored exactly, as a float32."
             raise Error(cause, cure=f"Use a larger unit. {_DECLARE}")
-    return Labels([], numbers)
+    return LabelNumbers([], numbers)

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from tfrkit._graphs.pipeline import Stage
 from tfrkit._graphs.source_code import place_of
+from tfrkit._graphs.stage import Stage
 from tfrkit.tools.diagnosis.profile import Profile
 from tfrkit.tools.diagnosis.rules import KINDS, Finding
 

@@ -7,11 +7,11 @@ from matplotlib.figure import Figure
 
 from tfrkit._util.errors import counted, printable, times
 from tfrkit._util.markup import lines_and_images
-from tfrkit.bench.equivalence.examples import Example, is_numeric
+from tfrkit.bench.equivalence.digests import Example, is_numeric
 from tfrkit.bench.equivalence.pairing import difference
 from tfrkit.views import pixels
 from tfrkit.views.canvas import as_png
-from tfrkit.views.sheet import Row, Sheet
+from tfrkit.views.sheet import Sheet, SheetRow
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,7 +78,7 @@ class Comparison:
             gaps = np.abs(images["a"] - images["b"])
             pictures["difference"] = gaps / (gaps.max() or 1)
             notes.append(f"The largest difference, {gaps.max():.2g}, is drawn as white.")
-        row = Row([""], list(map(pixels.drawable, pictures.values())), [[x] for x in pictures])
+        row = SheetRow([""], list(map(pixels.drawable, pictures.values())), [[x] for x in pictures])
         return Sheet("A changed example" if self.changed else "Unmatched examples", [row], *notes)
 
 

@@ -4,13 +4,13 @@ from itertools import combinations
 
 import numpy as np
 
-from tfrkit._graphs.pipeline import Stage
+from tfrkit._graphs.stage import Stage
 from tfrkit.tools.diagnosis.experiments import stand_ins
 from tfrkit.tools.diagnosis.experiments.lab import Lab
 from tfrkit.tools.diagnosis.experiments.miniature import watch
 from tfrkit.tools.diagnosis.experiments.outcomes import Mistake, Outcomes, Rewrite
 from tfrkit.tools.diagnosis.experiments.randomness import own_maps
-from tfrkit.tools.diagnosis.rules import Picture, Strip
+from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
 
 _LEAST_PAIRS, _SHOWN = 16, 5
 _RECOLOURING = ("AdjustContrast", "AdjustHue", "AdjustSaturation", "RGBToHSV")
@@ -33,8 +33,8 @@ def identical_views(lab: Lab) -> Outcomes:
             changes_colours = any(op.startswith(_RECOLOURING) for op in stage.ops)
             if not changes_colours:
                 message += " Or are they an autoencoder's input and target?"
-            strips = [Strip(name, outputs[name][:_SHOWN]) for name in (one, other)]
-            picture = Picture("The two views are the same", strips)
+            strips = [ImageStrip(name, outputs[name][:_SHOWN]) for name in (one, other)]
+            picture = Illustration("The two views are the same", strips)
             by_hand = Rewrite("with another seed for each view")
             yield Mistake(
                 "identical_views", stage, message, (), by_hand, not changes_colours, picture

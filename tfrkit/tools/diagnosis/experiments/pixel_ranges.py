@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.pipeline import Stage
+from tfrkit._graphs.stage import Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis.experiments import stand_ins
-from tfrkit.tools.diagnosis.experiments.images import span, thumbnail
+from tfrkit.tools.diagnosis.experiments.image_measures import span, thumbnail
 from tfrkit.tools.diagnosis.experiments.lab import Lab
 from tfrkit.tools.diagnosis.experiments.miniature import Watch, maps_of, watch
 from tfrkit.tools.diagnosis.experiments.outcomes import (
@@ -20,7 +20,7 @@ from tfrkit.tools.diagnosis.experiments.outcomes import (
     Sound,
     all_of,
 )
-from tfrkit.tools.diagnosis.rules import Picture, Strip
+from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
 
 _FAINT, _SHOWN = 0.025, 5
 """After two scalings, the pixels of an image differ by 1/255, or a few times that."""
@@ -93,10 +93,10 @@ def _scaled_twice(
         is_question = True
     low = min(float(image.min()) for image in images)
     strips = [
-        Strip("stored", stored[:_SHOWN]),
-        Strip("delivered", images[:_SHOWN], (), (low, low + 1)),
+        ImageStrip("stored", stored[:_SHOWN]),
+        ImageStrip("delivered", images[:_SHOWN], (), (low, low + 1)),
     ]
-    picture = Picture("The delivered images are nearly flat, on a scale of 1", strips)
+    picture = Illustration("The delivered images are nearly flat, on a scale of 1", strips)
     return Mistake(
         "scaled_twice", stage, message, fixes, Rewrite("scaling only once"), is_question, picture
     )
@@ -132,9 +132,12 @@ def _blank(root: Stage, stored: list[np.ndarray], images: list[np.ndarray]) -> M
         f" The pixels go from {range_text(stored)} to {range_text(images)}. That happens when "
         "they are clipped, cast or brightened for another range than they have."
     )
-    strips = [Strip("stored", stored[:_SHOWN]), Strip("delivered", (blank or images)[:_SHOWN])]
+    strips = [
+        ImageStrip("stored", stored[:_SHOWN]),
+        ImageStrip("delivered", (blank or images)[:_SHOWN]),
+    ]
     by_hand = Rewrite("with limits and amounts that suit the range of its pixels")
-    picture = Picture("The images come out blank", strips)
+    picture = Illustration("The images come out blank", strips)
     return Mistake("blank_images", stage, message, (), by_hand, picture=picture)
 
 

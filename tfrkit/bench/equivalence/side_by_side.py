@@ -13,7 +13,7 @@ from typing import Any
 from tfrkit._util.errors import Error, counted
 from tfrkit._util.memory import free_memory
 from tfrkit._util.tensorflow import tf
-from tfrkit.bench.equivalence.examples import Example, entries_of, examples_of
+from tfrkit.bench.equivalence.digests import Example, entries_of, examples_of
 from tfrkit.bench.own_pipelines import is_batched
 
 MOST_BYTES = 2_000_000_000
@@ -104,14 +104,14 @@ class Side:
 
 
 @dataclass
-class Unpaired:
+class Leftovers:
     """The examples that one side has more often than the other, by digest."""
 
     examples: dict[bytes, Example]
     surplus: Counter[bytes]
 
 
-def read_both(a: Side, b: Side, seconds: float) -> tuple[Unpaired, Unpaired]:
+def read_both(a: Side, b: Side, seconds: float) -> tuple[Leftovers, Leftovers]:
     """Read both to their ends, and return the examples that have no identical twin.
 
     If one has ended and the other has given ten times as many, that one is not read further.
@@ -160,9 +160,9 @@ def _note(example: Example, side: Side, other: Side, waiting: dict[bytes, Exampl
     return change
 
 
-def _unpaired(side: Side, other: Side, waiting: dict[bytes, Example]) -> Unpaired:
+def _unpaired(side: Side, other: Side, waiting: dict[bytes, Example]) -> Leftovers:
     surplus = side.copies - other.copies
-    return Unpaired({digest: waiting[digest] for digest in surplus}, surplus)
+    return Leftovers({digest: waiting[digest] for digest in surplus}, surplus)
 
 
 def _out_of_time(awaited: Side, other: Side, seconds: float) -> Error:

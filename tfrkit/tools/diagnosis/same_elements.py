@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.pipeline import Stage
+from tfrkit._graphs.stage import Stage
 from tfrkit.tools.diagnosis.cure import Cure
 from tfrkit.tools.diagnosis.profile import Profile
 from tfrkit.tools.diagnosis.reading import Budget, are_equal, arrays_in, describe, read

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tfrkit._graphs.pipeline import BATCHING, Stage
+from tfrkit._graphs.stage import BATCHING, Stage
 from tfrkit.tools.diagnosis import edits
 from tfrkit.tools.diagnosis.experiments import order_fixes
 from tfrkit.tools.diagnosis.experiments.lab import Lab

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._load.readers.index.converter import Converter
+from tfrkit._load.readers.index.array_maker import ArrayMaker
 from tfrkit._load.readers.index.gatherer import Gatherer
 from tfrkit._load.readers.index.offsets import Index
 
@@ -25,8 +25,8 @@ class RecordTable:
         return RecordTable, (self.index,)  # The converter's traced functions cannot be pickled.
 
     @cached_property
-    def convert(self) -> Converter:
-        return Converter(self.index)
+    def convert(self) -> ArrayMaker:
+        return ArrayMaker(self.index)
 
     def fetch(self, positions: Sequence[int]) -> dict[str, np.ndarray]:
         """Return the decoded records at these positions of the table, as one batch."""

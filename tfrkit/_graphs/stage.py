@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from tfrkit._graphs.effects import PYTHON_OPS, Effect
-from tfrkit._graphs.graphs import Function
+from tfrkit._graphs.functions import Function
 from tfrkit._util.tensorflow import tf
 
 BATCHING = ("batch", "padded_batch")

@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
-from tfrkit.tools.diagnosis.experiments.images import digest, turned
+from tfrkit.tools.diagnosis.experiments.image_measures import digest, turned
 from tfrkit.tools.diagnosis.experiments.lab import Lab
 from tfrkit.tools.diagnosis.experiments.miniature import images_in
 from tfrkit.tools.diagnosis.experiments.outcomes import Mistake, Outcomes, Rewrite
 from tfrkit.tools.diagnosis.experiments.randomness import calls_on_one_element, own_maps
-from tfrkit.tools.diagnosis.rules import Picture, Strip
+from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
 
 _NAME_OF_PLACES = re.compile("box|keypoint|landmark", re.IGNORECASE)
 
@@ -39,7 +39,9 @@ def boxes_left_behind(lab: Lab) -> Outcomes:
         )
         if is_question:
             message += " Are those a box's coordinates?"
-        picture = Picture("These images have the same boxes", [Strip("", [first, *moved[:4]])])
+        picture = Illustration(
+            "These images have the same boxes", [ImageStrip("", [first, *moved[:4]])]
+        )
         by_hand = Rewrite("moving the boxes with the image, by the same draw")
         yield Mistake("misaligned_target", stage, message, (), by_hand, is_question, picture)
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.pipeline import BATCHING, Stage
+from tfrkit._graphs.stage import BATCHING, Stage
 from tfrkit._util.errors import listing
 from tfrkit.tools.diagnosis import edits
 from tfrkit.tools.diagnosis.experiments import order_fixes
+from tfrkit.tools.diagnosis.experiments.epoch_labels import label_index, labels_in_data, labels_of
 from tfrkit.tools.diagnosis.experiments.lab import Lab
-from tfrkit.tools.diagnosis.experiments.labels import label_index, labels_in_data, labels_of
 from tfrkit.tools.diagnosis.experiments.miniature import maps_of
 from tfrkit.tools.diagnosis.experiments.outcomes import (
     Fix,
@@ -18,7 +18,7 @@ from tfrkit.tools.diagnosis.experiments.outcomes import (
     Sound,
     on_both,
 )
-from tfrkit.tools.diagnosis.experiments.splits import for_split
+from tfrkit.tools.diagnosis.experiments.split_leaks import for_split
 
 _USUAL_BATCH, _LEAST_RUN, _MOST_CLASSES = 32, 8, 50
 _LARGEST_FILLED = 200_000

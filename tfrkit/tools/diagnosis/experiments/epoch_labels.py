@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.pipeline import BATCHING, CUTTING, Stage
+from tfrkit._graphs.stage import BATCHING, CUTTING, Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis.experiments.lab import Lab
 from tfrkit.tools.diagnosis.experiments.numbering import counts_steps
@@ -20,7 +20,7 @@ _REORDERING = (*CUTTING, "ignore_errors", "shuffle", "unbatch")
 
 
 @dataclass(frozen=True)
-class Labels:
+class EpochLabels:
     rows: np.ndarray
     """A row for each example, in the pipeline's order."""
     are_all: bool
@@ -53,13 +53,13 @@ def label_index(lab: Lab, root: Stage) -> int | None:
     return None if is_the_example else adapter.entry_names(root.spec).index(names[0])
 
 
-def labels_of(lab: Lab, root: Stage, most: int = _MOST_LABELS) -> Labels | None:
+def labels_of(lab: Lab, root: Stage, most: int = _MOST_LABELS) -> EpochLabels | None:
     """Return the first epoch's labels, as far as time allows."""
     index = label_index(lab, root)
     if index is None:
         return None
 
-    def read() -> Labels | None:
+    def read() -> EpochLabels | None:
         dataset = _only(lab, root, [index]).map(adapter.for_map(lambda x: x[index], None))
         dataset = dataset.unbatch() if lab.is_batched(root) else dataset
         try:
@@ -71,12 +71,12 @@ def labels_of(lab: Lab, root: Stage, most: int = _MOST_LABELS) -> Labels | None:
         blocks = [block.numpy().reshape(len(block), -1) for block in reading.elements]
         if len({block.shape[1] for block in blocks}) != 1 or not blocks[0].size:
             return None
-        return Labels(np.concatenate(blocks), reading.ended)
+        return EpochLabels(np.concatenate(blocks), reading.ended)
 
     return lab.remembered(("labels", root.key), read)
 
 
-def labels_in_data(lab: Lab, root: Stage) -> Labels | None:
+def labels_in_data(lab: Lab, root: Stage) -> EpochLabels | None:
     """Return all the labels if there was time, or else those of examples from all over the data."""
     labels = labels_of(lab, root)
     if labels is None or labels.are_all:
@@ -90,7 +90,7 @@ def labels_in_data(lab: Lab, root: Stage) -> Labels | None:
     root = root.without([x for x in root.after(place) if x.op in ("shuffle", *CUTTING)])
     root = root.changed(place.number, lambda x: replace(every, inputs=(x,), spec=x.spec))
     spread = labels_of(lab, root, 2 * _SPREAD_OVER_DATA)
-    return spread and Labels(spread.rows, are_all=False)
+    return spread and EpochLabels(spread.rows, are_all=False)
 
 
 def _only(lab: Lab, stage: Stage, wanted: list[int]) -> Dataset:

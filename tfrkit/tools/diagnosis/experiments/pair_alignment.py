@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tfrkit._graphs.effects import Effect
-from tfrkit._graphs.pipeline import Stage
+from tfrkit._graphs.stage import Stage
 from tfrkit.tools.diagnosis import edits, loaders
 from tfrkit.tools.diagnosis.experiments import stand_ins
-from tfrkit.tools.diagnosis.experiments.images import (
+from tfrkit.tools.diagnosis.experiments.image_measures import (
     are_masks,
     blended_pixels,
     fit,
@@ -29,7 +29,7 @@ from tfrkit.tools.diagnosis.experiments.outcomes import (
     all_of,
     on_both,
 )
-from tfrkit.tools.diagnosis.rules import Picture, Strip
+from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
 
 _POOR_FIT, _GOOD_FIT, _CLOSE_FIT = 0.3, 0.6, 0.8
 _SHOWN, _MOST_SEARCHED = 5, 24
@@ -60,10 +60,12 @@ class _Pair(NamedTuple):
     image: str
     target: str
 
-    def picture(self, title: str, run: Watch, examples: Iterable[int]) -> Picture:
+    def picture(self, title: str, run: Watch, examples: Iterable[int]) -> Illustration:
         shown = [index for index in examples if index < len(run.outputs[self.image])][:_SHOWN]
         rows = {"image": run.outputs[self.image], "target": run.outputs[self.target]}
-        return Picture(title, [Strip(name, [x[i] for i in shown]) for name, x in rows.items()])
+        return Illustration(
+            title, [ImageStrip(name, [x[i] for i in shown]) for name, x in rows.items()]
+        )
 
 
 def belong_together(ones: Sequence[np.ndarray], others: Sequence[np.ndarray]) -> bool:
@@ -212,7 +214,7 @@ def _racing_maps(root: Stage) -> list[Stage]:
     return [x for x in maps if Effect.RESEEDED not in x.effects and stand_ins.has_twin_draws(x)]
 
 
-def _moved_apart(pair: _Pair, seen: str, is_sure: bool, picture: Picture | None) -> Mistake:
+def _moved_apart(pair: _Pair, seen: str, is_sure: bool, picture: Illustration | None) -> Mistake:
     lab, root, image, target = pair
     maps = _random_maps(lab, root)
     stage = (_racing_maps(root) or maps or maps_of(root) or [lab.line(root)[-1]])[-1]
@@ -253,8 +255,8 @@ def _blended(pair: _Pair, painted: Watch) -> Outcomes:
     if len(maps) > 1:
         fixes.append(all_of(*fixes))
     stage = (maps or maps_of(root) or [root])[0]
-    strips = [Strip("mask", masks[:_SHOWN]), Strip("blended", marked[:_SHOWN])]
-    picture = Picture("Pixels at the edges are of no class", strips)
+    strips = [ImageStrip("mask", masks[:_SHOWN]), ImageStrip("blended", marked[:_SHOWN])]
+    picture = Illustration("Pixels at the edges are of no class", strips)
     yield Mistake("blended_mask", stage, message, fixes, Rewrite(_NEAREST), picture=picture)
 
 

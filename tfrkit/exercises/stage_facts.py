@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from tfrkit._graphs.adapter import read_pipeline
 from tfrkit._graphs.effects import Effect
-from tfrkit._graphs.pipeline import BATCHING, CUTTING, READING, Stage
+from tfrkit._graphs.stage import BATCHING, CUTTING, READING, Stage
 from tfrkit._util.tensorflow import tf
 
 _UNLIMITED = 2**62

@@ -25,7 +25,7 @@ from tfrkit.layouts.images import Uint8Image, Unscaled, fits_int32
 SEEDS = "\0seeds"
 
 
-class Converter:
+class ArrayMaker:
     """Converts gathered records to the very bits that `tfrkit.decode` gives."""
 
     def __init__(self, index: Index) -> None:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfrkit.tools.diagnosis.experiments.images import thumbnail
+from tfrkit.tools.diagnosis.experiments.image_measures import thumbnail
 from tfrkit.tools.diagnosis.experiments.lab import Lab
 from tfrkit.tools.diagnosis.experiments.miniature import maps_of, watch
 from tfrkit.tools.diagnosis.experiments.outcomes import Mistake, Outcomes, Rewrite
-from tfrkit.tools.diagnosis.experiments.scaling import input_images, range_of
-from tfrkit.tools.diagnosis.rules import Picture, Strip
+from tfrkit.tools.diagnosis.experiments.pixel_ranges import input_images, range_of
+from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
 
 _SMOOTHER, _SHOWN, _LOOKED_AT = 0.75, 5, 8
 _JUMP, _STEADY, _LEAST_JUMPS, _LEAST_IMAGES = 0.85, 0.15, 8, 3
@@ -100,8 +100,11 @@ def scrambled_pixels(lab: Lab) -> Outcomes:
                 f"differ by {_roughness(images).mean():.3g}, but by {_roughness(again).mean():.3g} "
                 f"when the same values are read {order.seen}."
             )
-            strips = [Strip("delivered", images[:_SHOWN]), Strip("read again", again[:_SHOWN])]
-            picture = Picture("The pixels are in the wrong order", strips)
+            strips = [
+                ImageStrip("delivered", images[:_SHOWN]),
+                ImageStrip("read again", again[:_SHOWN]),
+            ]
+            picture = Illustration("The pixels are in the wrong order", strips)
             reshapes = [stage for stage in maps_of(lab.train) if "Reshape" in stage.ops]
             stage = reshapes[0] if reshapes else lab.line(lab.train)[-1]
             by_hand = Rewrite(order.change)
@@ -144,5 +147,5 @@ def wrapped_pixels(lab: Lab) -> Outcomes:
         )
         stage = (maps_of(lab.train) or [lab.line(lab.train)[-1]])[-1]
         by_hand = Rewrite("changing the pixels as floats, and clipping before a cast to uint8")
-        picture = Picture("Bright pixels have turned dark", [Strip("", wrapped[:_SHOWN])])
+        picture = Illustration("Bright pixels have turned dark", [ImageStrip("", wrapped[:_SHOWN])])
         yield Mistake("wrapped_pixels", stage, message, (), by_hand, True, picture)

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.pipeline import Stage
+from tfrkit._graphs.stage import Stage
 from tfrkit._util.errors import listing
 from tfrkit._util.tensorflow import tf
+from tfrkit.tools.diagnosis.experiments.epoch_labels import EpochLabels
 from tfrkit.tools.diagnosis.experiments.lab import Lab, path_lists
-from tfrkit.tools.diagnosis.experiments.labels import Labels
 from tfrkit.tools.diagnosis.experiments.outcomes import Mistake, Outcomes, Sound
 
 _LEAST_WRONG_SHARE = 0.25
@@ -33,7 +33,7 @@ def _class_lists(source: Stage) -> Iterator[list[object]]:
         for tensor in adapter.sliced_tensors(source):
             if tensor.shape.rank in (1, 2) and tensor.dtype != tf.variant:  # Not a ragged one.
                 rows = tensor.numpy().reshape(len(tensor), -1)
-                classes = Labels(rows, are_all=True).classes
+                classes = EpochLabels(rows, are_all=True).classes
                 if classes is not None:
                     yield classes.tolist()
 
