@@ -32,7 +32,7 @@ test-slow: .venv/.has-test
 
 # The part of test-slow that needs TFRKIT_TEST_SERVICE=1.
 test-servers: .venv/.has-test
-	$(PYTEST) --dist loadfile tests/readers/test_service.py tests/loader/test_distribution.py \
+	$(PYTEST) --dist loadfile tests/load/readers/test_service.py tests/load/loader/test_distribution.py \
 		-k "test_service or worker_processes" $(ARGS)
 
 test-notebooks: .venv/.has-test
