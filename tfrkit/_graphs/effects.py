@@ -27,6 +27,13 @@ HIDDEN = {Effect.PYTHON, Effect.STATE}
 RANDOM = {Effect.SEEDED, Effect.UNSEEDED}
 
 PYTHON_OPS = {"EagerPyFunc", "PyFunc", "PyFuncStateless"}
+_DRAWS = (
+    "Multinomial",
+    "ParameterizedTruncatedNormal",
+    "Random",
+    "SampleDistortedBoundingBox",
+    "TruncatedNormal",
+)
 _SHUFFLING_OPS = ("GlobalShuffle", "RandomDataset", "SamplingDataset", "Shuffle")
 # TensorFlow calls these stateful, but they only check, call a function, or read their input.
 _HARMLESS_OPS = {
@@ -48,6 +55,17 @@ _HARMLESS_OPS = {
     "TextLineDataset",
     "While",
 }
+
+
+def is_draw(op: str) -> bool:
+    """Whether an op of this type gives random numbers, with or without a state."""
+    only_makes_a_key = op.startswith("StatelessRandomGet")
+    return op.removeprefix("Stateless").startswith(_DRAWS) and not only_makes_a_key
+
+
+def draws_anew(op: str) -> bool:
+    """Whether it gives other numbers on every call. "Rng" ops advance a `tf.random.Generator`."""
+    return op.startswith((*_DRAWS, "Rng"))
 
 
 def effects_of_ops(nodes: Iterable[Any], stateful_ops: set[str]) -> set[Effect]:

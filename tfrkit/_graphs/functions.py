@@ -1,7 +1,6 @@
 """The graph of a stage's function, which can be copied in parts and with changes.
 
-A copy never runs the user's Python again. With `adapter`, this is the only module that uses
-private parts of TensorFlow.
+A copy never runs the user's Python again.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tensorflow.python.framework import function_def_to_graph
-
+from tfrkit._graphs.effects import draws_anew
+from tfrkit._graphs.internals import function_def_to_graph
 from tfrkit._util.tensorflow import tf
 
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
@@ -101,6 +100,20 @@ class Graph:
                 outputs = [Value(self.nodes[-1], index) for index in range(len(op.outputs))]
             values.update(zip([tensor.name for tensor in op.outputs], outputs, strict=True))
         return [values[tensor.name] for tensor in graph.outputs]
+
+    def fresh_draws(self) -> set[Node]:
+        """Return the nodes that give other random numbers on every call.
+
+        Keras's layers use stateless ops, with a seed that they read from a variable and change.
+        """
+        changers = [x for x in self.nodes if any(op.startswith("Assign") for op in x.types_inside)]
+        changed = {value for node in changers for value in node.inputs}
+        return {
+            node
+            for node in self.nodes
+            if any(map(draws_anew, node.types_inside))
+            or ("ReadVariableOp" in node.types_inside and changed & set(node.inputs))
+        }
 
     def after(self, nodes: Iterable[Node]) -> set[Node]:
         """Return these nodes, and all that depend on them."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from tfrkit._graphs.effects import PYTHON_OPS, Effect
+from tfrkit._graphs.effects import PYTHON_OPS, Effect, draws_anew, is_draw
 from tfrkit._graphs.functions import Function
 from tfrkit._util.tensorflow import tf
 
@@ -85,8 +85,23 @@ class Stage:
     @property
     def random_ops(self) -> list[str]:
         """Those that draw new numbers on every call."""
-        others = {"Multinomial", "SampleDistortedBoundingBoxV2", "TruncatedNormal"}
-        return sorted(op for op in self.ops if op.startswith(("Random", "Rng")) or op in others)
+        return sorted(filter(draws_anew, self.ops))
+
+    @property
+    def is_random(self) -> bool:
+        """Whether its function draws anew on every call, by a random op or a layer of Keras."""
+        return bool(self.random_ops) or (self.changes_variables and any(map(is_draw, self.ops)))
+
+    @property
+    def gives_batches(self) -> bool | None:
+        """None if no stage says so: the source, or an unknown op, may have made batches itself."""
+        if not self.is_known:
+            return None
+        if self.op == "unbatch":
+            return False
+        if self.op in (*BATCHING, "rebatch") or any("BatchDataset" in op for op in self.ops):
+            return True
+        return self.inputs[0].gives_batches if self.inputs else None
 
     @property
     def reshuffles(self) -> bool:

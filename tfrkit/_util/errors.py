@@ -103,6 +103,14 @@ def without_graph_notes(message: str) -> str:
     return " ".join(_GRAPH_NOTES.sub(" ", message).split())
 
 
+def error_text(error: BaseException) -> str:
+    """Return an exception's type and its own words, without TensorFlow's wrapping."""
+    text = str(getattr(error, "message", error)).split("Traceback (most")[0]
+    if "in user code:" in text:  # AutoGraph quotes the lines, and ends with the real message.
+        text = re.split(r"\n    \w+(?:Error|Exception): ", text)[-1]
+    return f"{type(error).__name__}: {without_graph_notes(text)[:500]}"
+
+
 def warn(message: str, kind: type[Warning] = UserWarning) -> None:
     """Blamed on the caller's own line, however deep in the kit it arises."""
     package = os.path.dirname(os.path.dirname(__file__)) + os.sep

@@ -14,6 +14,16 @@ def png_url(png: bytes) -> str:
     return f"data:image/png;base64,{base64.b64encode(png).decode()}"
 
 
+def image_tag(png: bytes, alt: str = "", style: str = "") -> str:
+    return f'<img src="{png_url(png)}" style="{style}" alt="{html.escape(alt)}">'
+
+
+def code_block(code: str) -> str:
+    lines = "\n".join(map(escaped, code.split("\n")))
+    style = "margin:0;padding:6px 8px;background:#8881;white-space:pre-wrap;font-family:monospace"
+    return f'<pre style="{style}">{lines}</pre>'
+
+
 def escaped(text: str) -> str:
     """MathJax looks for `$` and `\\(` in a notebook's HTML, but not across elements."""
     return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(printable(text)))
@@ -22,7 +32,7 @@ def escaped(text: str) -> str:
 def lines_and_images(text: str, pngs: Iterable[bytes]) -> str:
     """Return HTML for lines of text, with images below them."""
     lines = "<br>".join(map(escaped, text.split("\n")))
-    return f"<p>{lines}</p>" + "".join(f'<img src="{png_url(png)}">' for png in pngs)
+    return f"<p>{lines}</p>" + "".join(map(image_tag, pngs))
 
 
 def literal(value: Any) -> str:

@@ -9,6 +9,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from importlib import import_module
+from typing import Any
 
 from tfrkit._util.errors import Error
 
@@ -44,9 +46,18 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")  # Level 3 would hide real er
 with _log_filtered(lambda line: True):
     import tensorflow as tf
 
-    # Private, because nothing public says when the runtime starts, or whether oneDNN is on.
-    from tensorflow.python.eager import context
-    from tensorflow.python.util import _pywrap_util_port
+
+def private_module(name: str) -> Any:
+    """Return a module of `tensorflow.python`, or None if this version has moved it."""
+    try:
+        return import_module(f"tensorflow.python.{name}")
+    except ImportError:
+        return None
+
+
+# Nothing public says when the runtime starts. The kit also works without knowing that.
+_eager = private_module("eager.context")
+_context: Any = _eager.context() if hasattr(_eager, "context") else None
 
 Batch = dict[str, tf.Tensor]
 
@@ -119,7 +130,8 @@ def ops_in(graph: tf.Graph) -> set[str]:
 
 def _note_fork() -> None:
     global _forked_while_running
-    _forked_while_running = context.context()._initialized
+    was_started_by_us = hide_first_notices.cache_info().currsize > 0
+    _forked_while_running = getattr(_context, "_initialized", was_started_by_us)
 
 
 def physical_gpus() -> list[tf.config.PhysicalDevice]:
@@ -127,9 +139,10 @@ def physical_gpus() -> list[tf.config.PhysicalDevice]:
     return [device for device in tf.config.list_physical_devices() if device.device_type == "GPU"]
 
 
-def uses_onednn() -> bool:
+def uses_onednn() -> bool | None:
     """TensorFlow decides by the processor, unless TF_ENABLE_ONEDNN_OPTS is 0 or 1."""
-    return bool(_pywrap_util_port.IsMklEnabled())
+    ask = getattr(private_module("util._pywrap_util_port"), "IsMklEnabled", None)
+    return bool(ask()) if ask else None
 
 
 def _grow_gpu_memory_on_demand() -> None:
@@ -151,12 +164,15 @@ def _first_look_for_devices(*arguments: object, **options: object) -> None:
 
     Importing must not look, because CUDA_VISIBLE_DEVICES is ignored afterwards.
     """
-    vars(context.context()).pop("_initialize_physical_devices", None)
+    vars(_context).pop("_initialize_physical_devices", None)
     with _log_filtered(lambda line: True):
-        context.context()._initialize_physical_devices(*arguments, **options)
+        _context._initialize_physical_devices(*arguments, **options)
     _grow_gpu_memory_on_demand()
 
 
-context.context()._initialize_physical_devices = _first_look_for_devices
+if hasattr(_context, "_initialize_physical_devices"):
+    _context._initialize_physical_devices = _first_look_for_devices
+else:  # Only a second choice, since it also overrules a later `set_memory_growth(gpu, False)`.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_note_fork)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeAlias
 
-from tfrkit._graphs import adapter
-from tfrkit._graphs.stage import BATCHING
+from tfrkit._graphs.internals import MissingInternals
+from tfrkit._graphs.stage_reader import read_pipeline
 from tfrkit._load import devices
 from tfrkit._load.loader.batches import Batches
 from tfrkit._util.errors import Error, times
@@ -111,7 +111,7 @@ def is_batched(name: str, element: Any, source: object) -> bool:
         )
     if isinstance(source, Batches):
         return True
-    if isinstance(source, tf.data.Dataset) and (said := _said_by_stages(source)) is not None:
+    if isinstance(source, tf.data.Dataset) and (said := _said_by_stages(name, source)) is not None:
         return said and any(shapes)
     if max(map(len, shapes)) >= 4:
         return True
@@ -125,24 +125,23 @@ def is_batched(name: str, element: Any, source: object) -> bool:
     return True
 
 
-def _said_by_stages(dataset: tf.data.Dataset) -> bool | None:
+def _said_by_stages(name: str, dataset: tf.data.Dataset) -> bool | None:
     """None where the source, or an unknown op, may have made batches itself."""
-    stage = adapter.read_pipeline(dataset)
-    while stage.is_known:
-        if stage.op == "unbatch":
-            return False
-        if stage.op in (*BATCHING, "rebatch") or any("BatchDataset" in op for op in stage.ops):
-            return True
-        if not stage.inputs:
-            break
+    specs = tf.nest.flatten(dataset.element_spec)
+    ranks = [getattr(spec, "shape", tf.TensorShape([])).rank for spec in specs]
+    has_low_ranks = all(rank is not None and rank < 4 for rank in ranks)
+    try:
+        stage = read_pipeline(dataset)
+    except MissingInternals:
+        # A scalar, a fourth axis or an open first axis says enough.
+        if not (has_low_ranks and all(ranks) and all(spec.shape[0] for spec in specs)):
+            return None
+        raise Error(
+            f'This TensorFlow does not tell whether the pipeline "{name}" gives batches.',
+            cure="For single examples, add .batch(1). For batches, pass lambda: iter(dataset).",
+        ) from None
+    if stage.gives_batches is not None:
+        return stage.gives_batches
+    while stage.is_known and stage.inputs:
         stage = stage.inputs[0]
-    has_single_examples = stage.op in ("from_tensor_slices", "range")
-    ranks = [
-        getattr(spec, "shape", tf.TensorShape([])).rank
-        for spec in tf.nest.flatten(dataset.element_spec)
-    ]
-    return (
-        False
-        if has_single_examples and all(rank is not None and rank < 4 for rank in ranks)
-        else None
-    )
+    return False if stage.op in ("from_tensor_slices", "range") and has_low_ranks else None

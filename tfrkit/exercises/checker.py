@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tfrkit._graphs.internals import MissingInternals
 from tfrkit._util.tensorflow import hide_first_notices
 from tfrkit.exercises import history, seeds
 from tfrkit.exercises.catalogue import named
@@ -67,7 +68,7 @@ def _judged(name: str, answer: Any) -> tuple[Wrong | None, Callable[[], str]]:
             _require_function(name, answer)
             judge = code_of(name).judge
             run_with_limits(lambda: judge(trial), trial.cut_off, _PATIENCE.get(name, 1))
-        except (NotAttempted, KeyboardInterrupt):
+        except (NotAttempted, MissingInternals, KeyboardInterrupt):
             raise
         except BaseException as error:
             wrong = verdict_on(error, answer)
@@ -114,8 +115,9 @@ def _causes(name: str, wrong: Wrong) -> list[KnownMistake]:
 def _known_verdict(name: str, changes: Changes) -> Wrong | None:
     key = name, repr(changes)
     if key not in _known_verdicts:
-        _known_verdicts[key], _ = _judged(name, changed_solution(name, changes))
-    return _known_verdicts[key]
+        with suppress(MissingInternals):  # The answer's own verdict came without them.
+            _known_verdicts[key], _ = _judged(name, changed_solution(name, changes))
+    return _known_verdicts.get(key)
 
 
 def _is_alike(wrong: Wrong, known: Wrong | None) -> bool:

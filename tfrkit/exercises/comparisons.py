@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrkit._util.arrays import equal_values
 from tfrkit._util.tensorflow import tf
 from tfrkit.exercises.descriptions import MOST_VALUES, as_arrays, describe, images_in
 from tfrkit.exercises.trials import Trial
@@ -155,10 +156,7 @@ def _difference(
 def _difference_in_values(
     found: np.ndarray, expected: np.ndarray, tolerance: float
 ) -> tuple[str, str] | None:
-    if found.dtype.kind in "biuf" and expected.dtype.kind in "biuf":
-        equal = np.isclose(found, expected, rtol=1e-6, atol=tolerance)
-    else:
-        equal = found.astype(object) == expected.astype(object)
+    equal = equal_values(found, expected, tolerance)
     if np.all(equal):
         return None
     if found.size <= MOST_VALUES:

@@ -5,32 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._graphs.adapter import read_pipeline
 from tfrkit._graphs.functions import Node
 from tfrkit._graphs.stage import Stage
+from tfrkit._graphs.stage_reader import read_pipeline
 from tfrkit._util.tensorflow import tf
 from tfrkit.exercises.comparisons import same
 from tfrkit.exercises.descriptions import first_values
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
 
-# The last two read a `tf.random.Generator`, and the seed of one of Keras's random layers.
-_STATEFUL_DRAWS = ("Random", "TruncatedNormal", "Multinomial", "RngReadAndSkip", "ReadVariableOp")
-
 
 def no_variation(
     trial: Trial, mapped: tf.data.Dataset, arguments: Sequence[Any], found: str
 ) -> Wrong:
     """Return the verdict on an answer that gave the same result for every element."""
-    ops = read_pipeline(mapped).ops
-    has_draws = any(map(_is_draw, ops))
-    has_stateless_draws = any(op.startswith("StatelessRandom") for op in ops)
+    stage = read_pipeline(mapped)
+    has_stateless_draws = any(op.startswith("StatelessRandom") for op in stage.ops)
     arguments = [tf.constant(x) if isinstance(x, np.ndarray) else x for x in arguments]
     first = trial.call(*arguments)
     varies_outside_map = any(not same(trial.call(*arguments), first) for _ in range(40))
     if varies_outside_map:
         found += "\nCalled directly, outside `map`, your function does give different results."
-    return Wrong("no variation", found, (has_draws, has_stateless_draws, varies_outside_map))
+    return Wrong("no variation", found, (stage.is_random, has_stateless_draws, varies_outside_map))
 
 
 def has_separate_draws(dataset: tf.data.Dataset, one: Any, other: Any) -> bool:
@@ -51,16 +47,12 @@ def _draws_behind(stage: Stage) -> list[frozenset[Node]]:
     graph, result = stage.function.graph, []
     for output in graph.outputs:
         needed = graph.needed_for([output])
-        draws = {node for node in needed if any(map(_is_draw, node.types_inside))}
+        draws = needed & graph.fresh_draws()
         for argument, inherited in zip(graph.arguments, earlier, strict=False):
             if argument.node in needed:
                 draws |= inherited
         result.append(frozenset(draws))
     return result
-
-
-def _is_draw(op: str) -> bool:
-    return op.startswith(_STATEFUL_DRAWS)
 
 
 def require_one_draw(has_own_draws: bool, noun: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._graphs.adapter import no_global_seed, ops_seeded
+from tfrkit._graphs.global_seed import no_global_seed, ops_seeded
 
 SEED = 1
 

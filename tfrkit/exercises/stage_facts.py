@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from tfrkit._graphs.adapter import read_pipeline
 from tfrkit._graphs.effects import Effect
-from tfrkit._graphs.stage import BATCHING, CUTTING, READING, Stage
+from tfrkit._graphs.stage import CUTTING, READING, Stage
+from tfrkit._graphs.stage_reader import read_pipeline
 from tfrkit._util.tensorflow import tf
 
 _UNLIMITED = 2**62
@@ -21,8 +21,7 @@ def comes_after(dataset: tf.data.Dataset, later: str, earlier: str) -> bool:
 
 
 def gets_batches(stage: Stage) -> bool:
-    earlier = (x.op for x in stage.before() if x.op in (*BATCHING, "unbatch"))
-    return next(earlier, "") in BATCHING
+    return any(source.gives_batches for source in stage.inputs)
 
 
 def never_reshuffles(dataset: tf.data.Dataset) -> bool:
@@ -97,4 +96,4 @@ def is_endless(dataset: tf.data.Dataset) -> bool:
 
 def draws_are_cached(dataset: tf.data.Dataset) -> bool:
     """Whether a `cache` comes after a random op."""
-    return any(x.random_ops for cache in stages_of(dataset, "cache") for x in cache.walk())
+    return any(x.is_random for cache in stages_of(dataset, "cache") for x in cache.walk())

@@ -11,7 +11,7 @@ from pipelines import Dataset, dicts, flip, generated, halve, pairs, parse, reco
 
 import tfrkit
 from tfrkit import bench, tf
-from tfrkit._graphs import adapter
+from tfrkit._graphs.stage_reader import read_pipeline
 from tfrkit.tools.diagnosis import profile, training
 
 pytestmark = pytest.mark.slow
@@ -74,7 +74,7 @@ def test_a_copy_gives_the_same_elements_and_every_stage_runs(diagnose, name):
     dataset = OPS[name](Dataset.range(20))
     diagnosis = diagnose(dataset)
     assert diagnosis.stages["share"].isna().sum() == (name == "a late filter"), diagnosis
-    copy = adapter.read_pipeline(dataset).build()
+    copy = read_pipeline(dataset).build()
     assert values(copy) == values(dataset) == values(OPS[name](Dataset.range(20)))
 
 
@@ -82,7 +82,7 @@ def test_a_function_keeps_the_values_that_it_was_traced_with():
     dataset = Dataset.range(3)
     for factor in (2, 5):
         dataset = dataset.map(lambda n: n * factor)  # noqa: B023
-    assert list(adapter.read_pipeline(dataset).build().as_numpy_iterator()) == [0, 10, 20]
+    assert list(read_pipeline(dataset).build().as_numpy_iterator()) == [0, 10, 20]
 
 
 @pytest.mark.parametrize(
@@ -169,7 +169,7 @@ print(bench.diagnose(dataset, 0.5))
 
 
 def test_a_very_long_pipeline_is_cut_short(diagnose, monkeypatch):
-    monkeypatch.setattr(adapter, "MOST_STAGES", 5)
+    monkeypatch.setattr("tfrkit._graphs.stage_reader.MOST_STAGES", 5)
     dataset = Dataset.range(5)
     for _ in range(20):
         dataset = dataset.take(5)

@@ -25,7 +25,7 @@ from photos import (
 
 import tfrkit
 from tfrkit import bench, tf
-from tfrkit._graphs import adapter
+from tfrkit._graphs.stage_reader import read_pipeline
 from tfrkit.tools.diagnosis import cure, cures, experiments, profile, reading
 
 pytestmark = pytest.mark.slow
@@ -191,7 +191,7 @@ def test_a_function_that_parses_and_augments_is_tried_on_batches_and_in_two(only
 @pytest.mark.parametrize("rule", ["map_before_batch", "no_cache"])
 def test_what_is_timed_for_such_advice_still_augments_each_example(rule):
     dataset = pipelines.records().take(64).map(parse_and_flip).batch(64)
-    root = adapter.read_pipeline(dataset)
+    root = read_pipeline(dataset)
     measured = profile.Profile(root, reading.Budget(30))
     cure = [x for x in cures.find_cures(measured) if x.finding.rule == rule][-1]
     plain = next(iter(pipelines.records().map(pipelines.parse).batch(64)))[0].numpy()
@@ -252,7 +252,7 @@ def test_one_file_under_interleave_is_opened_once_at_a_time():
         return tf.data.TFRecordDataset(file).repeat()
 
     dataset = Dataset.from_tensor_slices([pipelines.DIGITS]).interleave(read, 16)
-    profile.Profile(adapter.read_pipeline(dataset), reading.Budget(30))
+    profile.Profile(read_pipeline(dataset), reading.Budget(30))
     assert 0 < len(seen) < 16
 
 

@@ -27,7 +27,7 @@ from photos import (
 
 import tfrkit
 from tfrkit import augment, samples, tf
-from tfrkit._graphs.adapter import read_pipeline
+from tfrkit._graphs.stage_reader import read_pipeline
 
 pytestmark = pytest.mark.slow
 Dataset, layers = tf.data.Dataset, tf.keras.layers

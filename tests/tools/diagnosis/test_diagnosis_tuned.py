@@ -91,7 +91,7 @@ def test_tuned_keeps_the_examples_the_split_the_pairs_and_the_randomness(forced,
 
 
 def ops_of(dataset):
-    return [stage.op for stage in diagnosis.adapter.read_pipeline(dataset).walk()]
+    return [stage.op for stage in diagnosis.read_pipeline(dataset).walk()]
 
 
 def test_what_the_graph_proves_safe_is_applied(forced):
@@ -120,7 +120,7 @@ def test_a_map_whose_random_ops_must_agree_stays_serial(forced, kind):
         dataset = examples.map(flip_both)
     result = forced(dataset)
     assert "agree only in a serial map" in advice(result, "serial_map")
-    stages = diagnosis.adapter.read_pipeline(result.tuned).walk()
+    stages = diagnosis.read_pipeline(result.tuned).walk()
     assert not any("num_parallel_calls" in stage.arguments for stage in stages)
 
 
@@ -136,7 +136,7 @@ def test_no_validation_example_leaks_into_a_tuned_split(forced, mix):
     result = forced(train.map(lambda number: number - 1).batch(8))
     trained = {number + 1 for batch in flat(result.tuned) for number in batch}
     assert trained == set(range(1, 401)) - set(flat(validation))
-    stages = diagnosis.adapter.read_pipeline(result.tuned).walk()
+    stages = diagnosis.read_pipeline(result.tuned).walk()
     assert any(stage.original is train for stage in stages)
     assert "your own code" in advice(result, "serial_map")
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrkit._util.arrays import size_in_bytes
 from tfrkit._util.errors import Error, times
 from tfrkit._util.tensorflow import tf
 
@@ -26,11 +27,7 @@ class Example:
 
     @property
     def nbytes(self) -> int:
-        sizes = (
-            values.nbytes if is_numeric(values) else sum(map(len, values.flat))
-            for values in self.entries.values()
-        )
-        return sum(sizes)
+        return sum(map(size_in_bytes, self.entries.values()))
 
     @property
     def largest(self) -> str | None:

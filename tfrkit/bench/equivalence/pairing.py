@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from tfrkit._util.arrays import equal_values
 from tfrkit.bench.equivalence.digests import Example, is_numeric
 from tfrkit.bench.equivalence.side_by_side import Leftovers, Side
 
@@ -33,7 +34,7 @@ def difference(a: np.ndarray, b: np.ndarray) -> float:
     """Return the largest difference between values. NaN equals NaN, and nothing else."""
     if a.shape != b.shape or not (is_numeric(a) and is_numeric(b)):
         return 0 if a.shape == b.shape and a.dtype == b.dtype and (a == b).all() else np.inf
-    differs = (a != b) & ~((a != a) & (b != b))
+    differs = ~equal_values(a, b)
     if not differs.any():
         return 0
     kinds = {a.dtype.kind, b.dtype.kind}

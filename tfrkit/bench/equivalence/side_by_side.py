@@ -10,7 +10,7 @@ from os import PathLike
 from time import monotonic
 from typing import Any
 
-from tfrkit._util.errors import Error, counted
+from tfrkit._util.errors import Error, counted, error_text
 from tfrkit._util.memory import free_memory
 from tfrkit._util.tensorflow import tf
 from tfrkit.bench.equivalence.digests import Example, entries_of, examples_of
@@ -64,9 +64,7 @@ class Side:
             raise queue.Empty
         batch = self._batches.get(timeout=left)
         if isinstance(batch, BaseException):
-            said = str(getattr(batch, "message", batch)).strip()
-            if not isinstance(batch, Error):
-                said = f"{type(batch).__name__}: {' '.join(said.split())[:400]}"
+            said = batch.message if isinstance(batch, Error) else error_text(batch)
             cause = f"The pipeline {self.name} failed after {counted(self.count, 'example')}:"
             raise Error(f"{cause} {said}") from batch
         self.has_ended = batch is None

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from tfrkit._graphs import adapter
+from tfrkit._graphs import adapter, internals
 from tfrkit._graphs.stage import Stage
+from tfrkit._graphs.stage_reader import read_pipeline
 from tfrkit._load.loader.batches import Batches
+from tfrkit._util.budget import Budget
 from tfrkit._util.errors import Error
 from tfrkit._util.tensorflow import HOST, start_runtime, tf
 from tfrkit.bench.runs import check_duration
@@ -17,7 +19,7 @@ from tfrkit.tools.diagnosis.experiments import stand_ins
 from tfrkit.tools.diagnosis.experiments.lab import OUT_OF_TIME, Lab
 from tfrkit.tools.diagnosis.experiments.outcomes import Fix, on_training
 from tfrkit.tools.diagnosis.profile import Profile
-from tfrkit.tools.diagnosis.reading import Budget, read, wait_for_threads
+from tfrkit.tools.diagnosis.reading import read, wait_for_threads
 from tfrkit.tools.diagnosis.result import Diagnosis
 from tfrkit.tools.diagnosis.training import (
     Training,
@@ -52,11 +54,12 @@ def diagnose(
     check_duration(1, seconds)
     if model is not None:
         check_model(model)
+    internals.require_all()
     start_runtime()
-    roots = [loaders.with_loaders(adapter.read_pipeline(dataset))]
+    roots = [loaders.with_loaders(read_pipeline(dataset))]
     if validation is not None:
         validation = _as_dataset("validation must be", validation)
-        roots.append(loaders.with_loaders(adapter.read_pipeline(validation, roots[0].number + 1)))
+        roots.append(loaders.with_loaders(read_pipeline(validation, roots[0].number + 1)))
     with _state_restored(roots):
         return _diagnose(dataset, roots, seconds, model)
 

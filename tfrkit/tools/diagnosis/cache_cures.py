@@ -6,12 +6,12 @@ from itertools import takewhile
 
 from tfrkit._graphs.effects import HIDDEN, RANDOM
 from tfrkit._graphs.stage import BATCHING, Stage
+from tfrkit._util.budget import Budget
 from tfrkit._util.memory import free_memory
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits, loaders, safety
 from tfrkit.tools.diagnosis.cure import ADDED, REORDERING, Cure, all_conditions, is_worth_trying
 from tfrkit.tools.diagnosis.profile import Profile
-from tfrkit.tools.diagnosis.reading import Budget
 from tfrkit.tools.diagnosis.rules import Finding, size_text
 from tfrkit.tools.diagnosis.sampling import time_dataset
 from tfrkit.tools.diagnosis.splitting import split_at_draws

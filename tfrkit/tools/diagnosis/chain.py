@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tfrkit._graphs import adapter
+from tfrkit._graphs.global_seed import is_derived_seed
 from tfrkit._graphs.source_code import expression_for
 from tfrkit._graphs.stage import Stage
 from tfrkit._util.markup import literal
@@ -122,7 +123,7 @@ def _list_files_arguments(stage: Stage) -> dict[str, object]:
     if stage.op != "shuffle":
         return {"shuffle": False}
     seed = stage.arguments.get("seed")
-    return {} if seed is None or adapter.is_derived_seed(seed) else {"seed": seed}
+    return {} if seed is None or is_derived_seed(seed) else {"seed": seed}
 
 
 def _reader_calls(reader: Stage, names: Names | None) -> list[str]:
@@ -154,7 +155,7 @@ def _method_call(stage: Stage) -> str:
             continue
         if name in _FIRST_ARGUMENTS:
             first.append(_value(value))
-        elif name != "seed" or not adapter.is_derived_seed(value):
+        elif name != "seed" or not is_derived_seed(value):
             keywords.append(f"{name}={_value(value)}")
     if stage.op == "padded_batch":
         first.append("...")

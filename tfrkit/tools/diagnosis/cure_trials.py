@@ -8,12 +8,13 @@ from functools import cache, partial
 import numpy as np
 
 from tfrkit._graphs.stage import Stage
+from tfrkit._util.budget import Budget
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import chain
 from tfrkit.tools.diagnosis.cure import ADDED, Cure
 from tfrkit.tools.diagnosis.cures import find_cures
 from tfrkit.tools.diagnosis.profile import Profile
-from tfrkit.tools.diagnosis.reading import Budget, describe, read
+from tfrkit.tools.diagnosis.reading import describe, read
 from tfrkit.tools.diagnosis.rules import Finding
 from tfrkit.tools.diagnosis.same_elements import difference
 

@@ -9,6 +9,7 @@ from typing import Any
 from tfrkit._graphs import adapter
 from tfrkit._graphs.source_code import name_of
 from tfrkit._graphs.stage import CUTTING, READING, Stage
+from tfrkit._util.budget import Budget
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import safety
 from tfrkit.tools.diagnosis.cache_cures import no_cache
@@ -21,7 +22,7 @@ from tfrkit.tools.diagnosis.cure import (
     is_worth_trying,
 )
 from tfrkit.tools.diagnosis.profile import Profile
-from tfrkit.tools.diagnosis.reading import Budget, read
+from tfrkit.tools.diagnosis.reading import read
 from tfrkit.tools.diagnosis.rules import Finding
 from tfrkit.tools.diagnosis.sampling import alone
 

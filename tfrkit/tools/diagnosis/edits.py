@@ -9,6 +9,7 @@ from tfrkit._graphs import adapter
 from tfrkit._graphs.functions import Edit, Function
 from tfrkit._graphs.source_code import name_of
 from tfrkit._graphs.stage import Stage
+from tfrkit._graphs.stage_reader import with_function
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import loaders
 
@@ -52,7 +53,7 @@ def described(stage: Stage, change: str, stand_in: Function | None = None) -> St
     """Mark a map as one that the user must change, and put in a function that does the like."""
     before = stage.placeholder or (name_of(stage.python) if stage.python else "your function")
     if stand_in:
-        stage = adapter.with_function(stage, stand_in)
+        stage = with_function(stage, stand_in)
     return replace(stage, placeholder=f"{before}, {change}")
 
 

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from tfrkit._util.budget import Budget
 from tfrkit.tools.diagnosis import chain, edits, experiments
 from tfrkit.tools.diagnosis.experiments import COPYING_ERRORS, ExperimentResults
 from tfrkit.tools.diagnosis.experiments.lab import OUT_OF_TIME, Lab
 from tfrkit.tools.diagnosis.experiments.outcomes import Fix, Mistake, NotReached, Rewrite, on_both
-from tfrkit.tools.diagnosis.reading import Budget
 from tfrkit.tools.diagnosis.rules import Finding
 
 _TRIED = "The fix was tried on a copy, and cured this."

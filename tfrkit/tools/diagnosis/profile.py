@@ -11,8 +11,9 @@ import numpy as np
 
 from tfrkit._graphs import adapter
 from tfrkit._graphs.stage import BATCHING, ONE_TO_ONE, PASSING_ON, READING, Stage
+from tfrkit._util.budget import Budget
 from tfrkit._util.tensorflow import tf
-from tfrkit.tools.diagnosis.reading import Budget, are_equal, describe, read
+from tfrkit.tools.diagnosis.reading import are_equal, describe, read
 from tfrkit.tools.diagnosis.sampling import Sample, Timing, alone, time_dataset, window_length
 
 _REPLAYED = 4096

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._graphs import adapter
+from tfrkit._graphs.global_seed import seed_sequence
 
 _MOST_OBJECTS, _MOST_ITEMS = 3000, 30
 _LIBRARIES = {"keras", "matplotlib", "numpy", "pandas", "scipy", "tensorflow", "tfrkit"}
@@ -91,7 +91,7 @@ def random_states(objects: Iterable[Any]) -> list[tuple[Any, Any]]:
 @contextmanager
 def generators_restored(functions: Iterable[Any]) -> Iterator[None]:
     """Put back the random generators that running these functions, or copying stages, may use."""
-    objects = [adapter.seed_sequence(), *reachable(functions)]
+    objects = [seed_sequence(), *reachable(functions)]
     states = random_states(objects)
     variables = [(x, x.numpy()) for owner in objects for x in _seed_variables(owner)]
     try:

@@ -13,25 +13,12 @@ from typing import Any
 import numpy as np
 
 from tfrkit._graphs import adapter
-from tfrkit._util.errors import without_graph_notes
+from tfrkit._util.arrays import equal_values, size_in_bytes
+from tfrkit._util.budget import Budget
+from tfrkit._util.errors import error_text
 from tfrkit._util.tensorflow import tf
 
 _threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
-
-
-class Budget:
-    """Time that is running out."""
-
-    def __init__(self, seconds: float) -> None:
-        self.seconds, self._end = seconds, perf_counter() + seconds
-
-    @property
-    def left(self) -> float:
-        return max(self._end - perf_counter(), 0)
-
-    def part(self, share: float) -> "Budget":
-        """That share of what is left."""
-        return Budget(share * self.left)
 
 
 @dataclass
@@ -135,9 +122,7 @@ def wait_for_threads(seconds: float = 3) -> None:
 
 
 def describe(error: Exception) -> str:
-    """An error's own words, without TensorFlow's notes on where in the graph it arose."""
-    text = without_graph_notes(getattr(error, "message", str(error)).split("Traceback (most")[0])
-    return f"{type(error).__name__}: {text[:300]}".rstrip(". ")
+    return error_text(error).rstrip(". ")
 
 
 def arrays_in(element: Any) -> list[np.ndarray]:
@@ -149,21 +134,13 @@ def arrays_in(element: Any) -> list[np.ndarray]:
 
 
 def bytes_in(element: Any) -> int:
-    return sum(
-        sum(map(len, array.flat)) if array.dtype == object else array.nbytes
-        for array in arrays_in(element)
-    )
+    return sum(map(size_in_bytes, arrays_in(element)))
 
 
 def are_equal(one: Any, other: Any, *, values: bool = True) -> bool:
     """Whether two elements are the same, up to float rounding."""
-
-    def same(a: np.ndarray, b: np.ndarray) -> bool:
-        if a.shape != b.shape:
-            return False
-        if values and a.dtype.kind == "f":
-            return np.allclose(a, b, rtol=1e-6, atol=1e-6, equal_nan=True)
-        return not values or np.array_equal(a, b)
-
     ones, others = arrays_in(one), arrays_in(other)
-    return len(ones) == len(others) and all(map(same, ones, others))
+    if [array.shape for array in ones] != [array.shape for array in others]:
+        return False
+    pairs = zip(ones, others, strict=True)
+    return not values or all(equal_values(a, b, 1e-6).all() for a, b in pairs)

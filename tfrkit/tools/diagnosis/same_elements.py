@@ -5,9 +5,10 @@ from typing import Any
 
 from tfrkit._graphs import adapter
 from tfrkit._graphs.stage import Stage
+from tfrkit._util.budget import Budget
 from tfrkit.tools.diagnosis.cure import Cure
 from tfrkit.tools.diagnosis.profile import Profile
-from tfrkit.tools.diagnosis.reading import Budget, are_equal, arrays_in, describe, read
+from tfrkit.tools.diagnosis.reading import are_equal, arrays_in, describe, read
 from tfrkit.tools.diagnosis.sampling import alone
 
 _MOST_COMPARED, _FROM_EACH_FILE = 64, 8

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from tfrkit._graphs import adapter
+from tfrkit._util.budget import Budget
 from tfrkit._util.tensorflow import tf
-from tfrkit.tools.diagnosis.reading import Budget, Reading, bytes_in, read
+from tfrkit.tools.diagnosis.reading import Reading, bytes_in, read
 
 _FIRST_ELEMENTS, _MOST_WINDOWS = 8, 40
 _WINDOW_SECONDS, _WINDOW_BYTES = 0.01, 2**24

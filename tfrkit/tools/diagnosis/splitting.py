@@ -7,6 +7,7 @@ from tfrkit._graphs import adapter
 from tfrkit._graphs.functions import Graph, Value, tensor_of
 from tfrkit._graphs.source_code import name_of
 from tfrkit._graphs.stage import Stage
+from tfrkit._graphs.stage_reader import with_function
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits
 
@@ -36,7 +37,7 @@ def split_at_draws(stage: Stage) -> tuple[Stage, Stage] | None:
     name, number = name_of(function.python), edits.new("map").number
     before = replace(stage, number=number, placeholder=f"{name}, up to its first random step")
     after = replace(stage, placeholder=f"the rest of {name}")
-    return adapter.with_function(before, first), adapter.with_function(after, second)
+    return with_function(before, first), with_function(after, second)
 
 
 def _boundary(graph: Graph) -> list[Value]:

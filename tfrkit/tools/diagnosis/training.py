@@ -10,9 +10,10 @@ import numpy as np
 
 from tfrkit._graphs import adapter
 from tfrkit._load.devices import wait_for_devices
+from tfrkit._util.budget import Budget
 from tfrkit._util.errors import Error
 from tfrkit._util.tensorflow import tf
-from tfrkit.tools.diagnosis.reading import Budget, describe, read
+from tfrkit.tools.diagnosis.reading import describe, read
 from tfrkit.tools.diagnosis.variables import variables_restored
 
 _ROUNDS = 3

@@ -6,6 +6,7 @@ import numpy as np
 
 from tfrkit._graphs import adapter
 from tfrkit._graphs.stage import BATCHING, Stage
+from tfrkit._graphs.stage_reader import with_function
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits
 from tfrkit.tools.diagnosis.experiments import stand_ins
@@ -119,7 +120,7 @@ def _on_examples(root: Stage, lab: Lab, stage: Stage, stands_in: bool) -> Stage:
         for_one = stand_ins.for_one_example(function, examples.element_spec, size)
     else:
         for_one = adapter.trace(function.python, examples.element_spec)
-    moved = adapter.with_function(stage, for_one)
+    moved = with_function(stage, for_one)
     batched = moved.on(examples).batch(size).element_spec
     for new, old in zip(tf.nest.flatten(batched), tf.nest.flatten(stage.spec), strict=True):
         new.shape[1:].assert_is_compatible_with(old.shape[1:])

@@ -9,10 +9,11 @@ import numpy as np
 
 from tfrkit._graphs import adapter
 from tfrkit._graphs.stage import BATCHING, PASSING_ON, Stage
+from tfrkit._util.budget import Budget
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis.experiments.outcomes import Fix, NotReached
 from tfrkit.tools.diagnosis.profile import Profile, count_from_input
-from tfrkit.tools.diagnosis.reading import Budget, Reading, describe, read
+from tfrkit.tools.diagnosis.reading import Reading, describe, read
 from tfrkit.tools.diagnosis.sampling import Sample, alone
 
 Result = TypeVar("Result")

@@ -11,6 +11,7 @@ import numpy as np
 from tfrkit._graphs import adapter
 from tfrkit._graphs.functions import Function, Node, Value, copied
 from tfrkit._graphs.stage import BATCHING, CUTTING, Stage
+from tfrkit._graphs.stage_reader import with_function
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits
 from tfrkit.tools.diagnosis.experiments.image_measures import as_images, thumbnail
@@ -184,7 +185,7 @@ def _watch(lab: Lab, root: Stage, paint: Paint | None, passes: int) -> Watch:
                     outputs[index] = tapped(tensor, (stage.number, node, index), is_batched)
             return outputs
 
-        return adapter.with_function(stage, edits.edited_function(stage.function, lambda: tap))
+        return with_function(stage, edits.edited_function(stage.function, lambda: tap))
 
     maps = {stage.number for stage in maps_of(root)}
     tapped_root = root.edited(lambda x: with_taps(x) if x.number in maps else x)

@@ -9,6 +9,7 @@ from tfrkit._graphs import adapter
 from tfrkit._graphs.effects import Effect
 from tfrkit._graphs.functions import Value
 from tfrkit._graphs.stage import Stage
+from tfrkit._graphs.stage_reader import with_function
 from tfrkit.tools.diagnosis.experiments import order_fixes, stand_ins
 from tfrkit.tools.diagnosis.experiments.image_measures import digest
 from tfrkit.tools.diagnosis.experiments.lab import Lab, entries, is_content
@@ -73,7 +74,7 @@ def _calls(lab: Lab, stage: Stage, root: Stage, least_batches: int = 1) -> list[
         result = adapter.as_element(function.output_spec, tensors[len(draws) :])
         return element, tuple(tensors[: len(draws)]), result
 
-    noted = adapter.with_function(stage, adapter.trace(adapter.for_map(noting, spec), spec))
+    noted = with_function(stage, adapter.trace(adapter.for_map(noting, spec), spec))
     # Parallel calls would swap a few neighbours' draws, which is no real variation.
     noted = noted.with_arguments(num_parallel_calls=None, deterministic=None)
     # A repeat goes on with one iterator. Without one, each epoch starts a new one.

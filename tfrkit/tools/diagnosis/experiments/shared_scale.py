@@ -10,6 +10,7 @@ import numpy as np
 
 from tfrkit._graphs import adapter
 from tfrkit._graphs.stage import Stage
+from tfrkit._graphs.stage_reader import with_function
 from tfrkit.tools.diagnosis import edits
 from tfrkit.tools.diagnosis.experiments.image_measures import pattern
 from tfrkit.tools.diagnosis.experiments.lab import Lab
@@ -92,7 +93,7 @@ def _with_the_training_scale(lab: Lab) -> list[Fix]:
             line = [x for x in lab.line(root) if x.op != "prefetch" or x.loader]
             places = [x for x in line if lab.is_batched(x) == lab.is_batched(stage)]
             place = places[0] if places and not _is_inside_loader(root, places[0]) else line[0]
-            copy = adapter.with_function(stage, adapter.trace(function.python, place.spec))
+            copy = with_function(stage, adapter.trace(function.python, place.spec))
             return edits.insert_after(root, place, replace(copy, number=edits.new("map").number))
 
         return fix

@@ -6,6 +6,7 @@ from itertools import takewhile
 import numpy as np
 
 from tfrkit._graphs import adapter
+from tfrkit._graphs.global_seed import is_derived_seed
 from tfrkit._graphs.stage import BATCHING, CUTTING, Stage
 from tfrkit.tools.diagnosis import edits, loaders
 from tfrkit.tools.diagnosis.experiments.lab import Lab
@@ -156,7 +157,7 @@ def _fixed_split(lab: Lab, root: Stage, cut: Stage, is_validation: bool) -> Stag
 
 def _in_one_order(root: Stage, shuffle: Stage) -> Stage:
     seed = shuffle.arguments.get("seed")
-    seed = 0 if seed is None or adapter.is_derived_seed(seed) else seed
+    seed = 0 if seed is None or is_derived_seed(seed) else seed
     return edits.with_arguments(root, shuffle, seed=seed, reshuffle_each_iteration=False)
 
 

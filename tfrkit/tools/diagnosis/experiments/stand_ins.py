@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfrkit._graphs import adapter
+from tfrkit._graphs.effects import is_draw
 from tfrkit._graphs.functions import Edit, Function, Node, copied, tensor_of
 from tfrkit._graphs.stage import Stage
 from tfrkit._util.tensorflow import tf
@@ -43,21 +44,13 @@ def _code(stage: Stage) -> object:
     return getattr(function, "__code__", function)
 
 
-def is_draw(node: Node) -> bool:
-    """Whether the op gives random numbers, with or without a state."""
-    if node.type.startswith(("StatelessRandomGet", "RngReadAndSkip")):
-        return False
-    kinds = ("Random", "TruncatedNormal", "Multinomial", "SampleDistortedBoundingBox")
-    return node.type.removeprefix("Stateless").startswith(kinds)
-
-
 def draws_in(stage: Stage) -> list[Node]:
     """Return a map's random ops, but none inside a branch or a loop."""
     if stage.op != "map" or stage.function is None:
         return []
     graph = stage.function.graph
     needed = graph.needed_for(graph.outputs)
-    return [node for node in graph.nodes if node in needed and is_draw(node)]
+    return [node for node in graph.nodes if node in needed and is_draw(node.type)]
 
 
 def has_twin_draws(stage: Stage) -> bool:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tfrkit._graphs import adapter
 from tfrkit._graphs.stage import BATCHING, Stage
+from tfrkit._graphs.stage_reader import with_function
 from tfrkit.tools.diagnosis import loaders
 from tfrkit.tools.diagnosis.experiments import stand_ins
 from tfrkit.tools.diagnosis.experiments.epoch_labels import label_index
@@ -43,7 +43,7 @@ def augmented(lab: Lab, root: Stage) -> Outcomes:
             # Its seeds come with the element, so it needs others to show what it does.
             key = "new seeds", stage.function
             reseeded = lab.remembered(key, stand_ins.with_one_new_seed, stage.function)
-            results = calls_on_one_element(lab, adapter.with_function(stage, reseeded))
+            results = calls_on_one_element(lab, with_function(stage, reseeded))
         else:
             continue
         different = list({digest(result.values()): result for result in results}.values())
