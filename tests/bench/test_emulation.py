@@ -8,7 +8,7 @@ from PIL import Image
 
 import tfrkit
 from tfrkit import bench, read, tf, views
-from tfrkit.bench import emulation, training_steps
+from tfrkit.bench import emulation, timer
 from tfrkit.decode import decode_example
 from tfrkit.tools import cli
 from tfrkit.tools.cli import bench_report
@@ -29,7 +29,7 @@ def clock(monkeypatch):
     def sleep(seconds):
         now[0] += seconds + 0.0003
 
-    for module in (emulation, training_steps):
+    for module in (emulation, timer):
         monkeypatch.setattr(module, "perf_counter", lambda: now[0])
     monkeypatch.setattr(emulation, "sleep", sleep)
     return now

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from tfrkit._results.advice import advice
 from tfrkit._results.csv_files import load_results, save_results
 from tfrkit._results.summary import summarise, summarise_feeding, summarise_stages
-from tfrkit.bench.equivalence import compare
 from tfrkit.bench.model_feed import feeding
 from tfrkit.bench.stage_times import stages
-from tfrkit.bench.sweeps import sweep
 from tfrkit.bench.throughput import benchmark, benchmark_samples
 
 if TYPE_CHECKING:
+    from tfrkit.bench.equivalence import compare
+    from tfrkit.bench.sweeps import sweep
     from tfrkit.tools.diagnosis import diagnose
 
 __all__ = [
@@ -31,11 +31,13 @@ __all__ = [
     "sweep",
 ]
 
+_MODULES = {"compare": "bench.equivalence", "diagnose": "tools.diagnosis", "sweep": "bench.sweeps"}
+
 
 def __getattr__(name: str) -> Any:
-    # It relies on TensorFlow's internals, which must not be able to stop a benchmark.
-    if name == "diagnose":
-        return import_module("tfrkit.tools.diagnosis").diagnose
+    # A benchmark should not wait for Matplotlib, nor be stopped by TensorFlow's internals.
+    if name in _MODULES:
+        return getattr(import_module(f"tfrkit.{_MODULES[name]}"), name)
     raise AttributeError(f"module 'tfrkit.bench' has no attribute {name!r}")
 
 

@@ -9,7 +9,7 @@ from tfrkit._load.loader.batches import Batches
 from tfrkit._load.readers.plan import Plan
 from tfrkit._records.shards import Shard, count_records
 from tfrkit._util.errors import Error
-from tfrkit.bench.equivalence.digests import examples_of
+from tfrkit.bench.digests import examples_of
 from tfrkit.bench.stopping import end_if_stopped
 
 MOST_EXAMPLES = 5000

@@ -4,9 +4,8 @@ A sleep leaves the cores to the pipeline, as a step on a real accelerator does. 
 device is left out. MLPerf Storage measures in the same way.
 """
 
-import math
-import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import replace
 from time import perf_counter, sleep
 from typing import Any
 
@@ -14,9 +13,8 @@ import numpy as np
 
 from tfrkit._results.summary import EMULATED, PUBLISHED_SPEEDS
 from tfrkit._util.errors import Error
-from tfrkit.bench.runs import distinct
-from tfrkit.bench.throughput import Line, own_settings
-from tfrkit.bench.training_steps import Feed
+from tfrkit.bench.entrants import Entrant
+from tfrkit.bench.runs import distinct, is_positive
 
 USUAL_SPEEDS = (*PUBLISHED_SPEEDS.values(), 4000, 10_000, 30_000, 100_000)
 """The examples per second at which the widget and the command draw their curves."""
@@ -48,7 +46,7 @@ def checked_speeds(accelerator: object) -> list[float]:
     if isinstance(accelerator, np.ndarray):
         accelerator = accelerator.tolist()
     speeds = accelerator if isinstance(accelerator, list | tuple | range) else [accelerator]
-    if not speeds or not all(map(_is_speed, speeds)):
+    if not speeds or not all(is_positive(x) and not isinstance(x, bool) for x in speeds):
         raise Error(
             f"accelerator must be a number of examples per second above 0, or a list of them, "
             f"not {accelerator!r}.",
@@ -57,33 +55,17 @@ def checked_speeds(accelerator: object) -> list[float]:
     return [float(speed) for speed in distinct("accelerator", speeds, [920, 1786])]
 
 
-def _is_speed(value: object) -> bool:
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    return is_number and 0 < float(value) < math.inf  # type: ignore[arg-type]
-
-
-def emulated_feeds(lines: Sequence[Line], speeds: Sequence[float], prefetch: str) -> list[Feed]:
-    """Return a feed for each entrant of a benchmark at each speed."""
-    feeds = []
-    for speed in speeds:
-        for settings, entrant in lines:
-            columns = {
-                "workload": settings["workload"],
-                "reader": entrant.reader,
-                # The name holds the speed, so that no table can pool these runs with any others.
-                "device": f"{EMULATED} {speed:.10g}/s",
-                "accelerator": speed,
-                "transfer": "no copy",
-                "prefetch": prefetch,
-                **settings,
-                **own_settings(entrant, settings),
-            }
-            if (step_s := columns["batch_size"] / speed) > _LONGEST_STEP_S:
-                raise Error(
-                    f"At accelerator={speed:g}, a batch of {columns['batch_size']} would take "
-                    f"{step_s:,.0f} seconds.",
-                    cure="The speed is in examples per second. Raise it, or use smaller batches.",
-                )
-            step = Accelerator(speed, entrant.size)
-            feeds.append(Feed(columns, entrant.batches, step, entrant.burst))
-    return feeds
+def emulated(entrant: Entrant, speed: float, prefetch: str) -> Entrant:
+    """Return a benchmark's entrant, feeding an accelerator of that speed."""
+    size = entrant.settings["batch_size"]
+    if size / speed > _LONGEST_STEP_S:
+        raise Error(
+            f"At accelerator={speed:g}, a batch of {size} would take {size / speed:,.0f} seconds.",
+            cure="The speed is in examples per second. Raise it, or use smaller batches.",
+        )
+    settings = {"accelerator": speed, "transfer": "no copy", "prefetch": prefetch}
+    settings |= entrant.settings
+    settings.pop("threads", None)  # Here the column "prefetch" tells them apart.
+    # The name holds the speed, so that no table can pool these runs with any others.
+    device = f"{EMULATED} {speed:.10g}/s"
+    return replace(entrant, device=device, settings=settings, step=Accelerator(speed, entrant.size))

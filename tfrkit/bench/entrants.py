@@ -18,7 +18,7 @@ from tfrkit._load.readers.index.offsets import Index
 from tfrkit._load.readers.plan import Plan
 from tfrkit._load.readers.protocol import Reader
 from tfrkit._load.readers.sampler import Seeds, in_order
-from tfrkit._load.source import open_source
+from tfrkit._load.source import OpenSource, open_source
 from tfrkit._records.shards import Shard
 from tfrkit._results.summary import LIMIT
 from tfrkit._util.errors import Error, one_of
@@ -28,7 +28,7 @@ from tfrkit._util.threads import CORES, parallel_map
 from tfrkit.bench.agreement import prove_agreement
 from tfrkit.bench.block_queue import BlockQueueReader
 from tfrkit.bench.stopping import end_if_stopped
-from tfrkit.layouts import Layout
+from tfrkit.bench.timer import Step
 
 _HOST = (tf.string, tf.int32)  # TensorFlow keeps these in the host's memory for every device.
 
@@ -37,14 +37,20 @@ _HOST = (tf.string, tf.int32)  # TensorFlow keeps these in the host's memory for
 class Entrant:
     reader: str
     device: str
+    settings: dict[str, Any]
+    """The other columns that describe its runs, such as "workload" and "batch_size"."""
     batches: Iterable[Any]
     """Endless, and started afresh by each `iter`."""
     size: Callable[[Any], int]
     burst: int = 1
+    """How many batches tend to be finished together. A run is made of whole bursts."""
     setup_s: float = 0
     examples_compared: int = 0
-    own_batch_size: int | None = None
-    """Of a pipeline of the user's own, which the benchmark's settings do not reach."""
+    step: Step | None = None
+    """The training step that it feeds. Without one, its batches are only counted."""
+
+    def with_settings(self, **settings: Any) -> "Entrant":
+        return replace(self, settings=self.settings | settings)
 
 
 def all_readers() -> dict[str, type[Reader]]:
@@ -63,14 +69,15 @@ def able_to_read(names: Iterable[str], shards: Sequence[Shard]) -> list[str]:
     return [name for name in names if name not in (*unable, LIMIT)]
 
 
-def readers(
-    shards: Sequence[Shard], layout: Layout, plan: Plan, names: Sequence[str], places: Sequence[str]
+def reader_entrants(
+    source: OpenSource, plan: Plan, names: list[str], places: list[str], settings: dict[str, Any]
 ) -> list[Entrant]:
     """Each reader on each device, once all have proved that they deliver the same examples."""
+    shards, layout, _ = source
 
     def load(plan: Plan) -> Batches:
         build = partial(build_pipeline, all_readers()[plan.reader])
-        return Batches(open_source(list(shards), layout), plan, build)
+        return Batches(open_source(shards, layout), plan, build)
 
     names = [one_of("Each of readers", name, all_names()) for name in names]
     # On the CPU there is nothing to copy, and the reader augments as usual.
@@ -86,10 +93,10 @@ def readers(
         batches = load(its_plan)
         size = _counter(name, place, plan.batch_size)
         setup_s = perf_counter() - start
-        entrants.append(Entrant(name, place, batches, size, batches._burst(), setup_s))
+        entrants.append(Entrant(name, place, settings, batches, size, batches._burst(), setup_s))
     compared = prove_agreement(shards, plans, load) if plans else 0
     entrants = [replace(entrant, examples_compared=compared) for entrant in entrants]
-    return entrants + (_limit(shards, layout, plan) if LIMIT in names else [])
+    return entrants + (_limit(source, plan, settings) if LIMIT in names else [])
 
 
 def _counter(name: str, place: str, batch_size: int) -> Callable[[Any], int]:
@@ -116,8 +123,9 @@ def require_delivered(name: str, place: str, tensors: Iterable[tf.Tensor]) -> No
             )
 
 
-def _limit(shards: Sequence[Shard], layout: Layout, plan: Plan) -> list[Entrant]:
+def _limit(source: OpenSource, plan: Plan, settings: dict[str, Any]) -> list[Entrant]:
     """Gathering and converting on every core, with nothing handed over. For raw images only."""
+    shards, layout, _ = source
     if not able_to_read([LIMIT], shards) or any(p.format != "raw" for p in layout.pictures):
         return []
     index = Index(shards, fit_layout(shards, layout))
@@ -128,4 +136,4 @@ def _limit(shards: Sequence[Shard], layout: Layout, plan: Plan) -> list[Entrant]
         gather, jobs = Gatherer(index), zip(in_order(index.chosen, plan, Seeds(), length))
         return parallel_map(lambda numbers: len(convert(numbers, gather(numbers))[0]), jobs, CORES)
 
-    return [Entrant(LIMIT, "CPU", Restartable(start), int, CORES)]
+    return [Entrant(LIMIT, "CPU", settings, Restartable(start), int, CORES)]

@@ -10,17 +10,17 @@ import pandas as pd
 from tfrkit._load.devices import full_name, sent_as_bytes
 from tfrkit._load.loader import batches_of
 from tfrkit._load.readers import READERS
-from tfrkit._load.readers.plan import Plan
 from tfrkit._load.source import open_source
 from tfrkit._records.paths import Source
 from tfrkit._util.errors import Error, one_of
 from tfrkit._util.tensorflow import Batch, tf
 from tfrkit.augment import Augmentation
-from tfrkit.bench.emulation import checked_speeds, emulated_feeds
+from tfrkit.bench.emulation import checked_speeds, emulated
+from tfrkit.bench.entrants import Entrant
 from tfrkit.bench.own_pipelines import Pipeline
 from tfrkit.bench.runs import check_duration, collect, distinct, workload_columns
-from tfrkit.bench.throughput import Options, chosen_devices, is_own, lines_for
-from tfrkit.bench.training_steps import Feed, Step, feed_in_turns
+from tfrkit.bench.throughput import Options, chosen_devices, entrants_for, is_own, take_turns
+from tfrkit.bench.timer import Step
 from tfrkit.layouts import Image, Layout
 
 PREFETCH: dict[str, dict[str, Any]] = {
@@ -28,7 +28,6 @@ PREFETCH: dict[str, dict[str, Any]] = {
     "host": {"device_prefetch": False},
     "device": {},
 }
-_EVERY_PREFETCH = tuple(PREFETCH)
 _CLASSES = 10
 
 
@@ -40,7 +39,7 @@ def feeding(
     reader: str | Sequence[str] = "batch_first",
     devices: Sequence[str] | None = None,
     transfers: Sequence[str] | None = None,
-    prefetch: Sequence[str] = _EVERY_PREFETCH,
+    prefetch: Sequence[str] | None = None,
     batch_size: int = 128,
     shuffle: int = 1000,
     augment: Augmentation | None = None,
@@ -62,13 +61,13 @@ def feeding(
         transfers: "float32" and "uint8". By default both, or the first if every image is resized
             or there is an `accelerator`.
         prefetch: "none" (one thread), "host" (batches are ready, but are copied when asked for)
-            and "device" (they are copied ahead too).
+            and "device" (they are copied ahead too). By default, all three.
     """
     check_duration(repeats, seconds)
     readers = [reader] if isinstance(reader, str) else distinct("reader", reader, list(READERS))
     for name in readers:
         one_of("reader", name, READERS)
-    for name in distinct("prefetch", prefetch, list(PREFETCH)):
+    for name in distinct("prefetch", [] if prefetch is None else prefetch, list(PREFETCH)):
         one_of("Each of prefetch", name, PREFETCH)
     options = Options(readers, None, devices, batch_size, shuffle, None, augment, resize, workload)
     if accelerator is not None:
@@ -83,7 +82,7 @@ def feeding(
         feeds = _real_feeds(source, layout, options, transfers, prefetch)
     if not feeds:
         raise Error("reader, transfers and prefetch must each name at least one way.")
-    return collect(feed_in_turns(feeds, repeats, seconds, progress))
+    return collect(take_turns(feeds, repeats, seconds, progress))
 
 
 def feeds_with_emulation(
@@ -92,21 +91,20 @@ def feeds_with_emulation(
     options: Options,
     speeds: Sequence[float],
     transfers: Sequence[str] | None = None,
-    prefetch: Sequence[str] = _EVERY_PREFETCH,
-) -> list[Feed]:
+    prefetch: Sequence[str] | None = None,
+) -> list[Entrant]:
     """Return the emulated feeds, and beside them the real model's on `options.devices`."""
     if is_own(source):
-        if options.devices or transfers is not None or prefetch is not _EVERY_PREFETCH:
+        if options.devices or transfers is not None or prefetch is not None:
             raise Error(
                 "A dataset is timed as it is, so devices, transfers and prefetch do not apply.",
                 cure="Leave them out.",
             )
         readers = None if options.readers == ["batch_first"] else options.readers
-        lines = lines_for(source, layout, options._replace(readers=readers, devices=None))
-        return emulated_feeds(lines, speeds, prefetch="as given")
+        entrants = entrants_for(source, layout, options._replace(readers=readers, devices=None))
+        return [emulated(entrant, speed, "as given") for speed in speeds for entrant in entrants]
 
-    if prefetch is _EVERY_PREFETCH:
-        prefetch = ["host"]
+    prefetch = ["host"] if prefetch is None else prefetch
     if not options.devices and ("device" in prefetch or transfers is not None):
         raise Error(
             'An emulated accelerator makes no copy, so transfers and prefetch=["device"] do not '
@@ -117,10 +115,9 @@ def feeds_with_emulation(
     for ahead in prefetch:
         if ahead != "device":
             threads = PREFETCH[ahead].get("threads", options.threads)
-            lines = lines_for(source, layout, options._replace(devices=["CPU"], threads=threads))
-            for settings, _ in lines:
-                settings.pop("threads", None)  # Here the column "prefetch" tells them apart.
-            feeds += emulated_feeds(lines, speeds, ahead)
+            on_host = options._replace(devices=["CPU"], threads=threads)
+            entrants = entrants_for(source, layout, on_host)
+            feeds += [emulated(entrant, speed, ahead) for speed in speeds for entrant in entrants]
     if options.devices:
         transfers = ["float32"] if transfers is None else transfers
         feeds += _real_feeds(source, layout, options, transfers, prefetch)
@@ -132,20 +129,15 @@ def _real_feeds(
     layout: Layout | str | None,
     options: Options,
     transfers: Sequence[str] | None,
-    prefetch: Sequence[str],
-) -> list[Feed]:
+    prefetch: Sequence[str] | None,
+) -> list[Entrant]:
     shards, layout, _ = opened = open_source(source, layout, options.resize, one_size=True)
     if transfers is None:
         has_bytes = any(map(sent_as_bytes, layout.features))
         transfers = ["float32", "uint8"] if has_bytes else ["float32"]
     transfers = distinct("transfers", transfers, ["float32", "uint8"])
-    base = Plan(
-        batch_size=options.batch_size,
-        shuffle=options.shuffle,
-        threads=options.threads,
-        augment=options.augment,
-        epochs=None,
-    )
+    prefetch = list(PREFETCH) if prefetch is None else prefetch
+    base = options.plan()
     about = workload_columns(shards, options.workload, layout)
     about |= {"batch_size": base.batch_size, "augmented": base.augment is not None}
     feeds = []
@@ -153,8 +145,11 @@ def _real_feeds(
         step = _training_step(layout, device)
         for reader, transfer, ahead in product(options.readers or (), transfers, prefetch):
             plan = replace(base, reader=reader, device=device, transfer=transfer, **PREFETCH[ahead])
-            way = {"reader": reader, "device": device, "transfer": transfer, "prefetch": ahead}
-            feeds.append(Feed(about | way, batches_of(opened, plan), step))
+            settings = {"transfer": transfer, "prefetch": ahead} | about
+            batches = batches_of(opened, plan)
+            feeds.append(
+                Entrant(reader, device, settings, batches, lambda _: base.batch_size, step=step)
+            )
     return feeds
 
 

@@ -23,9 +23,7 @@ def is_dataset(value: object) -> bool:
     return isinstance(value, tf.data.Dataset | Batches | Restartable)
 
 
-def own_entrants(pipelines: Mapping[str, Pipeline] | None) -> list[Entrant]:
-    if pipelines is None:
-        return []
+def own_entrants(pipelines: Mapping[str, Pipeline], settings: dict[str, Any]) -> list[Entrant]:
     if not isinstance(pipelines, Mapping) or not all(
         callable(x) or is_dataset(x) for x in pipelines.values()
     ):
@@ -33,10 +31,10 @@ def own_entrants(pipelines: Mapping[str, Pipeline] | None) -> list[Entrant]:
             "pipelines must be a dict of datasets, or a dict of functions that each return an "
             'iterable of batches, as in {"mine": dataset}.'
         )
-    return [_entrant(name, pipeline) for name, pipeline in pipelines.items()]
+    return [_entrant(name, pipeline, settings) for name, pipeline in pipelines.items()]
 
 
-def _entrant(name: str, pipeline: Pipeline) -> Entrant:
+def _entrant(name: str, pipeline: Pipeline, settings: dict[str, Any]) -> Entrant:
     if not isinstance(name, str) or name in all_names():
         raise Error(f"pipelines needs names of its own, as text: {name!r} cannot be one.")
     batches: Any = None
@@ -63,7 +61,7 @@ def _entrant(name: str, pipeline: Pipeline) -> Entrant:
         element = next(stream)
     device = devices.short_name(getattr(tf.nest.flatten(element)[0], "backing_device", "CPU"))
     size = _length if is_batched(name, element, batches) else lambda _: 1
-    return Entrant(name, device, Restartable(start), size, own_batch_size=size(element))
+    return Entrant(name, device, settings | {"batch_size": size(element)}, Restartable(start), size)
 
 
 def delivered_to(entrant: Entrant, place: str) -> Entrant:

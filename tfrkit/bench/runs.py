@@ -5,11 +5,10 @@ import numbers
 import os
 import platform
 import re
-from collections import deque
 from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,14 +19,12 @@ from tfrkit._load.devices import gpu_note
 from tfrkit._records.shards import Shard
 from tfrkit._results.summary import busy_note
 from tfrkit._util.environment import in_notebook
-from tfrkit._util.errors import Error, printable, times, warn, whole_number
-from tfrkit._util.progress import progress_bar
+from tfrkit._util.errors import Error, times, warn, whole_number
 from tfrkit._util.tensorflow import tf, uses_onednn
 from tfrkit._util.threads import CORES
 from tfrkit.layouts import Layout
 
 Rows = Generator[dict[str, Any], None, None]
-Turn = TypeVar("Turn")
 
 
 def collect(rows: Rows, warns: bool = True) -> pd.DataFrame:
@@ -48,20 +45,6 @@ def collect(rows: Rows, warns: bool = True) -> pd.DataFrame:
     if (note := busy_note(table)) and warns and not in_notebook():
         warn(note, RuntimeWarning)
     return table
-
-
-def in_turns(
-    entrants: Sequence[Turn], repeats: int, workload: object, progress: bool | None
-) -> Generator[tuple[int, Turn], None, None]:
-    """Yield each round's number with each entrant, and count the runs on a progress bar."""
-    turns = deque(entrants)
-    label, total = printable(str(workload)), repeats * len(turns)
-    with progress_bar(None, show=progress, label=label, unit="run", total=total) as bar:
-        for repeat in range(repeats):
-            for entrant in turns:
-                yield repeat, entrant
-                bar.update()
-            turns.rotate(-1)  # Nobody always goes first.
 
 
 def machine() -> dict[str, Any]:
@@ -85,19 +68,23 @@ def machine() -> dict[str, Any]:
 
 
 def workload_columns(
-    shards: Sequence[Shard], workload: str | None, layout: object = None
+    shards: Sequence[Shard], workload: str | None, layout: Layout | None = None
 ) -> dict[str, Any]:
     """The file's name only: its folder may hold a user's."""
     name = os.path.basename(shards[0].path) if workload is None else str(workload)
     columns = {"workload": name, "file_mb": sum(shard.size for shard in shards) / 1e6}
-    if isinstance(layout, Layout) and layout.pictures:
+    if layout is not None and layout.pictures:
         columns["image_size"] = times(layout.pictures[0].output_shape)
     return columns
 
 
+def is_positive(value: object) -> bool:
+    return isinstance(value, numbers.Real) and 0 < float(value) < math.inf
+
+
 def check_duration(repeats: object, seconds: object) -> None:
     whole_number("repeats", repeats)
-    if not isinstance(seconds, numbers.Real) or not 0 < float(seconds) < math.inf:
+    if not is_positive(seconds):
         raise Error(f"seconds must be a number above 0, not {seconds!r}.")
 
 

@@ -1,6 +1,6 @@
 """Where the time goes: a pipeline is timed again and again, one stage longer each time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -39,8 +39,8 @@ from tfrkit.layouts import Layout
 
 _MOST_BATCHES = 4096
 
-Take = Callable[[int], Any]
-"""Takes that many batches from a pipeline that is already running."""
+Prefixes = dict[str, Iterator[Any]]
+"""For each stage, the running pipeline that ends with it."""
 
 
 def stages(
@@ -75,12 +75,14 @@ def stages(
 
     def rows() -> Rows:
         for plan in plans:
-            about = workload_columns(shards, workload, layout) | {
+            about = {
+                **workload_columns(shards, workload, layout),
                 "reader": plan.reader,
                 "device": "CPU",
+                "batch_size": plan.batch_size,
+                "shuffle": plan.shuffle,
+                "augmented": augment is not None,
             }
-            about |= {"batch_size": plan.batch_size, "shuffle": plan.shuffle}
-            about |= {"augmented": augment is not None}
             try:
                 with ExitStack() as stack:
                     split = _splitter(plan.reader)
@@ -99,12 +101,12 @@ def _splitter(name: str) -> Any:
     return _of_indexed if issubclass(READERS[name], IndexedReader) else None
 
 
-def _differences(prefixes: dict[str, Take], repeats: int, seconds: float) -> Rows:
+def _differences(prefixes: Prefixes, repeats: int, seconds: float) -> Rows:
     counts = {}
-    for stage, take in prefixes.items():
-        take(1)  # Traces, and fills the shuffle buffer.
+    for stage, stream in prefixes.items():
+        next(stream)  # Traces, and fills the shuffle buffer.
         count = 1
-        while (elapsed := _timed(take, count)) < seconds / 4 and count < _MOST_BATCHES:
+        while (elapsed := _timed(stream, count)) < seconds / 4 and count < _MOST_BATCHES:
             count *= 4
         counts[stage] = max(round(count * seconds / max(elapsed, seconds / 4)), 1)
     for repeat in range(repeats):
@@ -117,15 +119,14 @@ def _differences(prefixes: dict[str, Take], repeats: int, seconds: float) -> Row
             yield {"repeat": repeat, "stage": stage, "ms_per_batch": ms, **busy}
 
 
-def _timed(take: Take, count: int) -> float:
+def _timed(stream: Iterator[Any], count: int) -> float:
     start = perf_counter()
-    take(count)
+    for _ in range(count):
+        next(stream)
     return perf_counter() - start
 
 
-def _of_tf_data(
-    shards: Sequence[Shard], layout: Layout, plan: Plan, stack: ExitStack
-) -> dict[str, Take]:
+def _of_tf_data(shards: Sequence[Shard], layout: Layout, plan: Plan, stack: ExitStack) -> Prefixes:
     reader_type: Any = READERS[plan.reader]
     plan = fit_plan(shards, plan, reader_type)
     reader = reader_type(shards, layout, plan)
@@ -150,31 +151,20 @@ def _of_tf_data(
         augmented = unscaled.dataset(Seeds(), finishing_step(layout, plan))
         datasets["augment"] = with_options(augmented, layout, plan)
     with tf.device(HOST):
-        return {stage: _taker(iter(dataset)) for stage, dataset in datasets.items()}
+        return {stage: iter(dataset) for stage, dataset in datasets.items()}
 
 
-def _of_indexed(
-    shards: Sequence[Shard], layout: Layout, plan: Plan, stack: ExitStack
-) -> dict[str, Take]:
+def _of_indexed(shards: Sequence[Shard], layout: Layout, plan: Plan, stack: ExitStack) -> Prefixes:
+    def whole(plan: Plan) -> Iterator[Any]:
+        batches = batches_of(open_source(list(shards), layout), plan)
+        return stack.enter_context(closing(iter(batches)))
+
     index = Index(shards, layout)
     gather, convert = Gatherer(index), ArrayMaker(index)
     runs = partial(in_order, index.chosen, plan, Seeds(), plan.batch_size)
     prefixes = {
-        "read": _taker(map(gather, runs())),
-        "decode": _taker(convert(numbers, gather(numbers)) for numbers in runs()),
-        "hand-over": _whole(shards, layout, replace(plan, augment=None), stack),
+        "read": map(gather, runs()),
+        "decode": (convert(numbers, gather(numbers)) for numbers in runs()),
+        "hand-over": whole(replace(plan, augment=None)),
     }
-    return prefixes | ({"augment": _whole(shards, layout, plan, stack)} if plan.augment else {})
-
-
-def _whole(shards: Sequence[Shard], layout: Layout, plan: Plan, stack: ExitStack) -> Take:
-    batches = batches_of(open_source(list(shards), layout), plan)
-    return _taker(stack.enter_context(closing(iter(batches))))
-
-
-def _taker(stream: Iterator[Any]) -> Take:
-    def take(count: int) -> None:
-        for _ in range(count):
-            next(stream)
-
-    return take
+    return prefixes | ({"augment": whole(plan)} if plan.augment else {})

@@ -17,9 +17,9 @@ from tfrkit._records.growth import grow
 from tfrkit._records.paths import Source
 from tfrkit._records.shards import Shard, open_shards
 from tfrkit._util.errors import Error, one_of, whole_number
-from tfrkit.bench.entrants import able_to_read
+from tfrkit.bench.entrants import Entrant, able_to_read
 from tfrkit.bench.runs import Rows, check_duration, collect, distinct, workload_columns
-from tfrkit.bench.throughput import Line, Options, check_options, prepare_entrants, take_turns
+from tfrkit.bench.throughput import Options, check_options, entrants_for, take_turns
 from tfrkit.layouts import Encoded, Image, Layout, Raw
 from tfrkit.layouts.text_form import layout_or_hint
 from tfrkit.layouts.writer import write
@@ -66,10 +66,10 @@ def sweep(
     shards, layout, _ = open_source(source, layout, resize, one_size=not rewritten)
     options["workload"] = workload_columns(shards, options.get("workload"))["workload"]
 
-    def entrants_for(value: Any, folder: Path) -> list[Line]:
+    def entrants_at(value: Any, folder: Path) -> list[Entrant]:
         if not rewritten:
             files = shards if megabytes is None else folder / "grown"
-            return prepare_entrants(files, layout, Options(**options, **{over: value}))
+            return entrants_for(files, layout, Options(**options, **{over: value}))
         side, encoding = (value, "raw") if over == "picture_size" else (_SIDE, value)
         path = folder / f"{values.index(value)}"
         its_layout = _rewrite(shards, layout, path, whole_number("A size", side), encoding)
@@ -80,17 +80,17 @@ def sweep(
             readers = able_to_read(readers, open_shards(path))
             if not readers and not options.get("pipelines"):
                 return []
-        lines = prepare_entrants(path, its_layout, Options(**options)._replace(readers=readers))
-        return [(settings | {over: value}, entrant) for settings, entrant in lines]
+        entrants = entrants_for(path, its_layout, Options(**options)._replace(readers=readers))
+        return [entrant.with_settings(**{over: value}) for entrant in entrants]
 
     def rows() -> Rows:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             if megabytes is not None and not rewritten:
                 grow(shards, Path(folder, "grown"), megabytes)
-            lines = [line for value in values for line in entrants_for(value, Path(folder))]
-            if not lines:
+            entrants = [x for value in values for x in entrants_at(value, Path(folder))]
+            if not entrants:
                 raise Error('"indexed" cannot read "gzip".', cure="Add another reader or encoding.")
-            for row in take_turns(lines, repeats, seconds, progress):
+            for row in take_turns(entrants, repeats, seconds, progress):
                 yield row | {"sweep": over}
 
     return collect(rows())

@@ -2,8 +2,8 @@
 
 import math
 import tempfile
+from collections import deque
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,18 +18,16 @@ from tfrkit._load.readers.plan import Plan
 from tfrkit._load.source import open_source
 from tfrkit._records.paths import Source
 from tfrkit._records.shards import open_shards
-from tfrkit._util.errors import Error, one_of
+from tfrkit._util.errors import Error, one_of, printable
+from tfrkit._util.progress import progress_bar
 from tfrkit.augment import Augmentation
-from tfrkit.bench import entrants
+from tfrkit.bench.entrants import Entrant, able_to_read, reader_entrants
 from tfrkit.bench.own_pipelines import Pipeline, delivered_to, is_dataset, own_entrants
-from tfrkit.bench.runs import Rows, check_duration, collect, distinct, in_turns, workload_columns
-from tfrkit.bench.timer import time_run
+from tfrkit.bench.runs import Rows, check_duration, collect, distinct, workload_columns
+from tfrkit.bench.timer import time_run, time_steps
 from tfrkit.layouts import Layout
 
 ONE_FOR_EACH_PIPELINE = ("composite", "super_resolution", "triplets", "mnist", "domain_a")
-
-Line = tuple[dict[str, Any], entrants.Entrant]
-"""An entrant, and the columns that describe its runs."""
 
 
 def benchmark(
@@ -70,7 +68,7 @@ def benchmark(
     check_duration(repeats, seconds)
     settings = batch_size, shuffle, threads, augment, resize, workload
     options = Options(readers, pipelines, devices, *settings)
-    return collect(take_turns(lines_for(source, layout, options), repeats, seconds, progress))
+    return collect(take_turns(entrants_for(source, layout, options), repeats, seconds, progress))
 
 
 class Options(NamedTuple):
@@ -86,58 +84,69 @@ class Options(NamedTuple):
     resize: tuple[int, int] | None = None
     workload: str | None = None
 
+    def plan(self) -> Plan:
+        return Plan(
+            batch_size=self.batch_size,
+            epochs=None,
+            shuffle=self.shuffle,
+            threads=self.threads,
+            augment=self.augment,
+        )
+
 
 def is_own(source: object) -> bool:
     """Whether a source is pipelines of the user's own, and not files."""
     return is_dataset(source) or isinstance(source, Mapping)
 
 
-def lines_for(source: Any, layout: Layout | str | None, options: Options) -> list[Line]:
-    prepare = _own_lines if is_own(source) else prepare_entrants
-    return prepare(source, layout, options)
+def entrants_for(source: Any, layout: Layout | str | None, options: Options) -> list[Entrant]:
+    if is_own(source):
+        return _only_own(source, layout, options)
+    plan, places, shards = options.plan(), chosen_devices(options.devices), open_shards(source)
+    readers = able_to_read(READERS, shards) if options.readers is None else options.readers
+    names = distinct("readers", readers, list(READERS))
+    opened = None
+    if names:
+        check_compressed(shards)  # Now, or the first runs would pay for it.
+        opened = open_source(shards, layout, options.resize, one_size=True)
+    settings = {
+        **workload_columns(shards, options.workload, opened.layout if opened else None),
+        "batch_size": plan.batch_size,
+        "shuffle": plan.shuffle,
+        "threads": str(plan.threads or "tuned"),
+        "augmented": plan.augment is not None,
+    }
+    entrants = []
+    if options.pipelines is not None:
+        # They have their own batch size. That of the readers says what they are compared with.
+        beside = settings | {"readers_batch_size": plan.batch_size}
+        entrants = own_entrants(options.pipelines, beside)
+    if opened:
+        entrants = reader_entrants(opened, plan, names, places, settings) + entrants
+    if not entrants:
+        raise Error(
+            "There is nothing to benchmark.", cure="Select at least one reader or pipeline."
+        )
+    return entrants
 
 
-def _own_lines(source: Any, layout: object, options: Options) -> list[Line]:
+def _only_own(source: Any, layout: object, options: Options) -> list[Entrant]:
     given = options._replace(workload=None, devices=None, readers=options.readers or None)
     if layout is not None or given != Options():
         raise Error(
             "A dataset is timed as it is, so a layout and the readers' settings do not apply.",
             cure='To compare it with the readers: benchmark(path, pipelines={"mine": dataset}).',
         )
-    runners = own_entrants(source if isinstance(source, Mapping) else {"dataset": source})
-    if not runners:
+    pipelines = source if isinstance(source, Mapping) else {"dataset": source}
+    if not pipelines:
         raise Error("The dict of datasets is empty.", cure='Pass one, as in {"mine": dataset}.')
+    settings = {"workload": options.workload or "your pipelines", "file_mb": math.nan}
+    entrants = own_entrants(pipelines, settings)
     if options.devices is not None:
         places = chosen_devices(options.devices)
-        runners = [delivered_to(runner, place) for runner in runners for place in places]
-    settings = {"workload": options.workload or "your pipelines", "file_mb": math.nan}
-    return [(settings | {"batch_size": runners[0].own_batch_size}, runner) for runner in runners]
-
-
-def prepare_entrants(source: Any, layout: Layout | str | None, options: Options) -> list[Line]:
-    readers, pipelines, devices, size, shuffle, threads, augment, resize, workload = options
-    plan = Plan(batch_size=size, epochs=None, shuffle=shuffle, threads=threads, augment=augment)
-    places, shards = chosen_devices(devices), open_shards(source)
-    if readers is None:
-        readers = entrants.able_to_read(READERS, shards)
-    names = distinct("readers", readers, list(READERS))
-    runners = own_entrants(pipelines)
-    if names:
-        check_compressed(shards)  # Now, or the first runs would pay for it.
-        layout = open_source(shards, layout, resize, one_size=True).layout
-        runners = entrants.readers(shards, layout, plan, names, places) + runners
-    if not runners:
-        raise Error(
-            "There is nothing to benchmark.", cure="Select at least one reader or pipeline."
-        )
-    settings = {
-        **workload_columns(shards, workload, layout if names else None),
-        "batch_size": plan.batch_size,
-        "shuffle": plan.shuffle,
-        "threads": str(plan.threads or "tuned"),
-        "augmented": augment is not None,
-    }
-    return [(settings, runner) for runner in runners]
+        entrants = [delivered_to(entrant, place) for entrant in entrants for place in places]
+    size = entrants[0].settings["batch_size"]  # The others are compared with the first.
+    return [entrant.with_settings(readers_batch_size=size) for entrant in entrants]
 
 
 def chosen_devices(devices: Sequence[str] | None) -> list[str]:
@@ -149,29 +158,38 @@ def chosen_devices(devices: Sequence[str] | None) -> list[str]:
     return distinct("devices", places, present())
 
 
-def take_turns(lines: Sequence[Line], repeats: int, seconds: float, progress: bool | None) -> Rows:
-    with closing(in_turns(lines, repeats, lines[0][0]["workload"], progress)) as turns:
-        for repeat, (settings, entrant) in turns:
-            run = time_run(entrant.batches, seconds, entrant.size, entrant.burst)
-            yield {
-                "workload": settings["workload"],
-                "reader": entrant.reader,
-                "device": entrant.device,
-                "repeat": repeat,
-                "examples_per_s": run.examples_per_s,
-                **asdict(run),
-                "setup_s": entrant.setup_s,
-                "examples_compared": entrant.examples_compared,
-                **settings,
-                **own_settings(entrant, settings),
-            }
+def take_turns(
+    entrants: Sequence[Entrant], repeats: int, seconds: float, progress: bool | None
+) -> Rows:
+    """Run each entrant once in each round, and count the runs on a progress bar."""
+    turns = deque(entrants)
+    label, total = printable(str(turns[0].settings["workload"])), repeats * len(turns)
+    with progress_bar(None, show=progress, label=label, unit="run", total=total) as bar:
+        for repeat in range(repeats):
+            for entrant in turns:
+                yield from _run(entrant, repeat, seconds)
+                bar.update()
+            turns.rotate(-1)  # Nobody always goes first.
 
 
-def own_settings(entrant: entrants.Entrant, settings: Mapping[str, Any]) -> dict[str, int]:
-    """Its true batch size, and that of the readers, which says what it is compared with."""
-    if entrant.own_batch_size is None:
-        return {}
-    return {"batch_size": entrant.own_batch_size, "readers_batch_size": settings["batch_size"]}
+def _run(entrant: Entrant, repeat: int, seconds: float) -> Rows:
+    """Start its pipeline afresh. Yield a row for the run, or one for each training step."""
+    settings = entrant.settings
+    names = {"workload": settings["workload"], "reader": entrant.reader, "device": entrant.device}
+    if entrant.step:
+        for row in time_steps(entrant.batches, seconds, entrant.step, entrant.burst):
+            yield names | settings | {"repeat": repeat} | row
+        return
+    run = time_run(entrant.batches, seconds, entrant.size, entrant.burst)
+    yield {
+        **names,
+        "repeat": repeat,
+        "examples_per_s": run.examples_per_s,
+        **asdict(run),
+        "setup_s": entrant.setup_s,
+        "examples_compared": entrant.examples_compared,
+        **settings,
+    }
 
 
 def check_options(options: Mapping[str, Any]) -> None:
@@ -207,7 +225,7 @@ def benchmark_samples(
                     path = samples.grow(name, Path(folder, name), megabytes)
                 size = 16 if layout.name == "domain" else 128
                 defaults: dict[str, Any] = {"workload": name, "batch_size": size}
-                lines = prepare_entrants(path, layout, Options(**(defaults | options)))
-                yield from take_turns(lines, repeats, seconds, progress)
+                entrants = entrants_for(path, layout, Options(**(defaults | options)))
+                yield from take_turns(entrants, repeats, seconds, progress)
 
     return collect(rows())

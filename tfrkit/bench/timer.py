@@ -1,7 +1,8 @@
-"""One timed run."""
+"""One timed run: of taking batches, or of training steps and the wait before each."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from time import perf_counter, process_time
 from typing import Any
@@ -11,6 +12,9 @@ import psutil
 
 from tfrkit._load.devices import wait_for_devices
 from tfrkit.bench.stopping import end_if_stopped
+
+Step = Callable[[Any], dict[str, float]]
+"""Trains on a batch, and returns the columns to record for that step."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,35 @@ def _take(
             peak, look = max(peak, process.memory_info().rss), now + 0.02
     wait_for_devices()
     return examples, perf_counter() - start, waits, peak
+
+
+def time_steps(
+    batches: Iterable[Any], seconds: float, step: Step, burst: int
+) -> list[dict[str, Any]]:
+    """Train on an endless stream, warmed up as in `time_run`. Return a row for each step."""
+    others = watch_others()
+    with closing(iter(batches)) as stream:  # type: ignore[type-var]
+        step(next(stream))
+        _train(stream, seconds / 4, step, burst=1)
+        rows = _train(stream, seconds, step, burst)
+    busy = others()
+    return [row | busy for row in rows]
+
+
+def _train(stream: Iterator[Any], seconds: float, step: Step, burst: int) -> list[dict[str, Any]]:
+    wait_for_devices()
+    rows: list[dict[str, Any]] = []
+    start = done = perf_counter()
+    while done - start < seconds or len(rows) % burst or not rows:
+        end_if_stopped()
+        asked = done
+        batch = next(stream)
+        ready = perf_counter()
+        result = step(batch)
+        done = perf_counter()
+        times = {"start_s": asked - start, "wait_s": ready - asked, "step_s": done - ready}
+        rows.append({"step": len(rows), **times, **result})
+    return rows
 
 
 def watch_others() -> Callable[[], dict[str, float]]:

@@ -20,8 +20,7 @@ from tfrkit.bench.emulation import USUAL_SPEEDS
 from tfrkit.bench.model_feed import feeds_with_emulation
 from tfrkit.bench.runs import Rows, collect
 from tfrkit.bench.stopping import stop_signal
-from tfrkit.bench.throughput import Options, prepare_entrants, take_turns
-from tfrkit.bench.training_steps import feed_in_turns
+from tfrkit.bench.throughput import Options, entrants_for, take_turns
 from tfrkit.layouts import Layout
 from tfrkit.widgets.panel import Panel, sized, slider
 
@@ -125,11 +124,10 @@ class Race(Panel):
         options = Options(threads=threads or None, workload=sample or None, **settings)
         if accelerator:
             options = options._replace(devices=devices.gpus(devices.present()))
-            feeds = feeds_with_emulation(source, layout, options, USUAL_SPEEDS)
-            rows, runs = feed_in_turns(feeds, repeats, seconds, False), repeats * len(feeds)
+            entrants = feeds_with_emulation(source, layout, options, USUAL_SPEEDS)
         else:
-            lines = prepare_entrants(source, layout, options)
-            rows, runs = take_turns(lines, repeats, seconds, False), repeats * len(lines)
+            entrants = entrants_for(source, layout, options)
+        rows, runs = take_turns(entrants, repeats, seconds, False), repeats * len(entrants)
         self.results = collect(self._with_progress(rows, runs), warns=False)
         return views.utilisation(self.results) if accelerator else views.throughput(self.results)
 

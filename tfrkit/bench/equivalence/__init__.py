@@ -3,14 +3,14 @@
 import math
 import numbers
 from collections.abc import Callable, Iterable, Iterator
-from time import monotonic
 from typing import Any
 
+from tfrkit._util.budget import Budget
 from tfrkit._util.errors import Error, counted
+from tfrkit.bench.digests import Example
 from tfrkit.bench.equivalence import pairing
 from tfrkit.bench.equivalence.comparison import Comparison, describe_change, describe_example
-from tfrkit.bench.equivalence.digests import Example
-from tfrkit.bench.equivalence.side_by_side import IF_ENDLESS, Leftovers, Side, read_both
+from tfrkit.bench.equivalence.side_by_side import IF_ENDLESS, Side, read_both
 from tfrkit.bench.runs import check_duration
 
 Pipeline = Iterable[Any] | Callable[[], Iterable[Any]]
@@ -37,28 +37,28 @@ def compare(
     if a is b and isinstance(a, Iterator):
         raise Error("a and b are one iterator, which can be read only once.", cure="Make two.")
     side_a, side_b = Side("a", a), Side("b", b)
-    left_a, left_b = read_both(side_a, side_b, seconds)
+    read_both(side_a, side_b, seconds)
     if not side_a.count and not side_b.count:
         raise Error(
             "Both pipelines are empty, so there is nothing to compare.",
             cure="Check their files and filters. An iterator that was read before is used up.",
         )
 
-    deadline = monotonic() + seconds
+    budget = Budget(seconds)
     try:
-        largest_difference = pairing.within_tolerance(left_a, left_b, tolerance, deadline)
+        largest_difference = pairing.within_tolerance(side_a, side_b, tolerance, budget)
     except TimeoutError:
         raise Error(
             f"The examples could not be paired in {seconds:g} seconds.",
             cure="Pass more seconds, a smaller tolerance or fewer records.",
         ) from None
-    matched = side_a.count - left_a.surplus.total()
+    matched = side_a.count - side_a.surplus.total()
     notes = list(_notes_on_pipelines(side_a, side_b))
 
-    changes = list(pairing.with_shared_entry(left_a, left_b, side_a, side_b))
+    changes = list(pairing.with_shared_entry(side_a, side_b))
     try:
         for _ in range(2):  # A pair can stand out once its rivals have found their partners.
-            for pair in pairing.correlated(left_a, left_b, deadline):
+            for pair in pairing.correlated(side_a, side_b, budget):
                 changes.append(pair)
     except TimeoutError:
         notes.append("Time ran out, so some changed examples may count as missing and extra.")
@@ -67,16 +67,20 @@ def compare(
     if changes:
         shown = {"a": changes[0].a, "b": changes[0].b}
         notes.append(f"A changed example: {describe_change(shown['a'], shown['b'], tolerance)}.")
-    for side, left, kind in ((side_a, left_a, "A missing"), (side_b, left_b, "An extra")):
-        for digest in list(+left.surplus)[:1]:
-            shown.setdefault(side.name, left.examples[digest])
-            notes.append(f"{kind} example: {describe_example(left.examples[digest])}.")
-            notes += _note_on_copies(digest, side, left)
+    for side, kind in ((side_a, "A missing"), (side_b, "An extra")):
+        for digest in list(+side.surplus)[:1]:
+            shown.setdefault(side.name, side.waiting[digest])
+            notes.append(f"{kind} example: {describe_example(side.waiting[digest])}.")
+            copies, surplus = side.copies[digest], side.surplus[digest]
+            if copies > 1:
+                notes.append(
+                    f"It comes {copies:,} times in {side.name}, {surplus:,} of them unmatched."
+                )
     return Comparison(
         matched=matched,
         changed=sum(pair.copies for pair in changes),
-        missing=left_a.surplus.total(),
-        extra=left_b.surplus.total(),
+        missing=side_a.surplus.total(),
+        extra=side_b.surplus.total(),
         largest_difference=largest_difference,
         example={name: example.entries for name, example in shown.items()},
         notes=notes,
@@ -101,12 +105,3 @@ def _notes_on_pipelines(a: Side, b: Side) -> Iterator[str]:
     for name in in_a:
         if in_a[name].dtype != in_b[name].dtype:
             yield f"The type of {name} is {in_a[name].dtype} in a, and {in_b[name].dtype} in b."
-
-
-def _note_on_copies(digest: bytes, side: Side, left: Leftovers) -> list[str]:
-    copies = side.copies[digest]
-    if copies == 1:
-        return []
-    return [
-        f"It comes {copies:,} times in {side.name}, {left.surplus[digest]:,} of them unmatched."
-    ]

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from tfrkit._util.errors import counted, printable, times
 from tfrkit._util.markup import lines_and_images
-from tfrkit.bench.equivalence.digests import Example, is_numeric
+from tfrkit.bench.digests import Example, is_numeric
 from tfrkit.bench.equivalence.pairing import difference
 from tfrkit.views import pixels
 from tfrkit.views.canvas import as_png

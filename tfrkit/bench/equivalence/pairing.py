@@ -7,15 +7,15 @@ every example with every other, it searches among short sketches, and then check
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from functools import lru_cache
-from time import monotonic
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from tfrkit._util.arrays import equal_values
-from tfrkit.bench.equivalence.digests import Example, is_numeric
-from tfrkit.bench.equivalence.side_by_side import Leftovers, Side
+from tfrkit._util.budget import Budget
+from tfrkit.bench.digests import Example, is_numeric
+from tfrkit.bench.equivalence.side_by_side import Side
 
 _LEAST_CORRELATION = 0.9
 _NEAR_COPY = 0.99
@@ -49,18 +49,18 @@ def largest_difference(a: Example, b: Example) -> float:
     return max((difference(a.entries[name], b.entries[name]) for name in a.entries), default=0)
 
 
-def within_tolerance(a: Leftovers, b: Leftovers, tolerance: float, deadline: float) -> float:
+def within_tolerance(a: Side, b: Side, tolerance: float, budget: Budget) -> float:
     """Pair examples whose values all differ by `tolerance` at most, the nearest first.
 
     Return the largest difference within a pair.
     """
     largest = 0.0
     for in_a, in_b in _groups(a, b, _shapes_and_text):
-        for one, other in _candidates(a, in_a, b, in_b, tolerance, deadline):
-            _check_time(deadline)
+        for one, other in _candidates(a, in_a, b, in_b, tolerance, budget):
+            _check_time(budget)
             if not (a.surplus[one] and b.surplus[other]):
                 continue
-            gap = largest_difference(a.examples[one], b.examples[other])
+            gap = largest_difference(a.waiting[one], b.waiting[other])
             if gap <= tolerance:
                 _take(a, one, b, other)
                 largest = max(largest, gap)
@@ -68,22 +68,17 @@ def within_tolerance(a: Leftovers, b: Leftovers, tolerance: float, deadline: flo
 
 
 def _candidates(
-    a: Leftovers,
-    in_a: list[bytes],
-    b: Leftovers,
-    in_b: list[bytes],
-    tolerance: float,
-    deadline: float,
+    a: Side, in_a: list[bytes], b: Side, in_b: list[bytes], tolerance: float, budget: Budget
 ) -> Iterator[tuple[bytes, bytes]]:
     """Yield each example with its nearest, and then those still unpaired with all within reach."""
-    sketches_a = np.array([_block_means(a.examples[digest]) for digest in in_a])
-    sketches_b = np.array([_block_means(b.examples[digest]) for digest in in_b])
+    sketches_a = np.array([_block_means(a.waiting[digest]) for digest in in_a])
+    sketches_b = np.array([_block_means(b.waiting[digest]) for digest in in_b])
     # No mean moves further than the values do. The rest allows for the means' own rounding.
     reach = tolerance + 1e-9 * (1 + np.abs(sketches_a).max(axis=1))
     tree = KDTree(sketches_b)
     distances, nearest = np.empty(len(in_a)), np.empty(len(in_a), int)
     for start in range(0, len(in_a), _ROWS_AT_ONCE):
-        _check_time(deadline)
+        _check_time(budget)
         rows = slice(start, start + _ROWS_AT_ONCE)
         distances[rows], nearest[rows] = tree.query(
             sketches_a[rows], p=np.inf, distance_upper_bound=reach[rows].max()
@@ -97,34 +92,34 @@ def _candidates(
                 yield in_a[row], in_b[column]
 
 
-def with_shared_entry(a: Leftovers, b: Leftovers, side_a: Side, side_b: Side) -> Iterator[Pair]:
+def with_shared_entry(a: Side, b: Side) -> Iterator[Pair]:
     """Pair examples that share an entry which no other example has, such as a file name."""
     if not (a.surplus.total() and b.surplus.total()):
         return
-    owners_a, owners_b = _sole_owners(side_a), _sole_owners(side_b)
+    owners_a, owners_b = _sole_owners(a), _sole_owners(b)
     for entry, one in owners_a.items():
         other = owners_b.get(entry, b"")
         if a.surplus[one] and b.surplus[other]:
             yield _take(a, one, b, other)
 
 
-def correlated(a: Leftovers, b: Leftovers, deadline: float) -> Iterator[Pair]:
+def correlated(a: Side, b: Side, budget: Budget) -> Iterator[Pair]:
     """Pair images that resemble each other far more than any other, as after a wrong scaling."""
     for in_a, in_b in _groups(a, b, _largest_shape):
-        if _standardised(a.examples[in_a[0]]).size < _FEWEST_TO_CORRELATE:
+        if _standardised(a.waiting[in_a[0]]).size < _FEWEST_TO_CORRELATE:
             continue
-        sketches_a = np.array([_signed_sums(a.examples[digest]) for digest in in_a])
-        sketches_b = np.array([_signed_sums(b.examples[digest]) for digest in in_b])
+        sketches_a = np.array([_signed_sums(a.waiting[digest]) for digest in in_a])
+        sketches_b = np.array([_signed_sums(b.waiting[digest]) for digest in in_b])
         for start in range(0, len(in_a), _ROWS_AT_ONCE):
-            _check_time(deadline)
+            _check_time(budget)
             similarities = sketches_a[start : start + _ROWS_AT_ONCE] @ sketches_b.T
             for one, row in zip(in_a[start:], similarities, strict=False):
-                image = _standardised(a.examples[one])
+                image = _standardised(a.waiting[one])
                 scores = {}
                 for _ in range(min(3, len(in_b))):
                     column = row.argmax()
                     row[column] = -np.inf
-                    scores[in_b[column]] = image @ _standardised(b.examples[in_b[column]])
+                    scores[in_b[column]] = image @ _standardised(b.waiting[in_b[column]])
                 best, *rivals = sorted(scores, key=scores.__getitem__, reverse=True)
                 stands_out = not rivals or 1 - scores[best] < (1 - scores[rivals[0]]) / 4
                 least = _LEAST_CORRELATION if stands_out else _NEAR_COPY
@@ -132,26 +127,26 @@ def correlated(a: Leftovers, b: Leftovers, deadline: float) -> Iterator[Pair]:
                     yield _take(a, one, b, best)
 
 
-def _take(a: Leftovers, one: bytes, b: Leftovers, other: bytes) -> Pair:
+def _take(a: Side, one: bytes, b: Side, other: bytes) -> Pair:
     copies = min(a.surplus[one], b.surplus[other])
     a.surplus[one] -= copies
     b.surplus[other] -= copies
-    return Pair(a.examples[one], b.examples[other], copies)
+    return Pair(a.waiting[one], b.waiting[other], copies)
 
 
-def _check_time(deadline: float) -> None:
-    if monotonic() > deadline:
+def _check_time(budget: Budget) -> None:
+    if not budget.left:
         raise TimeoutError
 
 
 def _groups(
-    a: Leftovers, b: Leftovers, key: Callable[[Example], Hashable]
+    a: Side, b: Side, key: Callable[[Example], Hashable]
 ) -> list[tuple[list[bytes], list[bytes]]]:
     """Return the digests that are left on each side, for each key that both sides have."""
     groups: dict[Hashable, tuple[list[bytes], list[bytes]]] = defaultdict(lambda: ([], []))
     for index, side in enumerate((a, b)):
         for digest in +side.surplus:
-            groups[key(side.examples[digest])][index].append(digest)
+            groups[key(side.waiting[digest])][index].append(digest)
     return [group for group in groups.values() if all(group)]
 
 

@@ -5,15 +5,14 @@ import threading
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
 from os import PathLike
-from time import monotonic
 from typing import Any
 
+from tfrkit._util.budget import Budget
 from tfrkit._util.errors import Error, counted, error_text
 from tfrkit._util.memory import free_memory
 from tfrkit._util.tensorflow import tf
-from tfrkit.bench.equivalence.digests import Example, entries_of, examples_of
+from tfrkit.bench.digests import Example, entries_of, examples_of
 from tfrkit.bench.own_pipelines import is_batched
 
 MOST_BYTES = 2_000_000_000
@@ -39,6 +38,10 @@ class Side:
         """How often each example has come, by its digest."""
         self.entry_digests: dict[bytes, dict[str, bytes]] = {}
         """For each example's digest, those of its entries."""
+        self.surplus: Counter[bytes] = Counter()
+        """How many copies of each example have no partner on the other side."""
+        self.waiting: dict[bytes, Example] = {}
+        """The examples that `surplus` counts."""
         self.first: Example | None = None
         self._batches: queue.Queue[list[Example] | BaseException | None] = queue.Queue(1)
         self._stopped = threading.Event()
@@ -58,11 +61,11 @@ class Side:
         self._stopped.set()
         self._thread.join(2)
 
-    def take(self, deadline: float) -> list[Example]:
+    def take(self, budget: Budget) -> list[Example]:
         """Return the next batch's examples. Raise `queue.Empty` if the time is up."""
-        if (left := deadline - monotonic()) <= 0:
+        if not budget.left:
             raise queue.Empty
-        batch = self._batches.get(timeout=left)
+        batch = self._batches.get(timeout=budget.left)
         if isinstance(batch, BaseException):
             said = batch.message if isinstance(batch, Error) else error_text(batch)
             cause = f"The pipeline {self.name} failed after {counted(self.count, 'example')}:"
@@ -83,9 +86,7 @@ class Side:
                 for element in stream:
                     if has_batches is None:
                         has_batches = is_batched(self.name, dict(entries_of(element)), source)
-                    # A pipeline may write its next batch over this one.
-                    examples = [example.copy() for example in examples_of(element, has_batches)]
-                    if not self._hand_over(examples):
+                    if not self._hand_over(examples_of(element, has_batches)):
                         return
             self._hand_over(None)
         except BaseException as error:
@@ -101,24 +102,15 @@ class Side:
         return False
 
 
-@dataclass
-class Leftovers:
-    """The examples that one side has more often than the other, by digest."""
-
-    examples: dict[bytes, Example]
-    surplus: Counter[bytes]
-
-
-def read_both(a: Side, b: Side, seconds: float) -> tuple[Leftovers, Leftovers]:
-    """Read both to their ends, and return the examples that have no identical twin.
+def read_both(a: Side, b: Side, seconds: float) -> None:
+    """Read both to their ends, and keep the examples that have no identical twin.
 
     If one has ended and the other has given ten times as many, that one is not read further.
     """
     if a.is_endless and b.is_endless:
         raise Error("Both pipelines repeat for ever.", cure="Pass epochs=1, or take(n) of each.")
-    deadline = monotonic() + seconds
+    budget = Budget(seconds)
     most_bytes = min(MOST_BYTES, free_memory() // 2)
-    waiting: dict[bytes, Example] = {}
     held = 0
     with a, b:
         while not (a.has_ended and b.has_ended):
@@ -127,21 +119,21 @@ def read_both(a: Side, b: Side, seconds: float) -> tuple[Leftovers, Leftovers]:
             if other.has_ended and side.count > 10 * other.count + 1000:
                 break
             try:
-                examples = side.take(deadline)
+                examples = side.take(budget)
             except queue.Empty:
                 raise _out_of_time(side, other, seconds) from None
             for example in examples:
-                held += _note(example, side, other, waiting)
+                held += _note(example, side, other)
             if held > most_bytes:
                 raise Error(
                     f"The examples that wait for a partner fill {most_bytes / 1e9:.2g} GB, after "
                     f"{a.count:,} of a and {b.count:,} of b.",
                     cure=f"Compare one file at a time, or fewer records. {IF_ENDLESS}",
                 )
-    return _unpaired(a, b, waiting), _unpaired(b, a, waiting)
+    a.surplus, b.surplus = a.copies - b.copies, b.copies - a.copies
 
 
-def _note(example: Example, side: Side, other: Side, waiting: dict[bytes, Example]) -> int:
+def _note(example: Example, side: Side, other: Side) -> int:
     """Count an example, and keep it until its twin comes. Return the change in bytes held."""
     digest, change = example.digest, 0
     side.first = side.first or example
@@ -151,16 +143,11 @@ def _note(example: Example, side: Side, other: Side, waiting: dict[bytes, Exampl
         change += _BYTES_TO_TRACK
     side.copies[digest] += 1
     if side.copies[digest] == other.copies[digest]:
-        change -= waiting.pop(digest).nbytes
-    elif digest not in waiting:
-        waiting[digest] = example
+        change -= other.waiting.pop(digest).nbytes
+    elif side.copies[digest] == other.copies[digest] + 1:
+        side.waiting[digest] = example
         change += example.nbytes
     return change
-
-
-def _unpaired(side: Side, other: Side, waiting: dict[bytes, Example]) -> Leftovers:
-    surplus = side.copies - other.copies
-    return Leftovers({digest: waiting[digest] for digest in surplus}, surplus)
 
 
 def _out_of_time(awaited: Side, other: Side, seconds: float) -> Error:

@@ -35,10 +35,6 @@ class Example:
         sizes = {name: values.size for name, values in self.entries.items() if is_numeric(values)}
         return max(sizes, key=sizes.__getitem__, default=None)
 
-    def copy(self) -> "Example":
-        """Return the example apart from its batch, which can then be freed or written over."""
-        return Example({name: x.copy() for name, x in self.entries.items()}, self.digests)
-
 
 def is_numeric(values: np.ndarray) -> bool:
     return values.dtype != object
@@ -88,13 +84,14 @@ def _as_array(value: Any) -> np.ndarray:
 def _example(values: Mapping[str, Any]) -> Example:
     entries, digests = {}, {}
     for name, value in values.items():
-        array = _as_array(value)
+        # A copy, so that the batch can be freed, or written over by the pipeline.
+        array = _as_array(value).copy()
         if array.dtype.kind in "OSU":
             texts = [_as_bytes(name, item) for item in array.flat]
             array = np.array(texts, object).reshape(array.shape)
             content: Any = repr(texts).encode()
         else:
-            content = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+            content = array.reshape(-1).view(np.uint8)
         digest = hashlib.sha256(f"{array.dtype.str}{array.shape}".encode())
         digest.update(content)
         entries[name], digests[name] = array, digest.digest()
