@@ -3,7 +3,8 @@
 import os
 import platform
 import sys
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Iterable
+from contextlib import closing
 from dataclasses import replace
 from itertools import repeat
 from typing import Any
@@ -11,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from tfrkit._load.readers.outer_stages import finishing_step
-from tfrkit._load.readers.plan import Plan
+from tfrkit._load.readers.plan import Pass, Plan
 from tfrkit._load.readers.sampler import Seeds
 from tfrkit._util.environment import cuda_advice, has_nvidia_driver
 from tfrkit._util.errors import Error, listing
 from tfrkit._util.tensorflow import Batch, physical_gpus, tf
 from tfrkit._util.threads import parallel_map
+from tfrkit.decode import batch_spec
 from tfrkit.layouts import Feature, Image, Layout
 from tfrkit.layouts.images import Uint8Image
 
@@ -110,17 +112,16 @@ def left_unscaled(layout: Layout, plan: Plan) -> Layout:
     return replace(layout, features=features)
 
 
-def device_step(layout: Layout, plan: Plan, spec: dict[str, tf.TensorSpec]) -> Callable[..., Batch]:
+def device_step(layout: Layout, unscaled: Layout, plan: Plan) -> Callable[..., Batch]:
     """Return the step that runs on the device: any scaling that is left, and augmentation."""
     if not plan.augment and plan.transfer != "uint8":
         return lambda batch, seed: batch
     finish = tf.function(finishing_step(layout, plan, full_name(plan.device)))
+    spec = batch_spec(unscaled, plan.known_batch_size)
     return finish.get_concrete_function(spec, tf.TensorSpec([2], tf.int64))
 
 
-def placed(
-    batches: Iterable[Batch], finish: Callable[..., Batch], plan: Plan, seeds: Seeds
-) -> Generator[Batch, None, None]:
+def placed(batches: Pass, finish: Callable[..., Batch], plan: Plan, seeds: Seeds) -> Pass:
     """Copy each batch to the device and finish it there, while the caller works on the last.
 
     Under `tf.device`, `tf.identity` makes the copy.
@@ -135,7 +136,8 @@ def placed(
 
     draws = seeds.stream("augment") if plan.augment else repeat(tf.zeros([2], tf.int64))
     workers = 1 if plan.device_prefetch and plan.threads != 1 else 0
-    return parallel_map(place, zip(batches, draws, strict=False), workers)
+    with closing(batches):
+        yield from parallel_map(place, zip(batches, draws, strict=False), workers)
 
 
 def copied(value: Any, device: str | None) -> Any:

@@ -59,7 +59,7 @@ def test_later_epochs_read_nothing_and_still_differ(mixed, monkeypatch):
     options = {"resize": (16, 16), "resize_mode": "random_crop", "shuffle": 2, "seed": 0}
     batches = tfrkit.load(mixed, MIXED, cache=True, **options)
     first = joined(batches)
-    monkeypatch.setattr("tfrkit._load.loader.passes.of_dataset", None)
+    monkeypatch.setattr("tfrkit._load.readers.feeds.DatasetFeed.read", None)
     second = joined(batches)
     assert sorted(first["name"]) == sorted(second["name"]) and list(first["name"]) != list(
         second["name"]

@@ -192,7 +192,7 @@ class TestQueueLifetime:
     def test_its_data_set_calls_python_only_when_asked(self, file, monkeypatch):
         """A thread that reads ahead in Python can crash a program as it exits."""
         note, second = second_call_alarm()
-        monkeypatch.setattr("tfrkit._load.loader.passes.as_tensors", note)
+        monkeypatch.setattr("tfrkit._load.readers.hand_over.as_tensors", note)
         stream = iter(self.endless(file).as_dataset())
         next(stream)
         assert not second.wait(0.5)

@@ -5,16 +5,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from tfrkit._load.devices import device_step, left_unscaled
+from tfrkit._load.devices import device_step, left_unscaled, placed
 from tfrkit._load.loader import cache, checks, passes
 from tfrkit._load.loader.batches import Batches, Pipeline
-from tfrkit._load.readers import joining, reader_for
-from tfrkit._load.readers.dataset_reader import DatasetReader
-from tfrkit._load.readers.outer_stages import finishing_step, with_options
+from tfrkit._load.readers import reader_for
+from tfrkit._load.readers.feeds import feed_of
+from tfrkit._load.readers.hand_over import with_tensors
+from tfrkit._load.readers.outer_stages import finishing_step
 from tfrkit._load.readers.plan import Pass, Plan
 from tfrkit._load.readers.protocol import Reader
 from tfrkit._load.readers.sampler import Sampler, choose_records
-from tfrkit._load.readers.service import read_from_service, require_listening
+from tfrkit._load.readers.service import require_listening
 from tfrkit._load.source import OpenSource, open_source
 from tfrkit._records.paths import Source
 from tfrkit._records.shards import first_records
@@ -23,8 +24,6 @@ from tfrkit._records.splits import parse_split
 from tfrkit._util.errors import located
 from tfrkit._util.tensorflow import start_runtime
 from tfrkit.augment import Augmentation
-from tfrkit.augment.steps import is_per_example
-from tfrkit.decode import batch_spec
 from tfrkit.layouts import Layout
 from tfrkit.layouts.resize_checks import check_resizing
 
@@ -178,48 +177,25 @@ def build_pipeline(
     # Read them. Images stay bytes if a later stage can scale them along with its own work.
     layout = cache.layout_from_cache(stored) if plan.cache else stored
     unscaled = left_unscaled(layout, plan)
-    spec = batch_spec(unscaled, plan.known_batch_size)
     if plan.cache:  # A plain pass of the reader fills the cache, which then takes its place.
-        to_cache = OpenSource(shards, cache.layout_to_cache(stored), [])
-        shapes = cache.shapes_to_cache(shards, stored)
-        once = cache.plan_to_fill(plan, to_cache.layout, reader_type)
-        filling = build_pipeline(reader_type, to_cache, once, Sampler(None))
-        reader: Reader = cache.CachedReader(
-            filling.run, to_cache.layout, shapes, shards, unscaled, plan
-        )
+        build = partial(build_pipeline, reader_type, sampler=Sampler(None))
+        reader: Reader = cache.CachedReader(shards, unscaled, plan, stored, build)
     else:
         reader = reader_type(shards, unscaled, plan)
 
-    # Augment them: on the device if there is one, else inside the dataset, or else in threads.
-    on_device = device_step(layout, plan, spec) if plan.device else None
+    # Augment them: on the device if there is one, and otherwise on the host.
+    on_device = device_step(layout, unscaled, plan) if plan.device else None
     on_host = finishing_step(layout, plan) if plan.augment and not plan.device else None
-    has_one_size = not layout.of_any_size and not layout.crops_at_random
-    at_once = 1
-    if reader.joins_batches and has_one_size and (not plan.augment or is_per_example(plan.augment)):
-        values = joining.values_per_example(spec)
-        at_once = joining.batches_at_once(plan, values, joining.VALUES_TO_AUGMENT)
-    dataset, augmenter = None, None
-    if isinstance(reader, DatasetReader):
-        dataset = sampler.dataset(partial(reader.dataset, augment=on_host))
-        dataset = with_options(dataset, unscaled, plan)
-    elif on_host:
-        augmenter = joining.Augmenter(on_host, spec, plan, at_once)
+    feed = feed_of(reader, on_host, sampler)
 
-    def run(convert: Callable[[Pass], Pass] = passes.with_tensors, joined: bool = False) -> Pass:
-        """Run one pass. With `joined`, each element may be `at_once` batches."""
+    def run(convert: Callable[[Pass], Pass] = with_tensors, joined: bool = False) -> Pass:
+        if runs_ops:
+            start_runtime()  # This may be a forked process by now.
         seeds = sampler.next_seeds(uses_tensorflow=runs_ops or layout.crops_at_random)
-        if isinstance(reader, DatasetReader) and plan.service:
-            batches = read_from_service(reader, on_host, seeds)
-        elif dataset is not None:
-            batches = passes.of_dataset(dataset)
-        elif augmenter:
-            batches = joining.read_joined(reader.read, plan, seeds, at_once)
-            batches = augmenter(passes.with_tensors(batches), seeds, joined)
-        else:
-            batches = joining.read_joined(reader.read, plan, seeds, at_once if joined else 1)
+        batches = feed.read(seeds, joined)
         if on_device:
-            batches = passes.on_device(passes.with_tensors(batches), on_device, plan, seeds)
+            batches = placed(with_tensors(batches), on_device, plan, seeds)
         batches = passes.with_file_checks(convert(batches), shards, plan)
         return passes.with_explained_errors(batches, shards, unscaled, plan)
 
-    return Pipeline(plan, reader, run, runs_ops, spec, dataset, augmenter, at_once)
+    return Pipeline(reader, feed, run)

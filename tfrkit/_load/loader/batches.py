@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from tfrkit._load.loader import passes
 from tfrkit._load.loader.datasets import Names, NumpyBatches, for_model, from_python
 from tfrkit._load.loader.distribution import for_distribution
 from tfrkit._load.loader.file_checks import known_whole
 from tfrkit._load.loader.random_access import Records
-from tfrkit._load.readers.joining import Augmenter, with_length
+from tfrkit._load.readers.feeds import DatasetFeed, PythonFeed
+from tfrkit._load.readers.hand_over import with_tensors
+from tfrkit._load.readers.joining import with_length
 from tfrkit._load.readers.plan import Pass, Plan
 from tfrkit._load.readers.protocol import Reader
 from tfrkit._load.readers.sampler import Sampler
@@ -19,28 +21,17 @@ from tfrkit._load.source import OpenSource
 from tfrkit._records.shards import count_records, open_shards
 from tfrkit._util.errors import Error
 from tfrkit._util.iterables import closed_at_exit
-from tfrkit._util.tensorflow import Batch, start_runtime, tf
-from tfrkit._util.threads import CORES
+from tfrkit._util.tensorflow import start_runtime, tf
 from tfrkit.layouts.layout import Layout
 
 
-@dataclass(frozen=True)
-class Pipeline:
+class Pipeline(NamedTuple):
     """The stages that `build_pipeline` has made, for the files as they were then."""
 
-    plan: Plan
-    """The plan as it was fitted to the files."""
     reader: Reader
+    feed: DatasetFeed | PythonFeed
     run: Callable[..., Pass]
-    runs_ops: bool
-    """If not, it can run in a forked process."""
-    spec: Batch
-    """The shapes and types of the reader's batches."""
-    dataset: tf.data.Dataset | None
-    """The reader and the augmentation without Python, if the reader is one of `tf.data`."""
-    augmenter: Augmenter | None
-    at_once: int
-    """How many batches can be handled as one."""
+    """Starts a pass, given a stage that converts its batches, and whether they may be joined."""
 
 
 class Uncountable(Error, TypeError):
@@ -95,21 +86,17 @@ class Batches:
         return self._pipelines[plan.device]
 
     def __iter__(self) -> Pass:
-        return self._start(self._plan, passes.with_tensors)
+        return self._start(self._plan, with_tensors)
 
     def _start(self, plan: Plan, convert: Callable[[Pass], Pass], joined: bool = False) -> Pass:
         def run() -> Pass:  # A pass is counted when its first batch is asked for.
-            pipeline = self._pipeline(plan)
-            if pipeline.runs_ops:
-                start_runtime()
-            yield from pipeline.run(convert, joined)
+            yield from self._pipeline(plan).run(convert, joined)
 
         return closed_at_exit(run())
 
     def _burst(self) -> int:
         """Return how many batches tend to be finished together. A benchmark times whole bursts."""
-        pipeline = self._pipeline(self._plan)
-        return pipeline.at_once * CORES if pipeline.augmenter else pipeline.reader.burst()
+        return self._pipeline(self._plan).feed.burst()
 
     def __bool__(self) -> bool:
         return True
@@ -162,26 +149,21 @@ class Batches:
             cause = 'A dataset cannot convert on the device, so transfer="uint8" has no effect.'
             raise Error(cause, cure="Iterate the batches themselves, or leave transfer out.")
         plan = replace(self._plan, device=None)
-        pipeline = self._pipeline(plan)
-        start = partial(self._start, plan, passes.with_tensors)
-        spec = pipeline.augmenter.spec if pipeline.augmenter else pipeline.spec
+        reader, feed, _ = self._pipeline(plan)
+        start = partial(self._start, plan, with_tensors)
         # A service and unchecked compressed files need the checks in Python. Repaired copies last
         # as long as this object, which only a generator keeps alive.
-        is_whole = all(map(known_whole, pipeline.reader.shards))
-        needs_python = plan.service or self.skipped or not is_whole
+        needs_python = plan.service or self.skipped or not all(map(known_whole, reader.shards))
 
-        if pipeline.dataset is not None and not needs_python:
-            dataset = pipeline.dataset
-        elif pipeline.dataset is not None:
-            dataset = from_python(start, pipeline.dataset.element_spec)
-        elif pipeline.at_once > 1:  # A call into Python costs more than a small batch does.
-            joined = from_python(partial(start, joined=True), with_length(spec, None))
-            dataset = joined.rebatch(pipeline.plan.batch_size, plan.drop_remainder)
+        if feed.dataset is not None and not needs_python:
+            dataset = feed.dataset
+        elif feed.at_once > 1:  # A call into Python costs more than a small batch does.
+            joined = from_python(partial(start, joined=True), with_length(feed.spec, None))
+            dataset = joined.rebatch(reader.plan.batch_size, plan.drop_remainder)
         else:
-            dataset = from_python(start, spec)
+            dataset = from_python(start, feed.spec)
 
-        reads_files = dataset is pipeline.dataset
-        dataset = for_distribution(dataset, pipeline.reader, plan, reads_files, has_epochs)
+        dataset = for_distribution(dataset, reader, plan, dataset is feed.dataset, has_epochs)
         try:  # With a known number, Keras shows its steps, and starts again at the end.
             count = tf.data.INFINITE_CARDINALITY if plan.epochs is None else self._count(plan)
         except Uncountable:  # The fault will be met in its place.

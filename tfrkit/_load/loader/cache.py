@@ -10,13 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from tfrkit._load.loader.batches import Pipeline
 from tfrkit._load.loader.cached_crops import Cropper, PackedImages
-from tfrkit._load.readers import joining
+from tfrkit._load.readers import joining, reader_for
 from tfrkit._load.readers.hand_over import Buffers, shared_array
 from tfrkit._load.readers.plan import Pass, Plan
 from tfrkit._load.readers.protocol import Reader
 from tfrkit._load.readers.sampler import Seeds, in_order
 from tfrkit._load.readers.scaling import scale_into
+from tfrkit._load.source import OpenSource
 from tfrkit._records.example import parse
 from tfrkit._records.shards import Shard, count_records, located_payloads, missing_keys_counted
 from tfrkit._records.value_offsets import Columns
@@ -54,15 +56,6 @@ def layout_from_cache(layout: Layout) -> Layout:
             feature = replace(feature, shape=shape, resize=None, half_pixel=False)
         features.append(feature)
     return Layout(features, layout.name)
-
-
-def plan_to_fill(plan: Plan, layout: Layout, reader_type: type[Reader]) -> Plan:
-    """Return the plan that fills the cache: one pass in file order, with nothing random."""
-    return Plan(
-        reader=plan.reader,
-        batch_size=1 if layout.of_any_size else plan.batch_size,
-        threads=plan.threads if reader_type.keeps_order else 1,
-    )
 
 
 def shapes_to_cache(shards: Sequence[Shard], layout: Layout) -> Columns:
@@ -117,25 +110,29 @@ class CachedReader(Reader):
     """Draws batches from memory, which it fills before the first. It shuffles all the examples.
 
     Args:
-        fill: starts a pass over the files, whose batches have the layout `stored`.
-        shapes: the result of `shapes_to_cache`.
+        stored: the layout of the files.
+        build: builds the pipeline that fills the cache, given its source and its plan.
     """
 
     joins_batches = True
 
     def __init__(
         self,
-        fill: Callable[[], Pass],
-        stored: Layout,
-        shapes: Columns,
         shards: Sequence[Shard],
         layout: Layout,
         plan: Plan,
+        stored: Layout,
+        build: Callable[[OpenSource, Plan], Pipeline],
     ) -> None:
         super().__init__(shards, layout, plan)
-        self._fill = fill
-        self._stored = stored
-        self._shapes = shapes
+        self._stored = layout_to_cache(stored)
+        self._shapes = shapes_to_cache(shards, stored)
+        once_in_order = Plan(
+            reader=plan.reader,
+            batch_size=1 if self._stored.of_any_size else plan.batch_size,
+            threads=plan.threads if reader_for(plan).keeps_order else 1,
+        )
+        self._fill = build(OpenSource(list(shards), self._stored, []), once_in_order).run
         self._count = count_records(shards)
         self._buffers = Buffers()
 

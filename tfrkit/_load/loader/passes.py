@@ -8,28 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._load.devices import placed
 from tfrkit._load.loader.file_checks import CHECKED_BYTES, CompressionChecker, check_compressed
 from tfrkit._load.readers.failures import explain
-from tfrkit._load.readers.hand_over import as_tensors
 from tfrkit._load.readers.plan import Pass, Plan
-from tfrkit._load.readers.sampler import Seeds
 from tfrkit._records.shards import Shard, require_unchanged
-from tfrkit._util.tensorflow import HOST, Batch, tf
-from tfrkit.augment import Augmentation
+from tfrkit._util.tensorflow import Batch, tf
 from tfrkit.layouts import Layout
-
-
-def of_dataset(dataset: tf.data.Dataset) -> Pass:
-    with tf.device(HOST):
-        iterator = iter(dataset)
-    yield from iterator
-
-
-def with_tensors(batches: Pass) -> Pass:
-    # These stages use `map`, as a loop's variable would keep a batch that the caller let go of.
-    with closing(batches):
-        yield from map(as_tensors, batches)
 
 
 def with_arrays(batches: Pass) -> Pass:
@@ -38,11 +22,6 @@ def with_arrays(batches: Pass) -> Pass:
 
     with closing(batches):
         yield from map(partial(tf.nest.map_structure, writable), batches)
-
-
-def on_device(batches: Pass, finish: Augmentation, plan: Plan, seeds: Seeds) -> Pass:
-    with closing(batches):
-        yield from placed(batches, finish, plan, seeds)
 
 
 def with_file_checks(batches: Pass, shards: Sequence[Shard], plan: Plan) -> Pass:

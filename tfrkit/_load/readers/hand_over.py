@@ -4,6 +4,7 @@ import math
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Iterable
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,12 @@ def shared_array(tensor: tf.Tensor) -> np.ndarray:
 
 def as_tensors(batch: dict[str, Any]) -> Batch:
     return {name: hand_over(x) if isinstance(x, np.ndarray) else x for name, x in batch.items()}
+
+
+def with_tensors(batches: Pass) -> Pass:
+    # Such stages use `map`, as a loop's variable would keep a batch that the caller let go of.
+    with closing(batches):
+        yield from map(as_tensors, batches)
 
 
 def rebatched(batches: Iterable[dict[str, np.ndarray]], plan: Plan) -> Pass:

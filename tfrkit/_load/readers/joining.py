@@ -1,4 +1,4 @@
-"""Handling several small batches as one, and sharing that work among threads.
+"""Handling several small batches as one, and the threads that share that work.
 
 A call into NumPy or TensorFlow can cost as much as a small batch does. So the indexed reader and
 the cache fetch, augment and hand over joined batches, which are cut apart at the end.
@@ -8,15 +8,12 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import repeat
 from typing import Any
 
 from tfrkit._load.readers.plan import Pass, Plan
 from tfrkit._load.readers.sampler import Seeds
-from tfrkit._util.memory import keep_freed_memory
-from tfrkit._util.tensorflow import HOST, Batch, tf
-from tfrkit._util.threads import CORES, parallel_map
-from tfrkit.augment.steps import Augmentation
+from tfrkit._util.tensorflow import Batch, tf
+from tfrkit._util.threads import CORES
 
 VALUES_TO_SCALE = 2**21
 """This many values are worth a task. Many more would fall out of the processor's cache."""
@@ -77,47 +74,3 @@ def read_joined(read: Callable[[Plan, Seeds], Pass], plan: Plan, seeds: Seeds, c
                 length -= length % plan.batch_size
             if length:
                 yield {name: values[:length] for name, values in joined.items()}
-
-
-class Augmenter:
-    """Augments in threads, `at_once` joined batches in each call, with a seed for each batch."""
-
-    def __init__(self, augment: Augmentation, spec: Batch, plan: Plan, at_once: int) -> None:
-        self._plan = plan
-        self._at_once = at_once
-        keep_freed_memory()
-        self._one = tf.function(augment).get_concrete_function(spec, tf.TensorSpec([2], tf.int64))
-        self.spec = tf.nest.map_structure(tf.type_spec_from_value, self._one.structured_outputs)
-        if at_once == 1:
-            return
-
-        @tf.function(autograph=False)
-        def augment_and_cut(joined: Batch, seeds: tf.Tensor) -> list[Batch]:
-            return list(cut_apart(self._joined(joined, seeds), plan.batch_size))
-
-        inputs = with_length(spec, at_once * plan.batch_size), tf.TensorSpec([at_once, 2], tf.int64)
-        self._joined = tf.function(augment).get_concrete_function(*inputs)
-        self._joined_then_cut = augment_and_cut.get_concrete_function(*inputs)
-
-    def __call__(self, joined: Pass, seeds: Seeds, keep_joined: bool) -> Pass:
-        """Augment the output of `read_joined`, and cut it into batches unless `keep_joined`."""
-        stream = seeds.stream("augment")
-        if self._at_once > 1:
-            stream = stream.batch(self._at_once)
-        tasks = zip(joined, stream, repeat(keep_joined))
-        workers = workers_for(self._plan, "augment")
-        with closing(joined), closing(parallel_map(self._augment, tasks, workers)) as results:
-            for batches in results:
-                while batches:  # The list must not keep a batch alive once it is delivered.
-                    yield batches.pop(0)
-
-    def _augment(self, joined: Batch, seeds: tf.Tensor, keep_joined: bool) -> list[Batch]:
-        batch_size = self._plan.batch_size
-        with tf.device(HOST):
-            if self._at_once == 1:
-                return [self._one(joined, seeds)]
-            if length_of(joined) < self._at_once * batch_size:  # The end of the pass.
-                return list(map(self._one, cut_apart(joined, batch_size), seeds))
-            if keep_joined:
-                return [self._joined(joined, seeds)]
-            return self._joined_then_cut(joined, seeds)

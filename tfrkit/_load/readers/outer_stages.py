@@ -1,7 +1,7 @@
 """The stages that `load` puts before and after a reader."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -21,18 +21,23 @@ _OPEN_FILES = 8
 _RECORDS_PER_BLOCK, _BYTES_PER_BLOCK = 64, 2**18
 
 
-def read_files(shards: Sequence[Shard], plan: Plan, seeds: Seeds) -> tf.data.Dataset:
-    """Return the chosen records of one epoch, serialized. A shuffle mixes the files first."""
+def file_reader(shards: Sequence[Shard], cuts: int = 1) -> Callable[..., tf.data.Dataset]:
+    """Return a function that reads one file's chosen records, or one of `cuts` parts of them."""
+    step = cuts * shards[0].step
 
     @tf.autograph.experimental.do_not_convert
     def read_file(path: Any, compression: Any, selection: Any, start: Any) -> tf.data.Dataset:
         records = tf.data.TFRecordDataset(path, compression)
         if shards[0].selection:
-            return selected(records, selection)
-        if shards[0].step > 1:
-            return records.shard(shards[0].step, tf.cast(start, tf.int64))
-        return records
+            records = selected(records, selection)
+        return records.shard(step, tf.cast(start, tf.int64)) if step > 1 else records
 
+    return read_file
+
+
+def read_files(shards: Sequence[Shard], plan: Plan, seeds: Seeds) -> tf.data.Dataset:
+    """Return the chosen records of one epoch, serialized. A shuffle mixes the files first."""
+    read_file = file_reader(shards)
     rows = [(os.fsencode(x.path), x.compression or "", x.selection, x.start) for x in shards]
     if len(rows) == 1:
         return read_file(*rows[0])

@@ -14,7 +14,7 @@ from typing import Any
 
 from tfrkit._load.readers.dataset_reader import DatasetReader
 from tfrkit._load.readers.hand_over import rebatched
-from tfrkit._load.readers.outer_stages import from_rows, selected, with_options
+from tfrkit._load.readers.outer_stages import file_reader, from_rows, with_options
 from tfrkit._load.readers.plan import Pass, Plan
 from tfrkit._load.readers.sampler import Seeds
 from tfrkit._records.shards import count_records
@@ -70,19 +70,13 @@ def _for_workers(
     if plan.shuffle:  # Not Dataset.shuffle, whose buffer would let one worker take every part.
         random.Random(seeds.of("files")).shuffle(parts)
 
-    def read_part(path: Any, compression: Any, selection: Any, start: Any) -> tf.data.Dataset:
-        records = tf.data.TFRecordDataset(path, compression)
-        if shards[0].selection:
-            records = selected(records, selection)
-        return records.shard(cuts * shards[0].step, tf.cast(start, tf.int64))
-
     def finish(batch: Batch) -> tuple[tf.Tensor, Batch]:
         size = tf.shape(next(iter(batch.values())))[0]
         if augment:  # A batch has no fixed position here, so no seed can be tied to one.
             batch = augment(batch, tf.random.uniform([2], 0, 2**62, tf.int64))
         return size, batch
 
-    records = from_rows(parts).flat_map(read_part)
+    records = from_rows(parts).flat_map(file_reader(shards, cuts))
     if reader.layout.crops_at_random:  # With a seed, all workers would crop alike.
         records = tf.data.Dataset.zip(records, Seeds().stream("crop"))
     batches = reader.batches(records, plan, seeds).map(finish, plan.parallel_calls)
