@@ -1,4 +1,5 @@
 import os
+import signal
 import threading
 import uuid
 
@@ -10,6 +11,9 @@ from tfrkit import tf  # First, so that TensorFlow starts quietly.
 (cpu,) = tf.config.list_physical_devices("CPU")
 cpus = int(os.environ.get("TFRKIT_TEST_CPUS", "2"))
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * cpus)
+
+# A shell's background job ignores Ctrl-C, and so would the processes that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_runtest_setup(item):
@@ -41,6 +45,7 @@ def progress_folder(tmp_path_factory, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_queue_thread_is_left():
     """Every test doubles as a test that queues clean up, however they end."""
+    before = set(threading.enumerate())
     yield
-    names = [thread.name for thread in threading.enumerate()]
+    names = [thread.name for thread in set(threading.enumerate()) - before]
     assert not [name for name in names if name.startswith(("QueueRunner", "ThreadPoolExecutor"))]

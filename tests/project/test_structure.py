@@ -10,17 +10,23 @@ from tfrkit.tools import cli
 
 
 @pytest.mark.slow
-def test_load_with_a_layout_imports_no_tools():
+def test_loading_and_benchmarking_import_no_tools():
     done = run_python("""
         import sys, tfrkit
+        def folders():
+            print(*{name.split(".")[1] for name in sys.modules if name.startswith("tfrkit.")})
         path, layout = tfrkit.samples.path("mnist"), tfrkit.layouts.mnist()
         for reader in ("queue", "tf_data", "batch_first", "indexed"):
             next(iter(tfrkit.load(path, layout, reader=reader)))
-        print(*{name.split(".")[1] for name in sys.modules if name.startswith("tfrkit.")})
+        folders()
+        tfrkit.benchmark(path, readers=["indexed"], repeats=1, seconds=0.01)
+        folders()
     """)
-    imported = set(done.stdout.split())
-    assert "loader" in imported, done.stderr
-    assert not imported & {"inspection", "inference", "conversion", "bench", "views", "results"}
+    assert done.returncode == 0, done.stderr
+    by_load, by_benchmark = (set(line.split()) for line in done.stdout.splitlines())
+    assert "_load" in by_load and "bench" in by_benchmark
+    assert not by_load & {"_graphs", "_inference", "_results", "bench", "views"}
+    assert not by_benchmark & {"exercises", "tools", "widgets"}
 
 
 def test_the_api_page_has_every_public_name_and_command(capsys):
