@@ -138,7 +138,7 @@ def queue(
         return record
 
     def build() -> Any:
-        # In place of files, `load` can pass a function like read_record, for its splits and shares.
+        # In place of files, `load` can pass a function like read_record, to choose the records.
         example = decode(files() if callable(files) else read_record())
         make_batch = v1.train.batch
         if shuffle:

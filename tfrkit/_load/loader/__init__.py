@@ -70,8 +70,8 @@ def load(
         device: such as "GPU". Records are always parsed on the CPU; batches are then copied to
             the device ahead of time, and augmented there.
         transfer: "uint8" copies the stored bytes to the device, and makes floats of them there.
-        shard: (index, count), for one of `count` disjoint shares of the records. Shares are whole
-            files if `count` divides their number, and otherwise differ by one record at most.
+        shard: (index, count), for one of `count` disjoint partitions of the records. They are
+            whole files if `count` divides their number, and otherwise differ by one record at most.
         service: the address of a tf.data service's dispatcher, whose workers run the reader.
         resize: (height, width) for every image. Of a super-resolution pair, it is the size or the
             window of the larger, and the other keeps its scale.
@@ -166,7 +166,7 @@ def build_pipeline(
     if runs_ops:
         start_runtime()
 
-    # Choose the records of the split and the share, and check the layout and the plan on them.
+    # Choose the records of the split and the partition, and check the layout and plan on them.
     shards = choose_records(source.shards, asked)
     stored = checks.fit_layout(shards, source.layout)
     plan = checks.fit_plan(shards, asked, reader_type)

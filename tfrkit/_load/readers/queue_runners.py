@@ -114,7 +114,7 @@ def _finished(layout: Layout, batch: Batch) -> Batch:
 
 
 def chosen_record(shards: Sequence[Shard], plan: Plan, seeds: Seeds) -> tf.Tensor:
-    """Return the next serialized record. One thread picks out those of a share or a split."""
+    """Return the next serialized record. One thread picks out those of a partition or a split."""
     reader = v1.TFRecordReader(options=shards[0].compression)
     names = file_names(shards, plan, seeds)
     paths = [os.fsencode(shard.path) for shard in shards]

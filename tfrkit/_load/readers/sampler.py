@@ -44,7 +44,7 @@ def choose_records(shards: Sequence[Shard], plan: Plan) -> list[Shard]:
     chosen = [shard for shard in chosen if count_records([shard], most=1)]
     if not chosen:
         cause = f"shard={plan.shard} would get no records."
-        raise Error(cause, cure="Ask for fewer shares.", path=shards[0].name)
+        raise Error(cause, cure="Ask for fewer partitions.", path=shards[0].name)
     return chosen
 
 
@@ -69,7 +69,9 @@ def _choose_by_number(shards: Sequence[Shard], plan: Plan) -> list[Shard]:
         if plan.percentages:
             wanted = " and ".join(f"{low:g}% to {high:g}%" for low, high in plan.percentages)
         cause = f"{wanted} of {total:,} records is none."
-        raise Error(cause, cure="Widen the range, or ask for fewer shares.", path=shards[0].name)
+        raise Error(
+            cause, cure="Widen the range, or ask for fewer partitions.", path=shards[0].name
+        )
     return chosen
 
 
