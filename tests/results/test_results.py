@@ -128,6 +128,16 @@ def test_runs_with_and_without_onednn_are_not_pooled():
     assert bench.summarise(table)["workload"].tolist() == ["x, onednn=True", "x, onednn=False"]
 
 
+def test_a_tensorflow_that_does_not_tell_of_onednn_gives_whole_results(tmp_path, monkeypatch):
+    monkeypatch.setattr(bench.runs, "uses_onednn", lambda: None)
+    table = tfrkit.benchmark({"a": lambda: [np.zeros((4, 2))]}, repeats=2, seconds=0.001)
+    bench.save_results(table, tmp_path / "r.csv")
+    for results in (table, bench.load_results(tmp_path / "r.csv")):
+        assert results["onednn"].isna().all()
+        assert bench.summarise(results)["runs"].tolist() == [2]
+        assert "oneDNN" not in as_markdown(results, "plot.png")
+
+
 def test_the_markdown_table_has_each_figure_in_its_cell_and_names_stay_text():
     name = "<b>a|b</b> *$x$* _y_ [z](u)"
     about = {"file_mb": 3.0, "repeat": [0, 1], "cpu": "Some CPU", "cores": 2, "memory_gb": 8}

@@ -59,9 +59,8 @@ def advice(*tables: pd.DataFrame) -> str:
     lines = [line for table in tables for line in _on_own_pipelines(table)]
     for table in tables:
         kinds = {"stage": _on_stages, "step_s": _on_feeding, "sweep": _on_sweeps}
-        lines += next((say for column, say in kinds.items() if column in table), _on_benchmarks)(
-            table
-        )
+        say = next((kinds[column] for column in kinds if column in table), _on_benchmarks)
+        lines += say(table)
     lines += dict.fromkeys(note for table in tables for note in caveats(table))
     return "\n".join(map(printable, lines))
 
@@ -132,9 +131,8 @@ def _on_sweeps(results: pd.DataFrame) -> Iterator[str]:
 
 
 def _on_stages(stages: pd.DataFrame) -> Iterator[str]:
-    for (workload, reader), rows in summarise_stages(stages).groupby(
-        ["workload", "reader"], sort=False
-    ):
+    groups = summarise_stages(stages).groupby(["workload", "reader"], sort=False)
+    for (workload, reader), rows in groups:
         top = rows.sort_values("share").iloc[-1]
         fix = _FIXES[top["stage"]]
         if top["stage"] == "decode" and reader == "tf_data":

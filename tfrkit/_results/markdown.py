@@ -31,10 +31,10 @@ def _machine(run: Any) -> str:
     hardware = f"{run['cpu']}, {counted(run['cores'], 'core')}, {run['memory_gb']} GB"
     if not run["gpu"].startswith("not measured"):
         hardware += f". GPU: {run['gpu']}"
-    return (
-        f"{hardware}. {run['os']}, Python {run['python']}, TensorFlow {run['tensorflow']} with "
-        f"oneDNN {'on' if run['onednn'] else 'off'}, tfrkit {run['tfrkit']}."
-    )
+    software = f"{run['os']}, Python {run['python']}, TensorFlow {run['tensorflow']}"
+    if pd.notna(run["onednn"]):  # Not every TensorFlow tells.
+        software += f" with oneDNN {'on' if run['onednn'] else 'off'}"
+    return f"{hardware}. {software}, tfrkit {run['tfrkit']}."
 
 
 def _table(results: pd.DataFrame) -> str:

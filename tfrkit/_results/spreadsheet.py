@@ -2,9 +2,8 @@
 
 import math
 import re
-from collections.abc import Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
@@ -31,10 +30,8 @@ _REQUIRED = ("workload", "reader", "format_version")
 _FLAGS = {"true": True, "false": False}
 _INTEGER = re.compile(r"[+-]?\d{1,18}")
 
-
-class RunRow(NamedTuple):
-    line: int
-    cells: dict[str, str]
+Cells = dict[int, dict[str, str]]
+"""For the number of each line, its cells by column."""
 
 
 def line_error(path: object, line: object, cause: str, cure: str) -> Error:
@@ -49,20 +46,19 @@ def table_of_runs(name: str, sheet: CsvFile) -> pd.DataFrame:
         raise Error("holds a header but no run.", cure="Save the results again.", path=name)
     mark = _decimal_mark(name, rows, sheet.separator)
     columns = {column: _column(name, column, rows, mark) for column in header if column}
-    return pd.DataFrame(columns, index=[row.line for row in rows])
+    return pd.DataFrame(columns, index=list(rows))
 
 
-def _header_and_lines(name: str, sheet: CsvFile) -> tuple[list[str], list[tuple[int, list[str]]]]:
+def _header_and_lines(name: str, sheet: CsvFile) -> tuple[list[str], dict[int, list[str]]]:
     """The header, and the cells of each line below it. Titles above it are left."""
     nearest: set[str] = set()
-    lines = list(sheet.rows.items())
-    for index, (_, cells) in enumerate(lines):
+    for start, cells in sheet.rows.items():
         header = _column_names(cells)
         found = set(header) & set(_REQUIRED)
         if len(found) == len(_REQUIRED):
-            below = lines[index + 1 :]
+            below = {line: row for line, row in sheet.rows.items() if line > start}
             if any(cell.startswith(" ") for cell in cells):  # A space after each separator.
-                below = [(line, [cell.strip() for cell in row]) for line, row in below]
+                below = {line: [cell.strip() for cell in row] for line, row in below.items()}
             return header, below
         nearest = max(nearest, found, key=len)
     if len(nearest) > 1:
@@ -82,27 +78,25 @@ def _column_names(cells: list[str]) -> list[str]:
     return names
 
 
-def _runs(
-    name: str, header: list[str], lines: Sequence[tuple[int, list[str]]], sheet: CsvFile
-) -> list[RunRow]:
+def _runs(name: str, header: list[str], lines: dict[int, list[str]], sheet: CsvFile) -> Cells:
     """The rows that are runs. Repeated headers are left out."""
     if twice := sorted({column for column in header if column and header.count(column) > 1}):
         cause = f"two columns are called {listing(twice)}."
         raise Error(cause, cure="Rename or delete one.", path=name)
     # In a padded file, a cell past the last title is a note, and not a row that has slipped.
-    rows, width = [], len(header) if sheet.is_padded else _length(header)
-    for line, cells in lines:
+    rows, width = {}, len(header) if sheet.is_padded else _length(header)
+    for line, cells in lines.items():
         if _column_names(cells) == header:
             continue
         if _length(cells) > width:
             cause = f"has {_length(cells)} cells, but the header has {width}."
             cure = "Put quotes around any cell that holds the separator."
             raise line_error(name, line, cause, cure=cure)
-        row = RunRow(line, dict(zip(header, cells, strict=True)))
-        if sheet.ends_mid_line and line == lines[-1][0] and not row.cells["format_version"]:
+        row = dict(zip(header, cells, strict=True))
+        if sheet.ends_mid_line and not row["format_version"] and line == max(lines):
             raise line_error(name, line, "cut short.", cure="Copy the file again.")
-        if _is_run(row.cells):
-            rows.append(row)
+        if _is_run(row):
+            rows[line] = row
         else:
             warn(f"{name}, line {line}: this is a total or a note, not a run, and is left out.")
     return rows
@@ -144,11 +138,11 @@ def _number(cell: str, mark: str) -> float | int | None:
         return None
 
 
-def _decimal_mark(name: str, rows: Sequence[RunRow], separator: str) -> str:
+def _decimal_mark(name: str, rows: Cells, separator: str) -> str:
     """Point or comma: whichever the numbers that can be read in only one way agree on."""
     proof: dict[str, str] = {}
     doubtful = ""
-    for line, cells in rows:
+    for line, cells in rows.items():
         for column in (*_MEASUREMENTS, *_SETTINGS):
             cell = cells.get(column, "")
             if "." not in cell and "," not in cell:
@@ -169,9 +163,9 @@ def _decimal_mark(name: str, rows: Sequence[RunRow], separator: str) -> str:
     return next(iter(proof), ".")
 
 
-def _column(name: str, column: str, rows: Sequence[RunRow], mark: str) -> list[Any]:
+def _column(name: str, column: str, rows: Cells, mark: str) -> list[Any]:
     """An empty cell is NaN. A measurement must be numbers; other columns may be flags or text."""
-    cells = [row.cells[column] for row in rows]
+    cells = [row[column] for row in rows.values()]
     texts = [cell.removeprefix("'") if cell else math.nan for cell in cells]
     if column in _TEXT:
         return texts
@@ -181,6 +175,6 @@ def _column(name: str, column: str, rows: Sequence[RunRow], mark: str) -> list[A
     if column in _MEASUREMENTS:
         wrong = numbers.index(None)
         cause = f'{column} is "{cells[wrong]:.40}", not a number.'
-        raise line_error(name, rows[wrong].line, cause, cure="Correct it.")
+        raise line_error(name, list(rows)[wrong], cause, cure="Correct it.")
     flags = [_FLAGS.get(cell.strip().lower()) if cell.strip() else math.nan for cell in cells]
     return texts if None in flags else flags
