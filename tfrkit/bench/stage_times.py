@@ -63,7 +63,8 @@ def stages(
     """
     check_duration(repeats, seconds)
     shards, layout, _ = open_source(source, layout, resize, one_size=True)
-    known = able_to_read(filter(_splitter, READERS), shards)
+    staged = [name for name in READERS if issubclass(READERS[name], DatasetReader | IndexedReader)]
+    known = able_to_read(staged, shards)
     names = distinct("readers", known if readers is None else readers, known)
     if not names:
         raise Error("readers is empty.", cure=f"Name some of {known}.")
@@ -85,20 +86,16 @@ def stages(
             }
             try:
                 with ExitStack() as stack:
-                    split = _splitter(plan.reader)
-                    for row in _differences(split(shards, fitted, plan, stack), repeats, seconds):
+                    if issubclass(READERS[plan.reader], DatasetReader):
+                        prefixes = _of_tf_data(shards, fitted, plan)
+                    else:
+                        prefixes = _of_indexed(shards, fitted, plan, stack)
+                    for row in _differences(prefixes, repeats, seconds):
                         yield about | row
             except tf.errors.OpError as error:
                 raise explain(error, shards, fitted, plan, None) from None
 
     return collect(rows())
-
-
-def _splitter(name: str) -> Any:
-    """The function that cuts this reader into stages. None for a reader that cannot be cut."""
-    if issubclass(READERS[name], DatasetReader):
-        return _of_tf_data
-    return _of_indexed if issubclass(READERS[name], IndexedReader) else None
 
 
 def _differences(prefixes: Prefixes, repeats: int, seconds: float) -> Rows:
@@ -126,7 +123,7 @@ def _timed(stream: Iterator[Any], count: int) -> float:
     return perf_counter() - start
 
 
-def _of_tf_data(shards: Sequence[Shard], layout: Layout, plan: Plan, stack: ExitStack) -> Prefixes:
+def _of_tf_data(shards: Sequence[Shard], layout: Layout, plan: Plan) -> Prefixes:
     reader_type: Any = READERS[plan.reader]
     plan = fit_plan(shards, plan, reader_type)
     reader = reader_type(shards, layout, plan)

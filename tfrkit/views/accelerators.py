@@ -21,10 +21,10 @@ from tfrkit.views.canvas import (
     MARKERS,
     SMALL_SIZE,
     Canvas,
+    legend,
     legible,
     plain,
     reader_colour,
-    tidy,
 )
 
 _OWN_COLOURS = ("0.1", "0.45", "0.7")
@@ -55,17 +55,16 @@ def utilisation(steps: pd.DataFrame) -> Figure:
 
     styles = _styles(summary)
     speeds = [*summary["speed"], *PUBLISHED_SPEEDS.values()]
-    handles: dict[str, Any] = {}
+    handles: dict[Any, Any] = {}
     for index, (workload, ways) in enumerate(panels, start=1):
-        ax = tidy(figure.add_subplot(rows, columns, index))
-        ax.set_title(legible(workload, 44), loc="left", fontweight="bold", **plain())
+        ax = figure.plot(rows, columns, index, legible(workload, 44))
         _draw_axes(ax, min(speeds), max(speeds))
-        handles |= _draw_curves(ax, ways[ways["emulated"]], styles)
+        emulated = ways[ways["emulated"]].sort_values("speed", kind="stable")
+        for name, points in emulated.groupby("name", sort=False):
+            (handles[name],) = ax.plot(points["speed"], points["busy"], **styles[str(name)])
         handles |= _draw_stars(ax, ways[~ways["emulated"]], styles)
     labels = [legible(label, 40) for label in handles]
-    legend = figure.legend(handles.values(), labels, loc="outside right center", frameon=False)
-    for text in legend.get_texts():
-        text.set(**plain())
+    legend(figure, handles.values(), labels, loc="outside right center")
     return figure
 
 
@@ -77,6 +76,8 @@ def _styles(summary: pd.DataFrame) -> dict[str, dict[str, Any]]:
             "color": reader_colour(curve["reader"], grey),
             "marker": marker,
             "linestyle": "--" if curve["prefetch"] == "none" else "-",
+            "linewidth": 2,
+            "markersize": 7,
         }
         for curve, marker, grey in zip(curves, cycle(MARKERS), cycle(_OWN_COLOURS))
     }
@@ -95,16 +96,6 @@ def _draw_axes(ax: Axes, slowest: float, fastest: float) -> None:
     for name, speed in PUBLISHED_SPEEDS.items():
         ax.axvline(speed, color=GREY, linestyle=":", linewidth=1)
         ax.text(speed, 0.02, name, rotation=90, **text)
-
-
-def _draw_curves(ax: Axes, ways: pd.DataFrame, styles: dict[str, Any]) -> dict[str, Any]:
-    handles = {}
-    for name, points in ways.sort_values("speed", kind="stable").groupby("name", sort=False):
-        (line,) = ax.plot(
-            points["speed"], points["busy"], linewidth=2, markersize=7, **styles[str(name)]
-        )
-        handles[str(name)] = line
-    return handles
 
 
 def _draw_stars(ax: Axes, ways: pd.DataFrame, styles: dict[str, Any]) -> dict[str, Any]:

@@ -51,6 +51,15 @@ class Canvas(Figure):
         if lines:
             self.supxlabel("\n".join(lines), color=GREY, **plain(SMALL_SIZE))
 
+    def plot(self, rows: int = 1, columns: int = 1, index: int = 1, title: str = "") -> Axes:
+        """Add the axes of one plot, at that place of a grid."""
+        ax = self.add_subplot(rows, columns, index)
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.tick_params(labelsize=SMALL_SIZE)
+        if title:
+            ax.set_title(title, loc="left", fontweight="bold", **plain())
+        return ax
+
     def _repr_png_(self) -> bytes:
         return as_png(self)
 
@@ -108,10 +117,11 @@ def scale(ax: Axes, across: Sequence[float], up: Sequence[float], labels: tuple[
     ax.annotate(labels[1], (0, 0.5), (-56, 0), ha="center", va="center", rotation=90, **style)
 
 
-def tidy(ax: Axes) -> Axes:
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.tick_params(labelsize=SMALL_SIZE)
-    return ax
+def legend(
+    owner: Axes | Figure, keys: Any, labels: list[str], size: float = TEXT_SIZE, **place: Any
+) -> None:
+    for text in owner.legend(keys, labels, frameon=False, **place).get_texts():
+        text.set(**plain(size))
 
 
 def _wrapped(notes: Sequence[str], width: int) -> list[str]:
@@ -168,9 +178,9 @@ def legible(text: object, most: int | None = None) -> str:
     return line[: most - 1 - most // 3] + "…" + line[len(line) - most // 3 :]
 
 
-def fitted(text: str, width: int, size: float = SMALL_SIZE) -> str:
+def fitted(text: str, width: int) -> str:
     """`legible`, in `width` pixels at most: a W takes three times the room of an i."""
-    font = FontProperties(size=size * 100 / 72)
+    font = FontProperties(size=SMALL_SIZE * 100 / 72)
     for most in range(width // 7, 4, -1):
         line = legible(text, most)
         if (

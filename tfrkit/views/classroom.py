@@ -6,17 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
 from tfrkit._util.errors import counted
-from tfrkit.views.canvas import (
-    BLUE,
-    GREY,
-    READER_COLOURS,
-    RED,
-    SMALL_SIZE,
-    Canvas,
-    legible,
-    plain,
-    tidy,
-)
+from tfrkit.views.canvas import BLUE, GREY, RED, SMALL_SIZE, Canvas, legible, plain, reader_colour
 
 _MOST_ROWS = 30
 
@@ -30,7 +20,7 @@ def pass_rates(table: pd.DataFrame, learners: int) -> Figure:
         notes.append("Some exports are from an earlier tfrkit, and count only for its exercises.")
     title = f"Pass rate for each exercise, {counted(learners, 'learner')}"
     figure = Canvas(12, 1.2 + 0.3 * len(table), title, *notes)
-    ax, rows = tidy(figure.add_subplot()), range(len(table))
+    ax, rows = figure.plot(), range(len(table))
     ax.barh(rows, table["pass_rate"], color=BLUE)
     ax.barh(rows, table["wrong"] / table["learners"], left=table["pass_rate"], color=RED)
     for y, row in enumerate(table.to_dict("records")):
@@ -55,10 +45,10 @@ def speed_ups(table: pd.DataFrame, baseline: str) -> Figure:
         notes.append(f"The first {_MOST_ROWS} of {len(groups)} rows.")
     groups = groups[:_MOST_ROWS]
     figure = Canvas(10, 1.4 + 0.55 * len(groups), "Speed-up on each laptop", *notes)
-    ax, names = tidy(figure.add_subplot()), []
+    ax, names = figure.plot(), []
     for y, ((workload, reader), values) in enumerate(groups):
         offsets = np.linspace(-0.25, 0.25, len(values) + 2)[1:-1]
-        colour = READER_COLOURS.get(str(reader).partition(" on ")[0], "0.6")
+        colour = reader_colour(str(reader).partition(" on ")[0])
         ax.scatter(values, y + offsets, color=colour, edgecolors="white", s=60, zorder=2)
         ax.vlines(values.median(), y - 0.35, y + 0.35, color="black", zorder=3)
         where = f", {legible(workload, 24)}" if table["workload"].nunique() > 1 else ""

@@ -57,20 +57,14 @@ class Examples:
         self._values: dict[str, list[np.ndarray]] = {
             p.name: as_pictures(p.name, batch[p.name]) for p in layout.pictures
         }
-        self.scalars: dict[str, np.ndarray] = {
-            f.name: _one_each(np.asarray(batch[f.name]))
-            for f in layout.outputs
-            if isinstance(f, Scalar) and f.name in batch
-        }
-        for f in layout.outputs:
-            is_list = isinstance(f, Values) and f.name == "label" and f.name in batch
-            if is_list and _are_one_hot(labels := np.asarray(batch[f.name])):
-                self.scalars[f.name] = _one_each(labels)
-        self._boxes: dict[str, np.ndarray] = {
-            f.name: np.asarray(batch[f.name])
-            for f in layout.outputs
-            if f.name in batch and (isinstance(f, Boxes) or f.name in ("box_labels", "box_names"))
-        }
+        self.scalars: dict[str, np.ndarray] = {}
+        self._boxes: dict[str, np.ndarray] = {}
+        for f in (f for f in layout.outputs if f.name in batch):
+            is_label_list = isinstance(f, Values) and f.name == "label"
+            if isinstance(f, Scalar) or (is_label_list and _are_one_hot(np.asarray(batch[f.name]))):
+                self.scalars[f.name] = _one_each(np.asarray(batch[f.name]))
+            if isinstance(f, Boxes) or f.name in ("box_labels", "box_names"):
+                self._boxes[f.name] = np.asarray(batch[f.name])
         entries = self._values | self.scalars | self._boxes
         lengths = {name: len(x) for name, x in entries.items()}
         if len(set(lengths.values())) > 1:
@@ -124,15 +118,12 @@ class Examples:
         for name in (name for name in self._boxes if name.endswith("boxes")):
             rows = self._boxes[name][index]
             for row in np.flatnonzero(rows[:, 2] != -1):
-                corners = np.clip((rows[row] - 0.5) * np.tile(zoom, 2) + 0.5, 0, 1)
+                box = rows[row]
+                corners = np.nan_to_num(np.clip((box - 0.5) * np.tile(zoom, 2) + 0.5, 0, 1))
                 values = [x[row] for x in lists if name == "boxes" and row < len(x)]
                 words = [self.class_name(x) for x in values if text(x) not in ("", "-1")]
-                is_sound = (rows[row, 2:] > rows[row, :2]).all() and np.abs(
-                    rows[row] - 0.5
-                ).max() < 0.52
-                found.append(
-                    Box._make([*np.nan_to_num(corners), words[0] if words else "", not is_sound])
-                )
+                is_sound = (box[2:] > box[:2]).all() and np.abs(box - 0.5).max() < 0.52
+                found.append(Box._make([*corners, words[0] if words else "", not is_sound]))
         return found
 
     def shown(self, feature: Picture) -> list[np.ndarray]:

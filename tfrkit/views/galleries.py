@@ -33,8 +33,8 @@ def draw_gallery(examples: Examples) -> Figure:
 def captioned(
     examples: Examples, title: str, rows: Sequence[SheetRow], *notes: str, below: int = 0
 ) -> Sheet:
-    """A sheet with each example's captions above its column."""
-    rows = [replace(rows[0], captions=examples.captions()), *rows[1:]]
+    """A sheet with each example's captions above its column, unless the first row has its own."""
+    rows = [replace(rows[0], captions=rows[0].captions or examples.captions()), *rows[1:]]
     cell = 2 * CELL if examples.has_boxes else CELL
     title, notes = examples.title or title, (*notes, *examples.notes)
     return Sheet(title, rows, *notes, cell=cell, below=below, room=examples.room)

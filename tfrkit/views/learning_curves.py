@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from tfrkit._util.errors import Error
-from tfrkit.views.canvas import BLUE, GREY, RED, Canvas, legible, plain, tidy
+from tfrkit.views.canvas import BLUE, GREY, RED, Canvas, legend, legible, plain
 
 # The readers' colours keep their meaning, so none is used here.
 _COLOURS = (BLUE, RED, "#5D3A9B", "#8C6D31", "black")
@@ -38,7 +38,7 @@ def curves(
         if not np.isfinite(values).all()
     ]
     figure = Canvas(9, 3.6, title, *notes)
-    ax = tidy(figure.add_subplot())
+    ax = figure.plot()
     lines, labels = [], []
     for (name, values), colour, marker in zip(scores.items(), cycle(_COLOURS), cycle(_MARKERS)):
         lines += ax.plot(range(1, len(values) + 1), values, color=colour, marker=marker)
@@ -49,9 +49,7 @@ def curves(
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set_xlabel("epoch", **plain())
     ax.set_ylabel(legible(metric, 40), **plain())
-    legend = ax.legend(lines, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    for text in legend.get_texts():
-        text.update(plain())
+    legend(ax, lines, labels, loc="upper left", bbox_to_anchor=(1, 1))
     return figure
 
 

@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 
 from tfrkit.layouts import Mask
 from tfrkit.views import pixels
-from tfrkit.views.canvas import SMALL_SIZE, legible, plain
+from tfrkit.views.canvas import SMALL_SIZE, legend, legible
 from tfrkit.views.examples import Examples
 from tfrkit.views.galleries import captioned
 from tfrkit.views.sheet import SheetRow
@@ -46,9 +46,7 @@ def draw_masks(examples: Examples) -> Figure:
         # The names go to the label, if there is one, and to the mask otherwise.
         name = str if examples.label else examples.class_name
         names = [legible(name(int(value)), 12) for value in classes]
-        legend = ax.legend(keys, names, loc="center", ncols=4, frameon=False)
-        for entry in legend.get_texts():
-            entry.set(**plain(SMALL_SIZE))
+        legend(ax, keys, names, SMALL_SIZE, loc="center", ncols=4)
     return sheet
 
 

@@ -14,17 +14,15 @@ from tfrkit.layouts import Image, Layout
 from tfrkit.views import pixels
 from tfrkit.views.canvas import BLUE, RED, legible, plain, scale
 from tfrkit.views.examples import Examples
+from tfrkit.views.galleries import captioned
 from tfrkit.views.sheet import Sheet, SheetRow
 
 
 def draw_triplets(examples: Examples) -> Figure:
     (feature,) = examples.images
     first, second, third = examples.rows(feature)
-    rows = [
-        replace(first, captions=examples.captions()),
-        replace(second, frames=[BLUE] * examples.count),
-        replace(third, frames=[RED] * examples.count),
-    ]
+    blue, red = [BLUE] * examples.count, [RED] * examples.count
+    rows = [first, replace(second, frames=blue), replace(third, frames=red)]
     anchor, *others = feature.planes
     distances = {f"{anchor} to {name}": _distances(examples, i) for i, name in enumerate(others, 1)}
     return _with_histogram(examples, "triplet", rows, distances)
@@ -54,8 +52,7 @@ def _with_histogram(
     note = f"Histogram: pixel distances within {counted(examples.total, kind)}"
     if examples.count < examples.total:
         note += f", including the {examples.count:,} shown"
-    title = examples.title or f"{kind.capitalize()}s of patches"
-    sheet = Sheet(title, rows, f"{note}.", *examples.notes, below=195, room=examples.room)
+    sheet = captioned(examples, f"{kind.capitalize()}s of patches", rows, f"{note}.", below=195)
     ax = sheet.panel(100, sheet.lower_edge + 12, sheet.across - 135, 125)
     marks = [0, 0.2, 0.4, 0.6]
     if any((distances > 0.6).any() for distances in groups.values()):
@@ -67,12 +64,8 @@ def _with_histogram(
         ax.add_artist(StepPatch(counts, edges, facecolor=colour, linewidth=0, alpha=0.65))
         label = f"{legible(name, 30)} ({len(values):,})"
         ax.text(1, y, label, transform=ax.transAxes, ha="right", color=colour, **plain())
-    scale(
-        ax,
-        marks,
-        [0, tallest],
-        ("RMS pixel distance (0: identical, 1: black vs. white)", f"{kind}s"),
-    )
+    across = "RMS pixel distance (0: identical, 1: black vs. white)"
+    scale(ax, marks, [0, tallest], (across, f"{kind}s"))
     return sheet
 
 

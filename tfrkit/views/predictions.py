@@ -8,8 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tfrkit._util.errors import Error, one_of, times
-from tfrkit.layouts import Image
-from tfrkit.layouts.images import Mask
+from tfrkit.layouts import Image, Mask
 from tfrkit.views.canvas import BLUE, RED
 from tfrkit.views.examples import Examples, text
 from tfrkit.views.masks import coloured
@@ -25,15 +24,13 @@ def draw_predictions(examples: Examples, predictions: Any) -> Figure:
     predicted: dict[str, np.ndarray] = {}
     for name, values in predictions.items():
         one_of("The target of a prediction", name, [*pictures, *examples.scalars])
-        predicted[name] = np.asarray(values)
-        if (
-            predicted[name].shape[:1] != (examples.total,)
-            or predicted[name].dtype.kind not in "biuf"
-        ):
-            cause = (
-                f"predictions must be numbers for each of the batch's {examples.total:,} examples"
+        predicted[name] = values = np.asarray(values)
+        if values.shape[:1] != (examples.total,) or values.dtype.kind not in "biuf":
+            raise Error(
+                f"predictions must be numbers for each of the batch's {examples.total:,} examples, "
+                f"not {times(values.shape)}.",
+                cure="Pass model(inputs).",
             )
-            raise Error(f"{cause}, not {times(predicted[name].shape)}.", cure="Pass model(inputs).")
 
     rows, notes = [], []
     for name, picture in pictures.items():
@@ -57,9 +54,8 @@ def _target_of(examples: Examples, values: np.ndarray) -> str:
     if values.ndim > 2:  # The input comes first in a layout, so try the others before it.
         for picture in [*examples.masks, *reversed(examples.images)]:
             shape = examples.stored(picture)[0].shape
-            if values.shape[1:] == shape or (
-                picture.holds_classes and values.shape[1:3] == shape[:2]
-            ):
+            has_its_size = values.shape[1:3] == shape[:2]
+            if values.shape[1:] == shape or (picture.holds_classes and has_its_size):
                 return picture.name
     cause = f"predictions of {times(values.shape)} fit no label, image or mask of the batch."
     raise Error(cause, cure='Pass class scores, images or masks, or name one: {"label": scores}.')
@@ -83,12 +79,8 @@ def _with_labels(
     if targets.dtype.kind not in "biuf":
         raise Error(f'"{name}" is text, so no prediction can be compared with it.')
     is_one_of_two = set(targets.tolist()) <= {0, 1}
-    if (
-        values.shape[1] == 1
-        and values.dtype.kind == "f"
-        and not is_one_of_two
-        and (values % 1).any()
-    ):
+    is_one_float = values.shape[1] == 1 and values.dtype.kind == "f"
+    if is_one_float and not is_one_of_two and (values % 1).any():
         captions = [
             [f"target {text(a)}", f"predicted {b:.3g}"]
             for a, b in zip(targets, values[:, 0], strict=True)

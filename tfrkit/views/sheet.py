@@ -70,16 +70,12 @@ class Sheet(Page):
         strip = columns * (cell + GAP)
         self.across = max(margin + strip + right + GAP, NARROWEST)
         left = margin + (self.across - margin - strip - right) // 2
+        super().__init__(self.across, _total_height(rows, cell) + below, title, *notes)
         self.lower_edge = 0
-        places = []
         for row in rows:
-            self.lower_edge += _caption_height(row)
-            height = _row_height(row, cell)
-            places.append((left, self.lower_edge, strip, height))
-            self.lower_edge += height + GAP
-        super().__init__(self.across, self.lower_edge + below, title, *notes)
-        for row, place in zip(rows, places, strict=True):
-            self._draw(self.panel(*place), row, *place[2:])
+            top, height = self.lower_edge + _caption_height(row), _row_height(row, cell)
+            self._draw(self.panel(left, top, strip, height), row, strip, height)
+            self.lower_edge = top + height + GAP
 
     def _draw(self, ax: Axes, row: SheetRow, width: int, height: int) -> None:
         ax.set(xlim=(0, width), ylim=(height, 0), frame_on=False)

@@ -2,7 +2,6 @@
 
 import math
 import textwrap
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -19,14 +18,16 @@ from tfrkit.views.canvas import (
     ON_WHITE,
     SMALL_SIZE,
     Canvas,
+    legend,
     legible,
     plain,
     reader_colour,
-    tidy,
 )
 
 _HATCHES, _DASHES = ("", "//", "..", "xx"), ("-", "--", ":", "-.")
 _INTERVALS = "Error bars: 95% confidence intervals."
+_Panel = tuple[Axes, pd.DataFrame, pd.Series]
+"""A workload's axes, its readers' rows of the summary, and the throughput of any "limit"."""
 
 
 def throughput(results: pd.DataFrame) -> Figure:
@@ -37,14 +38,14 @@ def throughput(results: pd.DataFrame) -> Figure:
         notes.append("Tie: the difference is smaller than the run-to-run noise.")
     if (summary["reader"] == LIMIT).any():
         notes.append("Dashed line: only copying pixels from memory and converting them to floats.")
-    figure = _canvas(summary, "Throughput by reader", [*notes, *caveats(results)])
-    for ax, rows, limits in _panels(figure, summary):
+    figure, panels = _panels(summary, "Throughput by reader", *notes, *caveats(results))
+    for ax, rows, limits in panels:
         labels = [
             f"{row['mean']:,.0f} ({row['speed_up']:.1f}×)"
             + (f", {row['verdict']}" if row["verdict"] in ("tie", "too few runs") else "")
             for row in rows.to_dict("records")
         ]
-        _bars(ax, rows, rows[["mean", "low", "high"]].to_numpy(), labels, limits["mean"])
+        _bars(ax, rows, rows[["mean", "low", "high"]].to_numpy(), labels, limits)
         ax.xaxis.set_major_formatter(EngFormatter(sep=""))
         ax.set_xlabel("throughput (examples per second)", fontsize=SMALL_SIZE)
     return figure
@@ -53,8 +54,8 @@ def throughput(results: pd.DataFrame) -> Figure:
 def speed_up(results: pd.DataFrame, baseline: str | None = None) -> Figure:
     """How many times faster than `baseline`, by default each workload's slowest, round by round."""
     summary = summarise(results, baseline)
-    figure = _canvas(summary, "Speed-up over the baseline", [_INTERVALS, *caveats(results)])
-    for ax, rows, _ in _panels(figure, summary):
+    figure, panels = _panels(summary, "Speed-up over the baseline", _INTERVALS, *caveats(results))
+    for ax, rows, _ in panels:
         base = rows["baseline"].iloc[0]
         labels = [_speed_up_label(row, base) for row in rows.to_dict("records")]
         _bars(ax, rows, rows[["speed_up", "speed_up_low", "speed_up_high"]].to_numpy(), labels, [1])
@@ -68,30 +69,21 @@ def _speed_up_label(row: Any, base: str) -> str:
     return f"{row['speed_up']:.1f}×" + (", tie" if base in row["tied_with"].split(", ") else "")
 
 
-def _canvas(summary: pd.DataFrame, title: str, notes: list[str]) -> Canvas:
-    sizes = summary[summary["reader"] != LIMIT].groupby("workload").size()
-    if sizes.empty:
+def _panels(summary: pd.DataFrame, title: str, *notes: str) -> tuple[Canvas, list[_Panel]]:
+    workloads = summary[summary["reader"] != LIMIT].groupby("workload", sort=False)
+    if not len(workloads):
         cause = 'results holds only "limit", which is drawn as a line.'
         raise Error(cause, cure="Benchmark a reader too.")
-    height = math.ceil(len(sizes) / 2) * (0.95 + 0.34 * sizes.max())
-    return Canvas(8 if len(sizes) == 1 else 12, 0.5 + height, title, *notes)
-
-
-def _panels(
-    figure: Figure, summary: pd.DataFrame
-) -> Iterator[tuple[Axes, pd.DataFrame, pd.DataFrame]]:
-    workloads = summary.groupby("workload", sort=False)
-    benchmarks = [rows for _, rows in workloads if set(rows["reader"]) != {LIMIT}]
-    for index, rows in enumerate(benchmarks, start=1):
-        ax = tidy(
-            figure.add_subplot(math.ceil(len(benchmarks) / 2), min(len(benchmarks), 2), index)
-        )
-        title = str(rows["workload"].iloc[0])
-        if "batch_size=" not in title and rows["batch_size"].nunique() == 1:
-            title += f", batches of {rows['batch_size'].iloc[0]}"
-        title = textwrap.fill(legible(title, 120), 40)
-        ax.set_title(title, loc="left", fontweight="bold", **plain())
-        yield ax, rows[rows["reader"] != LIMIT], rows[rows["reader"] == LIMIT]
+    lines, columns = math.ceil(len(workloads) / 2), min(len(workloads), 2)
+    height = lines * (0.95 + 0.34 * workloads.size().max())
+    figure, panels = Canvas(8 if columns == 1 else 12, 0.5 + height, title, *notes), []
+    for index, (workload, rows) in enumerate(workloads, start=1):
+        heading, with_limit = str(workload), summary[summary["workload"] == workload]
+        if "batch_size=" not in heading and with_limit["batch_size"].nunique() == 1:
+            heading += f", batches of {rows['batch_size'].iloc[0]}"
+        ax = figure.plot(lines, columns, index, textwrap.fill(legible(heading, 120), 40))
+        panels.append((ax, rows, with_limit.loc[with_limit["reader"] == LIMIT, "mean"]))
+    return figure, panels
 
 
 def _bars(ax: Axes, rows: pd.DataFrame, figures: np.ndarray, labels: list[str], lines: Any) -> None:
@@ -137,9 +129,7 @@ def sweep(results: pd.DataFrame) -> Figure:
     notes = f"{_INTERVALS} The vertical axis is logarithmic.", *caveats(results)
     figure = Canvas(9, 0.4 + 3.9 * len(panels), "Throughput as one setting changes", *notes)
     for index, ((setting, workload), runs) in enumerate(panels, start=1):
-        ax = tidy(figure.add_subplot(len(panels), 1, index))
-        _lines(ax, runs, str(setting))
-        ax.set_title(legible(workload, 60), loc="left", fontweight="bold", **plain())
+        _lines(figure.plot(len(panels), 1, index, legible(workload, 60)), runs, str(setting))
     return figure
 
 
@@ -173,6 +163,4 @@ def _lines(ax: Axes, runs: pd.DataFrame, setting: str) -> None:
     ax.set_xlabel(legible(setting_name(setting)), **plain())
     ax.set_ylabel("throughput (examples per second)", **plain())
     labels = [legible(entrant(*key), 28) for key, _ in lines]
-    legend = ax.legend(handles, labels, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
-    for text in legend.get_texts():
-        text.set(**plain())
+    legend(ax, handles, labels, loc="center left", bbox_to_anchor=(1, 0.5))

@@ -25,7 +25,6 @@ from tfrkit.views.canvas import (
     legible,
     plain,
     reader_colour,
-    tidy,
 )
 
 _STEPS_SHOWN = 8
@@ -42,8 +41,9 @@ def stages(times: pd.DataFrame) -> Figure:
         max(3.8 * columns, 7.5), 0.5 + 2.9 * lines, "Time per batch in each pipeline stage", *notes
     )
     for index, ((workload, reader), rows) in enumerate(panels, start=1):
-        ax = tidy(figure.add_subplot(lines, columns, index))
         spent = rows["ms"].clip(lower=0)
+        title = f"{legible(workload, 26)}\n{legible(reader, 16)}: {spent.sum():.3g} ms"
+        ax = figure.plot(lines, columns, index, title)
         low, high = np.fmin(rows["low"].clip(lower=0), spent), np.fmax(rows["high"], spent)
         colour = reader_colour(reader)
         errors = [list(spent - low), list(high - spent)]
@@ -56,25 +56,16 @@ def stages(times: pd.DataFrame) -> Figure:
         ax.set(xlim=(0, 1.3 * reach), ylim=(len(STAGES) - 0.4, -0.6))
         ax.locator_params("x", nbins=4)
         ax.set_xlabel("milliseconds per batch", fontsize=SMALL_SIZE)
-        title = f"{legible(workload, 26)}\n{legible(reader, 16)}: {spent.sum():.3g} ms"
-        ax.set_title(title, loc="left", fontweight="bold", **plain())
     return figure
 
 
 def timeline(steps: pd.DataFrame) -> Figure:
     """The first steps of each way of feeding in `bench.feeding`, on one clock."""
     summary = summarise_feeding(steps)
-    notes = (
-        "Bars: the first steps of the last run. Numbers: averages over all runs.",
-        *caveats(steps),
-    )
-    figure = Canvas(
-        11,
-        1.6 + 0.52 * len(summary),
-        "Time spent waiting for input and time spent training",
-        *notes,
-    )
-    ax = tidy(figure.add_subplot())
+    title = "Time spent waiting for input and time spent training"
+    note = "Bars: the first steps of the last run. Numbers: averages over all runs."
+    figure = Canvas(11, 1.6 + 0.52 * len(summary), title, note, *caveats(steps))
+    ax = figure.plot()
     ways = kept_apart(steps.reset_index(drop=True)).groupby(FEED_KEYS, sort=False)
     runs = [way[way["repeat"] == way["repeat"].max()] for _, way in ways]
     ends = [(run["start_s"] + run["wait_s"] + run["step_s"]).to_numpy() for run in runs]

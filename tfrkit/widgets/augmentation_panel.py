@@ -19,7 +19,7 @@ from tfrkit.layouts import Layout
 from tfrkit.views.examples import Examples
 from tfrkit.views.geometry import overlay
 from tfrkit.views.sheet import Sheet
-from tfrkit.widgets.panel import ROOM, Panel, slider
+from tfrkit.widgets.panel import ROOM, Panel, checkbox, slider
 
 _COUNT, _SEEDS_APART = 6, 100
 _Images = dict[str, list[np.ndarray]]
@@ -40,19 +40,14 @@ def augmentation_explorer(
     before = Examples(RecordStore(shards, layout, _COUNT).fetch(), layout, _COUNT)
     crops = [("none", 1), ("3/4", 0.75), ("1/2", 0.5), ("1/4", 0.25)]
     controls = {
-        "flip": _checkbox("Flip", True),
-        "turn": _checkbox("Rotate", True),
-        "misalign": _checkbox("Misalign", False),
+        "flip": checkbox("Flip", True),
+        "turn": checkbox("Rotate", True),
+        "misalign": checkbox("Misalign", False),
         "crop": ipywidgets.SelectionSlider(options=crops, description="Crop", **slider(240, 40)),
         "seed": ipywidgets.IntSlider(0, 0, 99, description="Seed", **slider(280, 40)),
     }
     controls["misalign"].disabled = overlay(before) is None
     return Panel(controls, partial(_draw, before))
-
-
-def _checkbox(description: str, value: bool) -> Any:
-    layout = {"width": "90px"}
-    return ipywidgets.Checkbox(value, description=description, indent=False, layout=layout)
 
 
 def _draw(

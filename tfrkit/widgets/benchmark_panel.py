@@ -22,7 +22,7 @@ from tfrkit.bench.runs import Rows, collect
 from tfrkit.bench.stopping import stop_signal
 from tfrkit.bench.throughput import Options, entrants_for, take_turns
 from tfrkit.layouts import Layout
-from tfrkit.widgets.panel import Panel, sized, slider
+from tfrkit.widgets.panel import Panel, checkbox, sized, slider
 
 _races: "weakref.WeakSet[Race]" = weakref.WeakSet()
 
@@ -162,7 +162,5 @@ def _controls(offers_samples: bool) -> dict[str, Any]:
         rows=len(READERS),
         **sized(200),
     )
-    controls["accelerator"] = ipywidgets.Checkbox(
-        description="Emulated accelerator", indent=False, layout={"width": "200px"}
-    )
+    controls["accelerator"] = checkbox("Emulated accelerator", False, 200)
     return controls

@@ -115,9 +115,13 @@ class _Browser(Panel):
         return data
 
     def _follow(self, classes: bool) -> None:
+        """Change the other controls without a redraw for each."""
         if not self._paused:
-            with self._together():
+            self._paused = True
+            try:
                 self._fit_controls(classes)
+            finally:
+                self._paused = False
 
     def _fit_controls(self, classes: bool) -> None:
         data, only, position = self._data(), self.controls["only"], self.controls["position"]

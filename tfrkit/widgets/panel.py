@@ -1,7 +1,6 @@
 """Controls above an image that is redrawn in place."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import ipywidgets
@@ -9,13 +8,12 @@ from IPython.display import DisplayHandle, Image, Pretty, display
 from matplotlib.figure import Figure
 
 from tfrkit._util.errors import Error
-from tfrkit._util.markup import escaped, png_url
+from tfrkit._util.markup import escaped, image_tag
 from tfrkit.views.canvas import as_png
 
 ROOM = 425
 """Pixels for the rows of images, so that a widget fits JupyterLab on a screen of 1280×720."""
 _TALLEST_IMAGE, _SMALLEST_SCALE = 525, 0.6
-_IMAGE_STYLE = 'style="max-width:100%; display:block"'
 _HIDE_OLD_IMAGE = (
     "<style>.jp-OutputArea-child:has(.tfrkit-stand-in) + .jp-OutputArea-child "
     "{display: none}</style>"
@@ -32,6 +30,11 @@ def slider(width: int = 260, label: int = 60) -> dict[str, Any]:
     return sized(width, label) | {"continuous_update": False}
 
 
+def checkbox(description: str, value: bool, width: int = 90) -> Any:
+    layout = {"width": f"{width}px"}
+    return ipywidgets.Checkbox(value, description=description, indent=False, layout=layout)
+
+
 def _connection() -> object:
     """Changes when a page connects to the kernel, and so asks for the state of its widgets."""
     return getattr(ipywidgets.Widget, "_control_comm", None)
@@ -39,7 +42,8 @@ def _connection() -> object:
 
 def _as_html(output: Image | Pretty) -> str:
     if isinstance(output, Image):
-        content = f'<img src="{png_url(output.data)}" width="{output.width}" {_IMAGE_STYLE}>'
+        style = f"width:{output.width}px; max-width:100%; display:block"
+        content = image_tag(output.data, style=style)
     else:
         content = escaped(output.data or "")
     return f'{_HIDE_OLD_IMAGE}<div class="tfrkit-stand-in">{content}</div>'
@@ -124,12 +128,3 @@ class Panel:
         for handle in self._handles:
             handle.update(output)
         self._stand_in.follow(output)
-
-    @contextmanager
-    def _together(self) -> Iterator[None]:
-        """Change several controls without a redraw for each."""
-        paused, self._paused = self._paused, True
-        try:
-            yield
-        finally:
-            self._paused = paused
