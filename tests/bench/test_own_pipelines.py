@@ -13,7 +13,8 @@ from pipelines import IMAGES, MIXED, Dataset, dicts, generated, pairs
 
 import tfrkit
 from tfrkit import bench, layouts, read, tf, views
-from tfrkit.bench import runs
+from tfrkit._graphs import internals
+from tfrkit.bench import own_pipelines, runs
 from tfrkit.layouts import Encoded, Layout
 
 QUICK = {"repeats": 2, "seconds": 0.01}
@@ -85,6 +86,19 @@ def test_mistakes_are_named(call, said):
 def test_examples_are_counted_rightly(make, size):
     table = tfrkit.benchmark({"mine": make}, repeats=1, seconds=1e-9)
     assert table[["batch_size", "examples"]].to_numpy().tolist() == [[size, size]]
+
+
+def test_datasets_are_counted_without_tensorflows_internals(monkeypatch):
+    def read_pipeline(dataset):
+        raise internals.missing("a module has moved")
+
+    monkeypatch.setattr(own_pipelines, "read_pipeline", read_pipeline)
+    table = tfrkit.benchmark({"single": pairs(), "batched": pairs().batch(5)}, **QUICK)
+    assert table["batch_size"].tolist()[:2] == [1, 5]
+    rows = Dataset.from_tensor_slices(MIXED).batch(6, drop_remainder=True)
+    with pytest.raises(tfrkit.Error, match=r"pass lambda: iter\(dataset\)"):
+        tfrkit.benchmark(rows)
+    assert set(tfrkit.benchmark({"a": lambda: iter(rows)}, **QUICK)["batch_size"]) == {6}
 
 
 def test_advice_starts_with_the_users_pipeline_whatever_its_batch_size(file):

@@ -230,8 +230,13 @@ def test_the_race_waits_for_its_button(shown):
     assert "Select at least one reader" in shown[-1].data and not race.button.disabled
 
 
-def test_a_benchmark_shows_its_progress_runs_once_and_can_be_stopped(shown):
-    race = widgets.race()
+@pytest.fixture
+def file(tmp_path):
+    return write_records(tmp_path / "numbers", numbered(50))
+
+
+def test_a_benchmark_shows_its_progress_runs_once_and_can_be_stopped(file, shown):
+    race = widgets.race(file, TINY)
     race._ipython_display_()
     seen = []
 
@@ -249,9 +254,9 @@ def test_a_benchmark_shows_its_progress_runs_once_and_can_be_stopped(shown):
     assert race.stop_button.disabled and not race.button.disabled
 
 
-def test_the_race_feeds_an_emulated_accelerator(shown, monkeypatch):
+def test_the_race_feeds_an_emulated_accelerator(file, shown, monkeypatch):
     monkeypatch.setattr(benchmark_panel, "USUAL_SPEEDS", [50_000])
-    race = widgets.race()
+    race = widgets.race(file, TINY)
     assert race.controls["readers"].options == ("queue", "tf_data", "batch_first", "indexed")
     move(race, accelerator=True, readers=["indexed"])
     race.button.click()
@@ -260,8 +265,8 @@ def test_the_race_feeds_an_emulated_accelerator(shown, monkeypatch):
 
 
 @pytest.mark.parametrize("stop", ["the button", "the cell runs again"])
-def test_a_benchmark_stops_in_the_middle_of_a_run(stop, shown, monkeypatch):
-    race = widgets.race()
+def test_a_benchmark_stops_in_the_middle_of_a_run(stop, file, shown, monkeypatch):
+    race = widgets.race(file, TINY)
     race._ipython_display_()
     monkeypatch.setattr(benchmark_panel, "in_notebook", lambda: True)
     race.controls["seconds"].options = [200]
@@ -273,7 +278,7 @@ def test_a_benchmark_stops_in_the_middle_of_a_run(stop, shown, monkeypatch):
         race.stop_button.click()
         race._thread.join(60)
     else:
-        widgets.race()
+        widgets.race(file, TINY)
     assert not race._thread.is_alive() and race.button.description == "Run"
     assert [output.data.split()[0] for output in shown] == ["Running.", "Stopping.", "Stopped"]
 

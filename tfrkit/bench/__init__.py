@@ -35,7 +35,7 @@ _MODULES = {"compare": "bench.equivalence", "diagnose": "tools.diagnosis", "swee
 
 
 def __getattr__(name: str) -> Any:
-    # A benchmark should not wait for Matplotlib, nor be stopped by TensorFlow's internals.
+    # These import the views or TensorFlow's internals, which must not slow or stop a benchmark.
     if name in _MODULES:
         return getattr(import_module(f"tfrkit.{_MODULES[name]}"), name)
     raise AttributeError(f"module 'tfrkit.bench' has no attribute {name!r}")
