@@ -47,13 +47,13 @@ def infer_layout(
         kinds.append("sorted")
     for problem in survey.problems.of_kind(*kinds):
         warn(str(problem))
-    unsaid = {k: x for k, x in left_out.items() if not survey.problems.get(("as stored", k))}
+    unsaid = {k: x for k, x in left_out.items() if ("as stored", k) not in survey.problems}
     for reason, keys in _keys_by_value(unsaid).items():
         warn(f"{shards[0].name}: the inferred layout leaves out {keys}: {reason}.")
     filled = [x for x in layout.features if isinstance(x, Scalar) and x.default is not None]
     for default, keys in _keys_by_value({x.key: repr(x.default) for x in filled}).items():
         warn(f"{shards[0].name}: some records have no {keys}, and get {default} instead.")
-    if one_size and any(p.key in survey.mixed_sizes for p in layout.of_any_size):
+    if one_size and survey.contents.has_mixed_sizes(layout):
         warn(
             f"{shards[0].name}: the images have mixed sizes, so they are resized to "
             f"{times(_BENCHMARK_SIZE)}. Choose another size with resize=(height, width), or "

@@ -3,9 +3,9 @@
 import math
 import shlex
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from tfrkit import layouts
-from tfrkit._inference.class_names import with_classes
 from tfrkit._inference.composition import compose, plain_feature
 from tfrkit._inference.contents import Contents
 from tfrkit._inference.hints import as_hint, from_hint
@@ -34,7 +34,11 @@ def infer(survey: Survey, hint: str | None = None) -> Inference:
     check_layout(contents, inference.layout)
     if inference.layout is None:
         return inference
-    return replace(inference, layout=with_classes(inference.layout, contents.class_names))
+    features: list[Any] = list(inference.layout.features)
+    for index, feature in enumerate(features):
+        if contents.class_names.get(feature.key) and hasattr(feature, "classes"):
+            features[index] = replace(feature, classes=contents.class_names[feature.key])
+    return replace(inference, layout=replace(inference.layout, features=features))
 
 
 def _infer(survey: Survey, hint: str | None) -> Inference:

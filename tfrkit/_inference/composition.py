@@ -34,7 +34,7 @@ SOME_LACK_IT = "some records lack it"
 
 def compose(contents: Contents, chosen: Mapping[str, Picture]) -> tuple[Layout, dict[str, str]]:
     """The layout, and the keys that it leaves out, each with the reason."""
-    pictures = [_fitted(x, contents.pictures.get(key, PictureTally())) for key, x in chosen.items()]
+    pictures = [_fitted(x, contents.pictures[key]) for key, x in chosen.items()]
     main = min(pictures, key=lambda x: (x.holds_classes, contents.rank(x.key)))
     left_out = {}
     features: list[Feature] = []
@@ -94,7 +94,7 @@ def _with_range(picture: Picture, contents: Contents) -> Picture:
 
 
 def _as_mask(picture: Picture, main: Picture, contents: Contents) -> Picture | None:
-    key, kinds = picture.key, contents.pictures.get(picture.key, PictureTally()).kinds
+    key, kinds = picture.key, contents.pictures[picture.key].kinds
     encoding, mode, *_ = kinds.most_common(1)[0][0] if kinds else ("", "")
     if isinstance(picture, Mask) or encoding not in ("", "png") or picture.format == "float_png":
         return None

@@ -1,6 +1,7 @@
 """What the records of a survey hold: what each key is, and its totals."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from tfrkit import samples
 from tfrkit._inference import key_names, named_layouts
@@ -10,14 +11,16 @@ from tfrkit._inference.label_tally import LabelTally
 from tfrkit._inference.recognition import KeyReading, recognise, reconciled
 from tfrkit._inference.sidecars import Sidecars
 from tfrkit._inference.split_tallies import SplitTallies
-from tfrkit._inference.tallies import PictureTally, Tally
+from tfrkit._inference.tallies import Tally
 from tfrkit._records.example import Record, values_of
-from tfrkit._records.problems import MOST_LISTED, Place, Problems
+from tfrkit._records.problems import MOST_LISTED, Kind, Place, Problems
 from tfrkit._util.errors import Error
 from tfrkit.layouts import Layout, meanings
 
 _FIRST_RECORDS, _FIRST_BYTES, _MOST_KEYS = 64, 2**25, 5000
 TYPE_NAMES = {"string": "bytes", "float32": "float", "int64": "int64", None: None}
+Parsed = tuple[Place, Record, Record, int]
+"""A record's place, its features, a SequenceExample's lists, and its length in bytes."""
 
 
 class Contents:
@@ -46,50 +49,51 @@ class Contents:
         """The named layout that the first records are in."""
         self.doubted: Layout | None = None
         """A named layout that has their keys and lengths, but that their pixels speak against."""
-        self.start: Place | None = None
         self.given = layout
-        self._waiting: list[tuple[Place, Record, Record]] | None = []
-        self._waiting_bytes = 0
         self._places: list[Place] = []
+        """Of the first records."""
         self._main_key = ""
 
-    def add(self, place: Place, record: Record, lists: Record, size: int) -> None:
-        if self._waiting is None:
+    def read(self, examples: Iterator[Parsed]) -> None:
+        waiting, waiting_bytes = [], 0
+        for example in examples:
+            waiting.append(example)
+            waiting_bytes += example[3]
+            if len(waiting) >= _FIRST_RECORDS or waiting_bytes > _FIRST_BYTES:
+                break
+        if waiting:
+            self._recognise_keys(waiting)
+        for place, record, lists, _ in chain(waiting, examples):
             self._count(place, record, lists)
-            return
-        self._waiting.append((place, record, lists))
-        self._waiting_bytes += size
-        if len(self._waiting) >= _FIRST_RECORDS or self._waiting_bytes > _FIRST_BYTES:
-            self.flush()
 
-    def flush(self) -> None:
-        """Recognise the keys of the records that were held back, and count those records."""
-        waiting, self._waiting = self._waiting or [], None
-        if not waiting:
-            return
-        self.start, self.first = waiting[0][0], [record for _, record, _ in waiting]
-        whole: list[Record] = [{**record, **lists} for _, record, lists in waiting]
+    def warn(self, kind: Kind, cause: str, cure: str) -> None:
+        """Add a warning about all the records. It names the first file."""
+        self.problems.note(kind, "warning", self._places[0].file, cause, cure)
+
+    def has_mixed_sizes(self, layout: Layout) -> bool:
+        """Whether the layout would put images of several sizes in a batch."""
+        return any(self.pictures[picture.key].mixed_sizes for picture in layout.of_any_size)
+
+    def _recognise_keys(self, waiting: list[Parsed]) -> None:
+        self.first = [record for _, record, _, _ in waiting]
+        whole: list[Record] = [{**record, **lists} for _, record, lists, _ in waiting]
         self.first_with_lists = whole
         keys = sorted({key for record in whole for key in record})[:_MOST_KEYS]
-        in_lists = {key for _, _, lists in waiting for key in lists}
+        in_lists = {key for _, _, lists, _ in waiting for key in lists}
         found = {key: x for key in keys if (x := self._recognise(key, whole, key in in_lists))}
         self.given = self.given and self.given.adapted(self.first[0])
-        found, sample = reconciled(found, self.first[0]), samples.name_of(self.start.file)
+        found, sample = reconciled(found, self.first[0]), samples.name_of(waiting[0][0].file)
         if not self.given and sample:
             self.classic = samples.layout(sample)
         elif not self.given and (named := named_layouts.named_layout(self.first, found)):
             is_borne_out = named_layouts.is_borne_out(named, self.first, found)
             self.classic, self.doubted = (named, None) if is_borne_out else (None, named)
         self.readings = named_layouts.settled(self.given or self.classic, self.first, found)
-        for key, reading in self.readings.items():
-            self._watch(key, reading)
         self._choose_label()
         images = [key for key, x in self.readings.items() if x.options or x.is_list]
         self._main_key = min(
             images, key=lambda x: (self.readings[x].weak, self.rank(x)), default=""
         )
-        for entry in waiting:
-            self._count(*entry)
 
     def _choose_label(self) -> None:
         """Count the key that the layout, and so the views, will take for the label."""
@@ -118,46 +122,18 @@ class Contents:
                     scalars[key] = dtype
                 elif len(values) and not meanings.is_named_like_a_label(key):
                     others.add(key)
-        keys = sorted(scalars.keys() - others)
-        return {
-            x: scalars[x]
-            for x in keys
-            if not (meanings.of_objects(x) or key_names.is_bookkeeping(x))
-        }
+        others.update(x for x in scalars if meanings.of_objects(x) or key_names.is_bookkeeping(x))
+        return {key: scalars[key] for key in sorted(scalars.keys() - others)}
 
     def _recognise(self, key: str, records: Sequence[Record], in_lists: bool) -> KeyReading | None:
-        if in_lists:
-            reading = recognise(key, records, in_lists=True)
-            return reading if reading and reading.is_list else None
-        return declared_reading(key, records, self.sidecars) or recognise(key, records)
+        declared = None if in_lists else declared_reading(key, records, self.sidecars)
+        return declared or recognise(key, records, in_lists)
 
     def rank(self, key: str) -> tuple[bool, bool, int, bool]:
         """Among the keys of images, the main one ranks lowest."""
         is_annotation = meanings.like_a_mask(key) or meanings.like_classes(key)
         present = sum(key in record for record in self.first_with_lists)
         return is_annotation, key != "image", -present, not key_names.like_a_picture(key)
-
-    def settle_class_names(self) -> None:
-        """Take them from the folder, or else from a key beside the label."""
-        labels = self.labels
-        for key in self.tallies:
-            is_label = labels is not None and labels.key == key
-            own = labels.names.names if labels and is_label and labels.names else ()
-            seen = list(labels.counts) if labels and is_label else []
-            names = own
-            if file := self.sidecars.name_file(key, is_label):
-                try:
-                    count = self.sidecars.class_counts.get(key, 0)
-                    names = own if own and file.is_plain_list else file.names_for(seen, count)
-                except Error as error:
-                    kind, place = ("sidecar", file.path), Place(str(file.path))
-                    cause = f"{error.cause} Its names are not used."
-                    self.problems.add(kind, "warning", place, cause, error.cure).count = 1
-            if names or own:
-                self.class_names[key] = names or own
-
-    def _watch(self, key: str, reading: KeyReading) -> None:
-        self.readings[key], self.pictures[key] = reading, PictureTally()
 
     def _count(self, place: Place, record: Record, lists: Record) -> None:
         tallies = self.tallies
@@ -171,10 +147,9 @@ class Contents:
                 )
                 cure = "Write the records again with one type, or read the two kinds apart."
                 self.problems.add(("type", key), "error", place, cause, cure)
-        if len(record) + len(lists) != len(tallies):
-            for key in tallies.keys() - record.keys() - lists.keys():
-                if len(absent := tallies[key].absent_from) < MOST_LISTED:
-                    absent.append(place)
+        for key in tallies.keys() - whole.keys():
+            if len(absent := tallies[key].absent_from) < MOST_LISTED:
+                absent.append(place)
         for key, reading in self.readings.items():
             if key in (whole if reading.is_list else record):
                 self.images.check(reading, place, whole)
@@ -193,11 +168,11 @@ class Contents:
     def _new_key(self, key: str, place: Place, record: Record, in_lists: bool) -> Tally | None:
         if len(self.tallies) >= _MOST_KEYS:
             cause = f"there are more than {_MOST_KEYS:,} keys, and the rest are not described."
-            self.problems.add("keys", "warning", place, cause, "Use fewer keys.").count = 1
+            self.problems.note(("keys",), "warning", place.file, cause, "Use fewer keys.")
             return None
         self.tallies[key] = tally = Tally(in_lists=in_lists)
         tally.absent_from += self._places
         tally.like_pixels = 0 if meanings.like_a_corner(key) else None
         if self.count >= len(self.first) and (reading := self._recognise(key, [record], in_lists)):
-            self._watch(key, reading)
+            self.readings[key] = reading
         return tally

@@ -7,14 +7,11 @@ in one list. The file says neither, and both can give the same number of values.
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
 from tfrkit._inference import shape_guesses
-from tfrkit._inference.recognition import LIST_ENCODINGS, KeyReading
+from tfrkit._inference.recognition import LIST_ENCODINGS, KeyReading, as_picture, bytes_of
 from tfrkit._inference.shape_guesses import Guess
 from tfrkit._records.example import Record
 from tfrkit._util.errors import times
-from tfrkit.layouts import Picture, Raw
 
 _LOOKED_AT = 4
 
@@ -29,23 +26,24 @@ def band_reading(key: str, records: Sequence[Record], patch: tuple[int, int]) ->
     if 2 * count <= len(records) or not bordered:
         return None
     usual, encoding = bordered[0], LIST_ENCODINGS.get(dtype, "raw")
+    format = "raw" if dtype == "uint8" else "list"
     records = [record for record in records if _kind(record, key) == (dtype, length)][:_LOOKED_AT]
     # All the bands have one shape, so a smooth one can speak for a noisy one.
     samples = {
-        other: _samples(records, other, dtype, length)
+        other: [bytes_of(x[other]) for x in records if _kind(x, other) == (dtype, length)]
         for other in records[0]
         if _kind(records[0], other) == (dtype, length)
     }
     others = [guess for guess in guesses if guess != usual]
     for band in samples.values():
         if all(shape_guesses.outdoing(guess, [usual], band) for guess in others):
-            return KeyReading(key, encoding, [_picture(key, usual, dtype)], certain=True)
+            return KeyReading(key, encoding, [as_picture(key, format, usual)], certain=True)
     ranked = shape_guesses.ranked(guesses, samples[key])
     doubt = (
         f"holds {length:,} values, but a patch of mixer.json is {times(patch)}, so it has a border "
         "or several bands"
     )
-    return KeyReading(key, encoding, [_picture(key, x, dtype) for x in ranked], doubt=doubt)
+    return KeyReading(key, encoding, [as_picture(key, format, x) for x in ranked], doubt=doubt)
 
 
 def _kind(record: Record, key: str) -> tuple[str, int]:
@@ -54,11 +52,6 @@ def _kind(record: Record, key: str) -> tuple[str, int]:
     if dtype == "string":
         return "uint8", len(values[0]) if len(values) == 1 else 0
     return str(dtype), len(values)
-
-
-def _samples(records: Sequence[Record], key: str, dtype: str, length: int) -> list[bytes]:
-    stored = [record[key].values for record in records if _kind(record, key) == (dtype, length)]
-    return [x[0] if dtype == "uint8" else np.asarray(x, dtype).tobytes() for x in stored]
 
 
 def _guesses(dtype: str, length: int, patch: tuple[int, int]) -> list[Guess]:
@@ -73,8 +66,3 @@ def _guesses(dtype: str, length: int, patch: tuple[int, int]) -> list[Guess]:
     if bands > 1 and not rest:
         guesses += [Guess(height, width, bands, dtype, first) for first in (True, False)]
     return guesses
-
-
-def _picture(key: str, guess: Guess, dtype: str) -> Picture:
-    format = "raw" if dtype == "uint8" else "list"
-    return Raw(key, guess[:3], format=format, dtype=dtype, channels_first=guess.channels_first)

@@ -13,7 +13,7 @@ from tfrkit.layouts import Picture, Raw
 from tfrkit.layouts.packing import RAW_DTYPES
 from tfrkit.layouts.text_form import SHAPE_HINT
 
-_FORMATS = {"raw": "raw", "base64": "base64", "float_list": "list", "int64_list": "list"}
+_RAW = ("raw", "base64", "float_list", "int64_list")
 
 
 def as_hint(pictures: Mapping[str, Picture], contents: Contents) -> str:
@@ -41,7 +41,7 @@ def from_hint(text: str, contents: Contents, open_keys: list[str]) -> dict[str, 
             known = listing(contents.tallies)
             cause = f'no record has "{key}", only {known}.'
             raise Error(cause, cure=suggestion(key, contents.tallies))
-        raw = [key for key, reading in contents.readings.items() if reading.encoding in _FORMATS]
+        raw = [key for key, reading in contents.readings.items() if reading.encoding in _RAW]
         if not (keys := [key] if key else open_keys or raw):
             cause = f'"{text}" describes raw pixels, and no key is known to hold any.'
             raise Error(cause, cure=f'Leave the layout out, or name the key: "KEY={words}".')

@@ -1,5 +1,6 @@
 """The check of every image in a survey."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 from tfrkit._inference.recognition import KeyReading
@@ -29,15 +30,15 @@ class ImageChecks:
 
     def __init__(self, problems: Problems, decode: bool) -> None:
         self.problems, self._decode = problems, decode
-        self.pictures: dict[str, PictureTally] = {}
+        self.pictures: dict[str, PictureTally] = defaultdict(PictureTally)
         self.offenders: list[Offender] = []
         self._fixed: dict[str, int] = {}
 
-    def add_offender(self, offender: Offender) -> None:
-        alike = [x for x in self.offenders if x.fault[:2] == offender.fault[:2]]
-        is_new = all(x.place != offender.place for x in self.offenders)
+    def add_offender(self, place: Place, record: Record, fault: Fault) -> None:
+        alike = [x for x in self.offenders if x.fault[:2] == fault[:2]]
+        is_new = all(x.place != place for x in self.offenders)
         if is_new and len(alike) < _OF_ONE_KIND and len(self.offenders) < _MOST_OFFENDERS:
-            self.offenders.append(offender)
+            self.offenders.append(Offender(place, record, fault))
 
     def check(self, reading: KeyReading, place: Place, record: Record) -> None:
         """`record` has the reading's key."""
@@ -61,10 +62,9 @@ class ImageChecks:
             if picture.format == "raw" and not picture.size_keys:
                 self._fixed[reading.key] = len(values[0])
         except Error as error:
-            blank = dtype == "string" and not any(values)
             if reading.weak:
                 return
-            if blank:
+            if dtype == "string" and not any(values):
                 cause, cure = f'"{reading.key}" holds no bytes.', "Replace the image."
                 self.problems.add(("blank", reading.key), "error", place, cause, cure)
             else:
@@ -86,7 +86,7 @@ class ImageChecks:
                 cause, cure = f'"{key}", image {index}: {error.cause}', error.cure
                 self.problems.add(("list", key), "error", place, cause, cure)
                 fault = Fault("frame", key, "error", cause, cure, [index])
-                self.add_offender(Offender(place, record, fault))
+                self.add_offender(place, record, fault)
                 return
 
     def _add_file(self, key: str, place: Place, data: bytes) -> image_files.Header:

@@ -1,4 +1,4 @@
-"""The labels of a survey."""
+"""The labels of a survey, and the names that its records give them."""
 
 import math
 from collections import Counter
@@ -7,14 +7,13 @@ from contextlib import suppress
 from typing import Any
 
 from tfrkit._inference import key_names
-from tfrkit._inference.class_names import ClassNames
-from tfrkit._records.example import Record
+from tfrkit._records.example import Record, values_of
 from tfrkit._records.problems import Place, Problems
 from tfrkit._util.errors import Error
 from tfrkit.layouts.meanings import is_named_like_a_label
 from tfrkit.layouts.packing import packing_of_tensor, unpacked
 
-_MOST_CLASSES = 50_000
+_MOST_CLASSES, _LONGEST_NAME = 50_000, 200
 
 
 def label_text(value: Any) -> str:
@@ -81,7 +80,7 @@ class LabelTally:
             self._runs, self._last = self._runs + 1, value
             self._runs_of_minus_one += value == -1
             fraction = isinstance(value, float) and not value.is_integer()
-            long = isinstance(value, bytes) and len(value) > 200
+            long = isinstance(value, bytes) and len(value) > _LONGEST_NAME
             if fraction or long or len(self.counts) > _MOST_CLASSES:
                 self.are_classes, self.counts = False, Counter()
                 return
@@ -113,3 +112,47 @@ class LabelTally:
         if changes < 8 or runs - 1 > min(changes / 2, changes - 3 * math.sqrt(changes)):
             return 0
         return min(math.ceil(total / runs * len(counts)), total)
+
+
+class ClassNames:
+    """The names of the classes, from a key beside the label, and whether all files agree."""
+
+    def __init__(self, key: str) -> None:
+        self.key = key
+        self._first: dict[int, tuple[bytes, str]] = {}
+        """Each number's first name, and the file that it was in."""
+        self._file, self._in_file = "", dict[int, bytes]()
+        self._numbers: dict[bytes, int] = {}
+        self._varies_in_a_file = self._name_has_two_numbers = False
+        self._clashes = Problems()
+
+    def add(self, place: Place, label: Any, record: Record) -> None:
+        names = values_of(record, self.key)
+        if len(names) != 1 or not isinstance(name := names[0], bytes) or isinstance(label, bytes):
+            return
+        if not 0 < len(name) <= _LONGEST_NAME or not 0 <= label < _MOST_CLASSES:
+            return
+        if place.file != self._file:
+            self._file, self._in_file = place.file, {}
+        number = int(label)
+        first, file = self._first.setdefault(number, (name, place.file))
+        if self._in_file.setdefault(number, name).lower() != name.lower():
+            self._varies_in_a_file = True
+        if len(self._numbers) < _MOST_CLASSES and self._numbers.setdefault(name, number) != number:
+            self._name_has_two_numbers = True
+        if first.lower() != name.lower():
+            here, there = label_text(name), label_text(first)
+            cause = f'label {number} is "{here}" here, but "{there}" in {file}.'
+            cure = "Write all splits with one list of classes: convert them in one call."
+            self._clashes.add(("clash", self.key), "error", place, cause, cure)
+
+    def conclude(self, problems: Problems) -> tuple[str, ...]:
+        """Return the names from class 0. If they clash, add that to `problems` and return none."""
+        if clash := self._clashes.get(("clash", self.key)):
+            # Several names for one number in one file may just be finer classes than the label's.
+            if self._varies_in_a_file and not self._name_has_two_numbers:
+                clash.severity, clash.cure = "warning", "They may be finer classes, or misspelt."
+            problems.update(self._clashes)
+            return ()
+        numbers = range(max(self._first, default=-1) + 1)
+        return tuple(label_text(self._first[n][0]) if n in self._first else "" for n in numbers)

@@ -12,7 +12,7 @@ import numpy as np
 from tfrkit._inference import key_names, shape_guesses
 from tfrkit._inference.key_names import SizeKeys
 from tfrkit._inference.shape_guesses import Guess
-from tfrkit._records.example import Record, is_text
+from tfrkit._records.example import Record, Stored, is_text
 from tfrkit._records.tensor_proto import parse_tensor
 from tfrkit._util.errors import Error, times
 from tfrkit.layouts import Encoded, Mask, Picture, Raw, image_files, meanings
@@ -49,7 +49,7 @@ class KeyReading:
     """Where there are no options."""
 
 
-def recognise(key: str, records: Sequence[Record], in_lists: bool = False) -> KeyReading | None:
+def recognise(key: str, records: Sequence[Record], in_lists: bool) -> KeyReading | None:
     """From the first records that have the key. None if it is not an image."""
     records = [record for record in records if key in record and len(record[key].values)]
     if not records or not key_names.can_be_read(key):
@@ -57,7 +57,7 @@ def recognise(key: str, records: Sequence[Record], in_lists: bool = False) -> Ke
     dtype = Counter(record[key].dtype for record in records).most_common(1)[0][0]
     records = [record for record in records if record[key].dtype == dtype]
     if dtype != "string":
-        return None if meanings.of_objects(key) else _pixels(key, records, str(dtype))
+        return None if meanings.of_objects(key) or in_lists else _pixels(key, records, str(dtype))
     single = [record for record in records if len(record[key].values) == 1]
     if 2 * len(single) <= len(records) or meanings.of_objects(key) or in_lists:
         encoding = _encoding([value for record in records for value in record[key].values[:4]])
@@ -138,11 +138,13 @@ def _base64(key: str, records: Sequence[Record]) -> KeyReading | None:
 def _encoding(values: Sequence[bytes]) -> str | None:
     """Raw pixels can start like an image file, but they do not go on like one."""
     starts = Counter(filter(None, map(image_files.encoding_of, values)))
-    for value in values if starts else ():
+    if not starts:
+        return None
+    name, count = starts.most_common(1)[0]
+    for value in values:
         with suppress(Error):
             image_files.size_of(value)
-            return starts.most_common(1)[0][0]
-    name, count = starts.most_common(1)[0] if starts else ("", 0)
+            return name
     return name if 2 * count > len(values) and name != "bmp" else None
 
 
@@ -162,15 +164,24 @@ def _tensor(key: str, tensor: np.ndarray) -> KeyReading | None:
     return KeyReading(key, "tensor", [picture], True, tensor=tensor.shape)
 
 
+def bytes_of(stored: Stored) -> bytes:
+    """The first byte string, or all the numbers."""
+    dtype, values = stored
+    return values[0] if dtype == "string" else np.array(list(values), dtype).tobytes()
+
+
+def as_picture(key: str, format: str, guess: Guess, sides: Sequence[Any] = ()) -> Picture:
+    """`sides` begin with the keys that hold its height and width, if there are any."""
+    height, width, *_ = sides or guess
+    shape, first = (height, width, guess.channels), guess.channels_first
+    return Raw(key, shape, format=format, dtype=guess.dtype, channels_first=first)
+
+
 def _pixels(key: str, records: Sequence[Record], listed: str | None) -> KeyReading | None:
     """Raw bytes, or a list of numbers if `listed` names their type."""
 
     def length(record: Record) -> int:
         return len(record[key].values if listed else record[key].values[0])
-
-    def content(record: Record) -> bytes:
-        values = record[key].values
-        return np.array(list(values), listed).tobytes() if listed else values[0]
 
     named, longest = key_names.like_a_picture(key), max(map(length, records))
     short = longest < (4 if named else _FEWEST)
@@ -178,10 +189,6 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> KeyReadi
         return None
     encoding, format = (LIST_ENCODINGS[listed], "list") if listed else ("raw", "raw")
     dtype = listed or key_names.stated_dtype(key, records[0])
-
-    def picture(guess: Guess, sides: Sequence[Any]) -> Raw:
-        shape, planar = (sides[0], sides[1], guess.channels), guess.channels_first
-        return Raw(key, shape, format=format, dtype=guess.dtype, channels_first=planar)
 
     for sizes in key_names.sizes_for(key, records[0]):
         stated = [(sizes.read(record), record) for record in records]
@@ -192,15 +199,14 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> KeyReadi
             usual = 3
         if usual >= 1 and usual == int(usual) and (2 * count >= len(records) or has_mixed_channels):
             fitting = [pair for pair, n in zip(stated, each, strict=True) if n == usual]
-            size, _ = min(
-                fitting, key=lambda pair: pair[0][0] == pair[0][1]
-            )  # Unequal sides first.
-            samples = [content(record) for own, record in fitting if own == size][:_LOOKED_AT]
+            size, _ = min(fitting, key=lambda x: x[0][0] == x[0][1])  # Unequal sides first.
+            samples = [bytes_of(r[key]) for own, r in fitting if own == size][:_LOOKED_AT]
             per_pixel = int(usual) * (np.dtype(listed).itemsize if listed else 1)
             if found := _fitting(size, per_pixel, dtype, sizes.channels_first):
                 found, doubt = _with_rivals(found, samples, set(records[0]))
-                options: list[Picture] = [
-                    picture(x, sizes if x.height == size[0] else sizes[1::-1]) for x in found
+                options = [
+                    as_picture(key, format, x, sizes if x.height == size[0] else sizes[1::-1])
+                    for x in found
                 ]
                 return KeyReading(key, encoding, options, not doubt, sizes, doubt)
 
@@ -211,7 +217,7 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> KeyReadi
     if 2 * count <= len(records) or usual < 4:
         doubt = f"holds varying numbers of {unit}, and no key gives a size that fits them"
         return KeyReading(key, encoding, doubt=doubt) if named else None
-    samples = [content(r) for r in [r for r in records if length(r) == usual][:_LOOKED_AT]]
+    samples = [bytes_of(r[key]) for r in [r for r in records if length(r) == usual][:_LOOKED_AT]]
     found = shape_guesses.ranked(shape_guesses.shapes_for(samples, dtype), samples)
     if not named and listed:  # Embeddings and tokens are lists too.
         values = np.frombuffer(b"".join(samples), listed)
@@ -225,7 +231,8 @@ def _pixels(key: str, records: Sequence[Record], listed: str | None) -> KeyReadi
     if not found and not named:
         return None
     doubt = f"holds {usual:,} {unit}, and the file does not give their shape"
-    return KeyReading(key, encoding, [picture(g, g) for g in found], doubt=doubt, weak=not named)
+    options = [as_picture(key, format, guess) for guess in found]
+    return KeyReading(key, encoding, options, doubt=doubt, weak=not named)
 
 
 def _with_rivals(

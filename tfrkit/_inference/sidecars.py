@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfrkit._inference.name_files import NameFile
-from tfrkit._records.problems import Place, Problems
+from tfrkit._records.problems import Problems
 
 _FAILURES = (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
@@ -38,9 +38,9 @@ class Sidecars:
         return own or (self._name_files.get("") if is_label else None)
 
 
-def read_sidecars(paths: Sequence[str], problems: Problems) -> Sidecars:
-    """Those beside the first file. One that cannot be read is a warning."""
-    found, folder = Sidecars(), Path(paths[0]).parent
+def read_sidecars(path: str, problems: Problems) -> Sidecars:
+    """Those beside a file of records. One that cannot be read is a warning."""
+    found, folder = Sidecars(), Path(path).parent
     readers = {
         "features.json": _read_features,
         "dataset_info.json": _read_info,
@@ -51,15 +51,14 @@ def read_sidecars(paths: Sequence[str], problems: Problems) -> Sidecars:
     }
     for pattern, read in readers.items():
         for file in sorted(filter(Path.is_file, folder.glob(pattern))):
-            place = Place(str(file))
             try:
-                read(found, file, file.read_text(encoding="utf-8-sig"), paths)
+                read(found, file, file.read_text(encoding="utf-8-sig"), path)
             except UnicodeDecodeError:
                 cause, cure = "is not UTF-8 text, and is not used.", "Save it as UTF-8."
-                problems.add(("sidecar", file.name), "warning", place, cause, cure)
+                problems.note(("sidecar", file), "warning", file, cause, cure)
             except _FAILURES as error:
                 cause = f"cannot be read ({type(error).__name__}: {error}), and is not used."
-                problems.add(("sidecar", file.name), "warning", place, cause, "Restore it.")
+                problems.note(("sidecar", file), "warning", file, cause, "Restore it.")
     return found
 
 
@@ -68,28 +67,28 @@ def _plain(key: str) -> str:
     return re.sub(r"[/.]", "-", key)
 
 
-def _read_labels(found: Sidecars, file: Path, text: str, paths: Sequence[str]) -> None:
+def _read_labels(found: Sidecars, file: Path, text: str, path: str) -> None:
     """A plain "labels.txt" is stored under no key, and is for the label."""
     key = file.name[: -len("labels.txt")].removesuffix(".")
     found._name_files[_plain(key)] = NameFile(file, text.split("\n"), is_of_tfds=bool(key))
 
 
-def _read_label_map(found: Sidecars, file: Path, text: str, paths: Sequence[str]) -> None:
+def _read_label_map(found: Sidecars, file: Path, text: str, path: str) -> None:
     """The Object Detection API's classes. Of several such files, every class counts."""
     text = re.sub(r"(?m)^\s*#.*|keypoints\s*:?\s*\{[^}]*\}", "", text)
     for item in re.findall(r"\bitem\s*:?\s*\{([^}]*)", text):
         found.box_classes.update(map(int, re.findall(r"\bid\s*:\s*(\d+)", item)))
 
 
-def _read_mixer(found: Sidecars, file: Path, text: str, paths: Sequence[str]) -> None:
+def _read_mixer(found: Sidecars, file: Path, text: str, path: str) -> None:
     """Of several exports in one folder, the one whose name starts like the records'."""
     prefix = file.name.partition("mixer")[0].rstrip("-_")
-    if Path(paths[0]).name.startswith(prefix):
+    if Path(path).name.startswith(prefix):
         width, height = map(int, json.loads(text)["patchDimensions"])
         found.patch = (height, width) if min(height, width) > 0 else None
 
 
-def _read_info(found: Sidecars, file: Path, text: str, paths: Sequence[str]) -> None:
+def _read_info(found: Sidecars, file: Path, text: str, path: str) -> None:
     info = json.loads(text)
     splits = info.get("splits", [])
     for split in splits if isinstance(splits, list) else []:  # Hugging Face's are a dict.
@@ -99,7 +98,7 @@ def _read_info(found: Sidecars, file: Path, text: str, paths: Sequence[str]) -> 
             found.shard_lengths[name] = int(length)
 
 
-def _read_features(found: Sidecars, file: Path, text: str, paths: Sequence[str]) -> None:
+def _read_features(found: Sidecars, file: Path, text: str, path: str) -> None:
     for key, kind, content in _leaves(json.loads(text), ""):
         if kind == "ClassLabel":
             found.class_counts[key] = int(

@@ -9,11 +9,11 @@ from typing import Any
 from tfrkit._records.problems import Place
 from tfrkit.layouts.annotations import PIXELS_ABOVE
 
-Kind = tuple[str, str, int, bool]
+FileKind = tuple[str, str, int, bool]
 """Of an image file: its encoding, mode and bits, and whether it is animated."""
 
 
-def kind_name(kind: Kind) -> str:
+def kind_name(kind: FileKind) -> str:
     encoding, mode, bits, animated = kind
     words = ["animated" if animated else "", "16-bit" if bits == 16 else "", mode, encoding.upper()]
     return " ".join(filter(None, words))
@@ -47,7 +47,8 @@ class Tally:
     counts: Range = field(default_factory=Range)
     values: Range = field(default_factory=Range)
     """Of the numbers, or of the lengths of the byte strings."""
-    first: Sequence[Any] = ()
+    first: Sequence[bytes] = ()
+    """The starts of the first byte strings."""
     absent_from: list[Place] = field(default_factory=list)
     like_pixels: int | None = None
     """Of a box's corners: how many more of them are in pixels than are fractions."""
@@ -73,8 +74,8 @@ class Tally:
                 self.values.add(end)
         if self.like_pixels is not None and dtype != "string":
             self.like_pixels += sum(1 if x > PIXELS_ABOVE else -1 for x in values if x > 0)
-        if count and not self.first:
-            self.first = [x[:80] if isinstance(x, bytes) else x for x in values[:4]]
+        if not self.first and dtype == "string":
+            self.first = [value[:80] for value in values[:4]]
         return True
 
 
@@ -83,8 +84,8 @@ class PictureTally:
     first_shape: tuple[int, int, int] | None = None
     heights: Range = field(default_factory=Range)
     widths: Range = field(default_factory=Range)
-    kinds: Counter[Kind] = field(default_factory=Counter)
-    places: dict[Kind, list[Place]] = field(default_factory=dict)
+    kinds: Counter[FileKind] = field(default_factory=Counter)
+    places: dict[FileKind, list[Place]] = field(default_factory=dict)
 
     def add(self, height: int, width: int, channels: int) -> None:
         self.first_shape = self.first_shape or (height, width, channels)

@@ -7,7 +7,7 @@ import google_crc32c
 import numpy as np
 
 from tfrkit._records import framing
-from tfrkit._records.framing import FOOTER, HEADER, OVERHEAD, is_header, masked, unreadable
+from tfrkit._records.framing import FOOTER, HEADER, OVERHEAD, is_header, masked, open_file
 from tfrkit._records.limits import RECORD_BYTES
 from tfrkit._util.errors import Error
 
@@ -26,31 +26,28 @@ class Block(NamedTuple):
 def read_blocks(path: str) -> Iterator[Block]:
     """Read rather than mapped, so that a file cut meanwhile is an error and not a crash."""
     offset, size, longest = 0, 2**16, RECORD_BYTES.value
-    try:
-        with open(path, "rb") as file:
-            while data := file.read(size):
-                starts, stops, sums = _walk(data)
-                if starts:
-                    block = Block(data, offset, np.array(starts), np.array(stops))
-                    stored = windows(data, FOOTER.size)[block.stops].view("<u4")[:, 0]
-                    too_long = (block.stops - block.starts).max() > longest
-                    if too_long or (masked(np.array(sums)) != stored).any():
-                        raise _damage(path)
-                    yield block
-                    used = stops[-1] + FOOTER.size
-                    offset += used
-                    size = min(used * _MOST_RECORDS // len(sums), _MOST_BYTES)
-                    size = max(size, 4 * used // len(sums) if used < 2**26 else 0)
-                else:  # One record that is larger than the block, or damage.
-                    needed = OVERHEAD + HEADER.unpack_from(data)[0] if is_header(data) else 0
-                    if len(data) < size or not len(data) < needed <= file.seek(0, 2) - offset:
-                        raise _damage(path)
-                    if needed > longest + OVERHEAD:
-                        raise _damage(path)
-                    size = needed
-                file.seek(offset)
-    except OSError as error:
-        raise unreadable(path, error) from None
+    with open_file(path) as file:
+        while data := file.read(size):
+            starts, stops, sums = _walk(data)
+            if starts:
+                block = Block(data, offset, np.array(starts), np.array(stops))
+                at_every_byte = np.ndarray(len(data) - FOOTER.size + 1, "<u4", data, strides=(1,))
+                too_long = (block.stops - block.starts).max() > longest
+                if too_long or (masked(np.array(sums)) != at_every_byte[block.stops]).any():
+                    raise _damage(path)
+                yield block
+                used = stops[-1] + FOOTER.size
+                offset += used
+                size = min(used * _MOST_RECORDS // len(sums), _MOST_BYTES)
+                size = max(size, 4 * used // len(sums) if used < 2**26 else 0)
+            else:  # One record that is larger than the block, or damage.
+                needed = OVERHEAD + HEADER.unpack_from(data)[0] if is_header(data) else 0
+                if len(data) < size or not len(data) < needed <= file.seek(0, 2) - offset:
+                    raise _damage(path)
+                if needed > longest + OVERHEAD:
+                    raise _damage(path)
+                size = needed
+            file.seek(offset)
 
 
 def _walk(data: bytes) -> tuple[list[int], list[int], list[int]]:
@@ -78,9 +75,3 @@ def _damage(path: str) -> Error:
     framing.raise_at_damage(path, payloads=True)
     cause = "the file changed while it was read."
     return Error(cause, cure="Wait for its writer to finish.", path=path)
-
-
-def windows(data: object, length: int) -> np.ndarray:
-    """A view whose row i is the `length` bytes from offset i. Indexing it is a gather."""
-    flat = np.frombuffer(data, np.uint8)  # type: ignore[call-overload]
-    return np.ndarray((max(len(flat) - length + 1, 0), length), np.uint8, flat, strides=(1, 1))

@@ -3,8 +3,8 @@
 import os
 import struct
 import zlib
-from collections.abc import Generator
-from contextlib import suppress
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import google_crc32c
@@ -77,21 +77,28 @@ def recovered_length(header: bytes) -> int | None:
     return next(fits, None)
 
 
+@contextmanager
+def open_file(path: str, buffering: int = -1) -> Iterator[Any]:
+    """Open a file to read. An `OSError`, at once or while it is read, becomes an `Error`."""
+    try:
+        with open(path, "rb", buffering) as file:
+            yield file
+    except OSError as error:
+        raise unreadable(path, error) from None
+
+
 def compression_of(path: str) -> str | None:
     """The bytes decide, never the name."""
     if os.path.exists(path) and not os.path.isfile(path):
         raise Error("not a regular file.", cure="Move it away, or pass a list of files.", path=path)
-    try:
-        with open(path, "rb") as file:
-            start = file.read(HEADER.size)
-            if is_header(start) or not (compression := sniff(start)):
-                return None
-            file.seek(0)
-            with suppress(zlib.error):
-                if is_header(expanded(file, compression).read(HEADER.size)):
-                    return compression
-    except OSError as error:
-        raise unreadable(path, error) from None
+    with open_file(path) as file:
+        start = file.read(HEADER.size)
+        if is_header(start) or not (compression := sniff(start)):
+            return None
+        file.seek(0)
+        with suppress(zlib.error):
+            if is_header(expanded(file, compression).read(HEADER.size)):
+                return compression
     # A length can look like the start of a stream, once its checksum is damaged or cut off.
     cut = len(start) < HEADER.size and not start.startswith(b"\x1f\x8b") and not any(start[4:8])
     return None if cut or recovered_length(start) is not None else compression
@@ -112,7 +119,7 @@ def read_frames(
         return at_record(Error(f"{cause}.", cure=CURE), path, index, offset, compression)
 
     try:
-        with open(path, "rb") as file:
+        with open_file(path) as file:
             size = os.fstat(file.fileno()).st_size
             stream = expanded(file, compression, members)
             while header := stream.read(HEADER.size):
@@ -144,8 +151,6 @@ def read_frames(
         raise at_record(error, path, index, offset, compression) from None
     except zlib.error as error:
         raise damaged(broken_stream(compression, error)) from None
-    except OSError as error:
-        raise unreadable(path, error) from None
 
 
 def raise_at_damage(path: str, *, payloads: bool) -> None:
@@ -194,14 +199,14 @@ def _not_a_record_file(path: str, size: int) -> Error:
     return at_record(error, path, 0, 0, None)
 
 
-def ends_on_a_record(path: str, reach: int = 1 << 26) -> bool:
-    """Whether a header in the last `reach` bytes of an uncompressed file points at its very end.
+def ends_on_a_record(path: str) -> bool:
+    """Whether a header in the last 64 MiB of an uncompressed file points at its very end.
 
     TensorFlow takes a file cut inside a header for a whole one. Searching backwards for the last
     header rules that out at the cost of reading one record, however large the file is.
     """
-    step = 1 << 16
-    with open(path, "rb") as file:
+    step, reach = 2**16, 2**26
+    with open_file(path) as file:
         size = os.fstat(file.fileno()).st_size
         for stop in range(size - OVERHEAD + 1, max(size - reach, 0), -step):
             start = max(stop - step, 0)

@@ -2,13 +2,7 @@
 
 import struct
 
-from tfrkit._records.framing import (
-    HEADER,
-    OVERHEAD,
-    is_header,
-    raise_at_damage,
-    unreadable,
-)
+from tfrkit._records.framing import HEADER, OVERHEAD, is_header, open_file, raise_at_damage
 from tfrkit._records.limits import RECORD_BYTES
 
 _LENGTH = struct.Struct("<Q")
@@ -22,17 +16,14 @@ def refuse_huge_lengths(path: str, most_bytes: int) -> None:
     which stops at it with an error, so no checksum is computed on the way.
     """
     longest, offset = RECORD_BYTES.value, 0
-    try:
-        with open(path, "rb", buffering=0) as file:
-            while offset < most_bytes and len(block := file.read(_BLOCK_BYTES)) >= HEADER.size:
-                at, last = 0, len(block) - HEADER.size
-                while at <= last:
-                    (length,) = _LENGTH.unpack_from(block, at)
-                    if length > longest:
-                        if is_header(block[at : at + HEADER.size]):
-                            raise_at_damage(path, payloads=False)
-                        return
-                    at += length + OVERHEAD
-                offset = file.seek(offset + at)
-    except OSError as error:
-        raise unreadable(path, error) from None
+    with open_file(path, buffering=0) as file:
+        while offset < most_bytes and len(block := file.read(_BLOCK_BYTES)) >= HEADER.size:
+            at, last = 0, len(block) - HEADER.size
+            while at <= last:
+                (length,) = _LENGTH.unpack_from(block, at)
+                if length > longest:
+                    if is_header(block[at : at + HEADER.size]):
+                        raise_at_damage(path, payloads=False)
+                    return
+                at += length + OVERHEAD
+            offset = file.seek(offset + at)

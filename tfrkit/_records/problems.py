@@ -1,13 +1,15 @@
 """What is wrong, gathered by kind so that a million bad records make one entry."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tfrkit._util.errors import Error, Location, listing
 
 MOST_LISTED = 100
+Kind = tuple[Any, ...]
+"""A name, and then what tells problems of that name apart, such as a key."""
 
 
 class Place(NamedTuple):
@@ -28,12 +30,6 @@ class Problem:
     count: int = 0
 
     @property
-    def where(self) -> str:
-        file, record, offset = self.places[0]
-        where = str(Location(file, record))
-        return where if offset is None else f"{where} (byte {offset:,})"
-
-    @property
     def others(self) -> str:
         """The other records with this fault."""
         if self.count < 2:
@@ -48,53 +44,43 @@ class Problem:
         return f"{self.count:,} records in all{listed}{more}."
 
     def __str__(self) -> str:
-        return " ".join(filter(None, [f"{self.where}: {self.cause}", self.others, self.cure]))
+        file, record, offset = self.places[0]
+        where = str(Location(file, record)) + ("" if offset is None else f" (byte {offset:,})")
+        return " ".join(filter(None, [f"{where}: {self.cause}", self.others, self.cure]))
 
 
-class Problems:
-    def __init__(self) -> None:
-        self._by_kind: dict[Hashable, Problem] = {}
-
-    def add(self, kind: Hashable, severity: str, place: Place, cause: str, cure: str) -> Problem:
+class Problems(dict[Kind, Problem]):
+    def add(self, kind: Kind, severity: str, place: Place, cause: str, cure: str) -> None:
         """The first record of a kind gives it its words."""
-        problem = self._by_kind.setdefault(kind, Problem(severity, cause, cure))
+        problem = self.setdefault(kind, Problem(severity, cause, cure))
         problem.count += 1
         if len(problem.places) < MOST_LISTED:
             problem.places.append(place)
-        return problem
 
-    def put(self, kind: Hashable, problem: Problem) -> None:
-        self._by_kind[kind] = problem
-
-    def add_error(self, kind: Hashable, place: Place, error: Error) -> None:
+    def add_error(self, kind: Kind, place: Place, error: Error) -> None:
         self.add(kind, "error", place, error.cause, error.cure)
 
+    def note(self, kind: Kind, severity: str, file: object, cause: str, cure: str) -> None:
+        """Add a problem of a whole file. It counts once, however often it is noted."""
+        self.setdefault(kind, Problem(severity, cause, cure, [Place(str(file))], 1))
+
     def of_kind(self, *names: str) -> list[Problem]:
-        """Kinds are tuples that start with a name."""
-        kinds = self._by_kind.items()
-        return [found for kind, found in kinds if isinstance(kind, tuple) and kind[0] in names]
+        return [problem for kind, problem in self.items() if kind[0] in names]
 
     def all(self) -> list[Problem]:
-        return sorted(self._by_kind.values(), key=lambda problem: problem.severity)
+        return sorted(self.values(), key=lambda problem: problem.severity)
 
-    def update(self, other: "Problems") -> None:
-        self._by_kind |= other._by_kind
-
-    def remove(self, *kinds: Hashable) -> None:
-        for kind in kinds:
-            self._by_kind.pop(kind, None)
-
-    def get(self, kind: Hashable) -> Problem | None:
-        return self._by_kind.get(kind)
+    def remove(self, name: str, keys: Iterable[str]) -> None:
+        for key in keys:
+            self.pop((name, key), None)
 
     def join_alike(self, name: str) -> None:
         """Of the kind (name, key): those in the same records have one cause, and become one."""
-        groups: dict[Hashable, list[tuple[Any, ...]]] = defaultdict(list)
-        for kind, problem in self._by_kind.items():
-            if isinstance(kind, tuple) and kind[0] == name:
-                groups[problem.severity, problem.count, tuple(problem.places)].append(kind)
+        groups = defaultdict(list)
+        for kind, problem in self.items():
+            if kind[0] == name:
+                groups[problem.severity, problem.count, tuple(problem.places)].append(kind[1])
         for first, *others in groups.values():
             if others:
-                keys = listing((kind[1] for kind in others), 8)
-                self._by_kind[first].cause += f" The same goes for {keys}."
-                self.remove(*others)
+                self[name, first].cause += f" The same goes for {listing(others, 8)}."
+                self.remove(name, others)

@@ -11,7 +11,7 @@ from pathlib import Path
 from tfrkit._records import framing
 from tfrkit._records.compression import compressed
 from tfrkit._records.paths import Source, find_files, new_name
-from tfrkit._records.salvage import Damage, StreamDamage, walk
+from tfrkit._records.salvage import Damage, StreamDamage, Walk
 from tfrkit._records.shards import Origin, Shard, open_shard, require_unchanged, stamp_of
 from tfrkit._records.split_files import files_of_split
 from tfrkit._util.atomic_save import save_bytes
@@ -64,7 +64,7 @@ def repair(source: Source, path: str | os.PathLike[str], *, progress: bool | Non
     def frames() -> Iterator[bytes]:
         nonlocal kept
         for file in paths:
-            for item in walk(file, framing.compression_of(file), bar.update):
+            for item in Walk(file, bar.update):
                 if isinstance(item, Damage):
                     lost.append(item)
                 else:
@@ -88,7 +88,7 @@ def open_without_damage(source: Source) -> tuple[list[Shard], list[Damage]]:
     shards, skipped = list[Shard](), list[Damage]()
     for file in files:
         lost, has_sound_records = [], False
-        for item in walk(file, framing.compression_of(file)):
+        for item in Walk(file):
             if isinstance(item, Damage):
                 lost.append(item)
             else:

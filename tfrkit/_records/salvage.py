@@ -1,10 +1,11 @@
 """Reading on after damage: every sound record of a file, and what lies between them."""
 
+import math
 import os
 import re
 import zlib
-from collections.abc import Callable, Generator
-from functools import cache, partial
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 import google_crc32c
@@ -36,52 +37,41 @@ class StreamDamage(Damage):
     """A compressed stream that is broken, so that everything from `offset` on is lost."""
 
 
-def walk(
-    path: str,
-    compression: str | None,
-    advance: Callable[[int], object] = lambda _: None,
-    members: Members | None = None,
-) -> Generator[bytes | Damage, None, None]:
-    """Each sound record's payload, and each stretch of damage, in order.
+class Walk:
+    """Yields each sound record's payload, and each stretch of damage, in order.
 
     `advance` is told how many more bytes of the file have been read, for a progress bar.
     Raises `Error` for what is not damage: another kind of file, or one that is past a limit.
     """
-    try:
-        with open(path, "rb") as file:
-            size = None if compression else os.fstat(file.fileno()).st_size
-            stream, done = expanded(file, compression, members), 0
 
-            def read() -> bytes:
-                nonlocal done
-                chunk = stream.read1(_CHUNK)
-                advance(file.tell() - done)
-                done = file.tell()
-                return chunk
-
-            walker = _Walker(path, read, partial(check_expansion, stream), size)
-            framing.refuse_other_file_types(path, walker.get(0, framing.SIGNATURE_BYTES))
-            try:
-                yield from walker.items(compression)
-            except Error as error:
-                raise framing.at_record(error, path, walker.index, walker.at, compression) from None
-    except OSError as error:
-        raise framing.unreadable(path, error) from None
-
-
-class _Walker:
-    """Sees the stream through a window, which forgets all before `at`."""
-
-    def __init__(
-        self, path: str, read: Callable[[], bytes], check: Callable[[], None], size: int | None
-    ) -> None:
-        self._read, self._check, self._size, self._longest = read, check, size, RECORD_BYTES.value
+    def __init__(self, path: str, advance: Callable[[int], object] = lambda _: None) -> None:
+        self.compression, self.members = framing.compression_of(path), Members()
+        self.index = self.at = 0
+        """The number and the offset of the payload that has just been yielded."""
+        self._path, self._advance, self._reported = path, advance, 0
+        self._longest = RECORD_BYTES.value
         self._data, self._start, self._ended = b"", 0, False
         self._failure: zlib.error | None = None
-        self._path = path
-        self.index = self.at = 0
 
-    def get(self, at: int, count: int) -> bytes:
+    def __iter__(self) -> Iterator[bytes | Damage]:
+        path, compression = self._path, self.compression
+        with framing.open_file(path) as file:
+            self._size = math.inf if compression else os.fstat(file.fileno()).st_size
+            self._file, self._stream = file, expanded(file, compression, self.members)
+            framing.refuse_other_file_types(path, self._get(0, framing.SIGNATURE_BYTES))
+            try:
+                yield from self._items()
+            except Error as error:
+                raise framing.at_record(error, path, self.index, self.at, compression) from None
+
+    def _read(self) -> bytes:
+        chunk = self._stream.read1(_CHUNK)
+        self._advance(self._file.tell() - self._reported)
+        self._reported = self._file.tell()
+        return chunk
+
+    def _get(self, at: int, count: int) -> bytes:
+        """The stream is seen through a window, which forgets all before `self.at`."""
         if at + count > self._start + len(self._data) and not self._ended:
             pieces, end = [self._data[self.at - self._start :]], self._start + len(self._data)
             while end < at + count and not self._ended:
@@ -93,70 +83,70 @@ class _Walker:
             self._data, self._start = b"".join(pieces), self.at
         return self._data[at - self._start : at + count - self._start]
 
-    def items(self, compression: str | None) -> Generator[bytes | Damage, None, None]:
+    def _items(self) -> Iterator[bytes | Damage]:
         while True:
             if (payload := self._payload(self.at)) is not None:
                 yield payload
                 self.at += OVERHEAD + len(payload)
-            elif not self.get(self.at, 1):
+            elif not self._get(self.at, 1):
                 break
             else:
                 damage = self._skip()
-                if self._failure and not self.get(self.at, 1):
-                    cause = framing.broken_stream(compression, self._failure)
+                if self._failure and not self._get(self.at, 1):
+                    cause = framing.broken_stream(self.compression, self._failure)
                     yield StreamDamage(*damage[:4], None, cause)
                     return
                 yield damage
             self.index += 1
             if not self.index % FREE_RECORDS:
-                self._check()
+                check_expansion(self._stream)
         if self._failure:
-            cause = framing.broken_stream(compression, self._failure)
+            cause = framing.broken_stream(self.compression, self._failure)
             yield StreamDamage(self._path, self.index, self.at, 0, None, cause)
 
     def _payload(self, at: int) -> bytes | None:
-        header = self.get(at, HEADER.size)
+        header = self._get(at, HEADER.size)
         if not is_header(header) or not self._within_reach(at, length := HEADER.unpack(header)[0]):
             return None
-        payload = self.get(at + HEADER.size, length)
-        footer = self.get(at + HEADER.size + length, 4)
+        payload = self._get(at + HEADER.size, length)
+        footer = self._get(at + HEADER.size + length, 4)
         return payload if footer == checksum(payload).to_bytes(4, "little") else None
 
     def _within_reach(self, at: int, length: int) -> bool:
-        return length <= self._longest and (not self._size or at + OVERHEAD + length <= self._size)
+        return length <= self._longest and at + OVERHEAD + length <= self._size
 
     def _skip(self) -> Damage:
         """Move `at` past the damage that it is on."""
-        start, header = self.at, self.get(self.at, HEADER.size)
+        start, header = self.at, self._get(self.at, HEADER.size)
         length = HEADER.unpack(header)[0] if is_header(header) else framing.recovered_length(header)
         end = start + OVERHEAD + (length or 0)
         if not is_header(header):
             cause = framing.CUT_HEADER if len(header) < HEADER.size else framing.BAD_HEADER
-        elif (length or 0) > self._longest and end <= (self._size or end):
+        elif (length or 0) > self._longest and end <= self._size:
             raise RECORD_BYTES.refusal(f"it claims {length:,} bytes")
-        elif end > (self._size or end) or not self.get(end - 1, 1):
+        elif end > self._size or not self._get(end - 1, 1):
             cause = framing.cut_payload(length or 0)
         else:
             cause = framing.BAD_PAYLOAD
         # Where the length is still known, trust it: a payload may itself hold framed records.
-        if length is not None and self._within_reach(start, length) and self.get(end - 1, 1):
-            after = self.get(end, HEADER.size)
+        if length is not None and self._within_reach(start, length) and self._get(end - 1, 1):
+            after = self._get(end, HEADER.size)
             whole = len(after) < HEADER.size or is_header(after)
             if whole or framing.recovered_length(after) is not None:
                 self.at = end
                 return Damage(self._path, self.index, start, end - start, 1, cause)
         if is_header(header) and self._is_cut_around_frames(length or 0):
-            self.at += len(self.get(start, end - start))
+            self.at += len(self._get(start, end - start))
         else:
             self.at += 1
             self._search()
-        if not start and not is_header(header) and not self.get(self.at, 1):
+        if not start and not is_header(header) and not self._get(self.at, 1):
             cause = "not a TFRecord file, or one without a sound record"
         return Damage(self._path, self.index, start, self.at - start, None, cause)
 
     def _is_cut_around_frames(self, length: int) -> bool:
         """Whether the file ends in this record, and the frames within it are one of its values."""
-        rest = self.get(self.at, OVERHEAD + length) if length <= self._longest else b""
+        rest = self._get(self.at, OVERHEAD + length) if length <= self._longest else b""
         if len(rest) == OVERHEAD + length or len(inside := _headers_in(rest)) < 2:
             return False
         return bool(_BYTES_FIELD.search(rest, HEADER.size, inside[1]))
@@ -164,7 +154,7 @@ class _Walker:
     def _search(self) -> None:
         """Move `at` to the next sound record, or to the end."""
         span = 2**10
-        while chunk := self.get(self.at, span + HEADER.size - 1):
+        while chunk := self._get(self.at, span + HEADER.size - 1):
             for at in (self.at + _headers_in(chunk)).tolist():
                 if self._payload(at) is not None:
                     self.at = at

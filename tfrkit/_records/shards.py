@@ -33,11 +33,6 @@ class Origin:
     lost: Sequence[int]
     """The numbers of the records that the copy lacks, in ascending order."""
 
-    def location(self, number: int) -> Location:
-        # The copy keeps `lost[i] - i` records before loss i.
-        losses = bisect_right(range(len(self.lost)), number, key=lambda i: self.lost[i] - i)
-        return Location(self.file.path, number + losses)
-
 
 @dataclass(frozen=True)
 class Shard:
@@ -67,7 +62,10 @@ class Shard:
         return list(self.origin.lost) if self.origin else []
 
     def location(self, number: int) -> Location:
-        return self.origin.location(number) if self.origin else Location(self.path, number)
+        if self.origin:  # The copy keeps `lost[i] - i` records before loss i.
+            lost = self.origin.lost
+            number += bisect_right(range(len(lost)), number, key=lambda i: lost[i] - i)
+        return Location(self.name, number)
 
     def payloads(self) -> Generator[bytes, None, None]:
         return (payload for _, payload in framing.read_frames(self.path, self.compression))

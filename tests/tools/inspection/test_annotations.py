@@ -15,8 +15,14 @@ from PIL import Image
 
 import tfrkit
 from tfrkit import augment
+from tfrkit._inference.candidates import infer
+from tfrkit._inference.contents import Contents
+from tfrkit._inference.survey import Survey
+from tfrkit._records.repair import open_without_damage
 from tfrkit.layouts import Boxes, Encoded, Layout, Mask, Values
 from tfrkit.tools import cli
+from tfrkit.tools.inspection import evidence
+from tfrkit.tools.inspection.annotation_pass import check_annotations
 
 GOOD = (0.25, 0.1, 0.75, 0.5)
 WRONG_BOXES = {
@@ -238,6 +244,20 @@ def test_show_and_the_report_mark_a_wrong_box_deep_in_the_file(tmp_path, is_wron
     ]
     assert has_red(Image.open(tmp_path / "a.png")) == any(map(has_red, images)) == is_wrong
     assert ("record 200<br>box past the edge" in html) == is_wrong
+
+
+@pytest.mark.filterwarnings("ignore:.*Damage is skipped")
+def test_after_skipped_damage_a_wrong_box_is_drawn_under_its_own_number(tmp_path):
+    records = [detection(), detection(), detection([WRONG_BOXES["no area"]])]
+    content = bytearray((path := written(tmp_path / "a", records)).read_bytes())
+    content[20] ^= 1
+    path.write_bytes(content)
+    shards, _ = open_without_damage(path)
+    survey = Survey(shards, Contents(decode=False))
+    layout = infer(survey).layout
+    check_annotations(survey, layout)
+    (strip,) = evidence.offenders(survey.contents, layout)
+    assert strip.name == ["record 2", "box with no area"]
 
 
 def random_file(random):

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from tfrkit._inference.contents import Contents
-from tfrkit._inference.image_checks import Offender
 from tfrkit._inference.survey import Survey
 from tfrkit._records.example import Record, values_of
 from tfrkit._records.problems import Place
@@ -40,12 +39,12 @@ def check_annotations(survey: Survey, layout: Layout | None) -> AnnotationCounts
     if not check.is_needed:
         return None
     counts, names = AnnotationCounts(), dict[tuple[str, Any], Any]()
-    boxes = {x: label_keys(layout, x) for x in layout.features if isinstance(x, Boxes)}
+    boxes = {x: label_keys(layout, x) for x in layout.boxes}
     masks = [picture for picture in layout.pictures if isinstance(picture, Mask)]
     for place, record in survey.again():
         try:
             for fault in check.add(place, record):
-                contents.images.add_offender(Offender(place, record, fault))
+                contents.images.add_offender(place, record, fault)
             _count(counts, boxes, masks, record)
             for keys in boxes.values():
                 _check_classes(contents, names, keys, place, record)
@@ -54,15 +53,14 @@ def check_annotations(survey: Survey, layout: Layout | None) -> AnnotationCounts
     contents.problems.update(check.problems)
     for key, classes in counts.mask_classes.items():
         if found := grey_level_fault(key, classes):
-            whole_file = Place(survey.files[0].path)
-            contents.problems.add((found.kind, key), "warning", whole_file, found.cause, found.cure)
+            contents.warn((found.kind, key), found.cause, found.cure)
     contents.images.offenders = [
         x for x in contents.images.offenders if not check.is_unused(x.fault.key)
     ]
     # What these would say has been said: of the box, the mask, or the image.
-    contents.problems.remove(*(("nan", key) for x in boxes for key in x.corner_keys))
+    contents.problems.remove("nan", [key for x in boxes for key in x.corner_keys])
     if len(masks) < len(layout.pictures):
-        contents.problems.remove(*(("sizes", mask.key) for mask in masks))
+        contents.problems.remove("sizes", [mask.key for mask in masks])
     return counts
 
 
@@ -111,7 +109,7 @@ def _check_classes(
 def _add_unless_known(contents: Contents, place: Place, record: Record, error: Error) -> None:
     """The first pass has reported what it could see of the record without a layout."""
     fault = Fault("unreadable", error.key or "", "error", error.cause, error.cure)
-    contents.images.add_offender(Offender(place, record, fault))
+    contents.images.add_offender(place, record, fault)
     kinds = "absent", "blank", "layout", "limit", "picture", "type"
     for problem in contents.problems.of_kind(*kinds):
         is_cut_short = problem.count > len(problem.places)

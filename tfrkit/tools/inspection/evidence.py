@@ -1,6 +1,6 @@
-"""Images of the records that a report objects to, with the fault marked in red. No TensorFlow."""
+"""Rows of images for a report: the first records, and those at fault, marked in red."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,10 +12,10 @@ from tfrkit._inference.contents import Contents
 from tfrkit._inference.image_checks import Offender
 from tfrkit._records.example import Record, values_of
 from tfrkit._util.errors import Error
-from tfrkit.layouts import Boxes, Layout, Picture, image_files
+from tfrkit.layouts import Layout, Picture, image_files
 from tfrkit.layouts.image_files import as_colours
 
-_SIDE, _MARGIN, _MOST_FRAMES = 192, 32, 8
+_SIDE, _MARGIN, _IN_A_ROW = 192, 32, 8
 _RED, _YELLOW, _GREY = "#E00000", "#F0E442", "#DDDDDD"
 _WHAT = {
     "count": "boxes and labels differ",
@@ -40,6 +40,16 @@ class Strip(NamedTuple):
     images: list[np.ndarray]
 
 
+def first_images(name: str, picture: Picture, records: Sequence[Record]) -> Strip:
+    images = []
+    for record in records[:_IN_A_ROW]:
+        try:
+            images.append(_colours(picture, record))
+        except Error:
+            images.append(_crossed_out())
+    return Strip([name], images)
+
+
 def offenders(contents: Contents, layout: Layout | None) -> Iterator[Strip]:
     for offender in contents.images.offenders:
         with suppress(Error):
@@ -60,14 +70,13 @@ def _has_files(record: Record, key: str) -> bool:
 
 
 def _frames(record: Record, key: str, around: int = 0) -> list[np.ndarray]:
-    start, frames = max(around - _MOST_FRAMES // 2, 0), []
-    for data in record[key].values[start : start + _MOST_FRAMES]:
+    start, frames = max(around - _IN_A_ROW // 2, 0), []
+    for data in record[key].values[start : start + _IN_A_ROW]:
         try:
             pixels = image_files.rgb(data)
             is_mask = pixels.max() < 32  # Class numbers would be black.
-            frames.append(
-                np.asarray(_scaled(as_colours(pixels.astype(int) if is_mask else pixels)))
-            )
+            colours = as_colours(pixels.astype(int) if is_mask else pixels)
+            frames.append(np.asarray(_scaled(colours)))
         except Error:
             frames.append(_crossed_out())
     return frames
@@ -87,24 +96,24 @@ def _marked(offender: Offender, layout: Layout | None) -> list[np.ndarray]:
     image = next((x for x in layout.pictures if not x.holds_classes), None)
     if fault.kind == "unreadable":
         with suppress(Error, IndexError):
-            return [np.asarray(_picture(image or layout.pictures[0], record)), _crossed_out()]
+            picture = _scaled(_colours(image or layout.pictures[0], record))
+            return [np.asarray(picture), _crossed_out()]
         return [_crossed_out()]
-    picture = _picture(image, record) if image else Image.new("RGB", (_SIDE, _SIDE), _GREY)
+    picture = _scaled(_colours(image, record)) if image else Image.new("RGB", (_SIDE, _SIDE), _GREY)
     if mask := next((x for x in layout.pictures if x.key == fault.key), None):
-        marked = _picture(mask, record)
+        marked = _scaled(_colours(mask, record))
         ImageDraw.Draw(marked).rectangle((0, 0, marked.width - 1, marked.height - 1), None, _RED, 5)
         return [np.asarray(picture), np.asarray(marked)]
-    all_boxes = [feature for feature in layout.features if isinstance(feature, Boxes)]
-    boxes = next((x for x in all_boxes if x.key == fault.key), all_boxes[0])
+    boxes = next((x for x in layout.boxes if x.key == fault.key), layout.boxes[0])
     rows = boxes.stored_rows(record) / np.tile(boxes.size_in(record), 2)
     return [_with_boxes(picture, rows, set(fault.boxes))]
 
 
-def _picture(picture: Picture, record: Record) -> Image.Image:
+def _colours(picture: Picture, record: Record) -> np.ndarray:
     if picture.storage.states_its_size:
         picture = replace(picture, shape=(None, None, picture.shape[2]))
     pixels = picture.array(record)
-    return _scaled(as_colours(pixels.astype(np.int32) if picture.holds_classes else pixels))
+    return as_colours(pixels.astype(np.int32) if picture.holds_classes else pixels)
 
 
 def _scaled(colours: np.ndarray) -> Image.Image:

@@ -49,7 +49,7 @@ def _feature(key: str, contents: Contents) -> Facts:
         "lengths": tally.counts.ends,
         "bytes": tally.values.ends if text else None,
         "range": None if text else tally.values.ends,
-        "first": next((x.decode() for x in tally.first if text and is_text(x)), None),
+        "first": next((x.decode() for x in tally.first if is_text(x)), None),
         "image": _image(key, contents) if reading and not (reading.weak and sure) else None,
     }
 
@@ -100,7 +100,7 @@ def _names(key: str, contents: Contents) -> dict[str, str]:
 
 
 def _splits(survey: Survey) -> Facts:
-    splits, labels = survey.contents.splits, survey.contents.labels
+    splits = survey.contents.splits
     if not splits:
         return {}
     records = {file.path: file.records for file in survey.files}
@@ -108,7 +108,7 @@ def _splits(survey: Survey) -> Facts:
         name: {
             "files": list(files),
             "records": sum(records[file] for file in files),
-            "counts": _counts(splits.labels[name]) if labels and labels.are_classes else {},
+            "counts": _counts(splits.labels[name]),
         }
         for name, files in splits.files.items()
     }

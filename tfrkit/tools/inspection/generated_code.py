@@ -38,31 +38,25 @@ def class_numbers(png):
 def program(files: Sequence[File], layout: Layout, batch_size: int) -> str:
     has_lists = [f for f in layout.outputs if None in f.lengths.values()]
     is_packed = any(getattr(feature, "packed", None) for feature in layout.outputs)
-    batch_first = (
-        not has_lists
-        and not is_packed
-        and not any(picture.one_at_a_time for picture in layout.pictures)
-    )
-    decode = _decode_function(layout, batch_first)
-    compressions = {file.compression or "" for file in files}
+    one_at_a_time = any(picture.one_at_a_time for picture in layout.pictures)
+    batch_first = not (has_lists or is_packed or one_at_a_time)
     parameters = f"batch_size={batch_size}, shuffle=0, epochs=1"
+    compressions = {file.compression or "" for file in files}
     splits = splits_among([file.path for file in files])
     if splits:
-        split_files = {
-            name: [x for x in files if x.path in paths] for name, paths in splits.items()
-        }
-        lists = {name: _file_list(own, len(compressions) > 1) for name, own in split_files.items()}
-        entries = "".join(f"{literal(name)}: {own},\n" for name, own in lists.items())
-        found = "{\n" + textwrap.indent(entries, "    ") + "}"
         if len(training := training_among(splits)) > 1:
             cause = f"the program trains on one split, but there is {listing(training)}."
             raise Error(cause, cure="Inspect the files of one, by themselves.", path=files[0].path)
         parameters += f", split={literal([*training, *splits][0])}"
+        entries = ""
+        for name, paths in splits.items():
+            own = [file for file in files if file.path in paths]
+            entries += f"{literal(name)}: {_file_list(own, len(compressions) > 1)},\n"
+        found = "{\n" + textwrap.indent(entries, "    ") + "}"
     else:
-        lists = {"": _file_list(files, len(compressions) > 1)}
-        found = lists[""]
+        found = _file_list(files, len(compressions) > 1)
     reading = _reading("FILES[split]" if splits else "FILES", compressions)
-    imports = "import glob\n" if any(x.startswith("sorted") for x in lists.values()) else ""
+    imports = "import glob\n" if "glob.glob(" in found else ""
     helpers = [_PADDED] if any(not isinstance(f, Picture) for f in has_lists) else []
     if any(picture.holds_classes and picture.storage.is_file for picture in layout.pictures):
         imports += "import zlib\n"
@@ -73,7 +67,7 @@ def program(files: Sequence[File], layout: Layout, batch_size: int) -> str:
         f"FILES = {found}",
         "FEATURES = {\n" + "".join(f"    {line},\n" for line in _spec(layout)) + "}\n",
         *helpers,
-        decode,
+        _decode_function(layout, batch_first),
         f"\ndef make_dataset({parameters}):",
         textwrap.indent("\n".join([*reading, *_pipeline(layout, batch_first)]), "    ") + "\n",
         *_for_keras(layout, list(splits)),

@@ -20,6 +20,8 @@ from tfrkit.tools.inspection.annotation_pass import AnnotationCounts, check_anno
 from tfrkit.tools.inspection.facts import facts_of
 from tfrkit.tools.inspection.generated_code import program
 
+_MOST_IMAGE_ROWS = 11
+
 
 def inspect(
     source: Source, layout: Layout | str | None = None, *, progress: bool | None = None
@@ -50,8 +52,9 @@ def inspect(
         annotations = check_annotations(survey, inference.layout)
     pictures = inference.layout.pictures if inference.layout and not given else []
     opaque = {x.key for x in pictures if x.drops_alpha}
-    contents.problems.remove(*(("alpha", key) for key in contents.readings.keys() - opaque))
+    contents.problems.remove("alpha", contents.readings.keys() - opaque)
     contents.problems.join_alike("absent")
+    contents.problems.join_alike("unannotated")
     return Report(survey, inference, annotations)
 
 
@@ -66,7 +69,7 @@ class Report:
     """
 
     def __init__(
-        self, survey: Survey, inference: Inference, annotations: AnnotationCounts | None = None
+        self, survey: Survey, inference: Inference, annotations: AnnotationCounts | None
     ) -> None:
         self._survey, self._inference, self._annotations = survey, inference, annotations
         facts = self.as_dict()
@@ -101,9 +104,8 @@ class Report:
             with located(self.files[0]["path"]):
                 layout = layout.resized(resize, contents.first)
                 check_resizing(layout, lambda: contents.first)
-        mixed = any(p.key in self._survey.mixed_sizes for p in layout.of_any_size)
         if batch_size is None:
-            batch_size = 1 if mixed else 32
+            batch_size = 1 if contents.has_mixed_sizes(layout) else 32
         files = [file for file in self._survey.files if file.records]
         return program(files, layout, whole_number("batch_size", batch_size))
 
@@ -117,7 +119,8 @@ class Report:
 
     def _repr_html_(self) -> str:
         contents = self._survey.contents
-        pictures = display.thumbnails(self._inference, contents.first)
-        pictures += display.strips(evidence.lists(contents, 2))
-        pictures += display.strips(evidence.offenders(contents, self.layout), large=True)
-        return display.as_html(*self._sections(), pictures)
+        pictures = list(display.named_pictures(self._inference))[:_MOST_IMAGE_ROWS]
+        strips = [evidence.first_images(name, x, contents.first) for name, x in pictures]
+        rows = [display.image_row(x, 80) for x in (*strips, *evidence.lists(contents, 2))]
+        rows += [display.image_row(x, 160) for x in evidence.offenders(contents, self.layout)]
+        return display.as_html(*self._sections(), rows)
