@@ -114,13 +114,18 @@ def header_of(data: bytes, *, decode: bool = False) -> Header:
             mode, bits = "RGB" if encoding == "gif" else modes_of_pillow.get(picture.mode, "RGB"), 8
         turned = "exif" in picture.info and orientation_of(picture) > 1
         animated = bool(getattr(picture, "is_animated", False))
-        extraneous = decode and encoding == "jpeg" and has_extraneous_bytes(data)
-        if decode and encoding != "jpeg":
-            picture.load()
-    if decode and encoding == "png":
-        with opened(data) as picture:
-            picture.verify()  # Decoding skips the checksums, and TensorFlow's does not.
+        extraneous = decode and decode_whole(picture, data)
     return Header(encoding, height, width, mode, bits, animated, turned, extraneous)
+
+
+def decode_whole(picture: Image.Image, data: bytes) -> bool:
+    """Raise one of `FAILURES` if the file `data` is damaged. Return whether it has extra bytes."""
+    if picture.format in ("JPEG", "MPO"):
+        return has_extraneous_bytes(data)
+    picture.load()
+    if picture.format == "PNG":  # Decoding skips the checksums, and TensorFlow's does not.
+        PngImagePlugin.PngImageFile(io.BytesIO(data)).verify()
+    return False
 
 
 def needs_alpha(data: bytes) -> bool:

@@ -1,7 +1,6 @@
 """A folder for each class, and the signs that folders are something else."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -14,6 +13,7 @@ from tfrkit.tools.conversion.folders import Folder, refusal, refuse_inner_splits
 from tfrkit.tools.conversion.names import (
     is_container,
     letter_words,
+    may_hold_masks,
     names_a_mask_class,
     plain,
     role_of,
@@ -21,7 +21,6 @@ from tfrkit.tools.conversion.names import (
 from tfrkit.tools.conversion.table import ImageRow, Table
 
 SAY_CLASSES = 'If the folders are classes, pass kind="classes" (--kind classes).'
-_ROLE_IN_A_NAME = re.compile(r"[_\-. ](mask|seg|label|gt|lr|hr)$", re.IGNORECASE)
 
 
 def table_of_classes(
@@ -75,12 +74,13 @@ def _doubts(root: Folder, split: str, folder: Folder, names: dict[str, list[str]
         is_a_vehicle = "train" in letter_words(inner.name) and named_splits == [{"tra"}]
         if split_words(inner.name) and not is_in_a_split and (inner.folders or not is_a_vehicle):
             yield f'"{inner.name}" may be a split, and not a class.'
-        if role_of(inner.name) in ("mask", "label") and pair_folders.holds_masks(inner):
+        if may_hold_masks(inner.name) and pair_folders.holds_masks(inner):
             yield f'"{inner.name}" may hold masks, and not a class.'
         if is_container(inner.name):
             yield f'"{inner.name}" may be a part of the data, and not a class.'
-        scenes = {_ROLE_IN_A_NAME.sub("", os.path.splitext(x)[0]) for x in inner.images}
-        masks = [x.path for x in inner.below() if role_of(x.name) in ("mask", "label")]
+        stems = [os.path.splitext(image)[0] for image in inner.images]
+        scenes = {pair_folders.ROLE_AT_THE_END.sub("", stem) for stem in stems}
+        masks = [x.path for x in inner.below() if may_hold_masks(x.name)]
         if 3 * len(scenes) <= 2 * len(inner.images):  # As with 1.jpg and 1.png, or 1_mask.png.
             masks += inner.images[-1:]
         if masks:

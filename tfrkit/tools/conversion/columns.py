@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tfrkit._records.split_files import split_words
+from tfrkit._records.split_files import is_training, split_words
 from tfrkit._util.errors import Error, listing, suggestion
 from tfrkit._util.tables import CsvFile, read_sheet
 from tfrkit.layouts.meanings import words
@@ -121,8 +121,8 @@ class Columns:
         return [x for x in others if self._is_titled(x, _SPLITS) or self._names_splits(x)]
 
     def _names_splits(self, column: int) -> bool:
-        each = [split_words(cell) for cell in set(self.cells[column]) - {""}]
-        return all(each) and any("tra" in own for own in each)
+        names = set(self.cells[column]) - {""}
+        return all(map(split_words, names)) and any(map(is_training, names))
 
     def splits(self, *used: int) -> list[str]:
         """Return each row's split: from the column "split", or the only one that names splits."""

@@ -2,38 +2,36 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from tfrkit._util.errors import counted, listing, printable, times
 from tfrkit.layouts import Image, Layout
-from tfrkit.tools.conversion.label_numbers import LabelNumbers
-from tfrkit.tools.conversion.photo_files import Photo
 from tfrkit.tools.conversion.table import KINDS, Table
 
 _MOST_FOR_A_REASON, _MOST_LINES = 5, 30
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class Conversion:
     """`folders` has the classes in the order of their labels, or a pair's input and target.
 
     `splits` has the number of records in each split.
     """
 
-    files: list[Path]
-    layout: Layout
-    records: int
-    kind: str
-    folders: list[str]
-    changes: dict[str, int]
-    left_out: list[tuple[Path, str]]
-    splits: dict[str, int]
-    _columns: dict[str, list[Any]]
-    _notes: list[str]
+    def __init__(self, table: Table, layout: Layout, files: list[Path]) -> None:
+        self.files = files
+        self.layout = layout
+        self.records = len(table.rows)
+        self.kind = KINDS[table.column]
+        self.folders = table.classes or table.folders
+        self.changes = _changes(table)
+        absent = [(path, "a row names it, but there is no such image") for path in table.absent]
+        self.left_out = sorted(table.unusable + absent + table.ignored)
+        self.splits = dict(Counter(row.split for row in table.rows if row.split))
+        self._columns = _columns(table)
+        self._notes = list(self._notes_on(table))
 
     @cached_property
     def table(self) -> Any:
@@ -73,46 +71,38 @@ class Conversion:
         if rest := len(self.left_out) - len(shown[:_MOST_LINES]):
             yield f"And {rest:,} more; the result's left_out has them all."
 
+    def _notes_on(self, table: Table) -> Iterator[str]:
+        photos = [photo for row in table.rows for photo in row.photos]
+        size = sum(map(os.path.getsize, self.files)) / 1e6
+        before = sum(os.path.getsize(photo.path) for photo in photos) / 1e6
+        yield f"The records take {size:,.2f} MB, and the image files {before:,.2f} MB."
+        is_raw = self.layout.pictures[0].format == "raw"
+        if "resized" in self.changes and self.kind == "classes" and is_raw:
+            yield "These are raw pixels. short_side= (--short-side) keeps photos as JPEGs."
+        if odd := sorted(photo.path for photo in photos if photo.has_extraneous_bytes):
+            yield (
+                f'Extraneous bytes, which TensorFlow reports as "Corrupt JPEG data", are in '
+                f"{listing(odd)}. Check that these images are whole."
+            )
 
-def result_of(
-    table: Table, layout: Layout, labels: LabelNumbers, photos: Sequence[Photo], files: list[Path]
-) -> Conversion:
-    rows, changes = table.rows, table.changes
-    columns: dict[str, list[Any]] = {"image": [str(row.image) for row in rows]}
-    if table.column == "label":
-        columns["label"] = [labels.stored_for(row.value) for row in rows]
-    elif table.column:
-        columns[table.column] = [row.value or None for row in rows]
-    splits = Counter(row.split for row in rows if row.split)
-    if splits:
-        columns["split"] = [row.split for row in rows]
 
-    mark = ", marked −1" if table.column == "label" and not labels.may_be_negative else ""
-    for row in rows:
+def _changes(table: Table) -> dict[str, int]:
+    changes = table.changes
+    mark = ", marked −1" if table.column == "label" and table.unlabelled else ""
+    for row in table.rows:
         if table.column and not row.value:
             changes[f'of "{row.split}" without a {table.column}{mark}'] += 1
     changes["named in the table, but not found"] = len(table.absent)
     changes["left out as unusable"] = len(table.unusable)
-    absent = [(path, "a row names it, but there is no such image") for path in table.absent]
+    return {what: count for what, count in changes.items() if count}
 
-    size, before = sum(map(os.path.getsize, files)), sum(os.path.getsize(x.path) for x in photos)
-    notes = [f"The records take {size / 1e6:,.2f} MB, and the image files {before / 1e6:,.2f} MB."]
-    if changes["resized"] and table.column == "label" and layout.pictures[0].format == "raw":
-        notes.append("These are raw pixels. short_side= (--short-side) keeps photos as JPEGs.")
-    if odd := [photo.path for photo in photos if photo.has_extraneous_bytes]:
-        notes.append(
-            f'Extraneous bytes, which TensorFlow reports as "Corrupt JPEG data", are in '
-            f"{listing(odd)}. Check that these images are whole."
-        )
-    return Conversion(
-        files=files,
-        layout=layout,
-        records=len(rows),
-        kind=KINDS[table.column],
-        folders=labels.classes or table.folders,
-        changes={what: count for what, count in changes.items() if count},
-        left_out=sorted(table.unusable + absent + table.ignored),
-        splits=dict(splits),
-        _columns=columns,
-        _notes=notes,
-    )
+
+def _columns(table: Table) -> dict[str, list[Any]]:
+    columns: dict[str, list[Any]] = {"image": [str(row.image) for row in table.rows]}
+    if table.column == "label":
+        columns["label"] = list(map(table.label_of, table.rows))
+    elif table.column:
+        columns[table.column] = [row.value or None for row in table.rows]
+    if any(row.split for row in table.rows):
+        columns["split"] = [row.split for row in table.rows]
+    return columns

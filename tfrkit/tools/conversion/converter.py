@@ -29,12 +29,12 @@ from tfrkit._util.threads import CORES, parallel_map
 from tfrkit.layouts.annotations import grey_level_fault
 from tfrkit.layouts.writer import checked_options, draft_records
 from tfrkit.tools.conversion import shapes
-from tfrkit.tools.conversion.converted import Conversion, result_of
+from tfrkit.tools.conversion.converted import Conversion
 from tfrkit.tools.conversion.encoder import Encoder
 from tfrkit.tools.conversion.folders import read_folder
-from tfrkit.tools.conversion.label_numbers import checked_classes, labels_of
+from tfrkit.tools.conversion.label_numbers import checked_classes, number_labels
 from tfrkit.tools.conversion.photo_files import Photo, look_at
-from tfrkit.tools.conversion.storage import Photos, choose_layout, choose_sizes, misfits
+from tfrkit.tools.conversion.storage import choose_layout, choose_sizes, misfits
 from tfrkit.tools.conversion.table import KINDS, ImageRow, LeftOut, Table, check_rows
 
 _SMALL_FILE = 4000
@@ -106,18 +106,17 @@ def convert(
 
         # The classes are settled first, so that leaving images out never renumbers them.
         with located(table.source):
-            numbers = labels_of(table, given or table.folders)
-        check_rows(table, numbers.numbers)
+            number_labels(table, given)
+        check_rows(table)
         table.require_usable(skip_unusable)
         names = _file_names(table, path)
-        photos = _look_at_images(table, progress)
-        sizes = choose_sizes(table, photos, resize, short_side)
-        table.take_out(misfits(table, photos, sizes))
+        _look_at_images(table, progress)
+        sizes = choose_sizes(table, resize, short_side)
+        table.take_out(misfits(table, sizes))
         table.require_usable(skip_unusable)
 
-        photos = {row.image: photos[row.image] for row in table.rows}
-        layout = choose_layout(table, photos, sizes, numbers)
-        encoder = Encoder(table, photos, sizes, numbers, layout)
+        layout = choose_layout(table, sizes)
+        encoder = Encoder(table, sizes, layout)
         if table.column == "label":  # In a fixed random order, or the labels might be sorted.
             table.rows.sort(key=lambda row: row.image.parts)
             random.Random(0).shuffle(table.rows)
@@ -127,7 +126,7 @@ def convert(
         warn(f"{files[0]}: {fault.cause} {fault.cure}")
     if resize and not table.column:  # As `load` infers it, without the note of the size.
         layout = layouts.domain(*resize)
-    return result_of(table, layout, numbers, [x for own in photos.values() for x in own], files)
+    return Conversion(table, layout, files)
 
 
 def _make_table(
@@ -196,7 +195,7 @@ def _on_every_core(
         yield from each
 
 
-def _look_at_images(table: Table, progress: bool | None) -> Photos:
+def _look_at_images(table: Table, progress: bool | None) -> None:
     """Decode every file, and take the rows with a bad one out of the table."""
 
     def look(row: ImageRow) -> list[Photo] | str:
@@ -209,15 +208,13 @@ def _look_at_images(table: Table, progress: bool | None) -> Photos:
             return f"{row.value}: {error.message}" if photos else error.message
         return photos
 
-    photos, reasons = {}, {}
-    results = _on_every_core(look, table.rows, 0, show=progress, label="Check", delay=0.5)
-    for row, result in zip(table.rows, results, strict=True):
+    rows, table.rows = table.rows, []
+    results = _on_every_core(look, rows, 0, show=progress, label="Check", delay=0.5)
+    for row, result in zip(rows, results, strict=True):
         if isinstance(result, str):
-            reasons[row.image] = result
+            table.unusable.append((row.image, result))
         else:
-            photos[row.image] = result
-    table.take_out(reasons)
-    return photos
+            table.rows.append(row._replace(photos=result))
 
 
 def _write(

@@ -9,9 +9,8 @@ from tfrkit._records.limits import RECORD_BYTES
 from tfrkit._util.errors import located
 from tfrkit.layouts import Encoded, Layout, Note, Picture, Raw, Scalar, image_files
 from tfrkit.tools.conversion import photo_files
-from tfrkit.tools.conversion.label_numbers import UNLABELLED, LabelNumbers
 from tfrkit.tools.conversion.photo_files import Photo, Size
-from tfrkit.tools.conversion.storage import Photos, TargetSizes
+from tfrkit.tools.conversion.storage import TargetSizes
 from tfrkit.tools.conversion.table import ImageRow, Table
 
 _QUALITY_OF_SHORT_SIDE = 90
@@ -24,14 +23,11 @@ class Encoding(NamedTuple):
 
 
 class Encoder:
-    def __init__(
-        self, table: Table, photos: Photos, sizes: TargetSizes, labels: LabelNumbers, layout: Layout
-    ) -> None:
-        self._photos, self._sizes, self._labels = photos, sizes, labels
-        self._column, self._pictures = table.column, layout.pictures
-        self.most_pixels = max(math.prod(sizes.of(own)[-1]) for own in photos.values())
+    def __init__(self, table: Table, sizes: TargetSizes, layout: Layout) -> None:
+        self._table, self._sizes, self._pictures = table, sizes, layout.pictures
+        self.most_pixels = max(math.prod(sizes.of(row.photos)[-1]) for row in table.rows)
         # Loaded by itself, a split of only grey files would get one channel.
-        self._has_colour = {row.split for row in table.rows if not photos[row.image][0].is_grey}
+        self._has_colour = {row.split for row in table.rows if not row.photos[0].is_grey}
         # The files have been checked, so they are written as plain bytes, and not decoded again.
         features = [
             Scalar(x.name, "string", key=x.key) if isinstance(x, Encoded) else x
@@ -44,11 +40,10 @@ class Encoder:
         self._without_target = Layout([x for x in features if x.name not in targets])
 
     def encode(self, row: ImageRow) -> Encoding:
-        photos, example = self._photos[row.image], dict[str, Any](file_name=row.name)
+        table, sizes = self._table, self._sizes.of(row.photos)
+        example: dict[str, Any] = {"file_name": row.name}
         changes, mask_values, length = [], [], 0
-        for feature, photo, size in zip(
-            self._pictures, photos, self._sizes.of(photos), strict=False
-        ):
+        for feature, photo, size in zip(self._pictures, row.photos, sizes, strict=False):
             if photo.is_turned:
                 changes.append("turned upright")
             if size != photo.size:
@@ -63,10 +58,11 @@ class Encoder:
                     mask_values = np.flatnonzero(np.bincount(example["mask"].ravel())).tolist()
                 else:
                     example[feature.name] = self._image(feature, photo, size, row.split, changes)
-        if self._column == "label" and (row.value or not self._labels.may_be_negative):
-            example["label"] = self._labels.numbers.get(row.value, UNLABELLED)
-        if self._labels.classes:
-            example["class_name"] = self._labels.stored_for(row.value) or ""
+        label = table.numbers.get(row.value, table.unlabelled)
+        if table.column == "label" and label is not None:
+            example["label"] = label
+        if table.classes:
+            example["class_name"] = table.label_of(row) or ""
         layout = self._whole if row.value or "label" in example else self._without_target
         return Encoding(layout.encode(example), changes, mask_values)
 
@@ -75,7 +71,7 @@ class Encoder:
     ) -> bytes | np.ndarray:
         """Return raw pixels, or else a file: its own bytes where they will do."""
         is_raw, is_unchanged = isinstance(feature, Raw), photo.is_plain and size == photo.size
-        may_stay_grey = not is_raw and (split in self._has_colour or not self._column)
+        may_stay_grey = not is_raw and (split in self._has_colour or not self._table.column)
         needs_colour = photo.is_grey and feature.shape[2] == 3 and not may_stay_grey
         if is_unchanged and not is_raw and not needs_colour:
             return photo_files.content(photo)

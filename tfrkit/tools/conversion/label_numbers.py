@@ -2,8 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -11,30 +9,10 @@ from tfrkit._util.errors import Error, listing, suggestion
 from tfrkit.tools.conversion.names import plain
 from tfrkit.tools.conversion.table import Table
 
-UNLABELLED = -1
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 _WITH_COMMA = re.compile(r"[-+]?\d[\d.\s]*(,[\d.]+)+")
 _MOST_CLASS_NUMBERS = 1000
 _DECLARE = "If they are classes, list them all in classes= (--classes=A,B,...)."
-
-
-@dataclass(frozen=True)
-class LabelNumbers:
-    classes: list[str]
-    """Empty if the labels are quantities."""
-    numbers: dict[str, float]
-    """The number for each label as it is written."""
-
-    @cached_property
-    def may_be_negative(self) -> bool:
-        """If so, −1 cannot mark a record as unlabelled, and such a record lacks the key instead."""
-        return min(self.numbers.values(), default=0) < 0
-
-    def stored_for(self, label: str) -> str | float | None:
-        """Return the label's class, or its quantity."""
-        if not label:
-            return None
-        return self.classes[int(self.numbers[label])] if self.classes else self.numbers[label]
 
 
 def checked_classes(classes: object) -> list[str]:
@@ -54,13 +32,15 @@ def checked_classes(classes: object) -> list[str]:
     return names
 
 
-def labels_of(table: Table, classes: list[str]) -> LabelNumbers:
+def number_labels(table: Table, given: list[str]) -> None:
+    """Settle the table's `classes` and `numbers`."""
+    classes = given or table.classes
     written = Counter(row.value for row in table.rows if row.value)
     if table.column != "label" or not written:
-        return LabelNumbers([], {})
+        return
     texts = [label for label in written if not NUMBER.fullmatch(label)]
     if not classes and not texts:
-        return _numbers(list(written))
+        return _keep_numbers(table, list(written))
     if not classes and (2 * len(texts) < len(written) or all(map(_WITH_COMMA.fullmatch, texts))):
         raise Error(
             f'the labels look like numbers, but "{texts[0]}" is not one.',
@@ -70,19 +50,17 @@ def labels_of(table: Table, classes: list[str]) -> LabelNumbers:
     spellings: dict[str, str] = {}
     for spelling in classes or [label for label, _ in written.most_common()]:
         spellings.setdefault(_key(spelling), spelling)
-    classes = classes or sorted(spellings.values())
-    places = {name: place for place, name in enumerate(classes)}
-    numbers: dict[str, float] = {}
+    table.classes = classes or sorted(spellings.values())
+    places = {name: place for place, name in enumerate(table.classes)}
     for label, count in written.items():
         name = label if label in places else spellings.get(_key(label))
         name = name or spellings.get(label.removesuffix(".0"))  # As pandas has 4711 beside a NaN.
         if name is None:
-            cure = suggestion(label, classes) or "Add every label to it."
+            cure = suggestion(label, table.classes) or "Add every label to it."
             raise Error(f'classes lacks "{label}", whose images would be lost.', cure=cure)
         if name != label:
             table.changes[f'labelled "{label}", which is taken as "{name}"'] = count
-        numbers[label] = places[name]
-    return LabelNumbers(classes, numbers)
+        table.numbers[label] = places[name]
 
 
 def _key(label: str) -> str:
@@ -90,7 +68,7 @@ def _key(label: str) -> str:
     return label if len(label) == 1 else plain(label)
 
 
-def _numbers(written: list[str]) -> LabelNumbers:
+def _keep_numbers(table: Table, written: list[str]) -> None:
     numbers = {label: float(label) for label in written}
     spellings: dict[float, str] = {}
     for label, number in numbers.items():
@@ -100,8 +78,9 @@ def _numbers(written: list[str]) -> LabelNumbers:
             raise Error(cause, cure=f"If they are, write them alike. {_DECLARE}")
 
     if all(number.is_integer() and 0 <= number < _MOST_CLASS_NUMBERS for number in spellings):
-        names = [spellings.get(number, str(number)) for number in range(int(max(spellings)) + 1)]
-        return LabelNumbers(names, {label: int(number) for label, number in numbers.items()})
+        table.classes = [spellings.get(n, str(n)) for n in range(int(max(spellings)) + 1)]
+        table.numbers = {label: int(number) for label, number in numbers.items()}
+        return
     if all(label.lstrip("+-").isdecimal() for label in written):
         raise Error(
             "the labels are whole numbers, but not class numbers from 0 to 999: "
@@ -115,4 +94,6 @@ def _numbers(written: list[str]) -> LabelNumbers:
         if is_lost:
             cause = f"the label {label} is too large to be stored exactly, as a float32."
             raise Error(cause, cure=f"Use a larger unit. {_DECLARE}")
-    return LabelNumbers([], numbers)
+    table.numbers = numbers
+    if min(numbers.values()) < 0:
+        table.unlabelled = None

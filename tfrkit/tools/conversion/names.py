@@ -43,5 +43,9 @@ def role_of(name: str) -> str:
     return next((role for role, known in roles.items() if own & known), "")
 
 
+def may_hold_masks(name: str) -> bool:
+    return role_of(name) in ("mask", "label")
+
+
 def is_target(name: str) -> bool:
     return role_of(name) not in ("", "input")

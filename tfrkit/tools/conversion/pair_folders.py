@@ -14,11 +14,12 @@ import numpy as np
 from tfrkit._records.split_files import split_words
 from tfrkit._util.errors import Error, listing
 from tfrkit.tools.conversion.folders import Folder, refusal, refuse_inner_splits
-from tfrkit.tools.conversion.names import is_target, letter_words, plain, role_of
+from tfrkit.tools.conversion.names import is_target, letter_words, may_hold_masks, plain, role_of
 from tfrkit.tools.conversion.photo_files import MASK_RULE, has_class_numbers, opened
 from tfrkit.tools.conversion.table import ImageRow, Table
 
-_TAIL = re.compile(r"([_\-. ]?x\d|[_\-. ](mask|seg|label|gt|lr|hr|low|high|bg|cp))$")
+ROLE_AT_THE_END = re.compile(r"[_\-. ](mask|seg|label|gt|lr|hr)$", re.IGNORECASE)
+_TAIL = re.compile(rf"{ROLE_AT_THE_END.pattern}|[_\-. ](low|high|bg|cp)$|[_\-. ]?x\d$")
 _LOOKED_AT, _FEW_COLOURS, _FEWEST_COLOURS = 12, 32, 8
 
 
@@ -132,7 +133,7 @@ def _look_of(files: Sequence[Path], most: int = _LOOKED_AT) -> _Look:
 
 def holds_masks(folder: Folder) -> bool:
     look = _look_of(folder.images, 3)
-    is_named = role_of(folder.name) in ("mask", "label")
+    is_named = may_hold_masks(folder.name)
     is_exact = look.has_numbers and look.colours <= _FEWEST_COLOURS
     return look.is_drawn and look.colours > 1 and (is_named or is_exact)
 

@@ -1,6 +1,5 @@
 """An image file as people have it: whether it can be stored, and its pixels, upright."""
 
-import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +11,6 @@ from PIL import Image, ImageOps, TiffImagePlugin
 
 from tfrkit._util.errors import Error
 from tfrkit.layouts import image_files
-from tfrkit.layouts.jpeg_damage import has_extraneous_bytes
 
 Size = tuple[int, int]
 SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".gif", ".bmp", ".webp", ".tif"}
@@ -82,11 +80,7 @@ def look_at(path: Path, is_mask: bool) -> Photo:
         if format != "JPEG" and getattr(picture, "is_animated", False):
             raise Error("it has several pages or frames; save each as a file of its own")
         orientation = image_files.orientation_of(picture)
-        is_extraneous = format == "JPEG" and has_extraneous_bytes(path.read_bytes())
-        if format != "JPEG":
-            picture.load()
-        if format == "PNG":  # Decoding skips the checksums, and TensorFlow's does not.
-            Image.open(io.BytesIO(path.read_bytes())).verify()
+        is_extraneous = image_files.decode_whole(picture, path.read_bytes())
         needs_16_bits = bits == 16
         if picture.mode in _DEEP:
             values = np.asarray(picture).astype(np.int32)

@@ -5,6 +5,7 @@ Raw images get size keys, which the named layouts pass over and which let a bare
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,12 +14,9 @@ from tfrkit import layouts
 from tfrkit._inference.named_layouts import RESIZED_KEY
 from tfrkit._util.errors import Error, times
 from tfrkit.layouts import Encoded, Layout, Mask, Note, Raw, Scalar
-from tfrkit.tools.conversion.label_numbers import LabelNumbers
 from tfrkit.tools.conversion.photo_files import Photo, Size
 from tfrkit.tools.conversion.table import Table
 
-Photos = dict[Path, list[Photo]]
-"""For each row's image: that image, and then any mask or target."""
 _LARGEST_RAW = 128 * 128
 
 
@@ -28,7 +26,7 @@ class TargetSizes(NamedTuple):
     scale: int
     """How many times as large as its image a target is."""
 
-    def of(self, photos: list[Photo]) -> list[Size]:
+    def of(self, photos: Sequence[Photo]) -> list[Size]:
         """Return the size to store an image at, and that of any partner."""
         height, width = photos[0].size
         if self.resize:
@@ -41,10 +39,8 @@ class TargetSizes(NamedTuple):
         return [(height, width), (height * self.scale, width * self.scale)][: len(photos)]
 
 
-def choose_sizes(
-    table: Table, photos: Photos, resize: Size | None, short_side: int | None
-) -> TargetSizes:
-    scales = Counter(_scale_of(*pair) for pair in photos.values() if len(pair) == 2)
+def choose_sizes(table: Table, resize: Size | None, short_side: int | None) -> TargetSizes:
+    scales = Counter(_scale_of(*row.photos) for row in table.rows if len(row.photos) == 2)
     usual = [scale for scale, _ in scales.most_common() if scale and table.column == "target"]
     scale = usual[0] if usual else 1
     if any(side % scale for side in resize or [short_side or 0]):
@@ -60,9 +56,9 @@ def _scale_of(image: Photo, partner: Photo) -> int:
     return scale if fits else 0
 
 
-def misfits(table: Table, photos: Photos, sizes: TargetSizes) -> dict[Path, str]:
+def misfits(table: Table, sizes: TargetSizes) -> dict[Path, str]:
     """Return the images that cannot be stored as they are beside the others, and why."""
-    reasons = {}
+    photos, reasons = {row.image: row.photos for row in table.rows}, {}
     for path, own in photos.items():
         if len(own) == 2 and _scale_of(*own) != sizes.scale:
             found = " and ".join(times(photo.size) for photo in own)
@@ -85,7 +81,7 @@ def misfits(table: Table, photos: Photos, sizes: TargetSizes) -> dict[Path, str]
     return reasons
 
 
-def choose_layout(table: Table, photos: Photos, sizes: TargetSizes, labels: LabelNumbers) -> Layout:
+def choose_layout(table: Table, sizes: TargetSizes) -> Layout:
     if not table.column and sizes.resize:  # Without the note, a domain is read at 256×256.
         layout = layouts.domain(*sizes.resize)
         note = Note("resized", "{}x{}".format(*sizes.resize), key=RESIZED_KEY)
@@ -93,8 +89,8 @@ def choose_layout(table: Table, photos: Photos, sizes: TargetSizes, labels: Labe
     if not table.column:
         return layouts.domain()
 
-    images = [own[0] for own in photos.values()]
-    partners = [own[1] for own in photos.values() if len(own) == 2]
+    images = [row.photos[0] for row in table.rows]
+    partners = [row.photos[1] for row in table.rows if len(row.photos) == 2]
     if table.column == "mask":
         dtype = "uint16" if any(mask.bits == 16 for mask in partners) else "uint8"
         key = "image/segmentation/class/encoded"
@@ -106,12 +102,12 @@ def choose_layout(table: Table, photos: Photos, sizes: TargetSizes, labels: Labe
             return layouts.composite()
         return Layout([*both, *_dtype_notes(*both), Note("file_name")], "pairs")
 
-    each_size = {size for own in photos.values() for size in (own[0].size, *sizes.of(own))}
+    each_size = {size for photo in images for size in (photo.size, *sizes.of([photo]))}
     is_small = len(each_size) == 1 and math.prod(images[0].size) <= _LARGEST_RAW
     has_deep_colour = any(photo.needs_16_bits and not photo.is_grey for photo in images)
-    classes = tuple(labels.classes)
+    classes = tuple(table.classes)
     label = Scalar("label", classes=classes)
-    if labels.may_be_negative and not all(row.value for row in table.rows):
+    if table.unlabelled is None and not all(row.value for row in table.rows):
         label = Scalar("label", default=math.nan)
     if (sizes.resize or is_small) and not has_deep_colour:
         image = _raw("image", "", images)

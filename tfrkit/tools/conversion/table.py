@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from tfrkit._records.split_files import needs_labels, split_words
 from tfrkit._records.splits import parse_split
 from tfrkit._util.errors import Error, counted, listing
 from tfrkit.tools.conversion.names import plain
+from tfrkit.tools.conversion.photo_files import Photo
 
 LeftOut = list[tuple[Path, str]]
 KINDS = {"label": "classes", "mask": "pairs", "target": "pairs", "": "domain"}
@@ -25,6 +26,8 @@ class ImageRow(NamedTuple):
     value: str = ""
     """The label as it is written, or the path of a mask or a target. Empty if there is none."""
     split: str = ""
+    photos: Sequence[Photo] = ()
+    """Once they are checked: the image, and then any mask or target."""
 
 
 @dataclass
@@ -34,8 +37,14 @@ class Table:
     column: str
     """What the values are: "label", "mask" or "target". A domain has none."""
     rows: list[ImageRow]
+    classes: list[str] = field(default_factory=list)
+    """In the order of their labels. Empty if the labels are quantities."""
+    numbers: dict[str, float] = field(default_factory=dict)
+    """The number that is stored for each label as it is written."""
+    unlabelled: int | None = -1
+    """What marks a record without a label. Where −1 could be a true one, it lacks the key."""
     folders: list[str] = field(default_factory=list)
-    """The classes, if they are settled already, or where a pair's two images are from."""
+    """Where a pair's two images are from."""
     unusable: LeftOut = field(default_factory=list)
     """The images that cannot be written, each with the reason."""
     ignored: LeftOut = field(default_factory=list)
@@ -47,6 +56,11 @@ class Table:
     @property
     def has_pairs(self) -> bool:
         return self.column in ("mask", "target")
+
+    def label_of(self, row: ImageRow) -> str | float | None:
+        """Return the row's class, or its quantity."""
+        number = self.numbers.get(row.value)
+        return self.classes[int(number)] if self.classes and number is not None else number
 
     def take_out(self, reasons: dict[Path, str]) -> None:
         """Move these images from the rows to those that are unusable."""
@@ -64,16 +78,13 @@ class Table:
         raise Error(cause, *lines, cure=cure, path=self.source)
 
 
-def check_rows(table: Table, numbers: Mapping[str, float]) -> None:
-    """Leave one row for each image, with its split, and with a value where it needs one.
-
-    `numbers` has what is stored for each label, and so tells which spellings are one label.
-    """
+def check_rows(table: Table) -> None:
+    """Leave one row for each image, with its split, and with a value where it needs one."""
     absent = {row.image for row in table.rows if not os.path.lexists(row.image)}
     table.absent += absent
     table.rows = [row for row in table.rows if row.image not in absent]
     _spell_splits_alike(table)
-    _merge_rows(table, numbers)
+    _merge_rows(table)
     splits = {row.split for row in table.rows}
     if len(splits) > 1:
         table.take_out({row.image: "it has no split" for row in table.rows if not row.split})
@@ -117,13 +128,14 @@ def _is_plain_name(split: str) -> bool:
         return False
 
 
-def _merge_rows(table: Table, numbers: Mapping[str, float]) -> None:
+def _merge_rows(table: Table) -> None:
     rows_of = defaultdict(list)
     for row in table.rows:
         rows_of[os.path.abspath(row.image)].append(row)
     table.rows = []
     for rows in rows_of.values():
-        values = {numbers.get(row.value, row.value) for row in rows if row.value}
+        # Spellings that store one number are one label.
+        values = {table.numbers.get(row.value, row.value) for row in rows if row.value}
         splits = {row.split for row in rows}
         if len(values) > 1:
             why = f"it has several {table.column}s: {listing(sorted({x.value for x in rows}), 4)}"
