@@ -146,9 +146,7 @@ class AnnotationCheck:
 
     def __init__(self, layout: Layout, box_lists: Sequence[str] = ()) -> None:
         self._layout = layout
-        self._boxes = {
-            x: [*label_keys(layout, x), *box_lists] for x in layout.features if isinstance(x, Boxes)
-        }
+        self._boxes = {x: [*label_keys(layout, x), *box_lists] for x in layout.boxes}
         self._masks = [picture for picture in layout.pictures if isinstance(picture, Mask)]
         self._problems: dict[str, Problems] = defaultdict(Problems)
         self._filled: Counter[str] = Counter()

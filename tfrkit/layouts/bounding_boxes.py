@@ -31,6 +31,7 @@ class Boxes(Feature):
     width as in an image's `shape`. A batch still holds fractions."""
 
     CORNERS = CORNERS
+    output_dtype = "float32"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -74,10 +75,6 @@ class Boxes(Feature):
     @property
     def output_shape(self) -> tuple[int | None, ...]:
         return self.most, 4
-
-    @property
-    def output_dtype(self) -> str:
-        return "float32"
 
     def check_values(self, record: Record) -> None:
         counts = [len(values_of(record, key)) for key in self.corner_keys]

@@ -1,6 +1,5 @@
 """The features that are not images. Each knows how it is parsed, checked and encoded."""
 
-import math
 import numbers
 import os
 from collections.abc import Sequence
@@ -65,11 +64,6 @@ class Feature:
     def output_dtype(self) -> str:
         return self.stored[self.key]
 
-    @property
-    def is_required(self) -> bool:
-        """Whether an example for `write` must have it."""
-        return True
-
     def adapted(self, record: Record, others: Sequence["Feature"]) -> Self:
         """Return this feature as it must be parsed in a file that starts with `record`."""
         return self
@@ -119,7 +113,7 @@ class Feature:
 
 @dataclass(frozen=True)
 class Numbers(Feature):
-    """The fields that `Scalar` and `Values` share."""
+    """What `Scalar` and `Values` share. A scalar counts as a list of one."""
 
     _: KW_ONLY
     packed: str | None = None
@@ -127,24 +121,38 @@ class Numbers(Feature):
     classes: tuple[str, ...] = field(default=(), compare=False)
     """A name for each class number, from 0, for the views."""
 
+    # These are not fields here, because each subclass has its own order of arguments.
+    length = 1
+    dtype = "float32"
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set(classes=class_tuple(self.classes))
+        one_of("dtype", self.dtype, _DTYPES)
         if self.packed is not None:
-            packing.check_packing(self.packed)
-            if self.output_dtype != ("float32" if "float" in self.packed else "int64"):
+            one_of("packed", self.packed, packing.PACKINGS)
+            if self.dtype != ("float32" if "float" in self.packed else "int64"):
                 raise Error(f'"{self.name}": packed floats need dtype float32, and integers int64.')
+
+    @property
+    def output_dtype(self) -> str:
+        return self.dtype
+
+    def check_keys(self, record: Record) -> None:
+        super().check_keys(record)
+        count = len(values_of(record, self.key))
+        if count > self.length:
+            raise _wrong_length(self.key, count, f"{self.length:,} at most")
 
     def check_values(self, record: Record) -> None:
         if self.packed:
             count = len(packing.unpacked(record[self.key].values[0], self.packed))
-            wanted = math.prod(length or 1 for length in self.output_shape)
-            if count != wanted:
-                raise Error(f"it holds {count:,} numbers, but the layout expects {wanted:,}.")
+            if count != self.length:
+                raise Error(f"it holds {count:,} numbers, but the layout expects {self.length:,}.")
 
     def _numbered(self, value: Any) -> Any:
         """Return the number of a class that is given by its name. Leave any other value alone."""
-        if not isinstance(value, str) or self.output_dtype == "string":
+        if not isinstance(value, str) or self.dtype == "string":
             return value
         if not self.classes:
             raise Error(
@@ -156,9 +164,10 @@ class Numbers(Feature):
             raise Error(cause, cure=suggestion(value, self.classes))
         return self.classes.index(value)
 
-    def _encode_packed(self, values: Sequence[Any]) -> Encoding:
-        stored = [storable(value, self.output_dtype) for value in values]
-        return {self.key: [packing.packed(stored, str(self.packed))]}
+    def _encode_all(self, values: Sequence[Any]) -> Encoding:
+        dtype = self.dtype if self.packed else self.stored[self.key]
+        stored = [storable(self._numbered(value), dtype) for value in values]
+        return {self.key: [packing.packed(stored, self.packed)] if self.packed else stored}
 
 
 @dataclass(frozen=True)
@@ -174,7 +183,6 @@ class Scalar(Numbers):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        one_of("dtype", self.dtype, _DTYPES)
         if self.stored_as is not None:
             kinds = ("string",) if self.dtype == "string" else ("float32", "int64")
             one_of("stored_as", self.stored_as, kinds)
@@ -193,14 +201,6 @@ class Scalar(Numbers):
         return {} if self.default is None else {self.key: None}
 
     @property
-    def output_dtype(self) -> str:
-        return self.dtype
-
-    @property
-    def is_required(self) -> bool:
-        return self.default is None
-
-    @property
     def is_cast(self) -> bool:
         return self.stored_as not in (None, self.dtype)
 
@@ -210,10 +210,6 @@ class Scalar(Numbers):
         if not self.stored_as and not self.packed and {found, self.dtype} == {"float32", "int64"}:
             return replace(self, stored_as=found)
         return self
-
-    def check_keys(self, record: Record) -> None:
-        super().check_keys(record)
-        _require_at_most(self.key, record, 1)
 
     def check_values(self, record: Record) -> None:
         super().check_values(record)
@@ -226,20 +222,17 @@ class Scalar(Numbers):
                     )
 
     def encode(self, value: Any) -> Encoding:
-        value = self._numbered(value)
-        if self.packed:
-            return self._encode_packed([value])
         if self.is_cast:  # It must be exact as both kinds of number.
-            value = storable(value, "int64")
+            value = storable(self._numbered(value), "int64")
             storable(value, "float32")
-        return super().encode(value)
+        return self._encode_all([value])
 
 
 @dataclass(frozen=True)
 class Values(Numbers):
     """A list of `length` for each example. With `pad`, a shorter or absent one is filled up."""
 
-    length: int
+    length: int = field()  # With no default, not even the one of `Numbers`.
     dtype: str = "float32"
     _: KW_ONLY
     pad: Fill = None
@@ -247,17 +240,13 @@ class Values(Numbers):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set(length=whole_number("length", self.length))
-        _check_fill("pad", self.pad, one_of("dtype", self.dtype, _DTYPES))
+        _check_fill("pad", self.pad, self.dtype)
         if self.packed and self.pad is not None:
             raise Error(f'"{self.name}": packed numbers cannot be padded.')
 
     @property
     def stored(self) -> dict[str, str]:
         return {self.key: "string" if self.packed else self.dtype}
-
-    @property
-    def output_dtype(self) -> str:
-        return self.dtype
 
     @property
     def lengths(self) -> dict[str, int | None]:
@@ -274,20 +263,13 @@ class Values(Numbers):
         """What stands in the place of an entry whose box was removed."""
         return self.pad if self.pad is not None else "" if self.dtype == "string" else -1
 
-    def check_keys(self, record: Record) -> None:
-        super().check_keys(record)
-        _require_at_most(self.key, record, self.length)
-
     def encode(self, value: Any) -> Encoding:
         if not isinstance(value, list | tuple) and as_array(value).ndim != 1:
             raise Error(f"must be a list of values, not {value!r:.60}.")
         if len(value) > self.length or (len(value) < self.length and self.pad is None):
             cause = f"holds {len(value):,} values, but the layout has {self.length:,}."
             raise Error(cause, cure="Change length=; with pad=, a list may be shorter.")
-        value = list(map(self._numbered, value))
-        if self.packed:
-            return self._encode_packed(value)
-        return {self.key: [storable(item, self.dtype) for item in value]}
+        return self._encode_all(value)
 
 
 @dataclass(frozen=True)
@@ -310,12 +292,6 @@ def _check_fill(argument: str, value: object, dtype: str) -> None:
     kind = {"string": str, "int64": numbers.Integral}.get(dtype, numbers.Real)
     if value is not None and not isinstance(value, kind):
         raise Error(f"{argument} must be None or a value of the dtype {dtype}, not {value!r}.")
-
-
-def _require_at_most(key: str, record: Record, most: int) -> None:
-    count = len(values_of(record, key))
-    if count > most:
-        raise _wrong_length(key, count, f"{most:,} at most")
 
 
 def _wrong_length(key: str, count: int, expected: str) -> Error:

@@ -4,24 +4,48 @@ A format also needs a TensorFlow decoder, in `tfrkit.decode.image_decoders`, and
 in `tfrkit.tools.inspection.feature_code`.
 """
 
-from __future__ import annotations
-
 import base64
 import binascii
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
 from tfrkit._records.example import Record, Stored
 from tfrkit._records.tensor_proto import parse_tensor, serialize_tensor
 from tfrkit._util.errors import Error, counted, listing, times
-from tfrkit.layouts import image_files
+from tfrkit.layouts import image_files, sides
+from tfrkit.layouts.features import Feature
 from tfrkit.layouts.packing import RAW_DTYPES
 
-if TYPE_CHECKING:
-    from tfrkit.layouts.images import Picture
+
+@dataclass(frozen=True)
+class StoredImage(Feature):
+    """What a format knows of an image. `shape` is the stored (height, width, channels)."""
+
+    shape: tuple[sides.Side, sides.Side, int]
+    _: KW_ONLY
+    format: str = "raw"
+    dtype: str = "uint8"
+    channels_first: bool = False
+    """Whether it is stored one channel after another. `shape` and batches have channels last."""
+
+    holds_classes: ClassVar[bool] = False
+
+    @property
+    def size_keys(self) -> list[str]:
+        return [source.key for source in sides.sources(self.shape).values()]
+
+    def shape_in(self, record: Record) -> list[int]:
+        """Return `shape`, with the record's own numbers for its keys."""
+        shape = [sides.value_in(side or 0, record) for side in self.shape]
+        if min(shape) < 1:
+            stated = f"{times(shape)} under {listing(self.size_keys)}"
+            cause = f"its size is stored as {stated}, which no image has."
+            raise Error(cause, cure="Write the record again.")
+        return shape
 
 
 class RawBytes:
@@ -34,7 +58,7 @@ class RawBytes:
     is_list = False
     holds_masks = True
 
-    def size(self, picture: Picture, record: Record) -> tuple[int, int]:
+    def size(self, picture: StoredImage, record: Record) -> tuple[int, int]:
         """Return the stored height and width. Raise `Error` if the data does not fit."""
         shape, data = picture.shape_in(record), record[picture.key].values[0]
         count = math.prod(shape)
@@ -52,25 +76,25 @@ class RawBytes:
             cure += f" They would fit {counted(len(data) * shape[2] // expected, 'channel')}."
         raise _wrong_size(f"{len(data):,} bytes", shape, picture.dtype, expected, cure)
 
-    def array(self, picture: Picture, record: Record) -> np.ndarray:
+    def array(self, picture: StoredImage, record: Record) -> np.ndarray:
         """Return the pixels of a checked record, as (height, width, channels) and unscaled."""
         values = np.frombuffer(record[picture.key].values[0], picture.dtype)
         return _channels_last(picture, values, *self.size(picture, record))
 
-    def encode(self, picture: Picture, pixels: np.ndarray) -> list[Any]:
+    def encode(self, picture: StoredImage, pixels: np.ndarray) -> list[Any]:
         return [_in_stored_order(picture, pixels).tobytes()]
 
 
 class Base64(RawBytes):
     """Raw bytes as text, in the usual alphabet or the one for URLs."""
 
-    def size(self, picture: Picture, record: Record) -> tuple[int, int]:
+    def size(self, picture: StoredImage, record: Record) -> tuple[int, int]:
         return FORMATS["raw"].size(picture, decoded_base64(picture.key, record))
 
-    def array(self, picture: Picture, record: Record) -> np.ndarray:
+    def array(self, picture: StoredImage, record: Record) -> np.ndarray:
         return FORMATS["raw"].array(picture, decoded_base64(picture.key, record))
 
-    def encode(self, picture: Picture, pixels: np.ndarray) -> list[Any]:
+    def encode(self, picture: StoredImage, pixels: np.ndarray) -> list[Any]:
         return list(map(base64.b64encode, super().encode(picture, pixels)))
 
 
@@ -89,17 +113,17 @@ class NumberList(RawBytes):
     dtypes = ("float32", "int64")
     is_list = True
 
-    def size(self, picture: Picture, record: Record) -> tuple[int, int]:
+    def size(self, picture: StoredImage, record: Record) -> tuple[int, int]:
         shape, count = picture.shape_in(record), len(record[picture.key].values)
         if count != (expected := math.prod(shape)):
             raise _wrong_size(f"{count:,} values", shape, picture.dtype, expected, _CHECK_SHAPE)
         return shape[0], shape[1]
 
-    def array(self, picture: Picture, record: Record) -> np.ndarray:
+    def array(self, picture: StoredImage, record: Record) -> np.ndarray:
         values = np.array(list(record[picture.key].values), picture.dtype)
         return _channels_last(picture, values, *self.size(picture, record))
 
-    def encode(self, picture: Picture, pixels: np.ndarray) -> list[Any]:
+    def encode(self, picture: StoredImage, pixels: np.ndarray) -> list[Any]:
         return _in_stored_order(picture, pixels).ravel().tolist()
 
 
@@ -109,10 +133,10 @@ class SerializedTensor(RawBytes):
     dtypes = (*RAW_DTYPES, "int8", "bool")
     states_its_size = True
 
-    def size(self, picture: Picture, record: Record) -> tuple[int, int]:
+    def size(self, picture: StoredImage, record: Record) -> tuple[int, int]:
         return self.array(picture, record).shape[:2]
 
-    def array(self, picture: Picture, record: Record) -> np.ndarray:
+    def array(self, picture: StoredImage, record: Record) -> np.ndarray:
         data = record[picture.key].values[0]
         tensor = parse_tensor(data)
         if tensor is None:
@@ -129,7 +153,7 @@ class SerializedTensor(RawBytes):
             )
         return pixels
 
-    def encode(self, picture: Picture, pixels: np.ndarray) -> list[Any]:
+    def encode(self, picture: StoredImage, pixels: np.ndarray) -> list[Any]:
         return [serialize_tensor(_in_stored_order(picture, pixels))]
 
 
@@ -140,17 +164,17 @@ class Png(RawBytes):
     states_its_size = True
     is_file = True
 
-    def size(self, picture: Picture, record: Record) -> tuple[int, int]:
+    def size(self, picture: StoredImage, record: Record) -> tuple[int, int]:
         data = record[picture.key].values[0]
         if picture.holds_classes:
             image_files.class_numbers(data)
         return image_files.size_of(data)
 
-    def array(self, picture: Picture, record: Record) -> np.ndarray:
+    def array(self, picture: StoredImage, record: Record) -> np.ndarray:
         data = record[picture.key].values[0]
         return image_files.class_numbers(data) if picture.holds_classes else image_files.rgb(data)
 
-    def encode(self, picture: Picture, pixels: np.ndarray) -> list[Any]:
+    def encode(self, picture: StoredImage, pixels: np.ndarray) -> list[Any]:
         return [image_files.encode(pixels, picture.format)]
 
 
@@ -165,10 +189,10 @@ class FloatPng(Png):
     dtypes = ("float32",)
     holds_masks = False
 
-    def array(self, picture: Picture, record: Record) -> np.ndarray:
+    def array(self, picture: StoredImage, record: Record) -> np.ndarray:
         return image_files.as_floats(record[picture.key].values[0])
 
-    def encode(self, picture: Picture, pixels: np.ndarray) -> list[Any]:
+    def encode(self, picture: StoredImage, pixels: np.ndarray) -> list[Any]:
         return [image_files.encode(np.ascontiguousarray(pixels).view(np.uint8), "png")]
 
 
@@ -190,12 +214,12 @@ def _wrong_size(found: str, shape: Sequence[int], dtype: str, expected: int, cur
     return Error(cause, cure=cure)
 
 
-def _channels_last(picture: Picture, values: np.ndarray, height: int, width: int) -> np.ndarray:
+def _channels_last(picture: StoredImage, values: np.ndarray, height: int, width: int) -> np.ndarray:
     if picture.channels_first:
         return values.reshape(-1, height, width).transpose(1, 2, 0)
     return values.reshape(height, width, -1)
 
 
-def _in_stored_order(picture: Picture, pixels: np.ndarray) -> np.ndarray:
+def _in_stored_order(picture: StoredImage, pixels: np.ndarray) -> np.ndarray:
     pixels = pixels.astype(pixels.dtype.newbyteorder("<"), copy=False)
     return pixels.transpose(2, 0, 1) if picture.channels_first else pixels

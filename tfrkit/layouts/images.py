@@ -13,7 +13,6 @@ from tfrkit._records.example import Record
 from tfrkit._util.errors import (
     Error,
     height_and_width,
-    listing,
     one_of,
     times,
     value_ends,
@@ -21,28 +20,21 @@ from tfrkit._util.errors import (
 )
 from tfrkit.layouts import image_files, meanings, packing, sides
 from tfrkit.layouts.features import Encoding, Feature, Scalar, Values, as_array, class_tuple
-from tfrkit.layouts.formats import FORMATS, RawBytes
-from tfrkit.layouts.sides import Side, source_of
-
-_REWRITE = "Write the record again."
+from tfrkit.layouts.formats import FORMATS, RawBytes, StoredImage
+from tfrkit.layouts.sides import Side
 
 
 @dataclass(frozen=True)
-class Picture(Feature):
-    """The base of images and masks. `shape` is the stored (height, width, channels)."""
+class Picture(StoredImage):
+    """The base of images and masks."""
 
-    shape: tuple[Side, Side, int]
     _: KW_ONLY
-    format: str = "raw"
-    dtype: str = "uint8"
     resize: tuple[int, int] | None = None
     half_pixel: bool = False
     """Resize as `tf.image.resize` does. The default is TensorFlow 1's convention."""
-    channels_first: bool = False
-    """Whether it is stored one channel after another. `shape` and batches have channels last."""
 
     keys_may_be_absent = False
-    holds_classes: ClassVar[bool] = False
+    resized_dtype: ClassVar[str] = "float32"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -94,10 +86,6 @@ class Picture(Feature):
         return [side if isinstance(side, int) else None for side in self.shape]
 
     @property
-    def size_keys(self) -> list[str]:
-        return [source.key for _, source in self._stored_sides()]
-
-    @property
     def shared(self) -> dict[str, str]:
         return sides.stored(self.shape)
 
@@ -127,7 +115,7 @@ class Picture(Feature):
 
     @property
     def output_dtype(self) -> str:
-        return "float32" if self.resize else self.dtype
+        return self.resized_dtype if self.resize else self.dtype
 
     def resized(self, size: tuple[int, int]) -> Self:
         """Return it resized as by `tf.image.resize`, unless it has TensorFlow 1's convention."""
@@ -138,26 +126,12 @@ class Picture(Feature):
     def adapted(self, record: Record, others: Sequence[Feature]) -> Self:
         """Read each size key as a list or as one number, to match a feature that shares it."""
         shape: Any = list(self.shape)
-        for axis, (key, place, packed) in self._stored_sides():
+        for axis, (key, place, packed) in sides.sources(self.shape).items():
             for other in others:
                 shares_the_key = isinstance(other, Scalar | Values) and other.key == key
                 if shares_the_key and not place and not packed:
                     shape[axis] = f"{key}[0]" if other.lengths else key
         return replace(self, shape=shape)
-
-    def _stored_sides(self) -> list[tuple[int, sides.Source]]:
-        """Return the axis and the source of each side that the record holds."""
-        return [(axis, source_of(n)) for axis, n in enumerate(self.shape) if isinstance(n, str)]
-
-    def shape_in(self, record: Record) -> list[int]:
-        """Return `shape`, with the record's own numbers for its keys."""
-        shape: list[Any] = list(self.shape)
-        for axis, _ in self._stored_sides():
-            shape[axis] = sides.value_in(shape[axis], record)
-        if min(shape) < 1:
-            stated = f"{times(shape)} under {listing(self.size_keys)}"
-            raise Error(f"its size is stored as {stated}, which no image has.", cure=_REWRITE)
-        return shape
 
     def size_in(self, record: Record) -> tuple[int, int]:
         """Return the stored height and width, in a record whose keys have been checked."""
@@ -197,7 +171,10 @@ class Picture(Feature):
         if isinstance(value, os.PathLike):
             return self._encode_file(Path(value))
         if self.storage.is_file and isinstance(value, bytes):
-            size = self._size_of_file(value)
+            if self.holds_classes:
+                size = image_files.class_numbers(value).shape[:2]
+            else:
+                size = image_files.header_of(value, decode=True)[1:3]
             self._require_shape((*size, self.shape[2]))
             self.require_no_loss(value)
             encoding = {self.key: [value]}
@@ -206,14 +183,11 @@ class Picture(Feature):
             size = pixels.shape[:2]
             encoding = {self.key: self.storage.encode(self, pixels)}
         sizes: Encoding = {}
-        for axis, (key, place, _) in self._stored_sides():
+        for axis, (key, place, packed) in sides.sources(self.shape).items():
             # In a list, the place that neither side takes is the channels'.
-            sizes.setdefault(key, [self.shape[2]] * (1 if place is None else 3))
-            sizes[key][place or 0] = size[axis]
-        encoding |= sizes
-        for _, source in self._stored_sides():
-            if source.packing:
-                encoding[source.key] = [packing.packed(sizes[source.key], source.packing)]
+            numbers = sizes.setdefault(key, [self.shape[2]] * (1 if place is None else 3))
+            numbers[place or 0] = size[axis]
+            encoding[key] = [packing.packed(numbers, packed)] if packed else numbers
         return encoding
 
     def _encode_file(self, path: Path) -> Encoding:
@@ -231,7 +205,7 @@ class Picture(Feature):
 
     def require_same_size(self, key: str, own: Sequence[int], earlier: Sequence[int]) -> None:
         """Raise `Error` if an earlier feature of the example gave this size key another value."""
-        for axis, (its_key, place, packed) in self._stored_sides():
+        for axis, (its_key, place, packed) in sides.sources(self.shape).items():
             index = 0 if packed else place or 0
             stored = earlier[index] if index < len(earlier) else "too short"
             if its_key == key and stored != own[index]:
@@ -240,9 +214,6 @@ class Picture(Feature):
                     f"{stored}.",
                     cure="Features that share a size key must give one size.",
                 )
-
-    def _size_of_file(self, data: bytes) -> tuple[int, int]:
-        return image_files.header_of(data, decode=True)[1:3]
 
     def _as_pixels(self, value: Any) -> np.ndarray:
         pixels = as_array(value)
@@ -277,6 +248,8 @@ class Image(Picture):
     planes: tuple[str, ...] = ()
     """A name for each channel, where the channels are separate grey images."""
 
+    output_dtype = "float32"
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set(value_range=value_ends(self.value_range), planes=tuple(self.planes))
@@ -291,10 +264,6 @@ class Image(Picture):
         if self.dtype.startswith("float"):
             return 1
         return 65535 if self.dtype == "uint16" else 255
-
-    @property
-    def output_dtype(self) -> str:
-        return "float32"
 
     def unscaled(self) -> Picture:
         return Unscaled(**{x.name: getattr(self, x.name) for x in fields(Unscaled)})
@@ -367,6 +336,8 @@ class Mask(Picture):
     """A name for each class number, from 0, for the views."""
 
     holds_classes = True
+    resized_dtype = "int32"
+    output_dtype = "int32"
 
     def __post_init__(self) -> None:
         one_of("format", self.format, [name for name, x in FORMATS.items() if x.holds_masks])
@@ -374,10 +345,6 @@ class Mask(Picture):
         self._set(classes=class_tuple(self.classes))
         if self.format == "png" and self.shape[2] != 1:
             raise Error(f'"{self.name}": a PNG mask has 1 channel, not {self.shape[2]}.')
-
-    @property
-    def output_dtype(self) -> str:
-        return "int32"
 
     @property
     def may_not_fit(self) -> bool:
@@ -388,9 +355,6 @@ class Mask(Picture):
         super().check_values(record)
         if self.may_not_fit:
             _require_int32(self.storage.array(self, record))
-
-    def _size_of_file(self, data: bytes) -> tuple[int, int]:
-        return image_files.class_numbers(data).shape[:2]
 
     def _as_pixels(self, value: Any) -> np.ndarray:
         numbers = as_array(value)
@@ -406,9 +370,7 @@ class Mask(Picture):
 class Uint8Image(Image):
     """An image that a batch holds as uint8, for `value_range="uint8"`. Resizing rounds it."""
 
-    @property
-    def output_dtype(self) -> str:
-        return "uint8"
+    output_dtype = "uint8"
 
     def unscaled(self) -> Picture:
         return self

@@ -23,10 +23,11 @@ class Layout:
 
     features: Sequence[Feature]
     name: str = field(default="custom", compare=False)
+    _resize_mode: str = field(default="stretch", kw_only=True, repr=False)
 
     @property
     def resize_mode(self) -> str:
-        return "stretch"
+        return self._resize_mode
 
     @property
     def crops_at_random(self) -> bool:
@@ -137,7 +138,7 @@ class Layout:
             return self
         if not self.pictures or not all(picture.resize for picture in self.pictures):
             raise Error(f'resize_mode="{mode}" needs a size.', cure="Pass resize=(height, width).")
-        return _CroppedLayout(self.features, self.name, mode)
+        return replace(self, _resize_mode=mode)
 
     def lists_of(self, boxes: Boxes) -> list[Values]:
         """Return the lists with an entry for each of these boxes, such as their labels."""
@@ -165,6 +166,8 @@ class Layout:
         for feature in outputs:
             with about_key(feature.key):
                 feature.check_values(record)
+        if self.resize_mode == "random_window":
+            windows.check_window(self.pictures, record)
 
     def encode(self, example: Mapping[str, Any]) -> bytes:
         """Check one example, and serialize it."""
@@ -177,7 +180,7 @@ class Layout:
         size_keys = self.size_keys
         for feature in sorted(self.features, key=lambda feature: feature.key not in size_keys):
             if feature.name not in example and not isinstance(feature, Note):
-                if not feature.is_required:
+                if isinstance(feature, Scalar) and feature.default is not None:
                     continue
                 cause = f'"{feature.name}" is missing; the example has {listing(example)}.'
                 raise Error(cause, cure="Add it.")
@@ -201,22 +204,6 @@ class Layout:
                     "lost.",
                     cure=suggestion(name, names) or "Remove it, or add it to the layout.",
                 )
-
-
-@dataclass(frozen=True)
-class _CroppedLayout(Layout):
-    """The layout that `load` gives its reader for a resize mode that keeps proportions."""
-
-    mode: str = "center_crop"
-
-    @property
-    def resize_mode(self) -> str:
-        return self.mode
-
-    def check(self, record: Record) -> None:
-        super().check(record)
-        if self.mode == "random_window":
-            windows.check_window(self.pictures, record)
 
 
 def _require_distinct(what: str, names: list[str]) -> None:

@@ -10,14 +10,11 @@ from typing import Any
 import numpy as np
 
 from tfrkit._records.tensor_proto import parse_tensor, serialize_tensor
-from tfrkit._util.errors import Error, one_of
+from tfrkit._util.errors import Error
 
 RAW_DTYPES = ("uint8", "uint16", "int16", "int32", "int64", "float16", "float32", "float64")
 _TENSOR = "tensor:"
-
-
-def check_packing(packing: object) -> None:
-    one_of("packed", packing, [*RAW_DTYPES, *(_TENSOR + dtype for dtype in RAW_DTYPES)])
+PACKINGS = (*RAW_DTYPES, *(_TENSOR + dtype for dtype in RAW_DTYPES))
 
 
 def parts_of(packing: str) -> tuple[bool, str]:

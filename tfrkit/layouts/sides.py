@@ -27,16 +27,17 @@ def source_of(side: str) -> Source:
     return Source(match[1], int(match[2]), match[3]) if match else Source(side)
 
 
-def _sources(sides: Iterable[Side]) -> list[Source]:
-    return [source_of(side) for side in sides if isinstance(side, str)]
+def sources(sides: Iterable[Side]) -> dict[int, Source]:
+    """Return the source of each side that the record holds, by its axis."""
+    return {axis: source_of(side) for axis, side in enumerate(sides) if isinstance(side, str)}
 
 
 def stored(sides: Iterable[Side]) -> dict[str, str]:
-    return {x.key: "string" if x.packing else "int64" for x in _sources(sides)}
+    return {x.key: "string" if x.packing else "int64" for x in sources(sides).values()}
 
 
 def lengths(sides: Iterable[Side]) -> dict[str, int | None]:
-    return {x.key: 1 if x.packing else None for x in _sources(sides) if x.place is not None}
+    return {x.key: 1 if x.packing else None for x in sources(sides).values() if x.place is not None}
 
 
 def value_in(side: int | str, record: Record) -> int:

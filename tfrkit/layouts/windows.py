@@ -33,8 +33,10 @@ def sizes_to_scale(
     for record in islice(records, _LOOKED_AT) if len(images) > 1 else ():
         with suppress(Error):  # The reader reports a record that does not fit.
             stored.append(_stored_sizes(images, record) | own)
-    for name in stored[0] if stored else ():
-        largest = max(stored[0], key=stored[0].__getitem__)
+    if not stored:
+        return sizes
+    largest = max(stored[0], key=stored[0].__getitem__)
+    for name in stored[0]:
         sides = [pair for x in stored for pair in zip(x[largest], x[name], strict=True)]
         ratio = median_low(Fraction(a, b) for a, b in sides)
         scales = (Fraction(round(ratio)), ratio)  # A whole one fits sizes that were rounded down.
@@ -59,7 +61,9 @@ def check_window(pictures: Sequence[Picture], record: Record) -> None:
     """Raise `Error` unless one window can be cut from all of the record's images."""
     sizes = _stored_sizes(pictures, record)
     scales = window_scales(pictures)
-    if len({_divided(sizes[name], scale) for name, scale in scales.items()}) > 1:
+    # A few rows of a larger image may have no counterpart, and are never cut.
+    grids = {(height // scales[x], width // scales[x]) for x, (height, width) in sizes.items()}
+    if len(grids) > 1:
         raise Error(
             f"{_described(sizes)}{_of_file(record)}, so no window covers the same pixels of each.",
             cure="In all records, each image must be the same whole number of times the smallest. "
@@ -82,11 +86,6 @@ def _stored_sizes(pictures: Sequence[Picture], record: Record) -> dict[str, Size
     for picture in pictures:
         picture.check_keys(record)
     return {picture.name: picture.storage.size(picture, record) for picture in pictures}
-
-
-def _divided(size: Size, scale: int) -> Size:
-    """Round down. A few rows of a larger image may have no counterpart, and are never cut."""
-    return size[0] // scale, size[1] // scale
 
 
 def _described(sizes: dict[str, Size]) -> str:

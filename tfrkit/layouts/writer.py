@@ -55,8 +55,7 @@ def write(
         for number, example in enumerate(examples):
             with located(name, number, where=f"{name}, example {number}"):
                 record = layout.as_record(example)
-                if annotations.is_needed:
-                    annotations.add(Place(name, number), record)
+                annotations.add(Place(name, number), record)
             yield serialize(record)
 
     label = printable(os.path.basename(name))
