@@ -47,21 +47,12 @@ def color_jitter(
     ranges = {name: value_ends(value_range or entries.range_of(x)) for name, x in photos.items()}
     with tf.control_dependencies([_range_check(x, photos[x], *ranges[x]) for x in photos]):
         draws = uniform(batch, seed, [3, 1, 1, 1], -1, 1, tf.float32)
-    factors = (
-        1 + brightness * draws[:, 0],
-        1 + contrast * draws[:, 1],
-        1 + saturation * draws[:, 2],
-    )
+    factors = 1 + draws * np.reshape([brightness, contrast, saturation], [3, 1, 1, 1])
 
-    def jitter(
-        name: str,
-        images: tf.Tensor,
-        brightness_factor: tf.Tensor,
-        contrast_factor: tf.Tensor,
-        saturation_factor: tf.Tensor,
-    ) -> tf.Tensor:
+    def jitter(name: str, images: tf.Tensor, factors: tf.Tensor) -> tf.Tensor:
         if name not in photos:
             return images
+        brightness_factor, contrast_factor, saturation_factor = tf.unstack(factors, axis=1)
         low, high = ranges[name]
         has_planes = entries.has_planes(name, images)
         has_alpha = images.shape[3] == 4 and not has_planes
@@ -74,7 +65,7 @@ def color_jitter(
         colours = tf.clip_by_value(colours + low, low, high)
         return tf.concat([colours, images[..., 3:]], 3) if has_alpha else colours
 
-    return map_images(batch, jitter, *factors)
+    return map_images(batch, jitter, factors)
 
 
 def _range_check(name: str, images: tf.Tensor, low: float, high: float) -> tf.Operation:

@@ -84,9 +84,11 @@ def map_examples(decode: Callable[[Any], Batch], inputs: Any, layout: Layout) ->
 @_no_autograph
 def decode_feature(feature: Feature, parsed: Batch) -> tf.Tensor:
     """Decode one entry of the result, from one parsed example or a batch of them."""
-    if isinstance(feature, Picture) and feature.one_at_a_time:
+    is_packed = isinstance(feature, Scalar | Values) and feature.packed
+    if is_packed or (isinstance(feature, Picture) and feature.one_at_a_time):
         data = parsed[feature.key]
-        rank_of_one = 0 if data.dtype == tf.string else 1  # A byte string, or a list of numbers.
+        # One is a byte string, or a list. Packed numbers are parsed as a list of one string.
+        rank_of_one = 0 if data.dtype == tf.string and not is_packed else 1
         if data.shape.rank > rank_of_one:
             return tf.map_fn(
                 _no_autograph(partial(decode_feature, feature)),
@@ -130,7 +132,7 @@ def resize(feature: Picture, pictures: tf.Tensor) -> tf.Tensor:
     op = tf.raw_ops.ResizeBilinear
     if feature.is_never_blended:
         op = tf.raw_ops.ResizeNearestNeighbor
-        pictures = tf.cast(pictures, tf.int32 if feature.holds_classes else tf.float32)
+        pictures = tf.cast(pictures, feature.resized_dtype)
     return op(images=pictures, size=feature.resize, half_pixel_centers=feature.half_pixel)
 
 
@@ -154,16 +156,9 @@ def _scalar(feature: Scalar, parsed: Batch) -> tf.Tensor:
 
 
 def _packed(feature: Scalar | Values, parsed: Batch) -> tf.Tensor:
-    """Unpack numbers that are stored in one byte string."""
-
-    def numbers(data: tf.Tensor) -> tf.Tensor:
-        vector = unpacked_numbers(data[0], str(feature.packed))
-        return tf.cast(tf.reshape(vector, feature.output_shape), feature.dtype)
-
-    data = parsed[feature.key]
-    if data.shape.rank == 1:
-        return numbers(data)
-    return tf.map_fn(_no_autograph(numbers), data, fn_output_signature=feature.dtype)
+    """Unpack one example's numbers, which are stored in one byte string."""
+    vector = unpacked_numbers(parsed[feature.key][0], str(feature.packed))
+    return tf.cast(tf.reshape(vector, feature.output_shape), feature.dtype)
 
 
 def _exactly_as(dtype: Any, stored: tf.Tensor) -> tf.Tensor:

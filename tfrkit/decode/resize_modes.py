@@ -87,21 +87,22 @@ def fit_example(
 ) -> Batch:
     """Bring an example to the layout's sizes, unscaled. With no seed, a random crop is central."""
     sizes = {name: image.size for name, image in images.items()}
-    cuts, example = _choose_cuts(layout, sizes, others, seed)
+    target = tf.constant(min(picture.resize or () for picture in layout.pictures))
+    choose = _cuts_at_stored_scale if layout.resize_mode == "random_window" else _cuts_to_resize
+    cuts, in_fractions = choose(layout, sizes, target, seed)
+    example = dict(others)
+    for boxes in layout.boxes:
+        example |= _moved_boxes(layout, boxes, others, in_fractions)
     for picture in layout.pictures:
         window, place = cuts[picture.name]
         example[picture.name] = _resized(picture, images[picture.name].cut(window), place)
     return example
 
 
-def _choose_cuts(
-    layout: Layout, sizes: Batch, others: Batch, seed: tf.Tensor | None
-) -> tuple[dict[str, Cut], Batch]:
-    """Return how to cut images of these sizes, and the other entries with their boxes moved."""
-    target = tf.constant(min(picture.resize or () for picture in layout.pictures))
-    if layout.resize_mode == "random_window":
-        return _cuts_at_stored_scale(layout, sizes, others, target, seed)
-
+def _cuts_to_resize(
+    layout: Layout, sizes: Batch, target: tf.Tensor, seed: tf.Tensor | None
+) -> tuple[dict[str, Cut], Cut]:
+    """Return how to cut images of these sizes, and the same cut in fractions of their sides."""
     # The window lies on the grid of the smallest image, so that its edges are pixels' edges in all.
     grid = reduce(tf.minimum, sizes.values())
     place = None
@@ -118,16 +119,12 @@ def _choose_cuts(
         its_window = window if len(sizes) == 1 else _rescaled(window, grid, sizes[picture.name])
         its_place = _rescaled(place, target, tf.constant(picture.resize)) if place else None
         cuts[picture.name] = Cut(its_window, its_place)
-    moved = dict(others)
-    for boxes in layout.boxes:
-        padded = _in_fractions(place, target) if place else None
-        moved |= _moved_boxes(layout, boxes, others, _in_fractions(window, grid), padded)
-    return cuts, moved
+    return cuts, Cut(_in_fractions(window, grid), _in_fractions(place, target) if place else None)
 
 
 def _cuts_at_stored_scale(
-    layout: Layout, sizes: Batch, others: Batch, target: tf.Tensor, seed: tf.Tensor | None
-) -> tuple[dict[str, Cut], Batch]:
+    layout: Layout, sizes: Batch, target: tf.Tensor, seed: tf.Tensor | None
+) -> tuple[dict[str, Cut], Cut]:
     """Draw where a window of the smallest image starts, and enlarge it for the other images."""
     scales = window_scales(layout.pictures)
     grids = [sizes[name] // scale for name, scale in scales.items()]
@@ -147,11 +144,7 @@ def _cuts_at_stored_scale(
 
     cuts = {name: Cut(Window(start * scale, target * scale)) for name, scale in scales.items()}
     largest = max(scales, key=lambda name: scales[name])
-    moved = dict(others)
-    for boxes in layout.boxes:
-        window = _in_fractions(cuts[largest].window, sizes[largest])
-        moved |= _moved_boxes(layout, boxes, others, window, None)
-    return cuts, moved
+    return cuts, Cut(_in_fractions(cuts[largest].window, sizes[largest]))
 
 
 def _centred(proportions: tf.Tensor, grid: tf.Tensor) -> Window:
@@ -213,8 +206,7 @@ def _resized(picture: Picture, pixels: tf.Tensor, place: Window | None) -> tf.Te
         return tf.clip_by_value(smooth, least, most)  # Rounding can overshoot white.
 
     if picture.is_never_blended:
-        dtype = tf.int32 if picture.holds_classes else tf.float32
-        result = tf.image.resize(tf.cast(pixels, dtype), size, "nearest")
+        result = tf.image.resize(tf.cast(pixels, picture.resized_dtype), size, "nearest")
     else:
         shrinks_much = tf.reduce_any(tf.shape(pixels)[:2] > _MOST_SHRINKING * size)
         result = tf.cond(shrinks_much, antialiased, bilinear)
@@ -224,13 +216,12 @@ def _resized(picture: Picture, pixels: tf.Tensor, place: Window | None) -> tf.Te
     return tf.ensure_shape(result, picture.output_shape)
 
 
-def _moved_boxes(
-    layout: Layout, boxes: Boxes, example: Batch, window: Window, place: Window | None
-) -> Batch:
+def _moved_boxes(layout: Layout, boxes: Boxes, example: Batch, cut: Cut) -> Batch:
     """Move the boxes into the window. One that keeps under half of its area is removed.
 
     Its entries in other lists, such as its label, are removed with it.
     """
+    window, place = cut
     rows = example[boxes.name]
     corners = (tf.reshape(rows, [-1, 2, 2]) - window.start) / window.size
     inside = tf.clip_by_value(corners, 0, 1)
