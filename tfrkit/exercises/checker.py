@@ -16,7 +16,7 @@ from tfrkit.exercises.catalogue import named
 from tfrkit.exercises.comparisons import same
 from tfrkit.exercises.course import code_of
 from tfrkit.exercises.descriptions import describe
-from tfrkit.exercises.exceptions import verdict_on
+from tfrkit.exercises.exceptions import errors_as_verdicts
 from tfrkit.exercises.history import CORRECT, NOT_ATTEMPTED, WRONG
 from tfrkit.exercises.mistakes import Changes, KnownMistake, changed_solution
 from tfrkit.exercises.outcome import Outcome
@@ -65,22 +65,19 @@ def _judged(name: str, answer: Any) -> tuple[Wrong | None, Callable[[], str]]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, seeds.isolated():
         trial = Trial(answer, Path(folder))
         try:
-            _require_function(name, answer)
-            judge = code_of(name).judge
-            run_with_limits(lambda: judge(trial), trial.cut_off, _PATIENCE.get(name, 1))
-        except (NotAttempted, MissingInternals, KeyboardInterrupt):
-            raise
-        except BaseException as error:
-            wrong = verdict_on(error, answer)
-        else:
-            return None, trial.remark
-    complete = replace(
-        wrong,
-        given=wrong.given or trial.given,
-        expected=wrong.expected or trial.expected,
-        measured=wrong.found if wrong.measured is None else wrong.measured,
-    )
-    return complete, trial.remark
+            with errors_as_verdicts(answer):
+                _require_function(name, answer)
+                judge = code_of(name).judge
+                run_with_limits(lambda: judge(trial), trial.cut_off, _PATIENCE.get(name, 1))
+        except Wrong as wrong:
+            complete = replace(
+                wrong,
+                given=wrong.given or trial.given,
+                expected=wrong.expected or trial.expected,
+                measured=wrong.found if wrong.measured is None else wrong.measured,
+            )
+            return complete, trial.remark
+    return None, trial.remark
 
 
 def _require_function(name: str, answer: Any) -> None:

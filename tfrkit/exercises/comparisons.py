@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrkit._graphs.internals import MissingInternals
 from tfrkit._util.arrays import equal_values
 from tfrkit._util.tensorflow import tf
 from tfrkit.exercises.descriptions import MOST_VALUES, as_arrays, describe, images_in
@@ -91,7 +92,7 @@ def require_results(
         begin(case)
         try:
             results.append(as_arrays(read(trial.call(*case.arguments))))
-        except NotAttempted:
+        except (NotAttempted, NotImplementedError, MissingInternals):
             raise
         except Exception as error:
             results.append(error)

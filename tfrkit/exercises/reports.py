@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfrkit._util.errors import Error
-from tfrkit._util.markup import escaped, png_url
+from tfrkit._util.markup import escaped, image_tag
 
 # No colour is set, so that the notebook's theme decides.
 _LABEL = "font-weight:bold;padding-right:14px"
@@ -40,7 +40,7 @@ class Feedback:
         grid = "display:grid;grid-template-columns:max-content 1fr;row-gap:6px;margin:8px 0"
         parts = [f'<div style="{grid}">{cells}</div>']
         if self.picture:
-            parts.append(f'<img src="{png_url(self.picture)}" alt="These values as images">')
+            parts.append(image_tag(self.picture, "These values as images"))
         parts += [f'<div style="margin-top:6px">{with_code(x)}</div>' for x in self.sentences]
         return "".join(parts)
 

@@ -15,10 +15,9 @@ from tfrkit.exercises.catalogue import named
 from tfrkit.exercises.comparisons import take
 from tfrkit.exercises.course import code_of
 from tfrkit.exercises.descriptions import bracketed, describe, images_in
-from tfrkit.exercises.exceptions import verdict_on
+from tfrkit.exercises.exceptions import errors_as_verdicts
 from tfrkit.exercises.reports import Feedback, drawn
-from tfrkit.exercises.trials import stub_noticed
-from tfrkit.exercises.verdicts import NotAttempted
+from tfrkit.exercises.verdicts import NotAttempted, Wrong
 from tfrkit.exercises.watchdog import run_with_limits
 
 _MOST_ELEMENTS = 20
@@ -57,19 +56,18 @@ class _Sample(dict[str, Any]):
             return Feedback(rows, b"", [])
         images: list[Any] = []
         try:
-            rows["Your result"] = run_with_limits(lambda: self._result(images), lambda: None)
+            with errors_as_verdicts(self._answer):
+                rows["Your result"] = run_with_limits(lambda: self._result(images), lambda: None)
         except NotAttempted as verdict:
             return Feedback(rows, b"", [str(verdict)])
-        except KeyboardInterrupt:
-            raise
-        except BaseException as error:
-            rows["Your result"] = verdict_on(error, self._answer).found
+        except Wrong as verdict:
+            rows["Your result"] = verdict.found
         return Feedback(rows, drawn({"yours": images}, "The first images of your result"), [])
 
     def _result(self, images: list[Any]) -> str:
         arguments = self._make()  # New ones, since the answer may use them up.
         answer: Any = self._answer
-        with stub_noticed(), no_deprecation_notices():
+        with no_deprecation_notices():
             result = answer(*arguments.values())
         if result is None and "path" in arguments:
             return f"nothing (`None`). `path` is now {_file(arguments['path'])}"

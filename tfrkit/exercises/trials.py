@@ -1,7 +1,7 @@
 """What a judge works with: the answer, files for it to read, and the case that it is on."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,6 @@ from tfrkit.exercises import seeds
 from tfrkit.exercises.fixtures import no_autograph, write_records
 from tfrkit.exercises.verdicts import NotAttempted
 
-STOPS_AT_RAISE = (
-    "Your function stops at `raise NotImplementedError`. Delete that line, so that your own code "
-    "runs. Then run its cell and this one."
-)
 RETURNS_NOTHING = (
     "Your function returns nothing. End it with a `return`. Then run its cell and this one."
 )
@@ -40,8 +36,7 @@ class Trial:
         self.expected = expected
 
     def call(self, *arguments: Any, may_be_none: bool = False) -> Any:
-        with stub_noticed():
-            result = self.answer(*arguments)
+        result = self.answer(*arguments)
         if not (may_be_none or self._has_returned):
             _require_a_result(result)
         self._has_returned = True
@@ -55,7 +50,7 @@ class Trial:
             _require_a_result(result)
             return tuple(result) if isinstance(result, list) else result
 
-        with stub_noticed(), seeds.repeatable():
+        with seeds.repeatable():
             return dataset.map(step)
 
     def mapped_copies(self, inputs: Sequence[Any], count: int, *settings: Any) -> tf.data.Dataset:
@@ -95,18 +90,6 @@ class Trial:
         for file in self._folder.iterdir():
             with suppress(OSError):
                 file.unlink()
-
-
-@contextmanager
-def stub_noticed() -> Iterator[None]:
-    """Turn a stub's bare `NotImplementedError` into a verdict. TensorFlow's own have a message."""
-    try:
-        yield
-    except NotImplementedError as error:
-        # AutoGraph puts the lines of code first, and then the error's name and message.
-        if str(error).rpartition("NotImplementedError:")[2].strip():
-            raise
-        raise NotAttempted(STOPS_AT_RAISE) from None
 
 
 @no_autograph

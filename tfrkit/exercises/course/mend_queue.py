@@ -1,7 +1,7 @@
 """Fix a queue that hangs."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -76,8 +76,7 @@ def judge(trial: Trial) -> None:
     for labels in ([3, 1, 4, 1, 5, 9, 2, 6, 5, 3], list(range(40, 17, -1))):
         trial.case(f"A queue over the labels {labels}, in batches of 4.", describe(labels))
         session, batch = _label_queue(trial.file(serialized(label=label) for label in labels))
-        # Older copies of the lesson rely on the session and its graph being the default ones.
-        with session, no_deprecation_notices(), _watched_threads(session):
+        with closing(session), no_deprecation_notices(), _watched_threads(session):
             result = trial.call(session, batch)
         if not same(list(result) if isinstance(result, np.ndarray) else result, labels):
             raise Wrong("wrong labels", describe(result))
