@@ -10,9 +10,11 @@ from tfrkit._graphs.stage import Stage
 from tfrkit._graphs.stage_reader import read_pipeline
 from tfrkit._util.tensorflow import tf
 from tfrkit.exercises.comparisons import same
-from tfrkit.exercises.descriptions import first_values
+from tfrkit.exercises.descriptions import describe, first_values, images_in
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
+
+Pair = Sequence[np.ndarray]
 
 
 def no_variation(
@@ -68,19 +70,47 @@ def require_one_draw(has_own_draws: bool, noun: str) -> None:
 
 
 def require_flipped_together(
-    flips: np.ndarray, noun: str, has_own_draws: bool, pictures: dict[str, Any]
-) -> None:
-    """`flips` has a row for each pair: whether its image was flipped, and whether the other was."""
+    found: Sequence[Pair], stored: Sequence[Pair], noun: str, observation: str, has_own_draws: bool
+) -> np.ndarray:
+    """Return which pairs were flipped. `observation` is for pixels that no flip explains."""
+    flips = np.array([_flips(x, y, noun, observation) for x, y in zip(found, stored, strict=True)])
     apart = flips[:, 0] != flips[:, 1]
     if apart.any():
         image, other = (first_values(side.astype(int), 16) for side in flips.T)
+        first = int(apart.argmax())
+        aligned = [x[:, ::-1] if flips[first, 0] else x for x in stored[first]]
         raise Wrong(
             "flipped apart",
             f"In {apart.sum():,} of {len(flips):,} pairs, only one of the two is flipped (1).\n"
             f"Images: {image}\n{f'{noun.capitalize()}s:':8}{other}",
             measured=(flips.any(axis=0), has_own_draws),
-            pictures=pictures,
+            pictures={"expected": images_in(aligned), "yours": images_in(found[first])},
         )
+    return flips[:, 0]
+
+
+def _flips(found: Pair, stored: Pair, noun: str, observation: str) -> list[bool]:
+    """Return whether the image was flipped, and whether its partner was."""
+    flips = []
+    for name, yours, given in zip(("image", noun), found, stored, strict=True):
+        flips.append(_is_close(yours, given[:, ::-1]))
+        if not (flips[-1] or _is_close(yours, given)):
+            raise Wrong(
+                observation,
+                f"This {name} is neither the given one nor its mirror image: {describe(yours)}",
+                measured=found,
+                pictures={
+                    "input": images_in(stored),
+                    "expected": images_in([x[:, ::-1] for x in stored]),
+                    "yours": images_in(found),
+                },
+            )
+    return flips
+
+
+def _is_close(one: np.ndarray, other: np.ndarray) -> bool:
+    """As `same`, which is too slow for thousands of images."""
+    return one.shape == other.shape and np.abs(one - other).max() < 1e-4
 
 
 def require_even_odds(flips: np.ndarray) -> None:

@@ -36,22 +36,22 @@ def joined(elements: Elements) -> np.ndarray:
     return np.concatenate([np.zeros(0, np.int64), *map(np.ravel, elements)])
 
 
-def require_each(elements: Elements, count: int, epochs: int = 1, noun: str = "records") -> None:
+def require_each(elements: Elements, count: int, epochs: int = 1) -> None:
     """Require every number below `count`, once for each epoch."""
     order, total = joined(elements), count * epochs
     if np.array_equal(np.sort(order), np.arange(count).repeat(epochs)):
         return
     shown = in_sequence(elements)
     if len(order) >= 3 * total:
-        found = f"{shown}\nIt goes on for {3 * total:,} {noun} or more, in place of {total:,}."
-        raise Wrong(f"too many {noun}", found, "goes on")
-    found = f"{shown}\nThat is {len(order):,} {noun}, {len(np.unique(order)):,} of them different."
+        found = f"{shown}\nIt goes on for {3 * total:,} records or more, in place of {total:,}."
+        raise Wrong("too many records", found, "goes on")
+    found = f"{shown}\nThat is {len(order):,} records, {len(np.unique(order)):,} of them different."
     if len(missing := np.setdiff1d(np.arange(count), order)):
         found += f" Missing: {first_values(missing, 8)}"
     measured = len(order), len(np.unique(order))
     if len(order) == total:
-        raise Wrong(f"wrong {noun}", found, measured)
-    raise Wrong(f"too many {noun}" if len(order) > total else f"{noun} lost", found, measured)
+        raise Wrong("wrong records", found, measured)
+    raise Wrong("too many records" if len(order) > total else "records lost", found, measured)
 
 
 def require_batch_size(batches: Elements, size: int) -> None:

@@ -79,8 +79,8 @@ def _judge_odds(trial: Trial, count: int) -> None:
     with seeds.repeatable():
         dataset = stage_facts.in_one_thread(trial.call(trial.file(_records(count)), count, 1))
     photos = _stored()[0] / np.float32(127.5) - 1
-    batches = take(dataset, count)
-    flips = np.concatenate([_flips(x["image"], photos[x["number"] % 8], "image") for x in batches])
+    changes = [batch["image"] - photos[batch["number"] % 8] for batch in take(dataset, count)]
+    flips = np.abs(np.concatenate(changes)).max(axis=(1, 2, 3)) > 1e-4
     if flips.all() or not flips.any():
         raise Wrong("no variation", f"{'All' if flips.all() else 'None'} of them were flipped.")
     if orders.has_a_pattern(flips):
@@ -143,31 +143,11 @@ def _require_pairs(
         raise Wrong("wrong shape", found, pictures=pictures)
     if not same([images.min(), images.max()], [photos.min(), photos.max()]):
         raise Wrong("wrong range", f"The images run {span(images)}.", pictures=pictures)
-    flips = np.stack([_flips(images, photos, "image"), _flips(masks, stored_masks, "mask")], axis=1)
-    apart = flips[:, 0] != flips[:, 1]
-    aligned = np.where(flips[:, 0, None, None, None], stored_masks[:, :, ::-1], stored_masks)
-    pictures = {
-        "your image": images[apart],
-        "its mask": 2.0 * aligned[apart] - 1,
-        "your mask": 2.0 * masks[apart] - 1,
-    }
-    has_own_draws = draws.has_separate_draws(dataset, "image", "mask")
-    draws.require_flipped_together(flips, "mask", has_own_draws, pictures)
-    draws.require_one_draw(has_own_draws, "mask")
-    return flips[:, 0]
-
-
-def _flips(found: np.ndarray, stored: np.ndarray, noun: str) -> np.ndarray:
-    is_plain, is_flipped = (
-        np.abs(found - x.astype(np.float32)).max(axis=(1, 2, 3)) < 1e-4
-        for x in (stored, stored[:, :, ::-1])
+    pairs, stored = (
+        list(zip(images, masks, strict=True)),
+        list(zip(photos, stored_masks, strict=True)),
     )
-    if (is_neither := ~(is_plain | is_flipped)).any():
-        first = int(is_neither.argmax())
-        raise Wrong(
-            "wrong pixels",
-            describe(found[first]),
-            expected=f"This {noun}, or its mirror image: {describe(stored[first])}",
-            pictures={"expected": [stored[first].astype(np.float32)], "yours": [found[first]]},
-        )
-    return is_flipped
+    has_own_draws = draws.has_separate_draws(dataset, "image", "mask")
+    flips = draws.require_flipped_together(pairs, stored, "mask", "wrong pixels", has_own_draws)
+    draws.require_one_draw(has_own_draws, "mask")
+    return flips

@@ -7,12 +7,10 @@ import numpy as np
 from tfrkit._util.errors import times
 from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import draws, mistakes
-from tfrkit.exercises.comparisons import pairs, same, take
-from tfrkit.exercises.descriptions import describe, images_in
+from tfrkit.exercises.comparisons import pairs, take
 from tfrkit.exercises.fixtures import float_photo
 from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
-from tfrkit.exercises.verdicts import Wrong
 
 
 def flip_pair(image: tf.Tensor, label: tf.Tensor) -> tuple:
@@ -64,32 +62,11 @@ def _judge(trial: Trial, image: np.ndarray, label: np.ndarray) -> None:
     )
     dataset = trial.mapped_copies([image, label], _COPIES)
     results = pairs(take(dataset, _COPIES), "image", "label")
-    flips = np.array([_flips(result, image, label) for result in results])
-    worst = int(np.argmax(flips[:, 0] != flips[:, 1]))
-    aligned = [x[:, ::-1] if flips[worst, 0] else x for x in (image, label)]
-    pictures = {"expected": images_in(aligned), "yours": images_in(results[worst])}
     has_own_draws = draws.has_separate_draws(dataset, 0, 1)
-    draws.require_flipped_together(flips, "label", has_own_draws, pictures)
+    flips = draws.require_flipped_together(
+        results, [(image, label)] * _COPIES, "label", "not a mirror image", has_own_draws
+    )
     if flips.all() or not flips.any():
         found = f"{'All' if flips.all() else 'None'} of the {_COPIES} pairs were flipped."
         raise draws.no_variation(trial, dataset, [image, label], found)
     draws.require_one_draw(has_own_draws, "label")
-
-
-def _flips(result: tuple[np.ndarray, ...], image: np.ndarray, label: np.ndarray) -> list[bool]:
-    """Return whether the image was flipped, and whether the label was."""
-    flips = []
-    for name, found, stored in zip(("image", "label"), result, (image, label), strict=True):
-        flips.append(same(found, stored[:, ::-1]))
-        if not (flips[-1] or same(found, stored)):
-            raise Wrong(
-                "not a mirror image",
-                f"This {name} is neither the given one nor its mirror image: {describe(found)}",
-                measured=result,
-                pictures={
-                    "input": images_in([image, label]),
-                    "expected": images_in([image[:, ::-1], label[:, ::-1]]),
-                    "yours": images_in(result),
-                },
-            )
-    return flips
