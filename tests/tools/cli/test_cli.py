@@ -67,7 +67,7 @@ def test_mistakes_get_one_line_and_status_1(words, said, tmp_path, capsys):
 
 
 def test_lab_never_overwrites(tmp_path):
-    notebook = jupyter_lab.prepare(tmp_path / "work").lessons / "00_start.ipynb"
+    notebook = jupyter_lab.prepare(tmp_path / "work") / "00_start.ipynb"
     assert notebook.read_bytes() == (ROOT / "notebooks" / notebook.name).read_bytes()
     notebook.write_text("mine")
     jupyter_lab.prepare(tmp_path / "work")

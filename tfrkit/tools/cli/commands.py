@@ -19,13 +19,11 @@ def lab(options: Namespace) -> int:
     from tfrkit._util.environment import widgets_command, widgets_fit_jupyterlab
     from tfrkit.tools.workshop.jupyter_lab import launch, prepare
 
-    workspace = prepare(options.dir)
+    lessons = prepare(options.dir)
     if not widgets_fit_jupyterlab():
         warn(f"JupyterLab cannot draw the widgets of this ipywidgets. Run: {widgets_command()}")
-    for notice in workspace.notices:
-        print(printable(notice))
-    print(f"Opening JupyterLab on {printable(str(workspace.lessons))}")
-    return launch(workspace, options.rest)
+    print(f"Opening JupyterLab on {printable(str(lessons))}")
+    return launch(lessons, options.rest)
 
 
 def doctor(options: Namespace) -> int:

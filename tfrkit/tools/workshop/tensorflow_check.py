@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterator
 
 from tfrkit._util.environment import CUDA_SIZE, cuda_command, has_nvidia_driver, python_command
+from tfrkit._util.errors import without_graph_notes
 from tfrkit.tools.workshop.findings import Observation, reinstall
 
 _OLDEST, _PATIENCE = (2, 20), 180
@@ -79,7 +80,7 @@ def _last_words(done: subprocess.CompletedProcess[str]) -> str:
     lines = done.stderr.strip().splitlines()
     errors = [line for line in lines if re.match(r"[\w.]+Error\b|F\d{4} ", line)]
     last = (errors or lines or [f"crashed with status {done.returncode}"])[-1]
-    return re.sub(r"^tensorflow\.[\w.]+\.|\{\{.*?\}\} ?", "", last)[:300]
+    return without_graph_notes(re.sub(r"^tensorflow\.[\w.]+\.", "", last))[:300]
 
 
 def _cure_for_import(done: subprocess.CompletedProcess[str]) -> str:
