@@ -29,7 +29,7 @@ def test_the_solution_runs_on_the_sample(name, define):
         result = tf.data.TFRecordDataset(arguments["path"])
     for part in tf.nest.flatten(result):
         assert len(list(part.take(3))) >= 2 if isinstance(part, tf.data.Dataset) else np.size(part)
-    known = {"count_records": 20, "find_damage": 6, "evaluate": 0.7, "honest_timer": 200}
+    known = {"count_records": 7, "find_damage": 6, "evaluate": 0.7, "honest_timer": 160}
     if name in (known := known | {"mend_queue": list(range(10))}):
         assert result == pytest.approx(known[name])
 
@@ -63,7 +63,7 @@ def test_a_dataset_is_shown_by_its_elements_even_if_it_is_endless():
         return examples.batch(batch_size).repeat(), 3
 
     shown = repr(exercises.sample(endless_epochs))
-    assert "[0, 1, 2, 3], [4, 5, 6, 7], [8, 9], [0, 1, 2, 3]" in shown
+    assert "[0, 1, 2, 3], [4, 5, 6, 7], [8, 9, 10], [0, 1, 2, 3]" in shown
     assert "0, 1, 2, 3, 4, 5, 6, 7, 8, 9" in repr(exercises.sample("endless_epochs"))
 
 

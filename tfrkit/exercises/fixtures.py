@@ -1,14 +1,9 @@
 """Records, images and functions, from which judges and samples build their inputs."""
 
-import atexit
 import io
-import shutil
-import tempfile
-import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +11,6 @@ from PIL import Image
 
 from tfrkit import samples
 from tfrkit._records.example import Stored, parse, serialize
-from tfrkit._records.framing import frame
 from tfrkit._records.shards import open_shards
 from tfrkit._util.tensorflow import HOST, tf
 
@@ -32,29 +26,6 @@ def serialized(**features: Any) -> bytes:
         dtype = {bytes: "string", int: "int64", float: "float32"}[type(values[0])]
         stored[key] = Stored(dtype, values)
     return serialize(stored)
-
-
-def write_records(path: str, payloads: Iterable[bytes]) -> str:
-    Path(path).write_bytes(b"".join(map(frame, payloads)))
-    return path
-
-
-@cache
-def _sample_folder() -> Path:
-    folder = tempfile.mkdtemp(prefix="tfrkit-exercises-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
-
-
-def sample_path() -> str:
-    """Return a new path in a folder that lasts until Python exits."""
-    # A system may clear its temporary files while a kernel runs.
-    _sample_folder().mkdir(exist_ok=True)
-    return str(_sample_folder() / f"{uuid.uuid4().hex[:8]}.tfrecords")
-
-
-def sample_file(payloads: Iterable[bytes]) -> str:
-    return write_records(sample_path(), payloads)
 
 
 @cache
@@ -134,4 +105,5 @@ def counting(step: Callable[..., Any]) -> tuple[Callable[..., Any], tf.Variable]
         with tf.control_dependencies([calls.assign_add(1, use_locking=True)]):
             return step(tf.identity(value))
 
+    counted.__doc__ = step.__doc__
     return counted, calls

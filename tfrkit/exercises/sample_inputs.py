@@ -1,10 +1,14 @@
 """`sample`: small arguments for an exercise, which show their values and an answer's result."""
 
+import atexit
 import inspect
 import os
+import shutil
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from tfrkit._records.example import parse
@@ -17,10 +21,11 @@ from tfrkit.exercises.course import code_of
 from tfrkit.exercises.descriptions import bracketed, describe, images_in
 from tfrkit.exercises.exceptions import errors_as_verdicts
 from tfrkit.exercises.reports import Feedback, drawn
+from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import NotAttempted, Wrong
 from tfrkit.exercises.watchdog import run_with_limits
 
-_MOST_ELEMENTS = 20
+_MOST_ELEMENTS = 24
 
 
 def sample(name: str | Callable[..., Any]) -> dict[str, Any]:
@@ -32,15 +37,31 @@ def sample(name: str | Callable[..., Any]) -> dict[str, Any]:
     """
     exercise = named(name).name
     hide_first_notices()
-    return _Sample(code_of(exercise).sample, name if callable(name) else None)
+    return _Sample(exercise, name if callable(name) else None)
+
+
+def _arguments(exercise: str) -> dict[str, Any]:
+    """Return the exercise's own sample, or else the first arguments that its judge tries."""
+    code, arguments = code_of(exercise), {}
+
+    def note_and_stop(*values: Any) -> None:
+        arguments.update(inspect.signature(getattr(code, exercise)).bind(*values).arguments)
+        raise NotAttempted
+
+    folder = tempfile.mkdtemp(prefix="tfrkit-exercises-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    trial = Trial(note_and_stop, Path(folder))
+    if hasattr(code, "sample"):
+        return code.sample(trial)
+    with suppress(NotAttempted):
+        code.judge(trial)
+    return arguments
 
 
 class _Sample(dict[str, Any]):
-    def __init__(
-        self, make: Callable[[], dict[str, Any]], answer: Callable[..., Any] | None
-    ) -> None:
-        super().__init__(make())
-        self._make = make
+    def __init__(self, exercise: str, answer: Callable[..., Any] | None) -> None:
+        super().__init__(_arguments(exercise))
+        self._exercise = exercise
         self._answer = answer
 
     def __repr__(self) -> str:
@@ -65,7 +86,7 @@ class _Sample(dict[str, Any]):
         return Feedback(rows, drawn({"yours": images}, "The first images of your result"), [])
 
     def _result(self, images: list[Any]) -> str:
-        arguments = self._make()  # New ones, since the answer may use them up.
+        arguments = _arguments(self._exercise)  # New ones, since the answer may use them up.
         answer: Any = self._answer
         with no_deprecation_notices():
             result = answer(*arguments.values())

@@ -8,7 +8,7 @@ from typing import Any
 from tfrkit._records.framing import frame
 from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import seeds
-from tfrkit.exercises.fixtures import no_autograph, write_records
+from tfrkit.exercises.fixtures import no_autograph
 from tfrkit.exercises.verdicts import NotAttempted
 
 RETURNS_NOTHING = (
@@ -61,7 +61,9 @@ class Trial:
         return str(self._folder / f"{self._files}.tfrecords")
 
     def file(self, payloads: Iterable[bytes]) -> str:
-        return write_records(self.path(), payloads)
+        path = self.path()
+        Path(path).write_bytes(b"".join(map(frame, payloads)))
+        return path
 
     def empty_records(self, count: int) -> str:
         """Return a file for a pipeline that will be built, but never read."""

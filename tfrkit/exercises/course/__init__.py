@@ -4,8 +4,8 @@
 
 - the solution, a function called NAME. Notebooks get it as text, so it may use no helper;
 - `MISTAKES`, the known wrong answers, as changes to that text;
-- `sample()`, which returns small arguments for a learner to try;
-- `judge(trial)`, which runs an answer and raises `Wrong` with what it saw. It never names a cause.
+- `judge(trial)`, which runs an answer and raises `Wrong` with what it saw. It never names a cause;
+- `sample(trial)`, small arguments for a learner to try, unless the judge's first ones will do.
 """
 
 from importlib import import_module

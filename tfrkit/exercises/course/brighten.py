@@ -51,7 +51,7 @@ MISTAKES = [
 _IMAGES, _BATCH_SIZE, _PASSES = 7, 4, 300
 
 
-def sample() -> dict[str, Any]:
+def sample(trial: Trial) -> dict[str, Any]:
     return {"images": tf.constant(float_photos(4, 24, 32))}
 
 

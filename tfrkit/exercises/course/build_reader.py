@@ -11,7 +11,7 @@ from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import mistakes, orders, stage_facts
 from tfrkit.exercises.comparisons import pairs, require_equal, take
 from tfrkit.exercises.descriptions import describe, in_sequence
-from tfrkit.exercises.fixtures import float_photos, photo, sample_file, serialized
+from tfrkit.exercises.fixtures import float_photos, photo, serialized
 from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
@@ -61,8 +61,8 @@ def _records(start: int, count: int, height: int, width: int) -> Iterator[bytes]
         yield serialized(image=photos[number % 8], label=float(number))
 
 
-def sample() -> dict[str, Any]:
-    files = [sample_file(_records(start, 5, 24, 32)) for start in (0, 5)]
+def sample(trial: Trial) -> dict[str, Any]:
+    files = [trial.file(_records(start, 5, 24, 32)) for start in (0, 5)]
     return {"files": files, "layout": labelled(24, 32, 3), "batch_size": 4, "epochs": 1}
 
 

@@ -11,14 +11,7 @@ from tfrkit.exercises import mistakes, orders, seeds, stage_facts
 from tfrkit.exercises.comparisons import pairs, same, take
 from tfrkit.exercises.descriptions import describe, first_values, in_sequence, span
 from tfrkit.exercises.digit_model import Batch, accuracy_after
-from tfrkit.exercises.fixtures import (
-    counting,
-    digits,
-    labelled_records,
-    parser,
-    sample_file,
-    serialized,
-)
+from tfrkit.exercises.fixtures import counting, digits, labelled_records, parser, serialized
 from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.orientations import UPRIGHT, orientations_of, seven
 from tfrkit.exercises.trials import Trial
@@ -69,8 +62,8 @@ MISTAKES = [
 _GOAL, _EPOCHS, _BATCH_SIZE = 0.88, 5, 48
 
 
-def sample() -> dict[str, Any]:
-    path = sample_file(labelled_records(*digits("train", 1000)))
+def sample(trial: Trial) -> dict[str, Any]:
+    path = trial.file(labelled_records(*digits("train", 1000)))
     return {"path": path, "count": 1000, "parse": parser("label"), "batch_size": 32}
 
 

@@ -23,7 +23,7 @@ MISTAKES = [
 ]
 
 
-def sample() -> dict[str, Any]:
+def sample(trial: Trial) -> dict[str, Any]:
     return {"records": tf.data.Dataset.range(5), "count": 5, "epochs": 3}
 
 

@@ -1,10 +1,8 @@
 """Count records."""
 
-from typing import Any
-
 from tfrkit._util.tensorflow import tf
 from tfrkit.exercises.comparisons import Case, number, require_results
-from tfrkit.exercises.fixtures import digits, labelled_records, sample_file, serialized
+from tfrkit.exercises.fixtures import serialized
 from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 
@@ -31,10 +29,6 @@ MISTAKES = [
         {_COUNT: f"{_COUNT} - 1"},
     ),
 ]
-
-
-def sample() -> dict[str, Any]:
-    return {"path": sample_file(labelled_records(*digits("train", 20)))}
 
 
 def judge(trial: Trial) -> None:

@@ -49,7 +49,7 @@ _COPIES = 800
 Corner = tuple[int, int]
 
 
-def sample() -> dict[str, Any]:
+def sample(trial: Trial) -> dict[str, Any]:
     image, label = float_photo(0, 24, 32), float_photo(0, 48, 64)
     return {"image": tf.constant(image), "label": tf.constant(label), "size": 16, "scale": 2}
 

@@ -1,7 +1,5 @@
 """Decode an image that is not square."""
 
-from typing import Any
-
 from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import mistakes
 from tfrkit.exercises.comparisons import Case, require_results
@@ -33,10 +31,6 @@ MISTAKES = [
         {'decode_raw(parsed["image"], tf.uint8)': 'decode_jpeg(parsed["image"])'},
     ),
 ]
-
-
-def sample() -> dict[str, Any]:
-    return {"record": tf.constant(sized_record(photo(0, 24, 32)))}
 
 
 def judge(trial: Trial) -> None:

@@ -1,7 +1,6 @@
 """Count the steps of an epoch."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -43,10 +42,6 @@ MISTAKES = [
     ),
 ]
 _EPOCHS_READ = 12
-
-
-def sample() -> dict[str, Any]:
-    return {"examples": tf.data.Dataset.range(10), "count": 10, "batch_size": 4}
 
 
 def judge(trial: Trial) -> None:

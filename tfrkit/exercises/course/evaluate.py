@@ -39,7 +39,7 @@ MISTAKES = [
 ]
 
 
-def sample() -> dict[str, Any]:
+def sample(trial: Trial) -> dict[str, Any]:
     @no_autograph
     def model(inputs: tf.Tensor) -> tf.Tensor:
         """returns `inputs % 2`, which is right for 7 of these 10 examples"""

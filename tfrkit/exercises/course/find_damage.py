@@ -3,19 +3,11 @@
 import gzip
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from tfrkit._records.framing import frame
 from tfrkit._util.tensorflow import tf
-from tfrkit.exercises.comparisons import (
-    Case,
-    number,
-    require_results,
-)
-from tfrkit.exercises.fixtures import (
-    sample_path,
-    serialized,
-)
+from tfrkit.exercises.comparisons import Case, number, require_results
+from tfrkit.exercises.fixtures import serialized
 from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 
@@ -75,10 +67,6 @@ def _damaged_file(path: str, count: int, damaged: Sequence[int]) -> str:
         frames[index][20] ^= 1
     Path(path).write_bytes(gzip.compress(b"".join(frames)))
     return path
-
-
-def sample() -> dict[str, Any]:
-    return {"path": _damaged_file(sample_path(), 10, [6])}
 
 
 def judge(trial: Trial) -> None:

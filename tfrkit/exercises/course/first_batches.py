@@ -38,7 +38,7 @@ MISTAKES = [
 ]
 
 
-def sample() -> dict[str, Any]:
+def sample(trial: Trial) -> dict[str, Any]:
     images, labels = digits("train", 20)
     return {"images": images, "labels": labels, "batch_size": 8}
 

@@ -1,7 +1,5 @@
 """Fix a pipeline with five bugs."""
 
-from typing import Any
-
 import numpy as np
 
 from tfrkit._util.errors import times
@@ -9,7 +7,7 @@ from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import draws, mistakes, orders, seeds, stage_facts
 from tfrkit.exercises.comparisons import WRONG_KIND, array, same, take
 from tfrkit.exercises.descriptions import describe, first_values, images_in, span
-from tfrkit.exercises.fixtures import photo, sample_file, serialized
+from tfrkit.exercises.fixtures import photo, serialized
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
 
@@ -59,10 +57,6 @@ def _stored() -> tuple[np.ndarray, np.ndarray]:
 def _records(count: int) -> list[bytes]:
     photos, masks = _stored()
     return [serialized(image=photos[n % 8], mask=masks[n % 8], number=n) for n in range(count)]
-
-
-def sample() -> dict[str, Any]:
-    return {"path": sample_file(_records(64)), "count": 64, "epochs": 2}
 
 
 def judge(trial: Trial) -> None:

@@ -39,7 +39,7 @@ MISTAKES = [
 _COPIES = 200
 
 
-def sample() -> dict[str, Any]:
+def sample(trial: Trial) -> dict[str, Any]:
     image, label = float_photo(0, 24, 32), float_photo(0, 48, 64)
     return {"image": tf.constant(image), "label": tf.constant(label)}
 

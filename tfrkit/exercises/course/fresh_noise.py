@@ -41,7 +41,7 @@ MISTAKES = [
 _COPIES = 200
 
 
-def sample() -> dict[str, Any]:
+def sample(trial: Trial) -> dict[str, Any]:
     return {"image": tf.constant(float_photo(0, 24, 32))}
 
 

@@ -1,7 +1,6 @@
 """Measure throughput."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 import numpy as np
 
@@ -62,7 +61,7 @@ class _Pipeline:
         return self.now
 
     def make_batches(self) -> Iterable[np.ndarray]:
-        """builds a simulated pipeline. The sample's gives 200 examples a second once it is warm"""
+        """builds a simulated pipeline. The sample's gives 160 examples a second once it is warm"""
         self.now += _SET_UP_SECONDS
         return iter(self) if self.is_iterator else self
 
@@ -70,11 +69,6 @@ class _Pipeline:
         for size, seconds in zip(self.sizes, self.seconds, strict=True):
             self.now += seconds
             yield np.zeros((size, 2))
-
-
-def sample() -> dict[str, Any]:
-    pipeline = _Pipeline([32, 32, 32, 8], [3, 0.1, 0.2, 0.06])
-    return {"make_batches": pipeline.make_batches, "clock": pipeline.clock}
 
 
 def judge(trial: Trial) -> None:

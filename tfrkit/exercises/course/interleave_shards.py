@@ -5,7 +5,6 @@ from typing import Any
 from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import stage_facts
 from tfrkit.exercises.comparisons import matched, take
-from tfrkit.exercises.fixtures import sample_file
 from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
@@ -38,9 +37,9 @@ MISTAKES = [
 ]
 
 
-def sample() -> dict[str, Any]:
+def sample(trial: Trial) -> dict[str, Any]:
     shards = [[b"file %d, record %d" % (i, n) for n in range(2 + i)] for i in range(3)]
-    return {"paths": list(map(sample_file, shards))}
+    return {"paths": list(map(trial.file, shards))}
 
 
 def judge(trial: Trial) -> None:

@@ -1,7 +1,6 @@
 """Prefetch the next batch."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import mistakes, orders, stage_facts
 from tfrkit.exercises.comparisons import same
 from tfrkit.exercises.descriptions import in_sequence
-from tfrkit.exercises.fixtures import counting, in_batches, no_autograph
+from tfrkit.exercises.fixtures import counting, in_batches
 from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
@@ -44,18 +43,14 @@ MISTAKES = [
 _PREPARED = 1000
 
 
-def sample() -> dict[str, Any]:
-    @no_autograph
-    def prepare(record: tf.Tensor) -> tf.Tensor:
-        """multiplies by 10"""
-        return record * 10
-
-    return {"records": tf.data.Dataset.range(10), "prepare": prepare, "batch_size": 4}
+def _prepare(record: tf.Tensor) -> tf.Tensor:
+    """adds 1,000"""
+    return record + _PREPARED
 
 
 def judge(trial: Trial) -> None:
     # It counts its calls in a variable, by which its stage can be found.
-    prepare, _ = counting(lambda record: record + _PREPARED)
+    prepare, _ = counting(_prepare)
     for count, size in ((10, 4), (23, 7)):
         expected = in_batches(np.arange(count) + _PREPARED, size)
         trial.case(

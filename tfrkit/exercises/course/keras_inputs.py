@@ -50,7 +50,7 @@ def _pairs(count: int, height: int, width: int) -> dict[str, np.ndarray]:
     return {"image": np.concatenate([patches, partners], axis=-1), "label": labels}
 
 
-def sample() -> dict[str, Any]:
+def sample(trial: Trial) -> dict[str, Any]:
     return {"batches": tf.data.Dataset.from_tensor_slices(_pairs(6, 24, 32)).batch(4)}
 
 

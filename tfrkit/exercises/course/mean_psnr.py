@@ -1,7 +1,6 @@
 """Score a model with PSNR."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -44,18 +43,9 @@ MISTAKES = [
 ]
 
 
-def sample() -> dict[str, Any]:
-    @no_autograph
-    def model(inputs: tf.Tensor) -> tf.Tensor:
-        """enlarges images to 24×32"""
-        return tf.image.resize(inputs, [24, 32])
-
-    images = float_photos(6, 12, 16), float_photos(6, 24, 32)
-    return {"batches": tf.data.Dataset.from_tensor_slices(images).batch(4), "model": model}
-
-
 @no_autograph
 def _invert(inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
+    """inverts images"""
     return 1 - tf.convert_to_tensor(inputs)
 
 

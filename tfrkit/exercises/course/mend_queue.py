@@ -10,7 +10,7 @@ import numpy as np
 from tfrkit._util.tensorflow import no_deprecation_notices, tf
 from tfrkit.exercises.comparisons import same
 from tfrkit.exercises.descriptions import describe
-from tfrkit.exercises.fixtures import sample_file, serialized
+from tfrkit.exercises.fixtures import serialized
 from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
@@ -66,9 +66,9 @@ def _label_queue(path: str) -> tuple[tf.compat.v1.Session, tf.Tensor]:
         return v1.Session(config=config), batch
 
 
-def sample() -> dict[str, Any]:
+def sample(trial: Trial) -> dict[str, Any]:
     # The labels fit in the queue, so its threads end even if nobody stops them.
-    session, batch = _label_queue(sample_file(serialized(label=n) for n in range(10)))
+    session, batch = _label_queue(trial.file(serialized(label=n) for n in range(10)))
     return {"session": session, "batch": batch}
 
 

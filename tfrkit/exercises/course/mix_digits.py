@@ -1,7 +1,6 @@
 """Shuffle sorted digits."""
 
 from functools import partial
-from typing import Any
 
 from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import mistakes, orders
@@ -23,10 +22,6 @@ MISTAKES = [
     mistakes.dropped_remainder({"batch(batch_size)": "batch(batch_size, True)"}),
     mistakes.not_batched({".batch(batch_size)": ""}),
 ]
-
-
-def sample() -> dict[str, Any]:
-    return {"records": tf.data.Dataset.range(20), "count": 20, "batch_size": 5}
 
 
 def judge(trial: Trial) -> None:

@@ -1,7 +1,5 @@
 """Normalise pixels."""
 
-from typing import Any
-
 import numpy as np
 
 from tfrkit._util.tensorflow import tf
@@ -35,17 +33,13 @@ MISTAKES = [
         {", tf.float32) / 127.5": " - np.min(pixels), tf.float32) * 2 / np.ptp(pixels)"},
     ),
 ]
-_SMALL = np.array([[0, 51, 102], [153, 204, 255]], np.uint8)
-
-
-def sample() -> dict[str, Any]:
-    return {"pixels": tf.constant(_SMALL)}
 
 
 def judge(trial: Trial) -> None:
+    small = np.array([[0, 51, 102], [153, 204, 255]], np.uint8)
     every_value = np.arange(256, dtype=np.uint8)
     cases = [
         Case(describe(pixels), [tf.constant(pixels)], pixels / np.float32(127.5) - 1)
-        for pixels in (_SMALL, photo(3, 40, 30) // 3 + 60, every_value)
+        for pixels in (small, photo(3, 40, 30) // 3 + 60, every_value)
     ]
     require_results(trial, cases, "wrong values", check_types=True)

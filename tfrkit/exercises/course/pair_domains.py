@@ -1,7 +1,5 @@
 """Pair two domains."""
 
-from typing import Any
-
 import numpy as np
 
 from tfrkit._util.tensorflow import tf
@@ -44,10 +42,6 @@ MISTAKES = [
 ]
 _B = 100
 """The first number in `b`."""
-
-
-def sample() -> dict[str, Any]:
-    return {"a": tf.data.Dataset.range(3), "b": tf.data.Dataset.range(100, 105)}
 
 
 def judge(trial: Trial) -> None:

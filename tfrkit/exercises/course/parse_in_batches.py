@@ -11,7 +11,7 @@ from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import mistakes, orders, stage_facts
 from tfrkit.exercises.comparisons import require_equal, take
 from tfrkit.exercises.descriptions import describe, images_in
-from tfrkit.exercises.fixtures import counting, parser, photo, sample_file, sized_record
+from tfrkit.exercises.fixtures import counting, parser, photo, sized_record
 from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
@@ -46,11 +46,6 @@ MISTAKES = [
         {"[-1,": "[batch_size,"},
     ),
 ]
-
-
-def sample() -> dict[str, Any]:
-    records = tf.data.TFRecordDataset(sample_file(sized_record(photo(n, 24, 32)) for n in range(6)))
-    return {"records": records, "parse": parser("height", "width"), "batch_size": 4}
 
 
 def judge(trial: Trial) -> None:

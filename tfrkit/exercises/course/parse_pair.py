@@ -1,7 +1,5 @@
 """Parse a super-resolution pair."""
 
-from typing import Any
-
 import numpy as np
 
 from tfrkit._util.tensorflow import tf
@@ -48,11 +46,6 @@ MISTAKES = [
     ),
     mistakes.scaled_twice({"tf.cast": "tf.image.convert_image_dtype"}),
 ]
-
-
-def sample() -> dict[str, Any]:
-    pair = serialized(image=photo(0, 12, 16), label=photo(0, 48, 64))
-    return {"record": tf.constant(pair), "height": 48, "width": 64, "scale": 4}
 
 
 def judge(trial: Trial) -> None:

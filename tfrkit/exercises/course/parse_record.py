@@ -52,21 +52,13 @@ MISTAKES = [
 ]
 
 
-def _features(label: int) -> dict[str, Any]:
-    jpeg = image_files.encode(photo(label, 16, 16), "jpeg")
-    return {"image/encoded": jpeg, "image/class/label": label, "image/centre": [0.25, label / 14]}
-
-
-def sample() -> dict[str, Any]:
-    return {"record": tf.constant(serialized(**_features(7)))}
-
-
 def judge(trial: Trial) -> None:
     cases = []
     for label in (7, 2, 4):
-        features = _features(label)
+        jpeg, centre = image_files.encode(photo(label, 16, 16), "jpeg"), [0.25, label / 14]
+        features = {"image/encoded": jpeg, "image/class/label": label, "image/centre": centre}
         given = f"A record that holds {describe(features)}"
-        expected = features | {"image/centre": np.float32(features["image/centre"])}
+        expected = features | {"image/centre": np.array(centre, np.float32)}
         cases.append(Case(given, [tf.constant(serialized(**features))], expected))
     require_results(trial, cases, "wrong values", read=_read)
 

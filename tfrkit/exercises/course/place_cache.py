@@ -41,7 +41,7 @@ _RESULT = rb"augment\(decode\((\d+)\)\)#\d+"
 
 
 def _steps() -> tuple[Callable[..., Any], Callable[..., Any]]:
-    """Return `decode` and `augment`. Each writes its name around the value that it gets."""
+    """Return `decode` and `augment`, whose results show what was run."""
     calls = counter()
 
     def text(value: tf.Tensor) -> tf.Tensor:
@@ -49,27 +49,15 @@ def _steps() -> tuple[Callable[..., Any], Callable[..., Any]]:
 
     @no_autograph
     def decode(value: tf.Tensor) -> tf.Tensor:
+        """writes its name around a value"""
         return "decode(" + text(value) + ")"
 
     @no_autograph
     def augment(value: tf.Tensor) -> tf.Tensor:
+        """writes its name around a value, and adds the number of its call"""
         return "augment(" + text(value) + ")#" + text(calls.assign_add(1))
 
     return decode, augment
-
-
-def sample() -> dict[str, Any]:
-    @no_autograph
-    def decode(record: tf.Tensor) -> tf.Tensor:
-        """turns a number into a float"""
-        return tf.cast(record, tf.float32)
-
-    @no_autograph
-    def augment(value: tf.Tensor) -> tf.Tensor:
-        """adds a random fraction"""
-        return value + tf.random.uniform([], 0, 0.9)
-
-    return {"records": tf.data.Dataset.range(6), "count": 6, "decode": decode, "augment": augment}
 
 
 def judge(trial: Trial) -> None:

@@ -1,14 +1,12 @@
 """Port a JPEG reader."""
 
-from typing import Any
-
 import numpy as np
 
 from tfrkit._util.tensorflow import tf
 from tfrkit.exercises import orders, stage_facts
 from tfrkit.exercises.comparisons import array, require_equal, take
 from tfrkit.exercises.descriptions import describe
-from tfrkit.exercises.fixtures import photo, sample_file, serialized
+from tfrkit.exercises.fixtures import photo, serialized
 from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import Wrong
@@ -60,11 +58,6 @@ def _file_content(images: list[np.ndarray]) -> tuple[list[bytes], np.ndarray]:
     decoded = [tf.io.decode_jpeg(jpeg, channels=3) for jpeg in jpegs]
     resized = np.stack([tf.compat.v1.image.resize(image, [48, 64]) for image in decoded])
     return [serialized(jpeg=jpeg) for jpeg in jpegs], resized / np.float32(127.5) - 1
-
-
-def sample() -> dict[str, Any]:
-    records, _ = _file_content([photo(n, 60 + 10 * n, 80) for n in range(3)])
-    return {"path": sample_file(records), "batch_size": 2}
 
 
 def judge(trial: Trial) -> None:

@@ -46,7 +46,7 @@ def _triplet(height: int, width: int) -> np.ndarray:
     return np.stack([photo(number, height, width)[..., 1] for number in range(3)], axis=-1)
 
 
-def sample() -> dict[str, Any]:
+def sample(trial: Trial) -> dict[str, Any]:
     return {"triplet": tf.constant(_triplet(24, 32))}
 
 

@@ -52,10 +52,6 @@ MISTAKES = [
 _READINGS = 4
 
 
-def sample() -> dict[str, Any]:
-    return {"records": tf.data.Dataset.range(10), "count": 10, "held_out": 3}
-
-
 def judge(trial: Trial) -> None:
     # A `cache` keeps nothing until it is read to its end, so the order of reading can matter.
     _judge(trial, 24, 10, validation_first=True)

@@ -11,7 +11,7 @@ from tfrkit._records.framing import read_frames
 from tfrkit._util.errors import Error, counted
 from tfrkit._util.tensorflow import tf
 from tfrkit.exercises.descriptions import describe, first_values
-from tfrkit.exercises.fixtures import float_photos, labelled_records, photo, sample_path
+from tfrkit.exercises.fixtures import float_photos, labelled_records, photo
 from tfrkit.exercises.mistakes import KnownMistake
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import NotAttempted, Wrong
@@ -64,8 +64,8 @@ MISTAKES = [
 ]
 
 
-def sample() -> dict[str, Any]:
-    return {"path": sample_path(), "pictures": float_photos(3, 24, 32), "labels": [4, 0, 7]}
+def sample(trial: Trial) -> dict[str, Any]:
+    return {"path": trial.path(), "pictures": float_photos(3, 24, 32), "labels": [4, 0, 7]}
 
 
 def judge(trial: Trial) -> None:
