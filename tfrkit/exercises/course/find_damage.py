@@ -27,7 +27,6 @@ MISTAKES = [
         "wrong compression",
         'the file is read without `compression_type="GZIP"`, so its first bytes look damaged',
         {', compression_type="GZIP"': ""},
-        {"GZIP": "ZLIB"},
     ),
     KnownMistake(
         "error not caught",

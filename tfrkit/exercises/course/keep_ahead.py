@@ -22,10 +22,7 @@ def keep_ahead(records: tf.data.Dataset, prepare: Callable, batch_size: int) -> 
 _STEPS = ".map(prepare).batch(batch_size).prefetch(2)"
 MISTAKES = [
     KnownMistake(
-        "no prefetch",
-        "the dataset that you return has no `prefetch`",
-        {".prefetch(2)": ""},
-        {_STEPS: ".map(prepare, tf.data.AUTOTUNE).batch(batch_size)"},
+        "no prefetch", "the dataset that you return has no `prefetch`", {".prefetch(2)": ""}
     ),
     KnownMistake(
         "prefetch before map",

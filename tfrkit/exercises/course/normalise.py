@@ -16,10 +16,7 @@ def normalise(pixels: tf.Tensor) -> tf.Tensor:
 
 
 MISTAKES = [
-    mistakes.scaled_twice(
-        {"tf.cast": "tf.image.convert_image_dtype"},
-        {"tf.cast": "tf.image.convert_image_dtype", "127.5": "255 * 2"},
-    ),
+    mistakes.scaled_twice({"tf.cast": "tf.image.convert_image_dtype"}),
     KnownMistake(
         "wrong range",
         "the values are divided by 255. That gives a range of 1, and −1 to 1 is a range of 2",

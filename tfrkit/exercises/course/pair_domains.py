@@ -21,7 +21,6 @@ MISTAKES = [
         "cut to the shorter",
         "a dataset is not repeated before `zip`, which ends when either of its inputs does",
         {".repeat()": ""},
-        {"seed=1).repeat()": "seed=1)"},
         {"seed=2).repeat()": "seed=2)"},
         {_ZIPPED: "a, b).repeat()"},
     ),

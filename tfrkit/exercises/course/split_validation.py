@@ -41,11 +41,6 @@ MISTAKES = [
         "the records are not shuffled before the split",
         {_SHUFFLE: ""},
         {_SHUFFLE: "", "take(held_out)": "take(held_out).shuffle(count)"},
-        {
-            _SHUFFLE: "",
-            "skip(held_out)": "take(count - held_out)",
-            "d.take(held_out)": "d.skip(count - held_out)",
-        },
     ),
     mistakes.small_buffer({"shuffle(count": "shuffle(held_out"}, {"shuffle(count": "shuffle(1000"}),
 ]

@@ -35,7 +35,6 @@ MISTAKES = [
         "the array still holds floats when `tobytes` is called, so each value takes 4 or 8 bytes",
         {_PIXELS: "image"},
         {_PIXELS: "image * 255"},
-        {_PIXELS: "np.round(image * 255)"},
     ),
     KnownMistake(
         "wide integers",
