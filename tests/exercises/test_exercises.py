@@ -15,6 +15,8 @@ import tensorflow as tf
 
 import tfrkit
 from tfrkit import exercises
+from tfrkit._graphs import stage_reader
+from tfrkit._graphs.internals import MissingInternals, MissingModule
 from tfrkit.exercises import watchdog
 from tfrkit.exercises.catalogue import catalogue
 from tfrkit.exercises.course import code_of
@@ -211,6 +213,27 @@ def test_an_exception_is_shown_and_not_raised(name, body, words, check):
     outcome = check(name, f"def {name}(*x):\n    {body}")
     assert outcome.mistake == "an exception" and all(x in outcome.message for x in words), outcome
     assert not re.search(r"\{\{|in user code|NodeDef|outer_factory", outcome.message)
+
+
+@pytest.mark.parametrize("name", ["mix_digits", "keras_inputs"])
+def test_missing_internals_are_raised_and_are_no_verdict(name, monkeypatch):
+    monkeypatch.setattr(stage_reader, "dataset_ops", MissingModule("data.ops.dataset_ops"))
+    with pytest.raises(MissingInternals, match="Upgrade tfrkit"):
+        exercises.check(name, solution(name))
+    assert exercises.progress().loc[name, "attempts"] == 0
+
+
+@pytest.mark.parametrize(
+    "changes, words",
+    [
+        ({"(session, coordinator)": "(coord=coordinator)"}, "No default session"),
+        ({"with session.graph.as_default():": "if True:"}, "local_variables_initializer()"),
+    ],
+    ids=["session", "graph"],
+)
+def test_the_queues_session_and_graph_are_not_the_default_ones(changes, words, changed):
+    outcome = changed("mend_queue", changes)
+    assert outcome.mistake == "an exception" and words in outcome.message, outcome
 
 
 def test_what_is_no_such_function_is_explained():

@@ -103,6 +103,34 @@ def flip_pair(image, label):
     assert check("flip_pair", source)
 
 
+def test_two_distorted_boxes_with_one_seed_are_separate_draws(check):
+    source = """
+def flip(x):
+    corner, _, _ = tf.image.sample_distorted_bounding_box([99, 99, 1], [[[0.0, 0, 1, 1]]], seed=1)
+    return tf.where(corner[0] % 2 == 0, x[:, ::-1], x)
+
+def flip_pair(image, label):
+    return flip(image), flip(label)"""
+    outcome = check("flip_pair", source)
+    assert outcome.mistake == "one seed for two draws", outcome
+
+
+@pytest.mark.parametrize("step, mistake", [("", ""), (".assign_add(1)", "one seed for two draws")])
+def test_a_variable_is_a_draw_only_if_the_answer_changes_it(step, mistake, check):
+    source = f"""
+one, other = tf.Variable(0), tf.Variable(0)
+
+def flip(x, seed, counter):
+    coin = tf.random.stateless_uniform([], [seed, counter{step}]) < 0.5
+    return tf.where(coin, x[:, ::-1], x)
+
+def flip_pair(image, label):
+    seed = tf.random.uniform([], 0, 2**30, tf.int32)
+    return flip(image, seed, one), flip(label, seed, other)"""
+    outcome = check("flip_pair", source)
+    assert outcome.mistake == mistake, outcome
+
+
 def test_draws_in_two_maps_are_separate_too(changed):
     maps = "".join(
         f'.map(lambda {x}: {{**{x}, "{x}": {FLIP}({x}["{x}"], seed=1)}}, 2)'

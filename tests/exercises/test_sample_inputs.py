@@ -12,6 +12,7 @@ from PIL import Image
 
 import tfrkit
 from tfrkit import exercises
+from tfrkit._graphs.internals import MissingInternals, missing
 from tfrkit.exercises import watchdog
 from tfrkit.exercises.catalogue import catalogue
 
@@ -65,6 +66,20 @@ def test_a_dataset_is_shown_by_its_elements_even_if_it_is_endless():
     shown = repr(exercises.sample(endless_epochs))
     assert "[0, 1, 2, 3], [4, 5, 6, 7], [8, 9, 10], [0, 1, 2, 3]" in shown
     assert "0, 1, 2, 3, 4, 5, 6, 7, 8, 9" in repr(exercises.sample("endless_epochs"))
+
+
+def test_a_sample_can_be_the_first_input_of_the_check():
+    outcome = exercises.check("normalise", lambda pixels: pixels)
+    shown = repr(exercises.sample("normalise")).removeprefix("pixels: ")
+    assert outcome.message.startswith(f"Input:    {shown}\n")
+
+
+def test_missing_internals_are_raised_and_not_shown_as_the_result():
+    def normalise(pixels):
+        raise missing("a module has moved")
+
+    with pytest.raises(MissingInternals):
+        repr(exercises.sample(normalise))
 
 
 def test_images_are_drawn(define):
