@@ -114,9 +114,8 @@ def show(options: Namespace) -> None:
             preview.guesses(error, options.count).savefig(out)
             raise error.updated(cure=f"{error.cure} They are in {out}.") from None
         # No layout reads lists of images, but they can be drawn.
-        if not (
-            figures := list(preview.further_figures(error.shards, options.layout, options.count))
-        ):
+        figures = list(preview.further_figures(error.shards, options.layout, options.count))
+        if not figures:
             raise
     else:
         figures = list(preview.further_figures(shards, options.layout, options.count))

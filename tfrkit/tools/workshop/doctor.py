@@ -142,9 +142,11 @@ def _disk() -> Iterator[Observation]:
 def _memory() -> Iterator[Observation]:
     import psutil
 
-    memory = psutil.virtual_memory()
-    found = f"{memory.available / 1e9:.1f} of {memory.total / 1e9:.1f} GB free"
-    if memory.available < _LEAST_MEMORY:
+    from tfrkit._util.memory import free_memory
+
+    free = free_memory()
+    found = f"{free / 1e9:.1f} of {psutil.virtual_memory().total / 1e9:.1f} GB free"
+    if free < _LEAST_MEMORY:
         cure = (
             "Each open lesson takes over 1 GB. Shut down the kernels of those that you have "
             "finished."
