@@ -99,6 +99,7 @@ def _flips(found: Pair, stored: Pair, noun: str, observation: str) -> list[bool]
                 observation,
                 f"This {name} is neither the given one nor its mirror image: {describe(yours)}",
                 measured=found,
+                expected=f"This {name}, or its mirror image: {describe(given)}",
                 pictures={
                     "input": images_in(stored),
                     "expected": images_in([x[:, ::-1] for x in stored]),
