@@ -191,6 +191,11 @@ def test_the_doctor_names_the_cause_of_a_failed_convolution(log, said, nvidia_dr
     assert said in doctor.line(gpu) and log.splitlines()[-1] in gpu.cure
 
 
+def test_the_doctors_program_for_a_gpu_runs_without_one_too():
+    done = run_python(tensorflow_check._CONVOLUTION_PROBE)
+    assert done.returncode == 0, done.stderr
+
+
 def test_widgets_that_jupyterlab_cannot_draw_are_a_note_with_a_cure(monkeypatch):
     versions = {"ipywidgets": "7.7.1", "jupyterlab_widgets": "3.0.17"}
     monkeypatch.setattr(environment.metadata, "version", versions.get)

@@ -17,7 +17,8 @@ from tfrkit.tools.workshop.findings import Observation, reinstall
 _OLDEST, _PATIENCE = (2, 20), 180
 _PIPELINE_PROBE = """
 import json
-from tfrkit import devices, tf
+from tfrkit import tf
+from tfrkit._load import devices
 why_no_gpu = devices.why_no_gpu()
 tf.config.set_visible_devices([], "GPU")
 total = int(tf.data.Dataset.range(5).reduce(tf.constant(0, tf.int64), tf.add))
@@ -25,7 +26,8 @@ print(json.dumps([tf.__version__, total, why_no_gpu, why_no_gpu == devices.NO_CU
 """
 _CONVOLUTION_PROBE = """
 import numpy as np
-from tfrkit import devices, tf
+from tfrkit import tf
+from tfrkit._load import devices
 tf.config.set_soft_device_placement(False)  # Or TensorFlow would fall back to the CPU.
 for gpu in tf.config.list_logical_devices("GPU"):
     with tf.device(gpu.name):
