@@ -25,6 +25,7 @@ from photos import (
 
 import tfrkit
 from tfrkit import bench, tf
+from tfrkit._graphs.stage import Stage
 from tfrkit._graphs.stage_reader import read_pipeline
 from tfrkit.tools.diagnosis import cure, cures, experiments, profile, reading
 
@@ -134,10 +135,7 @@ def test_folds_that_are_numbered_after_a_reshuffle_get_one_order(diagnose):
 
 
 def test_a_fix_that_undoes_another_is_left_out_of_the_chain(diagnose, monkeypatch):
-    def unshuffled_validation(shuffles):
-        return lambda root, is_validation: root.without(shuffles) if is_validation else root
-
-    monkeypatch.setattr(experiments.validation, "_in_order", unshuffled_validation)
+    monkeypatch.setattr(experiments.validation, "_in_order", Stage.without)
     train, validation = folds_after_a_reshuffle()
     diagnosis = diagnose(train, 20, validation=validation)
     assert diagnosis.corrected.endswith("\n# Still to fix: validation_overlap"), diagnosis

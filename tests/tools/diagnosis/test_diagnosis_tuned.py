@@ -24,7 +24,7 @@ SEEDS = range(int(os.environ.get("TFRKIT_TEST_PIPELINES", "40")))
 def forced(monkeypatch):
     """Every cure that applies is taken to double the speed. No sample of elements can veto it."""
 
-    def all_pay(profile, options, budget):
+    def all_pay(profile, options, seconds):
         return [cure_trials.CureTrial(x, False, None, [2, 2]) for x in cures.find_cures(profile)]
 
     monkeypatch.setattr(diagnosis, "cures_that_pay", all_pay)

@@ -17,16 +17,11 @@ from tfrkit.tools.diagnosis.cure_trials import CureTrial, cures_that_pay, runnin
 from tfrkit.tools.diagnosis.cures import python_in_map, with_cures
 from tfrkit.tools.diagnosis.experiments import stand_ins
 from tfrkit.tools.diagnosis.experiments.lab import OUT_OF_TIME, Lab
-from tfrkit.tools.diagnosis.experiments.outcomes import Fix, on_training
 from tfrkit.tools.diagnosis.profile import Profile
 from tfrkit.tools.diagnosis.reading import read, wait_for_threads
 from tfrkit.tools.diagnosis.result import Diagnosis
-from tfrkit.tools.diagnosis.training import (
-    Training,
-    check_model,
-    compare_training,
-    training_step,
-)
+from tfrkit.tools.diagnosis.rules import Fix, on_training
+from tfrkit.tools.diagnosis.training import Training, check_model, compare_training, training_step
 from tfrkit.tools.diagnosis.variables import variables_restored
 
 
@@ -98,39 +93,35 @@ def _diagnose(
         profile = profiles[0]
         lab = _lab(profiles, model, seconds)
         report = experiments.run(lab)
-        advice, notes = fix_trials.advise(lab, report, seconds)
-        is_empty = any(x.rule == "empty_dataset" for x in report.mistakes)
+        chosen = fix_trials.choose_fixes(lab, report, seconds)
+        is_empty = "empty_dataset" in report.rules
         trials = [] if is_empty else _speed_trials(profile, options, seconds / (2 if model else 1))
         safe = [trial.cure for trial in trials if not trial.cure.conditions]
         tuned = with_cures(root, safe).with_options(options) if safe else dataset
         trials = _not_outdone(trials, profile)
-        speed_fixes = _speed_fixes(
-            trials, {x.stage.number for x in report.mistakes if not x.is_question}
-        )
-        corrected, more_notes = fix_trials.corrected(lab, report, advice, speed_fixes, seconds / 2)
-        findings = [x.finding for x in advice if not x.mistake.is_question]
-        findings += [*python_in_map(profile), *(trial.finding(root) for trial in trials)]
+        speed_fixes = _speed_fixes(trials, report)
+        corrected = fix_trials.corrected(lab, report, chosen, speed_fixes, seconds / 2)
+        found = [fix_trials.with_advice(lab, mistake, fix) for mistake, fix in chosen.items()]
+        found += [*python_in_map(profile), *(trial.finding(root) for trial in trials)]
     training = None if model is None else _training(model, profile, options, seconds / 2)
     notes = [
         *(note for x in profiles for note in x.notes),
         *_not_reached(report),
-        *notes,
-        *more_notes,
+        *report.notes,
         *_used_iterators(roots),
     ]
     rows = result_tables.rows_of(roots)
-    questions = [x.finding for x in advice if x.mistake.is_question]
     return Diagnosis(
         stages=result_tables.stage_table(profile, roots, rows),
-        findings=result_tables.finding_table(findings, rows),
+        findings=result_tables.finding_table([x for x in found if not x.is_question], rows),
         tuned=tuned,
         training=training,
         notes=list(dict.fromkeys(notes)),
-        questions=result_tables.finding_table(questions, rows),
+        questions=result_tables.finding_table([x for x in found if x.is_question], rows),
         sound=list(dict.fromkeys(report.sound)),
         unpaid=list(dict.fromkeys(profile.unpaid)),
         corrected=corrected,
-        _pictures={(x.rule, rows[x.stage]): x.picture for x in findings + questions if x.picture},
+        _pictures={(x.rule, rows[x.stage.number]): x.picture for x in found if x.picture},
         _out_of_time=[stage.label for stage in profile.out_of_time],
     )
 
@@ -151,7 +142,7 @@ def _speed_trials(profile: Profile, options: Any, seconds: float) -> list[CureTr
         profile.notes.append("No speed fix was tried: that takes a copy of every stage.")
         return []
     profile.budget = Budget(seconds)
-    return cures_that_pay(profile, options, Budget(seconds))
+    return cures_that_pay(profile, options, seconds)
 
 
 def _not_outdone(trials: list[CureTrial], profile: Profile) -> list[CureTrial]:
@@ -165,10 +156,10 @@ def _not_outdone(trials: list[CureTrial], profile: Profile) -> list[CureTrial]:
     return kept
 
 
-def _speed_fixes(trials: list[CureTrial], mistaken: set[int]) -> list[Fix]:
+def _speed_fixes(trials: list[CureTrial], report: experiments.ExperimentResults) -> list[Fix]:
     """Return the best cures for the corrected chain: one for each function, if that is sound."""
     fixes: list[Fix] = []
-    changed, rules = set(mistaken), set()
+    changed, rules = {x.stage.number for x in report.mistakes if not x.is_question}, set()
     for trial in sorted(trials, key=lambda trial: -trial.speed_up):
         cure, rule = trial.cure, trial.cure.finding.rule
         if not cure.functions & changed and (rule != "no_cache" or rule not in rules):

@@ -10,7 +10,7 @@ from tfrkit._util.budget import Budget
 from tfrkit._util.memory import free_memory
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits, loaders, safety
-from tfrkit.tools.diagnosis.cure import ADDED, REORDERING, Cure, all_conditions, is_worth_trying
+from tfrkit.tools.diagnosis.cure import REORDERING, Cure, all_conditions, is_worth_trying
 from tfrkit.tools.diagnosis.profile import Profile
 from tfrkit.tools.diagnosis.rules import Finding, size_text
 from tfrkit.tools.diagnosis.sampling import time_dataset
@@ -88,7 +88,7 @@ def _cure(
         profile.notes.append(f"A cache was not tried: it would take {size_text(size)}.")
         return
 
-    cache = Stage(ADDED, "cache", "", (), {"filename": b""})
+    cache = edits.new("cache")
 
     def without_the_cached(root: Stage) -> Stage:
         if split and parts:
@@ -114,7 +114,7 @@ def _cure(
         safety.for_reusing_results([*base.walk(), *maps]),
         safety.for_regrouping(last, root),
     )
-    finding = Finding("no_cache", last.number, message, "")
+    finding = Finding("no_cache", last, message)
     first = later[0] if cached else None
     in_user_terms = after_the_loader if base.loader else None
     yield Cure(finding, apply, first, last, later, conditions, in_user_terms=in_user_terms)
@@ -150,8 +150,6 @@ def _after_loader(root: Stage, member: Stage, stages: list[Stage], count: int) -
     batch = next((stage for stage in inner if stage.op in BATCHING), None)
     if batch or not any(stage.reshuffles for stage in root.after(end)):
         stages = [*stages, edits.new("shuffle", buffer_size=count)]
-    return (
-        edits.insert_before(root, batch, *stages)
-        if batch
-        else edits.insert_after(root, end, *stages)
-    )
+    if batch:
+        return edits.insert_before(root, batch, *stages)
+    return edits.insert_after(root, end, *stages)

@@ -9,8 +9,6 @@ from tfrkit.tools.diagnosis import safety
 from tfrkit.tools.diagnosis.profile import Profile
 from tfrkit.tools.diagnosis.rules import Finding
 
-ADDED = -1
-"""The number of any stage that a cure adds."""
 REORDERING = ("assert_cardinality", "prefetch", "repeat", "shuffle")
 """A map without randomness gives the same elements before and after these."""
 _WORTH_TRYING = 0.1

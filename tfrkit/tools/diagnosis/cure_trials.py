@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 import numpy as np
@@ -11,7 +11,7 @@ from tfrkit._graphs.stage import Stage
 from tfrkit._util.budget import Budget
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import chain
-from tfrkit.tools.diagnosis.cure import ADDED, Cure
+from tfrkit.tools.diagnosis.cure import Cure
 from tfrkit.tools.diagnosis.cures import find_cures
 from tfrkit.tools.diagnosis.profile import Profile
 from tfrkit.tools.diagnosis.reading import describe, read
@@ -49,8 +49,8 @@ class CureTrial:
             message += f" It is safe only if {'. And only if '.join(self.cure.conditions)}."
         else:
             message += " It is in diagnosis.tuned."
-        fix = chain.difference(root, self.cure.as_written(root))
-        return finding._replace(message=message, fix=fix, speed_up=self.speed_up)
+        code = chain.difference(root, self.cure.as_written(root))
+        return replace(finding, message=message, code=code, speed_up=self.speed_up)
 
     def outdoes(self, other: "CureTrial") -> bool:
         """Whether it batches all the work that the other cure speeds up, and gains far more."""
@@ -60,9 +60,7 @@ class CureTrial:
         return is_batching and is_covered and self.speed_up >= _FAR_MORE * other.speed_up
 
     def __str__(self) -> str:
-        stages = self.cure.last.walk()
-        stage = next(stage for stage in stages if stage.number == self.cure.finding.stage)
-        where = f"{self.cure.finding.rule} at {stage.label}"
+        where = f"{self.cure.finding.rule} at {self.cure.finding.stage.label}"
         return f"{where} was {self.speed_up:.1f} times as fast"
 
 
@@ -71,7 +69,7 @@ def running_copy(
 ) -> tf.data.Dataset:
     """An endless copy that starts quickly. Each cache is full, but holds only a sample."""
     if first_epoch:
-        root = root.without([x for x in root.walk() if x.op == "cache" and x.number != ADDED])
+        root = root.without([x for x in root.walk() if x.op == "cache" and x.number >= 0])
     caches = [stage for stage in root.walk() if stage.op == "cache"]
     samples = {x.number: profile.samples[x.inputs[0].number].dataset.repeat() for x in caches}
     root = root.quick_to_start()
@@ -80,8 +78,7 @@ def running_copy(
     return root.build(samples).repeat().with_options(options)
 
 
-def cures_that_pay(profile: Profile, options: tf.data.Options, budget: Budget) -> list[CureTrial]:
-    seconds = max(budget.left, budget.seconds / 2)
+def cures_that_pay(profile: Profile, options: tf.data.Options, seconds: float) -> list[CureTrial]:
     root = _with_small_batches(profile)
     prepare = partial(
         _prepare, root=root, profile=profile, options=options, budget=Budget(seconds / 2)

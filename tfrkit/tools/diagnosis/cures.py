@@ -11,16 +11,9 @@ from tfrkit._graphs.source_code import name_of
 from tfrkit._graphs.stage import CUTTING, READING, Stage
 from tfrkit._util.budget import Budget
 from tfrkit._util.tensorflow import tf
-from tfrkit.tools.diagnosis import safety
+from tfrkit.tools.diagnosis import edits, safety
 from tfrkit.tools.diagnosis.cache_cures import no_cache
-from tfrkit.tools.diagnosis.cure import (
-    ADDED,
-    REORDERING,
-    Cure,
-    all_conditions,
-    is_large,
-    is_worth_trying,
-)
+from tfrkit.tools.diagnosis.cure import REORDERING, Cure, all_conditions, is_large, is_worth_trying
 from tfrkit.tools.diagnosis.profile import Profile
 from tfrkit.tools.diagnosis.reading import read
 from tfrkit.tools.diagnosis.rules import Finding
@@ -54,15 +47,13 @@ def python_in_map(profile: Profile) -> Iterator[Finding]:
     """Only the user can cure this one."""
     for stage in profile.root.walk():
         share = profile.shares[stage.number]
-        if stage.runs_python and stage.inputs and is_large(share):
-            if not _calls_python(stage, profile):
-                continue
+        if stage.runs_python and is_large(share) and _calls_python(stage, profile):
             message = (
                 f"{stage.name} calls Python, and takes {share:.0%} of the time. Only one thread "
                 "can run Python code at once, and each call has a large overhead."
             )
             fix = "<write it with TensorFlow ops, or call it once for each batch>"
-            yield Finding("python_in_map", stage.number, message, fix)
+            yield Finding("python_in_map", stage, message, code=fix)
 
 
 def _calls_python(stage: Stage, profile: Profile) -> bool:
@@ -80,8 +71,7 @@ def serial_map(stage: Stage, profile: Profile) -> Iterator[Cure]:
         return
     if is_worth_trying("serial_map", stage, profile.shares[stage.number], profile):
         message = f"{stage.name} handles one element at a time."
-        finding = Finding("serial_map", stage.number, message, "")
-        yield _parallel_cure(finding, stage, _parallel, profile.root)
+        yield _parallel_cure(Finding("serial_map", stage, message), _parallel, profile.root)
 
 
 def serial_shards(stage: Stage, profile: Profile) -> Iterator[Cure]:
@@ -100,24 +90,21 @@ def serial_shards(stage: Stage, profile: Profile) -> Iterator[Cure]:
         later = [x.op for x in profile.root.after(stage)]
         if "shuffle" not in later or set(later) & {*CUTTING, "zip", "enumerate", "scan", "window"}:
             return
-        if "batch" in later[: later.index("shuffle")] or stage.inputs[0].spec != tf.TensorSpec(
-            [], tf.string
-        ):
+        gets_files = stage.inputs[0].spec == tf.TensorSpec([], tf.string)
+        if "batch" in later[: later.index("shuffle")] or not gets_files:
             return
         cycle_length = _OPEN_FILES
         message += " Reading several changes the order in which the shuffle gets them."
-    finding = Finding("serial_shards", stage.number, message, "")
     edit = partial(_interleaved, cycle_length=cycle_length)
-    cure = _parallel_cure(finding, stage, edit, profile.root)
+    cure = _parallel_cure(Finding("serial_shards", stage, message), edit, profile.root)
     if stage.op == "flat_map":
         conditions = ["nothing depends on the order of the records", *cure.conditions]
         cure = replace(cure, conditions=conditions, changes_order=True)
     yield cure
 
 
-def _parallel_cure(
-    finding: Finding, stage: Stage, edit: Callable[[Stage], Stage], root: Stage
-) -> Cure:
+def _parallel_cure(finding: Finding, edit: Callable[[Stage], Stage], root: Stage) -> Cure:
+    stage = finding.stage
     rebuilt = [stage, *root.after(stage)]
     conditions = all_conditions(root, rebuilt, safety.for_parallel_calls(stage, root))
     return Cure(finding, lambda x: x.changed(stage.number, edit), stage, stage, rebuilt, conditions)
@@ -184,7 +171,7 @@ def _vectorizing_cure(maps: list[Stage], batch: Stage, root: Stage) -> Cure:
     )
     if any(op.startswith("Parse") for stage in maps for op in stage.ops):
         message += " tf.io.parse_example parses a batch of records."
-    finding = Finding("map_before_batch", maps[-1].number, message, "")
+    finding = Finding("map_before_batch", maps[-1], message)
     rebuilt = [maps[0], *root.after(maps[0])]
     conditions = all_conditions(
         root,
@@ -226,27 +213,18 @@ def _vectorized(root: Stage, maps: list[Stage], batch: Stage) -> Stage:
         with adapter.batched_decode_raw():
             return tf.vectorized_map(each, elements, warn=False)
 
-    def mapped(stage: Stage) -> Stage:
-        function = adapter.for_map(vectorized, maps[0].inputs[0].spec)
-        names = " and ".join(name_of(x.python) for x in maps if x.python)
-        added = Stage(ADDED, "map", "", (stage,), {"map_func": function})
-        return _parallel(replace(added, placeholder=f"{names}, written for a batch"))
-
-    def in_blocks(stage: Stage) -> Stage:
-        blocks = Stage(ADDED, "batch", "", stage.inputs, {"batch_size": _BLOCK})
-        return Stage(ADDED, "unbatch", "", (mapped(blocks),))
-
+    mapped = edits.new("map", map_func=adapter.for_map(vectorized, maps[0].inputs[0].spec))
+    names = " and ".join(name_of(x.python) for x in maps if x.python)
+    mapped = replace(_parallel(mapped), placeholder=f"{names}, written for a batch")
     # The batch as it is in this tree, where another cure may have put a cache before it.
     found = next((stage for stage in root.walk() if stage.number == batch.number), None)
     if found and _can_follow(found, maps):
-        return root.without(maps).changed(batch.number, mapped)
-    return root.without(maps[:-1]).changed(maps[-1].number, in_blocks)
+        return edits.insert_after(root, batch, mapped).without(maps)
+    in_blocks = [edits.new("batch", batch_size=_BLOCK), mapped, edits.new("unbatch")]
+    return edits.insert_after(root, maps[-1], *in_blocks).without(maps)
 
 
 def no_prefetch(profile: Profile) -> Iterator[Cure]:
-    def add(stage: Stage) -> Stage:
-        return Stage(ADDED, "prefetch", "", (stage,), {"buffer_size": 2})
-
     root = profile.root
     if sum(profile.seconds.values()) < _TOO_QUICK_TO_WAIT_FOR:
         return
@@ -257,6 +235,7 @@ def no_prefetch(profile: Profile) -> Iterator[Cure]:
             "Nothing prepares the next batch during a training step. Here a pause as long as one "
             "batch takes stood in for the step."
         )
-        finding = Finding("no_prefetch", root.number, message, "")
+        finding = Finding("no_prefetch", root, message)
         conditions = all_conditions(root, [], safety.for_reading_ahead(root, root))
+        add = partial(edits.chained, stages=[edits.new("prefetch", buffer_size=2)])
         yield Cure(finding, add, None, root, [], conditions)

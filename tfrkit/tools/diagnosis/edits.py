@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.functions import Edit, Function
+from tfrkit._graphs.functions import Edit, Function, Value
 from tfrkit._graphs.source_code import name_of
 from tfrkit._graphs.stage import Stage
 from tfrkit._graphs.stage_reader import with_function
@@ -44,6 +44,11 @@ def insert_before(root: Stage, place: Stage, *stages: Stage) -> Stage:
     return loaders.with_arguments(root, place, batch_size=None)
 
 
+def moved_before(root: Stage, stage: Stage, place: Stage) -> Stage:
+    """Move a stage that passes on its elements as they are."""
+    return insert_before(root.without([stage]), place, replace(stage, spec=None))
+
+
 def with_arguments(root: Stage, stage: Stage, **arguments: Any) -> Stage:
     """Change a stage's arguments wherever it is used."""
     return root.edited(lambda x: x.with_arguments(**arguments) if x.is_same(stage) else x)
@@ -61,22 +66,25 @@ def rewritten(root: Stage, stage: Stage, change: str, stand_in: Function | None 
     return root.changed(stage.number, lambda found: described(found, change, stand_in))
 
 
-def edited_function(function: Function, make_edit: Callable[[], Edit]) -> Function:
-    """Return a copy with some ops replaced. `make_edit` is called while the copy is traced."""
-    graph = function.graph
-
-    def outputs(tensors: list[tf.Tensor]) -> list[tf.Tensor]:
-        given = dict(zip(graph.arguments, tensors, strict=True))
-        return graph.run(given, graph.outputs, make_edit())
-
-    return with_body(function, outputs)
+def traced(function: Callable[[Any], Any], spec: Any) -> Function:
+    """Trace a function of one whole element."""
+    return adapter.trace(adapter.for_map(function, spec), spec)
 
 
-def with_body(function: Function, body: Callable[[list[tf.Tensor]], list[tf.Tensor]]) -> Function:
-    """Return a function of the same elements, whose flat outputs come from `body`."""
+def computed(
+    function: Function, element: Any, wanted: Sequence[Value], edit: Edit | None = None
+) -> list[tf.Tensor]:
+    """Return some values of a function's graph, inside the function that is being traced."""
+    tensors = adapter.as_tensors(function.input_spec, element)
+    given = dict(zip(function.graph.arguments, tensors, strict=True))
+    return function.graph.run(given, wanted, edit)
+
+
+def edited_function(function: Function, edit: Edit) -> Function:
+    """Return a copy with some ops replaced."""
 
     def copy(element: Any) -> Any:
-        tensors = body(adapter.as_tensors(function.input_spec, element))
-        return adapter.as_element(function.output_spec, tensors)
+        outputs = computed(function, element, function.graph.outputs, edit)
+        return adapter.as_element(function.output_spec, outputs)
 
-    return adapter.trace(adapter.for_map(copy, function.input_spec), function.input_spec)
+    return traced(copy, function.input_spec)

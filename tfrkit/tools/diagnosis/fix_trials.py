@@ -2,112 +2,89 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tfrkit._util.budget import Budget
 from tfrkit.tools.diagnosis import chain, edits, experiments
 from tfrkit.tools.diagnosis.experiments import COPYING_ERRORS, ExperimentResults
-from tfrkit.tools.diagnosis.experiments.lab import OUT_OF_TIME, Lab
-from tfrkit.tools.diagnosis.experiments.outcomes import Fix, Mistake, NotReached, Rewrite, on_both
-from tfrkit.tools.diagnosis.rules import Finding
+from tfrkit.tools.diagnosis.experiments.lab import OUT_OF_TIME, Lab, NotReached
+from tfrkit.tools.diagnosis.rules import Finding, Fix, Rewrite, on_both
 
 _TRIED = "The fix was tried on a copy, and cured this."
 _STOOD_IN = "A stand-in for the fix was tried on a copy, and cured this."
 _UNTRIED = "Only you can make the fix, so it was not tried."
 
 
-@dataclass(frozen=True, eq=False)
-class Advice:
-    mistake: Mistake
-    finding: Finding
-    fix: Fix | None
-    """What goes into the corrected chain."""
-    is_tried: bool
-
-
-def advise(lab: Lab, report: ExperimentResults, seconds: float) -> tuple[list[Advice], list[str]]:
-    """Return each mistake with the first fix that cures it and brings no other, and any notes."""
-    advice: list[Advice] = []
-    notes = []
-    budget = Budget(seconds)
+def choose_fixes(lab: Lab, report: ExperimentResults, seconds: float) -> dict[Finding, Fix | None]:
+    """Return the mistakes to report, each with the first fix that cures it and brings no other."""
+    lab = replace(lab, budget=Budget(seconds))
+    chosen: dict[Finding, Fix | None] = {}
+    cured_by: dict[Finding, Fix] = {}
     # A fix may cure later mistakes too. That nothing is shuffled is the least that can be said.
-    ranks = [(x.is_question, x.rule == "fixed_order") for x in report.mistakes]
-    numbers = sorted(range(len(ranks)), key=ranks.__getitem__)
-    cured_by: dict[int, Fix] = {}
-    for number in numbers:
-        mistake, fix = report.mistakes[number], cured_by.get(number)
-        cause = next((x for x in advice if fix and x.fix is fix), None)
-        if cause and cause.mistake.rule == "split_after_reshuffle":
+    for mistake in sorted(report.mistakes, key=lambda x: (x.is_question, x.rule == "fixed_order")):
+        fix = cured_by.get(mistake)
+        cause = next((x for x in chosen if fix and chosen[x] is fix), None)
+        # A split that changes is one mistake, whatever else it causes.
+        if cause and cause.rule == "split_after_reshuffle":
             if mistake.rule == "validation_overlap":
-                advice[advice.index(cause)] = _with_evidence(lab, cause, mistake)
+                cause.message += f" {mistake.message.split('. ')[0]}."
             continue
-        says_less = mistake.rule == "fixed_order" and any(
-            x.mistake.rule == "no_shuffle" for x in advice
-        )
+        says_less = mistake.rule == "fixed_order" and any(x.rule == "no_shuffle" for x in chosen)
         if mistake.is_question and (cause or says_less):
             continue
         for candidate in () if fix else mistake.fixes:
-            cured = _cured(replace(lab, budget=budget), report, candidate, report.found_by[number])
-            if number in cured:
+            cured = _cured(lab, report, candidate, report.mistakes[mistake])
+            if mistake in cured:
                 fix = candidate
                 cured_by = dict.fromkeys(cured, fix) | cured_by
                 break
-        if fix is None and mistake.fixes and not budget.left:
-            notes.append(f"The fix for {mistake.rule} was not tried: {OUT_OF_TIME}.")
-        advice.append(_tried(lab, mistake, fix) if fix else _by_hand(lab, mistake))
-    return advice, notes
+        if fix is None and mistake.fixes and not lab.budget.left:
+            report.notes.append(f"The fix for {mistake.rule} was not tried: {OUT_OF_TIME}.")
+        chosen[mistake] = fix
+    return chosen
 
 
-def _cured(lab: Lab, before: ExperimentResults, fix: Fix, first: str) -> set[int]:
+def _cured(lab: Lab, before: ExperimentResults, fix: Fix, first: str) -> list[Finding]:
     """Return which of the mistakes a fix cures. None, if it brings a new one."""
     try:
         fixed = lab.fixed(fix)
         for root in fixed.roots:
             root.without_caches().build()  # Its functions must fit their new inputs.
     except (*COPYING_ERRORS, NotReached):
-        return set()
-    own = Counter(x.rule for n, x in enumerate(before.mistakes) if before.found_by[n] == first)
-    if _rules_in(experiments.run(fixed, [first])) >= own:
-        return set()
+        return []
+    own = Counter(x.rule for x, experiment in before.mistakes.items() if experiment == first)
+    if experiments.run(fixed, [first]).rules >= own:
+        return []
     after = experiments.run(fixed, before.finished)
-    if after.not_reached or _rules_in(after) - _rules_in(before):
-        return set()
+    if after.not_reached or after.rules - before.rules:
+        return []
     left = {(x.rule, x.stage.number) for x in after.mistakes}
-    fewer = _rules_in(before) - _rules_in(after)
-    numbered = enumerate(before.mistakes)
-    return {n for n, x in numbered if fewer[x.rule] and (x.rule, x.stage.number) not in left}
+    fewer = before.rules - after.rules
+    return [x for x in before.mistakes if fewer[x.rule] and (x.rule, x.stage.number) not in left]
 
 
-def _rules_in(report: ExperimentResults) -> Counter[str]:
-    return Counter(mistake.rule for mistake in report.mistakes)
-
-
-def _tried(lab: Lab, mistake: Mistake, fix: Fix) -> Advice:
-    fixed = lab.fixed(fix)
-    has_stand_in = any(x.placeholder and not x.loader for root in fixed.roots for x in root.walk())
-    message = f"{mistake.message} {_STOOD_IN if has_stand_in else _TRIED}"
-    finding = Finding(mistake.rule, mistake.stage.number, message, changes(lab, fixed))
-    return Advice(mistake, finding._replace(picture=mistake.picture), fix, is_tried=True)
-
-
-def _with_evidence(lab: Lab, cause: Advice, effect: Mistake) -> Advice:
-    """A split that changes is one mistake, whatever else it causes."""
-    message = f"{cause.mistake.message} {effect.message.split('. ')[0]}."
-    return _tried(lab, replace(cause.mistake, message=message), cause.fix) if cause.fix else cause
-
-
-def _by_hand(lab: Lab, mistake: Mistake) -> Advice:
-    stage, by_hand, fix = mistake.stage, mistake.by_hand, None
-    message = f"{mistake.message} {_UNTRIED if by_hand else 'No fix that was tried cured it.'}"
-    if not isinstance(by_hand, Rewrite):
-        text = by_hand and f"<{by_hand}>"
-    elif stage.op == "map" and not stage.loader:
-        fix = on_both(edits.rewritten, stage, by_hand.clause)
-        text = changes(lab, lab.fixed(fix))
+def with_advice(lab: Lab, mistake: Finding, fix: Fix | None) -> Finding:
+    """Add the code of its fix, or what to do by hand, and say whether that was tried."""
+    verdict = _UNTRIED if mistake.by_hand else "No fix that was tried cured it."
+    if fix:
+        fixed = lab.fixed(fix)
+        stands_in = any(x.placeholder and not x.loader for root in fixed.roots for x in root.walk())
+        verdict, code = _STOOD_IN if stands_in else _TRIED, changes(lab, fixed)
+    elif mark := _mark(mistake):
+        code = changes(lab, lab.fixed(mark))
+    elif isinstance(mistake.by_hand, Rewrite):
+        code = f"<your data, {mistake.by_hand}>"
     else:
-        text = f"<your data, {by_hand.clause}>"
-    finding = Finding(mistake.rule, stage.number, message, text, picture=mistake.picture)
-    return Advice(mistake, finding, fix, is_tried=False)
+        code = mistake.by_hand and f"<{mistake.by_hand}>"
+    return replace(mistake, message=f"{mistake.message} {verdict}", code=code)
+
+
+def _mark(mistake: Finding) -> Fix | None:
+    """Return a fix that only marks the map that the user must rewrite, if there is one."""
+    is_own_map = mistake.stage.op == "map" and not mistake.stage.loader
+    if is_own_map and isinstance(mistake.by_hand, Rewrite):
+        return on_both(edits.rewritten, mistake.stage, mistake.by_hand)
+    return None
 
 
 def changes(before: Lab, after: Lab) -> str:
@@ -122,24 +99,25 @@ def changes(before: Lab, after: Lab) -> str:
 def corrected(
     lab: Lab,
     report: ExperimentResults,
-    advice: Sequence[Advice],
+    chosen: dict[Finding, Fix | None],
     speed_fixes: Sequence[Fix],
     seconds: float,
-) -> tuple[str, list[str]]:
-    """Return the chain with all the fixes that work together, and notes on those that do not."""
-    lab, notes = replace(lab, budget=Budget(seconds)), []
-    findings = [x for x in advice if not x.mistake.is_question]
-    fixed, left_out = lab, [x.mistake.rule for x in findings if not x.fix]
-    remaining = _rules_in(report)  # One fix must not bring back what another has cured.
-    for fix in dict.fromkeys(x.fix for x in findings if x.fix and x.is_tried):
-        rules = [x.mistake.rule for x in findings if x.fix is fix]
+) -> str:
+    """Return the chain with all the fixes that work together, and note those that do not."""
+    fixed = lab = replace(lab, budget=Budget(seconds))
+    chosen = {mistake: fix for mistake, fix in chosen.items() if not mistake.is_question}
+    untried = [mistake for mistake, fix in chosen.items() if not fix]
+    left_out = [mistake.rule for mistake in untried if not _mark(mistake)]
+    remaining = report.rules  # One fix must not bring back what another has cured.
+    for fix in dict.fromkeys(filter(None, chosen.values())):
+        rules = [mistake.rule for mistake in chosen if chosen[mistake] is fix]
         if fixed is lab:  # The first has been tried alone already.
             fixed = lab.fixed(fix)
         elif together := _together(fixed, fix, report.finished, remaining - Counter(rules)):
             fixed = together
         else:
             left_out += rules
-            notes.append(
+            report.notes.append(
                 f"The fix for {rules[0]} is not in the corrected chain: with the others, it did "
                 "not work, or time ran out. Make those, and diagnose again."
             )
@@ -148,15 +126,15 @@ def corrected(
     checks = [name for name in experiments.AFTER_REORDERING if name in report.finished]
     for fix in speed_fixes:
         fixed = _together(fixed, fix, checks, remaining) or fixed
-    for fix in [x.fix for x in findings if x.fix and not x.is_tried]:
-        fixed = fixed.fixed(fix)
+    for mark in filter(None, map(_mark, untried)):
+        fixed = fixed.fixed(mark)
     if not changes(lab, fixed):
-        return "", notes
+        return ""
     names = ("train", "validation") if lab.validation else ("dataset",)
     program = chain.program(dict(zip(names, fixed.roots, strict=True)))
     if left_out:
         program += f"\n# Still to fix: {', '.join(dict.fromkeys(left_out))}"
-    return program, notes
+    return program
 
 
 def _together(lab: Lab, fix: Fix, names: Iterable[str], allowed: Counter[str]) -> Lab | None:
@@ -166,4 +144,4 @@ def _together(lab: Lab, fix: Fix, names: Iterable[str], allowed: Counter[str]) -
     except (*COPYING_ERRORS, NotReached):
         return None
     after = experiments.run(fixed, names)
-    return None if after.not_reached or _rules_in(after) - allowed else fixed
+    return None if after.not_reached or after.rules - allowed else fixed

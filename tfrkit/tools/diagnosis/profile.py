@@ -184,10 +184,9 @@ class Profile:
             return None
         plain = stage.without([x for x in stages if x.op in ("cache", "shuffle")])
         length = window_length(0, self.samples[stage.number].bytes_each, 1024)
-        reading = read(alone(adapter.windows(plain.build(), length)), self.budget.part(0.15))
-        if not reading.ended or not reading.count:
-            return None
-        return (reading.count - 1) * length + int(reading.last[0].cardinality())
+        windows, sizes = alone(adapter.windows(plain.build(), length)), []
+        reading = read(windows, self.budget.part(0.15), use=lambda x: sizes.append(len(x[0])))
+        return sum(sizes) if reading.ended and sizes else None
 
     def _varies(self, stage: Stage) -> bool | None:
         """Whether its functions give other results for the same input. None if unknown."""

@@ -75,16 +75,18 @@ def uses_an_iterator(function: Callable[..., Any] | None) -> bool:
 
 
 def random_states(objects: Iterable[Any]) -> list[tuple[Any, Any]]:
-    """Return Python's and NumPy's global generators, and those among `objects`, with states."""
-    generators = [random, np.random, *(x for x in objects if isinstance(x, GENERATORS))]
+    """Return a setter and the state of the global random generators, and those among `objects`."""
+    generators: list[Any] = [random, np.random]
+    generators += [x for x in objects if isinstance(x, GENERATORS)]
     states: list[tuple[Any, Any]] = []
     for generator in generators:
         if isinstance(generator, np.random.Generator):
-            states.append((generator, generator.bit_generator.state))
+            bits = generator.bit_generator
+            states.append((functools.partial(setattr, bits, "state"), bits.state))
         elif hasattr(generator, "get_state"):
-            states.append((generator, generator.get_state()))
+            states.append((generator.set_state, generator.get_state()))
         elif not isinstance(generator, random.SystemRandom):
-            states.append((generator, generator.getstate()))
+            states.append((generator.setstate, generator.getstate()))
     return states
 
 
@@ -93,19 +95,12 @@ def generators_restored(functions: Iterable[Any]) -> Iterator[None]:
     """Put back the random generators that running these functions, or copying stages, may use."""
     objects = [seed_sequence(), *reachable(functions)]
     states = random_states(objects)
-    variables = [(x, x.numpy()) for owner in objects for x in _seed_variables(owner)]
+    states += [(x.assign, x.numpy()) for owner in objects for x in _seed_variables(owner)]
     try:
         yield
     finally:
-        for generator, state in states:
-            if isinstance(generator, np.random.Generator):
-                generator.bit_generator.state = state
-            elif hasattr(generator, "set_state"):
-                generator.set_state(state)
-            else:
-                generator.setstate(state)
-        for variable, value in variables:
-            variable.assign(value)
+        for set_state, state in states:
+            set_state(state)
 
 
 def is_a(name: str, value: Any) -> bool:

@@ -25,7 +25,6 @@ _threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 class Reading:
     elements: list[Any] = field(default_factory=list)
     """The first few, as many as were asked for."""
-    last: Any = None
     times: list[float] = field(default_factory=list)
     """When each element came, in seconds from the start."""
     ended: bool = False
@@ -76,7 +75,6 @@ def read(
                     use(adapter.as_element(spec, tensors))
                 if len(times) < keep:
                     reading.elements.append(adapter.as_element(spec, tensors))
-                reading.last = tensors
                 times.append(perf_counter() - start)
             if len(times) >= most or (len(times) >= least and times[-1] - times[0] > seconds):
                 return
@@ -108,8 +106,6 @@ def read(
             pass  # Wait for a call of `use` that has begun.
         canceller.cancel()
         thread.join(0.02)
-    if reading.last is not None:
-        reading.last = adapter.as_element(spec, reading.last)
     return reading
 
 

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from tfrkit._util.errors import counted, printable
-from tfrkit._util.markup import escaped, png_url
+from tfrkit._util.markup import code_block, escaped, image_tag
 from tfrkit.tools.diagnosis.chain import LEGEND
-from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
+from tfrkit.tools.diagnosis.experiments.image_measures import range_of
+from tfrkit.tools.diagnosis.rules import Illustration
 from tfrkit.tools.diagnosis.training import Training
 from tfrkit.views import pixels
 from tfrkit.views.canvas import as_png
@@ -20,17 +21,21 @@ from tfrkit.views.sheet import Sheet, SheetRow
 
 _COLOURS = {"correctness": "#d55e00", "memory": "#cc79a7", "speed": "#009e73", "question": "#888"}
 _BAR_WIDTH, _CELL = 20, 88
-_CODE_STYLE = "margin:0;padding:6px 8px;background:#8881;white-space:pre-wrap;font-family:monospace"
 _IF_TUNED = "diagnosis.tuned is your dataset with the speed fixes that are provably safe, if any."
 
 
 class _Row(NamedTuple):
-    stage: dict[Any, Any]
+    """A stage, as both forms show it."""
+
+    heading: str
+    name: str
+    inputs: int
     depth: int
     """How many joins lie after it."""
+    share: float
+    share_text: str
     remarks: list[dict[Any, Any]]
     """Its findings and questions."""
-    heading: str
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -68,13 +73,13 @@ class Diagnosis:
     def __repr__(self) -> str:
         lines = list(map(_wrapped, self._summary()))
         rows = list(self._rows())
-        width = max(len(printable(_name(row.stage))) + 2 * row.depth for row in rows)
-        for index, (stage, depth, remarks, heading) in enumerate(rows):
-            lines += ["", heading] if heading else [""] * (index == 0)
-            name = ("  " * depth + printable(_name(stage))).ljust(width)
-            bar = "#" * round(_BAR_WIDTH * _share(stage))
-            lines.append(f"{name}  {bar:{_BAR_WIDTH}} {_share_text(stage):>4}".rstrip())
-            for remark in remarks:
+        width = max(len(printable(row.name)) + 2 * row.depth for row in rows)
+        for index, row in enumerate(rows):
+            lines += ["", row.heading] if row.heading else [""] * (index == 0)
+            name = ("  " * row.depth + printable(row.name)).ljust(width)
+            bar = "#" * round(_BAR_WIDTH * row.share)
+            lines.append(f"{name}  {bar:{_BAR_WIDTH}} {row.share_text:>4}".rstrip())
+            for remark in row.remarks:
                 text = f"{remark['kind']}, {remark['rule']}: {remark['message']}"
                 lines.append(_wrapped(text, "    ? " if remark["kind"] == "question" else "    ! "))
                 lines += [_wrapped(f"Fix: {fix}", "      ") for fix in remark["fix"].splitlines()]
@@ -90,8 +95,7 @@ class Diagnosis:
         parts = [f"<p><b>{headline}</b></p>", *(f"<p>{line}</p>" for line in others)]
         parts += [_stage_html(row) for row in self._rows()]
         if self.corrected:
-            code = "\n".join(map(escaped, self.corrected.split("\n")))
-            parts += [_title_html("Corrected"), f'<pre style="{_CODE_STYLE}">{code}</pre>']
+            parts += [_title_html("Corrected"), code_block(self.corrected)]
             parts.append(f'<p style="margin:4px 0">{escaped(LEGEND)} {_IF_TUNED}</p>')
         for title, items in self._lists():
             listed = "".join(f"<li>{escaped(item)}</li>" for item in items)
@@ -138,17 +142,23 @@ class Diagnosis:
                 depths[source] = depths[row] + 1 if len(inputs) > 1 else depths[row]
         remarks = self.findings.to_dict("records")
         remarks += self.questions.assign(kind="question").to_dict("records")
+        for remark in remarks:
+            remark["picture"] = self._pictures.get((remark["rule"], remark["stage"]))
         has_two = self.stages["dataset"].nunique() > 1
         for row, stage in enumerate(stages):
-            own = [
-                x | {"picture": self._pictures.get((x["rule"], row))}
-                for x in remarks
-                if x["stage"] == row
-            ]
+            own = [x for x in remarks if x["stage"] == row]
             is_first = has_two and (row == 0 or stages[row - 1]["dataset"] != stage["dataset"])
-            if self._out_of_time:  # A share of what little was timed would mislead.
-                stage = stage | {"share": math.nan}
-            yield _Row(stage, min(depths[row], 8), own, stage["dataset"].capitalize() * is_first)
+            heading = stage["dataset"].capitalize() if is_first else ""
+            name, share = stage["name"], stage["share"]
+            if stage["place"] not in name:
+                name += f"  {stage['place']}"
+            if stage["dataset"] == "validation":
+                share, text = 0, ""
+            elif math.isnan(share) or self._out_of_time:
+                share, text = 0, "?"  # A share of what little was timed would mislead.
+            else:
+                text = f"{share:.0%}"
+            yield _Row(heading, name, len(stage["inputs"]), min(depths[row], 8), share, text, own)
 
 
 def _wrapped(text: str, start: str = "") -> str:
@@ -158,38 +168,21 @@ def _wrapped(text: str, start: str = "") -> str:
     )
 
 
-def _name(stage: dict[str, Any]) -> str:
-    return (
-        stage["name"] if stage["place"] in stage["name"] else f"{stage['name']}  {stage['place']}"
-    )
-
-
-def _share(stage: dict[str, Any]) -> float:
-    return 0 if math.isnan(stage["share"]) else stage["share"]
-
-
-def _share_text(stage: dict[str, Any]) -> str:
-    if stage["dataset"] == "validation":
-        return ""
-    return "?" if math.isnan(stage["share"]) else f"{stage['share']:.0%}"
-
-
 def _title_html(title: str) -> str:
     return f'<p style="margin:1em 0 2px"><b>{title}</b></p>'
 
 
 def _stage_html(row: _Row) -> str:
     """An arrow from the stage above, the name, a bar as long as its time, and its findings."""
-    stage = row.stage
-    arrow = {0: "●", 1: "↓"}.get(len(stage["inputs"]), "⇊")
+    arrow = {0: "●", 1: "↓"}.get(row.inputs, "⇊")
     name = _div(
-        _div(f"{arrow} {escaped(_name(stage))}", f"padding:0 8px 0 {1.5 * row.depth}em"),
+        _div(f"{arrow} {escaped(row.name)}", f"padding:0 8px 0 {1.5 * row.depth}em"),
         "width:30%;font-family:monospace;overflow-wrap:anywhere",
     )
     time = ""
-    if share := _share_text(stage):
-        bar = _div("", f"width:{88 * _share(stage):.1f}%;min-width:1px;background:#0072b2")
-        time = _div(bar + _div(share, "padding-left:6px"), "display:flex")
+    if row.share_text:
+        bar = _div("", f"width:{88 * row.share:.1f}%;min-width:1px;background:#0072b2")
+        time = _div(bar + _div(row.share_text, "padding-left:6px"), "display:flex")
     cards = "".join(map(_remark_html, row.remarks))
     heading = _title_html(row.heading) if row.heading else ""
     return heading + _div(name + _div(time + cards, "width:70%"), "display:flex;padding:2px 0")
@@ -199,22 +192,19 @@ def _remark_html(remark: dict[str, Any]) -> str:
     text = f"<b>{remark['kind'].capitalize()}: {remark['rule']}.</b> {escaped(remark['message'])}"
     text += "".join(f"<br>Fix: <code>{escaped(x)}</code>" for x in remark["fix"].splitlines())
     if picture := remark["picture"]:
-        sheet = Sheet(picture.title, list(map(_drawn, picture.strips)), cell=_CELL)
-        text += (
-            f'<img src="{png_url(as_png(sheet))}" alt="{picture.title}" '
-            'style="display:block;max-width:100%;margin:4px 0">'
-        )
+        sheet = Sheet(picture.title, [_drawn(picture, name) for name in picture.rows], cell=_CELL)
+        text += image_tag(as_png(sheet), picture.title, "display:block;max-width:100%;margin:4px 0")
     border = f"border-left:4px solid {_COLOURS[remark['kind']]}"
     return _div(text, f"margin:4px 0;padding:2px 8px;background:#8881;{border}")
 
 
-def _drawn(strip: ImageStrip) -> SheetRow:
-    images = [np.nan_to_num(x.astype(np.float32), posinf=0, neginf=0) for x in strip.images]
-    low, high = strip.scale or (min(x.min() for x in images), max(x.max() for x in images))
+def _drawn(picture: Illustration, row: str) -> SheetRow:
+    images = [np.nan_to_num(x.astype(np.float32), posinf=0, neginf=0) for x in picture.rows[row]]
+    low, high = picture.scales.get(row) or range_of(images)
     # Of many channels, such as a one-hot mask's, their mean would show nothing.
     shown = [x[..., :3] if x.shape[-1] >= 3 else x[..., 0] for x in images]
     pictures = [pixels.in_range(x, (low, high if high > low else low + 1)) for x in shown]
-    return SheetRow([strip.name], pictures, strip.captions)
+    return SheetRow([row], pictures, picture.captions)
 
 
 def _div(content: str, style: str) -> str:

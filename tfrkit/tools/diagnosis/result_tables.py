@@ -51,7 +51,10 @@ def finding_table(findings: list[Finding], rows: dict[int, int]) -> pd.DataFrame
     order = list(KINDS)
     findings = sorted(findings, key=lambda finding: order.index(finding.rule))
     table = pd.DataFrame(
-        [x._asdict() | {"kind": KINDS[x.rule], "stage": rows[x.stage]} for x in findings],
+        [
+            (x.rule, KINDS[x.rule], rows[x.stage.number], x.message, x.code, x.speed_up)
+            for x in findings
+        ],
         columns=["rule", "kind", "stage", "message", "fix", "speed_up"],
     )
     return table.astype({"stage": int, "speed_up": float})

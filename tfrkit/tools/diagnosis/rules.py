@@ -1,10 +1,13 @@
 """The rules, and what one reports."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
+
+from tfrkit._graphs.stage import Stage
 
 _CORRECTNESS = (
     "empty_dataset",
@@ -51,31 +54,78 @@ KINDS = {
     **dict.fromkeys(_SPEED, "speed"),
 }
 """In the order in which findings are listed."""
+SHOWN = 5
+"""The most images in a row of an illustration."""
+
+Fix: TypeAlias = Callable[[Stage, bool], Stage]
+"""Given a pipeline and whether it is the validation data, it returns the corrected pipeline."""
 
 
-class ImageStrip(NamedTuple):
-    """A row of images in a picture."""
-
-    name: str
-    images: Sequence[np.ndarray]
-    captions: Sequence[Sequence[str]] = ()
-    scale: tuple[float, float] | None = None
-    """The values to draw as black and white. By default, the row's lowest and highest."""
-
-
-class Illustration(NamedTuple):
+@dataclass
+class Illustration:
     title: str
-    strips: Sequence[ImageStrip]
+    rows: Mapping[str, Sequence[np.ndarray]]
+    scales: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """The values to draw as black and white. By default, a row's lowest and highest."""
+    captions: Sequence[Sequence[str]] = ()
+
+    def __post_init__(self) -> None:
+        self.rows = {name: images[:SHOWN] for name, images in self.rows.items()}
 
 
-class Finding(NamedTuple):
+class Rewrite(str):
+    """A change to a map's function, as a clause that can follow the function's name."""
+
+
+@dataclass(eq=False)
+class Finding:
+    """A mistake, a question, or a way to gain speed."""
+
     rule: str
-    stage: int
+    stage: Stage
     message: str
-    fix: str
-    """The corrected calls."""
-    speed_up: float = math.nan
+    """What was seen, in numbers, and what follows from it."""
+    fixes: Sequence[Fix] = ()
+    """They are tried in this order."""
+    by_hand: str | Rewrite = ""
+    """What the user must do if none of them works."""
+    is_question: bool = False
+    """Whether it may be intended."""
     picture: Illustration | None = None
+    code: str = ""
+    """The corrected calls, once a fix has been chosen."""
+    speed_up: float = math.nan
+
+
+class Sound(str):
+    """Something that was checked, and found to be right."""
+
+
+Outcomes: TypeAlias = Iterator[Finding | Sound]
+"""What an experiment reports. One that does not apply to the pipeline reports nothing."""
+
+
+def on_both(edit: Callable[..., Stage], *arguments: object, **keywords: object) -> Fix:
+    """Return a fix that calls `edit(root, ...)`, whichever dataset the root is."""
+    return lambda root, is_validation: edit(root, *arguments, **keywords)
+
+
+def on_training(edit: Callable[..., Stage], *arguments: object) -> Fix:
+    """The same, for a fix that leaves the validation data as it is."""
+    return lambda root, is_validation: root if is_validation else edit(root, *arguments)
+
+
+def on_validation(edit: Callable[..., Stage], *arguments: object, **keywords: object) -> Fix:
+    return lambda root, is_validation: edit(root, *arguments, **keywords) if is_validation else root
+
+
+def all_of(*fixes: Fix) -> Fix:
+    def fix_all(root: Stage, is_validation: bool) -> Stage:
+        for fix in fixes:
+            root = fix(root, is_validation)
+        return root
+
+    return fix_all
 
 
 def size_text(size: float) -> str:

@@ -24,16 +24,14 @@ def split_at_draws(stage: Stage) -> tuple[Stage, Stage] | None:
     if any(value.node.op and tensor_of(value).dtype == tf.variant for value in handed_over):
         return None
 
-    def fixed(element: Any) -> tuple[tf.Tensor, ...]:
-        tensors = adapter.as_tensors(function.input_spec, element)
-        return tuple(graph.run(dict(zip(graph.arguments, tensors, strict=True)), handed_over))
-
     def random(tensors: tuple[tf.Tensor, ...]) -> Any:
         outputs = graph.run(dict(zip(handed_over, tensors, strict=True)), graph.outputs)
         return adapter.as_element(function.output_spec, outputs)
 
-    first = adapter.trace(adapter.for_map(fixed, function.input_spec), function.input_spec)
-    second = adapter.trace(adapter.for_map(random, first.output_spec), first.output_spec)
+    first = edits.traced(
+        lambda element: tuple(edits.computed(function, element, handed_over)), function.input_spec
+    )
+    second = edits.traced(random, first.output_spec)
     name, number = name_of(function.python), edits.new("map").number
     before = replace(stage, number=number, placeholder=f"{name}, up to its first random step")
     after = replace(stage, placeholder=f"the rest of {name}")

@@ -1,5 +1,6 @@
 """Small experiments on copies of a pipeline, which show mistakes however they were written."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -26,15 +27,15 @@ from tfrkit.tools.diagnosis.experiments import (
     validation,
     zips,
 )
-from tfrkit.tools.diagnosis.experiments.lab import OUT_OF_TIME, Lab
-from tfrkit.tools.diagnosis.experiments.outcomes import Mistake, NotReached, Outcomes
+from tfrkit.tools.diagnosis.experiments.lab import OUT_OF_TIME, Lab, NotReached
 from tfrkit.tools.diagnosis.reading import describe
+from tfrkit.tools.diagnosis.rules import Finding, Outcomes
 
 COPYING_ERRORS = (ValueError, TypeError, LookupError, NotImplementedError, tf.errors.OpError)
 """What TensorFlow raises where a changed copy of the user's pipeline cannot be built."""
 
 # By what each looks for. A cause comes before its effects, so that its fix is tried on them too.
-_OF_ORDER: dict[str, Callable[..., Outcomes]] = {
+_OF_ONE_DATASET: dict[str, Callable[..., Outcomes]] = {
     "an empty dataset": losses.empty_dataset,
     "sides of a zip that drift apart": zips.sides_apart,
     "a split that changes": split_leaks.changing_split,
@@ -44,8 +45,6 @@ _OF_ORDER: dict[str, Callable[..., Outcomes]] = {
     "an order that never changes": epoch_order.repeated_order,
     "blended epochs": epoch_order.blended_epochs,
     "errors that lose a batch": losses.errors_after_batching,
-}
-_OF_CONTENT: dict[str, Callable[..., Outcomes]] = {
     "lists of files that do not match": zips.names_apart,
     "labels in another order than their files": folder_labels.labels_apart,
     "wrongly scaled pixels": pixel_ranges.pixel_range,
@@ -76,26 +75,30 @@ AFTER_REORDERING = ("large caches", "large shuffle buffers", "an order that neve
 
 @dataclass
 class ExperimentResults:
-    mistakes: list[Mistake] = field(default_factory=list)
-    found_by: list[str] = field(default_factory=list)
-    """The experiment that found each mistake."""
+    mistakes: dict[Finding, str] = field(default_factory=dict)
+    """Each with the experiment that found it."""
     sound: list[str] = field(default_factory=list)
     finished: list[str] = field(default_factory=list)
     not_reached: dict[str, str] = field(default_factory=dict)
     """Why, by experiment."""
+    notes: list[str] = field(default_factory=list)
+    """What was left undone in trying the fixes."""
+
+    @property
+    def rules(self) -> Counter[str]:
+        return Counter(mistake.rule for mistake in self.mistakes)
 
     def add(self, name: str, outcomes: Outcomes) -> None:
         for outcome in outcomes:
-            if not isinstance(outcome, Mistake):
-                self.sound.append(outcome.text)
+            if not isinstance(outcome, Finding):
+                self.sound.append(str(outcome))
             elif not any(_repeats(outcome, earlier) for earlier in self.mistakes):
-                self.mistakes.append(outcome)
-                self.found_by.append(name)
+                self.mistakes[outcome] = name
         self.finished.append(name)
 
 
 def run(lab: Lab, only: Iterable[str] | None = None) -> ExperimentResults:
-    experiments = {name: partial(x, lab) for name, x in (_OF_ORDER | _OF_CONTENT).items()}
+    experiments = {name: partial(x, lab) for name, x in _OF_ONE_DATASET.items()}
     if lab.validation:
         experiments |= {name: partial(x, lab, lab.validation) for name, x in _OF_VALIDATION.items()}
     if hasattr(lab.model, "train_step"):
@@ -113,6 +116,6 @@ def run(lab: Lab, only: Iterable[str] | None = None) -> ExperimentResults:
     return report
 
 
-def _repeats(mistake: Mistake, earlier: Mistake) -> bool:
+def _repeats(mistake: Finding, earlier: Finding) -> bool:
     is_no_surer = mistake.is_question or not earlier.is_question
     return mistake.rule == earlier.rule and mistake.stage.is_same(earlier.stage) and is_no_surer

@@ -10,21 +10,24 @@ from tfrkit._graphs.stage_reader import with_function
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits
 from tfrkit.tools.diagnosis.experiments import stand_ins
-from tfrkit.tools.diagnosis.experiments.image_measures import digest, thumbnail
-from tfrkit.tools.diagnosis.experiments.lab import Lab, entries
-from tfrkit.tools.diagnosis.experiments.miniature import images_in
-from tfrkit.tools.diagnosis.experiments.outcomes import (
-    Mistake,
+from tfrkit.tools.diagnosis.experiments.image_measures import first_images, images_in, thumbnail
+from tfrkit.tools.diagnosis.experiments.lab import Lab
+from tfrkit.tools.diagnosis.experiments.randomness import (
+    calls_on_one_element,
+    calls_with,
+    only_images_vary,
+    own_maps,
+)
+from tfrkit.tools.diagnosis.rules import (
+    Finding,
+    Illustration,
     Outcomes,
     Rewrite,
     Sound,
     on_training,
 )
-from tfrkit.tools.diagnosis.experiments.randomness import CALLS, calls_on_one_element, own_maps
-from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
 
-_COPIES, _SHOWN = 8, 5
-_FOR_ONE = "written for one example"
+_COPIES = 8
 
 
 def one_draw_for_a_batch(lab: Lab) -> Outcomes:
@@ -45,14 +48,14 @@ def one_draw_for_a_batch(lab: Lab) -> Outcomes:
             f"{stage.name} draws once for a whole batch. Two copies of an image came out the same "
             f"{within:.0%} of the time in one batch, but {across:.0%} in different batches."
         )
-        is_keras = any("seed_generator" in variable.name for variable in _variables(stage))
+        is_keras = any("seed_generator" in x.name for x in stand_ins.variables_in(stage))
         if is_keras:
             message += " Keras's RandomCrop does that by design. Is it enough for you?"
-        strips = [ImageStrip(f"batch {n + 1}", list(batches[n][:_SHOWN])) for n in range(3)]
-        picture = Illustration("Copies of one image get one draw for each batch", strips)
+        rows = {f"batch {n + 1}": list(batches[n]) for n in range(3)}
+        picture = Illustration("Copies of one image get one draw for each batch", rows)
         fixes = [on_training(_on_examples, lab, stage, stands_in) for stands_in in (False, True)]
         by_hand = Rewrite("with a draw for each image")
-        yield Mistake("one_draw_per_batch", stage, message, fixes, by_hand, is_keras, picture)
+        yield Finding("one_draw_per_batch", stage, message, fixes, by_hand, is_keras, picture)
 
 
 def _gets_batches(lab: Lab, stage: Stage) -> bool:
@@ -61,41 +64,27 @@ def _gets_batches(lab: Lab, stage: Stage) -> bool:
     return lab.is_batched(stage.inputs[0]) and (not later or later[0].op == "unbatch")
 
 
-def _variables(stage: Stage) -> list[Any]:
-    return list(stage.function.traced.variables) if stage.function else []
-
-
 def _mixes_examples(lab: Lab, stage: Stage) -> bool:
     """Mixup and CutMix draw once for a batch by design. They change the labels, or merge images."""
     results = calls_on_one_element(lab, stage)
-    images = images_in(results[0], True)
-    others = {digest(x for name, x in result.items() if name not in images) for result in results}
-    return len(others) > 1 or len(images) < len(images_in(lab.first_input(stage), True))
+    merges = len(images_in(results[0], True)) < len(images_in(lab.first_input(stage), True))
+    return merges or not only_images_vary(results, True)
 
 
 def _copies(lab: Lab, stage: Stage) -> list[np.ndarray]:
     """Return small copies of the map's images, for batches that hold one example many times."""
-    batch, inputs = lab.first_input(stage), lab.inputs(stage)
-    given, spec = images_in(batch, True), inputs.element_spec
+    batch = lab.first_input(stage)
+    given = images_in(batch, True)
     size = min(map(len, given.values()), default=0)
     if size < 2:
         return []
-
-    def first_only(element: Any) -> Any:
-        tensors = adapter.as_tensors(spec, element)
-        for index, name in enumerate(adapter.entry_names(spec)):
-            # Two numbers may be a seed.
-            if name in given or (size > 2 and name in batch and batch[name].shape[:1] == (size,)):
-                first = tf.gather(tensors[index], tf.zeros([size], tf.int32))
-                tensors[index] = tf.ensure_shape(first, tensors[index].shape)
-        return adapter.as_element(spec, tensors)
-
-    copies = inputs.take(1).map(adapter.for_map(first_only, spec)).repeat(CALLS)
-    batches = []
-    for result in lab.read(stage.on(copies), CALLS, least=CALLS // 2).elements:
-        images = next(iter(images_in(entries(stage.spec, result), True).values()))
-        batches.append(np.stack([thumbnail(image, 64) for image in images[:_COPIES]]))
-    return batches
+    copies = {
+        name: values[:1].repeat(size, axis=0)
+        for name, values in batch.items()
+        if name in given or (size > 2 and values.shape[:1] == (size,))  # Two numbers may be a seed.
+    }
+    batches = [first_images(result, True) for result in calls_with(lab, stage, copies)]
+    return [np.stack([thumbnail(image, 64) for image in images[:_COPIES]]) for images in batches]
 
 
 def _shares_equal(batches: np.ndarray) -> tuple[float, float]:
@@ -115,7 +104,7 @@ def _on_examples(root: Stage, lab: Lab, stage: Stage, stands_in: bool) -> Stage:
     """Call the user's function, or a stand-in for it, on each example before the batch."""
     function: Any = stage.function
     examples = lab.inputs(stage).unbatch()
-    size = len(next(iter(images_in(lab.first_input(stage), True).values())))
+    size = len(first_images(lab.first_input(stage), True))
     if stands_in:
         for_one = stand_ins.for_one_example(function, examples.element_spec, size)
     else:
@@ -125,7 +114,7 @@ def _on_examples(root: Stage, lab: Lab, stage: Stage, stands_in: bool) -> Stage:
     for new, old in zip(tf.nest.flatten(batched), tf.nest.flatten(stage.spec), strict=True):
         new.shape[1:].assert_is_compatible_with(old.shape[1:])
     if stands_in:
-        moved = edits.described(stage, _FOR_ONE, for_one)
+        moved = edits.described(stage, "written for one example", for_one)
     before = next(x for x in lab.line(stage)[1:] if x.op != "prefetch")
     if before.op == "batch":
         return edits.insert_before(root.without([stage]), before, moved)

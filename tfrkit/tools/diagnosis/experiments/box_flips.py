@@ -4,12 +4,14 @@ import re
 
 import numpy as np
 
-from tfrkit.tools.diagnosis.experiments.image_measures import digest, turned
+from tfrkit.tools.diagnosis.experiments.image_measures import first_images, images_in, turned
 from tfrkit.tools.diagnosis.experiments.lab import Lab
-from tfrkit.tools.diagnosis.experiments.miniature import images_in
-from tfrkit.tools.diagnosis.experiments.outcomes import Mistake, Outcomes, Rewrite
-from tfrkit.tools.diagnosis.experiments.randomness import calls_on_one_element, own_maps
-from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
+from tfrkit.tools.diagnosis.experiments.randomness import (
+    calls_on_one_element,
+    only_images_vary,
+    own_maps,
+)
+from tfrkit.tools.diagnosis.rules import Finding, Illustration, Outcomes, Rewrite
 
 _NAME_OF_PLACES = re.compile("box|keypoint|landmark", re.IGNORECASE)
 
@@ -20,13 +22,12 @@ def boxes_left_behind(lab: Lab) -> Outcomes:
         if not any(_may_be_places(*entry) for entry in lab.first_element(lab.train).items()):
             return
         results = calls_on_one_element(lab, stage)
-        found = [images_in(result, is_batched) for result in results]
-        others = [{x: y for x, y in result.items() if x not in found[0]} for result in results]
-        names = [name for name, values in others[0].items() if _may_be_places(name, values)]
+        images = images_in(results[0], is_batched)
+        names = [x for x in results[0] if x not in images and _may_be_places(x, results[0][x])]
         # If anything else changes, it may be telling a later map how to move the boxes.
-        if not found[0] or not names or len({digest(other.values()) for other in others}) > 1:
+        if not images or not names or not only_images_vary(results, is_batched):
             continue
-        first, *later = (next(iter(images.values()))[0] for images in found)
+        first, *later = (first_images(result, is_batched)[0] for result in results)
         moved = [image for image in later if _is_turned(first, image)]
         if not moved:
             continue
@@ -34,16 +35,13 @@ def boxes_left_behind(lab: Lab) -> Outcomes:
             f"{stage.name} flipped or turned one image in {len(moved)} of {len(later)} calls, but "
             f"{names[0]} never changed."
         )
-        is_question = (
-            not _NAME_OF_PLACES.search(names[0]) and others[0][names[0]].ndim < 2 + is_batched
-        )
+        is_one_row = results[0][names[0]].ndim < 2 + is_batched
+        is_question = is_one_row and not _NAME_OF_PLACES.search(names[0])
         if is_question:
             message += " Are those a box's coordinates?"
-        picture = Illustration(
-            "These images have the same boxes", [ImageStrip("", [first, *moved[:4]])]
-        )
+        picture = Illustration("These images have the same boxes", {"": [first, *moved]})
         by_hand = Rewrite("moving the boxes with the image, by the same draw")
-        yield Mistake("misaligned_target", stage, message, (), by_hand, is_question, picture)
+        yield Finding("misaligned_target", stage, message, (), by_hand, is_question, picture)
 
 
 def _may_be_places(name: str, values: np.ndarray) -> bool:

@@ -3,22 +3,20 @@
 import numpy as np
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.stage import BATCHING, Stage
+from tfrkit._graphs.stage import BATCHING, CUTTING, Stage
 from tfrkit._util.errors import listing
 from tfrkit.tools.diagnosis import edits
 from tfrkit.tools.diagnosis.experiments import order_fixes
-from tfrkit.tools.diagnosis.experiments.epoch_labels import label_index, labels_in_data, labels_of
+from tfrkit.tools.diagnosis.experiments.epoch_labels import (
+    EpochLabels,
+    label_index,
+    labels_in_data,
+    labels_of,
+)
 from tfrkit.tools.diagnosis.experiments.lab import Lab
 from tfrkit.tools.diagnosis.experiments.miniature import maps_of
-from tfrkit.tools.diagnosis.experiments.outcomes import (
-    Fix,
-    Mistake,
-    Outcomes,
-    Rewrite,
-    Sound,
-    on_both,
-)
-from tfrkit.tools.diagnosis.experiments.split_leaks import for_split
+from tfrkit.tools.diagnosis.experiments.split_leaks import for_held_out
+from tfrkit.tools.diagnosis.rules import Finding, Outcomes, Rewrite, Sound, on_both
 
 _USUAL_BATCH, _LEAST_RUN, _MOST_CLASSES = 32, 8, 50
 _LARGEST_FILLED = 200_000
@@ -58,30 +56,29 @@ def class_mix(lab: Lab) -> Outcomes:
     if not shuffles and line[-1].op == "sample_from_datasets":
         message = f"{seen} Does one of the sampled datasets run out before the others?"
         by_hand = "repeat each of the sampled datasets, and give fit steps_per_epoch"
-        yield Mistake("no_shuffle", line[-1], message, (), by_hand, is_question=True)
+        yield Finding("no_shuffle", line[-1], message, (), by_hand, is_question=True)
         return
     seen += " The data is sorted by class,"
+    by_hand = "shuffle the examples once, when you write the files"
     if shuffles and not shuffles[0].loader:
         buffer = shuffles[0].arguments["buffer_size"]
         message = f"{seen} and a buffer of {buffer:,} only mixes neighbours."
         larger = order_fixes.new_shuffle(lab, shuffles[0].inputs[0]).arguments["buffer_size"]
         fixes = [on_both(edits.with_arguments, shuffles[0], buffer_size=larger)]
         fixes += order_fixes.for_shuffling(lab, in_place_of=shuffles[0])
-        by_hand = "shuffle the examples once, when you write the files"
-        yield Mistake("small_shuffle_buffer", shuffles[0], message, fixes, by_hand)
+        yield Finding("small_shuffle_buffer", shuffles[0], message, fixes, by_hand)
     elif not any(stage.reshuffles and lab.is_batched(stage) for stage in line):
         message = f"{seen} and nothing shuffles the examples."
         if not lab.is_training:
             message += " Is this training data? For validation, the order does not matter."
         fixes = order_fixes.for_shuffling(lab)
-        by_hand = "shuffle the examples once, when you write the files"
-        yield Mistake("no_shuffle", lab.train, message, fixes, by_hand, not lab.is_training)
+        yield Finding("no_shuffle", lab.train, message, fixes, by_hand, not lab.is_training)
 
 
 def _labels_in_a_batch(lab: Lab) -> int:
     """A map after the batch may add rows, such as each image's four rotations."""
     index = label_index(lab, lab.train)
-    batch = next((stage for stage in lab.line(lab.train) if stage.op in BATCHING), None)
+    batch = lab.nearest(lab.train, *BATCHING)
     if batch is None or index is None or not lab.is_batched(lab.train):
         return _USUAL_BATCH
     labels = lab.first_element(lab.train)[adapter.entry_names(lab.train.spec)[index]]
@@ -102,7 +99,7 @@ def _distance(batches: np.ndarray, shares: np.ndarray) -> float:
 def _unshuffled(lab: Lab, root: Stage) -> Stage:
     """The same examples, without the wait for a large buffer."""
     line = lab.line(root)
-    cuts = [index for index, stage in enumerate(line) if stage.op in ("take", "skip", "shard")]
+    cuts = [index for index, stage in enumerate(line) if stage.op in CUTTING]
     return root.without([x for x in line[: min(cuts, default=len(line))] if x.op == "shuffle"])
 
 
@@ -121,33 +118,32 @@ def empty_labels(lab: Lab) -> Outcomes:
                     f"one_hot gives those for any label that is not from 0 to {rows.shape[1] - 1}."
                 )
                 by_hand = Rewrite("with labels that start at 0, and the number of classes as depth")
-                yield Mistake("empty_labels", one_hots[-1], message, by_hand=by_hand)
+                yield Finding("empty_labels", one_hots[-1], message, by_hand=by_hand)
                 return
+        if root is not lab.train:
+            continue
         if np.all(rows == rows[0]):
-            if root is lab.train:
-                yield _constant(lab, root, maps, len(rows), labels.are_all, rows[0])
-                return
-        elif root is lab.train:
-            yield Sound(f"The labels of {len(rows):,} examples differ, and none is empty.")
+            yield _constant(lab, labels, (maps or [root])[0])
+            return
+        yield Sound(f"The labels of {len(rows):,} examples differ, and none is empty.")
 
 
-def _constant(
-    lab: Lab, root: Stage, maps: list[Stage], count: int, are_all: bool, row: np.ndarray
-) -> Mistake:
+def _constant(lab: Lab, labels: EpochLabels, stage: Stage) -> Finding:
     """One class is intended for a GAN, after a filter, and where the label is a placeholder."""
-    message = f"All {count:,} labels that were read are {listing(row.tolist(), 6)}."
-    is_chosen = any(stage.op in ("filter", "take", "skip") for stage in root.walk())
-    is_sure = are_all and lab.is_training and not is_chosen and _label_is_computed(lab, root)
+    rows = labels.rows
+    message = f"All {len(rows):,} labels that were read are {listing(rows[0].tolist(), 6)}."
+    is_chosen = any(x.op in ("filter", "take", "skip") for x in lab.train.walk())
+    is_sure = labels.are_all and lab.is_training and not is_chosen and _label_is_computed(lab)
     message += " The model cannot learn from them." if is_sure else " Is that intended?"
-    stage, by_hand = (maps or [root])[0], Rewrite("reading each example's own label")
-    return Mistake("empty_labels", stage, message, (), by_hand, is_question=not is_sure)
+    by_hand = Rewrite("reading each example's own label")
+    return Finding("empty_labels", stage, message, (), by_hand, is_question=not is_sure)
 
 
-def _label_is_computed(lab: Lab, root: Stage) -> bool:
+def _label_is_computed(lab: Lab) -> bool:
     """Whether the user's maps make the label of their input, and not of a constant."""
-    wanted = {label_index(lab, root)}
+    wanted = {label_index(lab, lab.train)}
     is_computed = False
-    for stage in lab.line(root):
+    for stage in lab.line(lab.train):
         if stage.op == "zip" or stage.loader:
             break
         if stage.op == "map" and stage.function:
@@ -166,15 +162,15 @@ def classes_of_both(lab: Lab, validation: Stage) -> Outcomes:
             f"{listing(names[1], 6)} in validation."
         )
         by_hand = "give both the same class folders, and pass the same class_names"
-        yield Mistake("validation_classes", validation, message, by_hand=by_hand)
+        yield Finding("validation_classes", validation, message, by_hand=by_hand)
         return
     both = [labels_of(lab, _unshuffled(lab, root)) for root in lab.roots]
     found = [x.classes for x in both if x and x.are_all and x.classes is not None]
-    if len(found) < 2 or len(np.unique(np.concatenate(found))) > min(
-        _MOST_CLASSES, len(found[0]) / 5
-    ):
+    if len(found) < 2:
         return
     trained, held_out = found
+    if len(np.union1d(trained, held_out)) > min(_MOST_CLASSES, len(trained) / 5):
+        return
     unseen = int(np.sum(~np.isin(held_out, trained)))
     # The chance that a fair sample of this size misses all those classes.
     unscored = np.mean(~np.isin(trained, held_out))
@@ -189,10 +185,9 @@ def classes_of_both(lab: Lab, validation: Stage) -> Outcomes:
         f" Training has {len(set(trained))} classes, and validation {len(set(held_out))}."
         " That happens when sorted data is split, or when the classes are numbered differently."
     )
-    cut = next((x for x in lab.line(validation) if x.op in ("take", "skip") and not x.loader), None)
-    fixes: list[Fix] = for_split(lab, cut) if cut else []
+    fixes = for_held_out(lab, validation)
     by_hand = "shuffle the list of examples once before you split it, and number the classes once"
-    yield Mistake("validation_classes", validation, message, fixes, by_hand)
+    yield Finding("validation_classes", validation, message, fixes, by_hand)
 
 
 def _class_names(root: Stage) -> list[str]:

@@ -6,13 +6,12 @@ import numpy as np
 
 from tfrkit._graphs.stage import Stage
 from tfrkit.tools.diagnosis.experiments import stand_ins
-from tfrkit.tools.diagnosis.experiments.lab import Lab
+from tfrkit.tools.diagnosis.experiments.lab import Lab, own_zips
 from tfrkit.tools.diagnosis.experiments.miniature import watch
-from tfrkit.tools.diagnosis.experiments.outcomes import Mistake, Outcomes, Rewrite
 from tfrkit.tools.diagnosis.experiments.randomness import own_maps
-from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
+from tfrkit.tools.diagnosis.rules import Finding, Illustration, Outcomes, Rewrite
 
-_LEAST_PAIRS, _SHOWN = 16, 5
+_LEAST_PAIRS = 16
 _RECOLOURING = ("AdjustContrast", "AdjustHue", "AdjustSaturation", "RGBToHSV")
 
 
@@ -30,21 +29,19 @@ def identical_views(lab: Lab) -> Outcomes:
                 "learns nothing from comparing an image with itself."
             )
             # An autoencoder's input and target may be moved alike on purpose.
-            changes_colours = any(op.startswith(_RECOLOURING) for op in stage.ops)
-            if not changes_colours:
+            is_question = not any(op.startswith(_RECOLOURING) for op in stage.ops)
+            if is_question:
                 message += " Or are they an autoencoder's input and target?"
-            strips = [ImageStrip(name, outputs[name][:_SHOWN]) for name in (one, other)]
-            picture = Illustration("The two views are the same", strips)
+            rows = {name: outputs[name] for name in (one, other)}
+            picture = Illustration("The two views are the same", rows)
             by_hand = Rewrite("with another seed for each view")
-            yield Mistake(
-                "identical_views", stage, message, (), by_hand, not changes_colours, picture
-            )
+            yield Finding("identical_views", stage, message, (), by_hand, is_question, picture)
             return
 
 
 def _drawing_twice(lab: Lab) -> Stage | None:
     """Find a map that draws for each view. An autoencoder's input and target share their draws."""
-    for join in [x for x in lab.train.walk() if x.op == "zip" and not x.loader]:
+    for join in own_zips(lab.train):
         sides = [[x for x in own_maps(side) if stand_ins.draws_in(x)] for side in join.inputs]
         if len(sides) > 1 and all(sides) and not sides[0][-1].is_same(sides[1][-1]):
             return sides[1][-1]

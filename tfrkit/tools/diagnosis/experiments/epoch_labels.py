@@ -1,20 +1,21 @@
 """The real labels of an epoch, read without decoding the images."""
 
 import re
-from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from tfrkit._graphs import adapter
+from tfrkit._graphs.adapter import Dataset
 from tfrkit._graphs.stage import BATCHING, CUTTING, Stage
 from tfrkit._util.tensorflow import tf
-from tfrkit.tools.diagnosis.experiments.lab import Lab
+from tfrkit.tools.diagnosis import edits
+from tfrkit.tools.diagnosis.experiments.lab import Lab, NotReached
 from tfrkit.tools.diagnosis.experiments.numbering import counts_steps
-from tfrkit.tools.diagnosis.experiments.outcomes import NotReached
 
-Dataset: TypeAlias = tf.data.Dataset
 _MOST_LABELS, _BLOCK, _SPREAD_OVER_DATA = 20_000, 64, 512
+_NAME_OF_LABELS = re.compile('label|class|target|"y"', re.IGNORECASE)
 _LEFT_OUT = ("assert_cardinality", "cache", "prefetch", "repeat")
 _REORDERING = (*CUTTING, "ignore_errors", "shuffle", "unbatch")
 
@@ -43,9 +44,7 @@ def label_index(lab: Lab, root: Stage) -> int | None:
     if isinstance(root.spec, tuple) and len(root.spec) in (2, 3):
         names = [name for name in names if name.startswith("[1]")]
     if names != ["[1]"] and names != [""]:
-        names = [
-            name for name in names if re.search(r'label|class|target|"y"', name, re.IGNORECASE)
-        ]
+        names = list(filter(_NAME_OF_LABELS.search, names))
     values = lab.first_element(root).get(names[0]) if names else None
     if values is None or values.ndim > (2 if lab.is_batched(root) else 1):
         return None
@@ -85,11 +84,10 @@ def labels_in_data(lab: Lab, root: Stage) -> EpochLabels | None:
     place = next(stage for stage in lab.line(root) if stage.op not in passed)
     if any(stage.op == "repeat" for stage in lab.one_epoch(place).walk()):
         return labels  # A mixture of endless datasets.
-    step = max((lab.count(place) or 0) // _SPREAD_OVER_DATA, 0) or 101
+    step = (lab.count(place) or 0) // _SPREAD_OVER_DATA or 101
     every = Stage(-1, "shard", "", arguments={"num_shards": step, "index": 0})
     root = root.without([x for x in root.after(place) if x.op in ("shuffle", *CUTTING)])
-    root = root.changed(place.number, lambda x: replace(every, inputs=(x,), spec=x.spec))
-    spread = labels_of(lab, root, 2 * _SPREAD_OVER_DATA)
+    spread = labels_of(lab, edits.insert_after(root, place, every), 2 * _SPREAD_OVER_DATA)
     return spread and EpochLabels(spread.rows, are_all=False)
 
 

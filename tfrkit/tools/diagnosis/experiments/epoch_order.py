@@ -16,14 +16,14 @@ from tfrkit.tools.diagnosis.experiments.numbering import (
     may_reorder,
     reordered,
 )
-from tfrkit.tools.diagnosis.experiments.outcomes import Mistake, Outcomes, Sound, on_both
+from tfrkit.tools.diagnosis.rules import Finding, Outcomes, Sound, on_both
 
 _EPOCHS, _LEAST_EXAMPLES = 3, 12
 
 
 def repeated_order(lab: Lab) -> Outcomes:
-    numbering, line = Numbering(lab), followed_line(lab, lab.train)
-    epochs = [numbering.epoch(lab.train) for _ in range(_EPOCHS)]
+    numbers, line = Numbering(lab).of(lab.train).dataset, followed_line(lab, lab.train)
+    epochs = [elements_of(lab, numbers) for _ in range(_EPOCHS)]
     if len(flat(epochs[0])) < _LEAST_EXAMPLES:
         return
     has_one_order = all(np.array_equal(flat(epochs[0]), flat(later)) for later in epochs[1:])
@@ -43,7 +43,7 @@ def _frozen_batches(lab: Lab, line: list[Stage], batches: int) -> Outcomes:
     shuffle = next((stage for stage in line if stage.reshuffles), None)
     if shuffle is None:
         return
-    batch = next((x for x in lab.line(shuffle) if x.op in BATCHING), None)
+    batch = lab.nearest(shuffle, *BATCHING)
     # If they are batched again, these are sequences.
     if batch is None or any(stage.op in BATCHING for stage in lab.train.after(shuffle)):
         return
@@ -57,10 +57,10 @@ def _frozen_batches(lab: Lab, line: list[Stage], batches: int) -> Outcomes:
         fixes = order_fixes.for_cache(lab, cache)
     else:
         fixes = order_fixes.for_shuffling(lab, in_place_of=shuffle)
-    yield Mistake("shuffle_after_batch", shuffle, message, fixes)
+    yield Finding("shuffle_after_batch", shuffle, message, fixes)
 
 
-def _frozen_order(lab: Lab, line: list[Stage], count: int) -> Mistake:
+def _frozen_order(lab: Lab, line: list[Stage], count: int) -> Finding:
     seen = f"Tried on {count:,} examples' numbers, {_EPOCHS} epochs had one and the same order"
     if_training = (
         "" if lab.is_training else " Is this training data? For validation, that is right."
@@ -70,17 +70,17 @@ def _frozen_order(lab: Lab, line: list[Stage], count: int) -> Mistake:
     if cache and frozen:
         message = f"cache keeps the order that {frozen[0].label} gave first. {seen}.{if_training}"
         fixes = order_fixes.for_cache(lab, cache)
-        return Mistake("cache_after_random", cache, message, fixes, is_question=not lab.is_training)
+        return Finding("cache_after_random", cache, message, fixes, is_question=not lab.is_training)
     fixes = order_fixes.for_shuffling(lab)
     if shuffles := [x for x in line if x.op == "shuffle" and x.arguments["buffer_size"] != 1]:
         message = (
             f"{shuffles[0].name} has reshuffle_each_iteration=False, and no shuffle follows it. "
             f"{seen}.{if_training}"
         )
-        return Mistake("fixed_order", shuffles[0], message, fixes, is_question=not lab.is_training)
+        return Finding("fixed_order", shuffles[0], message, fixes, is_question=not lab.is_training)
     question = if_training or " Is that intended? Training usually gains from a new order."
     message = f"Nothing shuffles the examples. {seen}.{question}"
-    return Mistake("fixed_order", lab.train, message, fixes, is_question=True)
+    return Finding("fixed_order", lab.train, message, fixes, is_question=True)
 
 
 def blended_epochs(lab: Lab) -> Outcomes:
@@ -104,7 +104,7 @@ def blended_epochs(lab: Lab) -> Outcomes:
         if is_question:
             message += " The buffer fits the copies exactly. Are they meant as one epoch?"
         fixes = [on_both(_repeat_moved, repeat, shuffle)]
-        yield Mistake("repeat_before_shuffle", shuffle, message, fixes, is_question=is_question)
+        yield Finding("repeat_before_shuffle", shuffle, message, fixes, is_question=is_question)
 
 
 def _may_be_one_epoch(lab: Lab, repeat: Stage, shuffle: Stage) -> bool:

@@ -10,7 +10,7 @@ from tfrkit._util.errors import listing
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis.experiments.epoch_labels import EpochLabels
 from tfrkit.tools.diagnosis.experiments.lab import Lab, path_lists
-from tfrkit.tools.diagnosis.experiments.outcomes import Mistake, Outcomes, Sound
+from tfrkit.tools.diagnosis.rules import Finding, Outcomes, Sound
 
 _LEAST_WRONG_SHARE = 0.25
 """Below this, someone may have corrected a few labels in the table."""
@@ -66,4 +66,4 @@ def _compare(stage: Stage, folders: list[str], classes: Sequence[object]) -> Out
         by_hand = 'pass labels="inferred", or sort the labels by their files\' paths'
     else:
         by_hand = "make both lists in one loop, and sort or shuffle them only together"
-    yield Mistake("misaligned_labels", stage, message, (), by_hand, is_question=are_parts)
+    yield Finding("misaligned_labels", stage, message, (), by_hand, is_question=are_parts)

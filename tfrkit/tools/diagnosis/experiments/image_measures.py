@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -27,6 +27,16 @@ def as_images(values: np.ndarray, is_batched: bool) -> np.ndarray | None:
     if images.shape[1] <= 3 < min(images.shape[2:]):
         images = np.moveaxis(images, 1, -1)  # Channels first.
     return images if min(images.shape[1:3]) >= 4 else None
+
+
+def images_in(element: Mapping[str, np.ndarray], is_batched: bool) -> dict[str, np.ndarray]:
+    found = {name: as_images(values, is_batched) for name, values in element.items()}
+    return {name: images for name, images in found.items() if images is not None}
+
+
+def first_images(element: Mapping[str, np.ndarray], is_batched: bool) -> list[np.ndarray]:
+    """Return the images of the first entry that has any."""
+    return list(next(iter(images_in(element, is_batched).values()), []))
 
 
 def digest(arrays: Iterable[np.ndarray]) -> bytes:
@@ -54,6 +64,10 @@ def turned(image: np.ndarray) -> Iterator[np.ndarray]:
     for turns in range(4):
         yield np.rot90(image, turns)
         yield np.rot90(image, turns)[:, ::-1]
+
+
+def range_of(images: Sequence[np.ndarray]) -> tuple[float, float]:
+    return min(float(x.min()) for x in images), max(float(x.max()) for x in images)
 
 
 def span(image: np.ndarray) -> float:

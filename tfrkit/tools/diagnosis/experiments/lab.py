@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -11,14 +11,20 @@ from tfrkit._graphs import adapter
 from tfrkit._graphs.stage import BATCHING, PASSING_ON, Stage
 from tfrkit._util.budget import Budget
 from tfrkit._util.tensorflow import tf
-from tfrkit.tools.diagnosis.experiments.outcomes import Fix, NotReached
 from tfrkit.tools.diagnosis.profile import Profile, count_from_input
 from tfrkit.tools.diagnosis.reading import Reading, describe, read
+from tfrkit.tools.diagnosis.rules import Fix
 from tfrkit.tools.diagnosis.sampling import Sample, alone
 
 Result = TypeVar("Result")
 OUT_OF_TIME = "time ran out"
 _LEAST_CONTENT = 16
+Element: TypeAlias = dict[str, np.ndarray]
+"""An element's dense tensors, by their place in it."""
+
+
+class NotReached(Exception):
+    """An experiment could not be finished. The message is a clause that says why."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,11 @@ class Lab:
             raise NotReached(OUT_OF_TIME)
         return reading
 
+    def elements(
+        self, dataset: tf.data.Dataset, most: int, least: int | None = None
+    ) -> list[Element]:
+        return [entries(dataset.element_spec, x) for x in self.read(dataset, most, least).elements]
+
     def as_written(self, stage: Stage) -> tuple[Stage, Profile]:
         """Return the stage as the user wrote it. For one that a fix added, its input."""
         for profile in self.profiles:
@@ -82,7 +93,7 @@ class Lab:
             raise NotReached(f"{written.name} gave no elements")
         return profile.samples[written.number]
 
-    def first_element(self, stage: Stage) -> dict[str, np.ndarray]:
+    def first_element(self, stage: Stage) -> Element:
         """Return the entries of the first element that the user's own stage gave."""
         return self._first(self.sample(stage).dataset)
 
@@ -95,11 +106,11 @@ class Lab:
             return dataset
         return self.remembered(("examples", source.number), dataset.unbatch)
 
-    def first_input(self, stage: Stage) -> dict[str, np.ndarray]:
+    def first_input(self, stage: Stage) -> Element:
         return self._first(self.inputs(stage))
 
-    def _first(self, dataset: tf.data.Dataset) -> dict[str, np.ndarray]:
-        def first() -> dict[str, np.ndarray]:
+    def _first(self, dataset: tf.data.Dataset) -> Element:
+        def first() -> Element:
             return entries(dataset.element_spec, alone(dataset.take(1)).get_single_element())
 
         return self.remembered(("first", id(dataset)), first)
@@ -147,6 +158,10 @@ class Lab:
             stages.append(stage)
         return stages
 
+    def nearest(self, stage: Stage, *ops: str) -> Stage | None:
+        """Return the last stage of these kinds that the examples pass, up to this one."""
+        return next((x for x in self.line(stage) if x.op in ops), None)
+
     def one_epoch(self, stage: Stage, in_mixtures: bool = False) -> Stage:
         """Return the stage without the repeats of its examples, or a promise of their number.
 
@@ -162,14 +177,30 @@ class Lab:
         return found
 
     def is_batched(self, stage: Stage) -> bool:
-        for earlier in self.line(stage):
-            if earlier.op in (*BATCHING, "rebatch", "unbatch"):
-                return earlier.op != "unbatch"
+        """Of a `zip`, the side with the examples decides: the other may hold batches of seeds."""
+        if batching := self.nearest(stage, *BATCHING, "rebatch", "unbatch"):
+            return bool(batching.gives_batches)
         return any(values.ndim == 4 for values in self.first_element(stage).values())
 
     def has_content(self, stage: Stage) -> bool:
         """Whether its elements hold images, records or files, and not only numbers or labels."""
         return any(map(is_content, self.first_element(stage).values()))
+
+
+def own_zips(root: Stage) -> list[Stage]:
+    return [stage for stage in root.walk() if stage.op == "zip" and not stage.loader]
+
+
+def once_for_each_stage(make: Callable[[Stage], Result]) -> Callable[[Stage], Result]:
+    """Stages that are one object in the user's code, such as a shuffle, stay one in a copy."""
+    made: dict[Any, Result] = {}
+
+    def copy(stage: Stage) -> Result:
+        if stage.key not in made:
+            made[stage.key] = make(stage)
+        return made[stage.key]
+
+    return copy
 
 
 def is_endless_filler(stage: Stage) -> bool:
@@ -181,8 +212,7 @@ def is_endless_filler(stage: Stage) -> bool:
     return is_endless and all(x.op in ("from_tensors", "counter") for x in sources)
 
 
-def entries(spec: Any, element: Any) -> dict[str, np.ndarray]:
-    """Return an element's dense tensors, by their place in it."""
+def entries(spec: Any, element: Any) -> Element:
     named = zip(adapter.entry_names(spec), adapter.as_tensors(spec, element), strict=True)
     return {
         name: np.asarray(tensor.numpy(), object if tensor.dtype == tf.string else None)

@@ -1,17 +1,10 @@
 """Examples that never arrive: an empty pipeline, and errors that take a batch with them."""
 
-from dataclasses import replace
-
-from tfrkit._graphs.stage import BATCHING, Stage
+from tfrkit._graphs.stage import BATCHING, CUTTING, Stage
 from tfrkit.tools.diagnosis import edits, python_state
 from tfrkit.tools.diagnosis.experiments.lab import Lab
-from tfrkit.tools.diagnosis.experiments.numbering import (
-    Numbering,
-    counts_steps,
-    flat,
-    followed_line,
-)
-from tfrkit.tools.diagnosis.experiments.outcomes import Fix, Mistake, Outcomes, on_both
+from tfrkit.tools.diagnosis.experiments.numbering import Numbering, counts_steps, followed_line
+from tfrkit.tools.diagnosis.rules import Finding, Fix, Outcomes, on_both
 
 
 def empty_dataset(lab: Lab) -> Outcomes:
@@ -34,7 +27,7 @@ def empty_dataset(lab: Lab) -> Outcomes:
         elif stage.op == "from_generator" and python_state.uses_an_iterator(stage.python):
             message += " Its iterator is used up, as it would be after the first epoch."
             by_hand = "pass a function that makes a new iterator each time it is called"
-        yield Mistake("empty_dataset", stage, message, fixes, by_hand)
+        yield Finding("empty_dataset", stage, message, fixes, by_hand)
 
 
 def _first_empty(lab: Lab, stage: Stage) -> Stage | None:
@@ -52,20 +45,10 @@ def _first_empty(lab: Lab, stage: Stage) -> Stage | None:
         return later[0] if later and written.op == "map" else stage
     if any(x.op == "repeat" for x in stage.walk()) or counts_steps(lab, stage):
         return None
-    is_cut = stage.op in (*BATCHING, "shard", "skip", "take", "from_generator")
-    return stage if is_cut and _count(lab, stage) == 0 else None
-
-
-def _count(lab: Lab, stage: Stage) -> int | None:
-    if stage.op == "from_generator":  # The profile has made a pass already.
-        return (
-            lab.read(stage.build(), 1).count
-            if python_state.uses_an_iterator(stage.python)
-            else None
-        )
-    if stage.op in BATCHING and not stage.arguments.get("drop_remainder"):
-        return None
-    return lab.count(stage)
+    if stage.op == "from_generator" and python_state.uses_an_iterator(stage.python):
+        return None if lab.read(stage.build(), 1).count else stage  # The profile has made a pass.
+    drops_some = stage.op in CUTTING or stage.arguments.get("drop_remainder")
+    return stage if drops_some and lab.count(stage) == 0 else None
 
 
 def errors_after_batching(lab: Lab) -> Outcomes:
@@ -76,11 +59,11 @@ def errors_after_batching(lab: Lab) -> Outcomes:
             continue
         size = batch.arguments["batch_size"]
         plain = stage.without([x for x in line if x.op in ("cache", "shuffle")])
-        whole = flat(Numbering(lab).epoch(plain))
+        whole = Numbering(lab).epoch(plain)
         if len(whole) < 2:
             continue
         failing = int(whole[min(size, len(whole)) - 1])
-        lost = len(whole) - len(flat(Numbering(lab, failing).epoch(plain)))
+        lost = len(whole) - len(Numbering(lab, failing).epoch(plain))
         if lost > 1:
             message = (
                 f"ignore_errors comes after {batch.label}, so an error takes the batch so far with "
@@ -89,9 +72,5 @@ def errors_after_batching(lab: Lab) -> Outcomes:
             by_hand = "decode single examples, and call ignore_errors before batch"
             later_ops = {op for later in stage.after(batch) for op in later.ops}
             is_decoded_later = any(op.startswith(("Decode", "Parse")) for op in later_ops)
-            fixes = [] if is_decoded_later else [on_both(_before_batch, stage, batch)]
-            yield Mistake("lost_examples", stage, message, fixes, by_hand)
-
-
-def _before_batch(root: Stage, stage: Stage, batch: Stage) -> Stage:
-    return edits.insert_before(root.without([stage]), batch, replace(stage, spec=None))
+            fixes = [] if is_decoded_later else [on_both(edits.moved_before, stage, batch)]
+            yield Finding("lost_examples", stage, message, fixes, by_hand)

@@ -1,7 +1,6 @@
 """Caches and shuffle buffers, beside the memory that is free."""
 
 import os
-from dataclasses import replace
 from itertools import takewhile
 
 from tfrkit._graphs import adapter
@@ -11,9 +10,8 @@ from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits
 from tfrkit.tools.diagnosis.experiments import order_fixes
 from tfrkit.tools.diagnosis.experiments.lab import Lab
-from tfrkit.tools.diagnosis.experiments.outcomes import Fix, Mistake, Outcomes, Sound, on_both
 from tfrkit.tools.diagnosis.profile import count_from_input
-from tfrkit.tools.diagnosis.rules import size_text
+from tfrkit.tools.diagnosis.rules import Finding, Outcomes, Sound, on_both, size_text
 
 
 def caches(lab: Lab) -> Outcomes:
@@ -28,7 +26,7 @@ def caches(lab: Lab) -> Outcomes:
             yield from _too_large(lab, cache)
 
 
-def _after_repeat(lab: Lab, cache: Stage, repeat: Stage) -> Mistake:
+def _after_repeat(lab: Lab, cache: Stage, repeat: Stage) -> Finding:
     if (times := repeat.arguments["count"]) > 0:
         message = f"cache comes after {repeat.name}, so it holds {times:,} copies of the data."
     else:
@@ -37,7 +35,7 @@ def _after_repeat(lab: Lab, cache: Stage, repeat: Stage) -> Mistake:
             f"cache comes after an endless repeat, so it saves no work and grows until {place}, "
             f"by {size_text(1000 * lab.bytes_each(cache))} for every 1,000 elements."
         )
-    return Mistake(
+    return Finding(
         "cache_after_repeat", cache, message, order_fixes.for_cache(lab, cache, [repeat])
     )
 
@@ -54,8 +52,8 @@ def _too_large(lab: Lab, cache: Stage) -> Outcomes:
         f"The cache would hold {count:,} elements of {size_text(lab.bytes_each(cache))}, which is "
         f"{size_text(size)}. This machine has {size_text(free)} free."
     )
-    fixes: list[Fix] = [on_both(Stage.without, [cache])]
-    yield Mistake("large_cache", cache, f"{message} Leave it out, or give it a file name.", fixes)
+    fixes = [on_both(Stage.without, [cache])]
+    yield Finding("large_cache", cache, f"{message} Leave it out, or give it a file name.", fixes)
 
 
 def _estimated_count(lab: Lab, stage: Stage) -> int | None:
@@ -99,9 +97,5 @@ def shuffle_buffers(lab: Lab) -> Outcomes:
         )
         if maps and lab.bytes_each(maps[-1].inputs[0]) < each / 2:
             message += " Shuffle before decoding, while the elements are small."
-            fixes.insert(0, on_both(_moved_before, shuffle, maps[-1]))
-        yield Mistake("large_shuffle_buffer", shuffle, message, fixes, is_question=is_question)
-
-
-def _moved_before(root: Stage, shuffle: Stage, place: Stage) -> Stage:
-    return edits.insert_before(root.without([shuffle]), place, replace(shuffle, spec=None))
+            fixes.insert(0, on_both(edits.moved_before, shuffle, maps[-1]))
+        yield Finding("large_shuffle_buffer", shuffle, message, fixes, is_question=is_question)

@@ -9,45 +9,40 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tfrkit._graphs import adapter
+from tfrkit._graphs.adapter import Dataset
 from tfrkit._graphs.functions import Function, Node, Value, copied
 from tfrkit._graphs.stage import BATCHING, CUTTING, Stage
 from tfrkit._graphs.stage_reader import with_function
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits
-from tfrkit.tools.diagnosis.experiments.image_measures import as_images, thumbnail
-from tfrkit.tools.diagnosis.experiments.lab import Lab, entries, is_endless_filler
-from tfrkit.tools.diagnosis.experiments.numbering import is_reshuffled_within
+from tfrkit.tools.diagnosis.experiments.image_measures import as_images, images_in, thumbnail
+from tfrkit.tools.diagnosis.experiments.lab import (
+    Lab,
+    is_endless_filler,
+    once_for_each_stage,
+    own_zips,
+)
+from tfrkit.tools.diagnosis.experiments.numbering import FOLLOWED, is_reshuffled_within
 
-Dataset: TypeAlias = tf.data.Dataset
 Paint: TypeAlias = Callable[[np.ndarray], np.ndarray]
 """Given an image, it returns another of the same shape to use in its place."""
 
 EXAMPLES = 32
 _MOST_BYTES, _SMALL_BATCH = 2**27, 8
 _LEFT_OUT = (*CUTTING, "assert_cardinality", "filter", "prefetch", "repeat")
-_COPIED = (
-    *BATCHING,
-    "cache",
-    "enumerate",
-    "ignore_errors",
-    "map",
-    "shuffle",
-    "to_ragged",
-    "unbatch",
-    "zip",
-)
+_COPIED = set(FOLLOWED) - {"scan"}
 
 
 def sources_of(stage: Stage) -> list[Stage]:
     """Return the stages whose samples a miniature starts from."""
-    if stage.op not in (*_LEFT_OUT, *_COPIED):
+    if stage.op not in _COPIED:
         return [stage]
     return [x for side in stage.inputs if not _is_filler(side, stage) for x in sources_of(side)]
 
 
 def maps_of(stage: Stage) -> list[Stage]:
     """Return the maps that a miniature runs, in order."""
-    if stage.op not in (*_LEFT_OUT, *_COPIED):
+    if stage.op not in _COPIED:
         return []
     earlier = [x for side in stage.inputs if not _is_filler(side, stage) for x in maps_of(side)]
     return [*earlier, stage] if stage.op == "map" else earlier
@@ -77,15 +72,10 @@ def miniature(
     batches = [x for x in root.walk() if x.op in BATCHING and _feeds_a_map(x, root)]
     size = max((batch.arguments["batch_size"] for batch in batches), default=1)
     total = max(math.ceil(length / size), least_batches) * size
-    made: dict[Any, Dataset] = {}
 
+    @once_for_each_stage
     def copy(stage: Stage) -> Dataset:
-        if stage.key not in made:
-            made[stage.key] = make(stage)
-        return made[stage.key]
-
-    def make(stage: Stage) -> Dataset:
-        if stage.op not in (*_LEFT_OUT, *_COPIED):
+        if stage.op not in _COPIED:
             examples = lab.sample(stage).dataset.take(min(length, lab.count(stage) or length))
             examples = examples.repeat().take(total)
             if is_reshuffled_within(lab, stage):
@@ -102,9 +92,7 @@ def miniature(
             stage = stage.with_arguments(batch_size=_SMALL_BATCH, drop_remainder=False)
         return stage.on(*inputs)
 
-    dataset = copy(root)
-    is_repeated = any(stage.op == "repeat" for stage in lab.line(root))
-    return dataset if is_repeated else dataset.repeat(passes)
+    return copy(root) if lab.nearest(root, "repeat") else copy(root).repeat(passes)
 
 
 def _feeds_a_map(batch: Stage, root: Stage) -> bool:
@@ -130,16 +118,24 @@ class Watch:
     originals: list[list[np.ndarray]]
     """For each place where images enter the pipeline or are decoded, small copies of those."""
 
+    @property
+    def images(self) -> list[np.ndarray]:
+        """The model's input: the first entry that holds images."""
+        return next(iter(self.outputs.values()), [])
+
+    @property
+    def stored(self) -> list[np.ndarray]:
+        return next(iter(self.originals), [])
+
 
 def watch(lab: Lab, root: Stage, paint: Paint | None = None, passes: int = 1) -> Watch:
     """Run a miniature. With `paint`, each image is replaced as soon as it is one."""
     stages = [x for x in root.walk() if x.op in ("map", "zip", *BATCHING)]
     key = [(x.number, x.function, x.arguments.get("num_parallel_calls")) for x in stages]
-    is_joined = any(stage.op == "zip" and not stage.loader for stage in stages)
-    order = root.key if is_joined else None
+    order = root.key if own_zips(root) else None
     sources = [source.number for source in sources_of(root)]
     everything = "watch", paint, passes, order, *sources, *key
-    return lab.remembered(everything, lambda: _watch(lab, root, paint, passes))
+    return lab.remembered(everything, _watch, lab, root, paint, passes)
 
 
 def _watch(lab: Lab, root: Stage, paint: Paint | None, passes: int) -> Watch:
@@ -185,22 +181,16 @@ def _watch(lab: Lab, root: Stage, paint: Paint | None, passes: int) -> Watch:
                     outputs[index] = tapped(tensor, (stage.number, node, index), is_batched)
             return outputs
 
-        return with_function(stage, edits.edited_function(stage.function, lambda: tap))
+        return with_function(stage, edits.edited_function(stage.function, tap))
 
     maps = {stage.number for stage in maps_of(root)}
     tapped_root = root.edited(lambda x: with_taps(x) if x.number in maps else x)
     dataset = miniature(lab, tapped_root, after_source, passes)
     outputs: dict[str, list[np.ndarray]] = defaultdict(list)
-    for element in lab.read(dataset, passes * EXAMPLES, least=1).elements:
-        found = images_in(entries(dataset.element_spec, element), lab.is_batched(root))
-        for name, images in found.items():
+    for element in lab.elements(dataset, passes * EXAMPLES, least=1):
+        for name, images in images_in(element, lab.is_batched(root)).items():
             outputs[name] += list(images[:EXAMPLES])
     return Watch(dict(outputs), [images for images in originals.values() if images])
-
-
-def images_in(element: dict[str, np.ndarray], is_batched: bool) -> dict[str, np.ndarray]:
-    found = {name: as_images(values, is_batched) for name, values in element.items()}
-    return {name: images for name, images in found.items() if images is not None}
 
 
 def _origins(lab: Lab, stage: Stage) -> set[Value]:
@@ -243,14 +233,8 @@ def _shapes(lab: Lab, function: Function, inputs: Dataset) -> dict[Value, np.nda
         return {}
 
     def shapes(element: Any) -> tuple[tf.Tensor, ...]:
-        tensors = adapter.as_tensors(function.input_spec, element)
-        given = dict(zip(graph.arguments, tensors, strict=True))
-        return tuple(map(tf.shape, graph.run(given, values)))
+        return tuple(map(tf.shape, edits.computed(function, element, values)))
 
     examples = inputs.map(adapter.for_map(shapes, function.input_spec))
     found = lab.read(examples.ignore_errors(), 1).elements
-    return {
-        value: shape.numpy()
-        for shapes in found
-        for value, shape in zip(values, shapes, strict=True)
-    }
+    return dict(zip(values, map(np.asarray, found[0]), strict=True)) if found else {}

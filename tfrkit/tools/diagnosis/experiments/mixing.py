@@ -4,17 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tfrkit._graphs import adapter
 from tfrkit._graphs.stage import Stage
-from tfrkit._util.tensorflow import tf
-from tfrkit.tools.diagnosis.experiments.image_measures import thumbnail
-from tfrkit.tools.diagnosis.experiments.lab import Lab, entries
-from tfrkit.tools.diagnosis.experiments.miniature import images_in
-from tfrkit.tools.diagnosis.experiments.outcomes import Mistake, Outcomes, Rewrite, Sound
-from tfrkit.tools.diagnosis.experiments.randomness import CALLS, Element, own_maps
-from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
+from tfrkit.tools.diagnosis.experiments.image_measures import first_images, images_in, thumbnail
+from tfrkit.tools.diagnosis.experiments.lab import Element, Lab
+from tfrkit.tools.diagnosis.experiments.randomness import calls_with, own_maps
+from tfrkit.tools.diagnosis.rules import SHOWN, Finding, Illustration, Outcomes, Rewrite, Sound
 
-_CLOSE, _FAR, _SHOWN, _MOST_IN_A_BATCH = 0.1, 0.2, 5, 8
+_CLOSE, _FAR, _MOST_IN_A_BATCH = 0.1, 0.2, 8
 
 
 def label_weights(lab: Lab) -> Outcomes:
@@ -30,7 +26,7 @@ def label_weights(lab: Lab) -> Outcomes:
         if gap < _CLOSE:
             yield Sound(f"{stage.name} mixes the labels as it mixes the images.")
         elif gap > _FAR and gap_if_swapped < gap / 2:
-            worst = np.argsort(-gaps * is_mixed)[:_SHOWN]
+            worst = np.argsort(-gaps * is_mixed)[:SHOWN]
             message = (
                 f"{stage.name} gives each label the other image's share. Of black and white "
                 f"images, it made one that is {shares[worst[0]]:.0%} white, with "
@@ -39,10 +35,10 @@ def label_weights(lab: Lab) -> Outcomes:
                 "the weights swapped."
             )
             captions = [[f"{shares[i]:.0%} white", f"label: {weights[i]:.0%}"] for i in worst]
-            strip = ImageStrip("", [images[i] for i in worst], captions, (0, 1))
-            picture = Illustration("The labels have each other's weights", [strip])
+            rows, scales = {"": [images[i] for i in worst]}, {"": (0, 1)}
+            picture = Illustration("The labels have each other's weights", rows, scales, captions)
             by_hand = Rewrite("with the two labels' weights swapped")
-            yield Mistake("swapped_label_weights", stage, message, (), by_hand, picture=picture)
+            yield Finding("swapped_label_weights", stage, message, (), by_hand, picture=picture)
 
 
 def _parts(element: Element, is_batched: bool) -> tuple[list[str], list[str]]:
@@ -87,7 +83,7 @@ def _run(
     lab: Lab, stage: Stage, class_at: Callable[[int], int]
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Call the map on flat images: black ones of class 0, and white ones of class 1."""
-    is_batched, spec = lab.is_batched(stage), lab.inputs(stage).element_spec
+    is_batched = lab.is_batched(stage)
     given = {name: values.copy() for name, values in lab.first_input(stage).items()}
     for stream, (image, label) in enumerate(zip(*_parts(given, is_batched), strict=True)):
         colours = given[image].min(), given[image].max()
@@ -97,14 +93,9 @@ def _run(
             images[place] = colours[number]
             is_one_hot = labels[place].size > 1
             labels[place] = np.arange(labels[place].size) == number if is_one_hot else number
-    element = adapter.as_element(spec, [tf.constant(values) for values in given.values()])
-    dataset = stage.on(adapter.from_elements([element], spec).repeat(CALLS))
     mixtures, weights = [], []
-    for result in lab.read(dataset, CALLS, least=CALLS // 2).elements:
-        found = entries(stage.spec, result)
-        (image,), (label,) = _parts(found, is_batched)
-        mixtures += [
-            thumbnail(x, 64) for x in images_in(found, is_batched)[image][:_MOST_IN_A_BATCH]
-        ]
+    for found in calls_with(lab, stage, given):
+        _, (label,) = _parts(found, is_batched)
+        mixtures += [thumbnail(x, 64) for x in first_images(found, is_batched)[:_MOST_IN_A_BATCH]]
         weights += list(np.atleast_2d(found[label])[:_MOST_IN_A_BATCH])
     return mixtures, np.array(weights)

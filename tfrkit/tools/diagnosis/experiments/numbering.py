@@ -4,30 +4,19 @@ It has the user's shuffles, seeds, caches, cuts and batches, and decodes nothing
 take milliseconds. Large data is scaled down, with its buffers and counts.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
+from tfrkit._graphs.adapter import Dataset
 from tfrkit._graphs.effects import HIDDEN, RANDOM, Effect
-from tfrkit._graphs.stage import BATCHING, CUTTING, READING, Stage
+from tfrkit._graphs.stage import BATCHING, CUTTING, ONE_TO_ONE, READING, Stage
 from tfrkit._util.tensorflow import tf
-from tfrkit.tools.diagnosis.experiments.lab import Lab
+from tfrkit.tools.diagnosis.experiments.lab import Lab, once_for_each_stage
 
-Dataset: TypeAlias = tf.data.Dataset
-MOST = 2000
-_UNCOUNTED = 1000
-_UNCHANGED = (
-    "assert_cardinality",
-    "enumerate",
-    "map",
-    "prefetch",
-    "repeat",
-    "scan",
-    "to_ragged",
-    "zip",
-)
-_FOLLOWED = (*_UNCHANGED, *BATCHING, *CUTTING, "cache", "filter", "ignore_errors", "shuffle")
+_MOST, _UNCOUNTED = 2000, 1000
+_REORDERING = (*BATCHING, *CUTTING, "cache", "ignore_errors", "shuffle", "unbatch")
+FOLLOWED = (*ONE_TO_ONE, *_REORDERING, "filter", "repeat", "zip")
 
 
 class NumberedDataset(NamedTuple):
@@ -37,25 +26,19 @@ class NumberedDataset(NamedTuple):
 
 
 class Numbering:
-    """Makes such copies. Stages that are one object in the user's code are one here too.
+    """Makes such copies. A `repeat` is left out, so each pass is an epoch.
 
     Args:
         failing: the number of an example that raises an error, as a damaged file would.
     """
 
-    def __init__(self, lab: Lab, failing: int | None = None, most: int = MOST) -> None:
-        self._lab, self._failing, self._most = lab, failing, most
-        self._made: dict[Any, NumberedDataset] = {}
+    def __init__(self, lab: Lab, failing: int | None = None) -> None:
+        self._lab, self._failing = lab, failing
+        self.of = once_for_each_stage(self._make)
 
-    def of(self, stage: Stage) -> NumberedDataset:
-        """Return the numbers of one epoch: a `repeat` is left out, so each pass is an epoch."""
-        if stage.key not in self._made:
-            self._made[stage.key] = self._make(stage)
-        return self._made[stage.key]
-
-    def epoch(self, stage: Stage) -> list[np.ndarray]:
-        """Return the numbers in each element of the next pass."""
-        return elements_of(self._lab, self.of(stage).dataset)
+    def epoch(self, stage: Stage) -> np.ndarray:
+        """Return the numbers of the next pass."""
+        return flat(elements_of(self._lab, self.of(stage).dataset))
 
     def _make(self, stage: Stage) -> NumberedDataset:
         if not is_followed(self._lab, stage):
@@ -65,32 +48,37 @@ class Numbering:
             return self._records(stage, numbers, scale)
         if stage.op == "filter":
             return NumberedDataset(self._filtered(stage, numbers), scale)
-        if stage.op in _UNCHANGED or counts_steps(self._lab, stage):
-            return NumberedDataset(numbers, scale)
-        return NumberedDataset(reordered(self._lab, stage, numbers, scale), scale)
+        if stage.op in _REORDERING and not counts_steps(self._lab, stage):
+            numbers = reordered(self._lab, stage, numbers, scale)
+        return NumberedDataset(numbers, scale)
+
+    def _range(self, start: int | tf.Tensor, stop: int | tf.Tensor) -> Dataset:
+        @tf.autograph.experimental.do_not_convert
+        def check(number: tf.Tensor) -> tf.Tensor:
+            failure = tf.debugging.Assert(number != self._failing, ["planted"])
+            with tf.control_dependencies([failure]):
+                return tf.identity(number)
+
+        numbers = Dataset.range(start, stop)
+        return numbers if self._failing is None else numbers.map(check)
 
     def _source(self, stage: Stage) -> NumberedDataset:
         count = self._lab.count(stage)
         count = _UNCOUNTED if count is None else count
-        numbers = Dataset.range(min(count, self._most))
-        if self._failing is not None:
-            numbers = numbers.map(_failing_at(self._failing))
+        numbers = self._range(0, min(count, _MOST))
         if count and is_reshuffled_within(self._lab, stage):
-            numbers = numbers.shuffle(self._most)
-        return NumberedDataset(numbers, min(self._most / max(count, 1), 1))
+            numbers = numbers.shuffle(_MOST)
+        return NumberedDataset(numbers, min(_MOST / max(count, 1), 1))
 
     def _records(self, reader: Stage, files: Dataset, scale: float) -> NumberedDataset:
         """Give each file as many records as the average one has."""
         file_count = self._lab.count(reader.inputs[0]) or 1
         real = (self._lab.count(reader) or _UNCOUNTED * file_count) / file_count
-        length = round(np.clip(self._most / max(file_count * scale, 1), 1, max(real, 1)))
+        length = round(np.clip(_MOST / max(file_count * scale, 1), 1, max(real, 1)))
 
         @tf.autograph.experimental.do_not_convert
         def records(file: tf.Tensor) -> Dataset:
-            numbers = Dataset.range(file * length, (file + 1) * length)
-            if self._failing is not None:
-                numbers = numbers.map(_failing_at(self._failing))
-            return numbers
+            return self._range(file * length, (file + 1) * length)
 
         numbers = reader.with_arguments(map_func=records).in_order().on(files)
         if any(op.startswith("Shuffle") for op in reader.ops):
@@ -116,17 +104,13 @@ def is_followed(lab: Lab, stage: Stage) -> bool:
         files = lab.line(stage.inputs[0])
         return stage.is_known and not any(x.op in (*BATCHING, "window") for x in files)
     if stage.op == "unbatch":
-        batching = [x for x in lab.line(stage)[1:] if x.op in (*BATCHING, "unbatch")]
-        return (
-            bool(batching) and batching[0].op in BATCHING and followed_to(lab, stage, batching[0])
-        )
+        batch = lab.nearest(stage.inputs[0], *BATCHING, "unbatch")
+        if batch is None or batch.op == "unbatch":
+            return False
+        return all(is_followed(lab, between) for between in stage.after(batch)[:-1])
     if stage.op == "map" and "Where" in stage.ops:  # It may drop some examples of a batch.
-        return not any(earlier.op in BATCHING for earlier in lab.line(stage))
-    return stage.op in _FOLLOWED
-
-
-def followed_to(lab: Lab, stage: Stage, earlier: Stage) -> bool:
-    return all(is_followed(lab, between) for between in stage.after(earlier)[:-1])
+        return not lab.nearest(stage, *BATCHING)
+    return stage.op in FOLLOWED
 
 
 def followed_line(lab: Lab, stage: Stage) -> list[Stage]:
@@ -158,7 +142,7 @@ def reordered(lab: Lab, stage: Stage, elements: Dataset, scale: float = 1) -> Da
 
 def counts_steps(lab: Lab, cut: Stage) -> bool:
     """On a repeated dataset, `take` and `skip` count training steps."""
-    return cut.op in ("take", "skip") and any(x.op == "repeat" for x in lab.line(cut))
+    return cut.op in ("take", "skip") and bool(lab.nearest(cut, "repeat"))
 
 
 def is_reshuffled_within(lab: Lab, stage: Stage) -> bool:
@@ -186,23 +170,14 @@ def may_reorder(lab: Lab, stage: Stage) -> bool:
     return any(x.effects or not x.is_known for x in earlier.walk())
 
 
-def elements_of(lab: Lab, numbers: Dataset, most: int = 10 * MOST) -> list[np.ndarray]:
+def elements_of(lab: Lab, numbers: Dataset) -> list[np.ndarray]:
     """Return the numbers in each element of a pass."""
     if numbers.element_spec.shape.rank == 0:
-        blocks = lab.read(numbers.batch(most), 1).elements
+        blocks = lab.read(numbers.batch(10 * _MOST), 1).elements
         return list(blocks[0].numpy()[:, None]) if blocks else []
-    elements = [element.numpy().ravel() for element in lab.read(numbers, most).elements]
+    elements = [element.numpy().ravel() for element in lab.read(numbers, 10 * _MOST).elements]
     return [element[element != -1] for element in elements]
 
 
 def flat(elements: list[np.ndarray]) -> np.ndarray:
     return np.concatenate(elements) if elements else np.zeros(0, np.int64)
-
-
-def _failing_at(failing: int) -> Callable[[tf.Tensor], tf.Tensor]:
-    @tf.autograph.experimental.do_not_convert
-    def check(number: tf.Tensor) -> tf.Tensor:
-        with tf.control_dependencies([tf.debugging.Assert(number != failing, ["planted"])]):
-            return tf.identity(number)
-
-    return check

@@ -1,7 +1,8 @@
 """Fixes that move a cache, or that give the examples a new order in each epoch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 
 from tfrkit._graphs.stage import BATCHING, CUTTING, READING, Stage
@@ -9,7 +10,7 @@ from tfrkit._util.memory import free_memory
 from tfrkit.tools.diagnosis import edits, loaders
 from tfrkit.tools.diagnosis.experiments.lab import Lab
 from tfrkit.tools.diagnosis.experiments.numbering import followed_line
-from tfrkit.tools.diagnosis.experiments.outcomes import Fix, on_both, on_training
+from tfrkit.tools.diagnosis.rules import Fix, on_both, on_training
 
 _USUAL_BUFFER = 10_000
 
@@ -31,29 +32,29 @@ def example_stages(lab: Lab, root: Stage) -> list[Stage]:
 
 def for_shuffling(lab: Lab, in_place_of: Stage | None = None) -> list[Fix]:
     """Return ways to shuffle the training examples anew in each epoch, the plainest first."""
-    fixes = _shuffles(lab, lab.train.without([in_place_of] if in_place_of else []), in_place_of)
-    return [on_training(fix, False) for fix in fixes]
-
-
-def _shuffles(lab: Lab, root: Stage, old: Stage | None) -> Iterator[Fix]:
-    line, examples = lab.line(root), example_stages(lab, root)
+    old = [in_place_of] if in_place_of else []
+    train = lab.train.without(old)
+    line, examples = lab.line(train), example_stages(lab, train)
 
     def shuffled(root: Stage, after: Stage, shuffle: Stage) -> Stage:
-        root = root.without([old] if old else [])
+        root = root.without(old)
         if after.loader:
             after = loaders.last_stage(root, after)
-            batch = next((x for x in lab.line(after) if x.op in BATCHING), None)
-            if batch:
+            if batch := lab.nearest(after, *BATCHING):
                 return edits.insert_before(root, batch, shuffle)
         return edits.insert_after(root, after, shuffle)
 
-    source = examples[-1]
+    def shuffled_by_keras(root: Stage, files: Stage, shuffle: Stage) -> Stage:
+        root = edits.insert_after(root.without(old), files, replace(shuffle, loader=files.loader))
+        return loaders.with_arguments(root, files, shuffle=True)
+
+    fixes, source = [], examples[-1]
     last = next((stage for stage in examples if stage.op in ("shuffle", "cache", *CUTTING)), None)
     if last and last.op == "shuffle" and not last.loader and not last.reshuffles and not old:
         again = {"reshuffle_each_iteration": True}
-        yield on_both(Stage.changed, last.number, lambda x: x.with_arguments(**again))
+        fixes.append(on_training(Stage.changed, last.number, lambda x: x.with_arguments(**again)))
     if loaders.is_in(loaders.KERAS, source) and not any(x.loader and x.reshuffles for x in line):
-        yield on_both(_keras_shuffling, source, new_shuffle(lab, source), old)
+        fixes.append(on_training(shuffled_by_keras, source, new_shuffle(lab, source)))
     # Before the maps, the elements are small. But a cache or a cut must keep its input.
     movable = ("enumerate", "map", "prefetch", "repeat", "zip")
     passed = list(takewhile(lambda stage: stage.op in movable and not stage.loader, examples[:-1]))
@@ -61,32 +62,22 @@ def _shuffles(lab: Lab, root: Stage, old: Stage | None) -> Iterator[Fix]:
         passed = passed[: zips[0]]
     place = examples[len(passed)]
     shuffle = new_shuffle(lab, place)
-    if old and old.arguments.get("seed") is not None:
-        shuffle = shuffle.with_arguments(seed=old.arguments["seed"])
-    yield on_both(shuffled, place, shuffle)
-
-
-def _keras_shuffling(root: Stage, files: Stage, shuffle: Stage, old: Stage | None) -> Stage:
-    root = root.without([old] if old else [])
-    root = edits.insert_after(root, files, replace(shuffle, loader=files.loader))
-    return loaders.with_arguments(root, files, shuffle=True)
+    if in_place_of and in_place_of.arguments.get("seed") is not None:
+        shuffle = shuffle.with_arguments(seed=in_place_of.arguments["seed"])
+    return [*fixes, on_training(shuffled, place, shuffle)]
 
 
 def for_cache(lab: Lab, cache: Stage, before: Sequence[Stage] = ()) -> list[Fix]:
     """Return a fix that puts the cache before these stages, and then one that removes it."""
-
-    def moved(root: Stage, is_validation: bool) -> Stage:
-        if not root.after(cache) and root.number != cache.number:
-            return root
-        return cache_moved(lab, root, cache, before, shuffles=not is_validation)
-
-    return [moved, on_both(Stage.without, [cache])]
+    return [partial(_cache_moved, lab, cache, before), on_both(Stage.without, [cache])]
 
 
-def cache_moved(
-    lab: Lab, root: Stage, cache: Stage, before: Sequence[Stage] = (), shuffles: bool = True
+def _cache_moved(
+    lab: Lab, cache: Stage, before: Sequence[Stage], root: Stage, is_validation: bool
 ) -> Stage:
     """Put a cache before these stages and before the batch, and the examples' shuffle after it."""
+    if not any(stage.number == cache.number for stage in root.walk()):
+        return root
     line = lab.line(cache)[1:]
     numbers = {stage.number for stage in before}
     later = [x for x in line if x.number in numbers or x.op in BATCHING]
@@ -98,7 +89,7 @@ def cache_moved(
     of_batches = [x for x in downstream if lab.is_batched(x) and not x.loader]
     added = [replace(stage, spec=None) for stage in [cache, *reversed(passed)]]
     was_shuffled = of_batches or any(stage.reshuffles for stage in earlier)
-    if shuffles and was_shuffled and not passed and len(of_batches) == len(downstream):
+    if not is_validation and was_shuffled and not passed and len(of_batches) == len(downstream):
         added.append(new_shuffle(lab, earlier[0]))
     if following.loader:
         root = edits.insert_before(root.without([cache]), following, *added)

@@ -1,20 +1,27 @@
 """Examples that are in both the training and the validation data, found by their fingerprints."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from tfrkit._graphs import adapter
+from tfrkit._graphs.adapter import Dataset
 from tfrkit._graphs.stage import BATCHING, CUTTING, READING, Stage
 from tfrkit._util.tensorflow import tf
-from tfrkit.tools.diagnosis.experiments.lab import OUT_OF_TIME, Lab, is_content, is_path
+from tfrkit.tools.diagnosis.experiments.lab import (
+    OUT_OF_TIME,
+    Lab,
+    NotReached,
+    is_content,
+    is_path,
+    once_for_each_stage,
+)
 from tfrkit.tools.diagnosis.experiments.numbering import counts_steps, is_followed, reordered
-from tfrkit.tools.diagnosis.experiments.outcomes import Mistake, NotReached, Outcomes, Sound
-from tfrkit.tools.diagnosis.experiments.split_leaks import for_numbered_split, for_split
+from tfrkit.tools.diagnosis.experiments.split_leaks import for_held_out, for_numbered_split
+from tfrkit.tools.diagnosis.rules import Finding, Outcomes, Sound
 
-Dataset: TypeAlias = tf.data.Dataset
 _MOST_EXAMPLES, _BLOCK, _CHANCE_SHARE = 200_000, 64, 0.02
-_REORDERING = (*BATCHING, *CUTTING, "cache", "shuffle")
+_REORDERING = (*BATCHING, "cache", "shuffle")
 
 
 def shared_examples(lab: Lab, validation: Stage) -> Outcomes:
@@ -39,17 +46,16 @@ def shared_examples(lab: Lab, validation: Stage) -> Outcomes:
         yield Sound(f"None of {len(held_out):,} validation examples is in the training data.")
 
 
-def _overlap(lab: Lab, validation: Stage, count: int, total: int) -> Mistake:
+def _overlap(lab: Lab, validation: Stage, count: int, total: int) -> Finding:
     message = f"{count:,} of {total:,} validation examples were also in one epoch of training data."
     is_rare = count <= max(_CHANCE_SHARE * total, 1)
     if is_rare:
         message += " Does the data hold copies of some images?"
     else:
         message += " The validation score is then too good."
-    cut = next((x for x in lab.line(validation) if x.op in ("take", "skip") and not x.loader), None)
     by_hand = "make both datasets from one split, with the same seed, so that no example is in both"
-    fixes = for_split(lab, cut) if cut else for_numbered_split(lab, validation)
-    return Mistake("validation_overlap", validation, message, fixes, by_hand, is_question=is_rare)
+    fixes = for_held_out(lab, validation) or for_numbered_split(lab, validation)
+    return Finding("validation_overlap", validation, message, fixes, by_hand, is_question=is_rare)
 
 
 def _shared_cache_file(lab: Lab) -> Outcomes:
@@ -58,7 +64,7 @@ def _shared_cache_file(lab: Lab) -> Outcomes:
         filename = cache.arguments.get("filename")
         if filename and not files.setdefault(filename, cache).is_same(cache):
             message = "2 caches use the same file. Both will give what was written to it first."
-            yield Mistake("validation_overlap", cache, message, by_hand="give each its own file")
+            yield Finding("validation_overlap", cache, message, by_hand="give each its own file")
 
 
 class _Fingerprints:
@@ -66,7 +72,9 @@ class _Fingerprints:
 
     def __init__(self, lab: Lab) -> None:
         self._lab = lab
-        self._made: dict[Any, Dataset] = {}
+        self._real = once_for_each_stage(self._make_real)
+        self._source = once_for_each_stage(self._make_source)
+        self._reordered = once_for_each_stage(self._make_reordered)
         self.forms: set[Any] = set()
         """What the fingerprints were made of. Those of two forms cannot be compared."""
 
@@ -82,35 +90,29 @@ class _Fingerprints:
         """Only a cut makes the order matter, so without one that follows, the order is left out."""
         lab = self._lab
         if stage.op in (*READING, "filter", "unbatch") or not is_followed(lab, stage):
-            return self._remembered(stage, self._source)
+            return self._source(stage)
         source = lab.main_input(stage)
         if stage.op == "map" and not lab.has_content(source) and lab.has_content(stage):
-            return self._remembered(stage, self._source)  # It looks the examples up.
+            return self._source(stage)  # It looks the examples up.
         cuts = stage.op in CUTTING and not counts_steps(lab, stage)
-        if not cuts and not (is_cut and stage.op in _REORDERING and stage.op not in CUTTING):
-            return self._copy(source, is_cut)
-        return self._remembered(stage, lambda x: reordered(lab, x, self._copy(source, True)))
+        if cuts or (is_cut and stage.op in _REORDERING):
+            return self._reordered(stage)
+        return self._copy(source, is_cut)
 
-    def _remembered(self, stage: Stage, make: Any) -> Dataset:
-        if stage.key not in self._made:
-            self._made[stage.key] = make(stage)
-        return self._made[stage.key]
+    def _make_reordered(self, stage: Stage) -> Dataset:
+        return reordered(self._lab, stage, self._copy(stage.inputs[0], is_cut=True))
 
-    def _real(self, stage: Stage) -> Dataset:
+    def _make_real(self, stage: Stage) -> Dataset:
         """Return a copy for one epoch, in which the stages that both datasets share are shared."""
         if not stage.may_run:
             raise NotReached(f"running {stage.name} could fill a cache of yours")
-        key = "real", stage.key
-        if key not in self._made:
-            if stage.op == "prefetch":
-                self._made[key] = self._real(stage.inputs[0])
-            elif stage.op == "cache":
-                self._made[key] = self._real(stage.inputs[0].edited(_with_one_order))
-            else:
-                self._made[key] = stage.on(*map(self._real, stage.inputs if stage.is_known else ()))
-        return self._made[key]
+        if stage.op == "prefetch":
+            return self._real(stage.inputs[0])
+        if stage.op == "cache":
+            return self._real(stage.inputs[0].edited(_with_one_order))
+        return stage.on(*map(self._real, stage.inputs if stage.is_known else ()))
 
-    def _source(self, stage: Stage) -> Dataset:
+    def _make_source(self, stage: Stage) -> Dataset:
         element, is_batched = self._lab.first_element(stage), self._lab.is_batched(stage)
         if not element:
             raise NotReached(f"{stage.name} gives no plain tensors")

@@ -17,22 +17,21 @@ from tfrkit.tools.diagnosis.experiments.image_measures import (
     pattern,
     turned,
 )
-from tfrkit.tools.diagnosis.experiments.lab import Lab
+from tfrkit.tools.diagnosis.experiments.lab import Lab, NotReached, own_zips
 from tfrkit.tools.diagnosis.experiments.miniature import Watch, maps_of, watch
-from tfrkit.tools.diagnosis.experiments.outcomes import (
+from tfrkit.tools.diagnosis.rules import (
+    Finding,
     Fix,
-    Mistake,
-    NotReached,
+    Illustration,
     Outcomes,
     Rewrite,
     Sound,
     all_of,
     on_both,
 )
-from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
 
 _POOR_FIT, _GOOD_FIT, _CLOSE_FIT = 0.3, 0.6, 0.8
-_SHOWN, _MOST_SEARCHED = 5, 24
+_MOST_SEARCHED = 24
 _APART = "An image and its target are moved apart"
 _LEAST_WRONG, _LEAST_WRONG_SHARE = 3, 0.05
 _PASSES_FOR_A_RACE, _LARGE_SIDE = 6, 40
@@ -61,11 +60,9 @@ class _Pair(NamedTuple):
     target: str
 
     def picture(self, title: str, run: Watch, examples: Iterable[int]) -> Illustration:
-        shown = [index for index in examples if index < len(run.outputs[self.image])][:_SHOWN]
         rows = {"image": run.outputs[self.image], "target": run.outputs[self.target]}
-        return Illustration(
-            title, [ImageStrip(name, [x[i] for i in shown]) for name, x in rows.items()]
-        )
+        shown = [index for index in examples if index < len(rows["image"])]
+        return Illustration(title, {name: [x[i] for i in shown] for name, x in rows.items()})
 
 
 def belong_together(ones: Sequence[np.ndarray], others: Sequence[np.ndarray]) -> bool:
@@ -145,7 +142,7 @@ def _is_pair(root: Stage, real: Watch, image: str, target: str, has_mask: bool) 
         stored = [
             list(halves) for halves in zip(*(np.hsplit(x, 2) for x in stored[0]), strict=True)
         ]
-    is_joined = any(stage.op == "zip" and not stage.loader for stage in root.walk())
+    is_joined = bool(own_zips(root))
     if len(stored) == 2 and belong_together(*stored):
         return None if is_joined and all(map(np.array_equal, *stored)) else True
     if is_joined or not is_target or len(real.outputs) > 2:
@@ -178,7 +175,7 @@ def _waves_for(side: int) -> float:
     return usual if side >= _LARGE_SIDE else min(usual + np.arange(4) / 8, key=likeness)
 
 
-def _real_pairs_apart(pair: _Pair, real: Watch) -> Mistake | None:
+def _real_pairs_apart(pair: _Pair, real: Watch) -> Finding | None:
     """Python that loads the data never sees the pattern, so the real pairs are looked at too."""
     images, targets = real.outputs[pair.image], real.outputs[pair.target]
     least = max(_LEAST_WRONG, 2 * _LEAST_WRONG_SHARE * len(images))
@@ -192,15 +189,13 @@ def _real_pairs_apart(pair: _Pair, real: Watch) -> Mistake | None:
     if len(wrong := fitted_by(lambda index: turned(targets[index]), _GOOD_FIT)) >= least:
         seen = f"In {len(wrong)} real pairs, the target fits only when it is flipped or turned."
         return _moved_apart(pair, seen, True, pair.picture(_APART, real, wrong))
-    is_joined = any(
-        x.op == "zip" and not x.loader for x in pair.root.walk()
-    )  # It has its own test.
+    is_joined = bool(own_zips(pair.root))  # It has its own test.
     if not is_joined and len(wrong := fitted_by(lambda _: targets, _CLOSE_FIT)) >= least:
         message = f"{len(wrong)} images fit another example's target closely, and their own poorly."
         by_hand = "put the images and their targets in the same order"
         picture = pair.picture("Images have other examples' targets", real, wrong)
         source = pair.lab.line(pair.root)[-1]
-        return Mistake("misaligned_target", source, message, (), by_hand, picture=picture)
+        return Finding("misaligned_target", source, message, (), by_hand, picture=picture)
     return None
 
 
@@ -214,7 +209,7 @@ def _racing_maps(root: Stage) -> list[Stage]:
     return [x for x in maps if Effect.RESEEDED not in x.effects and stand_ins.has_twin_draws(x)]
 
 
-def _moved_apart(pair: _Pair, seen: str, is_sure: bool, picture: Illustration | None) -> Mistake:
+def _moved_apart(pair: _Pair, seen: str, is_sure: bool, picture: Illustration | None) -> Finding:
     lab, root, image, target = pair
     maps = _random_maps(lab, root)
     stage = (_racing_maps(root) or maps or maps_of(root) or [lab.line(root)[-1]])[-1]
@@ -230,7 +225,7 @@ def _moved_apart(pair: _Pair, seen: str, is_sure: bool, picture: Illustration | 
     change = "drawing one seed, and passing it to tf.image.stateless_random_* for image and target"
     fixes += [stand_ins.fix(x, change, stand_ins.with_one_new_seed) for x in reversed(maps)]
     by_hand = Rewrite("applying each crop, flip and rotation to image and target, with one draw")
-    return Mistake("misaligned_target", stage, message, fixes, by_hand, not is_sure, picture)
+    return Finding("misaligned_target", stage, message, fixes, by_hand, not is_sure, picture)
 
 
 def _blended(pair: _Pair, painted: Watch) -> Outcomes:
@@ -255,15 +250,11 @@ def _blended(pair: _Pair, painted: Watch) -> Outcomes:
     if len(maps) > 1:
         fixes.append(all_of(*fixes))
     stage = (maps or maps_of(root) or [root])[0]
-    strips = [ImageStrip("mask", masks[:_SHOWN]), ImageStrip("blended", marked[:_SHOWN])]
-    picture = Illustration("Pixels at the edges are of no class", strips)
-    yield Mistake("blended_mask", stage, message, fixes, Rewrite(_NEAREST), picture=picture)
+    rows = {"mask": masks, "blended": marked}
+    picture = Illustration("Pixels at the edges are of no class", rows)
+    yield Finding("blended_mask", stage, message, fixes, Rewrite(_NEAREST), picture=picture)
 
 
 def _without_interpolation(stage: Stage) -> Fix:
-    fix = stand_ins.fix(stage, _NEAREST, stand_ins.with_nearest)
-
-    def in_loader(root: Stage, is_validation: bool) -> Stage:
-        return loaders.with_arguments(fix(root, is_validation), stage, interpolation="nearest")
-
-    return in_loader
+    in_loader = on_both(loaders.with_arguments, stage, interpolation="nearest")
+    return all_of(stand_ins.fix(stage, _NEAREST, stand_ins.with_nearest), in_loader)

@@ -5,14 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfrkit.tools.diagnosis.experiments.image_measures import thumbnail
+from tfrkit.tools.diagnosis.experiments.image_measures import range_of, thumbnail
 from tfrkit.tools.diagnosis.experiments.lab import Lab
 from tfrkit.tools.diagnosis.experiments.miniature import maps_of, watch
-from tfrkit.tools.diagnosis.experiments.outcomes import Mistake, Outcomes, Rewrite
-from tfrkit.tools.diagnosis.experiments.pixel_ranges import input_images, range_of
-from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
+from tfrkit.tools.diagnosis.rules import Finding, Illustration, Outcomes, Rewrite
 
-_SMOOTHER, _SHOWN, _LOOKED_AT = 0.75, 5, 8
+_SMOOTHER, _LOOKED_AT = 0.75, 8
 _JUMP, _STEADY, _LEAST_JUMPS, _LEAST_IMAGES = 0.85, 0.15, 8, 3
 
 
@@ -72,14 +70,14 @@ def _are_smoother(order: _Order, after: list[np.ndarray], before: list[np.ndarra
 def _read_again(lab: Lab, order: _Order) -> list[np.ndarray]:
     """Return the delivered images in the other order, or none if that is no smoother."""
     run = watch(lab, lab.train)
-    images = input_images(run)[:_LOOKED_AT]
+    images = run.images[:_LOOKED_AT]
     again = list(map(order.read, images))
     if _are_smoother(order, again, images):
         return again
     # After a crop or a flip it is too late, so the images are put in order where they are made.
-    stored = next(iter(run.originals), [])[:_LOOKED_AT]
+    stored = run.stored[:_LOOKED_AT]
     if stored and _are_smoother(order, list(map(order.read, stored)), stored):
-        again = input_images(watch(lab, lab.train, lambda x: order.read(x).copy()))[:_LOOKED_AT]
+        again = watch(lab, lab.train, lambda x: order.read(x).copy()).images[:_LOOKED_AT]
         if _are_smoother(order, again, images):
             return again
     return []
@@ -87,7 +85,7 @@ def _read_again(lab: Lab, order: _Order) -> list[np.ndarray]:
 
 def scrambled_pixels(lab: Lab) -> Outcomes:
     """Neighbours in a picture are alike. Only the right order makes them so in both directions."""
-    images = input_images(watch(lab, lab.train))[:_LOOKED_AT]
+    images = watch(lab, lab.train).images[:_LOOKED_AT]
     if not images or not _are_finite(images):
         return
     image_rank = 4 if lab.is_batched(lab.train) else 3
@@ -100,15 +98,12 @@ def scrambled_pixels(lab: Lab) -> Outcomes:
                 f"differ by {_roughness(images).mean():.3g}, but by {_roughness(again).mean():.3g} "
                 f"when the same values are read {order.seen}."
             )
-            strips = [
-                ImageStrip("delivered", images[:_SHOWN]),
-                ImageStrip("read again", again[:_SHOWN]),
-            ]
-            picture = Illustration("The pixels are in the wrong order", strips)
+            rows = {"delivered": images, "read again": again}
+            picture = Illustration("The pixels are in the wrong order", rows)
             reshapes = [stage for stage in maps_of(lab.train) if "Reshape" in stage.ops]
             stage = reshapes[0] if reshapes else lab.line(lab.train)[-1]
             by_hand = Rewrite(order.change)
-            yield Mistake("scrambled_images", stage, message, (), by_hand, picture=picture)
+            yield Finding("scrambled_images", stage, message, (), by_hand, picture=picture)
             return
 
 
@@ -131,11 +126,11 @@ def _with_jumps(images: list[np.ndarray]) -> list[np.ndarray]:
 def wrapped_pixels(lab: Lab) -> Outcomes:
     """Solarizing and some kinds of noise look the same, so this is only ever a question."""
     run = watch(lab, lab.train)
-    images = input_images(run)
+    images = run.images
     if lab.validation:
-        name, plain = "validation", input_images(watch(lab, lab.validation))
+        name, plain = "validation", watch(lab, lab.validation).images
     else:
-        name, plain = "stored", next(iter(run.originals), [])
+        name, plain = "stored", run.stored
     if not images or not plain or not _are_finite([*images, *plain]):
         return
     wrapped = _with_jumps(images)
@@ -147,5 +142,5 @@ def wrapped_pixels(lab: Lab) -> Outcomes:
         )
         stage = (maps_of(lab.train) or [lab.line(lab.train)[-1]])[-1]
         by_hand = Rewrite("changing the pixels as floats, and clipping before a cast to uint8")
-        picture = Illustration("Bright pixels have turned dark", [ImageStrip("", wrapped[:_SHOWN])])
-        yield Mistake("wrapped_pixels", stage, message, (), by_hand, True, picture)
+        picture = Illustration("Bright pixels have turned dark", {"": wrapped})
+        yield Finding("wrapped_pixels", stage, message, (), by_hand, True, picture)

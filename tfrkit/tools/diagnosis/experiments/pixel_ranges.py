@@ -4,36 +4,26 @@ from typing import Any
 
 import numpy as np
 
-from tfrkit._graphs import adapter
 from tfrkit._graphs.stage import Stage
 from tfrkit._util.tensorflow import tf
+from tfrkit.tools.diagnosis import edits
 from tfrkit.tools.diagnosis.experiments import stand_ins
-from tfrkit.tools.diagnosis.experiments.image_measures import span, thumbnail
-from tfrkit.tools.diagnosis.experiments.lab import Lab
-from tfrkit.tools.diagnosis.experiments.miniature import Watch, maps_of, watch
-from tfrkit.tools.diagnosis.experiments.outcomes import (
+from tfrkit.tools.diagnosis.experiments.image_measures import range_of, span, thumbnail
+from tfrkit.tools.diagnosis.experiments.lab import Lab, NotReached
+from tfrkit.tools.diagnosis.experiments.miniature import maps_of, watch
+from tfrkit.tools.diagnosis.rules import (
+    Finding,
     Fix,
-    Mistake,
-    NotReached,
+    Illustration,
     Outcomes,
     Rewrite,
     Sound,
     all_of,
 )
-from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
 
-_FAINT, _SHOWN = 0.025, 5
+_FAINT = 0.025
 """After two scalings, the pixels of an image differ by 1/255, or a few times that."""
 _WITH_WEIGHTS = ("Conv2D", "DepthwiseConv2dNative", "MatMul", "BatchMatMulV2", "Einsum")
-
-
-def input_images(run: Watch) -> list[np.ndarray]:
-    """Return the model's input: the first entry that holds images."""
-    return next(iter(run.outputs.values()), [])
-
-
-def range_of(images: list[np.ndarray]) -> tuple[float, float]:
-    return min(float(x.min()) for x in images), max(float(x.max()) for x in images)
 
 
 def range_text(images: list[np.ndarray]) -> str:
@@ -67,9 +57,9 @@ def _scalings_with_fixes(root: Stage) -> list[tuple[Stage, Fix]]:
 def pixel_range(lab: Lab) -> Outcomes:
     for root in lab.roots:
         run = watch(lab, root)
-        if not (images := input_images(run)):
+        if not (images := run.images):
             continue
-        stored = run.originals[0] if run.originals else images
+        stored = run.stored or images
         if mistake := _blank(root, stored, images) or _scaled_twice(lab, root, stored, images):
             yield mistake
             return
@@ -79,27 +69,22 @@ def pixel_range(lab: Lab) -> Outcomes:
 
 def _scaled_twice(
     lab: Lab, root: Stage, stored: list[np.ndarray], images: list[np.ndarray]
-) -> Mistake | None:
+) -> Finding | None:
     if not are_faint(images) or max(float(np.abs(x).max()) for x in stored) > 255:
         return None
     message = f"The pixels run from only {range_text(images)}."
     stage, fixes = _without_a_scaling(lab, root)
     shrinkage = np.median([span(x) for x in stored]) / np.median([span(x) for x in images])
-    if shrinkage >= 100 and not are_faint(stored):
+    is_sure = bool(shrinkage >= 100) and not are_faint(stored)
+    if is_sure:
         message += f" They were stored as {range_text(stored)}, and have been scaled twice."
-        is_question = False
     else:
         message += " Have they been scaled twice?"
-        is_question = True
-    low = min(float(image.min()) for image in images)
-    strips = [
-        ImageStrip("stored", stored[:_SHOWN]),
-        ImageStrip("delivered", images[:_SHOWN], (), (low, low + 1)),
-    ]
-    picture = Illustration("The delivered images are nearly flat, on a scale of 1", strips)
-    return Mistake(
-        "scaled_twice", stage, message, fixes, Rewrite("scaling only once"), is_question, picture
-    )
+    low, _ = range_of(images)
+    rows, scales = {"stored": stored, "delivered": images}, {"delivered": (low, low + 1)}
+    picture = Illustration("The delivered images are nearly flat, on a scale of 1", rows, scales)
+    by_hand = Rewrite("scaling only once")
+    return Finding("scaled_twice", stage, message, fixes, by_hand, not is_sure, picture)
 
 
 def _is_blank(image: np.ndarray, share: float) -> bool:
@@ -113,11 +98,11 @@ def _contrast(images: list[np.ndarray]) -> float:
     return float(np.median([span(image) for image in images]) / (np.ptp(range_of(images)) or 1))
 
 
-def _blank(root: Stage, stored: list[np.ndarray], images: list[np.ndarray]) -> Mistake | None:
+def _blank(root: Stage, stored: list[np.ndarray], images: list[np.ndarray]) -> Finding | None:
     stage = (maps_of(root) or [root])[-1]
     if broken := sum(not np.isfinite(image).all() for image in images):
         message = f"{broken} of {len(images)} images hold NaN or infinite values."
-        return Mistake("blank_images", stage, message, by_hand=Rewrite("giving only finite values"))
+        return Finding("blank_images", stage, message, by_hand=Rewrite("giving only finite values"))
     blank = [image for image in images if _is_blank(image, 0.95)]
     # Small crops of an image that is mostly background are blank too.
     is_cropped = any("Slice" in x.ops and x.random_ops for x in maps_of(root))
@@ -132,23 +117,18 @@ def _blank(root: Stage, stored: list[np.ndarray], images: list[np.ndarray]) -> M
         f" The pixels go from {range_text(stored)} to {range_text(images)}. That happens when "
         "they are clipped, cast or brightened for another range than they have."
     )
-    strips = [
-        ImageStrip("stored", stored[:_SHOWN]),
-        ImageStrip("delivered", (blank or images)[:_SHOWN]),
-    ]
+    rows = {"stored": stored, "delivered": blank or images}
     by_hand = Rewrite("with limits and amounts that suit the range of its pixels")
-    picture = Illustration("The images come out blank", strips)
-    return Mistake("blank_images", stage, message, (), by_hand, picture=picture)
+    picture = Illustration("The images come out blank", rows)
+    return Finding("blank_images", stage, message, (), by_hand, picture=picture)
 
 
 def range_in_the_model(lab: Lab) -> Outcomes:
-    images = input_images(watch(lab, lab.train))
+    images = watch(lab, lab.train).images
     if not images or are_faint(images):
         return
     batch = np.stack([image for image in images[:8] if image.shape == images[0].shape])
-    before_weights = lab.remembered(
-        ("model", batch.shape[1:], batch.dtype), lambda: _start(lab, batch)
-    )
+    before_weights = lab.remembered(("model", batch.shape[1:], batch.dtype), _start, lab, batch)
     seen = [np.atleast_3d(image) for image in before_weights(tf.constant(batch)).numpy()]
     if not are_faint(seen):
         yield Sound(f"The model's first weights get values from {range_text(seen)}.")
@@ -158,7 +138,7 @@ def range_in_the_model(lab: Lab) -> Outcomes:
         f"model's first weights get only {range_text(seen)}."
     )
     stage, fixes = _without_a_scaling(lab, lab.train)
-    yield Mistake(
+    yield Finding(
         "scaled_twice", stage, message, fixes, Rewrite("leaving the pixels from 0 to 255")
     )
 
@@ -170,10 +150,9 @@ def _start(lab: Lab, batch: np.ndarray) -> Any:
     spec = tf.TensorSpec([None, *batch.shape[1:]], batch.dtype)
     shape = getattr(lab.model, "input_shape", spec.shape)
     axes = [3] if len(shape) == 3 else []  # Grey images without a channel.
-    call = adapter.for_map(
+    graph = edits.traced(
         lambda x: lab.model(tf.squeeze(x, axes) if axes else x, training=False), spec
-    )
-    graph = adapter.trace(call, spec).graph
+    ).graph
     of_input = graph.after([graph.arguments[0].node])
     layer = next((x for x in graph.nodes if x in of_input and x.type in _WITH_WEIGHTS), None)
     if layer is None:

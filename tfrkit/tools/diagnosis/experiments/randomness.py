@@ -10,22 +10,24 @@ from tfrkit._graphs.effects import Effect
 from tfrkit._graphs.functions import Value
 from tfrkit._graphs.stage import Stage
 from tfrkit._graphs.stage_reader import with_function
+from tfrkit._util.tensorflow import tf
+from tfrkit.tools.diagnosis import edits
 from tfrkit.tools.diagnosis.experiments import order_fixes, stand_ins
-from tfrkit.tools.diagnosis.experiments.image_measures import digest
-from tfrkit.tools.diagnosis.experiments.lab import Lab, entries, is_content
-from tfrkit.tools.diagnosis.experiments.miniature import EXAMPLES, images_in, maps_of, miniature
-from tfrkit.tools.diagnosis.experiments.outcomes import (
+from tfrkit.tools.diagnosis.experiments.image_measures import digest, first_images, images_in
+from tfrkit.tools.diagnosis.experiments.lab import Element, Lab, entries, is_content
+from tfrkit.tools.diagnosis.experiments.miniature import EXAMPLES, maps_of, miniature
+from tfrkit.tools.diagnosis.rules import (
+    Finding,
     Fix,
-    Mistake,
+    Illustration,
     Outcomes,
     Rewrite,
     Sound,
     on_both,
 )
-from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
+from tfrkit.tools.diagnosis.sampling import alone
 
-Element = dict[str, np.ndarray]
-_EPOCHS, _LEAST_REPEATS, _SHOWN = 3, 16, 5
+_EPOCHS, _LEAST_REPEATS = 3, 16
 CALLS = 16
 
 
@@ -35,14 +37,26 @@ def own_maps(root: Stage) -> list[Stage]:
     return list({stage.key: stage for stage in maps if stage.number >= 0}.values())
 
 
+def calls_with(lab: Lab, stage: Stage, changed: Element) -> list[Element]:
+    """Return what a map gives in many calls for its first element, with these entries changed."""
+    inputs = lab.inputs(stage).take(1)
+    if changed:
+        spec = inputs.element_spec
+        first = adapter.as_tensors(spec, alone(inputs).get_single_element())
+        named = zip(adapter.entry_names(spec), first, strict=True)
+        tensors = [tf.constant(changed[name]) if name in changed else x for name, x in named]
+        inputs = adapter.from_elements([adapter.as_element(spec, tensors)], spec)
+    return lab.elements(stage.on(inputs.repeat(CALLS)), CALLS, least=CALLS // 2)
+
+
 def calls_on_one_element(lab: Lab, stage: Stage) -> list[Element]:
-    """Return what a map gives for one element, in many calls."""
+    return lab.remembered(("one element", stage.function), calls_with, lab, stage, {})
 
-    def call() -> list[Element]:
-        dataset = stage.on(lab.inputs(stage).take(1).repeat(CALLS))
-        return [entries(stage.spec, x) for x in lab.read(dataset, CALLS, least=CALLS // 2).elements]
 
-    return lab.remembered(("one element", stage.function), call)
+def only_images_vary(results: list[Element], is_batched: bool) -> bool:
+    images = images_in(results[0], is_batched)
+    others = {digest(x for name, x in result.items() if name not in images) for result in results}
+    return len(others) == 1
 
 
 def results_of_one_element(lab: Lab, stage: Stage) -> int:
@@ -62,23 +76,22 @@ class _Call(NamedTuple):
     result: Element
 
 
-def _calls(lab: Lab, stage: Stage, root: Stage, least_batches: int = 1) -> list[_Call]:
+def _calls(lab: Lab, stage: Stage, is_repeated: bool, least_batches: int = 1) -> list[_Call]:
     """Run a miniature up to a map for some epochs, noting what each of its random ops gives."""
     function: Any = stage.function
-    graph, spec = function.graph, function.input_spec
+    spec = function.input_spec
     draws = [Value(node) for node in stand_ins.draws_in(stage)]
 
     def noting(element: Any) -> Any:
-        given = dict(zip(graph.arguments, adapter.as_tensors(spec, element), strict=True))
-        tensors = graph.run(given, [*draws, *graph.outputs])
+        tensors = edits.computed(function, element, [*draws, *function.graph.outputs])
         result = adapter.as_element(function.output_spec, tensors[len(draws) :])
         return element, tuple(tensors[: len(draws)]), result
 
-    noted = with_function(stage, adapter.trace(adapter.for_map(noting, spec), spec))
+    noted = with_function(stage, edits.traced(noting, spec))
     # Parallel calls would swap a few neighbours' draws, which is no real variation.
     noted = noted.with_arguments(num_parallel_calls=None, deterministic=None)
     # A repeat goes on with one iterator. Without one, each epoch starts a new one.
-    if any(x.op == "repeat" for x in lab.line(root)):
+    if is_repeated:
         dataset = miniature(lab, noted, passes=_EPOCHS, least_batches=least_batches)
         elements = lab.read(dataset, _EPOCHS * EXAMPLES).elements
     else:
@@ -94,8 +107,9 @@ def _calls(lab: Lab, stage: Stage, root: Stage, least_batches: int = 1) -> list[
 
 def _frozen_draws(lab: Lab, stage: Stage, root: Stage) -> tuple[list[str], list[list[_Call]]]:
     """Return the ops that always drew the same for an element, and each element's calls."""
-    is_repeated = any(x.op == "repeat" for x in lab.line(root))
-    calls = lab.remembered(("draws", stage.key, is_repeated), lambda: _calls(lab, stage, root))
+    is_repeated = bool(lab.nearest(root, "repeat"))
+    key = stage.key, is_repeated
+    calls = lab.remembered(("draws", *key), _calls, lab, stage, is_repeated)
     by_element = defaultdict(list)
     for call in calls:
         by_element[call.element].append(call)
@@ -104,7 +118,7 @@ def _frozen_draws(lab: Lab, stage: Stage, root: Stage) -> tuple[list[str], list[
     # A seeded sequence starts alike in each epoch, so it takes a second batch to show a constant.
     in_sequence = calls
     if len(calls) <= _EPOCHS:
-        in_sequence = lab.remembered(("two", stage.key, is_repeated), _calls, lab, stage, root, 2)
+        in_sequence = lab.remembered(("two", *key), _calls, lab, stage, is_repeated, 2)
     frozen = []
     for index, node in enumerate(stand_ins.draws_in(stage)):
         is_constant = len(calls) > 2 and len({call.draws[index] for call in in_sequence}) == 1
@@ -140,7 +154,7 @@ def repeated_draws(lab: Lab) -> Outcomes:
             yield _frozen(lab, stage, frozen, groups)
 
 
-def _frozen(lab: Lab, stage: Stage, ops: list[str], groups: list[list[_Call]]) -> Mistake:
+def _frozen(lab: Lab, stage: Stage, ops: list[str], groups: list[list[_Call]]) -> Finding:
     repeated = [group for group in groups if len(group) > 1]
     same = [x for x in repeated if len({digest(call.result.values()) for call in x}) == 1]
     seen = f"{len(same)} of {len(repeated)} elements came out the same in {_EPOCHS} epochs."
@@ -164,29 +178,24 @@ def _frozen(lab: Lab, stage: Stage, ops: list[str], groups: list[list[_Call]]) -
         message += " Is it meant to vary?"
     epochs = [[group[epoch].result for group in same or repeated] for epoch in range(2)]
     picture = two_epochs(epochs, lab.is_batched(stage))
-    return Mistake(
+    return Finding(
         "frozen_augmentation", stage, message, fixes, Rewrite(change), not is_augmentation, picture
     )
 
 
 def two_epochs(epochs: list[list[Element]], is_batched: bool) -> Illustration | None:
     """Draw the first images of each epoch."""
-    strips = []
+    rows = {}
     for number, elements in enumerate(epochs, 1):
-        found = [images_in(element, is_batched) for element in elements[:_SHOWN]]
-        images = [image for element in found if element for image in next(iter(element.values()))]
-        strips.append(ImageStrip(f"epoch {number}", images[:_SHOWN]))
-    return Illustration("The same augmentation in each epoch", strips) if strips[0].images else None
+        rows[f"epoch {number}"] = [x for one in elements for x in first_images(one, is_batched)]
+    return Illustration("The same augmentation in each epoch", rows) if rows["epoch 1"] else None
 
 
 def epochs_of(lab: Lab, stage: Stage) -> list[list[Element]]:
     """Return two passes of a miniature, each sorted, so that their orders do not matter."""
     dataset = miniature(lab, stage)
-    epochs = []
-    for _ in range(2):
-        elements = [entries(dataset.element_spec, x) for x in lab.read(dataset, 999).elements]
-        epochs.append(sorted(elements, key=lambda element: digest(element.values())))
-    return epochs
+    epochs = [lab.elements(dataset, 999) for _ in range(2)]
+    return [sorted(epoch, key=lambda element: digest(element.values())) for epoch in epochs]
 
 
 def _cache_after(root: Stage, stage: Stage) -> Stage | None:
@@ -213,7 +222,7 @@ def cached_draws(lab: Lab) -> Outcomes:
         before = [*random, *([] if lab.varies(random[0]) else joins)]
         picture = two_epochs([first, second], lab.is_batched(cache))
         fixes = order_fixes.for_cache(lab, cache, before)
-        yield Mistake("cache_after_random", cache, message, fixes, picture=picture)
+        yield Finding("cache_after_random", cache, message, fixes, picture=picture)
 
 
 def _draws_anew(lab: Lab, stage: Stage, cache: Stage) -> bool:
@@ -241,4 +250,4 @@ def _cached_generator(lab: Lab, cache: Stage, earlier: list[Stage]) -> Outcomes:
             )
             message += "" if is_sure else " Does the generator augment them?"
             fixes = [on_both(Stage.without, [cache])]
-            yield Mistake("cache_after_random", cache, message, fixes, is_question=not is_sure)
+            yield Finding("cache_after_random", cache, message, fixes, is_question=not is_sure)

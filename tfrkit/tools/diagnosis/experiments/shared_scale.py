@@ -12,19 +12,13 @@ from tfrkit._graphs import adapter
 from tfrkit._graphs.stage import Stage
 from tfrkit._graphs.stage_reader import with_function
 from tfrkit.tools.diagnosis import edits
-from tfrkit.tools.diagnosis.experiments.image_measures import pattern
+from tfrkit.tools.diagnosis.experiments.image_measures import pattern, range_of
 from tfrkit.tools.diagnosis.experiments.lab import Lab
 from tfrkit.tools.diagnosis.experiments.miniature import maps_of, watch
-from tfrkit.tools.diagnosis.experiments.outcomes import Fix, Mistake, Outcomes, Sound
-from tfrkit.tools.diagnosis.experiments.pixel_ranges import (
-    are_faint,
-    input_images,
-    range_of,
-    range_text,
-)
-from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
+from tfrkit.tools.diagnosis.experiments.pixel_ranges import are_faint, range_text
+from tfrkit.tools.diagnosis.rules import Finding, Illustration, Outcomes, Sound, on_validation
 
-_SHOWN, _TINT = 5, 0.125
+_TINT = 0.125
 
 
 def _two_colours(image: np.ndarray) -> np.ndarray:
@@ -42,7 +36,7 @@ def _two_colours(image: np.ndarray) -> np.ndarray:
 def _measured(lab: Lab, root: Stage) -> np.ndarray:
     """Return a row for each painted image: its dark value, its light one, and blue less red."""
     rows = []
-    for image in input_images(watch(lab, root, _two_colours)):
+    for image in watch(lab, root, _two_colours).images:
         values = image.astype(float)
         dark, light = np.percentile(values.mean(axis=-1), [35, 80])
         rows.append([dark, light, np.median(values[..., -1] - values[..., 0])])
@@ -50,7 +44,7 @@ def _measured(lab: Lab, root: Stage) -> np.ndarray:
 
 
 def ranges_of_both(lab: Lab, validation: Stage) -> Outcomes:
-    real = [input_images(watch(lab, root)) for root in lab.roots]
+    real = [watch(lab, root).images for root in lab.roots]
     if not all(real) or any(map(are_faint, real)):
         return
     trained = _measured(lab, lab.train)
@@ -74,34 +68,23 @@ def ranges_of_both(lab: Lab, validation: Stage) -> Outcomes:
     else:
         yield Sound(f"The validation pixels, {range_text(real[1])}, are scaled as in training.")
         return
-    named = zip(("train", "validation"), real, strict=True)
-    strips = [ImageStrip(name, images[:_SHOWN], (), range_of(real[0])) for name, images in named]
-    picture = Illustration("Both, on the scale of the training images", strips)
+    rows = {"train": real[0], "validation": real[1]}
+    scales = dict.fromkeys(rows, range_of(real[0]))
+    picture = Illustration("Both, on the scale of the training images", rows, scales)
     by_hand = "prepare the validation images like the training images, without the random steps"
-    fixes = _with_the_training_scale(lab)
-    yield Mistake("validation_scaling", validation, message, fixes, by_hand, picture=picture)
-
-
-def _with_the_training_scale(lab: Lab) -> list[Fix]:
-    """Return a fix for each of the training maps that is not random: to call it on both."""
-
-    def also_on_validation(stage: Stage) -> Fix:
-        def fix(root: Stage, is_validation: bool) -> Stage:
-            if not is_validation:
-                return root
-            function: Any = stage.function
-            line = [x for x in lab.line(root) if x.op != "prefetch" or x.loader]
-            places = [x for x in line if lab.is_batched(x) == lab.is_batched(stage)]
-            place = places[0] if places and not _is_inside_loader(root, places[0]) else line[0]
-            copy = with_function(stage, adapter.trace(function.python, place.spec))
-            return edits.insert_after(root, place, replace(copy, number=edits.new("map").number))
-
-        return fix
-
+    # The fix may be to call one of the training maps that are not random on both datasets.
+    used = [stage.python for stage in maps_of(validation)]
     own = [x for x in maps_of(lab.train) if not x.loader and not lab.varies(x)]
-    used = [stage.python for stage in maps_of(lab.validation or lab.train)]
-    return [also_on_validation(stage) for stage in reversed(own) if stage.python not in used]
+    fixes = [on_validation(_with_map, lab, x) for x in reversed(own) if x.python not in used]
+    yield Finding("validation_scaling", validation, message, fixes, by_hand, picture=picture)
 
 
-def _is_inside_loader(root: Stage, stage: Stage) -> bool:
-    return any(later.loader for later in root.after(stage))
+def _with_map(root: Stage, lab: Lab, stage: Stage) -> Stage:
+    """Add a copy of another pipeline's map, as late as its elements fit, but not in a loader."""
+    function: Any = stage.function
+    line = [x for x in lab.line(root) if x.op != "prefetch" or x.loader]
+    place = next((x for x in line if lab.is_batched(x) == lab.is_batched(stage)), line[0])
+    if any(later.loader for later in root.after(place)):
+        place = line[0]
+    copy = with_function(stage, adapter.trace(function.python, place.spec))
+    return edits.insert_after(root, place, replace(copy, number=edits.new("map").number))

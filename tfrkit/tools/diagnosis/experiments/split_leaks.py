@@ -10,8 +10,8 @@ from tfrkit._graphs.global_seed import is_derived_seed
 from tfrkit._graphs.stage import BATCHING, CUTTING, Stage
 from tfrkit.tools.diagnosis import edits, loaders
 from tfrkit.tools.diagnosis.experiments.lab import Lab
-from tfrkit.tools.diagnosis.experiments.numbering import Numbering, counts_steps, flat
-from tfrkit.tools.diagnosis.experiments.outcomes import Fix, Mistake, Outcomes, Sound, on_both
+from tfrkit.tools.diagnosis.experiments.numbering import Numbering, counts_steps
+from tfrkit.tools.diagnosis.rules import Finding, Fix, Outcomes, Sound, on_both
 
 _EPOCHS = 4
 _FILLED = "then read it once to its end, before you cut it"
@@ -25,10 +25,10 @@ def changing_split(lab: Lab) -> Outcomes:
         if counts_steps(lab, cut) or any(x.is_same(y) for x in shuffles for y in reported):
             continue
         numbering = Numbering(lab)
-        first, *later = (flat(numbering.epoch(cut)) for _ in range(_EPOCHS))
+        first, *later = (numbering.epoch(cut) for _ in range(_EPOCHS))
         changed = np.mean([len(np.setdiff1d(epoch, first)) for epoch in later])
         if not changed:
-            if any(stage.op == "shuffle" for stage in lab.line(cut)) and not cut.loader:
+            if lab.nearest(cut, "shuffle") and not cut.loader:
                 yield Sound(f"{cut.name} keeps the same examples in each epoch.")
             continue
         consequence = _consequence(lab, cut, root, shuffles)
@@ -40,14 +40,9 @@ def changing_split(lab: Lab) -> Outcomes:
             f"{cause} has a new order on each pass, so {cut.name} keeps other examples (tried on "
             f"the examples' numbers, {changed / len(first):.0%} of them changed). {consequence}"
         )
-        yield Mistake(
-            "split_after_reshuffle",
-            cut,
-            message,
-            for_split(lab, cut),
-            by_hand="split the list of examples once, before the pipeline",
-            is_question="?" in consequence,
-        )
+        fixes = _for_split(lab, cut)
+        by_hand = "split the list of examples once, before the pipeline"
+        yield Finding("split_after_reshuffle", cut, message, fixes, by_hand, "?" in consequence)
 
 
 def _reshuffles_before(lab: Lab, cut: Stage) -> list[Stage]:
@@ -69,11 +64,17 @@ def _consequence(lab: Lab, cut: Stage, root: Stage, shuffles: list[Stage]) -> st
     return "Is this a split? If so, it shares examples with the other part."
 
 
-def for_split(lab: Lab, cut: Stage) -> list[Fix]:
+def for_held_out(lab: Lab, validation: Stage) -> list[Fix]:
+    """Return ways to mend the `take` or `skip` that makes the validation data, if one does."""
+    cut = next((x for x in lab.line(validation) if x.op in ("take", "skip") and not x.loader), None)
+    return _for_split(lab, cut) if cut else []
+
+
+def _for_split(lab: Lab, cut: Stage) -> list[Fix]:
     """Return ways to cut from one fixed order, and to shuffle the training part afterwards."""
-    shuffles = [x for x in lab.line(cut) if x.op == "shuffle"]
-    if cut.op == "shard" and shuffles and not shuffles[0].loader:
-        return [on_both(_cut_first, cut, shuffles[0])]
+    shuffle = lab.nearest(cut, "shuffle")
+    if cut.op == "shard" and shuffle and not shuffle.loader:
+        return [on_both(edits.moved_before, cut, shuffle)]
     if keras := [stage for stage in lab.line(cut) if loaders.is_in(loaders.KERAS, stage)]:
         if loaders.reads_a_subset(cut, keras[0]):
             return [on_both(_read_once, cut.inputs[0])]
@@ -83,25 +84,21 @@ def for_split(lab: Lab, cut: Stage) -> list[Fix]:
 
 def for_numbered_split(lab: Lab, validation: Stage) -> list[Fix]:
     """The same for a split by `enumerate` and `filter`, as into folds."""
-    numbering = next((x for x in lab.line(validation) if x.op == "enumerate"), None)
+    numbering = lab.nearest(validation, "enumerate")
     shuffles = [x for x in _reshuffles_before(lab, numbering) if not x.loader] if numbering else []
-    filters = [x for x in lab.line(lab.train) if x.op == "filter"]
-    if not shuffles or not filters:
+    fold = lab.nearest(lab.train, "filter")
+    if not shuffles or not fold:
         return []
 
     def fix(root: Stage, is_validation: bool) -> Stage:
         for shuffle in shuffles:
             root = _in_one_order(root, shuffle)
-        if is_validation or any(x.reshuffles for x in root.after(filters[0])):
+        if is_validation or any(x.reshuffles for x in root.after(fold)):
             return root
         again = edits.new("shuffle", buffer_size=shuffles[0].arguments["buffer_size"])
-        return edits.insert_after(root, filters[0], again)
+        return edits.insert_after(root, fold, again)
 
     return [fix]
-
-
-def _cut_first(root: Stage, cut: Stage, shuffle: Stage) -> Stage:
-    return edits.insert_before(root.without([cut]), shuffle, replace(cut, spec=None))
 
 
 def _read_once(root: Stage, parent: Stage) -> Stage:

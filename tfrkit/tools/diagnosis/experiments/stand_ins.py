@@ -1,5 +1,6 @@
 """Stand-ins for changes that only the user can make to a function, so that they can be tried."""
 
+import functools
 import inspect
 from collections import Counter
 from collections.abc import Callable
@@ -9,11 +10,11 @@ import numpy as np
 
 from tfrkit._graphs import adapter
 from tfrkit._graphs.effects import is_draw
-from tfrkit._graphs.functions import Edit, Function, Node, copied, tensor_of
+from tfrkit._graphs.functions import Function, Node, copied, tensor_of
 from tfrkit._graphs.stage import Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits
-from tfrkit.tools.diagnosis.experiments.outcomes import Fix
+from tfrkit.tools.diagnosis.rules import Fix
 
 _RESIZING = ("ResizeArea", "ResizeBicubic", "ResizeBilinear", "ScaleAndTranslate")
 _TRANSFORMING = "ImageProjectiveTransformV3"
@@ -53,6 +54,10 @@ def draws_in(stage: Stage) -> list[Node]:
     return [node for node in graph.nodes if node in needed and is_draw(node.type)]
 
 
+def variables_in(stage: Stage) -> list[Any]:
+    return list(stage.function.traced.variables) if stage.function else []
+
+
 def has_twin_draws(stage: Stage) -> bool:
     """Whether two of its random ops, or two of Keras's layers, have the same seed."""
     seeds: Counter[Any] = Counter()
@@ -60,7 +65,7 @@ def has_twin_draws(stage: Stage) -> bool:
         op: Any = node.op
         if "seed2" in op.node_def.attr and (op.get_attr("seed") or op.get_attr("seed2")):
             seeds[op.get_attr("seed"), op.get_attr("seed2")] += 1
-    for variable in getattr(stage.function and stage.function.traced, "variables", ()):
+    for variable in variables_in(stage):
         if variable.shape == (2,) and variable.dtype.is_integer:
             seeds[int(variable[0])] += 1
     return any(count > 1 for count in seeds.values())
@@ -69,27 +74,23 @@ def has_twin_draws(stage: Stage) -> bool:
 def with_one_new_seed(function: Function) -> Function:
     """Every call takes one seed from a `tf.random.Generator`, and all its random ops use that."""
     generator = tf.random.Generator.from_seed(0)
+    seed = functools.cache(lambda: generator.uniform([2], 0, 2**31 - 1, tf.int32))
 
-    def make_edit() -> Edit:
-        seed = generator.uniform([2], 0, 2**31 - 1, tf.int32)
+    def edit(node: Node, inputs: list[tf.Tensor]) -> list[tf.Tensor] | None:
+        op: Any = node.op
+        if node.type == "RandomUniform":
+            return [tf.random.stateless_uniform(inputs[0], seed(), dtype=op.outputs[0].dtype)]
+        if node.type == "RandomUniformInt":
+            return [tf.random.stateless_uniform(inputs[0], seed(), *inputs[1:], inputs[1].dtype)]
+        if node.type == "RandomStandardNormal":
+            return [tf.random.stateless_normal(inputs[0], seed(), dtype=op.outputs[0].dtype)]
+        names = [argument.name for argument in op.op_def.input_arg]
+        if node.type.startswith("Stateless") and "seed" in names:
+            inputs[names.index("seed")] = tf.cast(seed(), inputs[names.index("seed")].dtype)
+            return copied(node, inputs)
+        return None
 
-        def edit(node: Node, inputs: list[tf.Tensor]) -> list[tf.Tensor] | None:
-            op: Any = node.op
-            if node.type == "RandomUniform":
-                return [tf.random.stateless_uniform(inputs[0], seed, dtype=op.outputs[0].dtype)]
-            if node.type == "RandomUniformInt":
-                return [tf.random.stateless_uniform(inputs[0], seed, *inputs[1:], inputs[1].dtype)]
-            if node.type == "RandomStandardNormal":
-                return [tf.random.stateless_normal(inputs[0], seed, dtype=op.outputs[0].dtype)]
-            names = [argument.name for argument in op.op_def.input_arg]
-            if node.type.startswith("Stateless") and "seed" in names:
-                inputs[names.index("seed")] = tf.cast(seed, inputs[names.index("seed")].dtype)
-                return copied(node, inputs)
-            return None
-
-        return edit
-
-    return edits.edited_function(function, make_edit)
+    return edits.edited_function(function, edit)
 
 
 def run_for_each_element(function: Function) -> Function:
@@ -100,13 +101,13 @@ def run_for_each_element(function: Function) -> Function:
         result = adapter.call(function.python, adapter.as_element(function.input_spec, [*tensors]))
         return [tf.convert_to_tensor(x) for x in tf.nest.flatten(result)]
 
-    def body(tensors: list[tf.Tensor]) -> list[tf.Tensor]:
+    def in_python(element: Any) -> Any:
+        tensors = adapter.as_tensors(function.input_spec, element)
         results = tf.py_function(run, tensors, [output.dtype for output in outputs])
-        return [
-            tf.ensure_shape(x, output.shape) for x, output in zip(results, outputs, strict=True)
-        ]
+        # This gives the results their shapes too.
+        return adapter.as_element(function.output_spec, results)
 
-    return edits.with_body(function, body)
+    return edits.traced(in_python, function.input_spec)
 
 
 def for_one_example(function: Function, spec: Any, batch_size: int) -> Function:
@@ -117,7 +118,7 @@ def for_one_example(function: Function, spec: Any, batch_size: int) -> Function:
         batch = adapter.as_element(function.output_spec, function.traced(*copies))
         return tf.nest.map_structure(lambda values: values[0], batch)
 
-    return adapter.trace(adapter.for_map(on_copies, spec), spec)
+    return edits.traced(on_copies, spec)
 
 
 def interpolates(stage: Stage) -> bool:
@@ -137,7 +138,7 @@ def with_nearest(function: Function) -> Function:
             return [tf.ensure_shape(moved, op.outputs[0].shape)]
         return None
 
-    return edits.edited_function(function, lambda: edit)
+    return edits.edited_function(function, edit)
 
 
 def scalings_in(stage: Stage) -> list[Node]:
@@ -162,4 +163,4 @@ def without_node(node: Node) -> Callable[[Function], Function]:
         is_it = other.op is not None and node.op is not None and other.op.name == node.op.name
         return inputs[:1] if is_it and other.type == node.type else None
 
-    return lambda function: edits.edited_function(function, lambda: edit)
+    return lambda function: edits.edited_function(function, edit)

@@ -11,7 +11,6 @@ from tfrkit._util.tensorflow import nodes_in, tf
 from tfrkit.tools.diagnosis import python_state
 from tfrkit.tools.diagnosis.experiments import stand_ins
 from tfrkit.tools.diagnosis.experiments.lab import Lab
-from tfrkit.tools.diagnosis.experiments.outcomes import Mistake, Outcomes, Rewrite
 from tfrkit.tools.diagnosis.experiments.randomness import (
     CALLS,
     epochs_of,
@@ -19,6 +18,7 @@ from tfrkit.tools.diagnosis.experiments.randomness import (
     results_of_one_element,
     two_epochs,
 )
+from tfrkit.tools.diagnosis.rules import Finding, Outcomes, Rewrite
 
 _MOST_TRACES = 24
 _TEXT = tf.string.as_datatype_enum
@@ -32,25 +32,21 @@ def traced_constants(lab: Lab) -> Outcomes:
         traces = lab.remembered(("traces", function), _traces_to_differ, lab, function)
         if not traces:
             continue
-        if stage.python is not written.python and results_of_one_element(lab, stage) > 1:
+        is_constant = results_of_one_element(lab, stage) == 1
+        if stage.python is not written.python and not is_constant:
             continue  # A fix has put in a function that does draw for each element.
-        yield _mistake(lab, stage, traces)
-
-
-def _mistake(lab: Lab, stage: Stage, traces: int) -> Mistake:
-    results = results_of_one_element(lab, stage)
-    seen = "One element gave the same result in every call." if results == 1 else ""
-    message = (
-        f"{stage.name} draws from NumPy's or Python's random. That code runs only once, when the "
-        f"function is traced, so every example gets that one draw in every epoch. {traces} new "
-        f"traces gave 2 different graphs. {seen}"
-    )
-    change = "with tf.random in place of np.random and random"
-    fixes = [stand_ins.fix(stage, change, stand_ins.run_for_each_element)]
-    picture = two_epochs(epochs_of(lab, stage), lab.is_batched(stage)) if results == 1 else None
-    return Mistake(
-        "frozen_augmentation", stage, message.strip(), fixes, Rewrite(change), picture=picture
-    )
+        message = (
+            f"{stage.name} draws from NumPy's or Python's random. That code runs only once, when "
+            "the function is traced, so every example gets that one draw in every epoch. "
+            f"{traces} new traces gave 2 different graphs."
+        )
+        picture = None
+        if is_constant:
+            message += " One element gave the same result in every call."
+            picture = two_epochs(epochs_of(lab, stage), lab.is_batched(stage))
+        change = Rewrite("with tf.random in place of np.random and random")
+        fixes = [stand_ins.fix(stage, change, stand_ins.run_for_each_element)]
+        yield Finding("frozen_augmentation", stage, message, fixes, change, picture=picture)
 
 
 def _traces_to_differ(lab: Lab, function: Function) -> int:
@@ -110,7 +106,7 @@ def idle_layers(lab: Lab) -> Outcomes:
             )
             message += " Is the layer meant to be off?" if is_question else ""
             by_hand = Rewrite("calling its random layers with training=True")
-            yield Mistake("frozen_augmentation", stage, message, (), by_hand, is_question)
+            yield Finding("frozen_augmentation", stage, message, (), by_hand, is_question)
 
 
 def _random_layers(stage: Stage) -> list[Any]:

@@ -4,30 +4,25 @@ import numpy as np
 
 from tfrkit._graphs.stage import BATCHING, Stage
 from tfrkit._graphs.stage_reader import with_function
-from tfrkit.tools.diagnosis import loaders
+from tfrkit.tools.diagnosis import edits, loaders
 from tfrkit.tools.diagnosis.experiments import stand_ins
 from tfrkit.tools.diagnosis.experiments.epoch_labels import label_index
-from tfrkit.tools.diagnosis.experiments.image_measures import digest
+from tfrkit.tools.diagnosis.experiments.image_measures import digest, first_images
 from tfrkit.tools.diagnosis.experiments.lab import Lab
-from tfrkit.tools.diagnosis.experiments.miniature import images_in, maps_of, watch
-from tfrkit.tools.diagnosis.experiments.numbering import Numbering, flat, may_reorder
-from tfrkit.tools.diagnosis.experiments.outcomes import (
-    Fix,
-    Mistake,
+from tfrkit.tools.diagnosis.experiments.miniature import maps_of, watch
+from tfrkit.tools.diagnosis.experiments.numbering import Numbering, may_reorder
+from tfrkit.tools.diagnosis.experiments.randomness import calls_on_one_element, gets_content
+from tfrkit.tools.diagnosis.experiments.split_leaks import for_numbered_split
+from tfrkit.tools.diagnosis.rules import (
+    Finding,
+    Illustration,
     Outcomes,
     Rewrite,
     Sound,
-    on_both,
+    on_validation,
 )
-from tfrkit.tools.diagnosis.experiments.randomness import (
-    Element,
-    calls_on_one_element,
-    gets_content,
-)
-from tfrkit.tools.diagnosis.experiments.split_leaks import for_numbered_split
-from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
 
-_EPOCHS, _SHOWN = 3, 5
+_EPOCHS = 3
 _PREDICT = (
     "The loss is right, but the results of model.predict do not match labels that are read in "
     "another pass, as for a confusion matrix."
@@ -55,40 +50,26 @@ def augmented(lab: Lab, root: Stage) -> Outcomes:
             f"{stage.name} augments the validation data: one element gave {len(different)} results "
             f"in {len(results)} calls. The score is then not that of the real images."
         )
-        fixes, by_hand = [_removing(stage)], Rewrite("without its random steps")
-        picture = _variants(different, lab.is_batched(stage))
-        yield Mistake("augmented_validation", stage, message, fixes, by_hand, picture=picture)
+        # The trial of its removal shows whether the map also scaled the pixels.
+        may_go = stage.spec == stage.inputs[0].spec and not stage.loader
+        fixes = [on_validation(Stage.without, [stage])] if may_go else []
+        by_hand = Rewrite("without its random steps")
+        images = [x for one in different for x in first_images(one, lab.is_batched(stage))[:1]]
+        title = "One validation image, in several passes"
+        picture = Illustration(title, {"": images}) if images else None
+        yield Finding("augmented_validation", stage, message, fixes, by_hand, picture=picture)
         return
     if source := next((x for x in root.walk() if x.op == "from_generator" and lab.varies(x)), None):
         message = f"{source.name} gave other elements on a second pass. Does it augment or shuffle?"
         by_hand = Rewrite("neither augmented nor shuffled")
-        yield Mistake("augmented_validation", source, message, (), by_hand, is_question=True)
+        yield Finding("augmented_validation", source, message, (), by_hand, is_question=True)
     else:
         yield Sound("The validation data is not augmented.")
 
 
-def _removing(stage: Stage) -> Fix:
-    """The trial of this fix shows whether the map also scaled the pixels."""
-
-    def fix(root: Stage, is_validation: bool) -> Stage:
-        if stage.spec != stage.inputs[0].spec or stage.loader:
-            raise ValueError("the map does more than augment")
-        return root.without([stage]) if is_validation else root
-
-    return fix
-
-
-def _variants(results: list[Element], is_batched: bool) -> Illustration | None:
-    found = [images_in(result, is_batched) for result in results[:_SHOWN]]
-    images = [next(iter(entries.values()))[0] for entries in found if entries]
-    if not images:
-        return None
-    return Illustration("One validation image, in several passes", [ImageStrip("", images)])
-
-
 def reshuffled(lab: Lab, root: Stage) -> Outcomes:
     numbering = Numbering(lab)
-    first, *later = (flat(numbering.epoch(root)) for _ in range(_EPOCHS))
+    first, *later = (numbering.epoch(root) for _ in range(_EPOCHS))
     moved = max(int(np.sum(first[: len(x)] != x[: len(first)])) for x in later)
     shuffles = [stage for stage in lab.line(root) if stage.reshuffles]
     if moved and shuffles:
@@ -101,46 +82,39 @@ def reshuffled(lab: Lab, root: Stage) -> Outcomes:
         is_question = label_index(lab, root) is None
         if is_question:
             message += " Do you read the targets in another pass?"
-        fixes = [_in_order(shuffles), *for_numbered_split(lab, root)]
-        yield Mistake("shuffled_validation", shuffles[0], message, fixes, by_hand, is_question)
+        fixes = [on_validation(_in_order, shuffles), *for_numbered_split(lab, root)]
+        yield Finding("shuffled_validation", shuffles[0], message, fixes, by_hand, is_question)
     elif not moved and not may_reorder(lab, root):
         yield Sound("The validation data keeps its order.")
 
 
-def _in_order(shuffles: list[Stage]) -> Fix:
-    def fix(root: Stage, is_validation: bool) -> Stage:
-        for shuffle in shuffles if is_validation else []:
-            later = {stage.op for stage in root.after(shuffle) if not stage.loader}
-            if later & {"take", "skip"} or later >= {"enumerate", "filter"}:
-                raise ValueError("without the shuffle, the split would be another")
-            if loaders.is_in(loaders.KERAS, shuffle) and loaders.reads_a_subset(root, shuffle):
-                root = loaders.with_arguments(root.without([shuffle]), shuffle, 1, subset="both")
-            else:
-                root = loaders.without_shuffle(root, shuffle)
-        return root
-
-    return fix
+def _in_order(root: Stage, shuffles: list[Stage]) -> Stage:
+    for shuffle in shuffles:
+        later = {stage.op for stage in root.after(shuffle) if not stage.loader}
+        if later & {"take", "skip"} or later >= {"enumerate", "filter"}:
+            raise ValueError("without the shuffle, the split would be another")
+        if loaders.is_in(loaders.KERAS, shuffle) and loaders.reads_a_subset(root, shuffle):
+            root = loaders.with_arguments(root.without([shuffle]), shuffle, 1, subset="both")
+        else:
+            root = loaders.without_shuffle(root, shuffle)
+    return root
 
 
 def dropped(lab: Lab, root: Stage) -> Outcomes:
     line = lab.line(root)
     for batch in [x for x in line if x.op in BATCHING and x.arguments.get("drop_remainder")]:
         count, size = lab.count(batch.inputs[0]), batch.arguments["batch_size"]
-        if any(stage.op == "repeat" for stage in lab.line(batch)) or (count and count < size):
+        if lab.nearest(batch, "repeat") or (count and count < size):
             continue
-        fixes = [on_both(Stage.changed, batch.number, _keeping_the_remainder)]
+        fixes = [on_validation(edits.with_arguments, batch, drop_remainder=False)]
         if count is None:
             message = (
                 f"drop_remainder leaves up to {size - 1:,} validation examples unscored. Does "
                 f"{size:,} divide their number?"
             )
-            yield Mistake("dropped_validation", batch, message, fixes, is_question=True)
+            yield Finding("dropped_validation", batch, message, fixes, is_question=True)
         elif count % size:
             message = (
                 f"drop_remainder leaves the last {count % size:,} of {count:,} examples unscored."
             )
-            yield Mistake("dropped_validation", batch, message, fixes)
-
-
-def _keeping_the_remainder(batch: Stage) -> Stage:
-    return batch.with_arguments(drop_remainder=False)
+            yield Finding("dropped_validation", batch, message, fixes)

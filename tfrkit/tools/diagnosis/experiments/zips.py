@@ -12,19 +12,13 @@ from tfrkit._graphs.stage import BATCHING, Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits, loaders
 from tfrkit.tools.diagnosis.experiments import order_fixes
-from tfrkit.tools.diagnosis.experiments.lab import (
-    Lab,
-    entries,
-    is_endless_filler,
-    path_lists,
-)
-from tfrkit.tools.diagnosis.experiments.miniature import miniature, watch
-from tfrkit.tools.diagnosis.experiments.numbering import Numbering, flat, followed_line
-from tfrkit.tools.diagnosis.experiments.outcomes import Fix, Mistake, Outcomes, Sound, on_both
+from tfrkit.tools.diagnosis.experiments.lab import Lab, is_endless_filler, path_lists
+from tfrkit.tools.diagnosis.experiments.miniature import watch
+from tfrkit.tools.diagnosis.experiments.numbering import Numbering, followed_line
 from tfrkit.tools.diagnosis.experiments.pair_alignment import belong_together
-from tfrkit.tools.diagnosis.rules import Illustration, ImageStrip
+from tfrkit.tools.diagnosis.rules import Finding, Fix, Outcomes, Sound, on_both
 
-_EPOCHS, _SHOWN, _PLANTED = 2, 5, 3
+_EPOCHS, _PLANTED = 2, 3
 _NAME_OF_TARGETS = re.compile(r"mask|label|annot|seg|target|truth|trimap|\bgt", re.IGNORECASE)
 _TOGETHER = "Each input is then trained against another example's target."
 
@@ -35,7 +29,7 @@ def sides_apart(lab: Lab) -> Outcomes:
         if stage.loader or len(sides) < 2:
             continue
         outcomes = [x for other in sides[1:] for x in _compare(lab, stage, sides[0], other)]
-        mistakes = [outcome for outcome in outcomes if isinstance(outcome, Mistake)]
+        mistakes = [outcome for outcome in outcomes if isinstance(outcome, Finding)]
         yield from (mistakes or outcomes)[:1]
 
 
@@ -47,7 +41,7 @@ def _makes_no_examples(lab: Lab, side: Stage) -> bool:
 
 def _compare(lab: Lab, stage: Stage, one: Stage, other: Stage) -> Outcomes:
     wrong, total = _misaligned(Numbering(lab), one, other)
-    counts = [lab.count(_unbatched(lab, side)) for side in (one, other)]
+    counts = [lab.count(order_fixes.example_stages(lab, side)[0]) for side in (one, other)]
     guarded = [x for side in (one, other) for x in lab.line(side) if x.op == "ignore_errors"]
     is_uneven = None not in counts and counts[0] != counts[1]
     if not wrong and not guarded and not is_uneven:
@@ -64,11 +58,10 @@ def _compare(lab: Lab, stage: Stage, one: Stage, other: Stage) -> Outcomes:
         )
         fixes = _for_shuffles(lab, stage)
         by_hand = "zip the sides first, and then shuffle and filter them together"
-        picture = _picture(lab, one, other)
-        yield Mistake("misaligned_zip", stage, message, fixes, by_hand, not are_halves, picture)
+        yield Finding("misaligned_zip", stage, message, fixes, by_hand, not are_halves)
     elif (guarded and not guarded[0].is_same(guarded[-1])) or len(guarded) == 1:
         side = one if guarded[0] in lab.line(one) else other
-        damaged = flat(Numbering(lab, failing=_PLANTED).epoch(side))
+        damaged = Numbering(lab, failing=_PLANTED).epoch(side)
         shifted = int(np.sum(np.sort(damaged) != np.arange(len(damaged))))
         message = (
             "ignore_errors drops an element from one side of zip alone. Tried on the examples' "
@@ -76,25 +69,21 @@ def _compare(lab: Lab, stage: Stage, one: Stage, other: Stage) -> Outcomes:
             f"examples.{question} {_TOGETHER}"
         )
         by_hand = "zip the file names, decode both in one map, and call ignore_errors after that"
-        yield Mistake("misaligned_zip", stage, message, (), by_hand, not are_halves)
+        yield Finding("misaligned_zip", stage, message, (), by_hand, not are_halves)
     elif is_uneven:
         message = (
             f"The sides of zip have {counts[0]:,} and {counts[1]:,} elements. Are they halves of "
             "the same examples? Then every pair after the first missing element is wrong."
         )
         by_hand = "pair the files by name, in one list"
-        yield Mistake("misaligned_zip", stage, message, (), by_hand, is_question=True)
-
-
-def _unbatched(lab: Lab, side: Stage) -> Stage:
-    return order_fixes.example_stages(lab, side)[0]
+        yield Finding("misaligned_zip", stage, message, (), by_hand, is_question=True)
 
 
 def _misaligned(numbering: Numbering, one: Stage, other: Stage) -> tuple[int, int]:
     """Return how many pairs differ and how many there are, in the worst of a few epochs."""
     worst = 0, 0
     for _ in range(_EPOCHS):
-        ones, others = flat(numbering.epoch(one)), flat(numbering.epoch(other))
+        ones, others = numbering.epoch(one), numbering.epoch(other)
         total = min(len(ones), len(others))
         worst = max(worst, (int(np.sum(ones[:total] != others[:total])), total))
     return worst
@@ -130,14 +119,11 @@ def _names_targets(sources: list[Stage]) -> bool:
     return len(words) == 2 and words[0] != words[1]
 
 
-def _in_order(side: Stage) -> Stage:
-    return side.without([stage for stage in side.walk() if stage.op == "shuffle"])
-
-
 def _images(lab: Lab, side: Stage) -> list[np.ndarray]:
     """Return the side's first images as they are stored, in the order of its source."""
-    if originals := watch(lab, _in_order(side)).originals:
-        return originals[0]
+    in_order = side.without([stage for stage in side.walk() if stage.op == "shuffle"])
+    if stored := watch(lab, in_order).stored:
+        return stored
     source = followed_line(lab, side)[-1]
     try:
         files = [tf.io.read_file(path) for path in _paths(source)[:8]]
@@ -173,41 +159,8 @@ def _for_shuffles(lab: Lab, stage: Stage) -> list[Fix]:
 
     if not shuffles:
         return []
-    is_batched = any(x.op in BATCHING for side in stage.inputs for x in lab.line(side))
+    is_batched = any(lab.nearest(side, *BATCHING) for side in stage.inputs)
     return [on_both(with_one_seed)] if is_batched else [shuffled_after, on_both(with_one_seed)]
-
-
-def _picture(lab: Lab, one: Stage, other: Stage) -> Illustration | None:
-    """Draw the first examples as the user's shuffles would pair them."""
-    sides = [_images(lab, side) or _labels(lab, side) for side in (one, other)]
-    count = min(map(len, sides))
-    if count < 2 or all(isinstance(side[0], str) for side in sides):
-        return None
-    numbering = Numbering(lab, most=count)
-    orders = [flat(numbering.epoch(side)) for side in (one, other)]
-    pairs = [(a, b) for a, b in zip(*orders, strict=False) if a != b and max(a, b) < count][:_SHOWN]
-    if not pairs:
-        return None
-    strips = []
-    for index, name in enumerate(("first side", "second side")):
-        numbers = [pair[index] for pair in pairs]
-        if isinstance(sides[index][0], np.ndarray):
-            captions = [[f"example {number}"] for number in numbers]
-            if isinstance((labels := sides[1 - index])[0], str):
-                for caption, own, pair in zip(captions, numbers, pairs, strict=True):
-                    caption += [f"is {labels[own]}", f"gets {labels[pair[1 - index]]}"]
-            strips.append(ImageStrip(name, [sides[index][number] for number in numbers], captions))
-    return Illustration("zip pairs the halves of different examples", strips)
-
-
-def _labels(lab: Lab, side: Stage) -> list[str]:
-    dataset = miniature(lab, _unbatched(lab, _in_order(side)))
-    labels = []
-    for element in lab.read(dataset, 32, least=1).elements:
-        values = next(iter(entries(dataset.element_spec, element).values()), np.zeros(1))
-        label = values.argmax() if values.size > 1 else values.item()
-        labels.append(label.decode(errors="replace") if isinstance(label, bytes) else f"{label:g}")
-    return labels
 
 
 def names_apart(lab: Lab) -> Outcomes:
@@ -236,7 +189,7 @@ def _compare_names(lab: Lab, stage: Stage, one: list[str], other: list[str]) -> 
     )
     message += _TOGETHER if are_halves else "Are they meant to be pairs?"
     by_hand = "make the second list from the names in the first"
-    yield Mistake("misaligned_zip", stage, message, (), by_hand, not are_halves)
+    yield Finding("misaligned_zip", stage, message, (), by_hand, not are_halves)
 
 
 def _keys(paths: list[str]) -> list[tuple[str, ...]]:
