@@ -1,14 +1,14 @@
-"""Thirty image input pipelines, written by a language model without sight of the diagnosis.
+"""More image input pipelines, written by a language model without sight of the diagnosis.
 
-They imitate tutorials, competition notebooks, course assignments and research code. Fifteen
-have one silent mistake each (`MISTAKEN`) and fifteen have none (`SOUND`). Call `make_data` on
-an empty folder, then pass that folder to any pipeline. Each returns a dict with "train" and,
-where its author would have them, "validation" and "model".
+They imitate tutorials, competition notebooks, course assignments and research code. Each has one
+silent mistake (`MISTAKEN`) or none (`SOUND`). Of its thirty, these are the ones that the diagnosis
+once got wrong, or that reach code which no other test does.
+
+Call `make_data` on an empty folder, then pass that folder to any pipeline. Each returns a dict
+with "train" and, where its author would have them, "validation" and "model".
 """
 
 import json
-import os
-import random
 
 import keras
 import numpy as np
@@ -141,11 +141,6 @@ def make_data(folder):
         x_test=x[TRAIN_COUNT:],
         y_test=labels[TRAIN_COUNT:],
     )
-    # The binary layout of CIFAR-10: a label byte, then the red, green and blue planes.
-    planes = x.transpose(0, 3, 1, 2).reshape(COUNT, -1)
-    binary = np.column_stack([labels.astype("uint8"), planes])
-    binary[:TRAIN_COUNT].tofile(folder / "data_batch.bin")
-    binary[TRAIN_COUNT:].tofile(folder / "test_batch.bin")
 
 
 # Shared pieces
@@ -154,7 +149,6 @@ def make_data(folder):
 def _table(folder):
     table = pd.read_csv(folder / "labels.csv", dtype={"id": str})
     table["path"] = [str(folder / "images" / f"{name}.jpg") for name in table["id"]]
-    table["mask_path"] = [str(folder / "masks" / f"{name}.png") for name in table["id"]]
     return table
 
 
@@ -237,23 +231,6 @@ def tpu_starter(folder):
     return {"train": train, "validation": valid, "model": _classifier(64)}
 
 
-def leaf_notebook(folder):
-    df = _table(folder)
-
-    def load(path, label):
-        image = tf.io.decode_jpeg(tf.io.read_file(path), channels=3)
-        return tf.image.resize(image, (48, 48)) / 255.0, label
-
-    full = tf.data.Dataset.from_tensor_slices((df["path"].tolist(), df["label"].to_numpy()))
-    full = full.shuffle(len(df), seed=42).map(load, num_parallel_calls=AUTOTUNE)
-    train_size = int(0.8 * len(df))
-    return {
-        "train": full.take(train_size).batch(32).prefetch(AUTOTUNE),
-        "validation": full.skip(train_size).batch(32).prefetch(AUTOTUNE),
-        "model": _classifier(48),
-    }
-
-
 def street_scenes(folder):
     def parse(serialized):
         spec = {key: tf.io.FixedLenFeature([], tf.string) for key in ("image", "mask")}
@@ -282,165 +259,6 @@ def street_scenes(folder):
     loss = keras.losses.SparseCategoricalCrossentropy(ignore_class=255)
     model = _pixel_model((56, 56, 3), 5, "softmax", loss)
     return {"train": train, "validation": val, "model": model}
-
-
-def lesion_unet(folder):
-    images, masks = _files(folder, "images/*.jpg"), _files(folder, "masks/*.png")
-
-    def read_pair(image_path, mask_path):
-        image = tf.io.decode_jpeg(tf.io.read_file(image_path), channels=3)
-        mask = tf.io.decode_png(tf.io.read_file(mask_path), channels=1)
-        image = tf.image.resize(image, [64, 64]) / 255.0
-        mask = tf.image.resize(mask, [64, 64], method="nearest")
-        return image, tf.cast(mask > 0, tf.float32)
-
-    def augment(image, mask):
-        image = tf.image.random_flip_left_right(image)
-        mask = tf.image.random_flip_left_right(mask)
-        return tf.clip_by_value(tf.image.random_contrast(image, 0.9, 1.1), 0, 1), mask
-
-    def tf_dataset(x, y, training):
-        ds = tf.data.Dataset.from_tensor_slices((x, y)).map(read_pair)
-        if training:
-            ds = ds.shuffle(len(x)).map(augment)
-        return ds.batch(8).prefetch(2)
-
-    return {
-        "train": tf_dataset(images[:320], masks[:320], True),
-        "validation": tf_dataset(images[320:], masks[320:], False),
-        "model": _pixel_model((64, 64, 3), 1, "sigmoid", "binary_crossentropy"),
-    }
-
-
-def bird_feeder(folder):
-    names = np.array(sorted(path.name for path in (folder / "photos").iterdir()))
-    files = tf.data.Dataset.list_files(str(folder / "photos/*/*.jpg"), shuffle=False)
-    count = int(files.cardinality())
-    files = files.shuffle(count, seed=5, reshuffle_each_iteration=False)
-
-    def process_path(path):
-        label = tf.argmax(tf.strings.split(path, os.sep)[-2] == names)
-        image = tf.io.decode_jpeg(tf.io.read_file(path), channels=3)
-        return tf.image.resize_with_pad(image, 64, 64), label
-
-    train = files.skip(count // 5).map(process_path, AUTOTUNE).cache().shuffle(1000).batch(32)
-    val = files.take(count // 5).map(process_path, AUTOTUNE).cache().batch(32)
-    model = _classifier(64, layers.Rescaling(1 / 127.5, offset=-1))
-    return {"train": train, "validation": val, "model": model}
-
-
-def recycling_sorter(folder):
-    def build(split):
-        paths, labels = [], []
-        for index, name in enumerate(CLASSES):
-            found = _files(folder / "split" / split / name, "*.jpg")
-            paths += found
-            labels += [index] * len(found)
-        return tf.data.Dataset.from_tensor_slices((paths, labels)).map(load, AUTOTUNE)
-
-    def load(path, label):
-        image = tf.io.decode_image(tf.io.read_file(path), channels=3, expand_animations=False)
-        return tf.image.resize(image, [56, 56]) / 255, tf.one_hot(label, len(CLASSES))
-
-    batch_size = 16
-    return {
-        "train": build("train").shuffle(batch_size).batch(batch_size).prefetch(1),
-        "validation": build("val").batch(batch_size),
-        "model": _classifier(56, loss="categorical_crossentropy"),
-    }
-
-
-def two_view_pretraining(folder):
-    def view(image):
-        side = tf.random.uniform([], 40, 65, tf.int32)
-        image = tf.image.resize(tf.image.random_crop(image, [side, side, 3]), [40, 40])
-        image = tf.image.random_flip_left_right(image)
-        if tf.random.uniform([]) < 0.8:
-            image = tf.image.random_brightness(image, 0.2)
-            image = tf.clip_by_value(tf.image.random_contrast(image, 0.6, 1.4), 0, 1)
-            image = tf.image.random_hue(image, 0.1)
-        if tf.random.uniform([]) < 0.2:
-            image = tf.image.grayscale_to_rgb(tf.image.rgb_to_grayscale(image))
-        return tf.clip_by_value(image, 0, 1)
-
-    def two_views(path):
-        image = tf.io.decode_jpeg(tf.io.read_file(path), channels=3)
-        image = tf.image.convert_image_dtype(image, tf.float32)
-        return {"query": view(image), "key": view(image)}
-
-    files = tf.data.Dataset.list_files(str(folder / "images/*.jpg"))
-    return {"train": files.map(two_views, AUTOTUNE).batch(64, drop_remainder=True)}
-
-
-def small_resnet_lab(folder):
-    (x_train, y_train), (x_test, y_test) = _arrays(folder)
-
-    def scale(image, label):
-        return tf.cast(image, tf.float32) / 255.0, label
-
-    def augment(image, label):
-        image = tf.pad(image, [[4, 4], [4, 4], [0, 0]], mode="REFLECT")
-        image = tf.image.random_crop(image, [32, 32, 3])
-        return tf.image.random_flip_left_right(image), label
-
-    train = (
-        tf.data.Dataset.from_tensor_slices((x_train, y_train))
-        .map(scale, num_parallel_calls=AUTOTUNE)
-        .map(augment, num_parallel_calls=AUTOTUNE)
-        .cache()
-        .shuffle(len(x_train))
-        .batch(32)
-        .prefetch(AUTOTUNE)
-    )
-    test = tf.data.Dataset.from_tensor_slices((x_test, y_test)).map(scale).batch(32).cache()
-    return {"train": train, "validation": test, "model": _classifier(32)}
-
-
-def regularisation_study(folder):
-    (x_train, y_train), (x_test, y_test) = _arrays(folder)
-    mean, std = x_train.mean((0, 1, 2)), x_train.std((0, 1, 2))
-
-    def slices(x, y):
-        x = ((x - mean) / std).astype("float32")
-        return tf.data.Dataset.from_tensor_slices((x, np.eye(4, dtype="float32")[y]))
-
-    def mix(first, second):
-        a, b = tf.unstack(tf.random.gamma([2, tf.shape(first[0])[0]], 0.4))
-        weight = tf.math.divide_no_nan(a, a + b)[:, None]
-        pixel_weight = weight[:, None, None]
-        images = pixel_weight * first[0] + (1 - pixel_weight) * second[0]
-        return images, weight * first[1] + (1 - weight) * second[1]
-
-    one = slices(x_train, y_train).shuffle(1024).batch(32)
-    two = slices(x_train, y_train).shuffle(1024).batch(32)
-    return {
-        "train": tf.data.Dataset.zip(one, two).map(mix, AUTOTUNE),
-        "validation": slices(x_test, y_test).batch(32),
-        "model": _classifier(32, loss="categorical_crossentropy"),
-    }
-
-
-def retina_grading(folder):
-    df = _table(folder)
-    train_df, valid_df = df[df.split == "train"], df[df.split == "val"]
-
-    def read(path):
-        return tf.image.resize(tf.io.decode_jpeg(tf.io.read_file(path), channels=3), [64, 64])
-
-    def train_preprocess(path, label):
-        image = tf.image.random_flip_left_right(read(path))
-        return keras.applications.mobilenet_v2.preprocess_input(image), label
-
-    def valid_preprocess(path, label):
-        return read(path) / 255.0, label
-
-    train = tf.data.Dataset.from_tensor_slices((list(train_df.path), list(train_df.label)))
-    valid = tf.data.Dataset.from_tensor_slices((list(valid_df.path), list(valid_df.label)))
-    return {
-        "train": train.shuffle(2048).map(train_preprocess, AUTOTUNE).batch(16),
-        "validation": valid.map(valid_preprocess, AUTOTUNE).batch(16),
-        "model": _classifier(64),
-    }
 
 
 def anchor_detector(folder):
@@ -481,28 +299,6 @@ def anchor_detector(folder):
     }
 
 
-def land_cover(folder):
-    df = _table(folder)
-
-    def read_image(path, mask=False):
-        data = tf.io.read_file(path)
-        image = tf.io.decode_png(data, channels=1) if mask else tf.io.decode_jpeg(data, channels=3)
-        image = tf.image.resize(image, [48, 48])
-        return image if mask else image / 127.5 - 1
-
-    def data_generator(rows, shuffle):
-        ds = tf.data.Dataset.from_tensor_slices((list(rows.path), list(rows.mask_path)))
-        if shuffle:
-            ds = ds.shuffle(len(rows))
-        return ds.map(lambda x, y: (read_image(x), read_image(y, mask=True)), AUTOTUNE).batch(4)
-
-    return {
-        "train": data_generator(df[:320], True),
-        "validation": data_generator(df[320:], False),
-        "model": _pixel_model((48, 48, 3), 5, "softmax", "sparse_categorical_crossentropy"),
-    }
-
-
 def sketch_to_photo(folder):
     def load(path):
         both = tf.cast(tf.io.decode_png(tf.io.read_file(path), channels=3), tf.float32)
@@ -520,36 +316,6 @@ def sketch_to_photo(folder):
     train = tf.data.Dataset.list_files(str(folder / "pairs/train/*.png")).map(load).map(jitter)
     test = tf.data.Dataset.list_files(str(folder / "pairs/val/*.png")).map(load)
     return {"train": train.map(normalize).batch(1), "validation": test.map(normalize).batch(1)}
-
-
-def plate_locator(folder):
-    spec = {
-        "image": tf.io.FixedLenFeature([], tf.string),
-        "class": tf.io.FixedLenFeature([], tf.int64),
-        "box": tf.io.FixedLenFeature([4], tf.float32),
-    }
-
-    def parse(serialized):
-        example = tf.io.parse_single_example(serialized, spec)
-        image = tf.image.resize(tf.io.decode_jpeg(example["image"], 3), (64, 64)) / 255
-        return image, {"label": example["class"], "bbox": example["box"]}
-
-    def augment(image, targets):
-        image = tf.image.random_brightness(tf.image.random_flip_left_right(image), 0.1)
-        return tf.clip_by_value(image, 0, 1), targets
-
-    train = tf.data.TFRecordDataset(_files(folder, "records/train*")).map(parse).shuffle(500)
-    val = tf.data.TFRecordDataset(_files(folder, "records/val*")).map(parse)
-
-    inputs = keras.Input((64, 64, 3))
-    x = layers.Flatten()(layers.Conv2D(8, 5, strides=4, activation="relu")(inputs))
-    outputs = {
-        "label": layers.Dense(4, activation="softmax", name="label")(x),
-        "bbox": layers.Dense(4, activation="sigmoid", name="bbox")(x),
-    }
-    model = keras.Model(inputs, outputs)
-    model.compile("adam", loss={"label": "sparse_categorical_crossentropy", "bbox": "mse"})
-    return {"train": train.map(augment).batch(16), "validation": val.batch(16), "model": model}
 
 
 def upscaler(folder):
@@ -579,106 +345,6 @@ def upscaler(folder):
     return {"train": train, "validation": val.batch(16).map(low_and_high), "model": model}
 
 
-def satellite_tiles(folder):
-    def decode(serialized):
-        example = tf.io.parse_single_example(
-            serialized,
-            {
-                "image": tf.io.FixedLenFeature([], tf.string),
-                "class": tf.io.FixedLenFeature([], tf.int64),
-            },
-        )
-        image = tf.image.resize(tf.io.decode_jpeg(example["image"], channels=3), [56, 56])
-        return image, example["class"]
-
-    def transform(image, label):
-        if random.random() > 0.5:
-            image = tf.image.flip_left_right(image)
-        image = tf.image.rot90(image, k=random.randint(0, 3))
-        return image, label
-
-    train = tf.data.TFRecordDataset(_files(folder, "records/train*")).map(decode, AUTOTUNE)
-    train = train.shuffle(1024).map(transform, AUTOTUNE).batch(32).prefetch(AUTOTUNE)
-    val = tf.data.TFRecordDataset(_files(folder, "records/val*")).map(decode).batch(32)
-    return {"train": train, "validation": val, "model": _classifier(56, layers.Rescaling(1 / 255))}
-
-
-def defect_screening(folder):
-    df = _table(folder)
-    df["target"] = (df.kind == "cross").astype("float32")
-    train_df, val_df = df[df.split == "train"], df[df.split == "val"]
-
-    def rows(part):
-        return tf.data.Dataset.from_tensor_slices((list(part.path), part[["target"]].to_numpy()))
-
-    def load(path, target):
-        image = tf.io.decode_jpeg(tf.io.read_file(path), channels=1)
-        return tf.image.per_image_standardization(tf.image.resize(image, [48, 48])), target
-
-    streams = [rows(part).shuffle(len(part)).repeat() for _, part in train_df.groupby("target")]
-    train = tf.data.Dataset.sample_from_datasets(streams, weights=[0.5, 0.5]).map(load, AUTOTUNE)
-    train = train.map(lambda x, y: (tf.image.random_flip_left_right(x), y)).batch(32)
-    model = keras.Sequential(
-        [
-            keras.Input((48, 48, 1)),
-            layers.Conv2D(8, 3, activation="relu"),
-            layers.GlobalMaxPooling2D(),
-            layers.Dense(1, activation="sigmoid"),
-        ]
-    )
-    model.compile("adam", loss="binary_crossentropy", metrics=[keras.metrics.AUC()])
-    return {"train": train, "validation": rows(val_df).map(load).batch(32), "model": model}
-
-
-def dog_breeds(folder):
-    df = _table(folder)
-
-    def process_image(path, label):
-        image = tf.io.decode_jpeg(tf.io.read_file(path), channels=3)
-        image = tf.image.resize(image, [64, 64])
-        return tf.image.convert_image_dtype(image, tf.float32), label
-
-    def augment(image, label):
-        image = tf.image.random_flip_left_right(image)
-        image = tf.image.random_brightness(image, max_delta=0.15)
-        return tf.clip_by_value(image, 0.0, 1.0), label
-
-    def create_batches(part, training=False):
-        data = tf.data.Dataset.from_tensor_slices((list(part.path), list(part.label)))
-        if training:
-            return data.shuffle(len(part)).map(process_image).map(augment).batch(32)
-        return data.map(process_image).batch(32)
-
-    return {
-        "train": create_batches(df[:320], training=True),
-        "validation": create_batches(df[320:]),
-        "model": _classifier(64),
-    }
-
-
-def vgg_transfer(folder):
-    def load(split):
-        return keras.utils.image_dataset_from_directory(
-            folder / "split" / split,
-            label_mode="categorical",
-            image_size=(64, 64),
-            batch_size=None,
-            shuffle=False,
-        )
-
-    def preprocess(images, labels):
-        return keras.applications.vgg16.preprocess_input(images), labels
-
-    augmenter = keras.Sequential([layers.RandomFlip("horizontal"), layers.RandomRotation(0.03)])
-    train = load("train").cache().shuffle(1000).batch(20)
-    train = train.map(lambda x, y: (augmenter(x, training=True), y)).map(preprocess)
-    return {
-        "train": train.prefetch(AUTOTUNE),
-        "validation": load("val").batch(20).map(preprocess),
-        "model": _classifier(64, loss="categorical_crossentropy"),
-    }
-
-
 def fruit_assignment(folder):
     train_ds = keras.utils.image_dataset_from_directory(
         folder / "photos",
@@ -696,52 +362,6 @@ def fruit_assignment(folder):
     )
     model = _classifier(48, layers.Rescaling(1.0 / 255), layers.RandomZoom(0.1))
     return {"train": train_ds, "validation": val_ds, "model": model}
-
-
-def style_domains(folder):
-    def domain(kinds):
-        patterns = [str(folder / "photos" / kind / "*.jpg") for kind in kinds]
-        return tf.data.Dataset.list_files(patterns).map(load, AUTOTUNE).batch(4)
-
-    def load(path):
-        image = tf.image.resize(tf.io.decode_jpeg(tf.io.read_file(path), 3), [72, 72])
-        image = tf.image.random_flip_left_right(tf.image.random_crop(image, [64, 64, 3]))
-        return image / 127.5 - 1
-
-    # CycleGAN: the two domains are unpaired, so each is shuffled and cropped on its own.
-    domain_a, domain_b = domain(["disc", "square"]), domain(["cross", "triangle"])
-    return {"train": tf.data.Dataset.zip(domain_a, domain_b).prefetch(AUTOTUNE)}
-
-
-def whale_baseline(folder):
-    def parse(serialized):
-        spec = {
-            "image": tf.io.FixedLenFeature([], tf.string),
-            "class": tf.io.FixedLenFeature([], tf.int64),
-        }
-        example = tf.io.parse_single_example(serialized, spec)
-        image = tf.image.resize(tf.io.decode_jpeg(example["image"], 3), [64, 64]) / 255
-        return image, example["class"]
-
-    def augment(image, label):
-        image = tf.image.resize(tf.image.random_crop(image, [52, 52, 3]), [64, 64])
-        image = tf.image.random_flip_left_right(image)
-        image = tf.image.random_contrast(tf.image.random_brightness(image, 0.2), 0.7, 1.3)
-        return tf.clip_by_value(image, 0, 1), label
-
-    def get_dataset(pattern, shuffle=True, use_augment=True):
-        ds = tf.data.TFRecordDataset(_files(folder, pattern)).map(parse, AUTOTUNE).cache()
-        if shuffle:
-            ds = ds.shuffle(1024)
-        if use_augment:
-            ds = ds.map(augment, AUTOTUNE)
-        return ds.batch(16).prefetch(AUTOTUNE)
-
-    return {
-        "train": get_dataset("records/train*"),
-        "validation": get_dataset("records/val*", shuffle=False),
-        "model": _classifier(64),
-    }
 
 
 def canopy_regression(folder):
@@ -796,24 +416,6 @@ def cactus_kernel(folder):
     }
 
 
-def denoising_homework(folder):
-    (x_train, _), (x_test, _) = _arrays(folder)
-
-    def clean(x):
-        ds = tf.data.Dataset.from_tensor_slices(x)
-        return ds.map(lambda image: tf.image.rgb_to_grayscale(tf.cast(image, tf.float32) / 255))
-
-    def corrupt(image, noise):
-        return tf.clip_by_value(image + 0.15 * noise, 0, 1), image
-
-    train = clean(x_train).shuffle(1000).batch(32)
-    train = train.map(lambda x: corrupt(x, tf.random.normal(tf.shape(x))))
-    val = clean(x_test).enumerate()
-    val = val.map(lambda i, x: corrupt(x, tf.random.stateless_normal(tf.shape(x), [i, 1])))
-    model = _pixel_model((32, 32, 1), 1, "sigmoid", "mse")
-    return {"train": train, "validation": val.batch(32), "model": model}
-
-
 def mushroom_survey(folder):
     def load(directory, shuffle):
         ds = keras.utils.image_dataset_from_directory(
@@ -853,23 +455,6 @@ def rotation_pretext(folder):
     }
 
 
-def binary_batches(folder):
-    def parse_record(record):
-        values = tf.io.decode_raw(record, tf.uint8)
-        image = tf.reshape(values[1:], [32, 32, 3])
-        return tf.cast(image, tf.float32) / 255, tf.cast(values[0], tf.int32)
-
-    def records(name):
-        ds = tf.data.FixedLengthRecordDataset(str(folder / name), 1 + 3 * 32 * 32)
-        return ds.map(parse_record, num_parallel_calls=4)
-
-    return {
-        "train": records("data_batch.bin").shuffle(10_000).repeat().batch(64),
-        "validation": records("test_batch.bin").batch(64),
-        "model": _classifier(32),
-    }
-
-
 def weighted_finetune(folder):
     (x_train, y_train), (x_test, y_test) = _arrays(folder)
     class_weights = tf.constant(len(y_train) / (4 * np.bincount(y_train)), tf.float32)
@@ -898,54 +483,21 @@ def weighted_finetune(folder):
 
 MISTAKEN = {
     garden_tutorial: "The datasets divide by 255 and the model's Rescaling layer does so again.",
-    leaf_notebook: (
-        "The data is reshuffled each epoch before take and skip, so validation images are "
-        "trained on."
-    ),
-    lesion_unet: "Image and mask are flipped independently, so half of the training pairs differ.",
-    recycling_sorter: (
-        "Files sorted by class pass through a shuffle buffer of 16, so each batch is mostly "
-        "one class."
-    ),
-    small_resnet_lab: "The cache follows the augmentation, so every epoch repeats the same crops.",
-    retina_grading: "Training images are scaled to [-1, 1] but validation images to [0, 1].",
-    land_cover: "Masks of class ids are resized bilinearly, which invents classes along edges.",
-    plate_locator: "Training images are flipped at random but their boxes are not.",
-    satellite_tiles: (
-        "Python's random numbers are drawn once, when map traces the function, so every image "
-        "gets the same flip and rotation in every epoch."
-    ),
-    dog_breeds: (
-        "convert_image_dtype does not scale the floats that resize returns, so the clip to "
-        "[0, 1] turns training images almost wholly white."
-    ),
     fruit_assignment: "The two subsets are split with different seeds, so they overlap.",
-    whale_baseline: "The random training augmentation is also applied to the validation set.",
     cactus_kernel: "list_files shuffles the paths, so images are zipped with the wrong labels.",
     mushroom_survey: (
         "The validation folder lacks one class, so its inferred labels give two classes "
         "different numbers than in training."
-    ),
-    binary_batches: (
-        "Channel-first bytes are reshaped to channel-last without a transpose, which scrambles "
-        "every image."
     ),
 }
 
 SOUND = [
     tpu_starter,
     street_scenes,
-    bird_feeder,
-    two_view_pretraining,
-    regularisation_study,
     anchor_detector,
     sketch_to_photo,
     upscaler,
-    defect_screening,
-    vgg_transfer,
-    style_domains,
     canopy_regression,
-    denoising_homework,
     rotation_pretext,
     weighted_finetune,
 ]

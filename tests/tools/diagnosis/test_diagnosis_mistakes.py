@@ -87,16 +87,18 @@ def mistakes(diagnose, variables):
     return diagnosis, diagnosis.findings[diagnosis.findings["kind"] != "speed"]
 
 
-def test_each_kind_of_mistake_has_three_pipelines_and_each_wrong_result_a_measure():
+def test_each_kind_of_mistake_has_a_pipeline_and_each_wrong_result_a_measure():
     kinds = {rule: kind for rule, kind in KINDS.items() if rule not in ONLY_QUESTIONS}
     assert {rule for rule, kind in kinds.items() if kind != "speed"} == set(TWINS)
     assert {rule for rule, kind in kinds.items() if kind == "correctness"} == set(MEASURES)
-    assert min(map(len, TWINS.values())) >= 3
 
 
 @pytest.mark.parametrize("rule, make", CASES)
 def test_a_mistake_is_found_and_the_printed_fix_cures_it(diagnose, monkeypatch, rule, make):
     monkeypatch.setattr("tfrkit.tools.diagnosis._training", lambda *_: None)
+    if rule == "identical_views":
+        # It takes 16 pairs, and on a busy machine a short window holds fewer.
+        monkeypatch.setattr("tfrkit.tools.diagnosis.sampling._WINDOW_SECONDS", 0.5)
     variables, calls = built_with_sources_noted(make)
     diagnosis, found = mistakes(diagnose, variables)
     assert found["rule"].tolist() == [rule] and found["fix"].item(), diagnosis

@@ -11,43 +11,25 @@ from tfrkit import tf
 pytestmark = pytest.mark.slow
 
 FINDINGS = {
-    "aerial_tiles": "frozen_augmentation",
     "baseline_from_table": "scaled_twice",
     "binary_batches": "scrambled_images",
     "box_regression": "misaligned_target",
-    "course_assignment": "small_shuffle_buffer",
     "cutmix_in_batch": "swapped_label_weights",
     "deeplab_multiclass": "blended_mask",
-    "efficientnet_notebook": "scaled_twice",
     "loader_with_csv_labels": "misaligned_labels",
     "mobilenet_fine_tuning": "validation_scaling",
-    "pad_crop_recipe": "cache_after_random",
-    "photos_from_one_folder": "split_after_reshuffle",
     "simsiam_pairs": "identical_views",
-    "unet_foreground": "misaligned_target",
-    # The second set. Each has a binary_batches and a tpu_starter.
+    # The second set. Each has a tpu_starter.
     "cactus_kernel": "misaligned_zip shuffled_validation",
-    "dog_breeds": "blank_images validation_scaling",
     "fruit_assignment": "validation_overlap shuffled_validation",
     "garden_tutorial": "scaled_twice",
-    "land_cover": "blended_mask",
-    "leaf_notebook": "split_after_reshuffle",
-    "lesion_unet": "misaligned_target",
     "mushroom_survey": "validation_classes",
-    "plate_locator": "misaligned_target",
-    "recycling_sorter": "small_shuffle_buffer",
-    "retina_grading": "validation_scaling",
-    "satellite_tiles": "frozen_augmentation",
-    "small_resnet_lab": "cache_after_random",
-    "whale_baseline": "augmented_validation",
     # Both authors call it sound, but it does shuffle across epochs, which is this rule's meaning.
     "tpu_starter": "repeat_before_shuffle",
 }
 QUESTIONS = {
-    "cyclegan_two_domains": "misaligned_zip",
     "pillow_generator": "wrapped_pixels",
     "sketch_to_photo": "shuffled_validation",
-    "style_domains": "misaligned_zip",
     "upscaler": "repeat_before_shuffle",
 }
 NOT_REACHED = {

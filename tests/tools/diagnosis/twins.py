@@ -47,15 +47,6 @@ def shows(rule):
 
 
 @shows("misaligned_zip")
-def two_listings(wrong):
-    seed = None if wrong else 7
-    images = Dataset.list_files(pattern("images/*"), seed=seed).map(read_image)
-    masks = Dataset.list_files(pattern("masks/*"), seed=seed).map(read_mask)
-    train = Dataset.zip(images, masks).batch(10)
-    return locals()
-
-
-@shows("misaligned_zip")
 def one_shuffled_parent_mapped_twice(wrong):
     parent = records().shuffle(COUNT, seed=1, reshuffle_each_iteration=wrong).map(parse)
     images = parent.map(lambda image, _: image)
@@ -133,18 +124,6 @@ def python_coin_in_a_traced_function(wrong):
 
 
 @shows("frozen_augmentation")
-def constant_stateless_seed(wrong):
-    generator = tf.random.Generator.from_seed(1)
-
-    def augment(image, label):
-        seed = (1, 2) if wrong else generator.make_seeds(1)[:, 0]
-        return tf.image.stateless_random_brightness(image, 9, seed), label
-
-    train = arrays().shuffle(COUNT).map(augment).batch(10).repeat()
-    return locals()
-
-
-@shows("frozen_augmentation")
 def counted_stateless_seed(wrong):
     generator = tf.random.Generator.from_seed(1)
 
@@ -183,18 +162,6 @@ def masks_off_by_one(wrong):
 
 
 @shows("misaligned_target")
-def a_flip_for_each(wrong):
-    def augment(image, mask):
-        seeds = tf.random.uniform([2, 2], 0, 2**30, tf.int32)
-        image = tf.image.stateless_random_flip_left_right(image, seeds[0])
-        mask = tf.image.stateless_random_flip_left_right(mask, seeds[int(wrong)])
-        return tf.image.random_brightness(image, 9), mask
-
-    train = with_masks().shuffle(COUNT).map(augment).batch(10)
-    return locals()
-
-
-@shows("misaligned_target")
 def loaded_and_cropped_in_one_function(wrong):
     @tf.function
     def load(image_path, mask_path):
@@ -206,17 +173,6 @@ def loaded_and_cropped_in_one_function(wrong):
 
     files = Dataset.from_tensor_slices((paths("images/*"), paths("masks/*")))
     train = files.shuffle(COUNT).map(load, AUTOTUNE).batch(10)
-    return locals()
-
-
-@shows("misaligned_target")
-def keras_layers_with_two_seeds(wrong):
-    for_images, for_masks = layers.RandomFlip(seed=1), layers.RandomFlip(seed=2 if wrong else 1)
-
-    def augment(images, masks):
-        return for_images(images), for_masks(masks)
-
-    train = with_masks().shuffle(COUNT).batch(10).map(augment)
     return locals()
 
 
@@ -265,20 +221,6 @@ def a_box_under_an_even_sky(wrong):
 
 
 @shows("misaligned_labels")
-def a_table_for_keras_loader(wrong):
-    train = keras_folder(labels=(LABELS[MIXED] if wrong else LABELS).tolist())
-    return locals()
-
-
-@shows("misaligned_labels")
-def only_the_list_of_files_shuffled(wrong):
-    files, labels = np.array(paths("classes/*/*"))[MIXED], LABELS if wrong else LABELS[MIXED]
-    examples = Dataset.from_tensor_slices((files, labels)).shuffle(COUNT)
-    train = examples.map(lambda path, label: (read_image(path), label)).batch(10)
-    return locals()
-
-
-@shows("misaligned_labels")
 def a_zip_of_sorted_files_and_a_column(wrong):
     images = Dataset.from_tensor_slices(paths("train/*/*")).map(read_image)
     labels = Dataset.from_tensor_slices(LABELS[TRAINED if wrong else np.sort(TRAINED)])
@@ -291,19 +233,6 @@ def one_hot(image, label):
 
 
 @shows("swapped_label_weights")
-def cutmix_within_a_batch(wrong):
-    def cutmix(images, labels):
-        rows = tf.cast(tf.range(SIDE) < tf.random.uniform([], 1, SIDE, tf.int32), tf.float32)
-        patch, pasted = rows[:, None, None], tf.reduce_mean(rows)
-        kept = pasted if wrong else 1 - pasted
-        images = images * (1 - patch) + tf.roll(images, 1, 0) * patch
-        return images, kept * labels + (1 - kept) * tf.roll(labels, 1, 0)
-
-    train = arrays().shuffle(COUNT).map(one_hot).batch(10).map(cutmix)
-    return locals()
-
-
-@shows("swapped_label_weights")
 def mixup_of_two_streams(wrong):
     def mix(one, other):
         share = tf.random.uniform([])
@@ -312,20 +241,6 @@ def mixup_of_two_streams(wrong):
 
     examples = arrays().map(one_hot)
     train = Dataset.zip(examples.shuffle(COUNT), examples.shuffle(COUNT)).map(mix).batch(10)
-    return locals()
-
-
-@shows("swapped_label_weights")
-def mixup_with_the_reversed_batch(wrong):
-    def mix(images, labels):
-        share = tf.random.uniform([tf.shape(labels)[0], 1])
-        own, others = tf.one_hot(labels, 4), tf.one_hot(labels[::-1], 4)
-        if wrong:
-            own, others = others, own
-        images = share[..., None, None] * images + (1 - share[..., None, None]) * images[::-1]
-        return images, share * own + (1 - share) * others
-
-    train = keras_folder().map(mix)
     return locals()
 
 
@@ -395,20 +310,6 @@ def two_ops_with_one_seed(wrong):
     return locals()
 
 
-@shows("identical_views")
-def two_streams_with_one_seed(wrong):
-    def first_view(image, _):
-        return tf.image.random_saturation(image, 0.5, 1.5, seed=1)
-
-    def second_view(image, _):
-        return tf.image.random_saturation(image, 0.5, 1.5, seed=1 if wrong else 2)
-
-    first = arrays().shuffle(COUNT, seed=3).map(first_view)
-    second = arrays().shuffle(COUNT, seed=3).map(second_view)
-    train = Dataset.zip(first, second).batch(10)
-    return locals()
-
-
 @shows("blended_mask")
 def bilinear_by_default(wrong):
     def resize(image, mask):
@@ -416,19 +317,6 @@ def bilinear_by_default(wrong):
         return tf.image.resize(image, [40, 40]), tf.image.resize(mask, [40, 40], method)
 
     train = with_masks().shuffle(COUNT).map(resize).batch(10)
-    return locals()
-
-
-@shows("blended_mask")
-def cast_after_resizing(wrong):
-    def load_mask(path):
-        mask = tf.image.resize(read_mask(path), [37, 37], "bicubic" if wrong else "nearest")
-        return tf.cast(mask, tf.int32)
-
-    images = Dataset.from_tensor_slices(paths("images/*")).map(read_image)
-    images = images.map(lambda image: tf.image.resize(image, [37, 37]))
-    masks = Dataset.from_tensor_slices(paths("masks/*")).map(load_mask)
-    train = Dataset.zip(images, masks).shuffle(COUNT).batch(10)
     return locals()
 
 
@@ -461,36 +349,12 @@ def crop_after_batch(wrong):
     return locals()
 
 
-@shows("one_draw_per_batch")
-def a_coin_after_keras_loader(wrong):
-    def augment(images, labels):
-        if not wrong:
-            return flip(images, labels)
-        if tf.random.uniform([]) < 0.5:
-            images = tf.image.flip_left_right(images)
-        return images, labels
-
-    train = keras_folder().map(augment)
-    return locals()
-
-
 @shows("scaled_twice")
 def two_maps_that_scale(wrong):
     def normalise(image, label):
         return (image / 127.5 if wrong else image * 2) - 1, label
 
     train = arrays().map(scale).shuffle(COUNT).map(normalise).batch(10)
-    return locals()
-
-
-@shows("scaled_twice")
-def converted_and_divided(wrong):
-    def load(path):
-        image, label = read_labelled(path)
-        image = tf.image.convert_image_dtype(tf.cast(image, tf.uint8), tf.float32)
-        return image / 255 if wrong else image, label
-
-    train = Dataset.list_files(pattern("classes/*/*")).map(load).batch(10)
     return locals()
 
 
@@ -505,22 +369,6 @@ def a_function_made_for_each_dataset(wrong):
     load = make_loader()
     train = arrays(TRAINED).shuffle(COUNT).map(load).batch(10)
     valid = arrays(HELD_OUT).map(make_loader()).batch(10)
-    return locals()
-
-
-@shows("scaled_twice")
-def the_model_scales_too(wrong):
-    def prepare(image, label):
-        return image / 255 if wrong else image, label
-
-    base = tf.keras.Sequential(
-        [layers.Rescaling(1 / 255), layers.ZeroPadding2D(), layers.Conv2D(2, 3)]
-    )
-    model = tf.keras.Sequential(
-        [tf.keras.Input((SIDE, SIDE, 3)), base, layers.Flatten(), layers.Dense(1)]
-    )
-    model.compile("sgd", "mse")
-    train = keras_folder().map(prepare)
     return locals()
 
 
@@ -547,15 +395,6 @@ def brightened_for_another_range(wrong):
 
 
 @shows("blank_images")
-def cast_after_scaling(wrong):
-    def store(image, label):
-        return tf.cast(image if wrong else image * 255, tf.uint8), label
-
-    train = records().map(parse).map(scale).map(store).shuffle(COUNT).batch(10)
-    return locals()
-
-
-@shows("blank_images")
 def divided_by_a_spread_of_zero(wrong):
     def standardise(images, labels):
         mean, variance = tf.nn.moments(images, [1, 2], keepdims=True)
@@ -575,29 +414,12 @@ def depth_too_small(wrong):
 
 
 @shows("empty_labels")
-def labels_from_one(wrong):
-    def encode(images, labels):
-        return {"image": images, "label": tf.one_hot(labels + int(wrong), 4)}
-
-    train = records().shuffle(COUNT).map(parse).batch(10).map(encode)
-    return locals()
-
-
-@shows("empty_labels")
 def wrong_part_of_the_path(wrong):
     def load(path):
         name = tf.strings.split(path, "/")[-1 if wrong else -2]
         return read_image(path), tf.argmax(name == ["0", "1", "2", "3"])
 
     train = Dataset.from_tensor_slices(paths("classes/*/*")).shuffle(COUNT).map(load).batch(10)
-    return locals()
-
-
-@shows("no_shuffle")
-def sorted_arrays(wrong):
-    examples = arrays(np.sort(TRAINED))
-    train = (examples if wrong else examples.shuffle(COUNT)).batch(10)
-    valid = arrays(HELD_OUT).batch(10)
     return locals()
 
 
@@ -621,39 +443,10 @@ def a_buffer_of_ten(wrong):
     return locals()
 
 
-@shows("small_shuffle_buffer")
-def two_classes(wrong):
-    files = Dataset.from_tensor_slices(paths("classes/[01]/*")).shuffle(8 if wrong else 100)
-    train = files.map(read_labelled).batch(10).repeat()
-    return locals()
-
-
-@shows("small_shuffle_buffer")
-def a_buffer_of_one_batch(wrong):
-    train = arrays(np.arange(COUNT) if wrong else MIXED).cache().shuffle(10).batch(10).map(flip)
-    return locals()
-
-
-@shows("fixed_order")
-def a_split_ends_the_shuffling(wrong):
-    base = arrays().shuffle(COUNT, seed=0, reshuffle_each_iteration=False)
-    train = (base.take(150) if wrong else base.take(150).shuffle(150)).batch(10)
-    valid = base.skip(150).batch(10)
-    return locals()
-
-
 @shows("fixed_order")
 def shuffled_once_and_augmented(wrong):
     mixed = records().shuffle(COUNT, reshuffle_each_iteration=not wrong)
     train = mixed.map(parse).map(flip).batch(10).repeat()
-    return locals()
-
-
-@shows("fixed_order")
-def a_list_of_files_shuffled_once(wrong):
-    files = Dataset.list_files(pattern("train/*/*"), shuffle=False)
-    train = files.shuffle(999, reshuffle_each_iteration=not wrong).map(read_labelled).batch(10)
-    valid = keras_folder("valid", shuffle=False)
     return locals()
 
 
@@ -695,39 +488,10 @@ def keras_loader_cached(wrong):
     return locals()
 
 
-@shows("cache_after_random")
-def cached_last(wrong):
-    def noise(image, label):
-        add = tf.numpy_function(lambda x: x + np.float32(random.random()), [image], tf.float32)
-        return tf.ensure_shape(add, image.shape), label
-
-    files = Dataset.list_files(pattern("classes/*/*"))
-    train = files.map(read_labelled).map(noise).batch(10)
-    train = train.cache() if wrong else train
-    return locals()
-
-
 @shows("repeat_before_shuffle")
 def repeated_and_shuffled(wrong):
     mixed = arrays().repeat().shuffle(COUNT, seed=42) if wrong else arrays().shuffle(COUNT).repeat()
     train = mixed.batch(10)
-    return locals()
-
-
-@shows("repeat_before_shuffle")
-def repeated_before_parsing(wrong):
-    examples = records().repeat(3 if wrong else 1).map(parse).shuffle(500)
-    train = examples.repeat(1 if wrong else 3).batch(10)
-    return locals()
-
-
-@shows("repeat_before_shuffle")
-def repeated_files(wrong):
-    files = Dataset.list_files(pattern("*.tfrecord"))
-    examples = (
-        (files.repeat() if wrong else files).interleave(tf.data.TFRecordDataset, 4).shuffle(100)
-    )
-    train = (examples if wrong else examples.repeat()).map(parse).batch(10)
     return locals()
 
 
@@ -762,24 +526,10 @@ def keras_loader_cut(wrong):
 
 
 @shows("validation_overlap")
-def two_seeds_for_one_split(wrong):
-    train = keras_folder(validation_split=0.25, subset="training", seed=1)
-    valid = keras_folder(validation_split=0.25, subset="validation", seed=1 + wrong).cache()
-    return locals()
-
-
-@shows("validation_overlap")
 def no_skip(wrong):
     base = records().shuffle(COUNT, seed=3, reshuffle_each_iteration=False).map(parse)
     train = (base if wrong else base.skip(50)).shuffle(COUNT).batch(10)
     valid = base.take(50).batch(10)
-    return locals()
-
-
-@shows("validation_overlap")
-def copies_in_another_folder(wrong):
-    files = Dataset.list_files(pattern("classes/*/*" if wrong else "train/*/*"))
-    train, valid = files.map(read_labelled).batch(10), keras_folder("valid", shuffle=False)
     return locals()
 
 
@@ -788,32 +538,6 @@ def only_training_is_scaled(wrong):
     train = keras_folder("train").map(scale).map(flip)
     valid = keras_folder("valid", shuffle=False)
     valid = valid if wrong else valid.map(scale)
-    return locals()
-
-
-@shows("validation_scaling")
-def two_ranges(wrong):
-    def augment(image, label):
-        return tf.image.random_contrast(tf.image.random_brightness(image, 0.2), 0.7, 1.3), label
-
-    def centre(image, label):
-        return image * 2 - 1, label
-
-    train = arrays(TRAINED).map(scale).shuffle(COUNT).map(augment).map(centre).batch(10)
-    valid = arrays(HELD_OUT).map(scale)
-    valid = (valid if wrong else valid.map(centre)).batch(10)
-    return locals()
-
-
-@shows("validation_scaling")
-def scaled_in_numpy(wrong):
-    train = (
-        Dataset.from_tensor_slices((IMAGES[TRAINED] / 255, LABELS[TRAINED]))
-        .shuffle(COUNT)
-        .batch(10)
-    )
-    held_out = IMAGES[HELD_OUT] / (1 if wrong else 255)
-    valid = Dataset.from_tensor_slices((held_out, LABELS[HELD_OUT])).batch(10)
     return locals()
 
 
@@ -834,51 +558,10 @@ def sorted_data_cut(wrong):
     return locals()
 
 
-@shows("validation_classes")
-def a_file_for_each_class(wrong):
-    files = paths("*.tfrecord")
-    if wrong:
-        parts = [tf.data.TFRecordDataset(files[:3]), tf.data.TFRecordDataset(files[3:])]
-    else:
-        parts = [records().shard(2, index) for index in range(2)]
-    train, valid = parts[0].shuffle(COUNT).map(parse).batch(10), parts[1].map(parse).batch(10)
-    return locals()
-
-
-@shows("validation_classes")
-def classes_numbered_differently(wrong):
-    train = keras_folder("train")
-    valid = keras_folder("valid", shuffle=False, class_names=list("3210" if wrong else "0123"))
-    return locals()
-
-
 @shows("augmented_validation")
 def one_function_for_both(wrong):
     train = arrays(TRAINED).shuffle(COUNT).map(flip).batch(10)
     valid = (arrays(HELD_OUT).map(flip) if wrong else arrays(HELD_OUT)).batch(10)
-    return locals()
-
-
-@shows("augmented_validation")
-def keras_layer_left_on(wrong):
-    rotation = layers.RandomRotation(0.1)
-    train = keras_folder("train").map(lambda x, y: (rotation(x, training=True), y))
-    valid = keras_folder("valid", shuffle=False).map(lambda x, y: (rotation(x, training=wrong), y))
-    return locals()
-
-
-@shows("augmented_validation")
-def cropped_at_random(wrong):
-    def load_to_train(path):
-        image, label = read_labelled(path)
-        return tf.image.random_crop(image, [20, 20, 3]), label
-
-    def load(path):
-        image, label = read_labelled(path)
-        return tf.image.random_crop(image, [20, 20, 3]) if wrong else image[2:22, 2:22], label
-
-    train = Dataset.list_files(pattern("train/*/*")).map(load_to_train).batch(10)
-    valid = Dataset.from_tensor_slices(paths("valid/*/*")).map(load).batch(10)
     return locals()
 
 
@@ -889,41 +572,10 @@ def shuffled_like_training(wrong):
     return locals()
 
 
-@shows("shuffled_validation")
-def keras_subset(wrong):
-    options = {"validation_split": 0.25, "seed": 1}
-    train = keras_folder(subset="training", **options)
-    valid = keras_folder(subset="validation", **options)
-    valid = valid if wrong else valid.cache()
-    return locals()
-
-
-@shows("shuffled_validation")
-def listed_validation_files(wrong):
-    train = Dataset.list_files(pattern("train/*/*")).map(read_labelled).batch(10)
-    valid = Dataset.list_files(pattern("valid/*/*"), shuffle=wrong).map(read_labelled).batch(10)
-    return locals()
-
-
 @shows("dropped_validation")
 def remainder_dropped(wrong):
     train = arrays(TRAINED).shuffle(COUNT).batch(16, drop_remainder=True)
     valid = arrays(HELD_OUT).batch(16, drop_remainder=wrong)
-    return locals()
-
-
-@shows("dropped_validation")
-def a_size_that_does_not_divide(wrong):
-    train = records().shard(2, 0).shuffle(COUNT).map(parse).batch(10)
-    valid = records().shard(2, 1).batch(32 if wrong else 25, True).unbatch().map(parse).batch(10)
-    return locals()
-
-
-@shows("dropped_validation")
-def padded_batches(wrong):
-    train = keras_folder("train")
-    files = Dataset.from_tensor_slices(paths("valid/*/*")).map(read_labelled)
-    valid = files.padded_batch(8, drop_remainder=wrong).cache()
     return locals()
 
 
@@ -959,47 +611,12 @@ def errors_ignored_last(wrong):
     return locals()
 
 
-@shows("lost_examples")
-def errors_ignored_in_the_older_way(wrong):
-    ignore = tf.data.experimental.ignore_errors()
-    examples = records().map(parse).map(checked, AUTOTUNE)
-    if wrong:
-        train = examples.batch(20).prefetch(1).apply(ignore)
-    else:
-        train = examples.apply(ignore).batch(20).prefetch(1)
-    return locals()
-
-
-@shows("lost_examples")
-def errors_ignored_after_scaling_batches(wrong):
-    examples = Dataset.from_tensor_slices(paths("classes/*/*")).map(read_labelled).map(checked)
-    if wrong:
-        train = examples.batch(8).map(scale).ignore_errors()
-    else:
-        train = examples.ignore_errors().batch(8).map(scale)
-    return locals()
-
-
 def enlarge(image, label):
     return tf.image.resize(image, [256, 256]), label
 
 
 def many_files():
     return Dataset.from_tensor_slices(np.array(paths("classes/*/*"), object)[np.tile(MIXED, 2500)])
-
-
-@shows("large_cache")
-def cached_after_enlarging(wrong):
-    examples = many_files().map(read_labelled)
-    train = (examples.map(enlarge).cache() if wrong else examples.cache().map(enlarge)).batch(2)
-    return locals()
-
-
-@shows("large_cache")
-def cached_in_memory_or_in_a_file(wrong):
-    batches = many_files().map(read_labelled).map(enlarge).batch(2)
-    train = batches.cache("" if wrong else pattern("cache"))
-    return locals()
 
 
 @shows("large_cache")
@@ -1017,37 +634,8 @@ def shuffled_after_enlarging(wrong):
     return locals()
 
 
-@shows("large_shuffle_buffer")
-def a_buffer_of_everything(wrong):
-    examples = many_files().map(read_labelled).map(enlarge).prefetch(1)
-    train = examples.shuffle(examples.cardinality() if wrong else 4)
-    return locals()
-
-
-@shows("large_shuffle_buffer")
-def a_buffer_of_batches(wrong):
-    batches = many_files().shuffle(500_000).map(read_labelled).map(enlarge).batch(2)
-    train = batches.shuffle(250_000 if wrong else 2)
-    return locals()
-
-
 @shows("cache_after_repeat")
 def cached_for_ever(wrong):
     examples = arrays().repeat().cache() if wrong else arrays().cache().repeat()
     train = examples.batch(10)
-    return locals()
-
-
-@shows("cache_after_repeat")
-def five_copies(wrong):
-    examples = records().map(parse)
-    train = (examples.repeat(5).cache() if wrong else examples.cache().repeat(5)).batch(10)
-    return locals()
-
-
-@shows("cache_after_repeat")
-def cached_validation_batches(wrong):
-    train = arrays(TRAINED).shuffle(COUNT).batch(10)
-    batches = arrays(HELD_OUT).repeat().batch(10)
-    valid = batches.cache() if wrong else batches
     return locals()

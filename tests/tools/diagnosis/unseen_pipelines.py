@@ -1,7 +1,8 @@
-"""Thirty image input pipelines in the styles of tutorials and competition notebooks.
+"""Image input pipelines in the styles of tutorials and competition notebooks.
 
-A model wrote these without seeing the diagnosis, and labelled them itself. Fifteen are sound
-(`SOUND`), and fifteen hold exactly one silent mistake each (`MISTAKEN`).
+A model wrote these without seeing the diagnosis, and labelled them itself: as sound (`SOUND`), or
+as holding exactly one silent mistake (`MISTAKEN`). Of its thirty, these are the ones that the
+diagnosis once got wrong, or that reach code which no other test does.
 
 Call `make_data(folder)` once. Each pipeline takes that folder and returns a dict with "train"
 and, where the imagined script has them, "validation" and "model". A pipeline may set a global
@@ -10,7 +11,6 @@ seed, which the caller should reset.
 
 import csv
 import io
-import json
 from pathlib import Path
 
 import keras
@@ -145,19 +145,17 @@ def make_data(folder: Path) -> None:
 
     # Up to three shapes an image, 96 x 96, with masks and boxes.
     for split, count in [("train", 128), ("val", 32)]:
-        notes, records = [], []
+        records = []
         for index in range(count):
             kinds = rng.integers(NUM_CLASSES, size=rng.integers(1, 4))
             image, mask, boxes, kinds = _scene(rng, 96, 96, kinds, scale=(0.2, 0.42))
             name = f"{index:04d}.png"
             _save(image, folder / "scenes" / split / "images" / name)
             _save(mask, folder / "scenes" / split / "masks" / name)
-            notes.append({"file": name, "boxes": boxes, "classes": kinds})
             x1, y1, x2, y2 = (np.array(boxes) / 96).T.tolist()
             records.append(
                 _example(image=[_jpeg(image)], xmin=x1, ymin=y1, xmax=x2, ymax=y2, label=kinds)
             )
-        (folder / "scenes" / f"{split}.json").write_text(json.dumps(notes))
         _write_records(folder / "scenes" / f"{split}.record", records)
 
 
@@ -196,96 +194,6 @@ def _scene_files(folder, split):
 
 
 # Pipelines
-
-
-def quickstart_convnet(folder):
-    (x_train, y_train), (x_test, y_test) = _tiny(folder)
-    x_train, x_test = x_train / 255.0, x_test / 255.0
-
-    train_ds = tf.data.Dataset.from_tensor_slices((x_train, y_train)).shuffle(10000).batch(32)
-    test_ds = tf.data.Dataset.from_tensor_slices((x_test, y_test)).batch(32)
-
-    model = keras.Sequential(
-        [
-            keras.Input((32, 32, 3)),
-            keras.layers.Conv2D(16, 3, activation="relu"),
-            keras.layers.MaxPooling2D(),
-            keras.layers.Flatten(),
-            keras.layers.Dense(NUM_CLASSES),
-        ]
-    )
-    model.compile(
-        optimizer="adam",
-        loss=keras.losses.SparseCategoricalCrossentropy(from_logits=True),
-        metrics=["accuracy"],
-    )
-    return {"train": train_ds, "validation": test_ds, "model": model}
-
-
-def photos_from_one_folder(folder):
-    files = _files(folder, "photos/train/*/*.jpg")
-
-    def process_path(path):
-        label = tf.argmax(tf.strings.split(path, "/")[-2] == CLASSES)
-        return tf.image.resize(_read_jpeg(path), [64, 64]) / 255.0, label
-
-    dataset = tf.data.Dataset.from_tensor_slices(files).shuffle(len(files), seed=42)
-    dataset = dataset.map(process_path, num_parallel_calls=AUTOTUNE)
-    train_size = int(0.8 * len(files))
-    train_ds = dataset.take(train_size).batch(16).prefetch(AUTOTUNE)
-    val_ds = dataset.skip(train_size).batch(16).prefetch(AUTOTUNE)
-    return {"train": train_ds, "validation": val_ds}
-
-
-def directory_with_layers(folder):
-    train_ds, val_ds = keras.utils.image_dataset_from_directory(
-        folder / "photos" / "train",
-        validation_split=0.2,
-        subset="both",
-        seed=1337,
-        image_size=(64, 64),
-        batch_size=16,
-        verbose=False,
-    )
-    augmentations = [keras.layers.RandomFlip("horizontal"), keras.layers.RandomRotation(0.03)]
-
-    def augment(images, labels):
-        for layer in augmentations:
-            images = layer(images, training=True)
-        return images, labels
-
-    inputs = keras.Input((64, 64, 3))
-    x = keras.layers.Rescaling(1 / 255)(inputs)
-    x = keras.layers.Conv2D(16, 3, strides=2, activation="relu")(x)
-    x = keras.layers.SeparableConv2D(32, 3, activation="relu")(x)
-    x = keras.layers.GlobalAveragePooling2D()(x)
-    model = keras.Model(inputs, keras.layers.Dense(NUM_CLASSES, activation="softmax")(x))
-    model.compile(optimizer="adam", loss="sparse_categorical_crossentropy", metrics=["acc"])
-    return {
-        "train": train_ds.map(augment, num_parallel_calls=AUTOTUNE).prefetch(AUTOTUNE),
-        "validation": val_ds.prefetch(AUTOTUNE),
-        "model": model,
-    }
-
-
-def unet_foreground(folder):
-    def load(image_path, mask_path):
-        image = tf.image.resize(_read_png(image_path), (64, 64)) / 255.0
-        mask = tf.image.resize(_read_png(mask_path, 1), (64, 64), method="nearest")
-        return image, tf.cast(mask > 0, tf.float32)
-
-    def augment(image, mask):
-        image = tf.image.random_flip_left_right(image)
-        mask = tf.image.random_flip_left_right(mask)
-        image = tf.image.random_brightness(image, 0.1)
-        return tf.clip_by_value(image, 0.0, 1.0), mask
-
-    train = tf.data.Dataset.from_tensor_slices(_scene_files(folder, "train")).map(load)
-    valid = tf.data.Dataset.from_tensor_slices(_scene_files(folder, "val")).map(load)
-    return {
-        "train": train.cache().shuffle(500).map(augment).batch(8).prefetch(2),
-        "validation": valid.batch(8),
-    }
 
 
 def tpu_starter(folder):
@@ -330,42 +238,6 @@ def deeplab_multiclass(folder):
         return dataset.map(load_data, num_parallel_calls=AUTOTUNE).batch(4)
 
     return {"train": data_generator("train"), "validation": data_generator("val")}
-
-
-def segmentation_with_void(folder):
-    void = 255
-
-    def load(image_path, mask_path):
-        image = tf.image.convert_image_dtype(_read_png(image_path), tf.float32)
-        return image, tf.cast(_read_png(mask_path, 1), tf.int32)
-
-    def scale_crop_flip(image, mask):
-        side = tf.random.uniform([], 72, 129, tf.int32)
-        image = tf.image.resize(image, [side, side])
-        mask = tf.image.resize(mask, [side, side], method="nearest")
-        pad = tf.maximum(88 - side, 0)
-        paddings = [[0, pad], [0, pad], [0, 0]]
-        image = tf.pad(image, paddings)
-        mask = tf.pad(mask, paddings, constant_values=void)
-        both = tf.concat([image, tf.cast(mask, tf.float32)], axis=-1)
-        both = tf.image.random_flip_left_right(tf.image.random_crop(both, [88, 88, 4]))
-        return both[..., :3], tf.cast(both[..., 3:], tf.int32)
-
-    train = tf.data.Dataset.from_tensor_slices(_scene_files(folder, "train"))
-    train = train.shuffle(128).map(load).map(scale_crop_flip).batch(8)
-    valid = tf.data.Dataset.from_tensor_slices(_scene_files(folder, "val")).map(load).batch(8)
-
-    model = keras.Sequential(
-        [
-            keras.Input((None, None, 3)),
-            keras.layers.Conv2D(16, 3, padding="same", activation="relu"),
-            keras.layers.Conv2D(16, 3, padding="same", dilation_rate=4, activation="relu"),
-            keras.layers.Conv2D(NUM_CLASSES + 1, 1),
-        ]
-    )
-    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=void)
-    model.compile(optimizer="adam", loss=loss)
-    return {"train": train, "validation": valid, "model": model}
 
 
 def baseline_from_table(folder):
@@ -421,42 +293,6 @@ def detector_from_records(folder):
     }
 
 
-def pad_crop_recipe(folder):
-    (x_train, y_train), (x_test, y_test) = _tiny(folder)
-
-    def normalize_img(image, label):
-        return tf.cast(image, tf.float32) / 255.0, label
-
-    def augment(image, label):
-        image = tf.pad(image, [[3, 3], [3, 3], [0, 0]], mode="REFLECT")
-        image = tf.image.random_crop(image, [32, 32, 3])
-        return tf.image.random_flip_left_right(image), label
-
-    ds_train = (
-        tf.data.Dataset.from_tensor_slices((x_train, y_train))
-        .map(normalize_img, num_parallel_calls=AUTOTUNE)
-        .map(augment, num_parallel_calls=AUTOTUNE)
-        .cache()
-        .shuffle(len(x_train))
-        .batch(32)
-        .prefetch(AUTOTUNE)
-    )
-    ds_test = tf.data.Dataset.from_tensor_slices((x_test, y_test)).map(normalize_img).batch(32)
-    return {"train": ds_train, "validation": ds_test.cache()}
-
-
-def dcgan_reals(folder):
-    (x_train, _), (x_test, _) = _tiny(folder)
-    pixels = np.concatenate([x_train, x_test])
-
-    def dequantize(images):
-        gray = tf.cast(tf.image.rgb_to_grayscale(images), tf.float32)
-        return (gray + tf.random.uniform(tf.shape(gray))) / 128.0 - 1.0
-
-    dataset = tf.data.Dataset.from_tensor_slices(pixels).shuffle(len(pixels))
-    return {"train": dataset.batch(48, drop_remainder=True).map(dequantize)}
-
-
 def box_regression(folder):
     def load(path, label, box):
         image = _read_jpeg(path)
@@ -475,74 +311,6 @@ def box_regression(folder):
         "train": train.map(load, AUTOTUNE).map(augment, AUTOTUNE).batch(16).prefetch(1),
         "validation": valid.map(load, AUTOTUNE).batch(16),
     }
-
-
-def cyclegan_two_domains(folder):
-    def normalize(image):
-        return image / 127.5 - 1
-
-    def preprocess_train(path):
-        image = tf.image.resize(_read_jpeg(path), [72, 72])
-        image = tf.image.random_crop(image, [64, 64, 3])
-        return normalize(tf.image.random_flip_left_right(image))
-
-    def preprocess_test(path):
-        return normalize(tf.image.resize(_read_jpeg(path), [64, 64]))
-
-    def domain(split, name):
-        pattern = str(folder / "photos" / split / name / "*.jpg")
-        files = tf.data.Dataset.list_files(pattern, shuffle=split == "train")
-        return files.map(preprocess_train if split == "train" else preprocess_test).batch(1)
-
-    return {
-        "train": tf.data.Dataset.zip((domain("train", "circle"), domain("train", "square"))),
-        "validation": tf.data.Dataset.zip((domain("val", "circle"), domain("val", "square"))),
-    }
-
-
-def course_assignment(folder):
-    def get_dataset(split, training):
-        paths, labels = [], []
-        for index, name in enumerate(CLASSES):
-            found = _files(folder / "photos" / split / name, "*.jpg")
-            paths += found
-            labels += [index] * len(found)
-
-        def parse(path, label):
-            return tf.image.resize(_read_jpeg(path), [48, 48]) / 255.0, label
-
-        batch_size = 16
-        dataset = tf.data.Dataset.from_tensor_slices((paths, labels)).map(parse)
-        if training:
-            dataset = dataset.shuffle(buffer_size=batch_size)
-        return dataset.batch(batch_size).prefetch(1)
-
-    return {"train": get_dataset("train", True), "validation": get_dataset("val", False)}
-
-
-def edsr_patches(folder):
-    scale, patch = 2, 24
-
-    def make_pair(path):
-        high = tf.ensure_shape(tf.cast(_read_png(path), tf.float32), [96, 96, 3])
-        return tf.image.resize(high, [96 // scale, 96 // scale], method="area"), high
-
-    def random_patch(low, high):
-        top, left = tf.unstack(tf.random.uniform([2], 0, 96 // scale - patch + 1, tf.int32))
-        low = tf.image.crop_to_bounding_box(low, top, left, patch, patch)
-        high = tf.image.crop_to_bounding_box(
-            high, top * scale, left * scale, patch * scale, patch * scale
-        )
-        return low, high
-
-    def random_turn(low, high):
-        turns = tf.random.uniform([], 0, 4, tf.int32)
-        return tf.image.rot90(low, turns), tf.image.rot90(high, turns)
-
-    train = tf.data.Dataset.from_tensor_slices(_scene_files(folder, "train")[0]).map(make_pair)
-    train = train.cache().shuffle(128).repeat().map(random_patch).map(random_turn)
-    valid = tf.data.Dataset.from_tensor_slices(_scene_files(folder, "val")[0]).map(make_pair)
-    return {"train": train.batch(16).prefetch(AUTOTUNE), "validation": valid.batch(1)}
 
 
 def mobilenet_fine_tuning(folder):
@@ -566,48 +334,6 @@ def mobilenet_fine_tuning(folder):
     return {
         "train": load("train").map(prepare_train).prefetch(AUTOTUNE),
         "validation": load("val").map(prepare_eval).prefetch(AUTOTUNE),
-    }
-
-
-def simclr_views(folder):
-    def view(image, seed):
-        seeds = tf.random.split(seed, 5)
-        side = tf.random.stateless_uniform([], seeds[0], 56, 97, tf.int32)
-        image = tf.image.stateless_random_crop(image, [side, side, 3], seeds[1])
-        image = tf.image.resize(image, [48, 48])
-        image = tf.image.stateless_random_flip_left_right(image, seeds[2])
-        image = tf.image.stateless_random_hue(image, 0.08, seeds[3])
-        image = tf.image.stateless_random_brightness(image, 0.2, seeds[4])
-        return tf.clip_by_value(image, 0.0, 1.0)
-
-    def two_views(path, seeds):
-        image = tf.image.convert_image_dtype(_read_png(path), tf.float32)
-        return {"view_1": view(image, seeds[0]), "view_2": view(image, seeds[1])}
-
-    paths = tf.data.Dataset.from_tensor_slices(_scene_files(folder, "train")[0]).shuffle(128)
-    seeds = tf.data.Dataset.random(seed=3, rerandomize_each_iteration=True).batch(2).batch(2)
-    dataset = tf.data.Dataset.zip((paths, seeds)).map(two_views, num_parallel_calls=AUTOTUNE)
-    return {"train": dataset.batch(32, drop_remainder=True).prefetch(AUTOTUNE)}
-
-
-def aerial_tiles(folder):
-    def load(image_path, mask_path):
-        image = tf.cast(_read_png(image_path), tf.float32) / 255.0
-        mask = tf.cast(_read_png(mask_path, 1), tf.int32)
-        return tf.ensure_shape(image, [96, 96, 3]), tf.ensure_shape(mask, [96, 96, 1])
-
-    def augment(image, mask):
-        turns = np.random.randint(4)
-        image, mask = tf.image.rot90(image, turns), tf.image.rot90(mask, turns)
-        if np.random.rand() < 0.5:
-            image, mask = tf.image.flip_left_right(image), tf.image.flip_left_right(mask)
-        return image, mask
-
-    train = tf.data.Dataset.from_tensor_slices(_scene_files(folder, "train")).shuffle(128)
-    valid = tf.data.Dataset.from_tensor_slices(_scene_files(folder, "val"))
-    return {
-        "train": train.map(load, AUTOTUNE).map(augment, AUTOTUNE).batch(8).prefetch(AUTOTUNE),
-        "validation": valid.map(load, AUTOTUNE).batch(8),
     }
 
 
@@ -675,42 +401,6 @@ def one_class_against_the_rest(folder):
     return {"train": train.map(load).batch(32).prefetch(2), "validation": valid.map(load).batch(24)}
 
 
-def efficientnet_notebook(folder):
-    def decode_image(path, label):
-        image = tf.cast(_read_jpeg(path), tf.float32) / 255.0
-        return tf.image.resize(image, (64, 64)), label
-
-    def data_augment(image, label):
-        return tf.image.random_flip_left_right(image), label
-
-    train = tf.data.Dataset.from_tensor_slices(_table(folder, "train")[:2]).shuffle(2048)
-    train = train.map(decode_image, AUTOTUNE).map(data_augment, AUTOTUNE).batch(16)
-    valid = tf.data.Dataset.from_tensor_slices(_table(folder, "val")[:2])
-    valid = valid.map(decode_image, AUTOTUNE).batch(16).cache()
-
-    backbone = keras.applications.EfficientNetB0(
-        include_top=False, weights=None, input_shape=(64, 64, 3), pooling="avg"
-    )
-    model = keras.Sequential([backbone, keras.layers.Dense(NUM_CLASSES, activation="softmax")])
-    model.compile(optimizer="adam", loss="sparse_categorical_crossentropy", metrics=["accuracy"])
-    return {"train": train.prefetch(AUTOTUNE), "validation": valid, "model": model}
-
-
-def rotation_pretext(folder):
-    def four_turns(path):
-        image = tf.image.resize(_read_jpeg(path), [48, 48], antialias=True) / 255.0
-        turned = tf.stack([tf.image.rot90(image, k) for k in range(4)])
-        return tf.data.Dataset.from_tensor_slices((turned, tf.range(4)))
-
-    train = tf.data.Dataset.list_files(str(folder / "photos/train/*/*.jpg"))
-    valid = tf.data.Dataset.list_files(str(folder / "photos/val/*/*.jpg"), shuffle=False)
-    # As in RotNet, a batch holds all four turns of each of its images.
-    return {
-        "train": train.flat_map(four_turns).batch(64).prefetch(AUTOTUNE),
-        "validation": valid.flat_map(four_turns).batch(64),
-    }
-
-
 def cutmix_in_batch(folder):
     size = 32
     (x_train, y_train), (x_test, y_test) = _tiny(folder)
@@ -733,36 +423,6 @@ def cutmix_in_batch(folder):
     return {"train": train.batch(16).map(cutmix).prefetch(AUTOTUNE), "validation": test.batch(16)}
 
 
-def centre_heatmaps(folder):
-    rng = np.random.default_rng()
-    stride, cells = 4, 24
-    ys, xs = np.mgrid[:cells, :cells]
-
-    def make(split):
-        notes = json.loads((folder / "scenes" / f"{split}.json").read_text())
-        training = split == "train"
-
-        def generate():
-            for index in rng.permutation(len(notes)) if training else range(len(notes)):
-                note = notes[index]
-                with Image.open(folder / "scenes" / split / "images" / note["file"]) as file:
-                    image = np.asarray(file.convert("RGB"), dtype="float32") / 255
-                heatmap = np.zeros((cells, cells, NUM_CLASSES), "float32")
-                for (x1, y1, x2, y2), kind in zip(note["boxes"], note["classes"], strict=True):
-                    x, y = (x1 + x2) // (2 * stride), (y1 + y2) // (2 * stride)
-                    sigma = (x2 - x1) / (6 * stride)
-                    bump = np.exp(-((xs - x) ** 2 + (ys - y) ** 2) / (2 * sigma**2))
-                    heatmap[..., kind] = np.maximum(heatmap[..., kind], bump)
-                if training and rng.random() < 0.5:
-                    image, heatmap = image[:, ::-1], heatmap[:, ::-1]
-                yield image, heatmap
-
-        signature = (tf.TensorSpec((96, 96, 3)), tf.TensorSpec((cells, cells, NUM_CLASSES)))
-        return tf.data.Dataset.from_generator(generate, output_signature=signature).batch(8)
-
-    return {"train": make("train").prefetch(2), "validation": make("val")}
-
-
 def binary_batches(folder):
     height, width, depth = 32, 32, 3
 
@@ -781,24 +441,6 @@ def binary_batches(folder):
         "train": input_fn("train_batch.bin", is_training=True),
         "validation": input_fn("test_batch.bin", is_training=False),
     }
-
-
-def resnet_tagging(folder):
-    notes = json.loads((folder / "scenes" / "train.json").read_text())
-    paths = [str(folder / "scenes/train/images" / note["file"]) for note in notes]
-    tags = np.array([np.isin(range(NUM_CLASSES), note["classes"]) for note in notes], "float32")
-
-    def load(path, tag):
-        image = tf.image.resize(_read_png(path), (64, 64))
-        return keras.applications.resnet50.preprocess_input(image), tag
-
-    everything = tf.data.Dataset.from_tensor_slices((paths, tags))
-    everything = everything.shuffle(len(paths), seed=7, reshuffle_each_iteration=False)
-    held_out = len(paths) // 5
-    train = everything.skip(held_out).map(load, AUTOTUNE).cache().shuffle(len(paths))
-    train = train.map(lambda x, y: (tf.image.random_flip_left_right(x), y))
-    valid = everything.take(held_out).map(load, AUTOTUNE).cache()
-    return {"train": train.batch(16).prefetch(AUTOTUNE), "validation": valid.batch(16)}
 
 
 def simsiam_pairs(folder):
@@ -877,32 +519,14 @@ def pillow_generator(folder):
 
 
 SOUND = [
-    quickstart_convnet,
-    directory_with_layers,
     tpu_starter,
-    segmentation_with_void,
     detector_from_records,
-    dcgan_reals,
-    cyclegan_two_domains,
-    edsr_patches,
-    simclr_views,
     mixup_two_streams,
     one_class_against_the_rest,
-    rotation_pretext,
-    centre_heatmaps,
-    resnet_tagging,
     denoising_autoencoder,
 ]
 
 MISTAKEN = {
-    photos_from_one_folder: (
-        "The split by take and skip follows a shuffle that reshuffles every epoch, so validation "
-        "images are trained on."
-    ),
-    unet_foreground: (
-        "The image and its mask are flipped by separate random draws, so half the masks do not "
-        "match their images."
-    ),
     deeplab_multiclass: (
         "The class masks are resized bilinearly and cast to integers, so object borders get the "
         "ids of other classes."
@@ -911,27 +535,11 @@ MISTAKEN = {
         "The images are divided by 255 after convert_image_dtype has already scaled them, so no "
         "pixel exceeds 0.004."
     ),
-    pad_crop_recipe: (
-        "The cache follows the random augmentation, so every epoch repeats the crops and flips "
-        "of the first."
-    ),
     box_regression: "The image is flipped at random but its bounding box is not.",
-    course_assignment: (
-        "The files are sorted by class and the shuffle buffer holds only one batch, so each "
-        "training batch is mostly one or two classes."
-    ),
     mobilenet_fine_tuning: "Training images are scaled to [-1, 1] but validation images to [0, 1].",
-    aerial_tiles: (
-        "The augmentation draws from NumPy inside map, which runs once at tracing, so every "
-        "image in every epoch gets the same turn and flip."
-    ),
     loader_with_csv_labels: (
         "The labels are given in the table's order while the loader lists the files in "
         "alphanumeric order, so labels do not belong to their images."
-    ),
-    efficientnet_notebook: (
-        "The images are scaled to [0, 1] for an EfficientNet that rescales its input itself and "
-        "expects [0, 255]."
     ),
     cutmix_in_batch: (
         "The CutMix label weights are swapped: the base image's label gets the pasted patch's "
