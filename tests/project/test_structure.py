@@ -26,7 +26,7 @@ def test_loading_and_benchmarking_import_no_tools():
     by_load, by_benchmark = (set(line.split()) for line in done.stdout.splitlines())
     assert "_load" in by_load and "bench" in by_benchmark
     assert not by_load & {"_graphs", "_inference", "_results", "bench", "views"}
-    assert not by_benchmark & {"exercises", "tools", "widgets"}
+    assert not by_benchmark & {"exercises", "tools", "views", "widgets"}
 
 
 def test_the_api_page_has_every_public_name_and_command(capsys):

@@ -10,12 +10,9 @@ from typing import Any
 from tfrkit._util.errors import printable
 
 
-def png_url(png: bytes) -> str:
-    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
-
-
 def image_tag(png: bytes, alt: str = "", style: str = "") -> str:
-    return f'<img src="{png_url(png)}" style="{style}" alt="{html.escape(alt)}">'
+    url = f"data:image/png;base64,{base64.b64encode(png).decode()}"
+    return f'<img src="{url}" style="{style}" alt="{html.escape(alt)}">'
 
 
 def code_block(code: str) -> str:

@@ -159,9 +159,7 @@ def with_seeds(
 def _decoder(feature: Picture) -> Any:
     """Return the usual decoder, without scaling, for an image that is not raw and of one size."""
     spec = {key: tf.TensorSpec([None], dtype) for key, dtype in feature.stored.items()}
-    dtype = "float32" if feature.resize else feature.dtype
-    if feature.holds_classes:
-        dtype = "int32"
+    dtype = feature.resized_dtype if feature.resize or feature.holds_classes else feature.dtype
     one = tf.autograph.experimental.do_not_convert(partial(unpack, feature))
     if feature.format == "raw" and not feature.resize:
         each = one
