@@ -49,3 +49,12 @@ def no_queue_thread_is_left():
     yield
     names = [thread.name for thread in set(threading.enumerate()) - before]
     assert not [name for name in names if name.startswith(("QueueRunner", "ThreadPoolExecutor"))]
+
+
+@pytest.fixture(autouse=True)
+def no_global_seed_is_left():
+    """One would freeze the random ops of whichever tests come next."""
+    without = tf.compat.v1.get_seed(1)
+    yield
+    if tf.compat.v1.get_seed(1) != without:
+        tf.random.set_seed(None)
