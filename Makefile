@@ -9,6 +9,8 @@ STAND_IN := $(CURDIR)/.venv/stand-in
 ON_STAND_IN := PYTHONPATH="$(STAND_IN)" TF_PLUGGABLE_DEVICE_LIBRARY_PATH="$(STAND_IN)/libstand_in.so"
 # Two processes test at once, so each gets one thread for its arithmetic.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 $(BIN)/python -m pytest -n 2
+# Collecting the other files would take longer than many of these tests do.
+GPU_TESTS = $(shell grep -rl --include='*.py' mark.gpu tests)
 APART := --ignore tests/notebooks --ignore tests/rehearsal
 
 .PHONY: lab doctor wheel test test-slow test-servers test-notebooks test-frameworks test-gpu test-rehearsal test-colab lint bench targets fuzz notebooks samples published
@@ -48,8 +50,8 @@ test-frameworks: .venv/.has-test .venv/.has-tfds .venv/frameworks/.ready
 	@touch $@
 
 test-gpu: .venv/.has-stand-in
-	$(ON_STAND_IN) TFRKIT_TEST_CPUS=1 $(PYTEST) --dist worksteal -m gpu $(ARGS)
-	$(ON_STAND_IN) TFRKIT_TEST_CPUS=2 $(PYTEST) --dist worksteal -m gpu $(ARGS)
+	$(ON_STAND_IN) TFRKIT_TEST_CPUS=1 $(PYTEST) --dist worksteal -m gpu $(GPU_TESTS) $(ARGS)
+	$(ON_STAND_IN) TFRKIT_TEST_CPUS=2 $(PYTEST) --dist worksteal -m gpu $(GPU_TESTS) $(ARGS)
 
 test-rehearsal: .venv/.has-test
 	$(PYTEST) --dist worksteal tests/rehearsal $(ARGS)

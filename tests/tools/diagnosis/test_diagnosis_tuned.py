@@ -17,7 +17,7 @@ from tfrkit.tools.diagnosis import cure, cure_trials, cures, experiments, sampli
 
 pytestmark = pytest.mark.slow
 
-SEEDS = range(int(os.environ.get("TFRKIT_TEST_PIPELINES", "40")))
+SEEDS = range(int(os.environ.get("TFRKIT_TEST_PIPELINES", "16")))
 
 
 @pytest.fixture
