@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from tfrkit._graphs.effects import Effect
-from tfrkit._graphs.stage import CUTTING, READING, Stage
+from tfrkit._graphs.stage import BATCHING, CUTTING, READING, Stage
 from tfrkit._graphs.stage_reader import read_pipeline
 from tfrkit._util.tensorflow import tf
 
@@ -21,7 +21,9 @@ def comes_after(dataset: tf.data.Dataset, later: str, earlier: str) -> bool:
 
 
 def gets_batches(stage: Stage) -> bool:
-    return any(source.gives_batches for source in stage.inputs)
+    """Unlike `Stage.gives_batches`, this stops at a `zip`, whose one side may be seeds."""
+    earlier = (x.op for x in stage.before() if x.op in (*BATCHING, "unbatch"))
+    return next(earlier, "") in BATCHING
 
 
 def never_reshuffles(dataset: tf.data.Dataset) -> bool:
