@@ -11,6 +11,7 @@ from tfrkit import tf  # First, so that TensorFlow starts quietly.
 (cpu,) = tf.config.list_physical_devices("CPU")
 cpus = int(os.environ.get("TFRKIT_TEST_CPUS", "2"))
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * cpus)
+UNSEEDED = tf.compat.v1.get_seed(1)
 
 # A shell's background job ignores Ctrl-C, and so would the processes that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -54,7 +55,6 @@ def no_queue_thread_is_left():
 @pytest.fixture(autouse=True)
 def no_global_seed_is_left():
     """One would freeze the random ops of whichever tests come next."""
-    without = tf.compat.v1.get_seed(1)
     yield
-    if tf.compat.v1.get_seed(1) != without:
+    if tf.compat.v1.get_seed(1) != UNSEEDED:
         tf.random.set_seed(None)

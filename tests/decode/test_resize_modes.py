@@ -95,13 +95,10 @@ def test_the_readers_agree_exactly(scenes, mode, other):
 def test_the_readers_crop_alike_under_a_global_seed(scenes, reader):
     options = {"seed": 3, "threads": 1, "batch_size": 16}
     tfrkit.tf.random.set_seed(7)
-    try:
-        assert_same_batches(
-            load(scenes, SCENE, "random_crop", reader=reader, **options),
-            load(scenes, SCENE, "random_crop", **options),
-        )
-    finally:
-        tfrkit.tf.random.set_seed(None)
+    assert_same_batches(
+        load(scenes, SCENE, "random_crop", reader=reader, **options),
+        load(scenes, SCENE, "random_crop", **options),
+    )
 
 
 def test_random_crops_have_the_usual_areas_and_differ_for_each_example_and_pass(tmp_path, reader):

@@ -119,8 +119,6 @@ def passes(source, batches_of_each=(5, 5, 5)):
 @pytest.fixture(params=[None, 0])
 def global_seed(request):
     tf.random.set_seed(request.param)
-    yield
-    tf.random.set_seed(None)
 
 
 @pytest.mark.slow

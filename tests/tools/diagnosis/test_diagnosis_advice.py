@@ -61,13 +61,7 @@ def test_a_fix_keeps_the_users_arguments(diagnose):
 
 def test_a_seed_that_tensorflow_drew_is_not_shown_as_the_users(diagnose):
     tf.random.set_seed(3)
-    try:
-        assert (
-            diagnose(arrays().repeat().shuffle(50)).findings["fix"].item()
-            == ".shuffle(50).repeat()"
-        )
-    finally:
-        tf.random.set_seed(None)
+    assert diagnose(arrays().repeat().shuffle(50)).findings["fix"].item() == ".shuffle(50).repeat()"
 
 
 def test_a_loader_is_one_row_and_gets_advice_in_its_own_arguments(diagnose):
@@ -323,10 +317,7 @@ def test_random_generators_go_on_from_where_they_were(diagnose):
         work(source.map(lambda image: image + np.random.rand()).shuffle(9))
         return [*draw(), *Dataset.range(9).shuffle(9).as_numpy_iterator()]
 
-    try:
-        assert draws_after(lambda dataset: diagnose(dataset, 10)) == draws_after(lambda _: None)
-    finally:
-        tf.random.set_seed(None)
+    assert draws_after(lambda dataset: diagnose(dataset, 10)) == draws_after(lambda _: None)
 
 
 def test_the_validation_data_keeps_its_cache_and_its_order(tmp_path):

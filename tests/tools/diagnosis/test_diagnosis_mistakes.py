@@ -35,12 +35,6 @@ SOURCES = {
 }
 
 
-@pytest.fixture(autouse=True)
-def no_global_seed():
-    yield
-    tf.random.set_seed(None)
-
-
 def built_with_sources_noted(make):
     """Return the wrong pipeline's variables, and the arguments of its calls to each source."""
     calls, depth = defaultdict(list), []

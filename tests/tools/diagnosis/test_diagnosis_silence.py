@@ -304,10 +304,7 @@ SOUND = {
 def test_what_may_be_intended_is_no_finding(diagnose, name):
     made = SOUND[name]()
     train, validation = made if isinstance(made, tuple) else (made, None)
-    try:
-        diagnosis = diagnose(train, 20, validation=validation)
-    finally:
-        tf.random.set_seed(None)
+    diagnosis = diagnose(train, 20, validation=validation)
     assert set(diagnosis.findings["kind"]) <= {"speed"} and not diagnosis.notes, diagnosis
 
 

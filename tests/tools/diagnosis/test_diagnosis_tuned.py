@@ -32,8 +32,7 @@ def forced(monkeypatch):
     monkeypatch.setattr(cures, "_TOO_QUICK_TO_WAIT_FOR", 0)
     monkeypatch.setattr(cure, "_WORTH_TRYING", 0)
     monkeypatch.setattr(sampling, "_MOST_WINDOWS", 2)
-    yield lambda dataset: bench.diagnose(dataset, 60)
-    tf.random.set_seed(None)
+    return lambda dataset: bench.diagnose(dataset, 60)
 
 
 def advice(result, rule):

@@ -6,8 +6,6 @@ import more_unseen_pipelines as second_set
 import pytest
 import unseen_pipelines as first_set
 
-from tfrkit import tf
-
 pytestmark = pytest.mark.slow
 
 FINDINGS = {
@@ -60,11 +58,8 @@ def test_only_its_own_mistake_is_found(diagnose, monkeypatch, folder_of, module,
     if make is first_set.pillow_generator:
         # So slow a source gives a sample of about ten images, and its mistake is in few of them.
         monkeypatch.setattr("tfrkit.tools.diagnosis.sampling._WINDOW_SECONDS", 0.5)
-    try:
-        parts = make(folder_of(module))
-        diagnosis = diagnose(parts.pop("train"), 30, **parts)
-    finally:
-        tf.random.set_seed(None)
+    parts = make(folder_of(module))
+    diagnosis = diagnose(parts.pop("train"), 30, **parts)
     name, mistakes = make.__name__, diagnosis.findings.query("kind != 'speed'")
     assert set(mistakes["rule"]) == set(FINDINGS.get(name, "").split()), diagnosis
     if name in QUESTIONS:
