@@ -21,10 +21,10 @@ def missing(reason: str) -> MissingInternals:
 
 class MissingModule:
     def __init__(self, name: str) -> None:
-        self._name = name
+        self.reason = f"there is no tensorflow.python.{name}"
 
     def __getattr__(self, attribute: str) -> NoReturn:
-        raise missing(f"there is no tensorflow.python.{self._name}")
+        raise missing(self.reason)
 
 
 def _module(name: str) -> Any:
@@ -55,4 +55,4 @@ def require_all() -> None:
     """Raise now, for a caller that would later blame the error on the user's pipeline."""
     for module in globals().values():
         if isinstance(module, MissingModule):
-            raise missing(f"there is no tensorflow.python.{module._name}")
+            raise missing(module.reason)

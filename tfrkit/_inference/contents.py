@@ -147,9 +147,10 @@ class Contents:
                 )
                 cure = "Write the records again with one type, or read the two kinds apart."
                 self.problems.add(("type", key), "error", place, cause, cure)
-        for key in tallies.keys() - whole.keys():
-            if len(absent := tallies[key].absent_from) < MOST_LISTED:
-                absent.append(place)
+        if len(whole) != len(tallies):  # Most records have every key, and need no set.
+            for key in tallies.keys() - whole.keys():
+                if len(absent := tallies[key].absent_from) < MOST_LISTED:
+                    absent.append(place)
         for key, reading in self.readings.items():
             if key in (whole if reading.is_list else record):
                 self.images.check(reading, place, whole)

@@ -47,9 +47,10 @@ def _draws_behind(stage: Stage) -> list[frozenset[Node]]:
         tensors = len(tf.nest.flatten(stage.spec))
         return earlier if len(earlier) == tensors else [frozenset()] * tensors
     graph, result = stage.function.graph, []
+    fresh = graph.fresh_draws()
     for output in graph.outputs:
         needed = graph.needed_for([output])
-        draws = needed & graph.fresh_draws()
+        draws = needed & fresh
         for argument, inherited in zip(graph.arguments, earlier, strict=False):
             if argument.node in needed:
                 draws |= inherited
