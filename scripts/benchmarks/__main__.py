@@ -13,6 +13,8 @@ from pathlib import Path
 NAMES = (
     "augmentation",
     "photos",
+    "resizing",
+    "cases",
     "accelerators",
     "fit",
     "lessons",

@@ -1,6 +1,7 @@
 """The kit's pipelines, written by hand in plain TensorFlow: the yardstick for its readers."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -178,22 +179,92 @@ def random_crop(record: tf.Tensor) -> Tensors:
     return {"image": tf.image.resize(pixels, (224, 224)) / 255, "label": x["label"]}
 
 
-def cached_crops(path: str, batch_size: int, dtype: str) -> tf.data.Dataset:
-    """Decode once and cache. Then crop and resize, bilinearly, in a parallel map."""
+def fitted(pixels: tf.Tensor, mode: str | None, size: tuple[int, int]) -> tf.Tensor:
+    """A square result in each of `load`'s modes. It never antialiases, which would cost more."""
+    if mode == "pad":
+        return tf.image.resize_with_pad(pixels, *size)
+    if mode == "random_window":
+        return tf.image.random_crop(pixels, (*size, 3))
+    if mode == "random_crop":
+        pixels = tf.ensure_shape(
+            tf.slice(pixels, *random_window(tf.shape(pixels))), [None, None, 3]
+        )
+    if mode == "center_crop" and (pixels.shape[-2] is None or pixels.shape[-2] != pixels.shape[-3]):
+        height, width = tf.shape(pixels)[-3], tf.shape(pixels)[-2]
+        side = tf.minimum(height, width)
+        top, left = (height - side) // 2, (width - side) // 2
+        pixels = pixels[..., top : top + side, left : left + side, :]
+    return tf.image.resize(pixels, size) if mode else pixels
 
-    def decode(record: tf.Tensor) -> Tensors:
-        x = parse(record, {"image": BYTES, "label": INT})
-        return {"image": tf.io.decode_jpeg(x["image"], 3), "label": x["label"]}
 
-    def crop(x: Tensors) -> Tensors:
-        window = tf.slice(x["image"], *random_window(tf.shape(x["image"])))
-        pixels = tf.image.resize(tf.ensure_shape(window, [None, None, 3]), (224, 224))
-        image = tf.cast(tf.round(pixels), tf.uint8) if dtype == "uint8" else pixels / 255
-        return {"image": image, "label": x["label"]}
+def resized(
+    records: tf.data.Dataset,
+    storage: int | str,
+    mode: str | None,
+    size: tuple[int, int],
+    *,
+    batch_size: int,
+    shuffle: int,
+    epochs: int | None,
+    dtype: str = "float32",
+    cache: bool = False,
+    batch_first: bool = True,
+) -> tf.data.Dataset:
+    """Labelled images, stored as "jpeg", as "png", or raw with this side."""
+    is_random = mode in ("random_crop", "random_window")
 
-    cached = tf.data.TFRecordDataset(path).map(decode, AUTOTUNE).cache()
-    count = sum(1 for _ in cached)  # This fills the cache.
-    return cached.shuffle(count).repeat().map(crop, AUTOTUNE).batch(batch_size).prefetch(AUTOTUNE)
+    def decode(records: tf.Tensor) -> Tensors:
+        x = parse(records, {"image": BYTES, "label": INT})
+        if isinstance(storage, int):
+            return x | {"image": raw(x["image"], storage, storage, 3)}
+        decode_file = tf.io.decode_jpeg if storage == "jpeg" else tf.io.decode_png
+        return x | {"image": decode_file(x["image"], 3)}
+
+    def fit(x: Tensors) -> Tensors:
+        return x | {"image": fitted(x["image"], mode, size)}
+
+    def decode_and_fit(records: tf.Tensor) -> Tensors:
+        if not is_random or storage != "jpeg":
+            return fit(decode(records))
+        x = parse(records, {"image": BYTES, "label": INT})  # Only the crop is decoded.
+        shape = tf.io.extract_jpeg_shape(x["image"])
+        if mode == "random_crop":
+            window = tf.concat([part[:2] for part in random_window(shape)], 0)
+        else:
+            start = tf.random.uniform([2], 0, 2**30, tf.int32) % (shape[:2] - size + 1)
+            window = tf.concat([start, size], 0)
+        pixels = tf.io.decode_and_crop_jpeg(x["image"], window, channels=3)
+        return x | {"image": tf.image.resize(pixels, size) if mode == "random_crop" else pixels}
+
+    def as_bytes(x: Tensors) -> Tensors:
+        pixels = x["image"]
+        return x | {
+            "image": pixels if pixels.dtype == tf.uint8 else tf.cast(pixels + 0.5, tf.uint8)
+        }
+
+    def finish(x: Tensors) -> Tensors:
+        return as_bytes(x) if dtype == "uint8" else x | {"image": unit(x["image"])}
+
+    step: Callable[..., Tensors] = decode_and_fit
+    if cache:
+        to_keep = decode if is_random else lambda record: as_bytes(decode_and_fit(record))
+        records, step = records.map(to_keep, AUTOTUNE).cache(), fit if is_random else dict
+        if epochs is None:
+            shuffle = int(records.reduce(0, lambda count, _: count + 1))  # This fills the cache.
+    records = records.shuffle(shuffle).repeat(epochs)
+    if batch_first and not is_random and (cache or isinstance(storage, int)):
+        batches = records.batch(batch_size).map(lambda x: finish(step(x)), AUTOTUNE)
+    else:
+        batches = records.map(lambda x: finish(step(x)), AUTOTUNE).batch(batch_size)
+    return batches.prefetch(AUTOTUNE)
+
+
+@dataclass
+class AsNumpy:
+    dataset: tf.data.Dataset
+
+    def __iter__(self) -> Iterator[Any]:
+        return self.dataset.as_numpy_iterator()
 
 
 def whole_jpeg(record: tf.Tensor) -> Tensors:

@@ -1,9 +1,11 @@
 """What the benchmarks share. A speed is always compared with another from the same run."""
 
+import io
 import math
+import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -11,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from PIL import Image, ImageOps
 
 import tfrkit
 from tfrkit import layouts, samples
@@ -69,16 +72,51 @@ def take_turns(
     return pd.DataFrame(rates)
 
 
-def photo_file(folder: Path, count: int = 1024) -> str:
-    """JPEGs of 500×375, as in ImageNet: each is four of the sample photos, side by side."""
-    if not (path := folder / "jpegs.tfrecords").exists():
-        source = tfrkit.load(samples.path("domain_a"), layouts.domain(250, 250), batch_size=42)
-        tiles = np.rint(127.5 * (next(iter(source))["image"].numpy() + 1)).astype(np.uint8)
-        fours = np.random.default_rng(0).integers(len(tiles), size=(count, 2, 2))
-        images = (np.vstack([np.hstack(list(tiles[row])) for row in four])[:375] for four in fours)
+def jpegs(count: int = 1000) -> list[bytes]:
+    """JPEGs of ImageNet's size, from the folder that TFRKIT_PHOTOS names.
+
+    Without it, each is four of the sample photos, side by side in 500×375.
+    """
+    if folder := os.environ.get("TFRKIT_PHOTOS"):
+        files = sorted(x for x in Path(folder).rglob("*") if x.suffix.lower() in (".jpg", ".jpeg"))
+        return [file.read_bytes() for file in files[:count]]
+    source = tfrkit.load(samples.path("domain_a"), layouts.domain(250, 250), batch_size=42)
+    tiles = np.rint(127.5 * (next(iter(source))["image"].numpy() + 1)).astype(np.uint8)
+    fours = np.random.default_rng(0).integers(len(tiles), size=(count, 2, 2))
+    images = (np.vstack([np.hstack(list(tiles[row])) for row in four])[:375] for four in fours)
+    return [saved(Image.fromarray(image)) for image in images]
+
+
+def opened(data: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(data)).convert("RGB")
+
+
+def saved(picture: Image.Image, format: str = "jpeg") -> bytes:
+    picture.save(data := io.BytesIO(), format, quality=90)
+    return data.getvalue()
+
+
+def with_short_side(data: bytes, side: int) -> bytes:
+    return saved(ImageOps.cover(opened(data), (side, side)))
+
+
+def mosaics(count: int) -> Iterator[bytes]:
+    """JPEGs of 12 megapixels, each of 64 photos. They have more detail than a camera's."""
+    tiles = [np.asarray(ImageOps.fit(opened(data), (500, 375))) for data in jpegs(256)]
+    for grid in np.random.default_rng(0).integers(len(tiles), size=(count, 8, 8)):
+        rows = [np.hstack([tiles[number] for number in row]) for row in grid]
+        yield saved(Image.fromarray(np.vstack(rows)))
+
+
+def written(path: Path, images: Iterable[Any], layout: Layout = PHOTOS, **options: Any) -> str:
+    if not path.exists():
         examples = ({"image": image, "label": n % 10} for n, image in enumerate(images))
-        tfrkit.write(path, PHOTOS, examples, progress=False)
+        tfrkit.write(path, layout, examples, progress=False, **options)
     return str(path)
+
+
+def photo_file(folder: Path) -> str:
+    return written(folder / "jpegs.tfrecords", jpegs())
 
 
 @contextmanager

@@ -8,14 +8,13 @@ shape and size, and scaled.
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
 from functools import partial, singledispatch
 from typing import Any
 
 from tfrkit._util.tensorflow import Batch, tf
+from tfrkit.decode.cutting import cut_out, decode_window, resized
 from tfrkit.decode.image_decoders import checked_file, stored_pixels, stored_side, unpacked_numbers
-from tfrkit.decode.resize_modes import Uncut, fit_example, uncut_file, uncut_pixels
+from tfrkit.decode.resize_modes import Window, choose_cuts
 from tfrkit.layouts import Boxes, Feature, Image, Layout, Picture, Scalar, Values
 from tfrkit.layouts.images import Uint8Image
 
@@ -46,39 +45,52 @@ def batch_spec(layout: Layout, count: int | None) -> dict[str, tf.TensorSpec]:
 @_no_autograph
 def decode_example(layout: Layout, record: tf.Tensor, seed: tf.Tensor | None = None) -> Batch:
     """Parse and decode one record. `seed` is for the random crops of `load`."""
-    parsed = tf.io.parse_single_example(record, feature_spec(layout))
-    if layout.resize_mode == "stretch":
-        return {feature.name: decode_feature(feature, parsed) for feature in layout.outputs}
-
-    # A crop cuts one window from all the images, and moves the boxes, so it needs them together.
-    others = {x.name: unpack(x, parsed) for x in layout.outputs if x not in layout.pictures}
-    images = {picture.name: _uncut(layout, picture, parsed) for picture in layout.pictures}
-    example = fit_example(layout, images, others, seed)
-    return {feature.name: scale(feature, example[feature.name]) for feature in layout.outputs}
-
-
-def _uncut(layout: Layout, picture: Picture, parsed: Batch) -> Uncut:
-    """Return an image at its stored size. A JPEG is left encoded until its window is known."""
-    may_be_jpeg = picture.storage.is_file and picture.dtype == "uint8" and picture.shape[2] != 4
-    if may_be_jpeg and not picture.holds_classes:
-        return uncut_file(picture, parsed[picture.key], layout.resize_mode == "random_window")
-    return uncut_pixels(unpack(replace(picture, resize=None, half_pixel=False), parsed))
+    return _decoded(layout, tf.io.parse_single_example(record, feature_spec(layout)), seed)
 
 
 @_no_autograph
 def decode_batch(layout: Layout, records: tf.Tensor, seeds: tf.Tensor | None = None) -> Batch:
     """Parse a vector of records with one op, and decode them. `seeds` has a row for each."""
-    if layout.resize_mode != "stretch":  # Each example gets a window of its own.
+
+    def one_by_one() -> Batch:
         inputs = (records,) if seeds is None else (records, seeds)
-        return map_examples(lambda one: decode_example(layout, *one), inputs, layout)
+        spec = {x.name: tf.TensorSpec(x.output_shape, x.output_dtype) for x in layout.outputs}
+        decode = _no_autograph(lambda one: decode_example(layout, *one))
+        return tf.map_fn(decode, inputs, fn_output_signature=spec)
+
+    if layout.resize_mode != "stretch" and any(x.one_at_a_time for x in layout.pictures):
+        return one_by_one()
     parsed = tf.io.parse_example(records, feature_spec(layout))
-    return {feature.name: decode_feature(feature, parsed) for feature in layout.outputs}
+    together = partial(_decoded, layout, parsed, seeds)
+    # Raw images are resized together if they have one size.
+    raw = [x for x in layout.pictures if x.resize and not x.one_at_a_time]
+    sides = tf.nest.flatten([parsed[key] for x in raw for key in x.size_keys])
+    if not sides:
+        return together()
+    has_one_size = tf.reduce_all([tf.equal(side, side[:1]) for side in sides])
+    return tf.cond(has_one_size, together, one_by_one)
 
 
-def map_examples(decode: Callable[[Any], Batch], inputs: Any, layout: Layout) -> Batch:
-    """Decode the inputs one at a time, in a loop of the graph, and stack the examples."""
-    spec = {x.name: tf.TensorSpec(x.output_shape, x.output_dtype) for x in layout.outputs}
-    return tf.map_fn(_no_autograph(decode), inputs, fn_output_signature=spec)
+def _decoded(layout: Layout, parsed: Batch, seed: tf.Tensor | None) -> Batch:
+    if layout.resize_mode == "stretch":
+        return {feature.name: decode_feature(feature, parsed) for feature in layout.outputs}
+
+    # A crop cuts one window from all the images, and moves the boxes, so it needs them together.
+    result = {x.name: decode_feature(x, parsed) for x in layout.outputs if x not in layout.pictures}
+    stored, sizes = {}, {}
+    for picture in layout.pictures:
+        name = picture.name
+        if picture.may_be_reduced:  # It is left encoded until its window is known.
+            stored[name], sizes[name] = checked_file(parsed[picture.key], picture)
+        else:
+            stored[name] = unpack(picture.at_stored_size(), parsed)
+            sizes[name] = tf.shape(stored[name])[-3:-1]
+    cuts, moved = choose_cuts(layout, sizes, result, seed)
+    for picture in layout.pictures:
+        name = picture.name
+        pixels = cut_out(picture, stored[name], sizes[name], cuts[name], layout.scales_cuts)
+        result[name] = tf.cast(scale(picture, pixels), picture.output_dtype)
+    return {feature.name: (result | moved)[feature.name] for feature in layout.outputs}
 
 
 @_no_autograph
@@ -101,7 +113,11 @@ def decode_feature(feature: Feature, parsed: Batch) -> tf.Tensor:
 @singledispatch
 def unpack(feature: Any, parsed: Batch) -> tf.Tensor:
     """Return a feature's values, resized but not scaled. This is for images; others are below."""
-    pixels = stored_pixels(feature, parsed)
+    if feature.antialiases and feature.may_be_reduced:
+        data, size = checked_file(parsed[feature.key], feature)
+        pixels = decode_window(feature, data, Window(tf.zeros_like(size), size))
+    else:
+        pixels = stored_pixels(feature, parsed)
     if feature.holds_classes:
         is_wide = pixels.dtype == tf.int64 or pixels.dtype.is_floating
         pixels = _exactly_as(tf.int32, pixels) if is_wide else tf.cast(pixels, tf.int32)
@@ -127,6 +143,8 @@ def scale(feature: Feature, values: tf.Tensor) -> tf.Tensor:
 
 def resize(feature: Picture, pictures: tf.Tensor) -> tf.Tensor:
     """Resize a batch of images by bilinear sampling, or of masks by the nearest neighbour."""
+    if feature.resize and feature.antialiases:
+        return resized(feature, pictures, feature.resize)
     # These are the raw ops, because `tf.image.resize` has only the half-pixel convention, and its
     # v1 twin hands back uint8 when the size already fits.
     op = tf.raw_ops.ResizeBilinear

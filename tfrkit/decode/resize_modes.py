@@ -1,22 +1,17 @@
-"""Resizing one example without distortion: by a centre crop, padding, a random crop or a window.
+"""Choosing what a centre crop, padding, a random crop or a window keeps of an example.
 
-One window of the scene is cut from all of its images and masks, and boxes follow it. This runs for
-every example, where a hundred small ops cost a third of what decoding a photo does.
+One window of the scene is cut from all of its images and masks, and boxes follow it. Every reader
+and the cache choose here, for one example or for a batch, whose tensors have one more axis.
 """
 
-from collections.abc import Callable, Mapping
-from functools import partial, reduce
+from collections.abc import Callable
+from functools import reduce
 from typing import Any, NamedTuple
 
 from tfrkit._util.tensorflow import Batch, tf
-from tfrkit.decode.image_decoders import checked_file, decode_file
 from tfrkit.layouts.bounding_boxes import Boxes
-from tfrkit.layouts.images import Picture
 from tfrkit.layouts.layout import Layout
 from tfrkit.layouts.windows import window_scales
-
-_MOST_SHRINKING = 2
-"""Beyond this factor, bilinear sampling skips pixels, and so aliases."""
 
 
 class Window(NamedTuple):
@@ -33,70 +28,20 @@ class Cut(NamedTuple):
     place: Window | None = None
 
 
-class Uncut(NamedTuple):
-    """An image of a known size, which may be decoded only when the window is known."""
+def choose_cuts(
+    layout: Layout, sizes: Batch, others: Batch, seed: tf.Tensor | None
+) -> tuple[dict[str, Cut], Batch]:
+    """Return the cuts of images of these sizes, and those `others` that move with them.
 
-    size: tf.Tensor
-    cut: Callable[[Window], tf.Tensor]
-
-
-def uncut_pixels(pixels: tf.Tensor) -> Uncut:
-    return Uncut(tf.shape(pixels)[:2], partial(_slice, pixels))
-
-
-def uncut_file(feature: Picture, data: tf.Tensor, at_stored_scale: bool) -> Uncut:
-    """Prepare an image file. A JPEG decodes only its window, at the resolution that is needed."""
-    data, size = checked_file(data, feature)
-    channels = feature.shape[2]
-    is_jpeg = tf.equal(tf.strings.substr(data, 0, 1), b"\xff")
-
-    def decode_jpeg(window: Window, ratio: int) -> tf.Tensor:
-        # Round to the nearest reduced pixel, which is at most half a pixel of the result away.
-        start = (window.start + ratio // 2) // ratio
-        stop = (window.start + window.size + ratio // 2) // ratio
-        crop = tf.concat([start, stop - start], 0)
-        return tf.io.decode_and_crop_jpeg(data, crop, channels, ratio=ratio)
-
-    def decode_jpeg_exactly(window: Window) -> tf.Tensor:
-        # Without their neighbours, the pixels at the edge would get slightly other colours.
-        start = tf.maximum(window.start - 1, 0)
-        stop = tf.minimum(window.start + window.size + 1, size)
-        pixels = decode_jpeg(Window(start, stop - start), ratio=1)
-        return _slice(pixels, Window(window.start - start, window.size))
-
-    def cut_at_stored_scale(window: Window) -> tf.Tensor:
-        return tf.cond(
-            is_jpeg,
-            lambda: decode_jpeg_exactly(window),
-            lambda: _slice(decode_file(feature, data), window),
-        )
-
-    def cut(window: Window) -> tf.Tensor:
-        shrinking = tf.reduce_min(window.size // feature.resize)
-        halvings = tf.reduce_sum(tf.cast(shrinking >= [2, 4, 8], tf.int32))
-        ways = [partial(decode_jpeg, window, ratio) for ratio in (1, 2, 4, 8)]
-        ways.append(lambda: _slice(decode_file(feature, data), window))  # type: ignore[arg-type]
-        pixels = tf.switch_case(tf.where(is_jpeg, halvings, 4), ways)
-        return tf.ensure_shape(pixels, [None, None, channels])
-
-    return Uncut(size, cut_at_stored_scale if at_stored_scale else cut)
-
-
-def fit_example(
-    layout: Layout, images: Mapping[str, Uncut], others: Batch, seed: tf.Tensor | None
-) -> Batch:
-    """Bring an example to the layout's sizes, unscaled. With no seed, a random crop is central."""
-    sizes = {name: image.size for name, image in images.items()}
+    With no seed, a random crop is central.
+    """
     target = tf.constant(min(picture.resize or () for picture in layout.pictures))
     choose = _cuts_at_stored_scale if layout.resize_mode == "random_window" else _cuts_to_resize
     cuts, in_fractions = choose(layout, sizes, target, seed)
-    example = dict(others)
+    moved: Batch = {}
     for boxes in layout.boxes:
-        example |= _moved_boxes(layout, boxes, others, in_fractions)
-    for picture in layout.pictures:
-        window, place = cuts[picture.name]
-        example[picture.name] = _resized(picture, images[picture.name].cut(window), place)
-    return example
+        moved |= _moved_boxes(layout, boxes, others, in_fractions)
+    return cuts, moved
 
 
 def _cuts_to_resize(
@@ -110,7 +55,7 @@ def _cuts_to_resize(
         place = _centred(grid, target)
         window = Window(tf.zeros_like(grid), grid)
     elif layout.resize_mode == "random_crop" and seed is not None:
-        window = _random_window(grid, seed)
+        window = Window(*_for_each_seed(_random_window, grid, seed))
     else:
         window = _centred(target, grid)
 
@@ -137,24 +82,28 @@ def _cuts_at_stored_scale(
     check = tf.raw_ops.Assert(condition=fits, data=[message, *sizes.values()])
     with tf.control_dependencies([check]):
         room = tf.identity(room)
-    if seed is None:
-        start = room // 2
-    else:
-        start = tf.random.stateless_uniform([2], seed, 0, 2**31 - 1, tf.int32) % (room + 1)
+    start = room // 2 if seed is None else _for_each_seed(_random_start, room, seed)[0]
+    size = tf.zeros_like(start) + target
 
-    cuts = {name: Cut(Window(start * scale, target * scale)) for name, scale in scales.items()}
+    cuts = {name: Cut(Window(start * scale, size * scale)) for name, scale in scales.items()}
     largest = max(scales, key=lambda name: scales[name])
     return cuts, Cut(_in_fractions(cuts[largest].window, sizes[largest]))
 
 
-def _centred(proportions: tf.Tensor, grid: tf.Tensor) -> Window:
-    """Return the largest central window of the grid that has these proportions."""
-    size = tf.cast(proportions, tf.float64) * tf.reduce_min(grid / proportions)
-    size = tf.maximum(_rounded(size), 1)
-    return Window((grid - size) // 2, size)
+def _for_each_seed(draw: Callable[..., Any], sides: tf.Tensor, seed: tf.Tensor) -> Any:
+    """Draw for one example, or for each of a batch. No op of TensorFlow takes several seeds."""
+    if tf.convert_to_tensor(seed).shape.rank == 1:
+        return tf.unstack(draw(sides, seed))
+    rows = tf.broadcast_to(sides, tf.shape(seed)), seed
+    one = tf.autograph.experimental.do_not_convert(lambda row: tf.stack(draw(*row)))
+    return tf.unstack(tf.map_fn(one, rows, fn_output_signature=tf.int32), axis=1)
 
 
-def _random_window(grid: tf.Tensor, seed: tf.Tensor) -> Window:
+def _random_start(room: tf.Tensor, seed: tf.Tensor) -> list[tf.Tensor]:
+    return [tf.random.stateless_uniform([2], seed, 0, 2**31 - 1, tf.int32) % (room + 1)]
+
+
+def _random_window(grid: tf.Tensor, seed: tf.Tensor) -> list[tf.Tensor]:
     """Draw the usual random-resized crop. If ten draws do not fit, take the whole image."""
     start, size, _ = tf.image.stateless_sample_distorted_bounding_box(
         tf.concat([grid, [1]], 0),
@@ -166,7 +115,14 @@ def _random_window(grid: tf.Tensor, seed: tf.Tensor) -> Window:
         max_attempts=10,
         use_image_if_no_bounding_boxes=True,
     )
-    return Window(start[:2], size[:2])
+    return [start[:2], size[:2]]
+
+
+def _centred(proportions: tf.Tensor, grid: tf.Tensor) -> Window:
+    """Return the largest central window of the grid that has these proportions."""
+    size = tf.cast(proportions, tf.float64) * tf.reduce_min(grid / proportions)
+    size = tf.maximum(_rounded(size), 1)
+    return Window((grid - size) // 2, size)
 
 
 def _rescaled(window: Window, grid: tf.Tensor, other_grid: tf.Tensor) -> Window:
@@ -182,38 +138,8 @@ def _rounded(pixels: tf.Tensor) -> tf.Tensor:
 
 
 def _in_fractions(window: Window, grid: tf.Tensor) -> Window:
-    return Window(tf.cast(window.start / grid, tf.float32), tf.cast(window.size / grid, tf.float32))
-
-
-def _slice(pixels: tf.Tensor, window: Window) -> tf.Tensor:
-    return tf.slice(pixels, tf.concat([window.start, [0]], 0), tf.concat([window.size, [-1]], 0))
-
-
-def _resized(picture: Picture, pixels: tf.Tensor, place: Window | None) -> tf.Tensor:
-    """Resize the pixels to fill the result, or to fill `place` in it, with zeros around."""
-    target = tf.constant(picture.resize)
-    size = place.size if place else target
-    pixels = tf.ensure_shape(pixels, [None, None, picture.shape[2]])
-
-    def bilinear() -> tf.Tensor:
-        # TensorFlow resizes floats twice as fast as bytes, which more than pays for the cast.
-        return tf.image.resize(tf.cast(pixels, tf.float32), size)
-
-    def antialiased() -> tf.Tensor:
-        smooth = tf.image.resize(pixels, size, antialias=True)
-        least = tf.cast(tf.reduce_min(pixels), tf.float32)
-        most = tf.cast(tf.reduce_max(pixels), tf.float32)
-        return tf.clip_by_value(smooth, least, most)  # Rounding can overshoot white.
-
-    if picture.is_never_blended:
-        result = tf.image.resize(tf.cast(pixels, picture.resized_dtype), size, "nearest")
-    else:
-        shrinks_much = tf.reduce_any(tf.shape(pixels)[:2] > _MOST_SHRINKING * size)
-        result = tf.cond(shrinks_much, antialiased, bilinear)
-    if place:
-        margins = tf.stack([place.start, target - size - place.start], axis=1)
-        result = tf.pad(result, tf.concat([margins, [[0, 0]]], axis=0))
-    return tf.ensure_shape(result, picture.output_shape)
+    """Return the window in fractions of the sides, with axes for the boxes and their corners."""
+    return Window(*(tf.cast(pixels / grid, tf.float32)[..., None, None, :] for pixels in window))
 
 
 def _moved_boxes(layout: Layout, boxes: Boxes, example: Batch, cut: Cut) -> Batch:
@@ -223,26 +149,31 @@ def _moved_boxes(layout: Layout, boxes: Boxes, example: Batch, cut: Cut) -> Batc
     """
     window, place = cut
     rows = example[boxes.name]
-    corners = (tf.reshape(rows, [-1, 2, 2]) - window.start) / window.size
+    corners = (tf.stack(tf.split(rows, 2, axis=-1), axis=-2) - window.start) / window.size
     inside = tf.clip_by_value(corners, 0, 1)
-    is_kept = tf.not_equal(rows[:, 2], -1)
+    is_kept = tf.not_equal(rows[..., 2], -1)
     if place:  # Padding crops nothing away.
         inside = place.start + inside * place.size
     else:
-        area = tf.reduce_prod(corners[:, 1] - corners[:, 0], axis=1)
-        area_inside = tf.reduce_prod(inside[:, 1] - inside[:, 0], axis=1)
-        touches = tf.reduce_all((corners[:, 1] >= 0) & (corners[:, 0] <= 1), axis=1)
-        is_kept &= touches & (area_inside >= area / 2)
+        (first, last), (first_inside, last_inside) = (
+            tf.unstack(x, axis=-2) for x in (corners, inside)
+        )
+        area = tf.reduce_prod(last - first, axis=-1)
+        area_inside = tf.reduce_prod(last_inside - first_inside, axis=-1)
+        is_kept &= tf.reduce_all((last >= 0) & (first <= 1), axis=-1) & (area_inside >= area / 2)
 
-    moved = {boxes.name: _kept_first(tf.reshape(inside, [-1, 4]), is_kept, -1)}
+    moved = {boxes.name: _kept_first(tf.concat(tf.unstack(inside, axis=-2), -1), is_kept, -1)}
     for values in layout.lists_of(boxes):
-        has_box = tf.pad(is_kept, [[0, max(values.length - boxes.most, 0)]])[: values.length]
+        room = [[0, 0]] * (is_kept.shape.rank - 1) + [[0, values.length]]
+        has_box = tf.pad(is_kept, room)[..., : values.length]
         moved[values.name] = _kept_first(example[values.name], has_box, values.filler)
     return moved
 
 
 def _kept_first(rows: tf.Tensor, kept: tf.Tensor, fill: Any) -> tf.Tensor:
     """Move the kept rows to the front, and fill the rest, so that the shape stays."""
+    axis, count = kept.shape.rank - 1, kept.shape[-1]
     filler = tf.fill(tf.shape(rows), tf.constant(fill, rows.dtype))
-    both = tf.concat([tf.boolean_mask(rows, kept), filler], 0)
-    return tf.ensure_shape(both[: rows.shape[0]], rows.shape)
+    order = tf.sort(tf.range(count) + tf.where(kept, 0, count))
+    both = tf.concat([rows, filler], axis)
+    return tf.ensure_shape(tf.gather(both, order, batch_dims=axis), rows.shape)

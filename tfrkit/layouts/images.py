@@ -32,6 +32,8 @@ class Picture(StoredImage):
     resize: tuple[int, int] | None = None
     half_pixel: bool = False
     """Resize as `tf.image.resize` does. The default is TensorFlow 1's convention."""
+    _sized_by: str = ""
+    """Where the size is not the layout's own but `load`'s, this is "resize" or "window"."""
 
     keys_may_be_absent = False
     resized_dtype: ClassVar[str] = "float32"
@@ -105,9 +107,23 @@ class Picture(StoredImage):
 
     @property
     def one_at_a_time(self) -> bool:
-        """Whether a batch of them takes a loop: files, tensors, and images of unequal size."""
+        """Whether a batch of them takes a loop even if they have one size, as files do."""
         ragged = None in self.lengths.values() or bool(sides.lengths(self.shape))
-        return self.storage.states_its_size or ragged or bool(self.resize and self.size_keys)
+        return self.storage.states_its_size or ragged
+
+    @property
+    def antialiases(self) -> bool:
+        return bool(self._sized_by)
+
+    @property
+    def is_window(self) -> bool:
+        return self._sized_by == "window"
+
+    @property
+    def may_be_reduced(self) -> bool:
+        """Whether it may be a JPEG, and may then be decoded in part or at a reduced size."""
+        is_photo = self.dtype == "uint8" and self.shape[2] != 4 and not self.is_never_blended
+        return self.storage.is_file and is_photo
 
     @property
     def output_shape(self) -> tuple[int | None, ...]:
@@ -117,11 +133,12 @@ class Picture(StoredImage):
     def output_dtype(self) -> str:
         return self.resized_dtype if self.resize else self.dtype
 
-    def resized(self, size: tuple[int, int]) -> Self:
-        """Return it resized as by `tf.image.resize`, unless it has TensorFlow 1's convention."""
+    def resized(self, size: tuple[int, int], by: str) -> Self:
         shape = (None, None, self.shape[2]) if self.storage.states_its_size else self.shape
-        half_pixel = self.half_pixel or not self.resize
-        return replace(self, shape=shape, resize=size, half_pixel=half_pixel)
+        return replace(self, shape=shape, resize=size, half_pixel=True, _sized_by=by)
+
+    def at_stored_size(self) -> Self:
+        return replace(self, resize=None, half_pixel=False, _sized_by="")
 
     def adapted(self, record: Record, others: Sequence[Feature]) -> Self:
         """Read each size key as a list or as one number, to match a feature that shares it."""

@@ -34,6 +34,10 @@ class Layout:
         """Whether decoding an example takes a seed."""
         return self.resize_mode in ("random_crop", "random_window")
 
+    @property
+    def scales_cuts(self) -> bool:
+        return self.resize_mode != "random_window"
+
     def __post_init__(self) -> None:
         kinds = (Raw, Encoded, Mask, Uint8Image, Unscaled, Scalar, Values, Boxes, Note)
         if not isinstance(self.features, tuple | list) or not all(
@@ -113,8 +117,9 @@ class Layout:
         """Return the layout with every image and mask resized. `records` show a pair's scale."""
         size = height_and_width("resize", size)
         sizes = windows.sizes_to_scale(self.pictures, records, size, as_windows)
+        by = "window" if as_windows else "resize"
         features = [
-            f.resized(sizes[f.name]) if isinstance(f, Picture) else f for f in self.features
+            f.resized(sizes[f.name], by) if isinstance(f, Picture) else f for f in self.features
         ]
         return replace(self, features=features)
 

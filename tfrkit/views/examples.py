@@ -136,7 +136,7 @@ class Examples:
             boxes = [self.boxes(feature, index) for index in range(self.count)]
         pictures = pictures or self.shown(feature)
         size = pixels.size_text(self.stored(feature)[: self.count])
-        sizes = ["resized to", size] if feature.resize else [size]
+        sizes = ["resized to", size] if feature.resize and not feature.is_window else [size]
         channels = pictures[0].shape[2]
         planes = feature.planes if isinstance(feature, Image) else ()
         if isinstance(feature, Image) and channels in (3, 4) and not planes:

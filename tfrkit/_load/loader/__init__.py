@@ -175,11 +175,12 @@ def build_pipeline(
         require_listening(plan.service)
 
     # Read them. Images stay bytes if a later stage can scale them along with its own work.
-    layout = cache.layout_from_cache(stored) if plan.cache else stored
+    contents = cache.contents_of(shards, stored) if plan.cache else None
+    layout = contents.delivered if contents else stored
     unscaled = left_unscaled(layout, plan)
-    if plan.cache:  # A plain pass of the reader fills the cache, which then takes its place.
+    if contents:  # A plain pass of the reader fills the cache, which then takes its place.
         build = partial(build_pipeline, reader_type, sampler=Sampler(None))
-        reader: Reader = cache.CachedReader(shards, unscaled, plan, stored, build)
+        reader: Reader = cache.CachedReader(shards, unscaled, plan, contents, build)
     else:
         reader = reader_type(shards, unscaled, plan)
 

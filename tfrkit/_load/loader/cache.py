@@ -2,22 +2,22 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfrkit._load.loader.batches import Pipeline
-from tfrkit._load.loader.cached_crops import Cropper, PackedImages
 from tfrkit._load.readers import joining, reader_for
 from tfrkit._load.readers.hand_over import Buffers, shared_array
+from tfrkit._load.readers.index.offsets import Index
 from tfrkit._load.readers.plan import Pass, Plan
 from tfrkit._load.readers.protocol import Reader
 from tfrkit._load.readers.sampler import Seeds, in_order
-from tfrkit._load.readers.scaling import scale_into
+from tfrkit._load.readers.scaling import examples_in_a_part, is_scaled, scale_into
 from tfrkit._load.source import OpenSource
 from tfrkit._records.example import parse
 from tfrkit._records.shards import Shard, count_records, located_payloads, missing_keys_counted
@@ -26,57 +26,58 @@ from tfrkit._util.errors import Error, located, times
 from tfrkit._util.memory import free_memory
 from tfrkit._util.progress import progress_bar
 from tfrkit._util.threads import parallel_map
-from tfrkit.layouts.features import Feature
-from tfrkit.layouts.images import Picture
-from tfrkit.layouts.layout import Layout
+from tfrkit.layouts import Feature, Layout, Picture
 from tfrkit.layouts.windows import MIXED_SIZES
 
-
-def layout_to_cache(layout: Layout) -> Layout:
-    """Return the layout that fills the cache. It does all that is not random, except scaling."""
-    layout = layout.unscaled()
-    if not layout.crops_at_random:
-        return layout
-    # A random crop needs the whole image.
-    whole = [
-        replace(x, resize=None, half_pixel=False) if isinstance(x, Picture) else x
-        for x in layout.features
-    ]
-    return Layout(whole, layout.name)
+_EXAMPLES_TO_FILL = 256
 
 
-def layout_from_cache(layout: Layout) -> Layout:
-    """Return the layout as if the files held what the cache does, which is resized images."""
-    if layout.crops_at_random:
-        return layout
-    features = []
-    for feature in layout.features:
-        if isinstance(feature, Picture) and feature.resize:
-            shape = (*feature.resize, feature.shape[2])
-            feature = replace(feature, shape=shape, resize=None, half_pixel=False)
+class Contents(NamedTuple):
+    """What a cache will hold."""
+
+    stored: Layout
+    """The layout of the files, as `load` was asked to deliver them."""
+    cached: Layout
+    """The layout that fills the cache. It does all that is not random, except scaling."""
+    shapes: Columns
+    """Every image's shape, for the entries whose sizes are mixed."""
+
+    @property
+    def delivered(self) -> Layout:
+        """The layout as if the files held images of the size that a batch does."""
+        sizes = {x.name: x.output_shape for x in self.cached.pictures}
+        features = [
+            replace(x.at_stored_size(), shape=x.output_shape if x.resize else sizes[x.name])
+            if isinstance(x, Picture) and (x.resize or x.name not in self.shapes)
+            else x
+            for x in self.stored.features
+        ]
+        return Layout(features, self.stored.name)
+
+
+def contents_of(shards: Sequence[Shard], stored: Layout) -> Contents:
+    """Find the size of every image. A cache that will not fit in memory is refused."""
+    cached = stored.unscaled()
+    if stored.crops_at_random:  # A random crop needs the whole image.
+        whole = [x.at_stored_size() if isinstance(x, Picture) else x for x in cached.features]
+        cached = Layout(whole, stored.name)
+
+    shapes, features = _shapes(shards, stored, cached.of_any_size), []
+    for feature in cached.features:
+        rows = shapes.get(feature.name)
+        if isinstance(feature, Picture) and rows is not None and (rows == rows[0]).all():
+            feature = replace(feature, shape=shapes.pop(feature.name)[0].tolist())
         features.append(feature)
-    return Layout(features, layout.name)
+    cached = replace(cached, features=features)
 
-
-def shapes_to_cache(shards: Sequence[Shard], layout: Layout) -> Columns:
-    """Return every image's shape, for the entries that are cached whole or vary in size.
-
-    A cache that will not fit in memory is refused.
-    """
-    count = count_records(shards)
-    cached = layout_to_cache(layout)
-    shapes = _shapes_from_headers(shards, layout, cached.of_any_size)
-    size = 0
+    count, size = count_records(shards), 0
     for feature in cached.outputs:
         if feature.name in shapes:
             values = int(shapes[feature.name].prod(axis=1).sum())
         else:
             values = count * math.prod(side or 0 for side in feature.output_shape)
-            if isinstance(feature, Picture) and layout.crops_at_random:
-                shapes[feature.name] = np.array([feature.output_shape] * count, np.int64)
         size += values * _dtype(feature).itemsize
-    free = free_memory()
-    if size > free:
+    if size > (free := free_memory()):
         raise Error(
             f"a cache of {count:,} decoded examples takes {size / 1e6:,.0f} MB, and "
             f"{free / 1e6:,.0f} MB is free.",
@@ -84,12 +85,16 @@ def shapes_to_cache(shards: Sequence[Shard], layout: Layout) -> Columns:
             "images are cached: convert them to a smaller size first.",
             path=shards[0].name,
         )
-    return shapes
+    return Contents(stored, cached, shapes)
 
 
-def _shapes_from_headers(
-    shards: Sequence[Shard], layout: Layout, pictures: Sequence[Picture]
-) -> Columns:
+def _shapes(shards: Sequence[Shard], layout: Layout, pictures: Sequence[Picture]) -> Columns:
+    """Return a row for each image of these entries, or just one if an index shows them alike."""
+    are_raw = all(picture.format == "raw" for picture in pictures)
+    if pictures and are_raw and not any(shard.compression for shard in shards):
+        alike = Index(shards, layout).shapes
+        if all(picture.key in alike for picture in pictures):
+            return {picture.name: np.array([alike[picture.key]]) for picture in pictures}
     shapes = defaultdict(list)
     for where, payload in located_payloads(shards) if pictures else ():
         with missing_keys_counted(shards), located(*where):
@@ -106,11 +111,24 @@ def _dtype(feature: Feature) -> np.dtype[Any]:
     return np.dtype(object if dtype == "string" else dtype)
 
 
+class PackedImages:
+    """Room for images of these shapes, one after another in one array."""
+
+    def __init__(self, shapes: np.ndarray, dtype: np.dtype[Any]) -> None:
+        self.shapes = shapes
+        self._edges = np.cumsum([0, *shapes.prod(axis=1)])
+        self._flat = np.empty(self._edges[-1], dtype)
+
+    def each(self, numbers: np.ndarray) -> Iterator[np.ndarray]:
+        places = self._edges[numbers], self._edges[numbers + 1], self.shapes[numbers]
+        for start, stop, shape in zip(*(column.tolist() for column in places), strict=True):
+            yield self._flat[start:stop].reshape(shape)
+
+
 class CachedReader(Reader):
     """Draws batches from memory, which it fills before the first. It shuffles all the examples.
 
     Args:
-        stored: the layout of the files.
         build: builds the pipeline that fills the cache, given its source and its plan.
     """
 
@@ -121,26 +139,31 @@ class CachedReader(Reader):
         shards: Sequence[Shard],
         layout: Layout,
         plan: Plan,
-        stored: Layout,
+        contents: Contents,
         build: Callable[[OpenSource, Plan], Pipeline],
     ) -> None:
         super().__init__(shards, layout, plan)
-        self._stored = layout_to_cache(stored)
-        self._shapes = shapes_to_cache(shards, stored)
+        stored, self._cached, self._shapes = contents
+        at_once = examples_in_a_part(self._cached.outputs, _EXAMPLES_TO_FILL)
         once_in_order = Plan(
             reader=plan.reader,
-            batch_size=1 if self._stored.of_any_size else plan.batch_size,
+            batch_size=1 if self._shapes else at_once,
             threads=plan.threads if reader_for(plan).keeps_order else 1,
         )
-        self._fill = build(OpenSource(list(shards), self._stored, []), once_in_order).run
+        self._fill = build(OpenSource(list(shards), self._cached, []), once_in_order).run
         self._count = count_records(shards)
         self._buffers = Buffers()
+        self._cropper = None
+        if stored.crops_at_random:
+            from tfrkit._load.loader.cached_crops import Cropper  # Only this needs OpenCV.
+
+            self._cropper = Cropper(stored)
 
     @cached_property
-    def _contents(self) -> tuple[dict[str, PackedImages], Columns]:
+    def _filled(self) -> tuple[dict[str, PackedImages], Columns]:
         """The entries that have a shape for each example, and an array for each of the others."""
         packed, columns = {}, {}
-        for feature in self._stored.outputs:
+        for feature in self._cached.outputs:
             if feature.name in self._shapes:
                 packed[feature.name] = PackedImages(self._shapes[feature.name], _dtype(feature))
             else:
@@ -154,51 +177,73 @@ class CachedReader(Reader):
             closing(self._fill()) as batches,
         ):
             for batch in batches:
-                for feature in self._stored.outputs:
+                for feature in self._cached.outputs:
                     values = shared_array(batch[feature.name])
                     if values.dtype.kind == "f" and _dtype(feature).kind != "f":
                         values = np.rint(values)
                     if feature.name in packed:
-                        for number, image in enumerate(values, start):
-                            packed[feature.name][number][...] = image
+                        next(packed[feature.name].each(np.array([start])))[...] = values[0]
                     else:
                         columns[feature.name][start : start + len(values)] = values
                 start += len(values)
                 bar.update(len(values))
         return packed, columns
 
-    @cached_property
-    def _cropper(self) -> Cropper:
-        return Cropper(self.layout, self.plan, *self._contents)
-
     def read(self, plan: Plan, seeds: Seeds) -> Pass:
-        _, columns = self._contents
-        numbers = np.arange(self._count)
-        if self.layout.crops_at_random:
-            yield from self._cropper.read(numbers, seeds)
-            return
-
-        at_once = 1
+        _ = self._filled  # Now, and not in each thread.
+        at_once, work = 1, "scale"
         if not self.layout.of_any_size:
-            values = joining.values_per_example(columns)
+            values = sum(
+                math.prod(side or 1 for side in x.output_shape) for x in self.layout.outputs
+            )
             at_once = joining.batches_at_once(plan, values, joining.VALUES_TO_SCALE)
-        runs = in_order(numbers, plan, seeds, at_once * plan.batch_size)
-        workers = joining.workers_for(plan, "scale")
-        with closing(parallel_map(self._taken, zip(runs), workers)) as results:
+        length = at_once * plan.batch_size
+        runs = in_order(np.arange(self._count), plan, seeds, length)
+        tasks = seeds.with_crops(zip(runs), length) if self._cropper else zip(runs)
+        workers = joining.workers_for(plan, work)
+        with closing(parallel_map(self._taken, tasks, workers)) as results:
             for joined in results:
                 yield from joining.cut_apart(joined, plan.batch_size)
 
-    def _taken(self, numbers: np.ndarray) -> Columns:
-        packed, columns = self._contents
+    def _taken(self, numbers: np.ndarray, seeds: Any = None) -> Columns:
+        packed, columns = self._filled
         batch = {}
         for feature in self.layout.outputs:
-            if feature.name in packed:
-                values = self._stacked(feature, [packed[feature.name][n] for n in numbers])
-            else:
-                values = columns[feature.name].take(numbers, axis=0)
+            name = feature.name
+            if self._cropper and isinstance(feature, Picture):
+                continue
+            if name in packed:
+                batch[name] = self._stacked(feature, list(packed[name].each(numbers)))
+            else:  # Without a mode, NumPy would fill a copy of `out` first.
+                batch[name] = columns[name].take(numbers, 0, self._room(feature, numbers), "clip")
+        if self._cropper:
+            batch |= self._cropped(self._cropper, numbers, batch, seeds)
+
+        for feature in filter(is_scaled, self.layout.outputs):
+            values = batch[feature.name]
             result = self._buffers.empty(values.shape, feature.output_dtype)
             batch[feature.name] = scale_into(feature, values, result)
+        return {feature.name: batch[feature.name] for feature in self.layout.outputs}
+
+    def _cropped(self, cropper: Any, numbers: np.ndarray, others: Columns, seeds: Any) -> Columns:
+        packed, columns = self._filled
+        sizes, images = {}, {}
+        for name in (picture.name for picture in self.layout.pictures):
+            if name in packed:
+                shapes, images[name] = packed[name].shapes[numbers], packed[name].each(numbers)
+            else:
+                shapes = np.tile(columns[name].shape[1:], (len(numbers), 1))
+                images[name] = map(columns[name].__getitem__, numbers.tolist())
+            sizes[name] = shapes[:, :2].astype(np.int32)
+        windows, batch = cropper.choose(sizes, others, seeds)
+        for picture in self.layout.pictures:
+            batch[picture.name] = room = self._room(picture, numbers)
+            cropper.cut_into(picture, images[picture.name], windows[picture.name], room)
         return batch
+
+    def _room(self, feature: Feature, numbers: np.ndarray) -> np.ndarray:
+        shape: Any = (len(numbers), *feature.output_shape)
+        return self._buffers.empty(shape, _dtype(feature))
 
     def _stacked(self, feature: Feature, images: list[np.ndarray]) -> np.ndarray:
         sizes = {times(image.shape[:2]) for image in images}

@@ -1,132 +1,97 @@
-"""Whole images in the cache, from which each epoch cuts new random crops."""
+"""Cutting new random crops and windows from the whole images in the cache, with OpenCV.
 
-import math
-from collections.abc import Iterator, Mapping
-from contextlib import closing
+Its resize is several times as fast as TensorFlow's, reads a slice in place, and lets other threads
+run meanwhile. The windows are chosen by the same ops as in the readers.
+"""
+
+from collections.abc import Iterable
 from functools import partial
-from itertools import islice, repeat, takewhile
-from typing import Any
 
+import cv2
 import numpy as np
 
-from tfrkit._load.readers import joining
-from tfrkit._load.readers.hand_over import ALIGNMENT, Buffers, aligned_bytes, as_tensors, hand_over
-from tfrkit._load.readers.plan import Pass, Plan
-from tfrkit._load.readers.sampler import Seeds, in_order
-from tfrkit._load.readers.scaling import examples_in_a_part, joined_and_scaled
+from tfrkit._load.readers.hand_over import shared_array
 from tfrkit._records.value_offsets import Columns
-from tfrkit._util.memory import keep_freed_memory
-from tfrkit._util.tensorflow import HOST, Batch, tf
-from tfrkit._util.threads import parallel_map
-from tfrkit.decode import map_examples, scale
-from tfrkit.decode.resize_modes import fit_example, uncut_pixels
-from tfrkit.layouts.layout import Layout
+from tfrkit._util.tensorflow import HOST, tf
+from tfrkit.decode import batch_spec
+from tfrkit.decode.resize_modes import choose_cuts
+from tfrkit.layouts import Layout, Picture
 
-_EXAMPLES_IN_A_RUN = 2**15
-"""NumPy chooses the order, and a dataset is started for each run of this many numbers."""
-
-
-class PackedImages:
-    """Room for images of these shapes, one after another in one array.
-
-    TensorFlow shares that array, so a crop copies only its own pixels.
-    """
-
-    def __init__(self, shapes: np.ndarray, dtype: np.dtype[Any]) -> None:
-        # TensorFlow slices without a copy only at such multiples.
-        lengths = np.ceil(shapes.prod(axis=1) / ALIGNMENT).astype(np.int64) * ALIGNMENT
-        self.shapes = shapes
-        self.starts = np.cumsum(lengths) - lengths
-        self.flat = aligned_bytes(int(lengths.sum()) * dtype.itemsize).view(dtype)
-
-    def __getitem__(self, number: int) -> np.ndarray:
-        start, shape = self.starts[number], self.shapes[number]
-        return self.flat[start : start + shape.prod()].reshape(shape)
+_OPENCV_DTYPES = {np.dtype(name) for name in ("uint8", "uint16", "int16", "float32", "float64")}
+_OPENCV_CHANNELS = 4
 
 
 class Cropper:
-    """Cuts the crops in a parallel map of `tf.data`, which needs no Python for each example."""
+    """Crops batches of examples. `layout` says how, and to which sizes."""
 
-    def __init__(
-        self, layout: Layout, plan: Plan, images: Mapping[str, PackedImages], others: Columns
-    ) -> None:
-        self._layout = layout
-        self._plan = plan
-        self._buffers = Buffers()
-        keep_freed_memory()
-        most = examples_in_a_part(layout.outputs, plan.batch_size)
-        part_size = max(size for size in range(1, most + 1) if plan.batch_size % size == 0)
-        self._parts_in_a_batch = plan.batch_size // part_size
-
-        tensors = {
-            name: (hand_over(packed.flat), hand_over(packed.starts), hand_over(packed.shapes))
-            for name, packed in images.items()
-        }
-        self._contents = tensors, as_tensors(others)
-        crops = tf.function(partial(_crops, layout.unscaled(), plan, part_size), autograph=False)
-        self._crops = crops.get_concrete_function(
-            tf.nest.map_structure(tf.TensorSpec.from_tensor, self._contents),
-            tf.TensorSpec([None], tf.int64),
-            tf.TensorSpec([None, 2], tf.int64),
+    def __init__(self, layout: Layout) -> None:
+        self._scales = layout.scales_cuts
+        self._moving = [x.name for boxes in layout.boxes for x in (boxes, *layout.lists_of(boxes))]
+        spec = batch_spec(layout, None)
+        sizes = {picture.name: tf.TensorSpec([None, 2], tf.int32) for picture in layout.pictures}
+        choose = tf.function(partial(choose_cuts, layout), autograph=False)
+        self._choose = choose.get_concrete_function(
+            sizes, {name: spec[name] for name in self._moving}, tf.TensorSpec([None, 2], tf.int64)
         )
 
-    def read(self, numbers: np.ndarray, seeds: Seeds) -> Pass:
-        workers = joining.workers_for(self._plan, "scale")
-        # One thread waits for the parts, so that the caller's never does, and others join them.
-        parts = self._parts(numbers, seeds)
-        fetched = parallel_map(next, repeat((parts, None)), min(workers, 1))
-        with closing(fetched):
-            yield from parallel_map(self._joined, zip(takewhile(bool, fetched)), workers)
+    def choose(self, sizes: Columns, others: Columns, seeds: np.ndarray) -> tuple[Columns, Columns]:
+        """Return rows of top, left, height and width for each image, and the `others` that move."""
+        with tf.device(HOST):
+            cuts, moved = self._choose(sizes, {name: others[name] for name in self._moving}, seeds)
+        windows = {name: np.hstack(list(map(shared_array, x.window))) for name, x in cuts.items()}
+        return windows, {name: shared_array(values) for name, values in moved.items()}
 
-    def _parts(self, numbers: np.ndarray, seeds: Seeds) -> Iterator[list[Batch]]:
-        """Yield the unscaled parts of each batch."""
-        plan = self._plan
-        length = min(_EXAMPLES_IN_A_RUN, len(numbers) * (plan.epochs or _EXAMPLES_IN_A_RUN))
-        length = math.ceil(length / plan.batch_size) * plan.batch_size
-        runs = in_order(numbers, plan, seeds, length)
-        for run, its_seeds in zip(runs, seeds.stream("crop").batch(length), strict=False):
-            with tf.device(HOST):
-                dataset = self._crops(self._contents, hand_over(run), its_seeds[: len(run)])
-                parts = iter(dataset.with_options(_options()))
-            while batch := list(islice(parts, self._parts_in_a_batch)):
-                yield batch
-
-    def _joined(self, parts: list[Batch]) -> Columns:
-        count = sum(map(joining.length_of, parts))
-        return joined_and_scaled(self._layout.outputs, count, parts, self._buffers)
+    def cut_into(
+        self, picture: Picture, images: Iterable[np.ndarray], windows: np.ndarray, batch: np.ndarray
+    ) -> None:
+        if not self._scales:
+            resize = _copy
+        elif picture.is_never_blended:
+            resize = _nearest
+        elif batch.dtype in _OPENCV_DTYPES and batch.shape[3] <= _OPENCV_CHANNELS:
+            resize = _smoothly
+        else:
+            resize = _smoothly_as_floats
+        for image, window, result in zip(images, windows.tolist(), batch, strict=True):
+            top, left, height, width = window
+            resize(image[top : top + height, left : left + width], result)
 
 
-def _options() -> tf.data.Options:
-    options = tf.data.Options()
-    options.autotune.enabled = False
-    options.threading.max_intra_op_parallelism = 1  # The map is parallel already.
-    # To optimize a dataset, each iterator would copy every tensor in it, and so the whole cache.
-    options.experimental_optimization.apply_default_optimizations = False
-    return options
+def _copy(pixels: np.ndarray, result: np.ndarray) -> None:
+    result[...] = pixels
 
 
-def _crops(
-    layout: Layout, plan: Plan, part_size: int, contents: Any, numbers: tf.Tensor, seeds: tf.Tensor
-) -> tf.data.Dataset:
-    """Return a dataset of the cropped examples with these numbers, `part_size` at a time."""
-
-    @tf.autograph.experimental.do_not_convert
-    def crop_part(*part: tf.Tensor) -> Batch:
-        return map_examples(lambda one: _crop(layout, *contents, *one), part, layout)
-
-    parts = tf.data.Dataset.from_tensor_slices((numbers, seeds)).batch(part_size)
-    crops = parts.map(crop_part, plan.parallel_calls)
-    return crops if plan.threads == 1 else crops.prefetch(plan.batch_size // part_size)
+def _nearest(pixels: np.ndarray, result: np.ndarray) -> None:
+    """Take the very pixels that TensorFlow takes. OpenCV rounds their places differently."""
+    for axis in (0, 1):
+        stored, wanted = pixels.shape[axis], result.shape[axis]
+        centres = np.arange(0.5, wanted, dtype=np.float32) * np.float32(stored / wanted)
+        pixels = pixels.take(centres.astype(int), axis, mode="clip")
+    result[...] = pixels
 
 
-def _crop(
-    layout: Layout, images: dict[str, Any], others: Batch, number: tf.Tensor, seed: tf.Tensor
-) -> Batch:
-    uncut = {}
-    for name, (flat, starts, shapes) in images.items():
-        start, shape = starts[number], shapes[number]
-        values = flat[start : start + tf.reduce_prod(shape)]
-        uncut[name] = uncut_pixels(tf.reshape(values, shape))
-    own = {name: column[number] for name, column in others.items()}
-    fitted = fit_example(layout, uncut, own, seed)
-    return {feature.name: scale(feature, fitted[feature.name]) for feature in layout.outputs}
+def _smoothly(pixels: np.ndarray, result: np.ndarray) -> None:
+    """Do what the readers do to a JPEG: reduce it by a power of 2, and then `resize_smoothly`."""
+    height, width, _ = result.shape
+    rows, columns, _ = pixels.shape
+    if rows > 2 * height or columns > 2 * width:
+        ratio = 2 ** max(min(rows // height, columns // width).bit_length() - 1, 0)
+        top, left = rows % ratio // 2, columns % ratio // 2
+        rows, columns = rows - rows % ratio, columns - columns % ratio
+        pixels = pixels[top : top + rows, left : left + columns]
+        for _ in range(ratio.bit_length() - 1):  # Halving is much faster than any other factor.
+            rows, columns = rows // 2, columns // 2
+            pixels = cv2.resize(pixels, (columns, rows), interpolation=cv2.INTER_AREA)
+    if rows > 2 * height or columns > 2 * width:
+        size = min(columns, width), min(rows, height)
+        pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    cv2.resize(pixels, (width, height), result)
+
+
+def _smoothly_as_floats(pixels: np.ndarray, result: np.ndarray) -> None:
+    """This is for the types and the numbers of channels that OpenCV does not resize."""
+    for first in range(0, pixels.shape[2], _OPENCV_CHANNELS):
+        channels = np.s_[..., first : first + _OPENCV_CHANNELS]
+        floats = np.empty(result[channels].shape, np.float32)
+        _smoothly(pixels[channels].astype(np.float32), floats)
+        result[channels] = floats if result.dtype.kind == "f" else np.rint(floats)

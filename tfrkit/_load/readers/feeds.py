@@ -54,9 +54,8 @@ class PythonFeed:
         layout, plan = reader.layout, reader.plan
         self.spec = spec = batch_spec(layout, plan.known_batch_size)
         self.at_once = 1
-        has_one_size = not layout.of_any_size and not layout.crops_at_random
         may_join = not plan.augment or is_per_example(plan.augment)
-        if reader.joins_batches and has_one_size and may_join:
+        if reader.joins_batches and not layout.of_any_size and may_join:
             values = joining.values_per_example(spec)
             self.at_once = joining.batches_at_once(plan, values, joining.VALUES_TO_AUGMENT)
         if augment:

@@ -26,7 +26,7 @@ class Buffers:
         self._free: dict[int, deque[memoryview]] = defaultdict(lambda: deque(maxlen=16))
 
     def empty(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-        if dtype == "string":
+        if dtype in ("string", object):
             return np.empty(shape, object)
         size = math.prod(shape) * np.dtype(dtype).itemsize
         free = self._free[size]

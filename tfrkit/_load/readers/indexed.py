@@ -5,7 +5,7 @@ from contextlib import closing
 
 import numpy as np
 
-from tfrkit._load.readers.index.array_maker import ArrayMaker, with_seeds
+from tfrkit._load.readers.index.array_maker import ArrayMaker
 from tfrkit._load.readers.index.gatherer import Gatherer
 from tfrkit._load.readers.index.offsets import Index
 from tfrkit._load.readers.index.record_table import RecordTable
@@ -31,12 +31,13 @@ def indexed(
     size = plan.batch_size
     # Each call has a fixed overhead here too, so small batches are fetched several at a time.
     # in_order shuffles the numbers for each epoch, and yields that many at once.
-    runs = in_order(numbers, plan, seeds, size * convert.batches_at_once(plan))
+    length = size * convert.batches_at_once(plan)
+    runs = in_order(numbers, plan, seeds, length)
     # Gathering stays in the caller's thread, so it cannot run while the caller changes the file.
     # Meanwhile the system is told which records come next, in case they are still on the disk.
     gathered = gather.each(runs, ahead=plan.threads != 1)
-    # with_seeds adds a seed for each record's crop.
-    tasks = with_seeds(gathered, plan, seeds) if convert.crops_at_random else gathered
+    # with_crops adds a seed for each record's crop.
+    tasks = seeds.with_crops(gathered, length) if convert.crops_at_random else gathered
     # parallel_map is `map` in background threads, with the results in order.
     converted = parallel_map(convert, tasks, convert.workers(plan))
     with closing(gathered), closing(converted):

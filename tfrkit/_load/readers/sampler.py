@@ -7,7 +7,7 @@ number of the pass. Neither depends on the reader, on its threads, or on how far
 import itertools
 import os
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -119,6 +119,15 @@ class Seeds:
         """Return endless stateless seeds: one to "augment" each batch, or "crop" each example."""
         numbers = tf.data.Dataset.random(self.of(purpose), rerandomize_each_iteration=True)
         return numbers.batch(2, drop_remainder=True)
+
+    def with_crops(
+        self, tasks: Iterable[tuple[Any, ...]], length: int
+    ) -> Iterator[tuple[Any, ...]]:
+        """Add the stream's seeds to each task, which starts with up to `length` record numbers."""
+        with tf.device(HOST):
+            stream = self.stream("crop").batch(length).as_numpy_iterator()
+        for task, seeds in zip(tasks, stream, strict=False):
+            yield *task, seeds[: len(task[0])]
 
 
 @dataclass(frozen=True)

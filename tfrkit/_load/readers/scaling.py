@@ -5,15 +5,15 @@ faults cost more than resizing does. So such a batch is decoded in parts, and sc
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from tfrkit._load.readers.hand_over import Buffers, shared_array
 from tfrkit._records.value_offsets import Columns
 from tfrkit._util.tensorflow import HOST, Batch, tf
-from tfrkit.layouts import Feature, Image
-from tfrkit.layouts.images import Uint8Image
+from tfrkit.layouts import Feature, Image, Picture
+from tfrkit.layouts.images import Uint8Image, Unscaled
 
 _VALUES_IN_A_PART = 2**21
 _VALUES_IN_A_LARGE_IMAGE = 2**17
@@ -31,26 +31,22 @@ def decoded_in_parts(
     features: Sequence[Feature], count: int, decode: Callable[[slice], Batch], buffers: Buffers
 ) -> Columns:
     """Return a batch of `count` examples. `decode` gives a slice of them, unscaled."""
-    step = examples_in_a_part(features, count)
-    parts = (decode(slice(start, start + step)) for start in range(0, count, step))
-    with tf.device(HOST):
-        return joined_and_scaled(features, count, parts, buffers)
-
-
-def joined_and_scaled(
-    features: Sequence[Feature], count: int, parts: Iterable[Batch], buffers: Buffers
-) -> Columns:
-    """Return one batch of the `count` examples in these unscaled parts."""
-    batch, start = {}, 0
-    for part in parts:
+    batch, step = {}, examples_in_a_part(features, count)
+    for start in range(0, count, step):
+        with tf.device(HOST):
+            part = decode(slice(start, start + step))
         for feature in features:
             unscaled = shared_array(part[feature.name])
             if start == 0:
                 shape = (count, *unscaled.shape[1:])
                 batch[feature.name] = buffers.empty(shape, feature.output_dtype)
-            scale_into(feature, unscaled, batch[feature.name][start : start + len(unscaled)])
-        start += len(unscaled)
+            scale_into(feature, unscaled, batch[feature.name][start : start + step])
     return batch
+
+
+def is_scaled(feature: Feature) -> bool:
+    """Whether a batch holds other values than the stored pixels, or another type."""
+    return isinstance(feature, Picture) and not isinstance(feature, Unscaled | Uint8Image)
 
 
 def scale_into(feature: Feature, values: np.ndarray, result: np.ndarray) -> np.ndarray:

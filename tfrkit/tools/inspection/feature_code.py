@@ -92,7 +92,9 @@ def _picture(picture: Picture, batched: bool) -> list[str]:
         return [*lines, mask]
     if not isinstance(picture, Image):
         return [*lines, "pixels"]
-    if picture.resize:
+    if picture.antialiases and not picture.is_never_blended:
+        lines.append(f"pixels = resize_smoothly(pixels, {picture.resize})")
+    elif picture.resize:
         method = ', "nearest"' if picture.is_never_blended else ""
         lines.append(f"pixels = {resize}(pixels, {picture.resize}{method})")
     return [*lines, _scaled(picture)]
@@ -138,7 +140,17 @@ def _file(picture: Picture, value: str, batched: bool) -> list[str]:
     if picture.holds_classes:
         return [f"pixels = class_numbers({value})"]
     arguments = f"{value}, {picture.shape[2]}, tf.{picture.dtype}, expand_animations=False"
-    return [f"pixels = tf.io.decode_image({arguments})"]
+    decode = f"pixels = tf.io.decode_image({arguments})"
+    if not (picture.antialiases and picture.may_be_reduced):
+        return [decode]
+    return [
+        f"if tf.io.is_jpeg({value}):",
+        f"    size = tf.io.extract_jpeg_shape({value})[:2]",
+        "    window = tf.zeros_like(size), size",
+        f"    pixels = decode_reduced({value}, {picture.shape[2]}, *window, {picture.resize})",
+        "else:",
+        f"    {decode}",
+    ]
 
 
 def _float_png(picture: Picture, value: str, batched: bool) -> list[str]:

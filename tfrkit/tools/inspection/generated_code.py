@@ -4,6 +4,7 @@ import glob
 import os
 import textwrap
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from tfrkit._inference.survey import File
 from tfrkit._records.split_files import is_validation, splits_among, training_among
@@ -38,7 +39,7 @@ def class_numbers(png):
 def program(files: Sequence[File], layout: Layout, batch_size: int) -> str:
     has_lists = [f for f in layout.outputs if None in f.lengths.values()]
     is_packed = any(getattr(feature, "packed", None) for feature in layout.outputs)
-    one_at_a_time = any(picture.one_at_a_time for picture in layout.pictures)
+    one_at_a_time = any(x.one_at_a_time or (x.resize and x.size_keys) for x in layout.pictures)
     batch_first = not (has_lists or is_packed or one_at_a_time)
     parameters = f"batch_size={batch_size}, shuffle=0, epochs=1"
     compressions = {file.compression or "" for file in files}
@@ -61,6 +62,11 @@ def program(files: Sequence[File], layout: Layout, batch_size: int) -> str:
     if any(picture.holds_classes and picture.storage.is_file for picture in layout.pictures):
         imports += "import zlib\n"
         helpers.append(_CLASS_NUMBERS)
+    smooth = [x for x in layout.pictures if x.antialiases and not x.is_never_blended]
+    if smooth:
+        helpers.append(_function_of_the_kit("resize_smoothly"))
+    if any(picture.may_be_reduced for picture in smooth):
+        helpers.append(_function_of_the_kit("decode_reduced"))
     parts = [
         '"""Batches from TFRecord files, in plain TensorFlow."""\n',
         f"{imports}\nimport tensorflow as tf\n".lstrip(),
@@ -77,6 +83,13 @@ def program(files: Sequence[File], layout: Layout, batch_size: int) -> str:
     ]
     # All ASCII, so that it runs however it is saved. Other letters occur only in string literals.
     return "\n".join(parts).encode("ascii", "backslashreplace").decode()
+
+
+def _function_of_the_kit(name: str) -> str:
+    """Return its source. Importing its module would import TensorFlow."""
+    source = (Path(__file__).parents[2] / "decode" / "resizing.py").read_text("utf-8")
+    (function,) = (x for x in source.split("\n\n\n") if x.startswith(f"def {name}("))
+    return f"\n{function.strip()}\n"
 
 
 def _file_list(files: Sequence[File], with_compression: bool) -> str:

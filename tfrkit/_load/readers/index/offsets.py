@@ -1,7 +1,7 @@
 """The index, which says where each record's features lie. It needs no TensorFlow."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from tfrkit._util.progress import progress_bar
 from tfrkit.layouts import Feature, Layout, Picture, Scalar
 
 WHOLE = ""
-"""This key's column holds whole records. Lists and resize modes are left to a parser."""
+"""This key's column holds whole records, for the features that are left to a parser."""
 
 
 class Index:
@@ -48,6 +48,10 @@ class Index:
             is_plain = picture.format == "raw" and not (picture.lengths or picture.channels_first)
             if is_plain and (shape := self._only_shape(picture)):
                 self.shapes[picture.key] = shape
+        self.parsed = [x for x in layout.outputs if _needs_parser(layout, x, self.shapes)]
+        wanted = {x.key for x in layout.outputs if x not in self.parsed}
+        wanted |= {WHOLE} if self.parsed else layout.size_keys
+        self.columns = {key: x for key, x in self.columns.items() if key in wanted}
 
     def __len__(self) -> int:
         return int(self.firsts[-1])
@@ -67,6 +71,12 @@ class Index:
     def location(self, number: int) -> Location:
         file = self.files_of(number)
         return self.shards[file].location(int(number - self.firsts[file]))
+
+
+def _needs_parser(layout: Layout, feature: Feature, raw_of_one_size: Container[str]) -> bool:
+    """The index locates no lists, and a crop needs all the features together."""
+    is_decoded = isinstance(feature, Picture) and feature.key not in raw_of_one_size
+    return is_decoded or bool(feature.lengths) or layout.resize_mode != "stretch"
 
 
 def _is_chosen(shard: Shard, first: int, count: int) -> np.ndarray:
@@ -103,8 +113,7 @@ def _columns(block: Block, layout: Layout, shard: Shard, first: int) -> Columns:
             (value,) = record[key].values
             # Any place in the record that holds the same bytes will do.
             column[row] = (block.data.find(value, start), len(value)) if column.ndim > 1 else value
-    if len(single) < len(layout.outputs) or layout.resize_mode != "stretch":
-        columns[WHOLE] = np.stack([block.starts, block.stops - block.starts], axis=1)
+    columns[WHOLE] = np.stack([block.starts, block.stops - block.starts], axis=1)
     for column in columns.values():
         if column.ndim > 1:
             column[:, 0] += block.offset
