@@ -69,7 +69,7 @@ bench: .venv/.has-test $(CUDA)
 	$(BIN)/tfrkit bench --out results $(ARGS)
 
 # The project's own benchmarks: make targets ARGS="indexed redraws"
-targets: .venv/.has-test $(if $(filter peers photos,$(ARGS)),.venv/peers/.ready) $(if $(filter diagnosis,$(ARGS)),.venv/.has-tfds)
+targets: .venv/.has-test $(if $(filter peers photos,$(ARGS)),.venv/peers/.ready) $(if $(filter photos,$(ARGS)),.venv/ffcv/.ready) $(if $(filter diagnosis,$(ARGS)),.venv/.has-tfds)
 	$(BIN)/python scripts/benchmarks $(or $(ARGS),--help)
 
 fuzz: .venv/.has-test
@@ -79,6 +79,14 @@ fuzz: .venv/.has-test
 .venv/peers/.ready: | $(BIN)/pip
 	$(PYTHON) -m venv .venv/peers
 	.venv/peers/bin/python -m pip install tfrecord torch==2.13.0 grain array-record nvidia-dali-cuda120 pillow
+	@touch $@
+
+# FFCV needs NumPy 1, and is compiled: apt install g++ libopencv-dev libturbojpeg0-dev pkg-config
+.venv/ffcv/.ready: | $(BIN)/pip
+	$(PYTHON) -m venv .venv/ffcv
+	.venv/ffcv/bin/python -m pip install "numpy<2" numba torch==2.13.0 "opencv-python-headless<4.11" \
+		terminaltables pytorch_pfn_extras fastargs assertpy tqdm psutil pandas pillow tfrecord setuptools wheel
+	.venv/ffcv/bin/python -m pip install --no-deps --no-build-isolation ffcv==1.0.2
 	@touch $@
 
 notebooks: .venv/.has-test

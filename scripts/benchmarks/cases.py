@@ -18,7 +18,7 @@ from harness import (
     PHOTOS,
     Figure,
     jpegs,
-    mosaics,
+    mosaic_file,
     opened,
     photo_file,
     saved,
@@ -105,7 +105,7 @@ def stored(storage: str, folder: Path) -> tuple[str, Layout, int | None]:
     if kind == "photos":
         return photo_file(folder), PHOTOS, None
     if storage == "12 megapixels":
-        return written(path, mosaics(16)), PHOTOS, None
+        return mosaic_file(folder), PHOTOS, None
     side = int(number)
 
     def images(change: Callable[[bytes], Any]) -> Iterator[Any]:

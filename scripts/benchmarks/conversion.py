@@ -3,17 +3,14 @@
 It makes JPEGs of 500×375 from the samples. TFRKIT_PHOTOS names a folder of real ones instead.
 """
 
-import os
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import Figure, numbers_from, photo_file, speed_ratio, take_turns
+from harness import Figure, jpegs, numbers_from, speed_ratio, take_turns
 from PIL import Image
 
 import tfrkit
-from tfrkit._records.example import parse
-from tfrkit._records.shards import open_shards
 
 ROUNDS = 7
 TIMED = """
@@ -48,11 +45,9 @@ def converting(options: str) -> str:
 
 
 def figures(folder: Path) -> Iterator[Figure]:
-    photos = Path(os.environ.get("TFRKIT_PHOTOS", folder / "photos"))
-    if not photos.exists():
-        photos.mkdir()
-        for number, payload in enumerate(open_shards(photo_file(folder))[0].payloads()):
-            (photos / f"{number}.jpg").write_bytes(parse(payload)["image"].values[0])
+    (photos := folder / "photos").mkdir()
+    for number, data in enumerate(jpegs()):
+        (photos / f"{number}.jpg").write_bytes(data)
     for count in (1000, 10_000):  # One file name in many folders, with a table of labels.
         for number in range(count):
             (case := folder / str(count) / f"case{number}").mkdir(parents=True)

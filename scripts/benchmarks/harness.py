@@ -119,10 +119,14 @@ def photo_file(folder: Path) -> str:
     return written(folder / "jpegs.tfrecords", jpegs())
 
 
+def mosaic_file(folder: Path) -> str:
+    return written(folder / "mosaics.tfrecords", mosaics(16))
+
+
 @contextmanager
 def peer(*arguments: str) -> Iterator[Callable[[float], float]]:
     """Another library's pipeline, idle in its own process until it is timed for some seconds."""
-    python = Path(sys.prefix, "peers", "bin", "python")
+    python = Path(sys.prefix, "ffcv" if arguments[0] == "ffcv" else "peers", "bin", "python")
     command = [str(python), str(Path(__file__).with_name("peer_process.py")), *arguments]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1) as process:

@@ -101,6 +101,36 @@ def with_dali(path: str) -> Iterator[Any]:
         yield {"image": np.asarray(pipeline.run()[0].as_tensor())}
 
 
+def with_ffcv(mode: str, path: str) -> Iterator[Any]:
+    """The same crop as uint8, from a file of its own that holds "raw" pixels or "jpg" files."""
+    from ffcv.fields import IntField, RGBImageField
+    from ffcv.fields.decoders import IntDecoder, RandomResizedCropRGBImageDecoder
+    from ffcv.loader import Loader, OrderOption
+    from ffcv.writer import DatasetWriter
+    from tfrecord import reader
+
+    examples = [
+        (np.asarray(Image.open(io.BytesIO(x["image"])).convert("RGB")), int(x["label"][0]))
+        for x in reader.tfrecord_loader(path, None)
+    ]
+    fields = {"image": RGBImageField(mode, jpeg_quality=90), "label": IntField()}
+    converted = f"{path}.{mode}.beton"
+    DatasetWriter(converted, fields, page_size=2**26, num_workers=1).from_indexed_dataset(examples)
+    loader = Loader(
+        converted,
+        batch_size=64,
+        num_workers=CORES,
+        order=OrderOption.RANDOM,
+        indices=np.tile(np.arange(len(examples)), 1000),  # Starting an epoch is slow.
+        pipelines={
+            "image": [RandomResizedCropRGBImageDecoder((224, 224))],
+            "label": [IntDecoder()],
+        },
+    )
+    while True:
+        yield from ({"image": images} for images, _ in loader)
+
+
 def with_grain(name: str, path: str, threads: int, workers: int) -> Iterator[Any]:
     import grain
     from array_record.python.array_record_module import ArrayRecordWriter
@@ -144,6 +174,8 @@ if __name__ == "__main__":
     workers = CORES if who.endswith("workers") else 0
     if who == "dali":
         stream = with_dali(path)
+    elif who == "ffcv":
+        stream = with_ffcv(name, path)
     elif who.startswith("tfrecord"):
         stream = with_tfrecord(name, path, workers)
     else:
@@ -151,7 +183,7 @@ if __name__ == "__main__":
 
         flags.FLAGS.mark_as_parsed()
         stream = with_grain(name, path, CORES if who.endswith("threads") else 0, workers)
-    assert np.asarray(next(stream)["image"]).dtype == np.float32
+    assert np.asarray(next(stream)["image"]).dtype == (np.uint8 if who == "ffcv" else np.float32)
     print("ready", flush=True)
     for line in sys.stdin:
         print(examples_per_s(stream, float(line)), flush=True)

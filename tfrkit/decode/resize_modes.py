@@ -13,6 +13,9 @@ from tfrkit.layouts.bounding_boxes import Boxes
 from tfrkit.layouts.layout import Layout
 from tfrkit.layouts.windows import window_scales
 
+_DRAWS_AT_ONCE = 16
+"""A turn of a loop in a graph costs several times as much as a draw."""
+
 
 class Window(NamedTuple):
     """A part of an image, in pixels. `start` and `size` are each (vertical, horizontal)."""
@@ -55,7 +58,8 @@ def _cuts_to_resize(
         place = _centred(grid, target)
         window = Window(tf.zeros_like(grid), grid)
     elif layout.resize_mode == "random_crop" and seed is not None:
-        window = Window(*_for_each_seed(_random_window, grid, seed))
+        shape = tf.concat([grid, tf.ones_like(grid[..., :1])], -1)
+        window = Window(*tf.unstack(_for_each_seed(_random_window, shape, seed)[..., :2], axis=-2))
     else:
         window = _centred(target, grid)
 
@@ -82,7 +86,7 @@ def _cuts_at_stored_scale(
     check = tf.raw_ops.Assert(condition=fits, data=[message, *sizes.values()])
     with tf.control_dependencies([check]):
         room = tf.identity(room)
-    start = room // 2 if seed is None else _for_each_seed(_random_start, room, seed)[0]
+    start = room // 2 if seed is None else _for_each_seed(_random_start, room, seed)
     size = tf.zeros_like(start) + target
 
     cuts = {name: Cut(Window(start * scale, size * scale)) for name, scale in scales.items()}
@@ -90,23 +94,30 @@ def _cuts_at_stored_scale(
     return cuts, Cut(_in_fractions(cuts[largest].window, sizes[largest]))
 
 
-def _for_each_seed(draw: Callable[..., Any], sides: tf.Tensor, seed: tf.Tensor) -> Any:
+def _for_each_seed(draw: Callable[..., Any], sides: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     """Draw for one example, or for each of a batch. No op of TensorFlow takes several seeds."""
     if tf.convert_to_tensor(seed).shape.rank == 1:
-        return tf.unstack(draw(sides, seed))
-    rows = tf.broadcast_to(sides, tf.shape(seed)), seed
-    one = tf.autograph.experimental.do_not_convert(lambda row: tf.stack(draw(*row)))
-    return tf.unstack(tf.map_fn(one, rows, fn_output_signature=tf.int32), axis=1)
+        return tf.stack(draw(sides, seed))
+
+    @tf.autograph.experimental.do_not_convert
+    def draw_group(group: list[tf.Tensor]) -> tf.Tensor:
+        return tf.stack(list(map(draw, *map(tf.unstack, group))))
+
+    count = tf.shape(seed)[0]
+    places = tf.reshape(tf.range(count + -count % _DRAWS_AT_ONCE), [-1, _DRAWS_AT_ONCE]) % count
+    rows = tf.broadcast_to(sides, [count, sides.shape[-1]]), seed
+    drawn = tf.map_fn(draw_group, [tf.gather(x, places) for x in rows], fn_output_signature=tf.int32)
+    return tf.reshape(drawn, [-1, *drawn.shape[2:]])[:count]
 
 
-def _random_start(room: tf.Tensor, seed: tf.Tensor) -> list[tf.Tensor]:
-    return [tf.random.stateless_uniform([2], seed, 0, 2**31 - 1, tf.int32) % (room + 1)]
+def _random_start(room: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+    return tf.random.stateless_uniform([2], seed, 0, 2**31 - 1, tf.int32) % (room + 1)
 
 
-def _random_window(grid: tf.Tensor, seed: tf.Tensor) -> list[tf.Tensor]:
+def _random_window(shape: tf.Tensor, seed: tf.Tensor) -> list[tf.Tensor]:
     """Draw the usual random-resized crop. If ten draws do not fit, take the whole image."""
     start, size, _ = tf.image.stateless_sample_distorted_bounding_box(
-        tf.concat([grid, [1]], 0),
+        shape,
         tf.zeros([1, 0, 4]),
         seed,
         min_object_covered=0,
@@ -115,7 +126,7 @@ def _random_window(grid: tf.Tensor, seed: tf.Tensor) -> list[tf.Tensor]:
         max_attempts=10,
         use_image_if_no_bounding_boxes=True,
     )
-    return [start[:2], size[:2]]
+    return [start, size]
 
 
 def _centred(proportions: tf.Tensor, grid: tf.Tensor) -> Window:

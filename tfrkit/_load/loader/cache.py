@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from tfrkit._load.readers.index.offsets import Index
 from tfrkit._load.readers.plan import Pass, Plan
 from tfrkit._load.readers.protocol import Reader
 from tfrkit._load.readers.sampler import Seeds, in_order
-from tfrkit._load.readers.scaling import examples_in_a_part, is_scaled, scale_into
+from tfrkit._load.readers.scaling import examples_in_a_part, is_scaled, scale_into, values_in
 from tfrkit._load.source import OpenSource
 from tfrkit._records.example import parse
 from tfrkit._records.shards import Shard, count_records, located_payloads, missing_keys_counted
@@ -29,7 +30,7 @@ from tfrkit._util.threads import parallel_map
 from tfrkit.layouts import Feature, Layout, Picture
 from tfrkit.layouts.windows import MIXED_SIZES
 
-_EXAMPLES_TO_FILL = 256
+_EXAMPLES_TO_FILL, _WINDOWS_AT_ONCE = 256, 1024
 
 
 class Contents(NamedTuple):
@@ -191,55 +192,53 @@ class CachedReader(Reader):
 
     def read(self, plan: Plan, seeds: Seeds) -> Pass:
         _ = self._filled  # Now, and not in each thread.
-        at_once, work = 1, "scale"
+        length = plan.batch_size
         if not self.layout.of_any_size:
-            values = sum(
-                math.prod(side or 1 for side in x.output_shape) for x in self.layout.outputs
-            )
-            at_once = joining.batches_at_once(plan, values, joining.VALUES_TO_SCALE)
-        length = at_once * plan.batch_size
-        runs = in_order(np.arange(self._count), plan, seeds, length)
-        tasks = seeds.with_crops(zip(runs), length) if self._cropper else zip(runs)
-        workers = joining.workers_for(plan, work)
+            values = values_in(self.layout.outputs)
+            length *= joining.batches_at_once(plan, values, joining.VALUES_TO_SCALE)
+        tasks = self._tasks(plan, seeds, length)
+        workers = joining.workers_for(plan, "scale")
         with closing(parallel_map(self._taken, tasks, workers)) as results:
             for joined in results:
                 yield from joining.cut_apart(joined, plan.batch_size)
 
-    def _taken(self, numbers: np.ndarray, seeds: Any = None) -> Columns:
+    def _tasks(self, plan: Plan, seeds: Seeds, length: int) -> Iterator[tuple[np.ndarray, Columns]]:
+        """Yield `length` numbers of examples at a time, with what the cropper chose for them."""
+        in_runs_of = partial(in_order, np.arange(self._count), plan, seeds)
+        if not self._cropper:
+            yield from zip(in_runs_of(length), repeat({}))
+            return
+        packed, columns = self._filled
+        shapes = {name: images.shapes for name, images in packed.items()}
+        many = length * math.ceil(_WINDOWS_AT_ONCE / length)
+        for numbers, its_seeds in seeds.with_crops(zip(in_runs_of(many)), many):
+            chosen = self._cropper.choose(numbers, shapes, columns, its_seeds)
+            parts = np.split(numbers, range(length, len(numbers), length))
+            yield from zip(parts, joining.cut_apart(chosen, length), strict=True)
+
+    def _taken(self, numbers: np.ndarray, chosen: Columns) -> Columns:
         packed, columns = self._filled
         batch = {}
         for feature in self.layout.outputs:
             name = feature.name
             if self._cropper and isinstance(feature, Picture):
-                continue
-            if name in packed:
-                batch[name] = self._stacked(feature, list(packed[name].each(numbers)))
+                values = self._room(feature, numbers)
+                self._cropper.cut_into(feature, self._each(name, numbers), chosen[name], values)
+            elif name in chosen:
+                values = chosen[name].copy()
+            elif name in packed:
+                values = self._stacked(feature, list(self._each(name, numbers)))
             else:  # Without a mode, NumPy would fill a copy of `out` first.
-                batch[name] = columns[name].take(numbers, 0, self._room(feature, numbers), "clip")
-        if self._cropper:
-            batch |= self._cropped(self._cropper, numbers, batch, seeds)
-
-        for feature in filter(is_scaled, self.layout.outputs):
-            values = batch[feature.name]
-            result = self._buffers.empty(values.shape, feature.output_dtype)
-            batch[feature.name] = scale_into(feature, values, result)
-        return {feature.name: batch[feature.name] for feature in self.layout.outputs}
-
-    def _cropped(self, cropper: Any, numbers: np.ndarray, others: Columns, seeds: Any) -> Columns:
-        packed, columns = self._filled
-        sizes, images = {}, {}
-        for name in (picture.name for picture in self.layout.pictures):
-            if name in packed:
-                shapes, images[name] = packed[name].shapes[numbers], packed[name].each(numbers)
-            else:
-                shapes = np.tile(columns[name].shape[1:], (len(numbers), 1))
-                images[name] = map(columns[name].__getitem__, numbers.tolist())
-            sizes[name] = shapes[:, :2].astype(np.int32)
-        windows, batch = cropper.choose(sizes, others, seeds)
-        for picture in self.layout.pictures:
-            batch[picture.name] = room = self._room(picture, numbers)
-            cropper.cut_into(picture, images[picture.name], windows[picture.name], room)
+                values = columns[name].take(numbers, 0, self._room(feature, numbers), "clip")
+            if is_scaled(feature):
+                result = self._buffers.empty(values.shape, feature.output_dtype)
+                values = scale_into(feature, values, result)
+            batch[name] = values
         return batch
+
+    def _each(self, name: str, numbers: np.ndarray) -> Iterator[np.ndarray]:
+        packed, columns = self._filled
+        return packed[name].each(numbers) if name in packed else (columns[name][n] for n in numbers)
 
     def _room(self, feature: Feature, numbers: np.ndarray) -> np.ndarray:
         shape: Any = (len(numbers), *feature.output_shape)

@@ -10,7 +10,6 @@ from functools import partial
 import cv2
 import numpy as np
 
-from tfrkit._load.readers.hand_over import shared_array
 from tfrkit._records.value_offsets import Columns
 from tfrkit._util.tensorflow import HOST, tf
 from tfrkit.decode import batch_spec
@@ -19,13 +18,14 @@ from tfrkit.layouts import Layout, Picture
 
 _OPENCV_DTYPES = {np.dtype(name) for name in ("uint8", "uint16", "int16", "float32", "float64")}
 _OPENCV_CHANNELS = 4
+_VALUES_TO_FETCH_AHEAD = 2**17
 
 
 class Cropper:
     """Crops batches of examples. `layout` says how, and to which sizes."""
 
     def __init__(self, layout: Layout) -> None:
-        self._scales = layout.scales_cuts
+        self._layout = layout
         self._moving = [x.name for boxes in layout.boxes for x in (boxes, *layout.lists_of(boxes))]
         spec = batch_spec(layout, None)
         sizes = {picture.name: tf.TensorSpec([None, 2], tf.int32) for picture in layout.pictures}
@@ -34,17 +34,26 @@ class Cropper:
             sizes, {name: spec[name] for name in self._moving}, tf.TensorSpec([None, 2], tf.int64)
         )
 
-    def choose(self, sizes: Columns, others: Columns, seeds: np.ndarray) -> tuple[Columns, Columns]:
-        """Return rows of top, left, height and width for each image, and the `others` that move."""
+    def choose(
+        self, numbers: np.ndarray, shapes: Columns, columns: Columns, seeds: np.ndarray
+    ) -> Columns:
+        """Return rows of top, left, height and width for each image, and the entries that move.
+
+        An image is one of the cache's `columns`, or has a row in `shapes` for each example.
+        """
+        sizes = {}
+        for name in (picture.name for picture in self._layout.pictures):
+            rows = shapes[name][numbers, :2] if name in shapes else columns[name].shape[1:3]
+            sizes[name] = np.full((len(numbers), 2), rows, np.int32)
         with tf.device(HOST):
-            cuts, moved = self._choose(sizes, {name: others[name] for name in self._moving}, seeds)
-        windows = {name: np.hstack(list(map(shared_array, x.window))) for name, x in cuts.items()}
-        return windows, {name: shared_array(values) for name, values in moved.items()}
+            cuts, moved = self._choose(sizes, {x: columns[x][numbers] for x in self._moving}, seeds)
+        windows = {name: np.hstack(cut.window) for name, cut in cuts.items()}
+        return windows | {name: values.numpy() for name, values in moved.items()}
 
     def cut_into(
         self, picture: Picture, images: Iterable[np.ndarray], windows: np.ndarray, batch: np.ndarray
     ) -> None:
-        if not self._scales:
+        if not self._layout.scales_cuts:
             resize = _copy
         elif picture.is_never_blended:
             resize = _nearest
@@ -71,21 +80,27 @@ def _nearest(pixels: np.ndarray, result: np.ndarray) -> None:
 
 
 def _smoothly(pixels: np.ndarray, result: np.ndarray) -> None:
-    """Do what the readers do to a JPEG: reduce it by a power of 2, and then `resize_smoothly`."""
+    """Resize bilinearly. To shrink by more than 2, first reduce by a power of 2, as a JPEG is."""
     height, width, _ = result.shape
     rows, columns, _ = pixels.shape
     if rows > 2 * height or columns > 2 * width:
-        ratio = 2 ** max(min(rows // height, columns // width).bit_length() - 1, 0)
-        top, left = rows % ratio // 2, columns % ratio // 2
-        rows, columns = rows - rows % ratio, columns - columns % ratio
-        pixels = pixels[top : top + rows, left : left + columns]
-        for _ in range(ratio.bit_length() - 1):  # Halving is much faster than any other factor.
-            rows, columns = rows // 2, columns // 2
-            pixels = cv2.resize(pixels, (columns, rows), interpolation=cv2.INTER_AREA)
-    if rows > 2 * height or columns > 2 * width:
-        size = min(columns, width), min(rows, height)
-        pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+        top, rows, down = _reduction(rows, height)
+        left, columns, across = _reduction(columns, width)
+        pixels = pixels[top : top + rows * down, left : left + columns * across]
+        while down > 1 or across > 1:  # Halving averages, and is much faster than INTER_AREA.
+            down, across = max(down // 2, 1), max(across // 2, 1)
+            pixels = cv2.resize(pixels, (columns * across, rows * down))
+    elif pixels.size > _VALUES_TO_FETCH_AHEAD:
+        # The resize would wait for each row to come from memory. One value of every 64 bytes
+        # brings them all into the processor's cache at once, which saves a fifth of the time.
+        pixels[:, :: max(64 // pixels.strides[1], 1), 0].copy()
     cv2.resize(pixels, (width, height), result)
+
+
+def _reduction(side: int, wanted: int) -> tuple[int, int, int]:
+    """Return the pixels to pass over first, the reduced side, and the factor."""
+    factor = 2 ** max((side // wanted).bit_length() - 1, 0)
+    return side % factor // 2, side // factor, factor
 
 
 def _smoothly_as_floats(pixels: np.ndarray, result: np.ndarray) -> None:

@@ -11,6 +11,7 @@ from tfrkit._load.readers.outer_stages import with_options
 from tfrkit._load.readers.plan import Pass
 from tfrkit._load.readers.protocol import Reader
 from tfrkit._load.readers.sampler import Sampler, Seeds
+from tfrkit._load.readers.scaling import values_in
 from tfrkit._load.readers.service import read_from_service
 from tfrkit._util.memory import keep_freed_memory
 from tfrkit._util.tensorflow import HOST, Batch, tf
@@ -56,7 +57,7 @@ class PythonFeed:
         self.at_once = 1
         may_join = not plan.augment or is_per_example(plan.augment)
         if reader.joins_batches and not layout.of_any_size and may_join:
-            values = joining.values_per_example(spec)
+            values = values_in(layout.outputs)
             self.at_once = joining.batches_at_once(plan, values, joining.VALUES_TO_AUGMENT)
         if augment:
             self._trace(augment, spec)

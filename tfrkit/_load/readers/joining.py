@@ -4,7 +4,6 @@ A call into NumPy or TensorFlow can cost as much as a small batch does. So the i
 the cache fetch, augment and hand over joined batches, which are cut apart at the end.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -35,10 +34,6 @@ def batches_at_once(plan: Plan, values_per_example: int, values_per_task: int) -
         return 1
     fitting = values_per_task // (plan.batch_size * values_per_example)
     return min(max(fitting, 1), _MOST_BATCHES)
-
-
-def values_per_example(spec: Batch) -> int:
-    return sum(math.prod(entry.shape[1:]) for entry in spec.values())
 
 
 def workers_for(plan: Plan, work: str) -> int:

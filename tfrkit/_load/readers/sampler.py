@@ -115,19 +115,19 @@ class Seeds:
         seed = (split_seed(seed, purpose) + self.shift) % 2**31
         return _SeedInGraph(seed) if tf.is_tensor(seed) else seed
 
-    def stream(self, purpose: str) -> tf.data.Dataset:
+    def stream(self, purpose: str, at_once: int = 1) -> tf.data.Dataset:
         """Return endless stateless seeds: one to "augment" each batch, or "crop" each example."""
         numbers = tf.data.Dataset.random(self.of(purpose), rerandomize_each_iteration=True)
-        return numbers.batch(2, drop_remainder=True)
+        return numbers.batch(2 * at_once, drop_remainder=True)
 
     def with_crops(
         self, tasks: Iterable[tuple[Any, ...]], length: int
     ) -> Iterator[tuple[Any, ...]]:
         """Add the stream's seeds to each task, which starts with up to `length` record numbers."""
         with tf.device(HOST):
-            stream = self.stream("crop").batch(length).as_numpy_iterator()
+            stream = self.stream("crop", length).as_numpy_iterator()
         for task, seeds in zip(tasks, stream, strict=False):
-            yield *task, seeds[: len(task[0])]
+            yield *task, seeds.reshape(-1, 2)[: len(task[0])]
 
 
 @dataclass(frozen=True)

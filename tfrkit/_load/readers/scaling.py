@@ -19,12 +19,15 @@ _VALUES_IN_A_PART = 2**21
 _VALUES_IN_A_LARGE_IMAGE = 2**17
 
 
+def values_in(features: Sequence[Feature]) -> int:
+    return sum(math.prod(side or 1 for side in x.output_shape) for x in features)
+
+
 def examples_in_a_part(features: Sequence[Feature], batch_size: int) -> int:
     """Return how many examples of a batch to decode at once."""
     if any(None in feature.output_shape for feature in features):
         return batch_size  # They go together, so that a mix of sizes is an error.
-    values = sum(math.prod(side or 1 for side in x.output_shape) for x in features)
-    return min(max(_VALUES_IN_A_PART // values, 1), batch_size)
+    return min(max(_VALUES_IN_A_PART // values_in(features), 1), batch_size)
 
 
 def decoded_in_parts(
