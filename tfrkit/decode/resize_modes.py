@@ -97,7 +97,7 @@ def _cuts_at_stored_scale(
 def _for_each_seed(draw: Callable[..., Any], sides: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     """Draw for one example, or for each of a batch. No op of TensorFlow takes several seeds."""
     if tf.convert_to_tensor(seed).shape.rank == 1:
-        return tf.stack(draw(sides, seed))
+        return tf.convert_to_tensor(draw(sides, seed))
 
     @tf.autograph.experimental.do_not_convert
     def draw_group(group: list[tf.Tensor]) -> tf.Tensor:
@@ -106,7 +106,9 @@ def _for_each_seed(draw: Callable[..., Any], sides: tf.Tensor, seed: tf.Tensor) 
     count = tf.shape(seed)[0]
     places = tf.reshape(tf.range(count + -count % _DRAWS_AT_ONCE), [-1, _DRAWS_AT_ONCE]) % count
     rows = tf.broadcast_to(sides, [count, sides.shape[-1]]), seed
-    drawn = tf.map_fn(draw_group, [tf.gather(x, places) for x in rows], fn_output_signature=tf.int32)
+    drawn = tf.map_fn(
+        draw_group, [tf.gather(x, places) for x in rows], fn_output_signature=tf.int32
+    )
     return tf.reshape(drawn, [-1, *drawn.shape[2:]])[:count]
 
 

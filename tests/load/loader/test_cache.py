@@ -41,8 +41,10 @@ def test_a_cache_gives_the_batches_of_the_files(name, reader):
     assert len(cached) == len(list(cached.as_dataset()))
 
 
-@pytest.mark.parametrize("mode", ["stretch", "center_crop", "pad", "random_crop"])
-def test_resized_images_are_within_half_a_level(mixed, mode):
+@pytest.mark.parametrize(
+    "mode, levels", [("stretch", 0.501), ("center_crop", 0.501), ("pad", 0.501), ("random_crop", 1)]
+)
+def test_resized_images_differ_only_by_rounding(mixed, mode, levels):
     options = {
         "resize": (16, 16),
         "resize_mode": mode,
@@ -51,7 +53,7 @@ def test_resized_images_are_within_half_a_level(mixed, mode):
         "augment": augment.flip_rotate,
     }
     cached, plain = (joined(tfrkit.load(mixed, MIXED, cache=x, **options)) for x in (True, False))
-    np.testing.assert_allclose(cached.pop("image"), plain.pop("image"), atol=0.501 / 255)
+    np.testing.assert_allclose(cached.pop("image"), plain.pop("image"), atol=levels / 255)
     assert_same_batches([cached], [plain])
 
 
@@ -107,8 +109,10 @@ def test_mixed_sizes_need_batches_of_one(mixed):
 def test_crops_do_not_depend_on_how_a_pass_is_divided(mixed, monkeypatch, drop_remainder):
     options = {"resize": (16, 16), "resize_mode": "random_crop", "seed": 0, "batch_size": 10}
     options |= {"epochs": 3, "drop_remainder": drop_remainder}
-    expected = list(tfrkit.load(mixed, MIXED, **options))
-    monkeypatch.setattr("tfrkit._load.loader.cached_crops._EXAMPLES_IN_A_RUN", 15)
+    ways = [{"cache": True}, {"reader": "indexed"}]
+    expected = [list(tfrkit.load(mixed, MIXED, **options, **way)) for way in ways]
+    monkeypatch.setattr("tfrkit._load.loader.cache._WINDOWS_AT_ONCE", 15)
+    monkeypatch.setattr("tfrkit._load.readers.joining.VALUES_TO_SCALE", 1)
     monkeypatch.setattr("tfrkit._load.readers.scaling._VALUES_IN_A_PART", 3500)  # Three examples.
-    for way in ({"cache": True}, {"reader": "indexed"}):
-        assert_same_batches(tfrkit.load(mixed, MIXED, **options, **way), expected)
+    for way, batches in zip(ways, expected, strict=True):
+        assert_same_batches(tfrkit.load(mixed, MIXED, **options, **way), batches)

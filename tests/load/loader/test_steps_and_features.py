@@ -322,9 +322,8 @@ def test_resizing_a_super_resolution_pair_keeps_its_scale(tmp_path, reader):
     path, options = samples.path("super_resolution"), {"resize": (32, 48), "reader": reader}
     stored, found = (joined(tfrkit.load(path, threads=1, **x)) for x in ({}, options))
     for name, size in (("image", (8, 12)), ("label", (32, 48))):
-        np.testing.assert_allclose(
-            found[name], tfrkit.tf.image.resize(stored[name], size), atol=1e-6
-        )
+        expected = tfrkit.tf.image.resize(stored[name], size, "area")  # It shrinks by 3.
+        np.testing.assert_allclose(found[name], expected, atol=1e-6)
     assert next(iter(recipes.super_resolution(rotate=False, **options)))["image"].shape[1] == 8
     program = run_program(tfrkit.inspect(path).code(resize=(32, 48)), tmp_path)
     assert_same_batches(program(), tfrkit.load(path, resize=(32, 48)))

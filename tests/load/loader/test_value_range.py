@@ -68,7 +68,10 @@ def test_crops_and_flips_of_bytes_are_those_of_floats(load, options):
     found = joined(crops(value_range="uint8", **options))
     floats = joined(crops(value_range=(0, 255)))
     assert found["image"].dtype == np.uint8
-    np.testing.assert_allclose(found["image"], floats["image"], atol=0.501)
+    # OpenCV, which crops for the cache, rounds twice.
+    np.testing.assert_allclose(
+        found["image"], floats["image"], 0, 1 if "cache" in options else 0.501
+    )
     np.testing.assert_array_equal(found["mask"], floats["mask"])
 
 

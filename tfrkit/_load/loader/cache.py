@@ -18,7 +18,7 @@ from tfrkit._load.readers.index.offsets import Index
 from tfrkit._load.readers.plan import Pass, Plan
 from tfrkit._load.readers.protocol import Reader
 from tfrkit._load.readers.sampler import Seeds, in_order
-from tfrkit._load.readers.scaling import examples_in_a_part, is_scaled, scale_into, values_in
+from tfrkit._load.readers.scaling import is_scaled, scale_into, values_in
 from tfrkit._load.source import OpenSource
 from tfrkit._records.example import parse
 from tfrkit._records.shards import Shard, count_records, located_payloads, missing_keys_counted
@@ -27,10 +27,10 @@ from tfrkit._util.errors import Error, located, times
 from tfrkit._util.memory import free_memory
 from tfrkit._util.progress import progress_bar
 from tfrkit._util.threads import parallel_map
-from tfrkit.layouts import Feature, Layout, Picture
+from tfrkit.layouts import Feature, Layout, Mask, Picture
 from tfrkit.layouts.windows import MIXED_SIZES
 
-_EXAMPLES_TO_FILL, _WINDOWS_AT_ONCE = 256, 1024
+_BYTES_TO_FILL_AT_ONCE, _WINDOWS_AT_ONCE = 2**21, 1024
 
 
 class Contents(NamedTuple):
@@ -145,10 +145,10 @@ class CachedReader(Reader):
     ) -> None:
         super().__init__(shards, layout, plan)
         stored, self._cached, self._shapes = contents
-        at_once = examples_in_a_part(self._cached.outputs, _EXAMPLES_TO_FILL)
+        in_flight = shards[0].record_bytes + 4 * values_in(self._cached.outputs)
         once_in_order = Plan(
             reader=plan.reader,
-            batch_size=1 if self._shapes else at_once,
+            batch_size=1 if self._shapes else min(_BYTES_TO_FILL_AT_ONCE // in_flight + 1, 256),
             threads=plan.threads if reader_for(plan).keeps_order else 1,
         )
         self._fill = build(OpenSource(list(shards), self._cached, []), once_in_order).run
@@ -182,6 +182,8 @@ class CachedReader(Reader):
                     values = shared_array(batch[feature.name])
                     if values.dtype.kind == "f" and _dtype(feature).kind != "f":
                         values = np.rint(values)
+                    if isinstance(feature, Mask) and feature.storage.is_file:
+                        self._require_room(feature, values.max())
                     if feature.name in packed:
                         next(packed[feature.name].each(np.array([start])))[...] = values[0]
                     else:
@@ -189,6 +191,11 @@ class CachedReader(Reader):
                 start += len(values)
                 bar.update(len(values))
         return packed, columns
+
+    def _require_room(self, mask: Mask, largest: int) -> None:
+        if largest > np.iinfo(mask.dtype).max:
+            cause = f'"{mask.key}" has the class number {largest}, too large for a cache of uint8.'
+            raise Error(cause, cure='Give its Mask dtype="uint16".', path=self.shards[0].name)
 
     def read(self, plan: Plan, seeds: Seeds) -> Pass:
         _ = self._filled  # Now, and not in each thread.
