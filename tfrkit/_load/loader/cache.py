@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
@@ -31,6 +31,7 @@ from tfrkit.layouts import Feature, Layout, Mask, Picture
 from tfrkit.layouts.windows import MIXED_SIZES
 
 _BYTES_TO_FILL_AT_ONCE, _WINDOWS_AT_ONCE = 2**21, 1024
+Task = tuple[np.ndarray, Columns]
 
 
 class Contents(NamedTuple):
@@ -116,12 +117,12 @@ class PackedImages:
     """Room for images of these shapes, one after another in one array."""
 
     def __init__(self, shapes: np.ndarray, dtype: np.dtype[Any]) -> None:
-        self.shapes = shapes
+        self._shapes = shapes
         self._edges = np.cumsum([0, *shapes.prod(axis=1)])
         self._flat = np.empty(self._edges[-1], dtype)
 
     def each(self, numbers: np.ndarray) -> Iterator[np.ndarray]:
-        places = self._edges[numbers], self._edges[numbers + 1], self.shapes[numbers]
+        places = self._edges[numbers], self._edges[numbers + 1], self._shapes[numbers]
         for start, stop, shape in zip(*(column.tolist() for column in places), strict=True):
             yield self._flat[start:stop].reshape(shape)
 
@@ -205,23 +206,23 @@ class CachedReader(Reader):
             length *= joining.batches_at_once(plan, values, joining.VALUES_TO_SCALE)
         tasks = self._tasks(plan, seeds, length)
         workers = joining.workers_for(plan, "scale")
-        with closing(parallel_map(self._taken, tasks, workers)) as results:
+        with closing(tasks), closing(parallel_map(self._taken, tasks, workers)) as results:
             for joined in results:
                 yield from joining.cut_apart(joined, plan.batch_size)
 
-    def _tasks(self, plan: Plan, seeds: Seeds, length: int) -> Iterator[tuple[np.ndarray, Columns]]:
+    def _tasks(self, plan: Plan, seeds: Seeds, length: int) -> Generator[Task, None, None]:
         """Yield `length` numbers of examples at a time, with what the cropper chose for them."""
         in_runs_of = partial(in_order, np.arange(self._count), plan, seeds)
         if not self._cropper:
             yield from zip(in_runs_of(length), repeat({}))
             return
-        packed, columns = self._filled
-        shapes = {name: images.shapes for name, images in packed.items()}
+        choose = partial(self._cropper.choose, self._shapes, self._filled[1])
         many = length * math.ceil(_WINDOWS_AT_ONCE / length)
-        for numbers, its_seeds in seeds.with_crops(zip(in_runs_of(many)), many):
-            chosen = self._cropper.choose(numbers, shapes, columns, its_seeds)
-            parts = np.split(numbers, range(length, len(numbers), length))
-            yield from zip(parts, joining.cut_apart(chosen, length), strict=True)
+        runs = seeds.with_crops(zip(in_runs_of(many)), many)
+        with closing(parallel_map(choose, runs, workers=int(plan.threads != 1))) as results:
+            for numbers, chosen in results:
+                parts = np.split(numbers, range(length, len(numbers), length))
+                yield from zip(parts, joining.cut_apart(chosen, length), strict=True)
 
     def _taken(self, numbers: np.ndarray, chosen: Columns) -> Columns:
         packed, columns = self._filled

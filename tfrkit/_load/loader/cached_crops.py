@@ -18,7 +18,7 @@ from tfrkit.layouts import Layout, Picture
 
 _OPENCV_DTYPES = {np.dtype(name) for name in ("uint8", "uint16", "int16", "float32", "float64")}
 _OPENCV_CHANNELS = 4
-_VALUES_TO_FETCH_AHEAD = 2**17
+_VALUES_TO_FETCH_AHEAD = 2**14
 
 
 class Cropper:
@@ -35,9 +35,9 @@ class Cropper:
         )
 
     def choose(
-        self, numbers: np.ndarray, shapes: Columns, columns: Columns, seeds: np.ndarray
-    ) -> Columns:
-        """Return rows of top, left, height and width for each image, and the entries that move.
+        self, shapes: Columns, columns: Columns, numbers: np.ndarray, seeds: np.ndarray
+    ) -> tuple[np.ndarray, Columns]:
+        """Return the numbers, with each image's top, left, height and width, and what moves.
 
         An image is one of the cache's `columns`, or has a row in `shapes` for each example.
         """
@@ -48,7 +48,7 @@ class Cropper:
         with tf.device(HOST):
             cuts, moved = self._choose(sizes, {x: columns[x][numbers] for x in self._moving}, seeds)
         windows = {name: np.hstack(cut.window) for name, cut in cuts.items()}
-        return windows | {name: values.numpy() for name, values in moved.items()}
+        return numbers, windows | {name: values.numpy() for name, values in moved.items()}
 
     def cut_into(
         self, picture: Picture, images: Iterable[np.ndarray], windows: np.ndarray, batch: np.ndarray

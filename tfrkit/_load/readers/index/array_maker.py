@@ -16,7 +16,7 @@ from tfrkit._load.readers.plan import Plan
 from tfrkit._load.readers.scaling import decoded_in_parts, is_scaled, scale_into
 from tfrkit._records.value_offsets import Columns
 from tfrkit._util.tensorflow import HOST, Batch, start_runtime, tf
-from tfrkit.decode import decode_batch, resize
+from tfrkit.decode import decode_batch, decode_example, resize
 from tfrkit.layouts import Feature, Layout, Mask, Picture
 from tfrkit.layouts.images import fits_int32
 
@@ -101,10 +101,26 @@ def _resized(feature: Picture, pixels: np.ndarray, height: int, width: int) -> n
     return kept
 
 
+def _decode_each(layout: Layout, *inputs: tf.Tensor) -> Batch:
+    """Keep each op to one thread, as `tf.data` does. Sharing out such small ops costs a third."""
+    specs = [tf.TensorSpec(x.shape[1:], x.dtype) for x in inputs]
+    decode = tf.function(lambda *one: decode_example(layout, *one), autograph=False)
+    traced = decode.get_concrete_function(*specs)
+    outputs = tf.nest.flatten(traced.structured_outputs)
+    results = tf.raw_ops.MapDefun(
+        arguments=inputs,
+        captured_inputs=traced.captured_inputs,
+        output_types=[x.dtype for x in outputs],
+        output_shapes=[x.shape for x in outputs],
+        f=traced,
+    )
+    return tf.nest.pack_sequence_as(traced.structured_outputs, results)
+
+
 def _parser(layout: Layout, buffers: Buffers) -> Callable[[np.ndarray, Any], Columns]:
     """Return a parser of whole records, which may be given the seeds of their crops."""
-    unscaled = layout.unscaled()
-    decode = tf.function(lambda *inputs: decode_batch(unscaled, *inputs), autograph=False)
+    way = _decode_each if any(x.one_at_a_time for x in layout.pictures) else decode_batch
+    decode = tf.function(lambda *inputs: way(layout.unscaled(), *inputs), autograph=False)
     spec = tf.TensorSpec([None], tf.string), tf.TensorSpec([None, 2], tf.int64)
     central = decode.get_concrete_function(spec[0])
     at_random = decode.get_concrete_function(*spec) if layout.crops_at_random else central
