@@ -10,6 +10,7 @@ import numpy as np
 
 from tfrkit._load.loader.file_checks import CHECKED_BYTES, CompressionChecker, check_compressed
 from tfrkit._load.readers.failures import explain
+from tfrkit._load.readers.hand_over import Buffers, shared_array
 from tfrkit._load.readers.plan import Pass, Plan
 from tfrkit._records.shards import Shard, require_unchanged
 from tfrkit._util.tensorflow import Batch, tf
@@ -17,7 +18,13 @@ from tfrkit.layouts import Layout
 
 
 def with_arrays(batches: Pass) -> Pass:
+    buffers = Buffers()
+
     def writable(value: Any) -> Any:
+        if isinstance(value, tf.Tensor) and value.shape.rank == 4 and value.dtype.is_numeric:
+            copy = buffers.empty(value.shape, value.dtype.as_numpy_dtype)
+            copy[...] = shared_array(value)  # `.numpy()` would copy images to fresh memory.
+            return copy
         return np.require(value.numpy() if hasattr(value, "numpy") else value, requirements="W")
 
     with closing(batches):

@@ -2,9 +2,10 @@
 
 import math
 import weakref
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterable
 from contextlib import closing
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,13 +24,14 @@ class Buffers:
     """
 
     def __init__(self) -> None:
-        self._free: dict[int, deque[memoryview]] = defaultdict(lambda: deque(maxlen=16))
+        # Only recent sizes are kept, or images of mixed sizes would each leave a buffer behind.
+        self._free_of = lru_cache(32)(lambda size: deque[memoryview](maxlen=16))
 
     def empty(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
         if dtype in ("string", object):
             return np.empty(shape, object)
         size = math.prod(shape) * np.dtype(dtype).itemsize
-        free = self._free[size]
+        free = self._free_of(size)
         try:
             memory = free.pop()
         except IndexError:
