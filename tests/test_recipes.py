@@ -87,7 +87,7 @@ def test_the_registry_finds_files_by_name(tmp_path):
         expected["image"],
     )
     mnist = recipes.DATASETS["mnist"]
-    assert (mnist.shape, mnist.flat_size, mnist.classes) == ((28, 28, 1), 784, 10)
+    assert (mnist.shape, mnist.classes) == ((28, 28, 1), 10)
     assert mnist.test == "mnist/test_mnist.tfrecords"
 
 

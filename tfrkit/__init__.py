@@ -4,10 +4,10 @@ The core is `read`, `decode` and `augment`. A layout says what a record holds, a
 all together, with checks.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tfrkit._util.errors import Error
+from tfrkit._util.lazy import import_on_use
 
 if TYPE_CHECKING:
     from tfrkit import (
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     )
     from tfrkit._load.loader import load
     from tfrkit._records.repair import repair
+    from tfrkit._util.tensorflow import tf
     from tfrkit.bench import benchmark
     from tfrkit.layouts.writer import write
     from tfrkit.tools.conversion.converter import convert
@@ -51,25 +52,13 @@ __all__ = [
     "write",
 ]
 
-_MODULES = {
-    "benchmark": "bench",
-    "convert": "tools.conversion.converter",
-    "inspect": "tools.inspection.report",
-    "load": "_load.loader",
-    "repair": "_records.repair",
-    "tf": "_util.tensorflow",
-    "write": "layouts.writer",
-}
-
-
-def __getattr__(name: str) -> Any:
-    # Importing TensorFlow takes seconds, so each name is imported when it is first used.
-    if name in _MODULES:
-        return getattr(import_module(f"tfrkit.{_MODULES[name]}"), name)
-    if name in __all__:
-        return import_module(f"tfrkit.{name}")
-    raise AttributeError(f"module 'tfrkit' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+import_on_use(
+    globals(),
+    benchmark="bench",
+    convert="tools.conversion.converter",
+    inspect="tools.inspection.report",
+    load="_load.loader",
+    repair="_records.repair",
+    tf="_util.tensorflow",
+    write="layouts.writer",
+)

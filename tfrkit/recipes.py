@@ -4,7 +4,6 @@ Without a source, each reads the kit's samples. Any keyword of `tfrkit.load` ove
 `recipes.labelled("mnist", reader="batch_first", epochs=1)`.
 """
 
-import math
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
@@ -43,10 +42,6 @@ class DataSet:
     train: str
     test: str
     classes: int = 10
-
-    @property
-    def flat_size(self) -> int:
-        return math.prod(self.shape)
 
 
 DATASETS: Mapping[str, DataSet] = MappingProxyType(

@@ -14,7 +14,7 @@ from harness import (
     SHUFFLE,
     Figure,
     grown,
-    photo_file,
+    jpegs,
     print_rates,
     speed_ratio,
     take_turns,
@@ -91,12 +91,7 @@ def tfds_photos(folder: Path) -> Iterator[Figure]:
     import tensorflow_datasets as tfds
 
     tfds.core.utils.gcs_utils._is_gcs_disabled = True  # It would look for the dataset online.
-    (folder / "tfds").mkdir()
-    examples = []
-    for number, record in enumerate(tf.data.TFRecordDataset(photo_file(folder / "tfds", 3670))):
-        stored = tf.train.Example.FromString(record.numpy()).features.feature
-        image = io.BytesIO(stored["image"].bytes_list.value[0])
-        examples.append((number, {"image": image, "label": number % 5}))
+    examples = [(n, {"image": io.BytesIO(x), "label": n % 5}) for n, x in enumerate(jpegs(3670))]
     features = {"image": tfds.features.Image(), "label": tfds.features.ClassLabel(num_classes=5)}
     builder = tfds.dataset_builders.store_as_tfds_dataset(
         name="photos",

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -42,7 +42,7 @@ print(count, after_an_epoch(resize_mode=sys.argv[2], cache=True)[2] - before)
 
 
 SETTINGS: dict[str, Any] = {"batch_size": BATCH_SIZE, "shuffle": SHUFFLE, "epochs": None}
-crops = partial(
+crops: Callable[..., Any] = partial(
     tfrkit.load, layout=PHOTOS, resize=(224, 224), resize_mode="random_crop", **SETTINGS
 )
 

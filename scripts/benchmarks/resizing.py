@@ -58,9 +58,14 @@ def beside_pillow(name: str, path: str) -> Iterator[Figure]:
             whole = photo.resize(size, Image.Resampling.BILINEAR)
             expected.append(whole if mode == "stretch" else by_pillow(photo, cuts["image"], size))
         for cache in (False, True):
-            options = {"resize": size, "resize_mode": mode, "seed": 0, "cache": cache}
+            options: dict[str, Any] = {
+                "resize": size,
+                "resize_mode": mode,
+                "seed": 0,
+                "cache": cache,
+            }
             batches = tfrkit.load(path, PHOTOS, batch_size=len(photos), **options)
-            errors = 255 * next(iter(batches))["image"].numpy() - np.stack(expected)
+            errors = 255 * next(iter(batches))["image"].numpy() - np.array(expected)
             squares = np.median(np.square(errors).mean(axis=(1, 2, 3)))
             psnr = 10 * np.log10(255**2 / max(squares, 1e-5))
             yield Figure(f"{name}: PSNR of {mode}{', cached' if cache else ''}", psnr, 30)

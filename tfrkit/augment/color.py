@@ -8,13 +8,7 @@ import numpy as np
 from tfrkit._util.errors import Error, counted, value_ends
 from tfrkit._util.tensorflow import Batch, tf
 from tfrkit.augment import entries
-from tfrkit.augment.steps import (
-    fusable,
-    map_images,
-    per_example,
-    scaled,
-    uniform,
-)
+from tfrkit.augment.steps import fusable, map_images, per_example, scaled, uniform
 
 _LUMA = (0.299, 0.587, 0.114)
 """The shares of red, green and blue in a pixel's grey level."""

@@ -1,11 +1,11 @@
 """Measuring. Returns DataFrames and draws nothing; `tfrkit.views` plots them."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tfrkit._results.advice import advice
 from tfrkit._results.csv_files import load_results, save_results
 from tfrkit._results.summary import summarise, summarise_feeding, summarise_stages
+from tfrkit._util.lazy import import_on_use
 from tfrkit.bench.model_feed import feeding
 from tfrkit.bench.stage_times import stages
 from tfrkit.bench.throughput import benchmark, benchmark_samples
@@ -31,15 +31,5 @@ __all__ = [
     "sweep",
 ]
 
-_MODULES = {"compare": "bench.equivalence", "diagnose": "tools.diagnosis", "sweep": "bench.sweeps"}
-
-
-def __getattr__(name: str) -> Any:
-    # These import the views or TensorFlow's internals, which must not slow or stop a benchmark.
-    if name in _MODULES:
-        return getattr(import_module(f"tfrkit.{_MODULES[name]}"), name)
-    raise AttributeError(f"module 'tfrkit.bench' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+# These import the views or TensorFlow's internals, which must not slow or stop a benchmark.
+import_on_use(globals(), compare="equivalence", diagnose=".tools.diagnosis", sweep="sweeps")

@@ -51,7 +51,7 @@ def decode_window(
 
     def of_jpeg() -> tf.Tensor:
         if exact_within is None:
-            return decode_reduced(data, channels, *window, picture.output_shape[:2])
+            return decode_reduced(data, channels, *window, picture.resize or (1, 1))
         # Without their neighbours, the pixels at the edge would get slightly other colours.
         start = tf.maximum(window.start - 1, 0)
         stop = tf.minimum(window.start + window.size + 1, exact_within)

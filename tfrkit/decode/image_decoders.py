@@ -8,7 +8,8 @@ import numpy as np
 from tfrkit._records.limits import PIXELS
 from tfrkit._util.errors import Error
 from tfrkit._util.tensorflow import Batch, hide_first_notices, tf
-from tfrkit.layouts import Picture, image_files
+from tfrkit.layouts import Picture
+from tfrkit.layouts.image_files import class_numbers, size_of
 from tfrkit.layouts.packing import parts_of
 from tfrkit.layouts.sides import source_of
 
@@ -121,7 +122,7 @@ def decode_file(feature: Picture, data: tf.Tensor) -> tf.Tensor:
     return tf.cond(
         is_plain_grey,
         lambda: tf.cast(tf.io.decode_png(data, channels=1), tf.int32),
-        lambda: tf.numpy_function(_class_numbers, [data], tf.int32),
+        lambda: tf.numpy_function(lambda x: class_numbers(_as_bytes(x)), [data], tf.int32),
     )
 
 
@@ -166,15 +167,11 @@ def _as_bytes(data: Any) -> bytes:
     return data if isinstance(data, bytes) else data.item()
 
 
-def _class_numbers(data: Any) -> np.ndarray:
-    return image_files.class_numbers(_as_bytes(data))
-
-
 def _size_or_too_large(feature: Picture | None, data: Any) -> np.ndarray:
     try:
         if feature:
             feature.require_no_loss(_as_bytes(data))
-        return np.array(image_files.size_of(_as_bytes(data)), np.int64)
+        return np.array(size_of(_as_bytes(data)), np.int64)
     except Error:  # TensorFlow would print a traceback. The diagnosis finds this again.
         return np.array([2**31, 2**31], np.int64)
 

@@ -1,10 +1,11 @@
 """Exercises that check themselves, a learner's progress, and a whole class's."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from tfrkit._util.lazy import import_on_use
+from tfrkit.exercises.assistance import hint, progress, solution
 
 if TYPE_CHECKING:
-    from tfrkit.exercises.assistance import hint, progress, solution
     from tfrkit.exercises.checker import check
     from tfrkit.exercises.class_results import merge
     from tfrkit.exercises.exports import export
@@ -12,20 +13,6 @@ if TYPE_CHECKING:
 
 __all__ = ["check", "export", "hint", "merge", "progress", "sample", "solution"]
 
-_MODULES = {
-    "check": "checker",
-    "export": "exports",
-    "merge": "class_results",
-    "sample": "sample_inputs",
-}
-
-
-def __getattr__(name: str) -> Any:
-    # Only `check` and `sample` need TensorFlow.
-    if name in __all__:
-        return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'assistance')}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+import_on_use(
+    globals(), check="checker", export="exports", merge="class_results", sample="sample_inputs"
+)

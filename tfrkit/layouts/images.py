@@ -10,14 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from tfrkit._records.example import Record
-from tfrkit._util.errors import (
-    Error,
-    height_and_width,
-    one_of,
-    times,
-    value_ends,
-    whole_number,
-)
+from tfrkit._util.errors import Error, height_and_width, one_of, times, value_ends, whole_number
 from tfrkit.layouts import image_files, meanings, packing, sides
 from tfrkit.layouts.features import Encoding, Feature, Scalar, Values, as_array, class_tuple
 from tfrkit.layouts.formats import FORMATS, RawBytes, StoredImage

@@ -112,7 +112,6 @@ def test_crops_do_not_depend_on_how_a_pass_is_divided(mixed, monkeypatch, drop_r
     ways = [{"cache": True}, {"reader": "indexed"}]
     expected = [list(tfrkit.load(mixed, MIXED, **options, **way)) for way in ways]
     monkeypatch.setattr("tfrkit._load.loader.cache._WINDOWS_AT_ONCE", 15)
-    monkeypatch.setattr("tfrkit._load.readers.joining.VALUES_TO_SCALE", 1)
-    monkeypatch.setattr("tfrkit._load.readers.scaling._VALUES_IN_A_PART", 3500)  # Three examples.
+    monkeypatch.setattr("tfrkit._load.readers.joining.VALUES_TO_SCALE", 3500)  # Three examples.
     for way, batches in zip(ways, expected, strict=True):
         assert_same_batches(tfrkit.load(mixed, MIXED, **options, **way), batches)

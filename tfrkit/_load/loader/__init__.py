@@ -73,8 +73,8 @@ def load(
         shard: (index, count), for one of `count` disjoint partitions of the records. They are
             whole files if `count` divides their number, and otherwise differ by one record at most.
         service: the address of a tf.data service's dispatcher, whose workers run the reader.
-        resize: (height, width) for every image. Of a super-resolution pair, it is the size or the
-            window of the larger, and the other keeps its scale.
+        resize: (height, width) for every image, with half-pixel centres and antialiasing. Of a
+            super-resolution pair, it is that of the larger image, and the other keeps its scale.
         skip_damaged: check the files first, and read repaired copies of any that are damaged.
             `batches.skipped` lists what was lost. The other records keep their `split` and `shard`.
         split: a split's name in a folder of several, a range of the records, or both: "train",

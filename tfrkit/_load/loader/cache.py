@@ -23,7 +23,7 @@ from tfrkit._load.source import OpenSource
 from tfrkit._records.example import parse
 from tfrkit._records.shards import Shard, count_records, located_payloads, missing_keys_counted
 from tfrkit._records.value_offsets import Columns
-from tfrkit._util.errors import Error, located, times
+from tfrkit._util.errors import Error, about_key, located, times
 from tfrkit._util.memory import free_memory
 from tfrkit._util.progress import progress_bar
 from tfrkit._util.threads import parallel_map
@@ -47,9 +47,10 @@ class Contents(NamedTuple):
     @property
     def delivered(self) -> Layout:
         """The layout as if the files held images of the size that a batch does."""
-        sizes = {x.name: x.output_shape for x in self.cached.pictures}
+        sizes: dict[str, Any] = {x.name: x.output_shape for x in self.cached.pictures}
+        sizes |= {x.name: x.output_shape for x in self.stored.pictures if x.resize}
         features = [
-            replace(x.at_stored_size(), shape=x.output_shape if x.resize else sizes[x.name])
+            replace(x.at_stored_size(), shape=sizes[x.name])
             if isinstance(x, Picture) and (x.resize or x.name not in self.shapes)
             else x
             for x in self.stored.features
@@ -101,9 +102,12 @@ def _shapes(shards: Sequence[Shard], layout: Layout, pictures: Sequence[Picture]
     for where, payload in located_payloads(shards) if pictures else ():
         with missing_keys_counted(shards), located(*where):
             record = parse(payload)
-            layout.check(record)
-        for picture in pictures:
-            shapes[picture.name].append((*picture.size_in(record), picture.shape[2]))
+            if not layout.scales_cuts:  # Filling finds any other fault, but cuts no window.
+                layout.check(record)
+            for picture in pictures:
+                picture.check_keys(record)
+                with about_key(picture.key):
+                    shapes[picture.name].append((*picture.size_in(record), picture.shape[2]))
     return {name: np.array(rows, np.int64) for name, rows in shapes.items()}
 
 
@@ -183,8 +187,14 @@ class CachedReader(Reader):
                     values = shared_array(batch[feature.name])
                     if values.dtype.kind == "f" and _dtype(feature).kind != "f":
                         values = np.rint(values)
-                    if isinstance(feature, Mask) and feature.storage.is_file:
-                        self._require_room(feature, values.max())
+                    if (
+                        isinstance(feature, Mask)
+                        and feature.dtype == "uint8"
+                        and values.max() > 255
+                    ):
+                        cause = f'"{feature.key}" has the class number {values.max()}, in 16 bits.'
+                        cure = 'To cache it, give its Mask dtype="uint16".'
+                        raise Error(cause, cure=cure, path=self.shards[0].name)
                     if feature.name in packed:
                         next(packed[feature.name].each(np.array([start])))[...] = values[0]
                     else:
@@ -192,11 +202,6 @@ class CachedReader(Reader):
                 start += len(values)
                 bar.update(len(values))
         return packed, columns
-
-    def _require_room(self, mask: Mask, largest: int) -> None:
-        if largest > np.iinfo(mask.dtype).max:
-            cause = f'"{mask.key}" has the class number {largest}, too large for a cache of uint8.'
-            raise Error(cause, cure='Give its Mask dtype="uint16".', path=self.shards[0].name)
 
     def read(self, plan: Plan, seeds: Seeds) -> Pass:
         _ = self._filled  # Now, and not in each thread.

@@ -4,7 +4,7 @@ Its resize is several times as fast as TensorFlow's, reads a slice in place, and
 run meanwhile. The windows are chosen by the same ops as in the readers.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import cv2
@@ -54,7 +54,7 @@ class Cropper:
         self, picture: Picture, images: Iterable[np.ndarray], windows: np.ndarray, batch: np.ndarray
     ) -> None:
         if not self._layout.scales_cuts:
-            resize = _copy
+            resize: Callable[[np.ndarray, np.ndarray], None] = np.copyto
         elif picture.is_never_blended:
             resize = _nearest
         elif batch.dtype in _OPENCV_DTYPES and batch.shape[3] <= _OPENCV_CHANNELS:
@@ -63,14 +63,10 @@ class Cropper:
             resize = _smoothly_as_floats
         for image, window, result in zip(images, windows.tolist(), batch, strict=True):
             top, left, height, width = window
-            resize(image[top : top + height, left : left + width], result)
+            resize(result, image[top : top + height, left : left + width])
 
 
-def _copy(pixels: np.ndarray, result: np.ndarray) -> None:
-    result[...] = pixels
-
-
-def _nearest(pixels: np.ndarray, result: np.ndarray) -> None:
+def _nearest(result: np.ndarray, pixels: np.ndarray) -> None:
     """Take the very pixels that TensorFlow takes. OpenCV rounds their places differently."""
     for axis in (0, 1):
         stored, wanted = pixels.shape[axis], result.shape[axis]
@@ -79,7 +75,7 @@ def _nearest(pixels: np.ndarray, result: np.ndarray) -> None:
     result[...] = pixels
 
 
-def _smoothly(pixels: np.ndarray, result: np.ndarray) -> None:
+def _smoothly(result: np.ndarray, pixels: np.ndarray) -> None:
     """Resize bilinearly. To shrink by more than 2, first reduce by a power of 2, as a JPEG is."""
     height, width, _ = result.shape
     rows, columns, _ = pixels.shape
@@ -103,10 +99,10 @@ def _reduction(side: int, wanted: int) -> tuple[int, int, int]:
     return side % factor // 2, side // factor, factor
 
 
-def _smoothly_as_floats(pixels: np.ndarray, result: np.ndarray) -> None:
+def _smoothly_as_floats(result: np.ndarray, pixels: np.ndarray) -> None:
     """This is for the types and the numbers of channels that OpenCV does not resize."""
     for first in range(0, pixels.shape[2], _OPENCV_CHANNELS):
         channels = np.s_[..., first : first + _OPENCV_CHANNELS]
         floats = np.empty(result[channels].shape, np.float32)
-        _smoothly(pixels[channels].astype(np.float32), floats)
+        _smoothly(floats, pixels[channels].astype(np.float32))
         result[channels] = floats if result.dtype.kind == "f" else np.rint(floats)

@@ -17,11 +17,9 @@ from tfrkit.decode import decode_batch, decode_example
 class DatasetReader(Reader):
     """A reader that gives a `tf.data.Dataset`, which `load` iterates in place of calling `read`."""
 
+    function: str
+    """The name of the function of `tfrkit.read` that this reader runs."""
     decode: Callable[..., Batch]
-
-    def function(self) -> Callable[..., tf.data.Dataset]:
-        """Return the function of `tfrkit.read` that this reader runs."""
-        raise NotImplementedError
 
     def dataset(self, seeds: Seeds, augment: Augmentation | None = None) -> tf.data.Dataset:
         """Return the batches of one pass."""
@@ -42,7 +40,7 @@ class DatasetReader(Reader):
 
     def batches(self, records: tf.data.Dataset, plan: Plan, seeds: Seeds) -> tf.data.Dataset:
         """Shuffle, repeat, decode and batch these serialized records."""
-        return self.function()(
+        return getattr(read, self.function)(
             records,
             partial(self.decode, self.layout),
             batch_size=plan.batch_size,
@@ -55,14 +53,8 @@ class DatasetReader(Reader):
 
 
 class TfDataReader(DatasetReader):
-    decode = staticmethod(decode_example)
-
-    def function(self) -> Callable[..., tf.data.Dataset]:
-        return read.tf_data
+    function, decode = "tf_data", staticmethod(decode_example)
 
 
 class BatchFirstReader(DatasetReader):
-    decode = staticmethod(decode_batch)
-
-    def function(self) -> Callable[..., tf.data.Dataset]:
-        return read.batch_first
+    function, decode = "batch_first", staticmethod(decode_batch)

@@ -7,9 +7,9 @@ number of the pass. Neither depends on the reader, on its threads, or on how far
 import itertools
 import os
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -154,13 +154,14 @@ class Sampler:
     def __init__(self, seed: int | None) -> None:
         self._seed = seed
         self._pass_numbers = itertools.count()
+        self._draws: dict[str, tuple[int, tf.data.Dataset]] = defaultdict(_draws)
 
     def next_seeds(self, uses_tensorflow: bool) -> Seeds:
         """Return the seeds of the next pass that runs in Python."""
         number = next(self._pass_numbers)
         if self._seed is None or not uses_tensorflow:
             return Seeds(self._seed, number)
-        first, draws = self._draws_for_python
+        first, draws = self._draws["Python"]
         return Seeds(self._seed, number, int(draws.get_single_element()) - first)
 
     def dataset(self, build: Callable[[Seeds], tf.data.Dataset]) -> tf.data.Dataset:
@@ -171,7 +172,7 @@ class Sampler:
         """
         if self._seed is None:
             return build(Seeds())
-        first, draws = self._draws_for_datasets
+        first, draws = self._draws["datasets"]
 
         @tf.autograph.experimental.do_not_convert
         def one_pass(draw: tf.Tensor) -> tf.data.Dataset:
@@ -183,14 +184,6 @@ class Sampler:
         options = tf.data.Options()
         options.experimental_external_state_policy = tf.data.experimental.ExternalStatePolicy.WARN
         return passes.with_options(options)
-
-    @cached_property
-    def _draws_for_python(self) -> tuple[int, tf.data.Dataset]:
-        return _draws()
-
-    @cached_property
-    def _draws_for_datasets(self) -> tuple[int, tf.data.Dataset]:
-        return _draws()
 
 
 def _draws() -> tuple[int, tf.data.Dataset]:

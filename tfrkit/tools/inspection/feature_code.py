@@ -86,18 +86,13 @@ def _picture(picture: Picture, batched: bool) -> list[str]:
         lines.append(f"pixels = tf.ensure_shape(pixels, {picture.known_shape})")
     resize = "tf.image.resize" if picture.half_pixel else "tf.compat.v1.image.resize"
     if picture.holds_classes:
-        mask = "tf.cast(pixels, tf.int32)"
-        if picture.resize:
-            mask = f'{resize}({mask}, {picture.resize}, "nearest")'
-        return [*lines, mask]
-    if not isinstance(picture, Image):
-        return [*lines, "pixels"]
+        lines.append("pixels = tf.cast(pixels, tf.int32)")
     if picture.antialiases and not picture.is_never_blended:
         lines.append(f"pixels = resize_smoothly(pixels, {picture.resize})")
     elif picture.resize:
         method = ', "nearest"' if picture.is_never_blended else ""
         lines.append(f"pixels = {resize}(pixels, {picture.resize}{method})")
-    return [*lines, _scaled(picture)]
+    return [*lines, _scaled(picture) if isinstance(picture, Image) else "pixels"]
 
 
 def _scaled(image: Image) -> str:

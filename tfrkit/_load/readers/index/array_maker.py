@@ -13,7 +13,7 @@ from tfrkit._load.readers.hand_over import Buffers, hand_over, shared_array
 from tfrkit._load.readers.index.gatherer import Gatherer
 from tfrkit._load.readers.index.offsets import WHOLE, Index
 from tfrkit._load.readers.plan import Plan
-from tfrkit._load.readers.scaling import decoded_in_parts, is_scaled, scale_into
+from tfrkit._load.readers.scaling import is_scaled, scale_into, values_in
 from tfrkit._records.value_offsets import Columns
 from tfrkit._util.tensorflow import HOST, Batch, start_runtime, tf
 from tfrkit.decode import decode_batch, decode_example, resize
@@ -38,9 +38,7 @@ class ArrayMaker:
             self._values_per_example += max(stored, delivered)
 
         self._located: list[Any] = [x for x in layout.outputs if x not in index.parsed]
-        self._parse = None
-        if index.parsed:
-            self._parse = _parser(replace(layout, features=index.parsed), self._buffers)
+        self._parse = _parser(replace(layout, features=index.parsed)) if index.parsed else None
 
     def workers(self, plan: Plan) -> int:
         if not self._all_raw:
@@ -56,10 +54,10 @@ class ArrayMaker:
         return joining.batches_at_once(plan, self._values_per_example, joining.VALUES_TO_SCALE)
 
     def __call__(
-        self, numbers: np.ndarray, gathered: Columns, seeds: np.ndarray | None = None
+        self, numbers: np.ndarray, gathered: Columns, *seeds: np.ndarray
     ) -> tuple[np.ndarray, Columns]:
         try:
-            arrays = self._parse(gathered[WHOLE], seeds) if self._parse else {}
+            arrays = self._parse(gathered[WHOLE], *seeds) if self._parse else {}
             for feature in self._located:
                 make = self._raw if isinstance(feature, Picture) else self._scaled
                 arrays[feature.name] = make(feature, gathered[feature.key])
@@ -117,21 +115,33 @@ def _decode_each(layout: Layout, *inputs: tf.Tensor) -> Batch:
     return tf.nest.pack_sequence_as(traced.structured_outputs, results)
 
 
-def _parser(layout: Layout, buffers: Buffers) -> Callable[[np.ndarray, Any], Columns]:
-    """Return a parser of whole records, which may be given the seeds of their crops."""
+def _parser(layout: Layout) -> Callable[..., Columns]:
+    """Return a parser of whole records, which may be given the seeds of their crops.
+
+    TensorFlow takes fresh memory for every tensor of 32 MB or more, and its page faults cost more
+    than resizing does. So a batch of photos is decoded in parts, and scaled into a buffer.
+    """
     way = _decode_each if any(x.one_at_a_time for x in layout.pictures) else decode_batch
     decode = tf.function(lambda *inputs: way(layout.unscaled(), *inputs), autograph=False)
     spec = tf.TensorSpec([None], tf.string), tf.TensorSpec([None, 2], tf.int64)
     central = decode.get_concrete_function(spec[0])
     at_random = decode.get_concrete_function(*spec) if layout.crops_at_random else central
+    fitting, buffers = max(joining.VALUES_TO_SCALE // values_in(layout.outputs), 1), Buffers()
 
-    def parse(records: np.ndarray, seeds: np.ndarray | None) -> Columns:
-        def decode_part(part: slice) -> Batch:
-            if seeds is None:
-                return central(tf.constant(records[part]))
-            return at_random(tf.constant(records[part]), tf.constant(seeds[part]))
-
+    def parse(records: np.ndarray, *seeds: np.ndarray) -> Columns:
         start_runtime()
-        return decoded_in_parts(layout.outputs, len(records), decode_part, buffers)
+        # Images of any size go together, so that a mix of sizes is an error.
+        batch, step = {}, len(records) if layout.of_any_size else fitting
+        for start in range(0, len(records), step):
+            with tf.device(HOST):
+                inputs = [tf.constant(x[start : start + step]) for x in (records, *seeds)]
+                part = (at_random if seeds else central)(*inputs)
+            for feature in layout.outputs:
+                unscaled = shared_array(part[feature.name])
+                if start == 0:
+                    shape = (len(records), *unscaled.shape[1:])
+                    batch[feature.name] = buffers.empty(shape, feature.output_dtype)
+                scale_into(feature, unscaled, batch[feature.name][start : start + step])
+        return batch
 
     return parse
