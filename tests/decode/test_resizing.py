@@ -1,5 +1,7 @@
 """The one convention of `load(resize=)`, and the cache's crops, which OpenCV makes."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -17,6 +19,7 @@ from PIL import Image
 
 import tfrkit
 from tfrkit import layouts, samples, views
+from tfrkit._load.readers.hand_over import Buffers
 from tfrkit.layouts import Boxes, Encoded, Layout, Mask, Raw, Values
 
 SIZED_BY_KEYS = ("height", "width", 3)
@@ -29,7 +32,8 @@ FEATURES = {
 
 def written(tmp_path, feature, images):
     layout = Layout([feature])
-    return tfrkit.write(tmp_path / "a", layout, [{"image": x} for x in images])[0], layout
+    (path,) = tfrkit.write(tmp_path / feature.format, layout, [{"image": x} for x in images])
+    return path, layout
 
 
 def levels(path, layout, **options):
@@ -106,6 +110,30 @@ def test_the_readers_and_the_generated_code_agree(tmp_path, storage):
         assert_same_batches(found, expected)
     program = run_program(tfrkit.inspect(path).code(resize=(30, 40)), tmp_path)
     assert_same_batches(program(batch_size=2), tfrkit.load(path, **options))
+
+
+@pytest.mark.parametrize("stored", [(200, 210), (203, 317), (900, 1001), (2100, 2000)])
+def test_a_reduced_jpeg_is_cut_at_the_very_same_place(tmp_path, stored):
+    waves = [127.5 + 100 * np.sin(np.arange(side) * 25 / max(stored)) for side in stored]
+    image = np.rint((waves[0][:, None] + waves[1]) / 2).astype(np.uint8)[..., None].repeat(3, 2)
+    options = {"resize": (24, 24), "resize_mode": "random_crop", "seed": 0}
+    found, expected = (
+        levels(*written(tmp_path, FEATURES[x], [image] * 8), **options) for x in ("jpeg", "png")
+    )
+    assert np.abs(found - expected).mean(axis=(1, 2, 3)).max() < 1.5
+
+
+@pytest.mark.parametrize("size", [(1, 1), (1, 9), (16, 16), (8, 3)])
+@pytest.mark.parametrize("mode", ["stretch", "pad", "random_crop"])
+def test_a_reduced_jpeg_gets_no_dark_edge(tmp_path, size, mode):
+    sides = np.random.default_rng(0).integers(1, 300, (40, 2)).tolist()
+    images = [np.full((*side, 3), 255, np.uint8) for side in [*sides, (2, 2), (32, 32), (128, 128)]]
+    path, layout = written(tmp_path, FEATURES["jpeg"], images)
+    found = levels(path, layout, resize=size, resize_mode=mode)
+    assert found.max() <= 255
+    assert (
+        found[:, (size[0] - 1) // 2, (size[1] - 1) // 2] if mode == "pad" else found
+    ).min() > 254
 
 
 def places(height, width):
@@ -191,6 +219,16 @@ def test_a_cache_keeps_the_classes_of_a_16_bit_png(tmp_path, mode):
     with pytest.raises(tfrkit.Error, match=r'class number 300.*dtype="uint16"'):
         cached("uint8")
     assert cached("uint16")["mask"][:, 0, 0, 0].tolist() == [3, 300]
+
+
+def test_images_of_mixed_sizes_leave_no_buffers_behind():
+    buffers = Buffers()
+    tracemalloc.start()
+    for height in range(500, 1000):
+        buffers.empty((height, 100), "uint8")
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 50 * 100_000
 
 
 @pytest.mark.parametrize("mode, is_resized", [("center_crop", True), ("random_window", False)])

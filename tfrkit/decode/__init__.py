@@ -12,9 +12,9 @@ from functools import partial, singledispatch
 from typing import Any
 
 from tfrkit._util.tensorflow import Batch, tf
-from tfrkit.decode.cutting import cut_out, decode_window, resized
+from tfrkit.decode.cutting import cut_out, resized
 from tfrkit.decode.image_decoders import checked_file, stored_pixels, stored_side, unpacked_numbers
-from tfrkit.decode.resize_modes import Window, choose_cuts
+from tfrkit.decode.resize_modes import Cut, Window, choose_cuts
 from tfrkit.layouts import Boxes, Feature, Image, Layout, Picture, Scalar, Values
 from tfrkit.layouts.images import Uint8Image
 
@@ -115,9 +115,8 @@ def unpack(feature: Any, parsed: Batch) -> tf.Tensor:
     """Return a feature's values, resized but not scaled. This is for images; others are below."""
     if feature.antialiases and feature.may_be_reduced:
         data, size = checked_file(parsed[feature.key], feature)
-        pixels = decode_window(feature, data, Window(tf.zeros_like(size), size))
-    else:
-        pixels = stored_pixels(feature, parsed)
+        return cut_out(feature, data, size, Cut(Window(tf.zeros_like(size), size)), scales=True)
+    pixels = stored_pixels(feature, parsed)
     if feature.holds_classes:
         is_wide = pixels.dtype == tf.int64 or pixels.dtype.is_floating
         pixels = _exactly_as(tf.int32, pixels) if is_wide else tf.cast(pixels, tf.int32)

@@ -3,7 +3,7 @@
 from tfrkit._util.tensorflow import tf
 from tfrkit.decode.image_decoders import decode_file
 from tfrkit.decode.resize_modes import Cut, Window
-from tfrkit.decode.resizing import decode_reduced, resize_smoothly
+from tfrkit.decode.resizing import decode_resized, resize_smoothly
 from tfrkit.layouts.images import Picture
 
 
@@ -21,13 +21,13 @@ def cut_out(
         dtype = picture.resized_dtype if scales else stored.dtype
         return tf.map_fn(cut_one, (stored, window), fn_output_signature=dtype)
 
-    if stored.dtype != tf.string:
-        pixels = _slice(stored, window)
+    target = tf.constant(picture.resize)
+    scaled_to = place.size if place else target
+    if stored.dtype == tf.string:
+        pixels = _decode_window(picture, stored, size, window, scaled_to if scales else None)
     else:
-        pixels = decode_window(picture, stored, window, None if scales else size)
-    if scales:
-        target = tf.constant(picture.resize)
-        pixels = resized(picture, pixels, place.size if place else target)
+        pixels = _slice(stored, window)
+        pixels = resized(picture, pixels, scaled_to) if scales else pixels
     if place:
         margins = tf.stack([place.start, target - place.size - place.start], axis=1)
         pixels = tf.pad(pixels, tf.pad(margins, [[pixels.shape.rank - 3, 1], [0, 0]]))
@@ -40,27 +40,26 @@ def resized(picture: Picture, pixels: tf.Tensor, size: tf.Tensor | tuple[int, in
     return resize_smoothly(pixels, size)
 
 
-def decode_window(
-    picture: Picture, data: tf.Tensor, window: Window, exact_within: tf.Tensor | None = None
+def _decode_window(
+    picture: Picture, data: tf.Tensor, size: tf.Tensor, window: Window, target: tf.Tensor | None
 ) -> tf.Tensor:
-    """Decode a window of a file. A JPEG decodes only that, at the resolution that is needed.
-
-    With `exact_within`, which is the file's size, it has the very pixels of the whole image.
-    """
+    """Decode a window of a file of `size`, resized to any `target`. A JPEG decodes only that."""
     channels = picture.shape[2]
 
     def of_jpeg() -> tf.Tensor:
-        if exact_within is None:
-            return decode_reduced(data, channels, *window, picture.resize or (1, 1))
+        if target is not None:
+            return decode_resized(data, channels, *window, target)
         # Without their neighbours, the pixels at the edge would get slightly other colours.
         start = tf.maximum(window.start - 1, 0)
-        stop = tf.minimum(window.start + window.size + 1, exact_within)
+        stop = tf.minimum(window.start + window.size + 1, size)
         pixels = tf.io.decode_and_crop_jpeg(data, tf.concat([start, stop - start], 0), channels)
         return _slice(pixels, Window(window.start - start, window.size))
 
-    is_jpeg = tf.equal(tf.strings.substr(data, 0, 1), b"\xff")
-    pixels = tf.cond(is_jpeg, of_jpeg, lambda: _slice(decode_file(picture, data), window))
-    return tf.ensure_shape(pixels, [None, None, channels])
+    def of_others() -> tf.Tensor:
+        pixels = _slice(decode_file(picture, data), window)
+        return pixels if target is None else resize_smoothly(pixels, target)
+
+    return tf.cond(tf.equal(tf.strings.substr(data, 0, 1), b"\xff"), of_jpeg, of_others)
 
 
 def _slice(pixels: tf.Tensor, window: Window) -> tf.Tensor:

@@ -16,17 +16,25 @@ def resize_smoothly(pixels: tf.Tensor, size: tf.Tensor | tuple[int, int]) -> tf.
     return tf.image.resize(floats, size)
 
 
-def decode_reduced(
-    jpeg: tf.Tensor, channels: int, start: tf.Tensor, size: tf.Tensor, least: tuple[int, int]
+def decode_resized(
+    jpeg: tf.Tensor, channels: int, start: tf.Tensor, size: tf.Tensor, target: tf.Tensor
 ) -> tf.Tensor:
-    """Decode a window of a JPEG at a half, a quarter or an eighth, but no smaller than `least`."""
+    """Resize a window of a JPEG, decoded at a half, a quarter or an eighth if that is enough."""
+    halvings = tf.reduce_sum(tf.cast(tf.reduce_min(size // target) >= [2, 4, 8], tf.int32))
+    ratio = 2**halvings
+    first, stop = start // ratio, (start + size + ratio - 1) // ratio
+    inputs = jpeg, tf.concat([first, stop - first], 0), channels
+    ways = [lambda n=n: tf.io.decode_and_crop_jpeg(*inputs, ratio=n) for n in (1, 2, 4, 8)]
+    pixels = tf.switch_case(halvings, ways)
 
-    def decode(ratio: int) -> tf.Tensor:
-        # Round to the nearest reduced pixel, which is at most half a pixel of the result away.
-        first, stop = (start + ratio // 2) // ratio, (start + size + ratio // 2) // ratio
-        window = tf.concat([first, stop - first], 0)
-        return tf.io.decode_and_crop_jpeg(jpeg, window, channels, ratio=ratio)
+    def sampled() -> tf.Tensor:  # Between the reduced pixels, and densely enough to skip none.
+        count = target * ((size - 1) // (2 * ratio * target) + 1)
+        centres = tf.cast([start, start + size], tf.float64) + size / count * [[0.5], [-0.5]]
+        origin, span = (tf.cast(x, tf.float64) for x in (first, tf.maximum(stop - first - 1, 1)))
+        box = tf.cast((centres / tf.cast(ratio, tf.float64) - 0.5 - origin) / span, tf.float32)
+        box = tf.clip_by_value(tf.reshape(box, [1, 4]), 0, 1 - 1e-6)  # Outside, it is black.
+        samples = tf.image.crop_and_resize(pixels[None], box, [0], count)[0]
+        return tf.minimum(resize_smoothly(samples, target), 255)
 
-    halvings = tf.reduce_sum(tf.cast(tf.reduce_min(size // least) >= [2, 4, 8], tf.int32))
-    ways = [lambda: decode(1), lambda: decode(2), lambda: decode(4), lambda: decode(8)]
-    return tf.switch_case(halvings, ways)
+    is_on_grid = tf.reduce_all(tf.equal([start % ratio, size % ratio], 0))
+    return tf.cond(is_on_grid, lambda: resize_smoothly(pixels, target), sampled)

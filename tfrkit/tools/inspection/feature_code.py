@@ -92,6 +92,16 @@ def _picture(picture: Picture, batched: bool) -> list[str]:
     elif picture.resize:
         method = ', "nearest"' if picture.is_never_blended else ""
         lines.append(f"pixels = {resize}(pixels, {picture.resize}{method})")
+    if picture.antialiases and picture.may_be_reduced:
+        lines = [
+            f"data, target = {_parsed(picture.key)}, tf.constant({picture.resize})",
+            "if tf.io.is_jpeg(data):",
+            "    size = tf.io.extract_jpeg_shape(data)[:2]",
+            f"    pixels = decode_resized(data, {picture.shape[2]}, 0 * size, size, target)",
+            "else:",
+            *(f"    {line}" for line in lines),
+            f"pixels = tf.ensure_shape(pixels, {picture.output_shape})",
+        ]
     return [*lines, _scaled(picture) if isinstance(picture, Image) else "pixels"]
 
 
@@ -135,17 +145,7 @@ def _file(picture: Picture, value: str, batched: bool) -> list[str]:
     if picture.holds_classes:
         return [f"pixels = class_numbers({value})"]
     arguments = f"{value}, {picture.shape[2]}, tf.{picture.dtype}, expand_animations=False"
-    decode = f"pixels = tf.io.decode_image({arguments})"
-    if not (picture.antialiases and picture.may_be_reduced):
-        return [decode]
-    return [
-        f"if tf.io.is_jpeg({value}):",
-        f"    size = tf.io.extract_jpeg_shape({value})[:2]",
-        "    window = tf.zeros_like(size), size",
-        f"    pixels = decode_reduced({value}, {picture.shape[2]}, *window, {picture.resize})",
-        "else:",
-        f"    {decode}",
-    ]
+    return [f"pixels = tf.io.decode_image({arguments})"]
 
 
 def _float_png(picture: Picture, value: str, batched: bool) -> list[str]:

@@ -66,7 +66,7 @@ def program(files: Sequence[File], layout: Layout, batch_size: int) -> str:
     if smooth:
         helpers.append(_function_of_the_kit("resize_smoothly"))
     if any(picture.may_be_reduced for picture in smooth):
-        helpers.append(_function_of_the_kit("decode_reduced"))
+        helpers.append(_function_of_the_kit("decode_resized"))
     parts = [
         '"""Batches from TFRecord files, in plain TensorFlow."""\n',
         f"{imports}\nimport tensorflow as tf\n".lstrip(),
