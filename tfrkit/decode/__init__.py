@@ -45,7 +45,8 @@ def batch_spec(layout: Layout, count: int | None) -> dict[str, tf.TensorSpec]:
 @_no_autograph
 def decode_example(layout: Layout, record: tf.Tensor, seed: tf.Tensor | None = None) -> Batch:
     """Parse and decode one record. `seed` is for the random crops of `load`."""
-    return _decoded(layout, tf.io.parse_single_example(record, feature_spec(layout)), seed)
+    parsed = tf.io.parse_single_example(record, feature_spec(layout))
+    return _unpack_and_scale(layout, parsed, seed)
 
 
 @_no_autograph
@@ -61,7 +62,7 @@ def decode_batch(layout: Layout, records: tf.Tensor, seeds: tf.Tensor | None = N
     if layout.resize_mode != "stretch" and any(x.one_at_a_time for x in layout.pictures):
         return one_by_one()
     parsed = tf.io.parse_example(records, feature_spec(layout))
-    together = partial(_decoded, layout, parsed, seeds)
+    together = partial(_unpack_and_scale, layout, parsed, seeds)
     # Raw images are resized together if they have one size.
     raw = [x for x in layout.pictures if x.resize and not x.one_at_a_time]
     sides = tf.nest.flatten([parsed[key] for x in raw for key in x.size_keys])
@@ -71,7 +72,7 @@ def decode_batch(layout: Layout, records: tf.Tensor, seeds: tf.Tensor | None = N
     return tf.cond(has_one_size, together, one_by_one)
 
 
-def _decoded(layout: Layout, parsed: Batch, seed: tf.Tensor | None) -> Batch:
+def _unpack_and_scale(layout: Layout, parsed: Batch, seed: tf.Tensor | None) -> Batch:
     if layout.resize_mode == "stretch":
         return {feature.name: decode_feature(feature, parsed) for feature in layout.outputs}
 
