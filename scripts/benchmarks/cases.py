@@ -7,6 +7,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -178,12 +179,17 @@ def entrants(case: Case, folder: Path) -> dict[str, Any]:
     }
 
 
+def measured(name: str, case: Case, folder: Path) -> Figure:
+    rates = take_turns(entrants(case, folder), ROUNDS, SECONDS, case.batch_size)
+    ratios = rates["tfrkit"] / rates["by hand"]
+    spread = f"({rates['by hand'].median():,.0f}; {ratios.min():.2f} to {ratios.max():.2f})"
+    return Figure(f"{name} {spread}", ratios.median(), 0 if case.reader == "queue" else 0.9)
+
+
 def figures(folder: Path) -> Iterator[Figure]:
-    for case in CASES:
-        name = ", ".join(str(part) for part in case if part)
-        if not re.search(os.environ.get("TFRKIT_CASES", ""), name):
-            continue
-        rates = take_turns(entrants(case, folder), ROUNDS, SECONDS, case.batch_size)
-        ratios = rates["tfrkit"] / rates["by hand"]
-        spread = f"({rates['by hand'].median():,.0f}; {ratios.min():.2f} to {ratios.max():.2f})"
-        yield Figure(f"{name} {spread}", ratios.median(), 0 if case.reader == "queue" else 0.9)
+    # Each case gets a new process, so that it meets none of the last one's memory or threads.
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for case in CASES:
+            name = ", ".join(str(part) for part in case if part)
+            if re.search(os.environ.get("TFRKIT_CASES", ""), name):
+                yield pool.submit(measured, name, case, folder).result()
