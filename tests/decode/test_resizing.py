@@ -62,6 +62,13 @@ def test_a_layout_keeps_its_own_convention_until_load_is_given_a_size(tmp_path, 
     np.testing.assert_allclose(found[0], means, atol=1e-3)
 
 
+def test_the_indexed_reader_resizes_a_large_batch_in_parts(tmp_path):
+    images = noise(9, 400, 400, 3)  # Four make a part.
+    path, layout = written(tmp_path, FEATURES["raw"], images)
+    found = levels(path, layout, reader="indexed", batch_size=9, resize=(300, 210))
+    np.testing.assert_allclose(found, tf.image.resize(images, (300, 210)), atol=1e-3)
+
+
 def test_a_named_layout_follows_the_convention_too():
     path = samples.path("domain_a")
     plain = Layout([Encoded("image", key="image/encoded_image")])

@@ -76,9 +76,14 @@ class ArrayMaker:
             raise tf.errors.InvalidArgumentError(None, None, "Not exact as int32")
         if _is_delivered_as_stored(feature):
             return pixels
-        if feature.resize:
-            pixels = _resized(feature, pixels, *feature.resize)
-        return self._scaled(feature, pixels)
+        if not feature.resize:
+            return self._scaled(feature, pixels)
+        result = self._buffers.empty((len(pixels), *feature.output_shape), feature.output_dtype)
+        step = max(joining.VALUES_TO_SCALE // self._values_per_example, 1)  # As in `_parser`.
+        for start in range(0, len(pixels), step):
+            part = _resized(feature, pixels[start : start + step], *feature.resize)
+            scale_into(feature, part, result[start : start + step])
+        return result
 
 
 def _is_delivered_as_stored(picture: Picture) -> bool:
