@@ -78,7 +78,8 @@ class ArrayMaker:
             return pixels
         if not feature.resize:
             return self._scaled(feature, pixels)
-        result = self._buffers.empty((len(pixels), *feature.output_shape), feature.output_dtype)
+        shape = (len(pixels), *feature.resize, pixels.shape[3])
+        result = self._buffers.empty(shape, feature.output_dtype)
         step = max(joining.VALUES_TO_SCALE // self._values_per_example, 1)  # As in `_parser`.
         for start in range(0, len(pixels), step):
             part = _resized(feature, pixels[start : start + step], *feature.resize)
