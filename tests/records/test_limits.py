@@ -9,12 +9,14 @@ import zlib
 import numpy as np
 import pytest
 from helpers import TINY, labels, numbered, picture_file, write_records
+from PIL import Image
 
 import tfrkit
 from tfrkit import layouts
 from tfrkit._records import compression
 from tfrkit._records.framing import checksum, frame
-from tfrkit.layouts import Layout, Raw
+from tfrkit.layouts import Layout, Raw, image_files
+from tfrkit.tools.conversion import photo_files
 
 SMALL = np.zeros((8, 8, 3), np.uint8)
 
@@ -63,6 +65,22 @@ def test_a_picture_past_the_limit_is_refused_by_its_header(format, reader, tmp_p
     path = write_records(tmp_path / "file", [{"image/encoded_image": data} for data in files])
     said = refusal(path, layouts.domain(4, 4), reader=reader)
     assert "record 3" in said and "30000×30000" in said and "TFRKIT_MAX_PIXELS" in said
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("format", ["png", "jpeg", "gif"])
+def test_raising_the_limit_gets_past_pillows_too(format, tmp_path, monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", pillows := 89_478_485)
+    (path := tmp_path / f"huge.{format}").write_bytes(data := bomb(format))
+    for opened in (image_files.opened(data), photo_files.opened(path)):
+        with pytest.raises(tfrkit.Error, match="TFRKIT_MAX_PIXELS"), opened:
+            pass
+    assert pillows == Image.MAX_IMAGE_PIXELS
+    monkeypatch.setenv("TFRKIT_MAX_PIXELS", "900,000,000")
+    for opened in (image_files.opened(data), photo_files.opened(path)):
+        Image.MAX_IMAGE_PIXELS = pillows
+        with opened as picture:
+            assert picture.size == (30_000, 30_000)
 
 
 def test_a_tensor_that_only_claims_its_values_is_refused(reader, tmp_path):

@@ -1,6 +1,7 @@
 """Reading and writing JPEG, PNG, GIF, BMP and WebP bytes with Pillow, not TensorFlow."""
 
 import io
+import math
 import struct
 import warnings
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ from PIL import (
 
 from tfrkit._records.limits import PIXELS
 from tfrkit._util.errors import Error, times
-from tfrkit.layouts.jpeg_damage import has_extraneous_bytes
+from tfrkit.layouts.jpeg_damage import claimed_size, has_extraneous_bytes
 
 # What tf.io.decode_image reads. `Image.open` would put Pillow's own pixel limit before ours.
 _OPENERS: dict[str, type[ImageFile.ImageFile]] = {
@@ -79,6 +80,20 @@ def require_within_limit(height: int, width: int) -> None:
 
 
 @contextmanager
+def one_limit() -> Iterator[None]:
+    """Pillow has a limit on pixels too. It follows ours, where the user has raised that past it."""
+    ours, pillows = PIXELS.value, Image.MAX_IMAGE_PIXELS or math.inf
+    if ours > max(PIXELS.default, pillows):
+        Image.MAX_IMAGE_PIXELS = pillows = ours
+    try:
+        yield
+    except Image.DecompressionBombError:  # It refuses at twice its limit.
+        if 2 * pillows < ours:  # The user has lowered it.
+            raise
+        raise PIXELS.refusal(f"the image claims to have over {2 * pillows:,} pixels") from None
+
+
+@contextmanager
 def opened(data: bytes) -> Iterator[ImageFile.ImageFile]:
     if not (encoding := encoding_of(data)):
         cause = f"its {len(data):,} bytes are not a JPEG, PNG, GIF, BMP or WebP image."
@@ -86,8 +101,10 @@ def opened(data: bytes) -> Iterator[ImageFile.ImageFile]:
         raise Error(cause, cure=cure)
     if encoding == "png" and data[12:16] == b"IHDR":  # Before a broken rest can hide the claim.
         require_within_limit(int.from_bytes(data[20:24]), int.from_bytes(data[16:20]))
+    if encoding == "jpeg":  # Before Pillow can warn of it.
+        require_within_limit(*claimed_size(data))
     try:
-        with _OPENERS[encoding](io.BytesIO(data)) as picture:
+        with one_limit(), _OPENERS[encoding](io.BytesIO(data)) as picture:
             require_within_limit(picture.height, picture.width)
             yield picture
     except Error:

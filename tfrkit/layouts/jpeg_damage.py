@@ -11,6 +11,7 @@ from PIL import JpegImagePlugin
 _MARKER = re.compile(rb"\xff[^\x00\xff\xd0-\xd7]")  # Restart markers belong to a scan.
 _RESTART = re.compile(rb"\xff([\xd0-\xd7])")
 _START_OF_SCAN, _END_OF_IMAGE, _SEQUENTIAL = 0xDA, 0xD9, (0xC0, 0xC1)
+_START_OF_FRAME = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _READ_AHEAD = bytes(16)
 """The decoder reads up to eight bytes past those that it needs."""
 _LOST_SECTOR = bytes(512)
@@ -49,6 +50,17 @@ def has_extraneous_bytes(data: bytes) -> bool:
     if ends_early and _LOST_SECTOR in data[scans[0]].rstrip(b"\0"):
         raise OSError("part of it is overwritten with zeros")
     return has_gaps or ends_early
+
+
+def claimed_size(data: bytes) -> tuple[int, int]:
+    """Return the height and width in a JPEG's header, or zeros if it has none."""
+    position = 2
+    while marker := _MARKER.search(data, position):
+        at = marker.end()
+        if marker[0][1] in _START_OF_FRAME:
+            return int.from_bytes(data[at + 3 : at + 5]), int.from_bytes(data[at + 5 : at + 7])
+        position = at + int.from_bytes(data[at : at + 2])
+    return 0, 0
 
 
 def _segments(data: bytes) -> tuple[list[slice], bool, bool]:

@@ -51,7 +51,7 @@ def opened(path: Path) -> Iterator[Image.Image]:
         raise Error("there is no such file")
     try:
         # Given a path, Pillow maps an uncompressed TIFF, and scrambles one that lies on its side.
-        with path.open("rb") as file, Image.open(file) as picture:
+        with image_files.one_limit(), path.open("rb") as file, Image.open(file) as picture:
             image_files.require_within_limit(picture.height, picture.width)
             yield picture
     except Error:
