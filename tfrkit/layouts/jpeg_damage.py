@@ -5,6 +5,7 @@ Pillow hides the decoder's warnings. What tells instead is how many bytes the de
 
 import io
 import re
+from collections.abc import Iterator
 
 from PIL import JpegImagePlugin
 
@@ -54,29 +55,32 @@ def has_extraneous_bytes(data: bytes) -> bool:
 
 def claimed_size(data: bytes) -> tuple[int, int]:
     """Return the height and width in a JPEG's header, or zeros if it has none."""
-    position = 2
-    while marker := _MARKER.search(data, position):
-        at = marker.end()
-        if marker[0][1] in _START_OF_FRAME:
+    for kind, _, at in _markers(data):
+        if kind in _START_OF_FRAME:
             return int.from_bytes(data[at + 3 : at + 5]), int.from_bytes(data[at + 5 : at + 7])
-        position = at + int.from_bytes(data[at : at + 2])
     return 0, 0
 
 
 def _segments(data: bytes) -> tuple[list[slice], bool, bool]:
     """Return where the scans lie, whether they are sequential, and whether segments have gaps."""
-    scans, is_sequential, has_gaps = [], False, False
-    position, kind = 2, 0
-    while kind != _END_OF_IMAGE:
-        marker = _MARKER.search(data, position)
-        if not marker:
-            raise OSError("its end is missing")
-        between = data[position : marker.start()].rstrip(b"\xff")  # Those are allowed as padding.
-        if kind == _START_OF_SCAN:
-            scans.append(slice(position, position + len(between)))
+    scans, is_sequential, has_gaps, previous = [], False, False, 0
+    for kind, gap, _ in _markers(data):
+        between = data[gap].rstrip(b"\xff")  # Those are allowed as padding.
+        if previous == _START_OF_SCAN:
+            scans.append(slice(gap.start, gap.start + len(between)))
         elif between:
             has_gaps = True
-        kind = marker[0][1]
+        if kind == _END_OF_IMAGE:
+            return scans, is_sequential, has_gaps
         is_sequential = is_sequential or kind in _SEQUENTIAL
-        position = marker.end() + int.from_bytes(data[marker.end() : marker.end() + 2])
-    return scans, is_sequential, has_gaps
+        previous = kind
+    raise OSError("its end is missing")
+
+
+def _markers(data: bytes) -> Iterator[tuple[int, slice, int]]:
+    """Yield each marker's kind, the gap since the last segment, and where its own one starts."""
+    position = 2
+    while marker := _MARKER.search(data, position):
+        start = marker.end()
+        yield marker[0][1], slice(position, marker.start()), start
+        position = start + int.from_bytes(data[start : start + 2])

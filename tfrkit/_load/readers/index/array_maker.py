@@ -1,7 +1,7 @@
 """Turning gathered bytes into arrays. NumPy scales them, and TensorFlow decodes and resizes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -76,15 +76,39 @@ class ArrayMaker:
             raise tf.errors.InvalidArgumentError(None, None, "Not exact as int32")
         if _is_delivered_as_stored(feature):
             return pixels
-        if not feature.resize:
+        if not (size := feature.resize):
             return self._scaled(feature, pixels)
-        shape = (len(pixels), *feature.resize, pixels.shape[3])
-        result = self._buffers.empty(shape, feature.output_dtype)
-        step = max(joining.VALUES_TO_SCALE // self._values_per_example, 1)  # As in `_parser`.
-        for start in range(0, len(pixels), step):
-            part = _resized(feature, pixels[start : start + step], *feature.resize)
-            scale_into(feature, part, result[start : start + step])
-        return result
+
+        def resized(rows: slice) -> Columns:
+            return {feature.name: _resized(feature, pixels[rows], *size)}
+
+        step = max(joining.VALUES_TO_SCALE // self._values_per_example, 1)
+        return _scaled_in_parts([feature], resized, len(pixels), step, self._buffers)[feature.name]
+
+
+def _scaled_in_parts(
+    features: Sequence[Feature],
+    make_part: Callable[[slice], Columns],
+    count: int,
+    step: int,
+    buffers: Buffers,
+) -> Columns:
+    """Make a batch of `count` examples, `step` at a time, and scale each part into a buffer.
+
+    TensorFlow takes fresh memory for every tensor of 32 MB or more, and its page faults cost more
+    than resizing does.
+    """
+    batch = {}
+    for start in range(0, count, step):
+        rows = slice(start, start + step)
+        part = make_part(rows)
+        for feature in features:
+            unscaled = part[feature.name]
+            if start == 0:
+                shape = (count, *unscaled.shape[1:])
+                batch[feature.name] = buffers.empty(shape, feature.output_dtype)
+            scale_into(feature, unscaled, batch[feature.name][rows])
+    return batch
 
 
 def _is_delivered_as_stored(picture: Picture) -> bool:
@@ -122,11 +146,7 @@ def _decode_each(layout: Layout, *inputs: tf.Tensor) -> Batch:
 
 
 def _parser(layout: Layout) -> Callable[..., Columns]:
-    """Return a parser of whole records, which may be given the seeds of their crops.
-
-    TensorFlow takes fresh memory for every tensor of 32 MB or more, and its page faults cost more
-    than resizing does. So a batch of photos is decoded in parts, and scaled into a buffer.
-    """
+    """Return a parser of whole records, which may be given the seeds of their crops."""
     way = _decode_each if any(x.one_at_a_time for x in layout.pictures) else decode_batch
     decode = tf.function(lambda *inputs: way(layout.unscaled(), *inputs), autograph=False)
     spec = tf.TensorSpec([None], tf.string), tf.TensorSpec([None, 2], tf.int64)
@@ -135,19 +155,15 @@ def _parser(layout: Layout) -> Callable[..., Columns]:
     fitting, buffers = max(joining.VALUES_TO_SCALE // values_in(layout.outputs), 1), Buffers()
 
     def parse(records: np.ndarray, *seeds: np.ndarray) -> Columns:
+        def decoded(rows: slice) -> Columns:
+            with tf.device(HOST):
+                inputs = [tf.constant(x[rows]) for x in (records, *seeds)]
+                part = (at_random if seeds else central)(*inputs)
+            return {name: shared_array(values) for name, values in part.items()}
+
         start_runtime()
         # Images of any size go together, so that a mix of sizes is an error.
-        batch, step = {}, len(records) if layout.of_any_size else fitting
-        for start in range(0, len(records), step):
-            with tf.device(HOST):
-                inputs = [tf.constant(x[start : start + step]) for x in (records, *seeds)]
-                part = (at_random if seeds else central)(*inputs)
-            for feature in layout.outputs:
-                unscaled = shared_array(part[feature.name])
-                if start == 0:
-                    shape = (len(records), *unscaled.shape[1:])
-                    batch[feature.name] = buffers.empty(shape, feature.output_dtype)
-                scale_into(feature, unscaled, batch[feature.name][start : start + step])
-        return batch
+        step = len(records) if layout.of_any_size else fitting
+        return _scaled_in_parts(layout.outputs, decoded, len(records), step, buffers)
 
     return parse
