@@ -102,6 +102,15 @@ def has_xla(device: str) -> bool:
     return True
 
 
+def require_keras_on_tensorflow(otherwise: str) -> None:
+    """Call before training a Keras model with TensorFlow's ops. `otherwise` is a second cure."""
+    if (backend := tf.keras.backend.backend()) != "tensorflow":
+        raise Error(
+            f'The model would be trained with TensorFlow, but the Keras backend is "{backend}".',
+            cure=f"Restart Python with KERAS_BACKEND=tensorflow in its environment. {otherwise}",
+        )
+
+
 @contextmanager
 def no_deprecation_notices() -> Iterator[None]:
     """Hide the warning that TensorFlow logs for each queue function that is called."""

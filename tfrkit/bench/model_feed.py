@@ -13,7 +13,7 @@ from tfrkit._load.readers import READERS
 from tfrkit._load.source import open_source
 from tfrkit._records.paths import Source
 from tfrkit._util.errors import Error, one_of
-from tfrkit._util.tensorflow import Batch, tf
+from tfrkit._util.tensorflow import Batch, require_keras_on_tensorflow, tf
 from tfrkit.augment import Augmentation
 from tfrkit.bench.emulation import checked_speeds, emulated
 from tfrkit.bench.entrants import Entrant
@@ -159,6 +159,7 @@ def _training_step(layout: Layout, device: str) -> Step:
     if image is None:
         raise Error(f"The layout {layout.name!r} has no image for a model to learn from.")
     label = layout.label.name if layout.label and layout.label.dtype != "string" else None
+    require_keras_on_tensorflow("Or emulate the model: feeding(source, accelerator=SPEED).")
     layers = tf.keras.layers
     with tf.device(full_name(device)):
         model = tf.keras.Sequential([tf.keras.Input((None, None, image.shape[2]))])

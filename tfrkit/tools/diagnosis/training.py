@@ -12,7 +12,8 @@ from tfrkit._graphs import adapter
 from tfrkit._load.devices import wait_for_devices
 from tfrkit._util.budget import Budget
 from tfrkit._util.errors import Error
-from tfrkit._util.tensorflow import tf
+from tfrkit._util.tensorflow import require_keras_on_tensorflow, tf
+from tfrkit.tools.diagnosis.python_state import is_a, reachable
 from tfrkit.tools.diagnosis.reading import describe, read
 from tfrkit.tools.diagnosis.variables import variables_restored
 
@@ -47,6 +48,9 @@ class Training:
 def check_model(model: Any) -> None:
     if not callable(model):
         raise Error(f"model must be a Keras model or a function of a batch, not {model!r}.")
+    # In a function too, since only TensorFlow's variables can be put back.
+    if any(is_a("keras.Model", x) for x in reachable([model])):
+        require_keras_on_tensorflow("Or leave model out, to diagnose the pipeline alone.")
     if hasattr(model, "train_step") and getattr(model, "optimizer", None) is None:
         raise Error("The model has no optimizer.", cure="Call model.compile first.")
 
