@@ -12,7 +12,7 @@ from PIL import Image
 
 import tfrkit
 from tfrkit import augment, bench, samples, views
-from tfrkit.layouts import Layout, Mask
+from tfrkit.layouts import Layout, Mask, Raw
 from tfrkit.tools import cli
 from tfrkit.tools.cli import bench_report
 
@@ -82,6 +82,36 @@ def test_each_pixel_crosses_once_as_the_type_asked_for(name, reader, transfer, b
     to_device, to_host = bytes_copied(batches)
     assert to_device == pytest.approx(values * bytes_per_value, rel=0.01)  # Labels cross too.
     assert to_host < 1000
+
+
+@pytest.fixture
+def segmented(tmp_path):
+    """20 images of 32×32×3, each with a mask."""
+    layout = Layout([Raw("image", (32, 32, 3)), Mask("mask", (32, 32, 1))])
+    records = [{"image": bytes(3072), "mask": bytes([n]) * 1024} for n in range(20)]
+    return write_records(tmp_path / "masks", records), layout
+
+
+@needs_stand_in
+@pytest.mark.parametrize("names", [(), ("image", "mask")])
+def test_a_dataset_leaves_masks_on_the_host_and_its_images_cross_once(segmented, reader, names):
+    dataset = tfrkit.load(*segmented, reader=reader, device="GPU", batch_size=4).as_dataset(*names)
+
+    @tf.function
+    def step(batch):
+        images, masks = tf.nest.flatten(batch)
+        with tf.device("/device:GPU:0"):
+            return images * 2.0, masks
+
+    to_device, to_host = bytes_copied(map(step, dataset))
+    assert to_device == pytest.approx(20 * 32 * 32 * 3 * 4, rel=0.01)
+    assert to_host < 1000
+    masks = tf.concat([tf.nest.flatten(batch)[1] for batch in dataset], 0)
+    assert masks.dtype == tf.int32 and sorted(masks.numpy()[:, 0, 0, 0]) == list(range(20))
+
+
+def test_a_dataset_that_leaves_its_masks_out_is_copied_ahead(segmented):
+    assert devices_of(tfrkit.load(*segmented, device="GPU").as_dataset("image")) == {"GPU:0"}
 
 
 @needs_stand_in

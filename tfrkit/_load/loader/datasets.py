@@ -50,7 +50,10 @@ def for_model(
 ) -> tf.data.Dataset:
     dataset = _select(dataset, inputs, targets)
     name = "CPU" if device is None else require_device(device)
-    if name == "CPU":
+    # prefetch_to_device takes all of a batch, and sends int32 to a GPU, back, and there again.
+    specs = tf.nest.flatten(dataset.element_spec)
+    has_masks = any(spec.dtype == tf.int32 and spec.shape.rank == 4 for spec in specs)
+    if name == "CPU" or (name.startswith("GPU") and has_masks):
         return dataset
     return dataset.apply(tf.data.experimental.prefetch_to_device(full_name(name), 2))
 
