@@ -12,7 +12,7 @@ def whole(name, split=None):
 
 def test_the_samples_are_small_and_credited():
     folder = ROOT / "data_samples"
-    assert sum(path.stat().st_size for path in folder.rglob("*")) < 20_000_000
+    assert sum(path.stat().st_size for path in folder.rglob("*")) < 21_000_000
     credits = (folder / "CREDITS.md").read_text(encoding="utf-8")
     assert all(f"`{path.parent.name}/" in credits for path in folder.rglob("*.tfrecords"))
 

@@ -6,7 +6,7 @@ from tfrkit import layouts
 from tfrkit._records import growth
 from tfrkit._util import shipped
 from tfrkit._util.errors import one_of
-from tfrkit.layouts import Layout
+from tfrkit.layouts import Encoded, Layout, Scalar
 
 __all__ = ["NAMES", "class_names", "grow", "layout", "path"]
 
@@ -25,11 +25,16 @@ _SAMPLES: dict[str, tuple[Layout, dict[str, str]]] = {
     "domain_b": (layouts.domain(), {"train": "domains/b"}),
     "hard_triplets": (layouts.triplets(), {"train": "hard_patches/train_triplets"}),
     "hard_pairs": (layouts.patch_pairs(), {"test": "hard_patches/test_pairs"}),
+    "large_photos": (
+        Layout([Encoded("image", (375, 500, 3)), Scalar("label", "int64")]),
+        {"train": "large_photos/train"},
+    ),
 }
 NAMES = tuple(_SAMPLES)
 _PHOTOS = "astronaut cat temple coffee flower galaxies tissue motorcycle retina rocket"
 _MATCHES = ("no match", "match")
 _CLASS_NAMES = {"photos": tuple(_PHOTOS.split()), "patch_pairs": _MATCHES, "hard_pairs": _MATCHES}
+_CLASS_NAMES["large_photos"] = _CLASS_NAMES["photos"]
 
 
 def path(name: str, split: str | None = None) -> Path:

@@ -16,6 +16,7 @@ NAMES = (
     "resizing",
     "cases",
     "accelerators",
+    "capacity",
     "fit",
     "lessons",
     "speed_lessons",

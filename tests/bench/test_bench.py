@@ -262,7 +262,7 @@ def test_a_sample_grows_by_whole_copies(tmp_path):
         ({"repeats": 0}, "repeats"),
         ({"seconds": 0}, "seconds"),
         ({"pipelines": [list]}, "dict of functions"),
-        ({"pipelines": {"queue": list}}, "names of its own"),
+        ({"pipelines": {7: list}}, "names of its own"),
         ({"pipelines": {"a": list}}, "gave no batch"),
         ({"pipelines": {"a": int}}, "must return an iterable"),
         ({"pipelines": {"a": lambda: [1, 2]}}, "cannot be counted"),

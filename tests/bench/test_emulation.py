@@ -101,7 +101,7 @@ def test_runs_with_and_without_prefetch_share_a_workload(file):
         ["numbers", "none"],
         ["numbers", "host"],
     ]
-    assert "batch_first (prefetch none)" in bench.advice(steps)
+    assert "batch_first (prefetch none, one thread)" in bench.advice(steps)
 
 
 def test_a_stored_file_of_emulated_runs_opens_whole():
@@ -114,12 +114,11 @@ def test_a_stored_file_of_emulated_runs_opens_whole():
 
 def test_the_command_writes_the_table_and_the_figure(file, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(bench_report, "QUICK", {"repeats": 1, "seconds": 0.001})
-    monkeypatch.setattr(bench_report, "USUAL_SPEEDS", [90_000])
     words = ["bench", str(file), "--layout", "labelled(2,3,1)", "--quick", "--device", "CPU"]
     assert cli.main([*words, "--accelerator", "5e4", "--out", str(tmp_path)]) == 0
     assert "an emulated accelerator of 50,000 examples per second" in capsys.readouterr().out
     steps = bench.load_results(tmp_path / "emulated.csv")
-    assert set(steps["accelerator"]) == {50_000, 90_000} and steps["reader"].nunique() == 4
+    assert set(steps["accelerator"]) == {50_000} and steps["reader"].nunique() == 4
     with Image.open(tmp_path / "utilisation.png") as plot:
         assert plot.format == "PNG"
 

@@ -139,7 +139,7 @@ def test_each_samples_code_gives_the_batches_of_load(name, tmp_path):
     report = tfrkit.inspect(samples.path(name))
     assert report.sound and report.layout == samples.layout(name)
     code = report.code()
-    assert ("records.batch(" in code) == (not name.startswith("domain"))
+    assert ("records.batch(" in code) == (report.layout.pictures[0].format == "raw")
     assert_same_batches(run_program(code, tmp_path)(), tfrkit.load(samples.path(name)))
 
 

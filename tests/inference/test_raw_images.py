@@ -110,7 +110,7 @@ def test_bytes_that_only_have_the_length_of_a_named_layout_are_refused(
     assert tfrkit.load(path, named).layout.name == named
 
 
-@pytest.mark.parametrize("name", [x for x in samples.NAMES if x != "super_resolution"])
+@pytest.mark.parametrize("name", sorted(set(samples.NAMES) - {"super_resolution", "large_photos"}))
 @pytest.mark.parametrize("start", [0, 5, 10])
 def test_a_copy_of_a_sample_is_borne_out_by_its_pixels(tmp_path, name, start):
     path = write_records(tmp_path / "a", read_records(samples.path(name))[start : start + 12])

@@ -135,7 +135,7 @@ def test_a_tensorflow_that_does_not_tell_of_onednn_gives_whole_results(tmp_path,
     for results in (table, bench.load_results(tmp_path / "r.csv")):
         assert results["onednn"].isna().all()
         assert bench.summarise(results)["runs"].tolist() == [2]
-        assert "oneDNN" not in as_markdown(results, "plot.png")
+        assert "oneDNN" not in as_markdown({"throughput": results}, "")
 
 
 def test_the_markdown_table_has_each_figure_in_its_cell_and_names_stay_text():
@@ -148,11 +148,13 @@ def test_the_markdown_table_has_each_figure_in_its_cell_and_names_stay_text():
         runs(reader, [rate, rate], name, device=device, **about)
         for (reader, device), rate in rates.items()
     )
-    html = MarkdownIt().enable("table").render(as_markdown(table, "plot.png"))
+    html = MarkdownIt().enable("table").render(as_markdown({"throughput": table}, "-1"))
     cells = [re.findall(r"<t[dh].*?>(.*)</t", row) for row in html.split("<tr>")[1:]]
     assert cells == [
         ["Workload", "MB", "Batch", "Device", "tf_data", "limit"],
         [escape(name), "3.0", "8", "CPU", "10 (10 to 10)", "30 (30 to 30)"],
         [escape(name), "3.0", "8", "GPU", "2,000 (2,000 to 2,000)", ""],
     ]
-    assert "GPU: Some GPU" in html and "oneDNN off" in html and '<img src="plot.png"' in html
+    assert (
+        "GPU: Some GPU" in html and "oneDNN off" in html and '<img src="throughput-1.png"' in html
+    )

@@ -147,7 +147,7 @@ class Walk:
     def _is_cut_around_frames(self, length: int) -> bool:
         """Whether the file ends in this record, and the frames within it are one of its values."""
         rest = self._get(self.at, OVERHEAD + length) if length <= self._longest else b""
-        if len(rest) == OVERHEAD + length or len(inside := _headers_in(rest)) < 2:
+        if len(rest) == OVERHEAD + length or len(inside := headers_in(rest)) < 2:
             return False
         return bool(_BYTES_FIELD.search(rest, HEADER.size, inside[1]))
 
@@ -155,14 +155,14 @@ class Walk:
         """Move `at` to the next sound record, or to the end."""
         span = 2**10
         while chunk := self._get(self.at, span + HEADER.size - 1):
-            for at in (self.at + _headers_in(chunk)).tolist():
+            for at in (self.at + headers_in(chunk)).tolist():
                 if self._payload(at) is not None:
                     self.at = at
                     return
             self.at, span = self.at + min(span, len(chunk)), min(4 * span, _CHUNK)
 
 
-def _headers_in(chunk: bytes) -> np.ndarray:
+def headers_in(chunk: bytes) -> np.ndarray:
     """Every offset at which a length below 4 GiB is followed by its checksum."""
     data = np.frombuffer(chunk, np.uint8)
     zero = data == 0

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from tfrkit._results.cores import on_capacity
 from tfrkit._results.summary import (
     BUSY_ENOUGH,
     LIMIT,
@@ -13,6 +14,7 @@ from tfrkit._results.summary import (
     entrant,
     feed_names,
     is_tie,
+    prefetch_names,
     ratio,
     setting_name,
     summarise,
@@ -53,12 +55,13 @@ def _interval(low: float, high: float) -> str:
 
 
 def advice(*tables: pd.DataFrame) -> str:
-    """Sentences computed from benchmarks, sweeps, stage times and feeding runs, one to a line."""
+    """Sentences computed from the tables of `tfrkit.bench`, one to a line."""
     if not tables or not all(isinstance(table, pd.DataFrame) for table in tables):
-        raise Error("advice takes tables from benchmark, sweep, stages or feeding.")
+        raise Error("advice takes tables from benchmark, capacity, sweep, stages or feeding.")
     lines = [line for table in tables for line in _on_own_pipelines(table)]
     for table in tables:
         kinds = {"stage": _on_stages, "step_s": _on_feeding, "sweep": _on_sweeps}
+        kinds["cores_needed"] = on_capacity
         say = next((kinds[column] for column in kinds if column in table), _on_benchmarks)
         lines += say(table)
     lines += dict.fromkeys(note for table in tables for note in caveats(table))
@@ -150,7 +153,7 @@ def _on_feeding(steps: pd.DataFrame) -> Iterator[str]:
             yield f"{workload}: {_on_emulation(ways)}"
             continue
         ways = ways.sort_values("waiting")
-        names = ways["transfer"] + ", prefetch " + ways["prefetch"]
+        names = ways["transfer"] + ", " + prefetch_names(ways)
         if ways["reader"].nunique() > 1:
             names = ways["reader"] + ", " + names
         least, most = (f"{ways['waiting'].iloc[i]:.0%} ({names.iloc[i]})" for i in (0, -1))
@@ -165,9 +168,19 @@ def _on_feeding(steps: pd.DataFrame) -> Iterator[str]:
 def _on_emulation(ways: pd.DataFrame) -> str:
     """Return a sentence about one workload at one speed."""
     names = feed_names(ways)
-    shares = ", ".join(f"{x:.0%} with {name}" for name, x in zip(names, ways["busy"], strict=True))
-    enough = names[ways["busy"] >= BUSY_ENOUGH]
+    shares = [
+        f"{busy_share(way)} with {name}"
+        for name, way in zip(names, ways.to_dict("records"), strict=True)
+    ]
+    groups = names.groupby(ways["enough"].str.capitalize(), sort=False)
+    verdicts = [f"{verdict} with {', '.join(group)}." for verdict, group in groups]
     return (
         f"an emulated accelerator of {ways['speed'].iloc[0]:,.10g} examples per second is busy "
-        f"{shares}. At least {BUSY_ENOUGH:.0%}: {', '.join(enough) or 'none'}."
+        f"{', '.join(shares)}. At least {BUSY_ENOUGH:.0%}? {' '.join(verdicts)}"
     )
+
+
+def busy_share(way: Any) -> str:
+    """A row of `summarise_feeding`, with its 95% interval if it has one."""
+    low, high = 1 - way["waiting_high"], 1 - way["waiting_low"]
+    return f"{way['busy']:.0%}" + ("" if math.isnan(low) else f" ({low:.0%} to {high:.0%})")

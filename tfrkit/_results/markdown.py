@@ -1,30 +1,70 @@
-"""A benchmark as Markdown: the machine, a table of readers by device, and the plot."""
+"""A benchmark as Markdown: the machine, the advice, and a table and a plot for each part."""
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
-from tfrkit._results.summary import caveats, summarise
+from tfrkit._results.advice import busy_share
+from tfrkit._results.cores import cases, cores_text, name_of, on_capacity, size_text
+from tfrkit._results.summary import BUSY_ENOUGH, caveats, summarise, summarise_feeding
 from tfrkit._util.errors import counted, printable
 
+_LEFT_OUT = (
+    "The speed of the storage, since small files and samples are read from memory.",
+    "The cores that the training loop itself needs.",
+)
 
-def as_markdown(results: pd.DataFrame, plot: str) -> str:
-    """`results` is one run of `benchmark`, and `plot` the name of its image."""
+
+def as_markdown(tables: Mapping[str, pd.DataFrame], suffix: str) -> str:
+    """`tables` are named as their plots are, whose files end in `suffix` and ".png"."""
+    results = tables["throughput"]
     method = (
         "Throughput in examples per second, with the 95% confidence interval. Each figure is the "
         f"geometric mean of {counted(int(results['repeat'].max()) + 1, 'run')}."
     )
-    paragraphs = [
-        _escaped(_machine(results.iloc[0])),
-        method,
-        _table(results),
-        f"![Throughput for each reader and device]({plot})",
-        *map(_escaped, caveats(results)),
-    ]
+    paragraphs = [_escaped(_machine(results.iloc[0]))]
+    if "capacity" in tables:
+        table = tables["capacity"].copy()
+        table.attrs = {}  # The report is for others, and names no folder.
+        paragraphs += ["## Cores needed", *map(_prose_or_code, on_capacity(table))]
+        paragraphs += [*map(_cores, cases(table)), f"![Cores needed](capacity{suffix}.png)"]
+    paragraphs += ["## The race", method, _table(results)]
+    paragraphs.append(f"![Throughput for each reader and device](throughput{suffix}.png)")
+    if "utilisation" in tables:
+        paragraphs += ["## An emulated accelerator", _busy_shares(tables["utilisation"])]
+        paragraphs.append(f"![The accelerator's busy share](utilisation{suffix}.png)")
+    notes = [*_LEFT_OUT, *dict.fromkeys(x for table in tables.values() for x in caveats(table))]
+    paragraphs += ["## What was not measured", "\n".join(f"- {_escaped(x)}" for x in notes)]
     return "\n\n".join(paragraphs) + "\n"
+
+
+def _prose_or_code(line: str) -> str:
+    return (
+        f"    {printable(line)}" if line.startswith(("copy = ", "batches = ")) else _escaped(line)
+    )
+
+
+def _cores(rows: list[Any]) -> str:
+    speed = f"Cores for {rows[0]['accelerator']:,.10g} a second"
+    titles = ["Reader or change", "CPU ms", speed, "Fast enough here?", "Disk", "Memory", "Pixels"]
+    lines = [_row(titles), "|---|--:|--:|---|--:|--:|---|"]
+    for row in rows:
+        memory = size_text(row["memory_mb"]) if row["memory_mb"] else ""
+        figures = f"{row['cpu_ms']:.3g}", cores_text(row), row["enough"], size_text(row["disk_mb"])
+        lines.append(_row([name_of(row), *figures, memory, row["pixels"]]))
+    return "\n".join(lines)
+
+
+def _busy_shares(steps: pd.DataFrame) -> str:
+    titles = ["Workload", "Device", "Reader", "Busy (95% interval)", f"At least {BUSY_ENOUGH:.0%}?"]
+    lines = [_row(titles), "|---|---|---|--:|---|"]
+    for way in summarise_feeding(steps).to_dict("records"):
+        cells = way["workload"], way["device"], way["reader"], busy_share(way), way["enough"]
+        lines.append(_row(cells))
+    return "\n".join(lines)
 
 
 def _machine(run: Any) -> str:

@@ -14,16 +14,18 @@ from tfrkit._util.tables import CsvFile
 _TEXT = (
     *("workload", "reader", "device", "threads", "sweep", "encoding", "stage", "transfer"),
     *("prefetch", "cpu", "gpu", "os", "python", "numpy", "tensorflow", "tfrkit", "image_size"),
+    *("options", "change", "pixels", "enough", "convert_line", "load_line", "not_tried"),
 )
 _MEASUREMENTS = (
     *("examples", "seconds", "examples_per_s", "examples_compared", "setup_s", "first_batch_s"),
     *("wait_median_ms", "wait_p99_ms", "cpu_s", "peak_memory_mb", "others_cpu", "file_mb"),
     *("ms_per_batch", "start_s", "wait_s", "step_s", "loss", "format_version"),
-    *("stolen_cpu", "accelerator"),
+    *("stolen_cpu", "accelerator", "cpu_ms", "cores_needed", "cores_low", "cores_high"),
+    *("disk_mb", "memory_mb", "records"),
 )
 _SETTINGS = (
     *("repeat", "batch_size", "shuffle", "picture_size", "cores", "memory_gb", "step"),
-    *("augmented", "interrupted", "onednn", "readers_batch_size"),
+    *("augmented", "interrupted", "onednn", "readers_batch_size", "limited_by_cpu", "has_room"),
 )
 _KNOWN = (*_TEXT, *_MEASUREMENTS, *_SETTINGS)
 _REQUIRED = ("workload", "reader", "format_version")

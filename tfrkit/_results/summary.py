@@ -18,14 +18,17 @@ BUSY = 0.15
 EMULATED = "emulated"
 """How the name of every emulated device begins."""
 PUBLISHED_SPEEDS = {"A100": 920, "H100": 1786}
-"""Images per second of ResNet-50 in MLPerf Storage: batches of 400, in 0.435 and 0.224 seconds."""
+"""Images a second of ResNet-50 in MLPerf Storage v2.0: batches of 400, in 0.435 and 0.224 s."""
 BUSY_ENOUGH = 0.9
 """The share of its time that an accelerator must work, for a pass in MLPerf Storage."""
+UNSURE = "cannot tell"
+AS_STORED = "as stored"
+"""The `change` of the rows of `capacity` that change nothing."""
 
 _NEEDED = ("workload", "reader", "device", "batch_size", "examples_per_s")
 _SETTINGS = (
     *("batch_size", "shuffle", "threads", "augmented", "picture_size", "encoding"),
-    *("cpu", "cores", "onednn"),
+    *("cpu", "cores", "memory_gb", "onednn"),
 )
 _SIZES = ("image_size", "file_mb")
 _COSTS = ("first_batch_s", "wait_median_ms", "wait_p99_ms", "cpu_s_per_1000", "peak_memory_mb")
@@ -74,6 +77,19 @@ def summarise(results: pd.DataFrame, baseline: str | None = None) -> pd.DataFram
     default the slowest. `verdict` compares with the fastest, and `tied_with` lists every tie.
     Runs with different settings are never pooled: one that varies joins the workload's name.
     """
+    return pd.DataFrame([row for runs in _workloads(results) for row in _standings(runs, baseline)])
+
+
+def summarise_against_first(results: pd.DataFrame) -> pd.DataFrame:
+    """`summarise`, with each workload's first entrant as its baseline."""
+    rows: list[dict[str, Any]] = []
+    for runs in _workloads(results):
+        first = runs.sort_values("reader", key=lambda x: x == LIMIT, kind="stable").iloc[0]
+        rows += _standings(runs, entrant(first["reader"], first["device"]))
+    return pd.DataFrame(rows)
+
+
+def _workloads(results: pd.DataFrame) -> list[pd.DataFrame]:
     results = require_table(results, "tfrkit.benchmark", _NEEDED)
     rates = pd.to_numeric(results["examples_per_s"], errors="coerce")
     if not rates.between(0, math.inf, inclusive="neither").all():
@@ -81,8 +97,7 @@ def summarise(results: pd.DataFrame, baseline: str | None = None) -> pd.DataFram
         raise Error(cause, cure="Drop the rows where it is not.")
     if "cpu_s" in results:
         results = results.assign(cpu_s_per_1000=1000 * results["cpu_s"] / results["examples"])
-    groups = (_whole_rounds(x) for _, x in kept_apart(results).groupby("workload", sort=False))
-    return pd.DataFrame([row for runs in groups for row in _standings(runs, baseline)])
+    return [_whole_rounds(x) for _, x in kept_apart(results).groupby("workload", sort=False)]
 
 
 def kept_apart(table: pd.DataFrame) -> pd.DataFrame:
@@ -97,6 +112,10 @@ def kept_apart(table: pd.DataFrame) -> pd.DataFrame:
         its_sizes = table.groupby(["workload", "reader"])["batch_size"].transform("nunique")
         sizes = table["readers_batch_size"].where(its_sizes == 1).fillna(table["batch_size"])
         settings = table.assign(batch_size=sizes.astype(int))
+    if "options" in table:  # Earlier releases had none.
+        options = table["options"].fillna("")
+        varies = options.groupby(table["workload"]).transform("nunique") > 1
+        names = names.mask(varies & (options != ""), names + ", " + options)
     for setting in filter(table.columns.__contains__, (*_SETTINGS, *_SIZES)):
         values = settings[setting].dropna()
         values = values.map("{:.3g}".format) if setting == "file_mb" else values.astype(str)
@@ -166,7 +185,8 @@ def summarise_feeding(steps: pd.DataFrame) -> pd.DataFrame:
     """For each way of feeding: the shares of time spent `waiting` and `busy`, and the throughput.
 
     `speed` is the examples per second that the model could take if it never waited: an emulated
-    accelerator's setting, or what a real device's steps were measured to take.
+    accelerator's setting, or what a real device's steps were measured to take. `enough` is
+    "yes" or "no" if the whole 95% interval of `busy` is on one side of 90%, or else "cannot tell".
     """
     needed = [*FEED_KEYS, "repeat", "batch_size", "start_s", "wait_s", "step_s"]
     steps = kept_apart(require_table(steps, "tfrkit.bench.feeding", needed))
@@ -185,17 +205,24 @@ def summarise_feeding(steps: pd.DataFrame) -> pd.DataFrame:
         if pd.isna(speed):
             speed = runs["examples"].sum() / runs["step_s"].sum()
         is_emulated = str(way["device"].iloc[0]).startswith(EMULATED)
-        rows.append((*key, *waiting, *throughput, 1 - waiting[0], speed, is_emulated))
+        busy, most, least = 1 - waiting
+        enough = "yes" if least >= BUSY_ENOUGH else "no" if most < BUSY_ENOUGH else UNSURE
+        rows.append((*key, *waiting, *throughput, busy, speed, is_emulated, enough))
     figures = ["waiting", "waiting_low", "waiting_high", "examples_per_s", "low", "high"]
-    return pd.DataFrame(rows, columns=[*FEED_KEYS, *figures, "busy", "speed", "emulated"])
+    return pd.DataFrame(rows, columns=[*FEED_KEYS, *figures, "busy", "speed", "emulated", "enough"])
 
 
 def feed_names(summary: pd.DataFrame) -> pd.Series:
     """Name each row of `summarise_feeding` by its reader, and by its prefetch if that varies."""
     names = summary["reader"].astype(str)
     if summary["prefetch"].nunique() > 1:
-        return names + " (prefetch " + summary["prefetch"] + ")"
+        return names + " (" + prefetch_names(summary) + ")"
     return names
+
+
+def prefetch_names(summary: pd.DataFrame) -> pd.Series:
+    """Parallel calls work ahead too, so "none" changes two things, and must name both."""
+    return "prefetch " + summary["prefetch"].replace("none", "none, one thread")
 
 
 def caveats(table: pd.DataFrame) -> list[str]:

@@ -1,7 +1,9 @@
 """How much memory this process can still take, and keeping what it has freed."""
 
 import ctypes
+import os
 import platform
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,7 +18,8 @@ _VERSIONS = {
     "": ("memory.max", "memory.current", ""),
     "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 }
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # These are from glibc's malloc.h.
+# Each limit's number in glibc's malloc.h, and the most that glibc raises it to by itself.
+_THRESHOLDS = {"mmap_threshold": (-3, 2**25), "trim_threshold": (-1, 2**26)}
 
 
 def free_memory() -> int:
@@ -55,9 +58,12 @@ def keep_freed_memory() -> None:
 
     Left alone, glibc raises its limits as far as these values, once it has seen large blocks freed.
     But TensorFlow 2.22 fixes the limit at 128 kB, for the whole process, when `from_generator` is
-    first run. Photos then take up to five times as long.
+    first run. Photos then take up to five times as long. A limit that the user has set stands.
     """
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**26)
+    if platform.libc_ver()[0] != "glibc":
+        return
+    for name, (number, most) in _THRESHOLDS.items():
+        tunable = re.search(rf"glibc\.malloc\.{name}=([^:]*)", os.environ.get("GLIBC_TUNABLES", ""))
+        value = tunable[1] if tunable else os.environ.get(f"MALLOC_{name.upper()}_", str(most))
+        with suppress(ValueError):  # glibc has read it in its own way.
+            ctypes.CDLL(None).mallopt(number, min(int(value, 0), 2**31 - 1))

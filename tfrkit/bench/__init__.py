@@ -11,6 +11,7 @@ from tfrkit.bench.stage_times import stages
 from tfrkit.bench.throughput import benchmark, benchmark_samples
 
 if TYPE_CHECKING:
+    from tfrkit.bench.cores import capacity
     from tfrkit.bench.equivalence import compare
     from tfrkit.bench.sweeps import sweep
     from tfrkit.tools.diagnosis import diagnose
@@ -19,6 +20,7 @@ __all__ = [
     "advice",
     "benchmark",
     "benchmark_samples",
+    "capacity",
     "compare",
     "diagnose",
     "feeding",
@@ -31,5 +33,7 @@ __all__ = [
     "sweep",
 ]
 
-# These import the views or TensorFlow's internals, which must not slow or stop a benchmark.
-import_on_use(globals(), compare="equivalence", diagnose=".tools.diagnosis", sweep="sweeps")
+# These import OpenCV, the views or TensorFlow's internals, which must not slow or stop a benchmark.
+import_on_use(
+    globals(), capacity="cores", compare="equivalence", diagnose=".tools.diagnosis", sweep="sweeps"
+)

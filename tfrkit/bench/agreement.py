@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import accumulate, chain, islice
 
 from tfrkit._load.loader.batches import Batches
 from tfrkit._load.readers.plan import Plan
@@ -12,7 +13,7 @@ from tfrkit._util.errors import Error
 from tfrkit.bench.digests import examples_of
 from tfrkit.bench.stopping import end_if_stopped
 
-MOST_EXAMPLES = 5000
+MOST_EXAMPLES, _MOST_BYTES = 5000, 2**24
 
 
 def prove_agreement(
@@ -23,13 +24,15 @@ def prove_agreement(
     Small data is compared whole, with the benchmark's settings. Of larger data the first examples
     are compared, which takes file order, and so one thread.
     """
-    count = count_records(shards, MOST_EXAMPLES + 1)
-    whole = count <= MOST_EXAMPLES
-    count = min(count, MOST_EXAMPLES)
+    lengths = islice(chain.from_iterable(x.chosen(x.lengths()) for x in shards), MOST_EXAMPLES)
+    count = max(sum(total <= _MOST_BYTES for total in accumulate(lengths)), 1)
+    whole = count_records(shards, count + 1) == count
     expected = None
     for plan in plans:
-        plan = replace(plan, epochs=1, augment=None)
-        plan = plan if whole else replace(plan, shuffle=0, threads=1)
+        plan = replace(plan, epochs=1, augment=None, drop_remainder=False)
+        if not whole:  # A cache would be filled with every record, so the readers go without.
+            size = min(plan.batch_size, count)
+            plan = replace(plan, batch_size=size, shuffle=0, threads=1, cache=False, service=None)
         found = _fingerprints(load(plan), None if whole else count)
         expected = expected or found
         if found.total() != count:

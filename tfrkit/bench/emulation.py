@@ -17,7 +17,7 @@ from tfrkit.bench.entrants import Entrant
 from tfrkit.bench.runs import distinct, is_positive
 
 USUAL_SPEEDS = (*PUBLISHED_SPEEDS.values(), 4000, 10_000, 30_000, 100_000)
-"""The examples per second at which the widget and the command draw their curves."""
+"""The examples per second at which the widget draws its curves."""
 _LONGEST_STEP_S = 10
 
 
@@ -50,7 +50,7 @@ def checked_speeds(accelerator: object) -> list[float]:
         raise Error(
             f"accelerator must be a number of examples per second above 0, or a list of them, "
             f"not {accelerator!r}.",
-            cure="In MLPerf Storage, ResNet-50 takes 920 on an A100, and 1786 on an H100.",
+            cure="In MLPerf Storage v2.0, ResNet-50 takes 920 on an A100, and 1786 on an H100.",
         )
     return [float(speed) for speed in distinct("accelerator", speeds, [920, 1786])]
 

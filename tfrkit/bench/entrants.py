@@ -17,7 +17,7 @@ from tfrkit._load.readers.index.gatherer import Gatherer
 from tfrkit._load.readers.index.offsets import Index
 from tfrkit._load.readers.plan import Plan
 from tfrkit._load.readers.protocol import Reader
-from tfrkit._load.readers.sampler import Seeds, in_order
+from tfrkit._load.readers.sampler import Seeds, choose_records, in_order
 from tfrkit._load.source import OpenSource, open_source
 from tfrkit._records.shards import Shard
 from tfrkit._results.summary import LIMIT
@@ -29,6 +29,7 @@ from tfrkit.bench.agreement import prove_agreement
 from tfrkit.bench.block_queue import BlockQueueReader
 from tfrkit.bench.stopping import end_if_stopped
 from tfrkit.bench.timer import Step
+from tfrkit.layouts import Layout
 
 _HOST = (tf.string, tf.int32)  # TensorFlow keeps these in the host's memory for every device.
 
@@ -75,14 +76,14 @@ def reader_entrants(
     """Each reader on each device, once all have proved that they deliver the same examples."""
     shards, layout, _ = source
 
-    def load(plan: Plan) -> Batches:
+    def load(plan: Plan, layout: Layout = layout) -> Batches:
         build = partial(build_pipeline, all_readers()[plan.reader])
         return Batches(open_source(shards, layout), plan, build)
 
     names = [one_of("Each of readers", name, all_names()) for name in names]
     # On the CPU there is nothing to copy, and the reader augments as usual.
     plans = [
-        replace(plan, reader=name, device=None if place == "CPU" else place)
+        replace(plan, reader=name, device=plan.device if place == "CPU" else place)
         for name, place in itertools.product(names, places)
         if name != LIMIT
     ]
@@ -94,7 +95,10 @@ def reader_entrants(
         size = _counter(name, place, plan.batch_size)
         setup_s = perf_counter() - start
         entrants.append(Entrant(name, place, settings, batches, size, batches._burst(), setup_s))
-    compared = prove_agreement(shards, plans, load) if plans else 0
+    # Each reader draws other random crops, so they are compared on the middle of each image.
+    fixed = layout.with_resize_mode("center_crop") if layout.crops_at_random else layout
+    chosen = choose_records(shards, plan)
+    compared = prove_agreement(chosen, plans, partial(load, layout=fixed)) if plans else 0
     entrants = [replace(entrant, examples_compared=compared) for entrant in entrants]
     return entrants + (_limit(source, plan, settings) if LIMIT in names else [])
 
@@ -126,7 +130,8 @@ def require_delivered(name: str, place: str, tensors: Iterable[tf.Tensor]) -> No
 def _limit(source: OpenSource, plan: Plan, settings: dict[str, Any]) -> list[Entrant]:
     """Gathering and converting on every core, with nothing handed over. For raw images only."""
     shards, layout, _ = source
-    if not able_to_read([LIMIT], shards) or any(p.format != "raw" for p in layout.pictures):
+    is_plain = all(p.format == "raw" for p in layout.pictures) and not layout.crops_at_random
+    if not is_plain or not able_to_read([LIMIT], shards):
         return []
     index = Index(shards, fit_layout(shards, layout))
     convert = ArrayMaker(index)

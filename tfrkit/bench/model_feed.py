@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from tfrkit._load.devices import full_name, sent_as_bytes
+from tfrkit._load.devices import full_name, gpus, sent_as_bytes
 from tfrkit._load.loader import batches_of
 from tfrkit._load.readers import READERS
 from tfrkit._load.source import open_source
@@ -17,9 +17,10 @@ from tfrkit._util.tensorflow import Batch, require_keras_on_tensorflow, tf
 from tfrkit.augment import Augmentation
 from tfrkit.bench.emulation import checked_speeds, emulated
 from tfrkit.bench.entrants import Entrant
+from tfrkit.bench.options import Options
 from tfrkit.bench.own_pipelines import Pipeline
 from tfrkit.bench.runs import check_duration, collect, distinct, workload_columns
-from tfrkit.bench.throughput import Options, chosen_devices, entrants_for, is_own, take_turns
+from tfrkit.bench.throughput import chosen_devices, entrants_for, is_own, take_turns
 from tfrkit.bench.timer import Step
 from tfrkit.layouts import Image, Layout
 
@@ -122,6 +123,12 @@ def feeds_with_emulation(
         transfers = ["float32"] if transfers is None else transfers
         feeds += _real_feeds(source, layout, options, transfers, prefetch)
     return feeds
+
+
+def gpus_to_train_on(devices: Sequence[str] | None = None) -> list[str]:
+    """Return the GPUs on which the small model can run beside an emulation."""
+    found = gpus(chosen_devices(devices))
+    return found if found and tf.keras.backend.backend() == "tensorflow" else []
 
 
 def _real_feeds(

@@ -1,6 +1,6 @@
 """Entrants of the user's own: datasets, and functions that return an iterable of batches."""
 
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import islice
@@ -10,11 +10,12 @@ from tfrkit._graphs.internals import MissingInternals
 from tfrkit._graphs.stage_reader import read_pipeline
 from tfrkit._load import devices
 from tfrkit._load.loader.batches import Batches
-from tfrkit._util.errors import Error, times
+from tfrkit._results.summary import LIMIT
+from tfrkit._util.errors import Error, listing, times
 from tfrkit._util.iterables import Restartable, Stream
 from tfrkit._util.tensorflow import tf
 from tfrkit._util.threads import parallel_map
-from tfrkit.bench.entrants import Entrant, all_names, require_delivered
+from tfrkit.bench.entrants import Entrant, require_delivered
 
 Pipeline: TypeAlias = tf.data.Dataset | Batches | Restartable | Callable[[], Iterable[Any]]
 
@@ -23,7 +24,10 @@ def is_dataset(value: object) -> bool:
     return isinstance(value, tf.data.Dataset | Batches | Restartable)
 
 
-def own_entrants(pipelines: Mapping[str, Pipeline], settings: dict[str, Any]) -> list[Entrant]:
+def own_entrants(
+    pipelines: Mapping[str, Pipeline], settings: dict[str, Any], taken: Sequence[str] = ()
+) -> list[Entrant]:
+    """A pipeline that has the name of a reader in the same race is marked as the user's."""
     if not isinstance(pipelines, Mapping) or not all(
         callable(x) or is_dataset(x) for x in pipelines.values()
     ):
@@ -31,12 +35,13 @@ def own_entrants(pipelines: Mapping[str, Pipeline], settings: dict[str, Any]) ->
             "pipelines must be a dict of datasets, or a dict of functions that each return an "
             'iterable of batches, as in {"mine": dataset}.'
         )
-    return [_entrant(name, pipeline, settings) for name, pipeline in pipelines.items()]
+    names = [f"{name} (yours)" if name in (*taken, LIMIT) else name for name in pipelines]
+    if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
+        raise Error(f"pipelines needs names of its own, as text, not {listing(map(str, names))}.")
+    return [_entrant(name, x, settings) for name, x in zip(names, pipelines.values(), strict=True)]
 
 
 def _entrant(name: str, pipeline: Pipeline, settings: dict[str, Any]) -> Entrant:
-    if not isinstance(name, str) or name in all_names():
-        raise Error(f"pipelines needs names of its own, as text: {name!r} cannot be one.")
     batches: Any = None
 
     def start() -> Generator[Any, None, None]:
@@ -61,7 +66,9 @@ def _entrant(name: str, pipeline: Pipeline, settings: dict[str, Any]) -> Entrant
         element = next(stream)
     device = devices.short_name(getattr(tf.nest.flatten(element)[0], "backing_device", "CPU"))
     size = _length if is_batched(name, element, batches) else lambda _: 1
-    return Entrant(name, device, settings | {"batch_size": size(element)}, Restartable(start), size)
+    burst = batches._burst() if isinstance(batches, Batches) else 1
+    settings = settings | {"batch_size": size(element)}
+    return Entrant(name, device, settings, Restartable(start), size, burst)
 
 
 def delivered_to(entrant: Entrant, place: str) -> Entrant:

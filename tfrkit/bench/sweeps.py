@@ -18,8 +18,9 @@ from tfrkit._records.paths import Source
 from tfrkit._records.shards import Shard, open_shards
 from tfrkit._util.errors import Error, one_of, whole_number
 from tfrkit.bench.entrants import Entrant, able_to_read
+from tfrkit.bench.options import Options
 from tfrkit.bench.runs import Rows, check_duration, collect, distinct, workload_columns
-from tfrkit.bench.throughput import Options, check_options, entrants_for, take_turns
+from tfrkit.bench.throughput import entrants_for, is_own, take_turns
 from tfrkit.layouts import Encoded, Image, Layout, Raw
 from tfrkit.layouts.text_form import layout_or_hint
 from tfrkit.layouts.writer import write
@@ -57,30 +58,37 @@ def sweep(
     if not values or over in options:
         raise Error(f"Give {over} one or more values, in values and not as an option.")
     check_duration(repeats, seconds)
-    check_options(options)
+    if is_own(source):
+        raise Error(
+            "sweep changes a setting of the readers, so it needs files, but this is a dataset.",
+            cure='Build yours with each value, and race them: benchmark({"32": a, "64": b}).',
+        )
     if source is None:
         name = _sample_for(layout, "domain_a" if rewritten else "mnist")
         source, layout = samples.path(name), layout or samples.layout(name)
         options.setdefault("workload", "photos" if name == "domain_a" else name)
     resize = options.pop("resize", None)
     shards, layout, _ = open_source(source, layout, resize, one_size=not rewritten)
-    options["workload"] = workload_columns(shards, options.get("workload"))["workload"]
+    name = workload_columns(shards, options.get("workload"))["workload"]
+    copies = {"picture_size": "raw square copies of ", "encoding": f"{_SIDE}×{_SIDE} copies of "}
+    options["workload"] = copies.get(over, "") + name
+    given = Options().updated(options)
 
     def entrants_at(value: Any, folder: Path) -> list[Entrant]:
         if not rewritten:
             files = shards if megabytes is None else folder / "grown"
-            return entrants_for(files, layout, Options(**options, **{over: value}))
+            return entrants_for(files, layout, given.updated({over: value}))
         side, encoding = (value, "raw") if over == "picture_size" else (_SIDE, value)
         path = folder / f"{values.index(value)}"
         its_layout = _rewrite(shards, layout, path, whole_number("A size", side), encoding)
         if megabytes is not None:
             grow([path], path, megabytes)
-        readers = options.get("readers")
+        readers = given.readers
         if encoding == "gzip" and isinstance(readers, list | tuple):
             readers = able_to_read(readers, open_shards(path))
-            if not readers and not options.get("pipelines"):
+            if not readers and not given.pipelines:
                 return []
-        entrants = entrants_for(path, its_layout, Options(**options)._replace(readers=readers))
+        entrants = entrants_for(path, its_layout, given._replace(readers=readers))
         return [entrant.with_settings(**{over: value}) for entrant in entrants]
 
     def rows() -> Rows:

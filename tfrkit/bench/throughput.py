@@ -6,7 +6,8 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from time import perf_counter
+from typing import Any
 
 import pandas as pd
 
@@ -14,14 +15,13 @@ from tfrkit import samples
 from tfrkit._load.devices import present, require_device
 from tfrkit._load.loader.file_checks import check_compressed
 from tfrkit._load.readers import READERS
-from tfrkit._load.readers.plan import Plan
-from tfrkit._load.source import open_source
 from tfrkit._records.paths import Source
 from tfrkit._records.shards import open_shards
-from tfrkit._util.errors import Error, one_of, printable
+from tfrkit._util.errors import Error, printable
 from tfrkit._util.progress import progress_bar
 from tfrkit.augment import Augmentation
 from tfrkit.bench.entrants import Entrant, able_to_read, reader_entrants
+from tfrkit.bench.options import Options
 from tfrkit.bench.own_pipelines import Pipeline, delivered_to, is_dataset, own_entrants
 from tfrkit.bench.runs import Rows, check_duration, collect, distinct, workload_columns
 from tfrkit.bench.timer import time_run, time_steps
@@ -46,12 +46,13 @@ def benchmark(
     seconds: float = 1.0,
     workload: str | None = None,
     progress: bool | None = None,
+    **keywords: Any,
 ) -> pd.DataFrame:
     """Benchmark the readers on `source`, and return a row for each timed run.
 
     The readers must first show that they deliver the same examples. Then they alternate, so
-    that a change in the machine's speed falls on all alike. Settings are as for `load`. Ctrl-C
-    returns the runs that have finished.
+    that a change in the machine's speed falls on all alike. Ctrl-C returns the runs that have
+    finished.
 
     Args:
         source: files; or a `tf.data.Dataset`, or a dict of them by name, to time just those.
@@ -64,34 +65,12 @@ def benchmark(
         seconds: how long one run is timed. The data is repeated for as long as that takes.
         workload: a name for the results. By default, the first file's.
         progress: whether to show a bar. None shows one in notebooks and terminals.
+        keywords: any others of `load`, such as `resize_mode`, `cache` or `split`.
     """
     check_duration(repeats, seconds)
     settings = batch_size, shuffle, threads, augment, resize, workload
-    options = Options(readers, pipelines, devices, *settings)
+    options = Options(readers, pipelines, devices, *settings).updated(keywords)
     return collect(take_turns(entrants_for(source, layout, options), repeats, seconds, progress))
-
-
-class Options(NamedTuple):
-    """The arguments of `benchmark` that choose the entrants and their settings."""
-
-    readers: Sequence[str] | None = None
-    pipelines: Mapping[str, Pipeline] | None = None
-    devices: Sequence[str] | None = None
-    batch_size: int = 128
-    shuffle: int = 1000
-    threads: int | None = None
-    augment: Augmentation | None = None
-    resize: tuple[int, int] | None = None
-    workload: str | None = None
-
-    def plan(self) -> Plan:
-        return Plan(
-            batch_size=self.batch_size,
-            epochs=None,
-            shuffle=self.shuffle,
-            threads=self.threads,
-            augment=self.augment,
-        )
 
 
 def is_own(source: object) -> bool:
@@ -102,25 +81,26 @@ def is_own(source: object) -> bool:
 def entrants_for(source: Any, layout: Layout | str | None, options: Options) -> list[Entrant]:
     if is_own(source):
         return _only_own(source, layout, options)
-    plan, places, shards = options.plan(), chosen_devices(options.devices), open_shards(source)
-    readers = able_to_read(READERS, shards) if options.readers is None else options.readers
-    names = distinct("readers", readers, list(READERS))
-    opened = None
-    if names:
-        check_compressed(shards)  # Now, or the first runs would pay for it.
-        opened = open_source(shards, layout, options.resize, one_size=True)
+    places, opened = chosen_devices(options.devices), None
+    if options.readers is None or distinct("readers", options.readers, list(READERS)):
+        opened, plan = options.open(source, layout)
+        check_compressed(shards := opened.shards)  # Now, or the first runs would pay for it.
+    else:
+        shards, plan = open_shards(source), options.plan()
+    names = able_to_read(READERS, shards) if options.readers is None else list(options.readers)
     settings = {
         **workload_columns(shards, options.workload, opened.layout if opened else None),
         "batch_size": plan.batch_size,
         "shuffle": plan.shuffle,
         "threads": str(plan.threads or "tuned"),
         "augmented": plan.augment is not None,
+        "options": options.as_text(),
     }
     entrants = []
     if options.pipelines is not None:
         # They have their own batch size. That of the readers says what they are compared with.
         beside = settings | {"readers_batch_size": plan.batch_size}
-        entrants = own_entrants(options.pipelines, beside)
+        entrants = own_entrants(options.pipelines, beside, taken=names)
     if opened:
         entrants = reader_entrants(opened, plan, names, places, settings) + entrants
     if not entrants:
@@ -159,13 +139,19 @@ def chosen_devices(devices: Sequence[str] | None) -> list[str]:
 
 
 def take_turns(
-    entrants: Sequence[Entrant], repeats: int, seconds: float, progress: bool | None
+    entrants: Sequence[Entrant],
+    repeats: int,
+    seconds: float,
+    progress: bool | None,
+    deadline: float = math.inf,
 ) -> Rows:
-    """Run each entrant once in each round, and count the runs on a progress bar."""
-    turns = deque(entrants)
+    """Run each entrant once in each round. After three, start none that would pass `deadline`."""
+    turns, start = deque(entrants), perf_counter()
     label, total = printable(str(turns[0].settings["workload"])), repeats * len(turns)
     with progress_bar(None, show=progress, label=label, unit="run", total=total) as bar:
         for repeat in range(repeats):
+            if repeat >= 3 and (now := perf_counter()) + (now - start) / repeat > deadline:
+                return
             for entrant in turns:
                 yield from _run(entrant, repeat, seconds)
                 bar.update()
@@ -192,11 +178,6 @@ def _run(entrant: Entrant, repeat: int, seconds: float) -> Rows:
     }
 
 
-def check_options(options: Mapping[str, Any]) -> None:
-    for option in options:
-        one_of("An option", option, Options._fields)
-
-
 def benchmark_samples(
     names: Sequence[str] = ONE_FOR_EACH_PIPELINE,
     *,
@@ -208,13 +189,12 @@ def benchmark_samples(
 ) -> pd.DataFrame:
     """`benchmark` on each of the named samples, in one table.
 
-    `megabytes` first grows each to that size, in a temporary file. The JPEG domains run in
+    `megabytes` first grows each to that size, in a temporary file. The JPEGs run in
     batches of 16 by default: 128 of their images are 100 MB.
     """
     if not distinct("names", names, list(samples.NAMES)):
         raise Error(f"names must be a list of some of {list(samples.NAMES)}, not {names!r}.")
     check_duration(repeats, seconds)
-    check_options(options)
     layouts = {name: samples.layout(name) for name in names}
 
     def rows() -> Rows:
@@ -223,9 +203,9 @@ def benchmark_samples(
                 path = samples.path(name)
                 if megabytes is not None:
                     path = samples.grow(name, Path(folder, name), megabytes)
-                size = 16 if layout.name == "domain" else 128
-                defaults: dict[str, Any] = {"workload": name, "batch_size": size}
-                entrants = entrants_for(path, layout, Options(**(defaults | options)))
+                size = 16 if layout.pictures[0].storage.is_file else 128
+                defaults = Options(workload=name, batch_size=size)
+                entrants = entrants_for(path, layout, defaults.updated(options))
                 yield from take_turns(entrants, repeats, seconds, progress)
 
     return collect(rows())

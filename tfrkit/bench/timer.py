@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 
 from tfrkit._load.devices import wait_for_devices
+from tfrkit._util.memory import keep_freed_memory
 from tfrkit.bench.stopping import end_if_stopped
 
 Step = Callable[[Any], dict[str, float]]
@@ -49,6 +50,7 @@ def time_run(
         next(stream)
         wait_for_devices()
         first = perf_counter() - start
+        keep_freed_memory()  # Or what an earlier entrant did to the allocator would count.
         _take(stream, seconds / 4, size, burst)
         cpu = process_time()
         examples, elapsed, waits, peak = _take(stream, seconds, size, burst)
@@ -84,6 +86,7 @@ def time_steps(
     others = watch_others()
     with closing(iter(batches)) as stream:  # type: ignore[type-var]
         step(next(stream))
+        keep_freed_memory()
         _train(stream, seconds / 4, step, burst=1)
         rows = _train(stream, seconds, step, burst)
     busy = others()

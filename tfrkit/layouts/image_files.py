@@ -33,6 +33,7 @@ _OPENERS: dict[str, type[ImageFile.ImageFile]] = {
 }
 _STARTS = {b"\xff\xd8\xff": "jpeg", b"\x89PNG": "png", b"GIF8": "gif", b"BM": "bmp"}
 _JPEG_QUALITY = 95
+QUALITY_OF_SHORT_SIDE = 90
 _ORIENTATION = 0x0112
 FAILURES = (OSError, SyntaxError, ValueError, EOFError, IndexError, TypeError, struct.error)
 """Pillow raises these for a damaged file."""

@@ -1,6 +1,7 @@
 """Figures. Each function returns a matplotlib `Figure`, which shows itself in a notebook."""
 
 from tfrkit.views.accelerators import utilisation
+from tfrkit.views.cores import capacity
 from tfrkit.views.diagram import pipeline
 from tfrkit.views.galleries import compare, gallery
 from tfrkit.views.geometry import alignment, eight_ways
@@ -16,6 +17,7 @@ from tfrkit.views.view_choice import show
 __all__ = [
     "alignment",
     "batch_means",
+    "capacity",
     "compare",
     "curves",
     "eight_ways",

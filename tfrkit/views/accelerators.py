@@ -29,7 +29,7 @@ from tfrkit.views.canvas import (
 
 _OWN_COLOURS = ("0.1", "0.45", "0.7")
 _CREDIT = (
-    "Vertical lines: the speeds of ResNet-50 in MLPerf Storage (MLCommons), "
+    "Vertical lines: the speeds of ResNet-50 in MLPerf Storage v2.0 (MLCommons), "
     + " and ".join(f"{speed:,} on an {name}" for name, speed in PUBLISHED_SPEEDS.items())
     + f". It passes at {BUSY_ENOUGH:.0%}."
 )
@@ -43,7 +43,7 @@ def utilisation(steps: pd.DataFrame) -> Figure:
     """
     summary = summarise_feeding(steps)
     summary = summary.assign(name=feed_names(summary))
-    notes = [_CREDIT, *caveats(steps)]
+    notes = ["Error bars: 95% confidence intervals.", _CREDIT, *caveats(steps)]
     if not summary["emulated"].all():
         notes.insert(0, "Stars: a small real model, measured on the device that is named.")
     panels = list(summary.groupby("workload", sort=False))
@@ -62,6 +62,8 @@ def utilisation(steps: pd.DataFrame) -> Figure:
         emulated = ways[ways["emulated"]].sort_values("speed", kind="stable")
         for name, points in emulated.groupby("name", sort=False):
             (handles[name],) = ax.plot(points["speed"], points["busy"], **styles[str(name)])
+            for speed, low, high in points[["speed", "waiting_low", "waiting_high"]].to_numpy():
+                ax.plot([speed] * 2, [1 - high, 1 - low], color=styles[str(name)]["color"])
         handles |= _draw_stars(ax, ways[~ways["emulated"]], styles)
     labels = [legible(label, 40) for label in handles]
     legend(figure, handles.values(), labels, loc="outside right center")

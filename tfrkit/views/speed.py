@@ -10,7 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
-from tfrkit._results.summary import LIMIT, caveats, entrant, require_table, setting_name, summarise
+from tfrkit._results.summary import (
+    LIMIT,
+    caveats,
+    entrant,
+    require_table,
+    setting_name,
+    summarise,
+    summarise_against_first,
+)
 from tfrkit._util.errors import Error
 from tfrkit.views.canvas import (
     GREY,
@@ -32,19 +40,15 @@ _Panel = tuple[Axes, pd.DataFrame, pd.Series]
 
 def throughput(results: pd.DataFrame) -> Figure:
     """A panel for each workload, with a bar for each reader on each device."""
-    summary = summarise(results)
-    notes = [f"{_INTERVALS} ×: speed-up over the slowest."]
-    if (summary["verdict"] == "tie").any():
-        notes.append("Tie: the difference is smaller than the run-to-run noise.")
+    summary = summarise_against_first(results)
+    notes = [f"{_INTERVALS} ×: speed-up over the top bar."]
+    if any(map(_ties_with_baseline, summary.to_dict("records"))):
+        notes.append("Tie: its difference from the top bar is smaller than the run-to-run noise.")
     if (summary["reader"] == LIMIT).any():
         notes.append("Dashed line: only copying pixels from memory and converting them to floats.")
     figure, panels = _panels(summary, "Throughput by reader", *notes, *caveats(results))
     for ax, rows, limits in panels:
-        labels = [
-            f"{row['mean']:,.0f} ({row['speed_up']:.1f}×)"
-            + (f", {row['verdict']}" if row["verdict"] in ("tie", "too few runs") else "")
-            for row in rows.to_dict("records")
-        ]
+        labels = [f"{row['mean']:,.0f} ({_speed_up_label(row)})" for row in rows.to_dict("records")]
         _bars(ax, rows, rows[["mean", "low", "high"]].to_numpy(), labels, limits)
         ax.xaxis.set_major_formatter(EngFormatter(sep=""))
         ax.set_xlabel("throughput (examples per second)", fontsize=SMALL_SIZE)
@@ -57,16 +61,20 @@ def speed_up(results: pd.DataFrame, baseline: str | None = None) -> Figure:
     figure, panels = _panels(summary, "Speed-up over the baseline", _INTERVALS, *caveats(results))
     for ax, rows, _ in panels:
         base = rows["baseline"].iloc[0]
-        labels = [_speed_up_label(row, base) for row in rows.to_dict("records")]
+        labels = [_speed_up_label(row) for row in rows.to_dict("records")]
         _bars(ax, rows, rows[["speed_up", "speed_up_low", "speed_up_high"]].to_numpy(), labels, [1])
         ax.set_xlabel(f"throughput relative to {legible(base, 30)}", **plain(SMALL_SIZE))
     return figure
 
 
-def _speed_up_label(row: Any, base: str) -> str:
+def _speed_up_label(row: Any) -> str:
     if row["verdict"] == "too few runs":
         return f"{row['speed_up']:.1f}×, too few runs"
-    return f"{row['speed_up']:.1f}×" + (", tie" if base in row["tied_with"].split(", ") else "")
+    return f"{row['speed_up']:.1f}×" + (", tie" if _ties_with_baseline(row) else "")
+
+
+def _ties_with_baseline(row: Any) -> bool:
+    return row["runs"] > 1 and f", {row['baseline']}, " in f", {row['tied_with']}, "
 
 
 def _panels(summary: pd.DataFrame, title: str, *notes: str) -> tuple[Canvas, list[_Panel]]:

@@ -10,17 +10,17 @@ from IPython.display import Pretty
 from matplotlib.figure import Figure
 
 from tfrkit import samples, views
-from tfrkit._load import devices
 from tfrkit._load.readers import READERS
 from tfrkit._load.source import OpenSource, open_source
 from tfrkit._records.paths import Source
 from tfrkit._util.environment import in_notebook
 from tfrkit._util.errors import Error
 from tfrkit.bench.emulation import USUAL_SPEEDS
-from tfrkit.bench.model_feed import feeds_with_emulation
+from tfrkit.bench.model_feed import feeds_with_emulation, gpus_to_train_on
+from tfrkit.bench.options import Options
 from tfrkit.bench.runs import Rows, collect
 from tfrkit.bench.stopping import stop_signal
-from tfrkit.bench.throughput import Options, entrants_for, take_turns
+from tfrkit.bench.throughput import entrants_for, take_turns
 from tfrkit.layouts import Layout
 from tfrkit.widgets.panel import Panel, checkbox, sized, slider
 
@@ -123,7 +123,7 @@ class Race(Panel):
         )
         options = Options(threads=threads or None, workload=sample or None, **settings)
         if accelerator:
-            options = options._replace(devices=devices.gpus(devices.present()))
+            options = options._replace(devices=gpus_to_train_on())
             entrants = feeds_with_emulation(source, layout, options, USUAL_SPEEDS)
         else:
             entrants = entrants_for(source, layout, options)

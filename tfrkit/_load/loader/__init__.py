@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from tfrkit._load.devices import device_step, left_unscaled, placed
 from tfrkit._load.loader import cache, checks, passes
@@ -120,6 +121,13 @@ def load(
 
 
 def load_with_plan(
+    source: Source, layout: Layout | str | None, plan: Plan, **for_source: Any
+) -> Batches:
+    """`Batches` calls `build_pipeline`, below."""
+    return batches_of(*open_for_plan(source, layout, plan, **for_source))
+
+
+def open_for_plan(
     source: Source,
     layout: Layout | str | None,
     plan: Plan,
@@ -128,16 +136,27 @@ def load_with_plan(
     skip_damaged: bool = False,
     split: str | None = None,
     resize_mode: str = "stretch",
-) -> Batches:
-    """Find the files and settle their layout. `Batches` then calls `build_pipeline`, below."""
+    to_time: bool = False,
+) -> tuple[OpenSource, Plan]:
+    """Find the files, settle their layout, and add the split's ranges to the plan.
+
+    `to_time` is for benchmarks, which train nothing: they may mix splits, and read in any order.
+    """
     reader_type = reader_for(plan)
     split_name, percentages = parse_split(split)
-    files = files_of_split(source, split_name, bool(percentages))
+    files = source
+    if split or not to_time:
+        files = files_of_split(source, split_name, bool(percentages))
     shuffles_all = plan.shuffle and (reader_type.random_access or plan.cache)
     buffer = math.inf if shuffles_all else plan.shuffle
     cuts_windows = resize_mode == "random_window"
     shards, stored, skipped = open_source(
-        files, layout, None if cuts_windows else resize, skip_damaged=skip_damaged, shuffle=buffer
+        files,
+        layout,
+        None if cuts_windows else resize,
+        skip_damaged=skip_damaged,
+        shuffle=None if to_time else buffer,
+        one_size=to_time and not cuts_windows,
     )
     with located(shards[0].name):
         window = resize or max((x.resize for x in stored.pictures if x.resize), default=None)
@@ -151,7 +170,7 @@ def load_with_plan(
         checks.require_known_losses(shards, skipped)
     checks.warn_of_annotations(shards, stored)
 
-    return batches_of(OpenSource(shards, resized, skipped), replace(plan, percentages=percentages))
+    return OpenSource(shards, resized, skipped), replace(plan, percentages=percentages)
 
 
 def batches_of(source: OpenSource, plan: Plan) -> Batches:

@@ -40,7 +40,7 @@ class Contents(NamedTuple):
     stored: Layout
     """The layout of the files, as `load` was asked to deliver them."""
     cached: Layout
-    """The layout that fills the cache. It does all that is not random, except scaling."""
+    """The layout that fills the cache."""
     shapes: Columns
     """Every image's shape, for the entries whose sizes are mixed."""
 
@@ -58,13 +58,18 @@ class Contents(NamedTuple):
         return Layout(features, self.stored.name)
 
 
+def layout_to_keep(stored: Layout) -> Layout:
+    """Return the layout that does all that is not random, except scaling."""
+    unscaled = stored.unscaled()
+    if not stored.crops_at_random:
+        return unscaled
+    whole = [x.at_stored_size() if isinstance(x, Picture) else x for x in unscaled.features]
+    return Layout(whole, stored.name)
+
+
 def contents_of(shards: Sequence[Shard], stored: Layout) -> Contents:
     """Find the size of every image. A cache that will not fit in memory is refused."""
-    cached = stored.unscaled()
-    if stored.crops_at_random:  # A random crop needs the whole image.
-        whole = [x.at_stored_size() if isinstance(x, Picture) else x for x in cached.features]
-        cached = Layout(whole, stored.name)
-
+    cached = layout_to_keep(stored)
     shapes, features = _shapes(shards, stored, cached.of_any_size), []
     for feature in cached.features:
         rows = shapes.get(feature.name)

@@ -21,9 +21,10 @@ def parse(words: list[str]) -> argparse.Namespace:
         cut = next((index for index, word in enumerate(words) if word.startswith("-")), cut)
     options = parser.parse_args(words[:cut])
     options.rest = [word for word in words[cut:] if word != "--"]
-    own = options.command == "bench" and (options.layout or options.resize or options.skip_damaged)
-    if own and not options.source:
-        parser.error("--layout, --resize and --skip-damaged are for a SOURCE, not for the samples")
+    if options.command == "bench" and not options.source:
+        for name in ("layout", "resize", "resize_mode", "batch_size", "skip_damaged"):
+            if getattr(options, name):
+                parser.error(f"--{name.replace('_', '-')} is for a SOURCE, not for the samples")
     if options.command == "inspect" and options.resize and not options.code:
         parser.error("--resize is for --code")
     return options
@@ -82,15 +83,24 @@ def _add_file_commands(commands: Any) -> None:
     bench = commands.add_parser("bench", help="benchmark the readers")
     add = bench.add_argument
     add("source", nargs="*", metavar="SOURCE", help=f"{_SOURCE} (default: the samples)")
-    add("--out", required=True, type=Path, metavar="DIR", help="for results.csv and throughput.png")
+    about = "for the report throughput.md, its plots and tables (default: %(default)s)"
+    add("--out", default="tfrkit-output/bench", type=Path, metavar="DIR", help=about)
     add("--quick", action="store_true", help="fewer and shorter runs")
     add("--explain", action="store_true", help="add stage times, sweeps and a memory-copy test")
     add("--feed", action="store_true", help="also time how long a model waits for input")
     about = (
-        "also time how busy the readers keep an emulated accelerator that takes N examples a "
-        "second, such as 1786, beside a range of other speeds; may be repeated"
+        "also find the cores that an accelerator of N examples a second needs, such as 1786, what "
+        "to change, and how busy an emulated one stays; may be repeated"
     )
     add("--accelerator", action="append", type=_speed, metavar="N", help=about)
+    modes = ("stretch", "center_crop", "pad", "random_crop")
+    add("--resize-mode", choices=modes, help="how images reach the size of --resize")
+    add(
+        "--batch-size",
+        type=_batch_size,
+        metavar="N",
+        help="default: 128, or fewer for large photos",
+    )
     add("--device", action="append", help="such as GPU; may be repeated (default: all present)")
     add("--megabytes", type=float, metavar="N", help="use a copy of the data repeated to N MB")
 
@@ -144,6 +154,12 @@ def _names(text: str) -> list[str]:
 def _count(text: str) -> int:
     if not (text.isdecimal() and 1 <= int(text) <= _MOST_SHOWN):
         raise argparse.ArgumentTypeError(f"{text!r} is not a number from 1 to {_MOST_SHOWN}")
+    return int(text)
+
+
+def _batch_size(text: str) -> int:
+    if not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
 
 

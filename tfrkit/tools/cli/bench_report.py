@@ -6,30 +6,36 @@ import warnings
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from statistics import mean
 from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from tfrkit import bench, samples, views
-from tfrkit._load import devices
+from tfrkit._load.loader.checks import fit_layout
 from tfrkit._load.readers import READERS
 from tfrkit._load.source import OpenSource, open_source
 from tfrkit._records.growth import grow
+from tfrkit._records.sampling import sample_of
 from tfrkit._results.advice import as_text
 from tfrkit._results.csv_files import as_csv
 from tfrkit._results.markdown import as_markdown
 from tfrkit._util.atomic_save import save_together
 from tfrkit._util.errors import printable
-from tfrkit.bench.emulation import USUAL_SPEEDS
+from tfrkit.bench.changes import pixel_bytes, workable_batch_size
 from tfrkit.bench.entrants import able_to_read, all_names
-from tfrkit.bench.throughput import chosen_devices
+from tfrkit.bench.model_feed import gpus_to_train_on
 from tfrkit.views.canvas import rendered
 
 QUICK: dict[str, Any] = {"repeats": 3, "seconds": 0.2}
+_PHOTOS = "JPEG photos, 224×224"
+_CROPS: dict[str, Any] = {"resize": (224, 224), "batch_size": 32}
+_FOR_SOURCE = ("resize", "resize_mode", "skip_damaged")
 _STEMS = (
     *("results", "throughput", "stages"),
     *("sweep_batch_size", "sweep_threads", "feeding", "timeline", "emulated", "utilisation"),
+    "capacity",
 )
 
 
@@ -69,9 +75,8 @@ def write_report(out: Path, source: OpenSource | None, options: Namespace) -> No
 
 def _save(parts: Sequence[Part], out: Path, finished: bool) -> list[str]:
     suffix = "" if finished else _free_suffix(out)
-    first = parts[0]
-    report = as_markdown(first.table, plot=f"{first.plot_name}{suffix}.png")
-    files = {f"{first.plot_name}{suffix}.md": report.encode()}
+    report = as_markdown({part.plot_name: part.table for part in parts}, suffix)
+    files = {f"throughput{suffix}.md": report.encode()}
     for part in parts:
         files[f"{part.name}{suffix}.csv"] = as_csv(part.table)
         files[f"{part.plot_name}{suffix}.png"] = rendered(part.plot(part.table))
@@ -97,6 +102,7 @@ def _parts(own: OpenSource | None, folder: Path, options: Namespace) -> Iterator
         table = bench.benchmark_samples(megabytes=options.megabytes, **settings)
         yield Part("results", "throughput", views.throughput, table)
         if options.accelerator:
+            yield _capacity(samples.path("large_photos"), options, workload=_PHOTOS, **_CROPS)
             yield _emulation(_sample_workloads(folder, options.megabytes), options)
         if not (options.explain or options.feed):
             return
@@ -106,12 +112,15 @@ def _parts(own: OpenSource | None, folder: Path, options: Namespace) -> Iterator
     megabytes = options.megabytes
     source = shards if megabytes is None else grow(shards, folder / "grown", megabytes)
     if own:
-        table = bench.benchmark(source, layout, workload=name, **settings)
+        sizes = _batch_and_buffer(own, options)
+        table = bench.benchmark(source, layout, workload=name, **settings, **sizes)
         yield Part("results", "throughput", views.throughput, table)
         if options.accelerator:
+            given = {x: getattr(options, x) for x in ("layout", "batch_size", *_FOR_SOURCE)}
+            yield _capacity(options.source, options, **{x: given[x] for x in given if given[x]})
             names = able_to_read(READERS, shards)
             workload = {"source": source, "layout": layout, "workload": name, "reader": names}
-            yield _emulation([workload], options)
+            yield _emulation([workload | sizes], options)
     common: dict[str, Any] = {**effort, "workload": name}
     if options.explain:
         yield Part("stages", "stages", views.stages, bench.stages(source, layout, **common))
@@ -123,11 +132,27 @@ def _parts(own: OpenSource | None, folder: Path, options: Namespace) -> Iterator
         yield Part("feeding", "timeline", views.timeline, table)
 
 
+def _batch_and_buffer(own: OpenSource, options: Namespace) -> dict[str, Any]:
+    """Unless a batch size is given, large photos get small ones, so that a run takes seconds."""
+    layout = fit_layout(own.shards, own.layout)
+    each = mean(pixel_bytes(layout, payload) for payload in sample_of(own.shards))
+    size = workable_batch_size(128, each)
+    return {"batch_size": options.batch_size or size, "shuffle": 1000 if size == 128 else 4 * size}
+
+
+def _capacity(source: Any, options: Namespace, **keywords: Any) -> Part:
+    effort = QUICK if options.quick else {}
+    speeds = sorted(set(options.accelerator))
+    with warnings.catch_warnings(action="ignore"):  # Opening the source has given them already.
+        table = bench.capacity(source, accelerator=speeds, **effort, **keywords)
+    return Part("capacity", "capacity", views.capacity, table)
+
+
 def _sample_workloads(folder: Path, megabytes: float | None) -> Iterator[dict[str, Any]]:
     """Yield `feeding`'s arguments for small raw images, and for photos at ResNet-50's size."""
     workloads: dict[str, dict[str, Any]] = {
         "photos": {"workload": "raw images, 32×32", "batch_size": 400},
-        "domain_a": {"workload": "JPEG photos, 224×224", "resize": (224, 224), "batch_size": 32},
+        "large_photos": {"workload": _PHOTOS, **_CROPS},
     }
     for name, settings in workloads.items():
         path = samples.path(name)
@@ -138,9 +163,10 @@ def _sample_workloads(folder: Path, megabytes: float | None) -> Iterator[dict[st
 
 def _emulation(workloads: Iterable[dict[str, Any]], options: Namespace) -> Part:
     """Feed the emulated accelerator, and the small real model on any GPU."""
-    effort = QUICK if options.quick else {}
-    speeds = sorted({*options.accelerator, *USUAL_SPEEDS})
-    gpus = devices.gpus(chosen_devices(options.device))
+    # A run must hold many steps, since batches are ready in bursts.
+    effort = QUICK | {"seconds": 4 * QUICK["seconds"]} if options.quick else {}
+    speeds = sorted(set(options.accelerator))
+    gpus = gpus_to_train_on(options.device)
     tables = []
     for workload in workloads:
         tables.append(bench.feeding(**workload, accelerator=speeds, devices=gpus, **effort))

@@ -132,6 +132,8 @@ def show(options: Namespace) -> None:
 
 def bench(options: Namespace) -> None:
     source = _open(options, one_size=True) if options.source else None
+    if source and options.resize_mode:
+        source = source._replace(layout=source.layout.with_resize_mode(options.resize_mode))
     _require_writable(out := options.out.expanduser())
     from tfrkit.tools.cli.bench_report import write_report
 

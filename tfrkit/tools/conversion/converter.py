@@ -59,7 +59,7 @@ def convert(
     columns: tuple[str | int, str | int] | None = None,
     short_side: int | None = None,
     skip_unusable: bool = False,
-) -> Conversion:
+) -> Any:
     """Write the images of a table or a folder to the new TFRecord file `path`.
 
     With splits, `path` becomes a folder with a file for each, for `load`'s `split`.
@@ -67,7 +67,8 @@ def convert(
     Args:
         folder: a table, as a DataFrame or a CSV file, with the columns "image" (paths), one of
             "label", "mask" and "target", and optionally "split". Or a folder of one of the shapes
-            in docs/own-files.md. Any other is refused, with a template for its table.
+            in docs/own-files.md. Any other is refused, with a template for its table. Or what
+            `load` returned, to store its examples again: as raw pixels, or with `short_side`.
         kind: says that a folder holds "classes" (a sub-folder for each), "pairs" (two sub-folders
             whose files share their names), or a "domain" (images without labels).
         resize: (height, width) to store the images at. Of a pair, the larger one's.
@@ -98,6 +99,14 @@ def convert(
     if short_side is not None:
         short_side = whole_number("short_side", short_side)
     compression = checked_options(shards, compression)
+    if hasattr(folder, "as_dataset"):
+        from tfrkit._load.loader.copies import write_copy  # Only this needs TensorFlow.
+
+        if any(x is not None for x in (kind, resize, classes, labels, columns)) or skip_unusable:
+            cause = "Of records, convert takes only short_side, shards and compression."
+            raise Error(cause, cure="Pass resize= and skip_damaged= to load.")
+        options = {"shards": shards, "compression": compression, "progress": progress}
+        return write_copy(folder, path, short_side, **options)
 
     # Pillow warns of oddities, without a file's name. Only the main thread may set the filter.
     with warnings.catch_warnings(action="ignore"):

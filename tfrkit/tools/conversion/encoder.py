@@ -13,8 +13,6 @@ from tfrkit.tools.conversion.photo_files import Photo, Size
 from tfrkit.tools.conversion.storage import TargetSizes
 from tfrkit.tools.conversion.table import ImageRow, Table
 
-_QUALITY_OF_SHORT_SIDE = 90
-
 
 class Encoding(NamedTuple):
     payload: bytes
@@ -91,5 +89,5 @@ class Encoder:
         if size == photo.size:  # It was only turned. So saved, it changes by about 1 level of 255.
             return image_files.encode(pixels, "jpeg", subsampling=0)
         if self._sizes.short_side:
-            return image_files.encode(pixels, "jpeg", quality=_QUALITY_OF_SHORT_SIDE)
+            return image_files.encode(pixels, "jpeg", image_files.QUALITY_OF_SHORT_SIDE)
         return image_files.encode(pixels, "jpeg")
