@@ -1,6 +1,7 @@
 """`tfrkit.read`, called as a learner would: with plain paths and decode functions."""
 
 import threading
+import time
 from collections import Counter
 from functools import partial
 from itertools import islice
@@ -197,3 +198,17 @@ def test_inherited_code_may_turn_off_version_2_and_end_in_the_middle_of_a_loop(f
     """
     done = run_python(program, files[0])
     assert (done.returncode, done.stdout) == (0, "[0. 1. 2.]\n"), done.stderr
+
+
+def test_with_one_thread_tf_data_decodes_nothing_ahead():
+    seen = []
+
+    def decode(number):
+        return tf.ensure_shape(
+            tf.numpy_function(lambda x: seen.append(x) or x, [number], tf.int64), []
+        )
+
+    batches = iter(read.tf_data(tf.data.Dataset.range(99), decode, batch_size=4, threads=1))
+    next(batches)
+    time.sleep(0.2)  # Time enough for a background thread, if there were one.
+    assert seen == [0, 1, 2, 3]

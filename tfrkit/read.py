@@ -70,8 +70,9 @@ def tf_data(
 
     options = tf.data.Options()
     options.autotune.enabled = False  # The autotuner times every record, which slows small ones.
-    if not all(part.shape.is_fully_defined() for part in tf.nest.flatten(examples.element_spec)):
-        # Fused with map, batch compares only the number of values: 32×24 would pass for 24×32.
+    has_one_shape = all(x.shape.is_fully_defined() for x in tf.nest.flatten(examples.element_spec))
+    if threads == 1 or not has_one_shape:
+        # Fused with map, batch reads ahead, and only counts values: 32×24 would pass for 24×32.
         options.experimental_optimization.map_and_batch_fusion = False
     return batches.with_options(options)
 

@@ -107,7 +107,7 @@ def accuracy(title: str, table: pd.DataFrame) -> Iterator[Figure]:
     baseline, remedy = baseline_and_remedy(rows)
     if baseline and remedy:
         gain = remedy["measured"] / baseline["measured"]
-        promised = baseline["cores_needed"] / remedy["cores_needed"]
+        promised = remedy["examples_per_s"] / baseline["examples_per_s"]
         yield Figure(f"{title}: gain of {name_of(remedy)} / promised", gain / promised, 0.8, 1.2)
     worst = max(table["real_mb"] / table["disk_mb"], key=lambda x: abs(x - 1))
     yield Figure(f"{title}: disk / promised, at worst", worst, 0.8, 1.2)

@@ -24,7 +24,7 @@ TABLES = {
     "06": '{"results": results}',
     "07": "measured",
     "08": "dict(race=race, stage_times=stage_times, feeding=feeding, steps=steps, "
-    "batch_size=by_batch_size, picture_size=by_image_size, encoding=by_encoding)",
+    "batch_size=by_batch_size, picture_size=by_image_size, again=again)",
 }
 """For each lesson, an expression that gives its tables by name."""
 
@@ -99,8 +99,6 @@ def lesson_08(tables: Tables) -> Iterator[Figure]:
     for setting, wide, narrow in (
         ("batch_size", 256, 1),
         ("picture_size", 16, 192),
-        ("encoding", "raw", "jpeg"),
-        ("encoding", "raw", "png"),
     ):
         leads = (
             rates(tables[setting], reader="batch_first", **{setting: value})
@@ -109,18 +107,15 @@ def lesson_08(tables: Tables) -> Iterator[Figure]:
         )
         yield from gain(f"lead over tf_data, {setting} {wide} / {narrow}", *leads)
 
-    yield from gain(
-        "prefetch / none", *(busy(tables["steps"], prefetch=x) for x in ("host", "none"))
-    )
-    # Two runs give no useful interval, so the worse of one is set against the better of the other.
+    ways = (busy(tables["steps"], reader=f"{x} prefetch") for x in ("with", "without"))
+    yield from gain("with prefetch / without", *ways)
+    before, smaller = tables["again"]["cores_needed"]
+    yield Figure("cores needed, before / smaller", before / smaller, least=1.05)
     feeding = tables["feeding"]
     fastest = {"workload": "raw, 32×32", "accelerator": feeding["accelerator"].max()}
     for other in ("queue", "tf_data"):
-        margin = (
-            busy(feeding, reader="batch_first", **fastest).min()
-            / busy(feeding, reader=other, **fastest).max()
-        )
-        yield Figure(f"busy share on raw images, batch_first / {other}", margin, least=1.05)
+        shares = (busy(feeding, reader=name, **fastest) for name in ("batch_first", other))
+        yield from gain(f"busy share on raw images, batch_first / {other}", *shares)
 
 
 def busy(steps: pd.DataFrame, **where: object) -> np.ndarray:

@@ -54,14 +54,14 @@ def words_in(figure):
 
 def test_cores_are_cpu_time_times_speed_and_the_cheapest_change_that_fits_is_advised(photos, costs):
     costs |= {"uint8": 1.5, "cache": 0.5, "raw": 0.1}
-    table = bench.capacity(photos, accelerator=1786, **CROPS)
+    table = bench.capacity(photos, accelerator=1786, repeats=4, **CROPS)
     assert table["reader"][:3].tolist() == READERS
     rows = table.set_index("change").loc[["uint8", "cache"]]
     assert rows["cpu_ms"].tolist() == pytest.approx([1.5, 0.5])
     assert rows["cores_needed"].tolist() == pytest.approx([2.679, 0.893])
     assert rows["enough"].tolist() == ["no", "yes"]
     said = bench.advice(table)
-    assert 'fits is "cache"' in said and "a gain of 4.0 times" in said and "cannot keep up" in said
+    assert 'fits is "cache"' in said and "4.0 times as fast" in said and "cannot keep up" in said
     assert "0.89 (0.88 to 0.91)" in said and "0.89 (0.88 to 0.91)" in words_in(
         views.capacity(table)
     )
@@ -80,12 +80,12 @@ def test_a_cache_that_has_no_room_is_not_advised(photos, costs, monkeypatch):
     "runs, speed, said",
     [
         ({}, 500, "With batch_first, this machine's 2 cores can keep up."),
-        ({}, 5000, "No change that was tried saves much"),
+        ({}, 5000, "No change that was tried gains much"),
         ({"index": 1}, 5000, 'comes closest is "index"'),
         ({"noise": 0.3}, 900, "cannot tell"),
         ({"in use": 0.5, "others": 0.5}, 500, "cannot tell"),
         ({"in use": 0.4}, 500, "cannot keep up"),
-        ({"in use": 0.4}, 500, "left cores idle, so more cores may not help: queue gave 400"),
+        ({"in use": 0.4}, 500, "left cores idle, so more cores may not help: queue gave 399"),
     ],
 )
 def test_the_verdict_follows_the_runs(runs, speed, said, costs, tmp_path, recwarn):
@@ -157,7 +157,7 @@ def test_datasets_of_ones_own_are_measured_as_they_are():
 def test_a_fault_in_the_sample_names_the_users_file(tmp_path):
     records = [*numbered(3000), *[b""] * 3000]
     file = write_records(tmp_path / "numbers", records)
-    with pytest.raises(tfrkit.Error, match=r"numbers, in a sample of the source: .* is missing"):
+    with pytest.raises(tfrkit.Error, match=r"numbers, in a sample of the source: .* empty message"):
         bench.capacity(file, TINY, accelerator=9)
 
 

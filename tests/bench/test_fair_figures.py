@@ -57,14 +57,16 @@ def test_machines_with_one_processor_name_are_kept_apart(name, summarise, column
         {"resize": (8, 8), "resize_mode": "random_crop", "seed": 1},
         {"resize": (8, 8), "resize_mode": "random_window", "cache": True},
         {"value_range": "uint8", "drop_remainder": True, "epochs": 3},
-        {"device": "CPU", "transfer": "uint8", "skip_damaged": True},
+        {"transfer": "uint8", "skip_damaged": True},
     ],
 )
 def test_benchmark_takes_loads_keywords_and_keeps_their_runs_apart(keywords):
     path = samples.path("composite", "test")
-    results = tfrkit.benchmark(path, split="[:50%]", shard=(0, 2), **keywords, **QUICK)
+    results = tfrkit.benchmark(
+        path, split="[:50%]", shard=(0, 2), device="CPU", **keywords, **QUICK
+    )
     assert results["examples_compared"].tolist() == [5] * 4
-    plain = tfrkit.benchmark(path, reader="queue", **QUICK)
+    plain = tfrkit.benchmark(path, reader="queue", device="CPU", **QUICK)
     assert len(bench.summarise(pd.concat([results, plain]))) == 5
 
 

@@ -13,7 +13,7 @@ MAY_BE_BUSY = {"PYTHONWARNINGS": "ignore:The machine was busy"}
 SHORTER = {r'(\bseconds(=|": ))[\d.]+': r"\g<1>0.02", r'(repeats(=|": ))\d+': r"\g<1>2"}
 SHORTER[r"megabytes=\d+"] = "megabytes=2"
 SHORTER[r"\bepochs=(\d\d|[5-9])"] = "epochs=2"
-SHORTER[r"\[920, 1786, .*\]"] = "[15_000, 40_000]"
+SHORTER[r"\[920, 1786\]"] = "[15_000, 40_000]"
 SHORTER[r"\.take\(240\)"] = ".take(30)"
 SHORTER[r"\.take\(800\)"] = ".take(100)"
 FUNCTION = re.compile(r"^def (\w+).*(?:\n(?: .*)?$)*", re.MULTILINE)

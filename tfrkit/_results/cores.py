@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from tfrkit._results.summary import AS_STORED, busy_note, require_table
+from tfrkit._results.summary import AS_STORED, OWN, busy_note, require_table
 from tfrkit._util.errors import counted
 
 Row = dict[Any, Any]
@@ -31,7 +31,7 @@ def cases(table: pd.DataFrame) -> list[list[Row]]:
 
 
 def name_of(row: Row) -> str:
-    return str(row["reader"] if row["change"] in (AS_STORED, "yours") else row["change"])
+    return str(row["reader"] if row["change"] in (AS_STORED, OWN) else row["change"])
 
 
 def cores_text(row: Row) -> str:
@@ -51,12 +51,12 @@ def baseline_and_remedy(rows: list[Row]) -> tuple[Row | None, Row | None]:
 
     That is the least trouble that fits this machine, or else the one that comes closest.
     """
-    stored = [row for row in rows if row["change"] == AS_STORED]
-    if not stored or _fits(baseline := stored[-1]):
-        return (stored[-1] if stored else None), None
-    possible = [x for x in rows if x["change"] != "yours" and x["has_room"] and x is not baseline]
-    closest = min(possible, key=lambda row: row["cores_needed"], default=baseline)
-    gains = baseline["cores_needed"] > _WORTH_A_CHANGE * closest["cores_needed"]
+    baseline = next((row for row in reversed(rows) if row["change"] == AS_STORED), None)
+    if baseline is None or _fits(baseline):
+        return baseline, None
+    possible = [x for x in rows if x["change"] != OWN and x["has_room"] and x is not baseline]
+    closest = max(possible, key=lambda row: row["examples_per_s"], default=baseline)
+    gains = closest["examples_per_s"] > _WORTH_A_CHANGE * baseline["examples_per_s"]
     return baseline, next(filter(_fits, possible), closest if gains else None)
 
 
@@ -69,17 +69,17 @@ def _fits(row: Row) -> bool:
 def on_capacity(table: pd.DataFrame) -> Iterator[str]:
     for rows in cases(table):
         first, (baseline, remedy) = rows[0], baseline_and_remedy(rows)
-        unchanged = [row for row in rows if row["change"] in (AS_STORED, "yours")]
+        unchanged = [row for row in rows if row["change"] in (AS_STORED, OWN)]
         needs = ", ".join(f"{cores_text(row)} with {row['reader']}" for row in unchanged)
         speed = f"{first['accelerator']:,.10g} examples per second"
         yield f"{first['workload']}: cores needed for {speed}: {needs}."
         for row in unchanged:
-            if row is baseline or row["change"] == "yours":
+            if row is baseline or row["change"] == OWN:
                 yield _verdict(row, row["reader"])
         if baseline and remedy:
             yield from _on_remedy(baseline, remedy, table.attrs.get("source"))
         elif baseline and not _fits(baseline):
-            yield "No change that was tried saves much and has room here. Use more cores."
+            yield "No change that was tried gains much and has room here."
         if idle := [row for row in rows if not row["limited_by_cpu"] and row["enough"] != "yes"]:
             rates = "; ".join(f"{name_of(x)} gave {x['examples_per_s']:,.0f}" for x in idle)
             yield f"These left cores idle, so more cores may not help: {rates} a second."
@@ -105,8 +105,8 @@ def _on_remedy(baseline: Row, remedy: Row, source: str | None) -> Iterator[str]:
     which = "The cheapest change that fits" if _fits(remedy) else "The change that comes closest"
     memory = f" and {size_text(remedy['memory_mb'])} of memory" if remedy["memory_mb"] else ""
     yield (
-        f'{which} is "{name_of(remedy)}": {"; ".join(words)}. Cores needed: {cores_text(remedy)}, '
-        f"a gain of {baseline['cores_needed'] / remedy['cores_needed']:.1f} times. It takes "
+        f'{which} is "{name_of(remedy)}": {"; ".join(words)}. Cores needed: {cores_text(remedy)}. '
+        f"It is {remedy['examples_per_s'] / baseline['examples_per_s']:.1f} times as fast, takes "
         f"{size_text(remedy['disk_mb'])} of disk{memory}, and the pixels "
         f"{_PIXELS[remedy['pixels']]}. To make it{'' if source else ', with your files as source'}:"
     )

@@ -22,8 +22,8 @@ PUBLISHED_SPEEDS = {"A100": 920, "H100": 1786}
 BUSY_ENOUGH = 0.9
 """The share of its time that an accelerator must work, for a pass in MLPerf Storage."""
 UNSURE = "cannot tell"
-AS_STORED = "as stored"
-"""The `change` of the rows of `capacity` that change nothing."""
+AS_STORED, OWN = "as stored", "yours"
+"""In `capacity`, the `change` of the files as they stand, and of a user's own datasets."""
 
 _NEEDED = ("workload", "reader", "device", "batch_size", "examples_per_s")
 _SETTINGS = (

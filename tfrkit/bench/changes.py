@@ -106,6 +106,8 @@ class Changes:
             copies |= self._copies()
         given = self._given.keywords | {"reader": baseline}
         for name, storage, keywords in _CHANGES:
+            if name == "raw, index, uint8" and self._given.layout.crops_at_random:
+                name, keywords = "raw, uint8", _UINT8  # An index gains only on images of one size.
             if storage in copies and not any(given.get(x) == keywords[x] for x in keywords):
                 with self._if_possible(name):
                     yield self._entrant(name, copies[storage], {"reader": baseline} | keywords)

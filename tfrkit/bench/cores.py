@@ -15,7 +15,7 @@ import pandas as pd
 
 from tfrkit._load.readers import READERS
 from tfrkit._records.paths import Source
-from tfrkit._results.summary import UNSURE, busy_note, interval
+from tfrkit._results.summary import OWN, UNSURE, busy_note, interval
 from tfrkit._util.errors import Error, one_of
 from tfrkit._util.markup import literal
 from tfrkit._util.threads import CORES
@@ -76,7 +76,7 @@ def capacity(
     else:
         rows = _on_a_sample(source, layout, options, keywords, race)
     runs = collect(rows)
-    runs["change"] = runs.reindex(columns=["change"])["change"].fillna("yours")
+    runs["change"] = runs["change"].fillna(OWN) if "change" in runs else OWN
     groups = [group for _, group in runs.groupby(["change", "reader"], sort=False)]
     is_busy = bool(busy_note(runs))
     table = pd.DataFrame([_row(group, speed, is_busy) for speed in speeds for group in groups])

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tfrkit._results.cores import Row, baseline_and_remedy, cases, cores_text, name_of, size_text
-from tfrkit._results.summary import AS_STORED, caveats
+from tfrkit._results.summary import AS_STORED, OWN, caveats
 from tfrkit._util.errors import counted
 from tfrkit.views.canvas import (
     BLUE,
@@ -25,7 +25,9 @@ from tfrkit.views.canvas import (
 def capacity(table: pd.DataFrame) -> Figure:
     """A panel for each workload and speed of `bench.capacity`, with a bar for each change."""
     panels = cases(table)
-    notes = ["Error bars: 95% confidence intervals. Bold: the advised change, if one is needed."]
+    notes = ["Error bars: 95% confidence intervals."]
+    if any(baseline_and_remedy(rows)[1] for rows in panels):
+        notes[0] += " Bold: the advised change."
     if not table["limited_by_cpu"].all():
         notes.append("Hatched: it left cores idle, so more cores may not make it faster.")
     notes += [note for note in caveats(table) if not note.startswith("GPU")]
@@ -65,7 +67,7 @@ def _bars(ax: Axes, rows: list[Row]) -> None:
 
 
 def _costs(row: Row) -> str:
-    if row["change"] == "yours":
+    if row["change"] == OWN:
         return ""
     costs = [f"disk {size_text(row['disk_mb'])}"]
     if row["memory_mb"]:
