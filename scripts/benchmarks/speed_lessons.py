@@ -114,8 +114,8 @@ def lesson_08(tables: Tables) -> Iterator[Figure]:
     feeding = tables["feeding"]
     fastest = {"workload": "raw, 32×32", "accelerator": feeding["accelerator"].max()}
     for other in ("queue", "tf_data"):
-        shares = (busy(feeding, reader=name, **fastest) for name in ("batch_first", other))
-        yield from gain(f"busy share on raw images, batch_first / {other}", *shares)
+        pair = (busy(feeding, reader=name, **fastest) for name in ("batch_first", other))
+        yield from gain(f"busy share on raw images, batch_first / {other}", *pair)
 
 
 def busy(steps: pd.DataFrame, **where: object) -> np.ndarray:

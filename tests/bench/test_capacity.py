@@ -15,7 +15,7 @@ from tfrkit._records import sampling
 from tfrkit._records.shards import open_shards
 from tfrkit.bench import changes, cores, throughput
 from tfrkit.bench.timer import Run
-from tfrkit.layouts import Encoded, Layout, Scalar, Values
+from tfrkit.layouts import Encoded, Layout, Scalar
 from tfrkit.tools import cli
 from tfrkit.tools.cli import bench_report
 
@@ -139,12 +139,16 @@ def test_a_stored_table_opens_whole():
 
 
 def test_what_cannot_be_tried_is_named(tmp_path, costs):
-    layout = Layout([Encoded("image"), Values("points", 2)])
-    examples = [{"image": photo(90, 90), "points": [1, 2]}] * 4
-    files = tfrkit.write(tmp_path / "points", layout, examples, compression="GZIP")
-    table = bench.capacity(files, layout, accelerator=9, batch_size=2)
-    assert set(table["change"]) == {"as stored", "uint8", "cache", "cache, uint8"}
-    assert re.search('Not tried: other storage: .*"points".* index: .*GZIP', bench.advice(table))
+    def halved(batch, seed):
+        return {"depth": batch["depth"] * 0.5}
+
+    layout = Layout([Encoded("depth", (9, 9, 1), format="png", dtype="uint16")])
+    examples = [{"depth": np.ones((9, 9), np.uint16)}] * 4
+    files = tfrkit.write(tmp_path / "deep", layout, examples, compression="GZIP")
+    table = bench.capacity(files, layout, accelerator=9, batch_size=2, augment=halved)
+    assert set(table["change"]) == {"as stored", "cache"}
+    said = 'Not tried: other storage: "depth".* uint8: augment .* index: .*GZIP'
+    assert re.search(said, bench.advice(table))
 
 
 def test_datasets_of_ones_own_are_measured_as_they_are():

@@ -41,8 +41,8 @@ def as_text(results: pd.DataFrame) -> str:
         "device": summary["device"],
         "examples/s": summary["mean"].map("{:,.0f}".format),
         "95% interval": [_interval(*ends) for ends in summary[["low", "high"]].to_numpy()],
-        "speed-up": summary["speed_up"].map("{:.1f}x".format),
-        "verdict": summary["verdict"],
+        "over slowest": summary["speed_up"].map("{:.1f}x".format),
+        "beside fastest": summary["verdict"],
     }
     for name, heading in (("first_batch_s", "first (s)"), ("wait_p99_ms", "p99 (ms)")):
         if name in summary:

@@ -30,6 +30,8 @@ def as_markdown(tables: Mapping[str, pd.DataFrame], suffix: str) -> str:
         table = tables["capacity"].copy()
         table.attrs = {}  # The report is for others, and names no folder.
         paragraphs += ["## Cores needed", *map(_prose_or_code, on_capacity(table))]
+        size = table["image_size"].dropna().head(1)
+        paragraphs += [_escaped(f"The images are delivered as {x}.") for x in size]
         paragraphs += [*map(_cores, cases(table)), f"![Cores needed](capacity{suffix}.png)"]
     paragraphs += ["## The race", method, _table(results)]
     paragraphs.append(f"![Throughput for each reader and device](throughput{suffix}.png)")

@@ -27,6 +27,7 @@ from tfrkit._util.atomic_save import save_bytes
 from tfrkit._util.errors import Error
 from tfrkit._util.markup import literal
 from tfrkit._util.memory import free_memory
+from tfrkit.augment import flip_rotate
 from tfrkit.bench.entrants import Entrant
 from tfrkit.bench.options import FOR_SOURCE
 from tfrkit.layouts import Layout
@@ -105,7 +106,13 @@ class Changes:
         with self._if_possible("other storage"):
             copies |= self._copies()
         given = self._given.keywords | {"reader": baseline}
+        # Other steps may count on floats, and could go wrong without an error.
+        needs_floats = given.get("augment") not in (None, flip_rotate)
+        if needs_floats and given.get("value_range") != "uint8":
+            self.not_tried.append("uint8: augment may need floats.")
         for name, storage, keywords in _CHANGES:
+            if needs_floats and "value_range" in keywords:
+                continue
             if name == "raw, index, uint8" and self._given.layout.crops_at_random:
                 name, keywords = "raw, uint8", _UINT8  # An index gains only on images of one size.
             if storage in copies and not any(given.get(x) == keywords[x] for x in keywords):

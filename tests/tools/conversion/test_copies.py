@@ -9,7 +9,7 @@ from PIL import Image
 
 import tfrkit
 from tfrkit import samples
-from tfrkit.layouts import Encoded, Layout, Mask, Scalar
+from tfrkit.layouts import Boxes, Encoded, Layout, Mask, Scalar, Values
 
 
 @pytest.mark.parametrize("name", ["mnist", "composite", "super_resolution", "large_photos"])
@@ -37,6 +37,20 @@ def test_a_smaller_copy_keeps_proportions_formats_masks_and_absent_labels(tmp_pa
         assert batch["mask"].shape[1:3] == expected.shape[:2]
         assert set(np.unique(batch["mask"])) <= {0, 9}
     np.testing.assert_equal([float(x["label"][0]) for x in batches], [3, math.nan, math.nan])
+
+
+def test_boxes_in_pixels_follow_and_keypoints_in_pixels_are_refused(tmp_path):
+    boxes = Boxes("boxes", 3, key="box/{}", dtype="int64", pixels_of="image")
+    features = [Encoded("image"), boxes, Values("box_labels", 3, "int64", pad=-1)]
+    layout = Layout([*features, Values("keypoints", 2)])
+    example = {"image": photo(80, 120), "boxes": [[20, 30, 40, 120]], "box_labels": [7]}
+    (path,) = tfrkit.write(tmp_path / "large", layout, [example | {"keypoints": [50, 60]}])
+    with pytest.raises(tfrkit.Error, match=r"large: .*keypoints"):
+        tfrkit.convert(tfrkit.load(path, layout), tmp_path / "new", short_side=40)
+    copy = tfrkit.convert(tfrkit.load(path, Layout(features)), tmp_path / "new", short_side=40)
+    batch = joined(tfrkit.load(copy.files, copy.layout))
+    assert batch["boxes"].tolist() == [[[0.25, 0.25, 0.5, 1], [-1] * 4, [-1] * 4]]
+    assert batch["box_labels"].tolist() == [[7, -1, -1]] and batch["image"].shape[1:3] == (40, 60)
 
 
 def test_a_random_crop_is_not_frozen_into_the_copy(tmp_path):

@@ -17,10 +17,23 @@ from tfrkit._load.loader.cache import layout_to_keep
 from tfrkit._load.readers.plan import Plan
 from tfrkit._records.example import Record
 from tfrkit._records.paths import new_name
-from tfrkit._records.shards import open_shards
-from tfrkit._util.errors import Error, counted, printable
+from tfrkit._records.shards import first_records, open_shards
+from tfrkit._util.errors import Error, counted, located, printable
 from tfrkit._util.threads import CORES, parallel_map
-from tfrkit.layouts import Encoded, Feature, Image, Layout, Mask, Picture, Raw, Scalar, image_files
+from tfrkit.layouts import (
+    Boxes,
+    Encoded,
+    Feature,
+    Image,
+    Layout,
+    Mask,
+    Picture,
+    Raw,
+    Scalar,
+    Values,
+    image_files,
+)
+from tfrkit.layouts.resize_checks import check_resizing
 from tfrkit.layouts.text_form import to_text
 from tfrkit.layouts.writer import write
 
@@ -42,7 +55,13 @@ def write_copy(batches: Batches, path: Any, short_side: int | None, **options: A
     """Write what a cache would hold: as raw pixels, or shrunk and in the format that it had."""
     source, name = batches._source, new_name(path)
     first, kept = source.shards[0].first_record(), layout_to_keep(source.layout)
-    layout = Layout([_stored(x, source.layout, first, short_side) for x in source.layout.outputs])
+    with located(source.shards[0].name):
+        layout = Layout(
+            [_stored(x, source.layout, first, short_side) for x in source.layout.outputs]
+        )
+        if short_side:  # Positions in pixels would not follow.
+            shrunk = Layout(source.layout.features).resized((short_side, short_side))
+            check_resizing(shrunk, lambda: (record for _, record in first_records(source.shards)))
     plan = Plan(reader="tf_data", batch_size=1 if kept.of_any_size else 16)
     plan = replace(plan, shard=batches._plan.shard, percentages=batches._plan.percentages)
     count = 0
@@ -71,12 +90,13 @@ def _stored(feature: Feature, layout: Layout, first: Record, short_side: int | N
     """Return the feature that describes this one in the copy."""
     if isinstance(feature, Scalar):
         return replace(feature, stored_as=None, packed=None)
+    if isinstance(feature, Values):
+        return replace(feature, packed=None)
+    if isinstance(feature, Boxes):  # A batch has them as fractions, which fit any size.
+        return replace(feature, dtype="float32", pixels_of=None)
     if not isinstance(feature, Picture) or feature.dtype != "uint8" or feature.shape[2] > 4:
-        raise Error(
-            f'only 8-bit images, masks and scalars can be stored again, and "{feature.name}" is '
-            "none of these.",
-            cure="Write the examples with tfrkit.write.",
-        )
+        cause = f'"{feature.name}" is not an image of 8 bits with up to 4 channels.'
+        raise Error(cause, cure="Write the examples with tfrkit.write.")
     name, channels = feature.name, feature.shape[2]
     settings: dict[str, Any] = {}
     if isinstance(feature, Image):
@@ -101,8 +121,20 @@ def _examples(layout: Layout, batch: Columns, short_side: int | None) -> list[di
     columns: dict[str, Any] = dict(batch)
     for picture in layout.pictures:
         columns[picture.name] = [_image(picture, pixels, factor) for pixels in batch[picture.name]]
+    for feature in layout.features:
+        if isinstance(feature, Boxes):
+            columns[feature.name] = [x[(x != -1).any(axis=1)] for x in batch[feature.name]]
+        elif isinstance(feature, Values) and feature.pad is not None:
+            columns[feature.name] = [_unpadded(list(x), feature.pad) for x in batch[feature.name]]
     rows = (zip(columns, row, strict=True) for row in zip(*columns.values(), strict=True))
     return [{name: value for name, value in row if not _is_absent(value)} for row in rows]
+
+
+def _unpadded(values: list[Any], pad: float | str) -> list[Any]:
+    filler = pad.encode() if isinstance(pad, str) else pad
+    while values and (values[-1] == filler or _is_absent(values[-1])):
+        values.pop()
+    return values
 
 
 def _is_absent(value: object) -> bool:

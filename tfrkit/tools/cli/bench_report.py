@@ -137,7 +137,7 @@ def _batch_and_buffer(own: OpenSource, options: Namespace) -> dict[str, Any]:
     layout = fit_layout(own.shards, own.layout)
     each = mean(pixel_bytes(layout, payload) for payload in sample_of(own.shards))
     size = workable_batch_size(128, each)
-    return {"batch_size": options.batch_size or size, "shuffle": 1000 if size == 128 else 4 * size}
+    return {"batch_size": options.batch_size or size, "shuffle": 1000 if size == 128 else size}
 
 
 def _capacity(source: Any, options: Namespace, **keywords: Any) -> Part:
@@ -164,7 +164,7 @@ def _sample_workloads(folder: Path, megabytes: float | None) -> Iterator[dict[st
 def _emulation(workloads: Iterable[dict[str, Any]], options: Namespace) -> Part:
     """Feed the emulated accelerator, and the small real model on any GPU."""
     # A run must hold many steps, since batches are ready in bursts.
-    effort = QUICK | {"seconds": 4 * QUICK["seconds"]} if options.quick else {}
+    effort = QUICK | {"seconds": 3 * QUICK["seconds"]} if options.quick else {}
     speeds = sorted(set(options.accelerator))
     gpus = gpus_to_train_on(options.device)
     tables = []
