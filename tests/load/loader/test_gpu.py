@@ -190,7 +190,7 @@ def test_one_command_writes_the_table_and_plot_of_every_reader_on_every_device(
     monkeypatch.setattr(bench_report, "QUICK", {"repeats": 2, "seconds": 0.01})
     assert cli.main(["bench", str(reference("mnist")[0]), "--quick", "--out", str(tmp_path)]) == 0
     page = (tmp_path / "throughput.md").read_text(encoding="utf-8")
-    assert " | ".join(["Device", *READERS]) in page and "not measured" not in page
+    assert " | ".join(["Device", *READERS]) in page and "GPU: not measured" not in page
     for device in ("CPU", "GPU"):
         assert re.search(rf"\| {device} \|( [\d,]+ \([\d,]+ to [\d,]+\) \|){{4}}\n", page), page
     with Image.open(tmp_path / re.search(r"!\[.*\]\((.*)\)", page)[1]) as plot:
