@@ -75,7 +75,7 @@ def on_capacity(table: pd.DataFrame) -> Iterator[str]:
         yield f"{first['workload']}: cores needed for {speed}: {needs}."
         for row in unchanged:
             if row is baseline or row["change"] == OWN:
-                yield _verdict(row, row["reader"])
+                yield _verdict(row)
         if baseline and remedy:
             yield from _on_remedy(baseline, remedy, table.attrs.get("source"))
         elif baseline and not _fits(baseline):
@@ -89,8 +89,8 @@ def on_capacity(table: pd.DataFrame) -> Iterator[str]:
         yield "On a busy machine the CPU time can be off too, so these figures are only a guide."
 
 
-def _verdict(row: Row, name: str) -> str:
-    cores = counted(int(row["cores"]), "core")
+def _verdict(row: Row) -> str:
+    name, cores = row["reader"], counted(int(row["cores"]), "core")
     if row["enough"] == "yes":
         return f"With {name}, this machine's {cores} can keep up."
     if row["enough"] == "no":

@@ -49,10 +49,15 @@ def interval(values: Any) -> tuple[float, float, float]:
     return mean, mean - half, mean + half
 
 
+def geometric_interval(values: Any) -> tuple[float, ...]:
+    """`interval` for rates and ratios, whose errors are in proportion to their size."""
+    return tuple(np.exp(interval(np.log(values))))
+
+
 def ratio(one: Any, other: Any) -> tuple[float, ...]:
     """How many times faster, round by round, so that a slow minute of the machine cancels out."""
     rounds = min(len(one), len(other))
-    return tuple(np.exp(interval(np.log(np.array(one)[:rounds] / np.array(other)[:rounds]))))
+    return geometric_interval(np.array(one)[:rounds] / np.array(other)[:rounds])
 
 
 def is_tie(one: Any, other: Any) -> bool:
@@ -142,7 +147,7 @@ def _standings(table: pd.DataFrame, baseline: str | None) -> Iterator[dict[str, 
     ranked = sorted(set(rates) - {LIMIT} or rates, key=lambda name: np.log(rates[name]).mean())
     base = ranked[0] if baseline is None else one_of("baseline", baseline, rates)
     for name, rows in runs.items():
-        mean, low, high = np.exp(interval(np.log(rates[name])))
+        mean, low, high = geometric_interval(rates[name])
         speed_up = np.array(ratio(rates[name], rates[base]))
         if len(rates[name]) != len(rates[base]):  # The rounds that both ran only give its spread.
             speed_up *= mean / np.exp(np.log(rates[base]).mean()) / speed_up[0]
@@ -200,7 +205,7 @@ def summarise_feeding(steps: pd.DataFrame) -> pd.DataFrame:
         runs = way.groupby("repeat")[["wait_s", "step_s", "examples"]].sum()
         seconds = runs["wait_s"] + runs["step_s"]
         waiting = np.clip(interval(runs["wait_s"] / seconds), 0, 1)
-        throughput = np.exp(interval(np.log(runs["examples"] / seconds)))
+        throughput = geometric_interval(runs["examples"] / seconds)
         speed = way["accelerator"].iloc[0]
         if pd.isna(speed):
             speed = runs["examples"].sum() / runs["step_s"].sum()

@@ -10,12 +10,11 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from tfrkit._load.readers import READERS
 from tfrkit._records.paths import Source
-from tfrkit._results.summary import OWN, UNSURE, busy_note, interval
+from tfrkit._results.summary import OWN, UNSURE, busy_note, geometric_interval
 from tfrkit._util.errors import Error, one_of
 from tfrkit._util.markup import literal
 from tfrkit._util.threads import CORES
@@ -122,8 +121,8 @@ def _on_a_sample(
 
 
 def _row(runs: pd.DataFrame, speed: float, is_busy: bool) -> dict[str, Any]:
-    cpu_s, low, high = np.exp(interval(np.log(runs["cpu_s"].clip(lower=1e-6) / runs["examples"])))
-    rate, slowest, fastest = np.exp(interval(np.log(runs["examples_per_s"])))
+    cpu_s, low, high = geometric_interval(runs["cpu_s"].clip(lower=1e-6) / runs["examples"])
+    rate, slowest, fastest = geometric_interval(runs["examples_per_s"])
     others = runs[["others_cpu", "stolen_cpu"]].mean()
     in_use = runs["cpu_s"].sum() / runs["seconds"].sum() / CORES + others.sum()
     limited_by_cpu = bool(in_use >= _SATURATED)

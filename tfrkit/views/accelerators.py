@@ -18,6 +18,7 @@ from tfrkit._results.summary import (
 )
 from tfrkit.views.canvas import (
     GREY,
+    INTERVALS,
     MARKERS,
     SMALL_SIZE,
     Canvas,
@@ -43,7 +44,7 @@ def utilisation(steps: pd.DataFrame) -> Figure:
     """
     summary = summarise_feeding(steps)
     summary = summary.assign(name=feed_names(summary))
-    notes = ["Error bars: 95% confidence intervals.", _CREDIT, *caveats(steps)]
+    notes = [INTERVALS, _CREDIT, *caveats(steps)]
     if not summary["emulated"].all():
         notes.insert(0, "Stars: a small real model, measured on the device that is named.")
     panels = list(summary.groupby("workload", sort=False))

@@ -30,6 +30,7 @@ READER_COLOURS = {
     "batch_first": "#009E73",
     "indexed": "#CC79A7",
 }
+INTERVALS = "Error bars: 95% confidence intervals."
 MARKERS = "osD^vP"
 ON_WHITE = {"facecolor": "white", "linewidth": 0, "pad": 1}
 BLUE, RED, GREY = "#0072B2", "#D55E00", "0.35"

@@ -13,6 +13,7 @@ from tfrkit._util.errors import counted
 from tfrkit.views.canvas import (
     BLUE,
     GREY,
+    INTERVALS,
     ON_WHITE,
     SMALL_SIZE,
     Canvas,
@@ -25,7 +26,7 @@ from tfrkit.views.canvas import (
 def capacity(table: pd.DataFrame) -> Figure:
     """A panel for each workload and speed of `bench.capacity`, with a bar for each change."""
     panels = cases(table)
-    notes = ["Error bars: 95% confidence intervals."]
+    notes = [INTERVALS]
     if any(baseline_and_remedy(rows)[1] for rows in panels):
         notes[0] += " Bold: the advised change."
     if not table["limited_by_cpu"].all():

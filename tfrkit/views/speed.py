@@ -22,6 +22,7 @@ from tfrkit._results.summary import (
 from tfrkit._util.errors import Error
 from tfrkit.views.canvas import (
     GREY,
+    INTERVALS,
     MARKERS,
     ON_WHITE,
     SMALL_SIZE,
@@ -33,7 +34,6 @@ from tfrkit.views.canvas import (
 )
 
 _HATCHES, _DASHES = ("", "//", "..", "xx"), ("-", "--", ":", "-.")
-_INTERVALS = "Error bars: 95% confidence intervals."
 _Panel = tuple[Axes, pd.DataFrame, pd.Series]
 """A workload's axes, its readers' rows of the summary, and the throughput of any "limit"."""
 
@@ -41,7 +41,7 @@ _Panel = tuple[Axes, pd.DataFrame, pd.Series]
 def throughput(results: pd.DataFrame) -> Figure:
     """A panel for each workload, with a bar for each reader on each device."""
     summary = summarise_against_first(results)
-    notes = [f"{_INTERVALS} ×: speed-up over the top bar."]
+    notes = [f"{INTERVALS} ×: speed-up over the top bar."]
     if any(map(_ties_with_baseline, summary.to_dict("records"))):
         notes.append("Tie: its difference from the top bar is smaller than the run-to-run noise.")
     if (summary["reader"] == LIMIT).any():
@@ -58,7 +58,7 @@ def throughput(results: pd.DataFrame) -> Figure:
 def speed_up(results: pd.DataFrame, baseline: str | None = None) -> Figure:
     """How many times faster than `baseline`, by default each workload's slowest, round by round."""
     summary = summarise(results, baseline)
-    figure, panels = _panels(summary, "Speed-up over the baseline", _INTERVALS, *caveats(results))
+    figure, panels = _panels(summary, "Speed-up over the baseline", INTERVALS, *caveats(results))
     for ax, rows, _ in panels:
         base = rows["baseline"].iloc[0]
         labels = [_speed_up_label(row) for row in rows.to_dict("records")]
@@ -134,7 +134,7 @@ def sweep(results: pd.DataFrame) -> Figure:
     panels = list(results.groupby(["sweep", "workload"], sort=False))
     if not panels:
         raise Error("results holds no sweep.", cure="Make one with tfrkit.bench.sweep.")
-    notes = f"{_INTERVALS} The vertical axis is logarithmic.", *caveats(results)
+    notes = f"{INTERVALS} The vertical axis is logarithmic.", *caveats(results)
     figure = Canvas(9, 0.4 + 3.9 * len(panels), "Throughput as one setting changes", *notes)
     for index, ((setting, workload), runs) in enumerate(panels, start=1):
         _lines(figure.plot(len(panels), 1, index, legible(workload, 60)), runs, str(setting))

@@ -81,10 +81,11 @@ def timeline(steps: pd.DataFrame) -> Figure:
         figures = f"  waits {way['waiting']:.0%}, {way['examples_per_s']:,.0f} examples/s"
         ax.text(1, place, figures, va="center", transform=ax.get_yaxis_transform(), **plain())
     varying = [key for key in FEED_KEYS[:2] if summary[key].nunique() > 1]
-    names = summary[[*varying, "device", "transfer"]].agg(", ".join, axis=1)
-    names += ", " + prefetch_names(summary)
     if (summary["prefetch"] == "as given").all():  # These are datasets of the user's own.
         names = summary[list(dict.fromkeys([*varying, "reader", "device"]))].agg(", ".join, axis=1)
+    else:
+        names = summary[[*varying, "device", "transfer"]].agg(", ".join, axis=1)
+        names += ", " + prefetch_names(summary)
     ax.set_yticks(range(len(names)), [legible(name, 60) for name in names], **plain())
     ax.set(xlim=(0, 1000 * window), ylim=(len(names) - 0.5, -0.5))
     ax.set_xlabel("time (milliseconds)", **plain())

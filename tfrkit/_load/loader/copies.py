@@ -18,6 +18,7 @@ from tfrkit._load.readers.plan import Plan
 from tfrkit._records.example import Record
 from tfrkit._records.paths import new_name
 from tfrkit._records.shards import first_records, open_shards
+from tfrkit._records.value_offsets import Columns
 from tfrkit._util.errors import Error, counted, located, printable
 from tfrkit._util.threads import CORES, parallel_map
 from tfrkit.layouts import (
@@ -36,8 +37,6 @@ from tfrkit.layouts import (
 from tfrkit.layouts.resize_checks import check_resizing
 from tfrkit.layouts.text_form import to_text
 from tfrkit.layouts.writer import write
-
-Columns = dict[str, np.ndarray]
 
 
 class Copy(NamedTuple):

@@ -31,7 +31,7 @@ from tfrkit.views.canvas import rendered
 QUICK: dict[str, Any] = {"repeats": 3, "seconds": 0.2}
 _PHOTOS = "JPEG photos, 224×224"
 _CROPS: dict[str, Any] = {"resize": (224, 224), "batch_size": 32}
-_FOR_SOURCE = ("resize", "resize_mode", "skip_damaged")
+_LOAD_FLAGS = ("layout", "batch_size", "resize", "resize_mode", "skip_damaged")
 _STEMS = (
     *("results", "throughput", "stages"),
     *("sweep_batch_size", "sweep_threads", "feeding", "timeline", "emulated", "utilisation"),
@@ -116,8 +116,8 @@ def _parts(own: OpenSource | None, folder: Path, options: Namespace) -> Iterator
         table = bench.benchmark(source, layout, workload=name, **settings, **sizes)
         yield Part("results", "throughput", views.throughput, table)
         if options.accelerator:
-            given = {x: getattr(options, x) for x in ("layout", "batch_size", *_FOR_SOURCE)}
-            yield _capacity(options.source, options, **{x: given[x] for x in given if given[x]})
+            given = {x: value for x, value in vars(options).items() if x in _LOAD_FLAGS and value}
+            yield _capacity(options.source, options, **given)
             names = able_to_read(READERS, shards)
             workload = {"source": source, "layout": layout, "workload": name, "reader": names}
             yield _emulation([workload | sizes], options)
