@@ -201,3 +201,10 @@ def test_the_report_has_every_part_and_only_the_speed_asked_for(photos, tmp_path
     assert "| smaller |" in report
     for name in re.findall(r"\]\((.*)\)", report):
         assert Image.open(io.BytesIO((out / name).read_bytes())).format == "PNG"
+
+
+def test_the_command_names_the_file_of_a_fault_in_its_sample(tmp_path, capsys):
+    file = write_records(tmp_path / "numbers", [*numbered(3000), *[b""] * 3000])
+    words = ["bench", str(file), "--layout", "labelled(2,3,1)", "--out", str(tmp_path)]
+    assert cli.main(words) == 1
+    assert "numbers, in a sample of the source: " in capsys.readouterr().err

@@ -22,7 +22,7 @@ from tfrkit._results.advice import as_text
 from tfrkit._results.csv_files import as_csv
 from tfrkit._results.markdown import as_markdown
 from tfrkit._util.atomic_save import save_together
-from tfrkit._util.errors import printable
+from tfrkit._util.errors import located, printable
 from tfrkit.bench.changes import pixel_bytes, workable_batch_size
 from tfrkit.bench.entrants import able_to_read, all_names
 from tfrkit.bench.model_feed import gpus_to_train_on
@@ -135,7 +135,9 @@ def _parts(own: OpenSource | None, folder: Path, options: Namespace) -> Iterator
 def _batch_and_buffer(own: OpenSource, options: Namespace) -> dict[str, Any]:
     """Unless a batch size is given, large photos get small ones, so that a run takes seconds."""
     layout = fit_layout(own.shards, own.layout)
-    each = mean(pixel_bytes(layout, payload) for payload in sample_of(own.shards))
+    name = own.shards[0].name
+    with located(name, where=f"{name}, in a sample of the source"):
+        each = mean(pixel_bytes(layout, payload) for payload in sample_of(own.shards))
     size = workable_batch_size(128, each)
     return {"batch_size": options.batch_size or size, "shuffle": 1000 if size == 128 else size}
 
