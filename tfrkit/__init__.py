@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     )
     from tfrkit._load.loader import load
     from tfrkit._records.repair import repair
+    from tfrkit._tf1.importer import import_tf1
     from tfrkit._util.tensorflow import tf
     from tfrkit.bench import benchmark
     from tfrkit.layouts.writer import write
@@ -39,6 +40,7 @@ __all__ = [
     "convert",
     "decode",
     "exercises",
+    "import_tf1",
     "inspect",
     "layouts",
     "load",
@@ -56,6 +58,7 @@ import_on_use(
     globals(),
     benchmark="bench",
     convert="tools.conversion.converter",
+    import_tf1="_tf1.importer",
     inspect="tools.inspection.report",
     load="_load.loader",
     repair="_records.repair",

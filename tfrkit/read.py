@@ -28,9 +28,11 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from tfrkit._tf1.building import building_for, graph_for, initialized, shapes_of_version
+from tfrkit._tf1.cures import explained
 from tfrkit._util.errors import Error
 from tfrkit._util.iterables import Restartable
-from tfrkit._util.tensorflow import no_deprecation_notices, start_runtime, tf
+from tfrkit._util.tensorflow import start_runtime, tf
 from tfrkit._util.threads import PARALLEL_CALLS, QUEUE_THREADS
 
 __all__ = ["batch_first", "graph", "queue", "tf_data"]
@@ -138,6 +140,7 @@ def queue(
         _, record = v1.TFRecordReader().read(names)
         return record
 
+    @shapes_of_version(2)  # `decode` is written for TensorFlow 2.
     def build() -> Any:
         # In place of files, `load` can pass a function like read_record, to choose the records.
         example = decode(files() if callable(files) else read_record())
@@ -157,25 +160,25 @@ def queue(
 
 
 def graph(build: Callable[[], Any], *, timeout: float | None = 30) -> Iterable[Any]:
-    """Run a TensorFlow 1 queue pipeline, and yield the values of the tensors that `build` returns.
+    """Run a TensorFlow 1 pipeline. `build` returns its tensors, its dataset or its iterator.
 
-    Each iteration calls `build()` in a private graph, so the rest of the program stays eager. Its
+    Each iteration calls `build()` in a private graph, with TensorFlow 1's variables and shapes, so
+    the rest of the program stays eager. What is no tensor, such as a count, comes as it is. The
     threads stop when the loop ends. A batch that takes over `timeout` seconds is an error.
     """
 
     def run() -> Generator[Any, None, None]:
         start_runtime()  # It refuses a forked process, in which TensorFlow would hang.
-        session = v1.Session(graph=tf.Graph(), config=v1.ConfigProto(device_count={"GPU": 0}))
+        on_cpu = v1.ConfigProto(device_count={"GPU": 0}, allow_soft_placement=True)
+        session = v1.Session(graph=graph_for(build), config=on_cpu)
         coordinator = tf.train.Coordinator()
         caller = ThreadPoolExecutor(1)  # Session.run ignores Ctrl-C, so another thread calls it.
         try:
-            with session.graph.as_default(), no_deprecation_notices():  # Never yield in this block.
-                tensors = build()
-                session.run([v1.global_variables_initializer(), v1.local_variables_initializer()])
-                session.run(v1.tables_initializer())
+            with building_for(session):  # Never yield in this block.
+                next_batch = initialized(build(), session)
                 v1.train.start_queue_runners(session, coordinator)
             while True:
-                batch, start = caller.submit(session.run, tensors), time.monotonic()
+                batch, start = caller.submit(next_batch), time.monotonic()
                 while not wait([batch], timeout=0.2).done:
                     coordinator.raise_requested_exception()  # The error of a thread that failed.
                     if timeout is not None and time.monotonic() - start > timeout:
@@ -195,7 +198,11 @@ def graph(build: Callable[[], Any], *, timeout: float | None = 30) -> Iterable[A
             caller.shutdown()
         coordinator.raise_requested_exception()
 
-    return Restartable(run, made_from=build)  # Each loop over it calls run() again.
+    def run_with_cures() -> Generator[Any, None, None]:
+        with explained():
+            yield from run()
+
+    return Restartable(run_with_cures, made_from=build)  # Each loop over it starts afresh.
 
 
 def _has_any_shape(value: Any) -> bool:

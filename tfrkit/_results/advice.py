@@ -73,6 +73,8 @@ def _on_own_pipelines(results: pd.DataFrame) -> Iterator[str]:
         return
     # Only the kit's own readers are checked against each other.
     names = set(results.loc[results["examples_compared"] == 0, "reader"]) - {LIMIT}
+    # diagnose takes only datasets. Older results do not say which those are.
+    not_datasets = {x["reader"] for x in results.to_dict("records") if x.get("is_dataset") is False}
     for workload, standings in summarise(results).groupby("workload", sort=False):
         rows = standings[standings["reader"] != LIMIT].sort_values("mean").to_dict("records")
         for own in (row for row in reversed(rows) if row["reader"] in names):
@@ -83,10 +85,11 @@ def _on_own_pipelines(results: pd.DataFrame) -> Iterator[str]:
                 yield f"{line}."
             elif own["verdict"] == "slower":
                 best = entrant(others[-1]["reader"], others[-1]["device"])
-                yield (
-                    f"{line}, and {best} is {others[-1]['mean'] / own['mean']:.1f} times as fast. "
-                    "tfrkit.bench.diagnose(dataset) finds its bottleneck."
-                )
+                line += f", and {best} is {others[-1]['mean'] / own['mean']:.1f} times as fast."
+                if name in not_datasets:
+                    yield f"{line} Port it to tf.data, and prove the port with bench.compare."
+                else:
+                    yield f"{line} tfrkit.bench.diagnose(dataset) finds its bottleneck."
             else:
                 yield f"{line}, and none is clearly faster."
 

@@ -26,6 +26,7 @@ _MEASUREMENTS = (
 _SETTINGS = (
     *("repeat", "batch_size", "shuffle", "picture_size", "cores", "memory_gb", "step"),
     *("augmented", "interrupted", "onednn", "readers_batch_size", "limited_by_cpu", "has_room"),
+    "is_dataset",
 )
 _KNOWN = (*_TEXT, *_MEASUREMENTS, *_SETTINGS)
 _REQUIRED = ("workload", "reader", "format_version")

@@ -13,7 +13,8 @@ from contextlib import contextmanager
 from typing import NamedTuple, Self
 
 _GRAPH_NOTES = re.compile(
-    r"Graph execution error:|Detected at node .*\n(  File .*\n\n|<stack traces unavailable>)*"
+    r"Graph execution error:|Original stack trace for (?s:.*)"
+    r"|Detected at node .*\n(  File .*\n\n|    .*\n|Node: .*|<stack traces unavailable>)*"
     r"|Error in user-defined function .*? with iterator: \S+|\n\t \[\[.*|\{\{.*?\}\}|\[Op:.*"
     r"|; NodeDef: (?s:.*)|outer_factory\.<locals>\.inner_factory\.<locals>\.(tf__)?"
 )

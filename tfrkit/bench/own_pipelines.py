@@ -67,7 +67,8 @@ def _entrant(name: str, pipeline: Pipeline, settings: dict[str, Any]) -> Entrant
     device = devices.short_name(getattr(tf.nest.flatten(element)[0], "backing_device", "CPU"))
     size = _length if is_batched(name, element, batches) else lambda _: 1
     burst = batches._burst() if isinstance(batches, Batches) else 1
-    settings = settings | {"batch_size": size(element)}
+    is_tf_data = isinstance(batches, tf.data.Dataset | Batches)
+    settings = settings | {"batch_size": size(element), "is_dataset": is_tf_data}
     return Entrant(name, device, settings, Restartable(start), size, burst)
 
 

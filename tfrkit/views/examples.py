@@ -13,6 +13,7 @@ from tfrkit._util.errors import Error, listing, printable, times, whole_number
 from tfrkit.layouts import Boxes, Image, Layout, Mask, Picture, Scalar, Values, meanings
 from tfrkit.layouts.layout import require_layout
 from tfrkit.views import pixels
+from tfrkit.views.plain_batches import are_one_hot, with_layout
 from tfrkit.views.sheet import Box, SheetRow
 
 ClassNames = Sequence[str] | Mapping[Any, str] | None
@@ -39,6 +40,9 @@ class Examples:
         if hasattr(batch, "layout"):
             with closing(iter(batch)) as batches:
                 batch, layout = next(batches), layout or batch.layout
+        self._notes: list[str] = []
+        if layout is None:
+            batch, layout, self._notes = with_layout(batch)
         layout = require_layout(layout)
         self.layout: Layout = layout
         if not layout.pictures:
@@ -61,7 +65,7 @@ class Examples:
         self._boxes: dict[str, np.ndarray] = {}
         for f in (f for f in layout.outputs if f.name in batch):
             is_label_list = isinstance(f, Values) and f.name == "label"
-            if isinstance(f, Scalar) or (is_label_list and _are_one_hot(np.asarray(batch[f.name]))):
+            if isinstance(f, Scalar) or (is_label_list and are_one_hot(np.asarray(batch[f.name]))):
                 self.scalars[f.name] = _one_each(np.asarray(batch[f.name]))
             if isinstance(f, Boxes) or f.name in ("box_labels", "box_names"):
                 self._boxes[f.name] = np.asarray(batch[f.name])
@@ -189,7 +193,7 @@ class Examples:
         if stretched := [f.name for f in self.images if self._ends[f.name] != f.value_range]:
             names = ", ".join(stretched)
             notes.append(f"Contrast is stretched from minimum to maximum: {names}.")
-        return notes
+        return notes + self._notes
 
 
 def _caption(key: str, value: Any) -> str:
@@ -205,11 +209,6 @@ def _wrapped(caption: str, is_text: bool) -> list[str]:
     if not is_text or len(caption) <= _LINE or caption.count(" ") < 2:
         return [caption]
     return textwrap.wrap(printable(caption), _LINE, max_lines=4, placeholder=" …")
-
-
-def _are_one_hot(values: np.ndarray) -> bool:
-    is_numbers = values.ndim == 2 and values.dtype.kind in "fiu" and values.shape[1] > 1
-    return is_numbers and bool(values.min() >= 0 and np.allclose(values.sum(axis=1), 1))
 
 
 def _one_each(values: np.ndarray) -> np.ndarray:

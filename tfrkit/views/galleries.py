@@ -27,7 +27,9 @@ def gallery(
 
 def draw_gallery(examples: Examples) -> Figure:
     rows = [row for feature in examples.layout.pictures for row in examples.rows(feature)]
-    return captioned(examples, f"A batch in the {examples.layout.name} layout", rows)
+    name = examples.layout.name
+    title = f"A batch in the {name} layout" if name else f"A batch of {examples.total:,}"
+    return captioned(examples, title, rows)
 
 
 def captioned(

@@ -14,6 +14,7 @@ from tfrkit.views.galleries import draw_gallery
 from tfrkit.views.masks import draw_masks
 from tfrkit.views.pairs import draw_difference, draw_domains, draw_resolutions
 from tfrkit.views.patches import draw_patch_pairs, draw_triplets
+from tfrkit.views.plain_batches import is_pipeline
 from tfrkit.views.predictions import draw_predictions
 
 View = Callable[[Examples], Figure]
@@ -36,14 +37,15 @@ def show(
 
     Args:
         batch: a dict of tensors or arrays. Or what `tfrkit.load` or a recipe returns, which
-            brings its layout: its first batch is drawn.
+            brings its layout: its first batch is drawn. Without a layout it may also be an array,
+            a tuple or any pipeline, and a note gives the values of black and white.
         count: how many examples to draw; in a class grid, how many of each class.
         class_names: a list or dict of names for the label's values, or else for a mask's.
         zoom: magnifies the middle of every image.
         predictions: a model's output for this batch, to draw beside the targets: class scores,
             images or mask scores. Or a dict of them, named like their targets.
     """
-    if predictions is not None and hasattr(batch, "layout"):
+    if predictions is not None and is_pipeline(batch):
         cause = "predictions belong to one batch, and a new pass would give another."
         raise Error(cause, cure="Pass that batch, and batches.layout.")
     examples = Examples(batch, layout, count, title=title, class_names=class_names, zoom=zoom)
@@ -59,7 +61,7 @@ def view_for(examples: Examples) -> View:
     if examples.masks:
         flat = all(examples.stored(mask)[0].shape[2] == 1 for mask in examples.masks)
         return draw_masks if images and flat else draw_gallery
-    if examples.has_boxes:
+    if examples.has_boxes or (len(images) > 1 and not examples.layout.name):  # Maybe no pair.
         return draw_gallery
     if examples.layout.name == "domains":
         return draw_domains

@@ -10,24 +10,32 @@ from tfrkit._util.errors import Error, counted
 from tfrkit.bench.digests import Example
 from tfrkit.bench.equivalence import pairing
 from tfrkit.bench.equivalence.comparison import Comparison, describe_change, describe_example
-from tfrkit.bench.equivalence.side_by_side import IF_ENDLESS, Side, read_both
+from tfrkit.bench.equivalence.hints import what_to_turn_off
+from tfrkit.bench.equivalence.side_by_side import Side, read_both
 from tfrkit.bench.runs import check_duration
 
 Pipeline = Iterable[Any] | Callable[[], Iterable[Any]]
 
 
 def compare(
-    a: Pipeline, b: Pipeline, *, tolerance: float = 1e-5, seconds: float = 30
+    a: Pipeline,
+    b: Pipeline,
+    *,
+    distinct: bool = False,
+    tolerance: float = 1e-5,
+    seconds: float = 30,
 ) -> Comparison:
     """Read two pipelines once, and say whether they deliver the same examples, equally often.
 
     The order and the batch sizes may differ. The result has `same`, counts of the examples that
     are `matched`, `changed`, `missing` from `b` and `extra` in `b`, and shows one of them.
-    If that cannot be decided, as when both are empty or endless or one fails, it raises `Error`.
+    If that cannot be decided, as when both are empty or one fails, it raises `Error`.
 
     Args:
         a, b: iterables of batches, or functions that return one. A batch is an array or a
             tensor, or a dict or tuple of them.
+        distinct: for endless pipelines. Compare the sets of examples, however often each comes.
+            Each is read until it has given nothing new for twelve passes.
         tolerance: by how much two values may differ. Text must be equal.
         seconds: the time for reading, and again for pairing the examples.
     """
@@ -36,7 +44,7 @@ def compare(
         raise Error(f"tolerance must be a number, 0 or more, not {tolerance!r}.")
     if a is b and isinstance(a, Iterator):
         raise Error("a and b are one iterator, which can be read only once.", cure="Make two.")
-    side_a, side_b = Side("a", a), Side("b", b)
+    side_a, side_b = Side("a", a, distinct), Side("b", b, distinct)
     read_both(side_a, side_b, seconds)
     if not side_a.count and not side_b.count:
         raise Error(
@@ -52,7 +60,7 @@ def compare(
             f"The examples could not be paired in {seconds:g} seconds.",
             cure="Pass more seconds, a smaller tolerance or fewer records.",
         ) from None
-    matched = side_a.count - side_a.surplus.total()
+    matched = sum(map(side_a.counted, side_a.copies)) - side_a.surplus.total()
     notes = list(_notes_on_pipelines(side_a, side_b))
 
     changes = list(pairing.with_shared_entry(side_a, side_b))
@@ -71,11 +79,12 @@ def compare(
         for digest in list(+side.surplus)[:1]:
             shown.setdefault(side.name, side.waiting[digest])
             notes.append(f"{kind} example: {describe_example(side.waiting[digest])}.")
-            copies, surplus = side.copies[digest], side.surplus[digest]
+            copies, surplus = side.counted(digest), side.surplus[digest]
             if copies > 1:
                 notes.append(
                     f"It comes {copies:,} times in {side.name}, {surplus:,} of them unmatched."
                 )
+    notes += what_to_turn_off(side_a, side_b, changes, tolerance)
     return Comparison(
         matched=matched,
         changed=sum(pair.copies for pair in changes),
@@ -84,6 +93,8 @@ def compare(
         largest_difference=largest_difference,
         example={name: example.entries for name, example in shown.items()},
         notes=notes,
+        distinct=distinct,
+        _unended="".join(side.name for side in (side_a, side_b) if not side.has_ended),
     )
 
 
@@ -93,9 +104,16 @@ def _notes_on_pipelines(a: Side, b: Side) -> Iterator[str]:
             yield f"{side.name} is empty."
         elif not side.has_ended:
             yield (
-                f"{side.name} had not ended after {counted(side.count, 'example')}, and only those "
-                f"are counted. {IF_ENDLESS}"
+                f"{side.name} had not ended after {counted(side.count, 'example')}, "
+                f"{len(side.copies):,} of them distinct, and only those are counted."
             )
+        elif side.distinct and side.only_repeats():
+            yield (
+                f"{side.name} gave nothing new in the last {side.count - side.last_new:,} of "
+                f"{side.count:,} examples. One that is much rarer than the rest could be unseen."
+            )
+    if a.distinct:
+        yield "This does not show how often each example comes, or in what order."
     if a.first is None or b.first is None:
         return
     in_a, in_b = a.first.entries, b.first.entries

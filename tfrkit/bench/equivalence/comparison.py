@@ -9,6 +9,7 @@ from tfrkit._util.errors import counted, printable, times
 from tfrkit._util.markup import lines_and_images
 from tfrkit.bench.digests import Example, is_numeric
 from tfrkit.bench.equivalence.pairing import difference
+from tfrkit.bench.equivalence.side_by_side import IF_ENDLESS
 from tfrkit.views import pixels
 from tfrkit.views.canvas import as_png
 from tfrkit.views.sheet import Sheet, SheetRow
@@ -25,6 +26,7 @@ class Comparison:
         largest_difference: between the values of two examples that matched.
         example: by "a" and "b", the entries of one that is changed, or else missing and extra.
         notes: further sentences, such as that a pipeline was not read to its end.
+        distinct: whether all the copies of an example count as one.
     """
 
     matched: int
@@ -34,6 +36,8 @@ class Comparison:
     largest_difference: float
     example: dict[str, dict[str, np.ndarray]]
     notes: list[str]
+    distinct: bool = False
+    _unended: str = ""
 
     @property
     def same(self) -> bool:
@@ -43,18 +47,19 @@ class Comparison:
         return self.same
 
     def __repr__(self) -> str:
-        if not self.same:
+        examples = counted(self.matched, "distinct example" if self.distinct else "example")
+        if self._unended:
+            headline = f"{self._unended} goes on long after the other has ended. {IF_ENDLESS}"
+        elif not self.same:
             headline = (
                 f"The examples differ: {self.matched:,} match, {self.changed:,} changed, "
                 f"{self.missing:,} missing from b, {self.extra:,} extra in b."
             )
         elif self.largest_difference:
-            headline = (
-                f"The same {counted(self.matched, 'example')}. Values differ by at most "
-                f"{self.largest_difference:.2g}."
-            )
+            gap = self.largest_difference
+            headline = f"The same {examples}. Values differ by at most {gap:.2g}."
         else:
-            headline = f"The same {counted(self.matched, 'example')}, with equal values."
+            headline = f"The same {examples}, with equal values."
         return "\n".join(map(printable, [headline, *self.notes]))
 
     def _repr_html_(self) -> str:

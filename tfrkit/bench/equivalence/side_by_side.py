@@ -18,22 +18,28 @@ from tfrkit.bench.own_pipelines import is_batched
 MOST_BYTES = 2_000_000_000
 _BYTES_TO_TRACK = 1000
 """About what the digests and counts of one example take."""
-IF_ENDLESS = "If it repeats for ever, pass epochs=1 or take(n)."
+_QUIET_PASSES, _LEAST_QUIET = 12, 1000
+"""Even if examples are drawn at random, the chance that one misses 12 passes is e⁻¹², or 6e-6."""
+IF_ENDLESS = "If it repeats for ever, pass distinct=True, which compares the sets of examples."
+_IF_RANDOM = "Turn off random augmentation, which makes new examples for ever."
 
 
 class Side:
     """One of the two pipelines. A thread reads it, so that one that blocks can be left behind."""
 
-    def __init__(self, name: str, pipeline: Any) -> None:
+    def __init__(self, name: str, pipeline: Any, distinct: bool) -> None:
         is_pipeline = callable(pipeline) or isinstance(pipeline, Iterable)
         if not is_pipeline or isinstance(pipeline, str | bytes | PathLike | Mapping):
             raise Error(
                 f"{name} must be an iterable of batches, not a {type(pipeline).__name__}.",
                 cure="Pass a dataset, tfrkit.load(files), or a list such as [batch].",
             )
-        self.name, self.pipeline = name, pipeline
+        self.name, self.pipeline, self.distinct = name, pipeline, distinct
         self.count = 0
         self.has_ended = False
+        self.last_new = self.read_until = 0
+        """The count when the last new example came, and that before which another may come."""
+        self.batch_sizes: set[int] = set()
         self.copies: Counter[bytes] = Counter()
         """How often each example has come, by its digest."""
         self.entry_digests: dict[bytes, dict[str, bytes]] = {}
@@ -53,6 +59,16 @@ class Side:
         is_dataset = isinstance(self.pipeline, tf.data.Dataset)
         return is_dataset and bool(self.pipeline.cardinality() == tf.data.INFINITE_CARDINALITY)
 
+    def only_repeats(self) -> bool:
+        """Whether no example was new for many passes. The rarest example marks a pass's length."""
+        if self.count and self.count >= self.read_until:
+            quiet = _QUIET_PASSES * self.count // min(self.copies.values())
+            self.read_until = self.last_new + max(quiet, _LEAST_QUIET)
+        return 0 < self.read_until <= self.count
+
+    def counted(self, digest: bytes) -> int:
+        return min(self.copies[digest], 1) if self.distinct else self.copies[digest]
+
     def __enter__(self) -> "Side":
         self._thread.start()
         return self
@@ -71,6 +87,7 @@ class Side:
             cause = f"The pipeline {self.name} failed after {counted(self.count, 'example')}:"
             raise Error(f"{cause} {said}") from batch
         self.has_ended = batch is None
+        self.batch_sizes.update([len(batch)] if batch else [])
         return batch or []
 
     def _read(self) -> None:
@@ -106,9 +123,10 @@ def read_both(a: Side, b: Side, seconds: float) -> None:
     """Read both to their ends, and keep the examples that have no identical twin.
 
     If one has ended and the other has given ten times as many, that one is not read further.
+    With `distinct`, copies are not counted, and a side that only repeats itself has ended.
     """
-    if a.is_endless and b.is_endless:
-        raise Error("Both pipelines repeat for ever.", cure="Pass epochs=1, or take(n) of each.")
+    if a.is_endless and b.is_endless and not a.distinct:
+        raise Error("Both pipelines repeat for ever.", cure="Pass distinct=True.")
     budget = Budget(seconds)
     most_bytes = min(MOST_BYTES, free_memory() // 2)
     held = 0
@@ -116,7 +134,7 @@ def read_both(a: Side, b: Side, seconds: float) -> None:
         while not (a.has_ended and b.has_ended):
             # The side that is behind reads on, so that twins meet soon and can be dropped.
             side, other = sorted((a, b), key=lambda side: (side.has_ended, side.count))
-            if other.has_ended and side.count > 10 * other.count + 1000:
+            if not side.distinct and other.has_ended and side.count > 10 * other.count + 1000:
                 break
             try:
                 examples = side.take(budget)
@@ -124,13 +142,17 @@ def read_both(a: Side, b: Side, seconds: float) -> None:
                 raise _out_of_time(side, other, seconds) from None
             for example in examples:
                 held += _note(example, side, other)
+            if side.distinct and side.only_repeats():
+                side.has_ended = True
             if held > most_bytes:
                 raise Error(
                     f"The examples that wait for a partner fill {most_bytes / 1e9:.2g} GB, after "
                     f"{a.count:,} of a and {b.count:,} of b.",
-                    cure=f"Compare one file at a time, or fewer records. {IF_ENDLESS}",
+                    cure="Compare one file at a time, or fewer records. "
+                    + (_IF_RANDOM if side.distinct else IF_ENDLESS),
                 )
-    a.surplus, b.surplus = a.copies - b.copies, b.copies - a.copies
+    for side, other in ((a, b), (b, a)):
+        side.surplus = Counter({x: side.counted(x) - other.counted(x) for x in side.waiting})
 
 
 def _note(example: Example, side: Side, other: Side) -> int:
@@ -140,11 +162,14 @@ def _note(example: Example, side: Side, other: Side) -> int:
     side.count += 1
     if digest not in side.copies:
         side.entry_digests[digest] = example.digests
+        side.last_new = side.count
         change += _BYTES_TO_TRACK
     side.copies[digest] += 1
-    if side.copies[digest] == other.copies[digest]:
+    if side.distinct and side.copies[digest] > 1:
+        return 0
+    if side.counted(digest) == other.counted(digest):
         change -= other.waiting.pop(digest).nbytes
-    elif side.copies[digest] == other.copies[digest] + 1:
+    elif side.counted(digest) == other.counted(digest) + 1:
         side.waiting[digest] = example
         change += example.nbytes
     return change
@@ -152,9 +177,13 @@ def _note(example: Example, side: Side, other: Side) -> int:
 
 def _out_of_time(awaited: Side, other: Side, seconds: float) -> Error:
     so_far = "ended after" if other.has_ended else "was read as far as"
+    cure = IF_ENDLESS
+    if awaited.distinct:
+        cure = f"It takes {_QUIET_PASSES + 1} passes or more, so fewer records help. {_IF_RANDOM}"
     return Error(
         f"No answer in {seconds:g} seconds: {awaited.name} has not ended after "
-        f"{counted(awaited.count, 'example')}, and {other.name} {so_far} {other.count:,}.",
-        cure=f"If it is only slow, pass more seconds. {IF_ENDLESS} If it is stuck, it may go on "
-        "running in the background.",
+        f"{counted(awaited.count, 'example')}, {len(awaited.copies):,} of them distinct, and "
+        f"{other.name} {so_far} {other.count:,}.",
+        cure=f"If it is only slow, pass more seconds. {cure} If it is stuck, it may go on running "
+        "in the background.",
     )

@@ -10,6 +10,7 @@ from tfrkit._graphs.stage_reader import read_pipeline
 from tfrkit._load.loader.batches import Batches
 from tfrkit._util.budget import Budget
 from tfrkit._util.errors import Error
+from tfrkit._util.iterables import Restartable
 from tfrkit._util.tensorflow import HOST, start_runtime, tf
 from tfrkit.bench.runs import check_duration
 from tfrkit.tools.diagnosis import experiments, fix_trials, loaders, python_state, result_tables
@@ -65,6 +66,9 @@ def _as_dataset(subject: str, value: Any) -> tf.data.Dataset:
     if not isinstance(value, tf.data.Dataset):
         cause = f"{subject} a tf.data.Dataset, not {type(value).__name__}."
         cure = "For files, pass tfrkit.load(path). For arrays, use Dataset.from_tensor_slices."
+        if isinstance(value, Restartable):
+            cause = f"{subject} a tf.data.Dataset, not a TensorFlow 1 pipeline."
+            cure = "Port it, as lesson 06 shows. tfrkit.benchmark can time it as it is."
         raise Error(cause, cure=cure)
     return value
 

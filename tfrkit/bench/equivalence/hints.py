@@ -1,0 +1,48 @@
+"""Why a right port can differ: a dropped remainder, or random augmentation."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from tfrkit.bench.digests import Example, examples_of
+from tfrkit.bench.equivalence.pairing import Pair, difference
+from tfrkit.bench.equivalence.side_by_side import Side
+
+
+def what_to_turn_off(a: Side, b: Side, changes: list[Pair], tolerance: float) -> Iterator[str]:
+    pairs = [(side, other) for side, other in ((a, b), (b, a)) if side.surplus.total()]
+    unmatched = [(pair.a, b) for pair in changes[:3]]
+    unmatched += [(x.waiting[digest], y) for x, y in pairs for digest in islice(+x.surplus, 3)]
+    if not (unmatched and a.has_ended and b.has_ended):
+        return
+    may_be_remainders = not (a.distinct or changes) and all(
+        len(other.batch_sizes) == 1 and side.surplus.total() < max(other.batch_sizes)
+        for side, other in pairs
+    )
+    if any(_is_flipped(example, other, tolerance) for example, other in unmatched):
+        yield "Some images are flipped or rotated. If that is random augmentation, turn it off."
+    elif may_be_remainders:
+        yield (
+            "Less than one batch is unmatched, as when a remainder is dropped. Turn that off with "
+            "drop_remainder=False or allow_smaller_final_batch=True, or use batches of 1."
+        )
+    elif changes or len(pairs) == 2:
+        yield "If either pipeline augments at random, turn that off."
+
+
+def _is_flipped(example: Example, other: Side, tolerance: float) -> bool:
+    """Whether the other side has its image only in another orientation."""
+    name = example.largest
+    if name is None or example.entries[name].ndim < 2:
+        return False
+    digests = {entries.get(name) for entries in other.entry_digests.values()}
+    waiting = [x.entries[name] for x in other.waiting.values() if name in x.entries]
+
+    def is_there(image: np.ndarray) -> bool:
+        digest = examples_of(image, is_batched=False)[0].digests["the value"]
+        return digest in digests or any(difference(image, x) <= tolerance for x in waiting[:200])
+
+    image = example.entries[name]
+    turned = [np.rot90(x, turns) for x in (image, image[:, ::-1]) for turns in range(4)]
+    return not is_there(image) and any(map(is_there, turned[1:]))
