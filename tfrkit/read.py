@@ -28,7 +28,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from tfrkit._tf1.building import building_for, graph_for, initialized, shapes_of_version
+from tfrkit._tf1.building import building_for, built, graph_for
 from tfrkit._tf1.cures import explained
 from tfrkit._util.errors import Error
 from tfrkit._util.iterables import Restartable
@@ -140,7 +140,6 @@ def queue(
         _, record = v1.TFRecordReader().read(names)
         return record
 
-    @shapes_of_version(2)  # `decode` is written for TensorFlow 2.
     def build() -> Any:
         # In place of files, `load` can pass a function like read_record, to choose the records.
         example = decode(files() if callable(files) else read_record())
@@ -175,7 +174,7 @@ def graph(build: Callable[[], Any], *, timeout: float | None = 30) -> Iterable[A
         caller = ThreadPoolExecutor(1)  # Session.run ignores Ctrl-C, so another thread calls it.
         try:
             with building_for(session):  # Never yield in this block.
-                next_batch = initialized(build(), session)
+                next_batch = built(build, session)
                 v1.train.start_queue_runners(session, coordinator)
             while True:
                 batch, start = caller.submit(next_batch), time.monotonic()

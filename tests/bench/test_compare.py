@@ -210,3 +210,75 @@ ONCE = iter([IMAGES])
 def test_what_cannot_be_decided_is_an_error_that_says_why(a, b, options, said):
     with pytest.raises(tfrkit.Error, match=said):
         bench.compare(a, b, **options)
+
+
+def drawn(images=IMAGES, seed=0, weights=None):
+    """Batches for ever, of examples drawn with replacement, which is the hardest order."""
+    random = np.random.default_rng(seed)
+    while True:
+        yield images[random.choice(len(images), 50, p=weights)]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_endless_pipelines_are_compared_as_sets(seed):
+    random = np.random.default_rng(seed)
+    images = random.random((random.integers(5, 300), 4, 4, 1), np.float32)
+    lost, foreign = random.integers(0, 2, 2)
+    rounded = images + np.float32(3e-6 * (seed % 2))
+    theirs = np.concatenate([rounded[lost:], random.random((foreign, 4, 4, 1), np.float32)])
+    result = bench.compare(drawn(images, seed), drawn(theirs, seed + 100), distinct=True)
+    assert counts(result) == (len(images) - lost, 0, lost, foreign), result
+    assert "does not show how often" in repr(result)
+
+
+def test_rare_examples_make_it_read_for_longer():
+    weights = np.array([1] * 10 + [0.003] * 50)
+    uneven = drawn(weights=weights / weights.sum())
+    assert counts(bench.compare(uneven, [IMAGES], distinct=True)) == (60, 0, 0, 0)
+
+
+@pytest.mark.parametrize("swap", [False, True])
+def test_one_example_may_come_rounded_in_several_ways(swap):
+    sides = [drawn(), drawn(np.concatenate([IMAGES, IMAGES[:9] + np.float32(2e-6)]))]
+    result = bench.compare(*(reversed(sides) if swap else sides), distinct=True)
+    assert counts(result) == (60, 0, 0, 0) and 1e-6 < result.largest_difference < 3e-6
+
+
+def test_without_distinct_an_endless_pipeline_is_told_of_it():
+    headline = repr(bench.compare(drawn(), [IMAGES])).splitlines()[0]
+    assert "distinct=True" in headline and "missing" not in headline
+    for endless in (drawn, Dataset.from_tensors(IMAGES).repeat()):
+        with pytest.raises(tfrkit.Error, match="distinct=True"):
+            bench.compare(endless, endless, seconds=0.2)
+
+
+def test_examples_that_never_repeat_are_bounded_in_time_and_memory(monkeypatch):
+    def noisy():
+        return (images + np.random.random(images.shape) for images in drawn())
+
+    with pytest.raises(tfrkit.Error, match=r"No answer in 0\.2 .* Turn off random augmentation"):
+        bench.compare(noisy, drawn, distinct=True, seconds=0.2)
+    monkeypatch.setattr(side_by_side, "MOST_BYTES", 10**6)
+    with pytest.raises(tfrkit.Error, match=r"fill 0\.001 GB.* Turn off random augmentation"):
+        bench.compare(noisy, drawn, distinct=True)
+
+
+def test_the_result_says_what_to_turn_off():
+    flipped = np.concatenate([IMAGES[:30, :, ::-1], IMAGES[30:]])
+    dropping = Dataset.from_tensor_slices(IMAGES).shuffle(60, seed=0).batch(8, drop_remainder=True)
+    said = {
+        "flipped": [
+            bench.compare([IMAGES], [flipped + np.float32(1e-6)]),
+            bench.compare(drawn(), drawn(np.concatenate([IMAGES, flipped])), distinct=True),
+        ],
+        "remainder": [bench.compare(dropping, [IMAGES]), bench.compare(dropping, dropping)],
+        "augments at random": [bench.compare([IMAGES], [np.roll(IMAGES, 1, axis=1)])],
+        "nothing": [
+            bench.compare(batches(), batches(IMAGES[1:], LABELS[1:])),
+            bench.compare(drawn(), drawn(IMAGES[1:]), distinct=True),
+        ],
+    }
+    for hint, results in said.items():
+        for result in results:
+            assert not result.same
+            assert [x for x in said if x in result.notes[-1]] == [hint] * (hint != "nothing")

@@ -94,6 +94,9 @@ FAULTS = [
     lambda _: list(tf.data.Dataset.range(3).map(tf.range).batch(3)),
     lambda _: iter(tf.data.Dataset.range(0)).get_next(),
     drained_queue,
+    lambda _: tf.compat.v1.train.batch([tf.zeros(2)], 2),
+    lambda _: tf.compat.v1.train.string_input_producer(["a"]),
+    lambda _: tf.TFRecordReader(),
     lambda _: batches().map(lambda images: images),
     lambda _: batches(IMAGES).map(lambda images: images.numpy()),
     lambda _: len(batches().repeat()),
@@ -124,7 +127,7 @@ def quoted_in(quote, message):
 
 def test_the_page_quotes_what_tensorflow_and_keras_say(tmp_path, capfd):
     said = []
-    kinds = tf.errors.OpError, ValueError, TypeError, AttributeError, UserWarning
+    kinds = tf.errors.OpError, ValueError, TypeError, AttributeError, RuntimeError, UserWarning
     for fault in FAULTS:
         with pytest.raises(kinds) as caught:
             fault(tmp_path)

@@ -226,7 +226,7 @@ BATCH, LAYOUT = {"image": noise(2, 2, 3, 1), "label": [0.0, 1.0]}, layouts.label
 @pytest.mark.parametrize(
     "call, said",
     [
-        (lambda: views.show(BATCH), "layout must be a Layout"),
+        (lambda: views.show(BATCH, "mnist"), "layout must be a Layout"),
         (lambda: views.show([BATCH], LAYOUT), r"next\(iter"),
         (lambda: views.show({"image": noise(2, 3, 1)}, LAYOUT), "not a batch of images"),
         (lambda: views.show({"image": noise(0, 2, 3, 1)}, LAYOUT), "at least one image"),

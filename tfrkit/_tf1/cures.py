@@ -21,11 +21,11 @@ _CONTRIB = {
     "": "the call that lesson 06's table gives",
 }
 _CURES = {
-    r"^(Attribute|Import|ModuleNotFound)Error.*\Westimator": "tf.estimator was removed. For its "
+    r"(no attribute|No module|cannot import).*\Westimator": "tf.estimator was removed. For its "
     'ModeKeys, write "train", "eval" and "infer".',
     r"No module named 'tensorflow\.(examples|models)": "TensorFlow no longer ships its examples. "
     "Copy that module from the old repository to beside this file, and import it from there.",
-    r"^(Attribute|Import|ModuleNotFound)Error.*tensorflow\.(python|core)": "That is private to "
+    r"(no attribute|No module|cannot import).*tensorflow\.(python|core)": "That is private to "
     "TensorFlow, and has moved. Use the public name, such as tf.cond for control_flow_ops.cond.",
     r"module 'tensorflow\S*compat\.v1\S*' has no": "TensorFlow 1.15's API lacks it. Before 1.0, "
     "stack was pack, multiply mul, and per_image_standardization per_image_whitening.",
@@ -35,7 +35,7 @@ _CURES = {
     "is Python 2, convert it: `pip install fissix`, then `python -m fissix -w FILE`.",
     r"scipy\.(misc|ndimage).*\bim(read|resize|save)|im(read|resize|save)' from 'scipy": "SciPy "
     "removed its image functions. Use Pillow's Image.open, resize and save.",
-    "^ModuleNotFoundError": "Install it. If it is the project's own, add its folder to sys.path.",
+    "No module named": "Install it. If it is the project's own, add its folder to sys.path.",
     r"^AttributeError: (\w+) .*\.\1\b": "If another file defines that flag, set it: module.FLAGS."
     "NAME = value. If it is read at the top level, import that other file instead.",
     "must be from the same graph|is not an element of this graph": "Make every tensor inside the "
@@ -46,6 +46,8 @@ _CURES = {
     "must feed a value": "Batches get no feeds. Pass a constant in place of that placeholder.",
     "^SystemExit": "Move what the file runs as a script under `if __name__ == '__main__':`.",
 }
+_AUTOGRAPH_PLACE = re.compile(r'File "(.*)", line (\d+), in \S+ +\*\n +(.*)')
+"""Inside Dataset.map the traceback shows generated code, and the message the user's."""
 
 
 @contextmanager
@@ -55,19 +57,17 @@ def explained(path: Path | None = None) -> Iterator[None]:
         yield
     except (Exception, SystemExit) as error:
         frames = [x for x in traceback.walk_tb(error.__traceback__) if _is_users(x[0].f_globals)]
-        where, code = "", ""
-        for frame in traceback.StackSummary.extract(frames[-1:]):
-            path, where = Path(frame.filename), f"{frame.filename}, line {frame.lineno}"
-            code = frame.line or ""
+        places = [(x.filename, x.lineno, x.line) for x in traceback.StackSummary.extract(frames)]
+        places += _AUTOGRAPH_PLACE.findall(str(error))
+        file, line, code = places[-1] if places else (path, None, "")
         said = error_text(error)
         cures = [cure for pattern, cure in _CURES.items() if re.search(pattern, f"{said} {code}")]
-        if re.search(r"tf.contrib was removed|'(tensorflow.)?contrib'", str(error)):
-            # Inside Dataset.map, AutoGraph has moved the line into the message.
-            code = next(iter(re.findall(r", in \S+ +\*\n +(.*)", str(error))[-1:]), code)
-            said, cures = f"Cannot run `{code}`", [contrib_cure(code)]
+        if re.search(r"tf.contrib was removed|'(tensorflow.)?contrib'", said):
+            said, cures = f"Cannot run `{code}`", [contrib_cure(str(code))]
         if isinstance(error, Error) or not cures:
             raise
-        raise Error(f"{said.rstrip('.')}.", cure=cures[0], path=path, where=where) from error
+        where = f"{file}, line {line}" if line else ""
+        raise Error(f"{said.rstrip('.')}.", cure=cures[0], path=file, where=where) from error
 
 
 def _is_users(names: dict[str, Any]) -> bool:

@@ -1,6 +1,7 @@
 """What `import tensorflow` and `import absl` give to an old file."""
 
 import inspect
+import re
 import traceback
 from functools import partial
 from types import ModuleType
@@ -54,7 +55,8 @@ def _own_flags(sources: dict[str, bytes]) -> ModuleType:
     class Flags(absl.flags.FlagValues):
         def __setattr__(self, name: str, value: Any) -> None:
             # An input file often reads flags that the training script defines.
-            if name not in self and any(f".{name}".encode() in code for code in sources.values()):
+            is_read = re.compile(rf"\.{re.escape(name)}\b".encode()).search
+            if name not in self and any(map(is_read, sources.values())):
                 absl.flags.DEFINE_string(name, None, "", flag_values=self)
             super().__setattr__(name, value)
 

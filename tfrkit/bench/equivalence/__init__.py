@@ -54,13 +54,16 @@ def compare(
 
     budget = Budget(seconds)
     try:
-        largest_difference = pairing.within_tolerance(side_a, side_b, tolerance, budget)
+        gaps = [pairing.within_tolerance(side_a, side_b, tolerance, budget)]
+        matched = sum(map(side_a.counted, side_a.copies)) - side_a.surplus.total()
+        if distinct:
+            gaps.append(pairing.rounded_copies(side_a, side_b, tolerance, budget))
+            gaps.append(pairing.rounded_copies(side_b, side_a, tolerance, budget))
     except TimeoutError:
         raise Error(
             f"The examples could not be paired in {seconds:g} seconds.",
             cure="Pass more seconds, a smaller tolerance or fewer records.",
         ) from None
-    matched = sum(map(side_a.counted, side_a.copies)) - side_a.surplus.total()
     notes = list(_notes_on_pipelines(side_a, side_b))
 
     changes = list(pairing.with_shared_entry(side_a, side_b))
@@ -90,7 +93,7 @@ def compare(
         changed=sum(pair.copies for pair in changes),
         missing=side_a.surplus.total(),
         extra=side_b.surplus.total(),
-        largest_difference=largest_difference,
+        largest_difference=max(gaps),
         example={name: example.entries for name, example in shown.items()},
         notes=notes,
         distinct=distinct,

@@ -6,6 +6,7 @@ every example with every other, it searches among short sketches, and then check
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
+from copy import copy
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -65,6 +66,16 @@ def within_tolerance(a: Side, b: Side, tolerance: float, budget: Budget) -> floa
                 _take(a, one, b, other)
                 largest = max(largest, gap)
     return largest
+
+
+def rounded_copies(side: Side, other: Side, tolerance: float, budget: Budget) -> float:
+    """Pair what is left of a set with examples that have a partner already.
+
+    Rounding can depend on the place in a batch, so one example may come in several forms.
+    """
+    every = copy(other)
+    every.surplus = Counter(dict.fromkeys(other.waiting, side.count))
+    return within_tolerance(side, every, tolerance, budget)
 
 
 def _candidates(

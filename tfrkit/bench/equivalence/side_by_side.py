@@ -47,7 +47,7 @@ class Side:
         self.surplus: Counter[bytes] = Counter()
         """How many copies of each example have no partner on the other side."""
         self.waiting: dict[bytes, Example] = {}
-        """The examples that `surplus` counts."""
+        """The examples that `surplus` counts, or with `distinct`, all."""
         self.first: Example | None = None
         self._batches: queue.Queue[list[Example] | BaseException | None] = queue.Queue(1)
         self._stopped = threading.Event()
@@ -146,13 +146,13 @@ def read_both(a: Side, b: Side, seconds: float) -> None:
                 side.has_ended = True
             if held > most_bytes:
                 raise Error(
-                    f"The examples that wait for a partner fill {most_bytes / 1e9:.2g} GB, after "
+                    f"The examples that must be kept fill {most_bytes / 1e9:.2g} GB, after "
                     f"{a.count:,} of a and {b.count:,} of b.",
                     cure="Compare one file at a time, or fewer records. "
                     + (_IF_RANDOM if side.distinct else IF_ENDLESS),
                 )
     for side, other in ((a, b), (b, a)):
-        side.surplus = Counter({x: side.counted(x) - other.counted(x) for x in side.waiting})
+        side.surplus = +Counter({x: side.counted(x) - other.counted(x) for x in side.waiting})
 
 
 def _note(example: Example, side: Side, other: Side) -> int:
@@ -165,11 +165,13 @@ def _note(example: Example, side: Side, other: Side) -> int:
         side.last_new = side.count
         change += _BYTES_TO_TRACK
     side.copies[digest] += 1
-    if side.distinct and side.copies[digest] > 1:
-        return 0
-    if side.counted(digest) == other.counted(digest):
+    if side.distinct:  # All are kept, since a copy that is rounded otherwise may follow.
+        is_new = digest not in side.waiting and digest not in other.waiting
+        side.waiting.setdefault(digest, other.waiting.get(digest, example))
+        change += is_new * example.nbytes
+    elif side.copies[digest] == other.copies[digest]:
         change -= other.waiting.pop(digest).nbytes
-    elif side.counted(digest) == other.counted(digest) + 1:
+    elif side.copies[digest] == other.copies[digest] + 1:
         side.waiting[digest] = example
         change += example.nbytes
     return change
