@@ -170,7 +170,7 @@ def graph(build: Callable[[], Any], *, timeout: float | None = 30) -> Iterable[A
         start_runtime()  # It refuses a forked process, in which TensorFlow would hang.
         on_cpu = v1.ConfigProto(device_count={"GPU": 0}, allow_soft_placement=True)
         session = v1.Session(graph=graph_for(build), config=on_cpu)
-        coordinator = tf.train.Coordinator()
+        coordinator = session.coordinator = tf.train.Coordinator()
         caller = ThreadPoolExecutor(1)  # Session.run ignores Ctrl-C, so another thread calls it.
         try:
             with building_for(session):  # Never yield in this block.

@@ -281,4 +281,4 @@ def test_the_result_says_what_to_turn_off():
     for hint, results in said.items():
         for result in results:
             assert not result.same
-            assert [x for x in said if x in result.notes[-1]] == [hint] * (hint != "nothing")
+            assert [x for x in said if x in repr(result)] == [hint] * (hint != "nothing")

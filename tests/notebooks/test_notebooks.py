@@ -35,9 +35,9 @@ CLAIMS = {
         full, small, none, shards = (curve[-1] for curve in shuffles.values())
         assert max(small, none) < full - 0.2 and abs(shards - full) < 0.04, shuffles""",
     "06_from_queues_to_tf_data": """
-        assert bench.compare(old, first_attempt).changed > 490
-        assert bench.compare(old, second_attempt).same
-        assert bench.compare(old, batch_first(files, 100, 1)).same
+        assert bench.compare(old, first_attempt, distinct=True).changed > 490
+        assert bench.compare(old, second_attempt, distinct=True).same
+        assert bench.compare(old, batch_first, distinct=True).same
         assert all(max(size for _, size in run) == 1600 for run in runs.values())""",
     "05_paired_augmentation": """
         assert scores["misaligned"][-1] + 5 < min(bicubic, scores["aligned"][-1]), scores""",

@@ -195,6 +195,21 @@ def test_tensors_at_the_top_level_can_be_used_again_and_again(project):
         list(read.graph(lambda: hidden[0].inputs()))
 
 
+def test_threads_that_the_file_starts_are_stopped_and_their_errors_raised(project):
+    code = """
+        import tensorflow as tf
+        def inputs(text):
+            batch = tf.train.batch([tf.string_to_number(text)], 2)
+            tf.train.start_queue_runners(coord=tf.train.Coordinator())
+            return batch
+    """
+    old, threads = tfrkit.import_tf1(project({"a.py": code})), set(threading.enumerate())
+    assert next(iter(read.graph(lambda: old.inputs("3")))).tolist() == [3, 3]
+    assert set(threading.enumerate()) <= threads
+    with pytest.raises(tf.errors.InvalidArgumentError, match="three"):
+        list(read.graph(lambda: old.inputs("three")))
+
+
 def test_another_thread_keeps_version_2_meanwhile(project):
     seen = []
 
@@ -217,14 +232,15 @@ def test_another_thread_keeps_version_2_meanwhile(project):
         ("tf.contrib.image.compose_transforms(1, 2)", "NumPy's 3×3"),
         ("tf.contrib.image.angles_to_projective_transforms(1, 2, 3)", "NumPy's 3×3"),
         ("tf.contrib.data.map_and_batch(1, 2)", "tf.data.experimental"),
-        ("slim = tf.contrib.slim", "tf_slim"),
-        ("import tensorflow.contrib.slim as slim", "tf_slim"),
+        ("slim = tf.contrib.slim", "TFRecordDataset"),
+        ("import tensorflow.contrib.slim as slim", "TFRecordDataset"),
         ("from tensorflow.contrib.image import rotate", "ImageProjectiveTransformV3"),
         ("from tensorflow import contrib", "tf.contrib was removed"),
         ("mode = tf.estimator.ModeKeys.TRAIN", 'write "train"'),
         ("from tensorflow.examples.tutorials.mnist import input_data", "Copy that module"),
         ("from tensorflow.python.ops.absent import gone", "private to TensorFlow"),
-        ("tf.pack([1])", "stack was pack"),
+        ("from tensorflow.python.ops import io_ops; io_ops.gone", "private to TensorFlow"),
+        ("tf.pack([1])", "pack to stack"),
         ("xrange(3)", "Python 2"),
         ("import cPickle", "Python 2"),
         ("from scipy.misc import imread", "Pillow"),

@@ -29,6 +29,7 @@ def drawn(figure):
         PIXELS / 127.5 - 1,
         PIXELS - 120.0,
         tf.constant(PIXELS),
+        tf.cast(PIXELS, tf.bfloat16),
         list(PIXELS),
         PIXELS.transpose(0, 3, 1, 2),
         (PIXELS, LABELS),

@@ -16,7 +16,7 @@ _CONTRIB = {
     "compose_transforms|angles_to_proj": "NumPy's 3×3 matrices, and tf.raw_ops."
     "ImageProjectiveTransformV3 to apply them",
     r"image\b.*\b(transform|rotate|translate)": "tf.raw_ops.ImageProjectiveTransformV3",
-    "slim": "`import tf_slim as slim`, after `pip install tf-slim`",
+    "slim": "tf.data.TFRecordDataset and tf.io.parse_single_example for slim's readers",
     r"contrib\W+(import )?data": "the same name in tf.data.experimental or tf.data",
     "": "the call that lesson 06's table gives",
 }
@@ -25,10 +25,11 @@ _CURES = {
     'ModeKeys, write "train", "eval" and "infer".',
     r"No module named 'tensorflow\.(examples|models)": "TensorFlow no longer ships its examples. "
     "Copy that module from the old repository to beside this file, and import it from there.",
-    r"(no attribute|No module|cannot import).*tensorflow\.(python|core)": "That is private to "
+    r"(module|named|from) 'tensorflow\.(python|core)": "That is private to "
     "TensorFlow, and has moved. Use the public name, such as tf.cond for control_flow_ops.cond.",
-    r"module 'tensorflow\S*compat\.v1\S*' has no": "TensorFlow 1.15's API lacks it. Before 1.0, "
-    "stack was pack, multiply mul, and per_image_standardization per_image_whitening.",
+    r"module 'tensorflow\S*compat\.v1\S*' has no": "TensorFlow 1.15 lacks it too. Version 1.0 "
+    "renamed pack to stack, mul to multiply, sub to subtract, image_summary to summary.image, and "
+    "per_image_whitening to per_image_standardization.",
     r"module 'tensorflow\S*' has no": "For TensorFlow 1, load the file with tfrkit.import_tf1(path)"
     ", or write tf.compat.v1 for tf.",
     r"^(Syntax|Tab)Error|'(xrange|unicode|basestring|cPickle|Queue|iteritems|has_key)'": "If this "
@@ -44,7 +45,7 @@ _CURES = {
     "If it needs a feed, call tf.compat.v1.get_default_session().run(initializer, feeds) in the "
     "function that read.graph calls.",
     "must feed a value": "Batches get no feeds. Pass a constant in place of that placeholder.",
-    "^SystemExit": "Move what the file runs as a script under `if __name__ == '__main__':`.",
+    "^(SystemExit|OutOfRange)": "Move what the file runs as a script under `if __name__ == '__main__':`.",
 }
 _AUTOGRAPH_PLACE = re.compile(r'File "(.*)", line (\d+), in \S+ +\*\n +(.*)')
 """Inside Dataset.map the traceback shows generated code, and the message the user's."""
@@ -76,4 +77,4 @@ def _is_users(names: dict[str, Any]) -> bool:
 
 def contrib_cure(code: str) -> str:
     use = next(use for pattern, use in _CONTRIB.items() if re.search(pattern, code))
-    return f"tf.contrib was removed. If the input needs this line, use {use}."
+    return f"tf.contrib was removed. Delete the line if the input does not need it, or use {use}."

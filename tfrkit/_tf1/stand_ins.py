@@ -24,6 +24,7 @@ def stand_ins(sources: dict[str, bytes]) -> dict[str, ModuleType]:
         {name: lambda *_, **__: None for name in dir(v1) if name.startswith(("enable", "disable"))},
         flags=flags,
         app=_like(v1.app, flags=flags),
+        train=_like(v1.train, start_queue_runners=_start_queue_runners),
         compat=_like(tf.compat, v1=tensorflow),
         reset_default_graph=_forget_graph,
         __getattr__=_from_v1,
@@ -41,6 +42,12 @@ def _from_v1(name: str) -> Any:
     if name == "contrib":
         raise AttributeError(contrib_cure(traceback.extract_stack(limit=2)[0].line or ""))
     return getattr(v1, name)
+
+
+def _start_queue_runners(sess: Any = None, coord: Any = None, *more: Any, **options: Any) -> Any:
+    """In `read.graph`'s session, its coordinator must stop the threads and hear of their errors."""
+    coord = getattr(sess or v1.get_default_session(), "coordinator", coord)
+    return v1.train.start_queue_runners(sess, coord, *more, **options)
 
 
 def _forget_graph() -> None:

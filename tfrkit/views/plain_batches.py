@@ -53,7 +53,7 @@ def _images_in(values: Any) -> list[np.ndarray]:
     if isinstance(values, list):
         return values
     # With three axes they are grey images, unless they are as narrow as lists of boxes.
-    if values.ndim not in (3, 4) or _is_image(values) or values.dtype.kind not in "biuf":
+    if values.ndim not in (3, 4) or _is_image(values) or values.dtype.kind in "OSUc":
         return []
     if values.ndim == 4 and values.shape[1] <= 4 < min(values.shape[2:]):
         values = np.moveaxis(values, 1, -1)  # The channels came first.

@@ -88,6 +88,11 @@ def compare(
                     f"It comes {copies:,} times in {side.name}, {surplus:,} of them unmatched."
                 )
     notes += what_to_turn_off(side_a, side_b, changes, tolerance)
+    if distinct:
+        notes.append(
+            f"This is from {side_a.count:,} examples of a and {side_b.count:,} of b. It does not "
+            "show how often each comes, their order, or any that are much rarer than the rest."
+        )
     return Comparison(
         matched=matched,
         changed=sum(pair.copies for pair in changes),
@@ -110,13 +115,6 @@ def _notes_on_pipelines(a: Side, b: Side) -> Iterator[str]:
                 f"{side.name} had not ended after {counted(side.count, 'example')}, "
                 f"{len(side.copies):,} of them distinct, and only those are counted."
             )
-        elif side.distinct and side.only_repeats():
-            yield (
-                f"{side.name} gave nothing new in the last {side.count - side.last_new:,} of "
-                f"{side.count:,} examples. One that is much rarer than the rest could be unseen."
-            )
-    if a.distinct:
-        yield "This does not show how often each example comes, or in what order."
     if a.first is None or b.first is None:
         return
     in_a, in_b = a.first.entries, b.first.entries
