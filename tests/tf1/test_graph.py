@@ -135,7 +135,7 @@ def test_the_queue_readers_decode_function_keeps_the_new_shapes():
 
 def test_advice_sends_only_datasets_to_diagnose(tmp_path):
     old = read.graph(lambda: numbers().repeat())
-    with pytest.raises(tfrkit.Error, match="not a TensorFlow 1 pipeline. Port it"):
+    with pytest.raises(tfrkit.Error, match=r"not a TensorFlow 1 pipeline\. Port it"):
         bench.diagnose(old)
     pipelines = {"old": old, "port": tf.data.Dataset.range(6).batch(3).repeat()}
     results = tfrkit.benchmark(pipelines, repeats=3, seconds=0.02)

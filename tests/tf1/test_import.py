@@ -81,7 +81,7 @@ def test_an_edit_shows_at_once_and_no_file_is_left(project):
     "statement",
     [
         "import tensorflow as tf; found = tf.TFRecordReader",
-        "import tensorflow.compat.v1 as tf; tf.disable_eager_execution(); found = tf.TFRecordReader",
+        "import tensorflow.compat.v1 as tf; tf.enable_v2_behavior(); found = tf.TFRecordReader",
         "import tensorflow; found = tensorflow.compat.v1.TFRecordReader",
         "from tensorflow import TFRecordReader as found",
         "from tensorflow import *; found = TFRecordReader",
@@ -135,8 +135,16 @@ def test_libraries_are_the_programs_own(project):
     assert old.numpy is np and old.os is os
 
 
-def test_two_projects_keep_their_own_modules_and_flags(project):
-    code = "from absl import flags\nflags.DEFINE_integer('size', {}, '')\nFLAGS = flags.FLAGS"
+def test_a_submodule_is_loaded_for_the_old_file(project, monkeypatch):
+    monkeypatch.delitem(sys.modules, "absl.command_name", raising=False)
+    monkeypatch.delattr(absl, "command_name", raising=False)
+    assert tfrkit.import_tf1(project({"a.py": "from absl import command_name"})).command_name
+
+
+@pytest.mark.parametrize("home", ["absl", "tensorflow", "tensorflow.python.platform"])
+def test_two_projects_keep_their_own_modules_and_flags(project, home):
+    code = f"from {home} import flags\n"
+    code += "flags.DEFINE_integer('size', {}, '')\nFLAGS = flags.FLAGS"
     files = [
         project({f"{n}/a.py": "from config import FLAGS", f"{n}/config.py": code.format(n)})
         for n in (1, 2)

@@ -108,7 +108,7 @@ def built(build: Callable[[], Any], session: tf.compat.v1.Session) -> Callable[[
         values = session.run(tensors)
         return tf.nest.pack_sequence_as(batch, [values.get(*x) for x in enumerate(parts)])
 
-    return next_batch
+    return partial(session.run, batch) if len(tensors) == len(parts) else next_batch  # Faster.
 
 
 def _is_placeholder(part: Any) -> bool:

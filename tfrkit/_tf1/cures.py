@@ -11,7 +11,7 @@ from tfrkit._tf1.building import GRAPH
 from tfrkit._util.errors import Error, error_text
 from tfrkit._util.tensorflow import tf
 
-# By a pattern in the error and the line that raised it. The first that is found counts.
+# Both are by a pattern in the error or in the line that raised it. The first that is found counts.
 _CONTRIB = {
     "compose_transforms|angles_to_proj": "NumPy's 3×3 matrices, and tf.raw_ops."
     "ImageProjectiveTransformV3 to apply them",
@@ -45,7 +45,8 @@ _CURES = {
     "If it needs a feed, call tf.compat.v1.get_default_session().run(initializer, feeds) in the "
     "function that read.graph calls.",
     "must feed a value": "Batches get no feeds. Pass a constant in place of that placeholder.",
-    "^(SystemExit|OutOfRange)": "Move what the file runs as a script under `if __name__ == '__main__':`.",
+    "^(SystemExit|OutOfRange)": "Move what the file runs as a script under `if __name__ == "
+    "'__main__':`.",
 }
 _AUTOGRAPH_PLACE = re.compile(r'File "(.*)", line (\d+), in \S+ +\*\n +(.*)')
 """Inside Dataset.map the traceback shows generated code, and the message the user's."""

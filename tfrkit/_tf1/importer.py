@@ -4,6 +4,7 @@ import builtins
 import hashlib
 import os
 import sys
+from contextlib import suppress
 from functools import reduce
 from importlib import import_module, invalidate_caches
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -27,7 +28,7 @@ def import_tf1(path: str | os.PathLike[str]) -> Any:
     runs them afresh, with flags at their defaults. To set one: `module.FLAGS.batch_size = 8`.
     """
     file = Path(path).expanduser().absolute()
-    if not file.is_file() or file.suffix != ".py":
+    if not file.is_file() or file.suffix.lower() != ".py":
         cure = "Pass the path of a .py file."
         raise Error("there is no such Python file.", cure=cure, path=file)
     start_runtime()
@@ -94,9 +95,11 @@ class _Project:
             module = __import__(f"{self.prefix}.{name}", fromlist=fromlist)
             return module if fromlist else sys.modules[f"{self.prefix}.{top}"]
         if level == 0 and top in self.stand_ins:
+            with suppress(ImportError):  # This loads a submodule that nothing has needed yet.
+                __import__(name, fromlist=fromlist)
             try:
                 module = reduce(getattr, parts, self.stand_ins[top])
-            except AttributeError:  # One that has to be imported, or does not exist.
+            except AttributeError:  # TensorFlow 1 has no such public name.
                 module = __import__(name, fromlist=fromlist)
             return module if fromlist else self.stand_ins[top]
         return __import__(name, globals, locals, fromlist, level)

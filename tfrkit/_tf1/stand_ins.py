@@ -4,6 +4,7 @@ import inspect
 import re
 import traceback
 from functools import partial
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 
@@ -18,6 +19,7 @@ v1 = tf.compat.v1
 def stand_ins(sources: dict[str, bytes]) -> dict[str, ModuleType]:
     """Return them by name, with flags of their own. `sources` is the project's code so far."""
     flags = _own_flags(sources)
+    python = import_module("tensorflow.python")
     tensorflow = _like(v1, __name__="tensorflow", __version__="1.15.5", VERSION="1.15.5")
     vars(tensorflow).update(
         # These would switch the whole program.
@@ -25,6 +27,7 @@ def stand_ins(sources: dict[str, bytes]) -> dict[str, ModuleType]:
         flags=flags,
         app=_like(v1.app, flags=flags),
         train=_like(v1.train, start_queue_runners=_start_queue_runners),
+        python=_like(python, platform=_like(python.platform, flags=flags)),
         compat=_like(tf.compat, v1=tensorflow),
         reset_default_graph=_forget_graph,
         __getattr__=_from_v1,

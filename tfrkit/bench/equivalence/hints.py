@@ -34,15 +34,18 @@ def what_to_turn_off(a: Side, b: Side, changes: list[Pair], tolerance: float) ->
 def _is_flipped(example: Example, other: Side, tolerance: float) -> bool:
     """Whether the other side has its image only in another orientation."""
     name = example.largest
-    if name is None or example.entries[name].ndim < 2:
+    if name is None or (image := example.entries[name]).ndim < 2 or not image.size:
         return False
     digests = {entries.get(name) for entries in other.entry_digests.values()}
-    waiting = [x.entries[name] for x in other.waiting.values() if name in x.entries]
+    theirs = [x.entries[name] for x in other.waiting.values() if x.largest == name]
+    theirs = [x for x in theirs if x.size == image.size]
+    with np.errstate(all="ignore"):  # No flip changes the mean.
+        gaps = np.abs(np.subtract([x.mean() for x in theirs], image.mean()))
+    nearest = [theirs[index] for index in np.argsort(gaps)[:20]]
 
     def is_there(image: np.ndarray) -> bool:
         digest = examples_of(image, is_batched=False)[0].digests["the value"]
-        return digest in digests or any(difference(image, x) <= tolerance for x in waiting[:200])
+        return digest in digests or any(difference(image, x) <= tolerance for x in nearest)
 
-    image = example.entries[name]
     turned = [np.rot90(x, turns) for x in (image, image[:, ::-1]) for turns in range(4)]
     return not is_there(image) and any(map(is_there, turned[1:]))

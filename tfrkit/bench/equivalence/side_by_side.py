@@ -37,8 +37,9 @@ class Side:
         self.name, self.pipeline, self.distinct = name, pipeline, distinct
         self.count = 0
         self.has_ended = False
-        self.last_new = self.read_until = 0
-        """The count when the last new example came, and that before which another may come."""
+        self._next_look = 0
+        self.last_new = 0
+        """The count when the last new example came."""
         self.batch_sizes: set[int] = set()
         self.copies: Counter[bytes] = Counter()
         """How often each example has come, by its digest."""
@@ -61,10 +62,11 @@ class Side:
 
     def only_repeats(self) -> bool:
         """Whether no example was new for many passes. The rarest example marks a pass's length."""
-        if self.count and self.count >= self.read_until:
-            quiet = _QUIET_PASSES * self.count // min(self.copies.values())
-            self.read_until = self.last_new + max(quiet, _LEAST_QUIET)
-        return 0 < self.read_until <= self.count
+        quiet = self.count - self.last_new
+        if quiet < _LEAST_QUIET or self.count < self._next_look:
+            return False
+        self._next_look = self.count + len(self.copies)  # Finding the rarest takes a while.
+        return quiet >= _QUIET_PASSES * self.count / min(self.copies.values())
 
     def counted(self, digest: bytes) -> int:
         return min(self.copies[digest], 1) if self.distinct else self.copies[digest]
