@@ -250,6 +250,8 @@ def test_without_distinct_an_endless_pipeline_is_told_of_it():
     for endless in (drawn, Dataset.from_tensors(IMAGES).repeat()):
         with pytest.raises(tfrkit.Error, match="distinct=True"):
             bench.compare(endless, endless, seconds=0.2)
+    with pytest.raises(tfrkit.Error, match=r"b repeats for ever, and a only .* distinct=True"):
+        bench.compare(drawn, endless)
 
 
 def test_examples_that_never_repeat_are_bounded_in_time_and_memory(monkeypatch):

@@ -69,6 +69,12 @@ def test_an_unchanged_file_runs_twice_and_its_flags_can_be_set(project, tmp_path
     monkeypatch.undo()
 
 
+@pytest.mark.parametrize("start, encoding", [("", "utf-8-sig"), ("# coding: cp1252\r\n", "cp1252")])
+def test_a_file_as_windows_saves_it(tmp_path, start, encoding):
+    (tmp_path / "INPUT.PY").write_bytes(f"{start}name = 'é'\r\n".encode(encoding))
+    assert tfrkit.import_tf1(tmp_path / "INPUT.PY").name == "é"
+
+
 def test_an_edit_shows_at_once_and_no_file_is_left(project):
     path = project({"a.py": "from b import X", "b.py": "X = 1"})
     assert tfrkit.import_tf1(path).X == 1

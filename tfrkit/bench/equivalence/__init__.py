@@ -79,7 +79,7 @@ def compare(
         shown = {"a": changes[0].a, "b": changes[0].b}
         notes.append(f"A changed example: {describe_change(shown['a'], shown['b'], tolerance)}.")
     for side, kind in ((side_a, "A missing"), (side_b, "An extra")):
-        for digest in list(+side.surplus)[:1]:
+        for digest in list(+side.surplus)[:1] if side.has_ended else ():
             shown.setdefault(side.name, side.waiting[digest])
             notes.append(f"{kind} example: {describe_example(side.waiting[digest])}.")
             copies, surplus = side.counted(digest), side.surplus[digest]

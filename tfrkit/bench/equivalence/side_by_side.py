@@ -144,8 +144,11 @@ def read_both(a: Side, b: Side, seconds: float) -> None:
                 raise _out_of_time(side, other, seconds) from None
             for example in examples:
                 held += _note(example, side, other)
-            if side.distinct and side.only_repeats():
-                side.has_ended = True
+            if side.only_repeats() and not side.has_ended:
+                side.has_ended = side.distinct
+                if not side.distinct and other.is_endless:
+                    cause = f"{other.name} repeats for ever, and {side.name} only repeats itself."
+                    raise Error(cause, cure="Pass distinct=True.")
             if held > most_bytes:
                 raise Error(
                     f"The examples that must be kept fill {most_bytes / 1e9:.2g} GB, after "
