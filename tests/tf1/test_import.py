@@ -158,10 +158,14 @@ def test_two_projects_keep_their_own_modules_and_flags(project, home):
     assert [old.FLAGS.size for old in list(map(tfrkit.import_tf1, files))] == [1, 2]
 
 
-def test_a_package_that_cannot_import_its_models_does_not_stop_its_input_file(project):
-    files = {"p/a.py": HELPER, "p/__init__.py": "import tensorflow.contrib.slim"}
-    with pytest.warns(UserWarning, match=r"__init__\.py was run only as far as .*contrib"):
-        assert tfrkit.import_tf1(project(files)).found is tf.compat.v1.TFRecordReader
+def test_a_package_that_stops_halfway_is_refused_as_it_may_set_what_the_file_reads(project):
+    setting = "from . import config\nconfig.SIZE = 64"
+    files = {"p/a.py": "from .config import SIZE", "p/config.py": "SIZE = 32"}
+    path = project(files | {"p/__init__.py": f"import tensorflow.contrib.slim\n{setting}"})
+    with pytest.raises(tfrkit.Error, match=r"__init__\.py, line 1: .*contrib.* Delete the line"):
+        tfrkit.import_tf1(path)
+    project({"p/__init__.py": setting})
+    assert tfrkit.import_tf1(path).SIZE == 64
     files = {"p/a.py": "1 / 0", "p/__init__.py": "from . import a"}
     with pytest.raises(ZeroDivisionError):
         tfrkit.import_tf1(project(files))

@@ -17,7 +17,7 @@ from unittest.mock import patch
 from tfrkit._tf1.building import GRAPH, as_in_tf1
 from tfrkit._tf1.cures import explained
 from tfrkit._tf1.stand_ins import stand_ins
-from tfrkit._util.errors import Error, error_text, warn
+from tfrkit._util.errors import Error
 from tfrkit._util.tensorflow import start_runtime, tf
 
 
@@ -48,7 +48,7 @@ class _Project:
         self.main = ".".join([self.prefix, *self.packages, file.stem.replace(".", "_")])
         # In a build that imports the file, its tensors belong to that build's graph.
         self.graph = tf.Graph() if tf.executing_eagerly() else tf.compat.v1.get_default_graph()
-        self.sources: dict[str, bytes] = {}
+        self.sources: list[bytes] = []
         self.stand_ins = stand_ins(self.sources)
         self.libraries = {*sys.stdlib_module_names, "tensorflow", "absl"}
 
@@ -115,12 +115,6 @@ class _Loader(SourceFileLoader):
         project = self.project
         own_builtins = vars(builtins) | {"__import__": project.import_}
         vars(module).update({"__builtins__": own_builtins, GRAPH: project.graph})
-        project.sources[self.path] = self.get_data(self.path)
-        try:
-            exec(self.source_to_code(project.sources[self.path], self.path), vars(module))
-        except Exception as error:
-            # The package around the file often imports its models, which the input does not need.
-            has_failed = str(project.file) in project.sources and project.main not in sys.modules
-            if has_failed or not project.main.startswith(f"{self.name}."):
-                raise
-            warn(f"{self.path} was run only as far as this error: {error_text(error)}")
+        source = self.get_data(self.path)
+        project.sources.append(source)
+        exec(self.source_to_code(source, self.path), vars(module))

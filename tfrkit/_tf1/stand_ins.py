@@ -16,7 +16,7 @@ from tfrkit._util.tensorflow import tf
 v1 = tf.compat.v1
 
 
-def stand_ins(sources: dict[str, bytes]) -> dict[str, ModuleType]:
+def stand_ins(sources: list[bytes]) -> dict[str, ModuleType]:
     """Return them by name, with flags of their own. `sources` is the project's code so far."""
     flags = _own_flags(sources)
     python = import_module("tensorflow.python")
@@ -61,12 +61,12 @@ def _forget_graph() -> None:
         v1.get_variable_scope().set_use_resource(False)
 
 
-def _own_flags(sources: dict[str, bytes]) -> ModuleType:
+def _own_flags(sources: list[bytes]) -> ModuleType:
     class Flags(absl.flags.FlagValues):
         def __setattr__(self, name: str, value: Any) -> None:
             # An input file often reads flags that the training script defines.
             is_read = re.compile(rf"\.{re.escape(name)}\b".encode()).search
-            if name not in self and any(map(is_read, sources.values())):
+            if name not in self and any(map(is_read, sources)):
                 absl.flags.DEFINE_string(name, None, "", flag_values=self)
             super().__setattr__(name, value)
 
