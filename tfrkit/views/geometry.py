@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL.Image import Resampling
 
+from tfrkit._util.arrays import turned
 from tfrkit._util.errors import Error, whole_number
 from tfrkit.layouts import Layout
 from tfrkit.views import pixels
@@ -31,8 +32,7 @@ def eight_ways(
     for feature in examples.layout.pictures:
         picture = examples.picture(feature, index)
         square &= picture.shape[0] == picture.shape[1]
-        ways = [np.rot90(side, turns) for side in (picture, picture[:, ::-1]) for turns in range(4)]
-        rows += examples.rows(feature, ways)
+        rows += examples.rows(feature, turned(picture))
     captions = [
         [f"{flip}{90 * turns}°" + (" *" if turns % 2 and not square else "")]
         for flip in ("", "flip, ")

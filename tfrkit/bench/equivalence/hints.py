@@ -5,6 +5,7 @@ from itertools import islice
 
 import numpy as np
 
+from tfrkit._util.arrays import turned
 from tfrkit.bench.digests import Example, examples_of
 from tfrkit.bench.equivalence.pairing import Pair, difference
 from tfrkit.bench.equivalence.side_by_side import Side
@@ -47,5 +48,4 @@ def _is_flipped(example: Example, other: Side, tolerance: float) -> bool:
         digest = examples_of(image, is_batched=False)[0].digests["the value"]
         return digest in digests or any(difference(image, x) <= tolerance for x in nearest)
 
-    turned = [np.rot90(x, turns) for x in (image, image[:, ::-1]) for turns in range(4)]
-    return not is_there(image) and any(map(is_there, turned[1:]))
+    return not is_there(image) and any(map(is_there, turned(image)[1:]))

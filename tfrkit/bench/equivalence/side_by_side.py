@@ -144,9 +144,10 @@ def read_both(a: Side, b: Side, seconds: float) -> None:
                 raise _out_of_time(side, other, seconds) from None
             for example in examples:
                 held += _note(example, side, other)
-            if side.only_repeats() and not side.has_ended:
-                side.has_ended = side.distinct
-                if not side.distinct and other.is_endless:
+            if not side.has_ended and side.only_repeats():
+                if side.distinct:
+                    side.has_ended = True
+                elif other.is_endless:
                     cause = f"{other.name} repeats for ever, and {side.name} only repeats itself."
                     raise Error(cause, cure="Pass distinct=True.")
             if held > most_bytes:

@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 
-from tfrkit.tools.diagnosis.experiments.image_measures import first_images, images_in, turned
+from tfrkit._util.arrays import turned
+from tfrkit.tools.diagnosis.experiments.image_measures import first_images, images_in
 from tfrkit.tools.diagnosis.experiments.lab import Lab
 from tfrkit.tools.diagnosis.experiments.randomness import (
     calls_on_one_element,

@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -57,13 +57,6 @@ def sampled(image: np.ndarray, height: int, width: int) -> np.ndarray:
 def thumbnail(image: np.ndarray, longest: int = 128) -> np.ndarray:
     step = -(-max(image.shape[:2]) // longest)
     return image[::step, ::step].copy()
-
-
-def turned(image: np.ndarray) -> Iterator[np.ndarray]:
-    """Yield its eight flips and rotations."""
-    for turns in range(4):
-        yield np.rot90(image, turns)
-        yield np.rot90(image, turns)[:, ::-1]
 
 
 def range_of(images: Sequence[np.ndarray]) -> tuple[float, float]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from tfrkit._graphs.effects import Effect
 from tfrkit._graphs.stage import Stage
+from tfrkit._util.arrays import turned
 from tfrkit.tools.diagnosis import edits, loaders
 from tfrkit.tools.diagnosis.experiments import stand_ins
 from tfrkit.tools.diagnosis.experiments.image_measures import (
@@ -15,7 +16,6 @@ from tfrkit.tools.diagnosis.experiments.image_measures import (
     blended_pixels,
     fit,
     pattern,
-    turned,
 )
 from tfrkit.tools.diagnosis.experiments.lab import Lab, NotReached, own_zips
 from tfrkit.tools.diagnosis.experiments.miniature import Watch, maps_of, watch
