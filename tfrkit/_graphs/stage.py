@@ -24,6 +24,8 @@ ONE_TO_ONE = (
     "to_ragged",
 )
 READING = ("flat_map", "interleave")
+LARGEST_BUFFER = 1_000_000
+"""Of a shuffle in a copy. TensorFlow reserves memory for every place, however few are filled."""
 
 
 @dataclass(frozen=True)
@@ -64,14 +66,12 @@ class Stage:
     python: Callable[..., Any] | None = None
     """That function or the generator, as the user wrote it."""
     loader: Loader | None = None
-    placeholder: str = ""
-    """Describes a function that only the user can write. The stage may hold a stand-in for it."""
     spec: Any = None
     cardinality: int = -2
     is_known: bool = True
     """If not, `make` gives the user's own dataset, whatever the inputs."""
     may_run: bool = True
-    """False if running it could fill a cache of the user's."""
+    """False if running it could fill a cache of the user's, or reserve a huge shuffle buffer."""
 
     @property
     def runs_python(self) -> bool:
@@ -127,7 +127,7 @@ class Stage:
         identity = self.number if self.unwrapped is None else id(self.unwrapped)
         plain = [x for x in self.arguments.items() if isinstance(x[1], int | bytes)]
         inputs = [stage.key for stage in self.inputs]
-        return identity, self.op, self.placeholder, *plain, *inputs
+        return identity, self.op, *plain, *inputs
 
     def is_same(self, other: "Stage") -> bool:
         """Whether both stand for one call in the user's code, in whatever branch or dataset."""
@@ -138,6 +138,8 @@ class Stage:
     def on(self, *inputs: tf.data.Dataset) -> tf.data.Dataset:
         if self.make:
             return self.make(*inputs)
+        if self.op == "shuffle" and self.arguments["buffer_size"] > LARGEST_BUFFER:
+            return self.with_arguments(buffer_size=LARGEST_BUFFER).on(*inputs)
         return getattr(inputs[0], self.op)(**self.arguments)
 
     def with_arguments(self, **arguments: Any) -> "Stage":

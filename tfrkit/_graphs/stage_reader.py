@@ -23,7 +23,7 @@ from tfrkit._graphs.internals import (
     structured_function,
 )
 from tfrkit._graphs.source_code import name_of
-from tfrkit._graphs.stage import Stage
+from tfrkit._graphs.stage import LARGEST_BUFFER, Stage
 from tfrkit._util.tensorflow import nodes_in, ops_in, tf
 
 Dataset: TypeAlias = tf.data.Dataset
@@ -296,13 +296,15 @@ def _as_traced(function: Function) -> Callable[..., Any]:
 
 
 def _keeps_data(dataset: Any) -> bool:
-    """Whether running this very dataset could fill a cache, write a snapshot or use up a job."""
+    """Whether running this very dataset could fill a cache or the memory, or use up a job."""
     waiting, seen = [dataset], set()
     while waiting:
         if id(link := waiting.pop()) in seen:
             continue
         seen.add(id(link))
         if any(word in type(link).__name__ for word in _KEEPS_DATA) or _functions_keep_data(link):
+            return True
+        if type(link).__name__ == "_ShuffleDataset" and link._buffer_size > LARGEST_BUFFER:
             return True
         holds_datasets = isinstance(link.element_spec, tf.data.DatasetSpec)
         if holds_datasets and any(map(_holds_cache, getattr(link, "_tensors", []))):
@@ -319,6 +321,9 @@ def _functions_keep_data(dataset: Any) -> bool:
         for op in function.graph.get_operations():
             # A cache in memory that the function makes itself is gone with each call.
             if op.type.startswith("CacheDataset") and tf.get_static_value(op.inputs[1]) != b"":
+                return True
+            is_shuffle = op.type.startswith("ShuffleDataset")
+            if is_shuffle and (tf.get_static_value(op.inputs[1]) or 0) > LARGEST_BUFFER:
                 return True
         if any("Snapshot" in op for op in ops_in(function.graph)):
             return True

@@ -190,4 +190,5 @@ def test_the_check_for_too_many_workers_does_not_change_a_diagnosis(tmp_path):
     train = tfrkit.load(paths[0], TINY, shuffle=40, seed=0).as_dataset("image", "label")
     for source in (paths[1], paths[1:]):
         validation = tfrkit.load(source, TINY).as_dataset("image", "label")
-        assert "keeps its order" in str(tfrkit.bench.diagnose(train, validation=validation))
+        sound = tfrkit.bench.diagnose(train, validation=validation).sound
+        assert "The start of the validation data was the same in 2 passes." in sound

@@ -14,7 +14,7 @@ def diagnose(monkeypatch):
 
 @pytest.fixture
 def only_gain(monkeypatch):
-    """A machine on which the cures for these rules double the speed, and others change nothing."""
+    """An idle machine on which only the cures for these rules gain: they double the speed."""
 
     def arrange(*rules):
         faster, prepare = [], cure_trials._prepare
@@ -25,12 +25,14 @@ def only_gain(monkeypatch):
                 faster.append(trial.dataset)
             return trial
 
-        def seconds_each(dataset, pause, **_):
+        def cost(dataset, pause, **_):
             next(iter(sampling.alone(dataset)))
-            return 0.5 if any(dataset is x for x in faster) else 1
+            seconds = 0.5 if any(dataset is x for x in faster) else 1
+            return cure_trials.Cost(seconds, seconds)
 
         monkeypatch.setattr(cure_trials, "_prepare", prepare_and_note)
-        monkeypatch.setattr(cure_trials, "_seconds_each", seconds_each)
+        monkeypatch.setattr(cure_trials, "_cost", cost)
+        monkeypatch.setattr(cure_trials, "busy_note", lambda _: "")
         monkeypatch.setattr(cure_trials, "_ROUNDS", 2)
         monkeypatch.setattr(cures, "_TOO_QUICK_TO_WAIT_FOR", 0)
         monkeypatch.setattr(cure, "_WORTH_TRYING", 0)

@@ -251,4 +251,4 @@ def test_names_stay_text_in_a_notebook_and_in_a_terminal(diagnose):
     diagnosis.notes.append("<i>\x1b")
     html, text = diagnosis._repr_html_(), str(diagnosis)
     assert "<i>" not in html and html.count("&lt;i&gt;") >= 3 and "\x1b" not in html + text
-    assert "cache_after_random" in html and "Fix: .cache().map(named)" in text
+    assert "cache_after_random" in html and ".cache()" in text

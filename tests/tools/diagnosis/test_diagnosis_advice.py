@@ -25,7 +25,6 @@ from photos import (
 
 import tfrkit
 from tfrkit import bench, tf
-from tfrkit._graphs.stage import Stage
 from tfrkit._graphs.stage_reader import read_pipeline
 from tfrkit.tools.diagnosis import cure, cures, experiments, profile, reading
 
@@ -37,6 +36,10 @@ def words(diagnosis):
     return " ".join(str(diagnosis).split())
 
 
+def one_line(diagnosis):
+    return diagnosis.corrected.replace("\n    ", "").removesuffix("\n)")
+
+
 def test_a_function_carries_its_file_and_line_and_a_lambda_its_code(diagnose):
     line = inspect.currentframe().f_lineno
     first = arrays().map(lambda x, y: (x + 1, y))
@@ -46,7 +49,7 @@ def test_a_function_carries_its_file_and_line_and_a_lambda_its_code(diagnose):
     assert diagnosis.stages["name"][1:4].tolist() == [f"map(lambda at {x})" for x in places]
     assert diagnosis.stages["place"][4] == f"photos.py:{inspect.getsourcelines(flip)[1]}"
     lambdas = "".join(f".map(lambda x, y: (x + {number}, y))" for number in (1, 2, 3))
-    assert f"{lambdas}.cache().map(flip)" in diagnosis.corrected.replace("\n    ", "")
+    assert f"{lambdas}.cache().map(flip)" in one_line(diagnosis)
 
 
 def test_a_fix_keeps_the_users_arguments(diagnose):
@@ -54,14 +57,14 @@ def test_a_fix_keeps_the_users_arguments(diagnose):
         return tf.fill([side, side, 3], tf.cast(number, tf.float32))
 
     large = Dataset.range(10**6).map(functools.partial(decode, side=256), 2).shuffle(10**6, seed=4)
-    assert diagnose(large, 10).findings["fix"].item() == (
+    assert one_line(diagnose(large, 10)).endswith(
         ".shuffle(1000000, seed=4).map(functools.partial(decode, side=256), num_parallel_calls=2)"
     )
 
 
 def test_a_seed_that_tensorflow_drew_is_not_shown_as_the_users(diagnose):
     tf.random.set_seed(3)
-    assert diagnose(arrays().repeat().shuffle(50)).findings["fix"].item() == ".shuffle(50).repeat()"
+    assert one_line(diagnose(arrays().repeat().shuffle(50))).endswith(".shuffle(50).repeat()")
 
 
 def test_a_loader_is_one_row_and_gets_advice_in_its_own_arguments(diagnose):
@@ -75,9 +78,10 @@ def test_a_loader_is_one_row_and_gets_advice_in_its_own_arguments(diagnose):
     ]
     (finding,) = diagnosis.findings.to_dict("records")
     assert finding["message"].startswith("image_dataset_from_directory has a new order")
-    assert "of 50 validation examples were also in" in finding["message"]
-    assert 'validation_split=0.25, subset="both"' in finding["fix"]
-    assert "shuffle" not in finding["fix"] and diagnosis.stages["share"].sum() == pytest.approx(1)
+    assert "of 50 validation examples were also trained on" in finding["message"]
+    assert 'validation_split=0.25, subset="both"' in diagnosis.corrected
+    assert "shuffle" not in diagnosis.corrected
+    assert diagnosis.stages["share"].sum() == pytest.approx(1)
 
 
 def test_several_fixes_make_one_chain(diagnose):
@@ -93,10 +97,9 @@ def test_several_fixes_make_one_chain(diagnose):
         ".repeat()",
         ".batch(10)",
     ]
-    assert "diagnosis.tuned" in words(diagnosis) and "<angle brackets>" in words(diagnosis)
 
 
-def test_a_scaling_that_the_model_repeats_is_taken_out_of_both_datasets(diagnose, monkeypatch):
+def test_a_scaling_that_the_model_repeats_is_for_the_user_to_take_out(diagnose, monkeypatch):
     monkeypatch.setattr("tfrkit.tools.diagnosis._training", lambda *_: None)
     layers = tf.keras.layers
     model = tf.keras.Sequential([layers.Rescaling(1 / 255), layers.Conv2D(2, 3)])
@@ -106,8 +109,8 @@ def test_a_scaling_that_the_model_repeats_is_taken_out_of_both_datasets(diagnose
     validation = arrays(HELD_OUT).batch(10).map(lambda x, y: (x / 255, y))
     diagnosis = diagnose(train, 20, model=model, validation=validation)
     (finding,) = diagnosis.findings.to_dict("records")
-    assert finding["rule"] == "scaled_twice" and "cured this" in finding["message"]
-    assert [line.split(":")[0] for line in finding["fix"].splitlines()] == ["train", "validation"]
+    assert finding["rule"] == "scaled_twice" and "in both pipelines" in finding["fix"]
+    assert not diagnosis.corrected
 
 
 def folds_after_a_reshuffle():
@@ -128,21 +131,15 @@ def test_folds_that_are_numbered_after_a_reshuffle_get_one_order(diagnose):
     assert not np.array_equal(first, second)
 
 
-def test_a_fix_that_undoes_another_is_left_out_of_the_chain(diagnose, monkeypatch):
-    monkeypatch.setattr(experiments.validation, "_in_order", Stage.without)
-    train, validation = folds_after_a_reshuffle()
-    diagnosis = diagnose(train, 20, validation=validation)
-    assert diagnosis.corrected.endswith("\n# Still to fix: validation_overlap"), diagnosis
-
-
-def test_the_chain_names_a_fix_that_it_does_not_hold(diagnose):
+def test_no_chain_is_printed_while_one_mistake_is_left(diagnose):
     def scale_and_flip(image, label):
         return flip(tf.cast(image, tf.float32) / 255, label)
 
     train = arrays(TRAINED).map(scale_and_flip).cache().shuffle(COUNT).batch(10)
     diagnosis = diagnose(train, 20, validation=arrays(HELD_OUT).batch(10))
     assert set(diagnosis.findings["rule"]) == {"cache_after_random", "validation_scaling"}
-    assert diagnosis.corrected.endswith("\n# Still to fix: validation_scaling")
+    assert not diagnosis.corrected
+    assert "There is no corrected chain: only you can fix validation_scaling." in words(diagnosis)
 
 
 def test_a_fix_that_leaves_the_mistake_or_brings_another_is_not_printed(diagnose, monkeypatch):
@@ -151,9 +148,8 @@ def test_a_fix_that_leaves_the_mistake_or_brings_another_is_not_printed(diagnose
 
     monkeypatch.setattr(experiments.order_fixes, "for_shuffling", wrong_fixes)
     diagnosis = diagnose(arrays(np.arange(COUNT)).batch(10).shuffle(5))
-    (finding,) = diagnosis.findings.to_dict("records")
-    assert finding["message"].endswith("No fix that was tried cured it.")
-    assert not finding["fix"] and not diagnosis.corrected
+    assert diagnosis.findings["rule"].item() == "shuffle_after_batch" and not diagnosis.corrected
+    assert "There is no corrected chain: none passed every experiment." in words(diagnosis)
 
 
 def parse_and_flip(record):
@@ -164,17 +160,12 @@ def test_a_function_that_parses_and_augments_is_tried_on_batches_and_in_two(only
     only_gain("map_before_batch", "no_cache")
     dataset = pipelines.records().shuffle(9999).map(parse_and_flip).batch(32)
     diagnosis = bench.diagnose(dataset, 60)
-    advice = diagnosis.findings[diagnosis.findings["message"].str.contains("This is advice")]
-    assert dict(zip(advice["rule"], advice["fix"], strict=True)) == {
-        "map_before_batch": (
-            ".batch(32).map(<parse_and_flip, written for a batch>, "
-            "num_parallel_calls=tf.data.AUTOTUNE)"
-        ),
-        "no_cache": (
-            ".map(<parse_and_flip, up to its first random step>).cache().shuffle(9999)"
-            ".map(<the rest of parse_and_flip>)"
-        ),
-    }
+    advice = diagnosis.findings[diagnosis.findings["fix"].str.contains("safe only if")]
+    assert [fix.split(",")[0] for fix in advice["fix"]] == [
+        "Write that code for a whole batch",
+        "Split the function before its first random step",
+    ]
+    assert not diagnosis.corrected  # That code was never written, so it cannot have been run.
     assert any(
         line.startswith("serial_map at map(parse_and_flip) was 1.0") for line in diagnosis.unpaid
     )
@@ -185,7 +176,7 @@ def test_what_is_timed_for_such_advice_still_augments_each_example(rule):
     dataset = pipelines.records().take(64).map(parse_and_flip).batch(64)
     root = read_pipeline(dataset)
     measured = profile.Profile(root, reading.Budget(30))
-    cure = [x for x in cures.find_cures(measured) if x.finding.rule == rule][-1]
+    cure = [x for x in cures.find_cures(measured, []) if x.finding.rule == rule][-1]
     plain = next(iter(pipelines.records().map(pipelines.parse).batch(64)))[0].numpy()
     timed, flips = cure.apply(root).build(), []
     for _ in range(2):
@@ -203,8 +194,8 @@ def test_a_skipped_fix_leaves_a_trace(only_gain, monkeypatch):
     only_gain()
     monkeypatch.setattr(cure, "_WORTH_TRYING", 0.1)
     diagnosis = bench.diagnose(Dataset.range(99).map(tf.square).map(slowly, 2).batch(4), 60)
-    assert "serial_map at map(square) was skipped: it concerns only" in words(diagnosis)
-    assert "no_cache at batch(4) was 1.0 times as fast" in words(diagnosis)
+    assert "serial_map at map(square) was skipped: it concerns only" in " ".join(diagnosis.unpaid)
+    assert "no_cache at batch(4) was 1.0 times as fast" in " ".join(diagnosis.unpaid)
 
 
 def test_an_earlier_cache_does_not_hide_a_better_place_for_one(only_gain):
@@ -216,7 +207,7 @@ def test_an_earlier_cache_does_not_hide_a_better_place_for_one(only_gain):
 def test_keras_loader_is_cached_without_freezing_its_batches(only_gain):
     only_gain("no_cache")
     diagnosis = bench.diagnose(keras_folder(), 60)
-    assert diagnosis.findings["fix"].item() == (
+    assert one_line(diagnosis).endswith(
         "keras.utils.image_dataset_from_directory(..., batch_size=None)"
         ".cache().shuffle(200).batch(10)"
     )
@@ -251,13 +242,9 @@ def test_one_file_under_interleave_is_opened_once_at_a_time():
 def test_out_of_time_blames_no_stage_and_says_what_was_not_reached():
     dataset = Dataset.range(9).map(functools.partial(slowly, seconds=3)).batch(2)
     diagnosis = bench.diagnose(dataset, 1)
-    headline = words(diagnosis).split(" range")[0]
-    assert headline.startswith("Time ran out at map(slowly), so no stage can be blamed.")
-    assert (
-        "0 findings" in headline
-        and "in what was reached" in headline
-        and "%" not in words(diagnosis)
-    )
+    assert words(diagnosis).startswith("No mistake found in what was reached.")
+    assert "Time ran out at map(slowly), so no stage can be blamed." in words(diagnosis)
+    assert "%" not in words(diagnosis)
     assert any("wrongly scaled pixels" in note for note in diagnosis.notes)
 
 
@@ -265,7 +252,7 @@ def test_experiments_that_do_not_fit_in_the_time_are_named(diagnose, monkeypatch
     run = experiments.run
     monkeypatch.setattr(experiments, "run", lambda lab: run(replace(lab, budget=reading.Budget(0))))
     diagnosis = diagnose(arrays().repeat().shuffle(9))
-    assert diagnosis.findings.empty and not diagnosis.sound
+    assert diagnosis.findings.empty and not diagnosis.corrected
     assert "in what was reached" in words(diagnosis) and "blended epochs" in diagnosis.notes[0]
     assert "validation" not in diagnosis.notes[0] and "Increase seconds" in diagnosis.notes[0]
 
@@ -283,7 +270,7 @@ def test_a_generator_that_blocks_after_a_while_gets_a_note(diagnose):
     finally:
         release.set()
     assert "from_generator(examples) gave some elements, and then nothing more" in words(diagnosis)
-    assert words(diagnosis).startswith("Time ran out at from_generator(examples)")
+    assert words(diagnosis).count("Time ran out at from_generator(examples)")
 
 
 def test_an_empty_pipeline_gets_no_speed_advice(only_gain):

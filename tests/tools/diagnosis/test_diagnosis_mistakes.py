@@ -25,6 +25,39 @@ WITH_PICTURES = {
     "swapped_label_weights",
     "validation_scaling",
 }
+ONLY_BY_HAND = {
+    "a_box_under_an_even_sky",
+    "a_function_made_for_each_dataset",
+    "a_generator_flips_only_the_image",
+    "a_zip_of_sorted_files_and_a_column",
+    "bilinear_by_default",
+    "boxes_left_behind",
+    "brightened_for_another_range",
+    "clipped_before_scaling",
+    "counted_stateless_seed",
+    "crop_after_batch",
+    "depth_too_small",
+    "divided_by_a_spread_of_zero",
+    "errors_ignored_on_one_side",
+    "filtered_away",
+    "height_and_width_swapped",
+    "layers_turned_off",
+    "loaded_and_cropped_in_one_function",
+    "masks_off_by_one",
+    "mixup_of_two_streams",
+    "no_skip",
+    "numpy_draw",
+    "one_list_not_sorted",
+    "one_seed_for_two_views",
+    "planes_reshaped_and_cropped",
+    "python_coin_in_a_traced_function",
+    "reshaped_to_channels_first",
+    "skipped_in_batches",
+    "two_maps_that_scale",
+    "two_ops_with_one_seed",
+    "wrong_part_of_the_path",
+}
+"""The mistake lies in the user's function or data, so no chain can correct it."""
 ONLY_QUESTIONS = {"wrapped_pixels"}
 SOURCES = {
     "tf.data.Dataset.from_tensor_slices": (tf.data.Dataset, "from_tensor_slices"),
@@ -60,16 +93,15 @@ def built_with_sources_noted(make):
         return make(True), calls
 
 
-def run_as_printed(code, variables, calls, twin):
-    """`...` becomes the arguments that the user gave, and a placeholder the twin's function."""
+def run_as_printed(code, variables, calls):
+    """`...` becomes the arguments that the user gave."""
 
     def again(name, **changed):
         arguments, keywords = calls[name].pop(0) if calls[name][1:] else calls[name][0]
         return eval(name, {"tf": tf, "keras": tf.keras})(*arguments, **(keywords | changed))
 
     code = re.sub(r"([\w.]+)\(\.\.\.(, )?", r'again("\1", ', code).replace(", ...)", ")")
-    code = re.sub(r"<(\w+), [^>]*>", r'twin["\1"]', code)
-    names = {**vars(twins), **variables, "again": again, "twin": twin}
+    names = {**vars(twins), **variables, "again": again}
     exec(code, names)
     train = names["dataset"] if "valid" not in variables else names["train"]
     return {**variables, "train": train, "valid": names.get("validation")}
@@ -95,16 +127,17 @@ def test_a_mistake_is_found_and_the_printed_fix_cures_it(diagnose, monkeypatch, 
         monkeypatch.setattr("tfrkit.tools.diagnosis.sampling._WINDOW_SECONDS", 0.5)
     variables, calls = built_with_sources_noted(make)
     diagnosis, found = mistakes(diagnose, variables)
-    assert found["rule"].tolist() == [rule] and found["fix"].item(), diagnosis
-    message = found["message"].item()
-    assert re.search(r"\d", message) and ("tried on a copy" in message or "Only you" in message)
+    assert found["rule"].tolist() == [rule], diagnosis
+    assert re.fullmatch(r"[A-Z][^<>\n]+\.", found["fix"].item())
+    assert bool(diagnosis.corrected) == (make.__name__ not in ONLY_BY_HAND), diagnosis
+    assert bool(diagnosis.corrected) != ("There is no corrected chain" in str(diagnosis))
     if rule in WITH_PICTURES and make is not twins.layers_turned_off:
         assert "<img" in diagnosis._repr_html_()
 
     # Where the fix is in words, the twin is what they describe.
-    fixed = twin = make(False)
+    fixed = make(False)
     if diagnosis.corrected:
-        fixed = run_as_printed(diagnosis.corrected, variables, calls, twin)
+        fixed = run_as_printed(diagnosis.corrected, variables, calls)
     if rule in MEASURES:
         assert not MEASURES[rule](**variables) and MEASURES[rule](**fixed), diagnosis
     else:

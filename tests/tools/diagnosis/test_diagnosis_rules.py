@@ -78,7 +78,8 @@ def test_a_lone_take_is_a_question_until_the_rest_is_used(diagnose):
         assert "?" not in diagnose(part).findings["message"].item()
 
 
-def test_the_corrected_lines_are_sound(diagnose):
+def test_the_corrected_chain_is_sound(diagnose):
+    names = dict(vars(pipelines))
     for source, mistake in [
         ("pairs()", ".repeat().shuffle(600)"),
         ("pairs()", ".batch(8).shuffle(100)"),
@@ -87,8 +88,9 @@ def test_the_corrected_lines_are_sound(diagnose):
         ("pairs(SORTED)", ".shuffle(9)"),
         ("pairs()", ".repeat().cache()"),
     ]:
-        fix = diagnose(eval(source + mistake, vars(pipelines))).findings["fix"].iloc[0]
-        assert diagnose(eval(source + fix, vars(pipelines))).findings.empty, fix
+        code = diagnose(eval(source + mistake, vars(pipelines))).corrected
+        exec(code.replace("tf.data.Dataset.from_tensor_slices(...)", source), names)
+        assert diagnose(names["dataset"]).findings.empty, code
 
 
 @pytest.mark.parametrize(
@@ -130,7 +132,7 @@ def test_a_cure_that_is_not_provably_safe_is_advice_with_its_condition(only_gain
     diagnosis = bench.diagnose(dataset := make(), 60)
     found = diagnosis.findings.dropna(subset="speed_up")
     assert set(found["rule"]) == {rule} and set(found["speed_up"]) == {2}, diagnosis
-    assert found["message"].str.contains("It is safe only if").all()
+    assert found["fix"].str.contains("It is safe only if").all()
     assert diagnosis.tuned is dataset
 
 

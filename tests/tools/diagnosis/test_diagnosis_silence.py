@@ -316,8 +316,8 @@ def test_without_a_sign_of_training_the_order_is_a_question_with_a_fix(diagnose,
     diagnosis = diagnose(SOUND[name](), 20)
     (question,) = diagnosis.questions.to_dict("records")
     assert question["rule"] == rule and "Is this training data?" in question["message"]
-    assert ".shuffle(200)" in question["fix"] and not diagnosis.corrected
-    assert "0 findings and 1 question" in str(diagnosis)
+    assert question["fix"].startswith("If it is a mistake, shuffle") and not diagnosis.corrected
+    assert str(diagnosis).startswith("No mistake found, 1 question.")
 
 
 def test_a_sampled_dataset_that_runs_out_early_is_a_question(diagnose):

@@ -24,8 +24,9 @@ SEEDS = range(int(os.environ.get("TFRKIT_TEST_PIPELINES", "16")))
 def forced(monkeypatch):
     """Every cure that applies is taken to double the speed. No sample of elements can veto it."""
 
-    def all_pay(profile, options, seconds):
-        return [cure_trials.CureTrial(x, False, None, [2, 2]) for x in cures.find_cures(profile)]
+    def all_pay(candidates, *_):
+        rounds = [(cure_trials.Cost(2, 2), cure_trials.Cost(1, 1))] * 2
+        return [cure_trials.CureTrial(x, False, None, rounds) for x in candidates]
 
     monkeypatch.setattr(diagnosis, "cures_that_pay", all_pay)
     monkeypatch.setattr(experiments, "run", lambda *_: experiments.ExperimentResults())
@@ -36,7 +37,7 @@ def forced(monkeypatch):
 
 
 def advice(result, rule):
-    messages = result.findings[result.findings["rule"] == rule]["message"]
+    messages = result.findings[result.findings["rule"] == rule]["fix"]
     return " ".join(x.partition("It is safe only if")[2] for x in messages).strip()
 
 
@@ -95,7 +96,7 @@ def ops_of(dataset):
 
 def test_what_the_graph_proves_safe_is_applied(forced):
     result = forced(records().shuffle(99).map(parse).batch(8))
-    applied = result.findings[~result.findings["message"].str.contains("This is advice")]
+    applied = result.findings[result.findings["fix"].str.endswith("It is in .tuned.")]
     assert set(applied["rule"]) == {"no_cache", "map_before_batch", "serial_map", "no_prefetch"}
     assert {"cache", "unbatch", "prefetch"} <= set(ops_of(result.tuned))
 
@@ -118,7 +119,11 @@ def test_a_map_whose_random_ops_must_agree_stays_serial(forced, kind):
     else:
         dataset = examples.map(flip_both)
     result = forced(dataset)
-    assert "agree only in a serial map" in advice(result, "serial_map")
+    if kind == "global seed":
+        assert "seeded random numbers" in advice(result, "serial_map")
+    else:
+        assert "serial_map" not in set(result.findings["rule"]), result
+        assert "num_parallel_calls" not in result.corrected
     stages = diagnosis.read_pipeline(result.tuned).walk()
     assert not any("num_parallel_calls" in stage.arguments for stage in stages)
 
@@ -146,7 +151,7 @@ def test_the_cycle_of_an_interleave_is_pinned_in_tuned_and_in_the_fix(forced):
 
     sources = Dataset.range(200)
     result = forced(sources.interleave(inner))
-    fix = result.findings.set_index("rule")["fix"]["serial_shards"]
+    fix = re.search(r"\.interleave\(.*\)", result.corrected)[0].split(".cache")[0]
     assert re.search(r"cycle_length=\d+", fix) and not advice(result, "serial_shards")
     assert flat(result.tuned) == flat(eval("sources" + fix)) == flat(sources.interleave(inner))
 
@@ -173,7 +178,8 @@ def test_a_generator_that_reshuffles_after_each_epoch_is_not_cached(forced):
     result = forced(Dataset.from_generator(examples, output_signature=tf.TensorSpec([], tf.int32)))
     assert flat(result.tuned) == order
     order.reverse()
-    assert flat(result.tuned) == order and "its Python code" in advice(result, "no_cache")
+    assert flat(result.tuned) == order and "the same results" in advice(result, "no_cache")
+    assert "cache" not in result.corrected
 
 
 def test_a_map_follows_its_variable_from_step_to_step(forced):
@@ -185,7 +191,7 @@ def test_a_map_follows_its_variable_from_step_to_step(forced):
         for step, batch in enumerate(result.tuned):
             assert batch == [step**2]
             size.assign_add(1)
-    assert "variable" in advice(result, "no_cache") and "variable" in advice(result, "no_prefetch")
+    assert advice(result, "no_cache") and "early" in advice(result, "no_prefetch")
 
 
 def test_ignore_errors_drops_the_same_examples(forced):

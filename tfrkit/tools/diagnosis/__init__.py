@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
 from tfrkit._graphs import adapter, internals
@@ -13,15 +14,17 @@ from tfrkit._util.errors import Error
 from tfrkit._util.iterables import Restartable
 from tfrkit._util.tensorflow import HOST, start_runtime, tf
 from tfrkit.bench.runs import check_duration
-from tfrkit.tools.diagnosis import experiments, fix_trials, loaders, python_state, result_tables
+from tfrkit.tools.diagnosis import experiments, loaders, python_state, result_tables
+from tfrkit.tools.diagnosis.correction import Correction
 from tfrkit.tools.diagnosis.cure_trials import CureTrial, cures_that_pay, running_copy
-from tfrkit.tools.diagnosis.cures import python_in_map, with_cures
-from tfrkit.tools.diagnosis.experiments import stand_ins
+from tfrkit.tools.diagnosis.cures import find_cures, python_in_map, with_cures
+from tfrkit.tools.diagnosis.delivered import observations
+from tfrkit.tools.diagnosis.experiments import map_graphs
 from tfrkit.tools.diagnosis.experiments.lab import OUT_OF_TIME, Lab
 from tfrkit.tools.diagnosis.profile import Profile
 from tfrkit.tools.diagnosis.reading import read, wait_for_threads
 from tfrkit.tools.diagnosis.result import Diagnosis
-from tfrkit.tools.diagnosis.rules import Fix, on_training
+from tfrkit.tools.diagnosis.rules import on_training
 from tfrkit.tools.diagnosis.training import Training, check_model, compare_training, training_step
 from tfrkit.tools.diagnosis.variables import variables_restored
 
@@ -37,7 +40,8 @@ def diagnose(
     Args:
         dataset: any `tf.data.Dataset`, or what `tfrkit.load` returns.
         seconds: about how long each part may take: timing the stages, looking for mistakes,
-            trying their fixes, and measuring the speed fixes. What does not fit is in `notes`.
+            and measuring the speed fixes. Trying the corrected chain may take twice that. What
+            does not fit is in `notes`.
         model: a compiled Keras model, or a function that trains on one batch, to learn whether
             training waits for data. The variables that it uses are put back afterwards.
         validation: the validation data, to compare with `dataset`, which is then the training data.
@@ -97,21 +101,20 @@ def _diagnose(
         profile = profiles[0]
         lab = _lab(profiles, model, seconds)
         report = experiments.run(lab)
-        chosen = fix_trials.choose_fixes(lab, report, seconds)
-        is_empty = "empty_dataset" in report.rules
-        trials = [] if is_empty else _speed_trials(profile, options, seconds / (2 if model else 1))
+        sound = [*observations(replace(lab, budget=Budget(seconds / 5)), set(report.rules))]
+        trials = _speed_trials(profile, report, options, seconds / (2 if model else 1))
+        correction = Correction(replace(lab, budget=Budget(2 * seconds)), report)
+        best = _not_outdone(trials, profile)
+        for harmful in _add_to_chain(correction, best):
+            profile.unpaid.append(f"{harmful}, but it would bring a mistake.")
+            trials, best = ([x for x in kept if x is not harmful] for kept in (trials, best))
         safe = [trial.cure for trial in trials if not trial.cure.conditions]
         tuned = with_cures(root, safe).with_options(options) if safe else dataset
-        trials = _not_outdone(trials, profile)
-        speed_fixes = _speed_fixes(trials, report)
-        corrected = fix_trials.corrected(lab, report, chosen, speed_fixes, seconds / 2)
-        found = [fix_trials.with_advice(lab, mistake, fix) for mistake, fix in chosen.items()]
-        found += [*python_in_map(profile), *(trial.finding(root) for trial in trials)]
+        found = [*correction.mistakes, *python_in_map(profile), *(x.finding() for x in best)]
     training = None if model is None else _training(model, profile, options, seconds / 2)
     notes = [
         *(note for x in profiles for note in x.notes),
         *_not_reached(report),
-        *report.notes,
         *_used_iterators(roots),
     ]
     rows = result_tables.rows_of(roots)
@@ -122,9 +125,10 @@ def _diagnose(
         training=training,
         notes=list(dict.fromkeys(notes)),
         questions=result_tables.finding_table([x for x in found if x.is_question], rows),
-        sound=list(dict.fromkeys(report.sound)),
+        sound=list(dict.fromkeys([*sound, *report.sound])),
         unpaid=list(dict.fromkeys(profile.unpaid)),
-        corrected=corrected,
+        corrected=correction.program(),
+        _obstacle=correction.obstacle(),
         _pictures={(x.rule, rows[x.stage.number]): x.picture for x in found if x.picture},
         _out_of_time=[stage.label for stage in profile.out_of_time],
     )
@@ -136,48 +140,44 @@ def _lab(profiles: list[Profile], model: Any, seconds: float) -> Lab:
         profile.budget = Budget(seconds)  # For counting, which the experiments ask for.
     # A loader shuffles unasked, so only the user's own shuffle or augmentation is a sign.
     own = [stage for stage in train.walk() if not stage.loader]
-    is_training = any(x.reshuffles or x.random_ops or stand_ins.draws_in(x) for x in own)
+    is_training = any(x.reshuffles or x.random_ops or map_graphs.draws_in(x) for x in own)
     is_training = is_training or bool(validation) or model is not None
     return Lab(train, next(iter(validation), None), model, profiles, Budget(seconds), is_training)
 
 
-def _speed_trials(profile: Profile, options: Any, seconds: float) -> list[CureTrial]:
+def _speed_trials(
+    profile: Profile, report: experiments.ExperimentResults, options: Any, seconds: float
+) -> list[CureTrial]:
+    if "empty_dataset" in report.rules:
+        return []
     if not profile.is_whole or not all(stage.is_known for stage in profile.root.walk()):
         profile.notes.append("No speed fix was tried: that takes a copy of every stage.")
         return []
     profile.budget = Budget(seconds)
-    return cures_that_pay(profile, options, seconds)
+    return cures_that_pay(find_cures(profile, report.mistakes), profile, options, seconds)
 
 
 def _not_outdone(trials: list[CureTrial], profile: Profile) -> list[CureTrial]:
     kept = []
     for trial in trials:
         if any(other.outdoes(trial) for other in trials):
-            where = "" if trial.cure.conditions else " It is in diagnosis.tuned."
+            where = "" if trial.cure.conditions else " It is in .tuned."
             profile.unpaid.append(f"{trial}, but batching first gains far more.{where}")
         else:
             kept.append(trial)
     return kept
 
 
-def _speed_fixes(trials: list[CureTrial], report: experiments.ExperimentResults) -> list[Fix]:
-    """Return the best cures for the corrected chain: one for each function, if that is sound."""
-    fixes: list[Fix] = []
-    changed, rules = {x.stage.number for x in report.mistakes if not x.is_question}, set()
-    for trial in sorted(trials, key=lambda trial: -trial.speed_up):
-        cure, rule = trial.cure, trial.cure.finding.rule
-        if not cure.functions & changed and (rule != "no_cache" or rule not in rules):
-            fixes.append(on_training(cure.as_written))
-            rules.add(rule)
-            if rule != "no_cache" or cure.conditions:
-                changed |= cure.functions
-    return fixes
+def _add_to_chain(correction: Correction, trials: list[CureTrial]) -> list[CureTrial]:
+    """Return the trials whose cures would bring a mistake."""
+    fixes = {on_training(x.cure.in_chain): x for x in trials if x.cure.in_chain}
+    return [fixes[fix] for fix in correction.add_speed_fixes(list(fixes))]
 
 
 def _not_reached(report: experiments.ExperimentResults) -> Iterator[str]:
     for reason in dict.fromkeys(report.not_reached.values()):
         names = [name for name, why in report.not_reached.items() if why == reason]
-        cure = " Increase seconds." if reason.startswith(OUT_OF_TIME) else ""
+        cure = " Increase seconds." if reason == OUT_OF_TIME else ""
         yield f"Not checked, since {reason}: {', '.join(names)}.{cure}"
 
 

@@ -103,21 +103,25 @@ def _cure(
         return _after_loader(without_the_cached(root), base, [*own, cache], count)
 
     work = f"in {last.label}, before its first random step" if split else f"up to {last.label}"
-    message = (
-        f"Every epoch repeats the same work {work}. A cache takes {size_text(size)} of memory, and "
-        "saves that work from the second epoch on."
-    )
+    message = f"Every epoch repeats the work {work}. A cache of it takes about {size_text(size)}."
+    if split:
+        advice = "Split the function before its first random step, and cache the first half."
+    else:
+        advice = f"Put a cache after {last.label}."
+    if any(stage.reshuffles for stage in root.walk()):
+        advice += " Shuffle the examples after the cache."
+    unproved = list(safety.for_reusing_results([*base.walk(), *maps]))
     conditions = all_conditions(
         root,
         later,
-        ["you split the function in two, and keep every random step after the cache"] * bool(split),
-        safety.for_reusing_results([*base.walk(), *maps]),
+        ["every random step comes after the cache"] * bool(split),
+        unproved,
         safety.for_regrouping(last, root),
     )
-    finding = Finding("no_cache", last, message)
     first = later[0] if cached else None
-    in_user_terms = after_the_loader if base.loader else None
-    yield Cure(finding, apply, first, last, later, conditions, in_user_terms=in_user_terms)
+    in_chain = None if split or unproved else after_the_loader if base.loader else apply
+    finding = Finding("no_cache", last, message, advice)
+    yield Cure(finding, apply, first, last, later, conditions, in_chain)
 
 
 def _measured_parts(stage: Stage, profile: Profile) -> tuple[Stage, Stage] | None:

@@ -1,4 +1,4 @@
-"""A tree of stages written as Python code, whole or where it differs from another."""
+"""A tree of stages written as Python code."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -12,7 +12,8 @@ from tfrkit._util.markup import literal
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import loaders
 
-LEGEND = "... stands for your own arguments, and <angle brackets> for code that you must write."
+FILLED_CACHE = "filled cache"
+"""The name of a cache that the program reads to its end before anything else uses it."""
 _FIRST_ARGUMENTS = ("batch_size", "buffer_size", "count", "num_shards", "index", "size", "filename")
 _DEFAULTS = {
     "block_length": 1,
@@ -43,11 +44,13 @@ def program(roots: Mapping[str, Stage]) -> str:
         counts[kind] += 1
         variables.append((f"{kind}_{counts[kind]}", stage))
     for name, stage in [*variables, *roots.items()]:
-        lines = calls(stage, names)
+        lines = _calls(stage, names)
         if len(lines) == 1 or len("".join(lines)) <= _LONGEST_LINE:
             statements.append(f"{name} = {''.join(lines)}")
         else:
             statements.append("\n    ".join([f"{name} = (", *lines]) + "\n)")
+        if stage.name == FILLED_CACHE:
+            statements.append(f"for _ in {name}:  # A full cache keeps one order.\n    pass")
         names[stage.key] = name
     return "\n".join(statements)
 
@@ -60,31 +63,15 @@ def _parts(roots: list[Stage]) -> Iterator[tuple[str, Stage]]:
     uses.update(source.key for stage in own for source in stage.inputs)
     sides = {source.key for stage in own if len(stage.inputs) > 1 for source in stage.inputs}
     for key, stage in stages.items():
-        if uses[key] > 1 or key in sides:
-            yield "shared" if uses[key] > 1 else "side", stage
+        if uses[key] > 1 or stage.name == FILLED_CACHE:
+            yield "shared", stage
+        elif key in sides:
+            yield "side", stage
 
 
-def difference(before: Stage, after: Stage) -> str:
-    """Return the calls that a fix changes. Added calls are shown between their neighbours."""
-    old, new = calls(before), calls(after)
-    start = _common_length(old, new)
-    end = _common_length(old[start:][::-1], new[start:][::-1])
-    removed, written = old[start : len(old) - end], new[start : len(new) - end]
-    if not written:
-        return f"Remove {''.join(removed)}" if removed else ""
-    if not removed and end:
-        written = new[max(start - 1, 1) : len(new) - end + 1]
-    return "".join(written)
-
-
-def _common_length(one: list[str], other: list[str]) -> int:
-    differing = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))
-
-
-def calls(stage: Stage, names: Names | None = None) -> list[str]:
+def _calls(stage: Stage, names: Names) -> list[str]:
     """Return the expression that starts the chain, and then each method call."""
-    if names and stage.key in names:
+    if stage.key in names:
         return [names[stage.key]]
     if stage.loader:
         return [_loader_call(stage)]
@@ -94,10 +81,10 @@ def calls(stage: Stage, names: Names | None = None) -> list[str]:
         is_method = hasattr(tf.data.Dataset, stage.op)
         return [f"tf.data.Dataset.{stage.op}(...)" if is_method else f"<your {stage.name}>"]
     if len(stage.inputs) == 1:
-        return [*calls(stage.inputs[0], names), _method_call(stage)]
-    branches = ["".join(calls(source, names)) for source in stage.inputs]
+        return [*_calls(stage.inputs[0], names), _method_call(stage)]
+    branches = ["".join(_calls(source, names)) for source in stage.inputs]
     if stage.op == "concatenate":
-        return [*calls(stage.inputs[0], names), f".concatenate({branches[1]})"]
+        return [*_calls(stage.inputs[0], names), f".concatenate({branches[1]})"]
     if stage.op != "zip":
         return [f"tf.data.Dataset.{stage.op}([{', '.join(branches)}], ...)"]
     return [f"tf.data.Dataset.zip({_nested(adapter.zipped_like(stage, branches))})"]
@@ -126,7 +113,7 @@ def _list_files_arguments(stage: Stage) -> dict[str, object]:
     return {} if seed is None or is_derived_seed(seed) else {"seed": seed}
 
 
-def _reader_calls(reader: Stage, names: Names | None) -> list[str]:
+def _reader_calls(reader: Stage, names: Names) -> list[str]:
     files = reader.inputs[0]
     arguments = "..."
     if "num_parallel_calls" in reader.arguments:
@@ -134,20 +121,16 @@ def _reader_calls(reader: Stage, names: Names | None) -> list[str]:
     if files.op == "from_tensor_slices":
         return [f"tf.data.{reader.name}({arguments})"]
     call = f".apply(lambda files: tf.data.{reader.name}(files, {arguments}))"
-    return [*calls(files, names), call]
+    return [*_calls(files, names), call]
 
 
 def _method_call(stage: Stage) -> str:
     if not hasattr(tf.data.Dataset, stage.op):
         return f".apply(<your {stage.name}>)"
-    if stage.op == "cache" and stage.placeholder:
-        return f".cache()<{stage.placeholder}>"
     if stage.make or (stage.function and stage.op not in _TAKES_A_FUNCTION):
         return f".{stage.op}({'' if stage.op in _TAKES_NOTHING else '...'})"
     first, keywords = [], []
-    if stage.placeholder:
-        first.append(f"<{stage.placeholder}>")
-    elif stage.python:
+    if stage.python:
         first.append(expression_for(stage.python))
     for name, value in stage.arguments.items():
         is_plain = isinstance(value, int | bytes)

@@ -26,13 +26,8 @@ class Cure:
     """The stages that it makes anew."""
     conditions: Sequence[str]
     """What must be true for it to be safe, although the graph does not show it."""
-    changes_order: bool = False
-    in_user_terms: Callable[[Stage], Stage] | None = None
-    """The same change as the user can write it, where `apply` reaches into a loader."""
-
-    @property
-    def as_written(self) -> Callable[[Stage], Stage]:
-        return self.in_user_terms or self.apply
+    in_chain: Callable[[Stage], Stage] | None
+    """The change as it is printed. None if the user must rewrite a function, or vouch for one."""
 
     @property
     def functions(self) -> set[int]:

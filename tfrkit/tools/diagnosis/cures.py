@@ -7,7 +7,6 @@ from itertools import takewhile
 from typing import Any
 
 from tfrkit._graphs import adapter
-from tfrkit._graphs.source_code import name_of
 from tfrkit._graphs.stage import CUTTING, READING, Stage
 from tfrkit._util.budget import Budget
 from tfrkit._util.tensorflow import tf
@@ -21,6 +20,7 @@ from tfrkit.tools.diagnosis.sampling import alone
 
 AUTOTUNE = tf.data.AUTOTUNE
 _ANY_SIZE = ("DecodeJpeg", "DecodePng", "DecodeImage", "DecodeAndCropJpeg", "DecodeGif", "ReadFile")
+_IN_PARALLEL = "Give it num_parallel_calls=tf.data.AUTOTUNE."
 _TOO_QUICK_TO_WAIT_FOR = 2e-4
 _BLOCK, _OPEN_FILES, _MOST_CORES = 256, 4, 4096
 
@@ -31,16 +31,29 @@ def with_cures(root: Stage, cures: Sequence[Cure]) -> tf.data.Dataset:
     kept = {stage.number: stage.original for stage in root.walk() if stage.number not in rebuilt}
     for cure in cures:
         root = cure.apply(root)
-    return root.build(kept)
+    return root.edited(_with_its_own_buffer).build(kept)
 
 
-def find_cures(profile: Profile) -> list[Cure]:
-    """In the order in which they can be applied, one after another."""
+def _with_its_own_buffer(stage: Stage) -> Stage:
+    """Any other copy of a shuffle has a limit."""
+    if stage.op != "shuffle":
+        return stage
+    return replace(stage, make=lambda source: source.shuffle(**stage.arguments))
+
+
+def find_cures(profile: Profile, mistakes: Sequence[Finding]) -> list[Cure]:
+    """In the order in which they can be applied, one after another. None builds on a mistake."""
+    faults = [x for x in mistakes if not x.is_question or x.rule == "frozen_augmentation"]
     stages = [stage for stage in profile.root.walk() if not stage.loader]
-    cures = list(no_cache(profile))
+    if faults:
+        profile.unpaid.append(
+            "no_cache was skipped: a cache could keep a mistake, or undo its fix."
+        )
+    cures = [] if faults else list(no_cache(profile))
     for rule in (map_before_batch, serial_map, serial_shards):
         cures += [cure for stage in stages for cure in rule(stage, profile)]
-    return cures + list(no_prefetch(profile))
+    faulty = {mistake.stage.number for mistake in faults}
+    return [cure for cure in [*cures, *no_prefetch(profile)] if not cure.functions & faulty]
 
 
 def python_in_map(profile: Profile) -> Iterator[Finding]:
@@ -52,8 +65,8 @@ def python_in_map(profile: Profile) -> Iterator[Finding]:
                 f"{stage.name} calls Python, and takes {share:.0%} of the time. Only one thread "
                 "can run Python code at once, and each call has a large overhead."
             )
-            fix = "<write it with TensorFlow ops, or call it once for each batch>"
-            yield Finding("python_in_map", stage, message, code=fix)
+            advice = "Write it with TensorFlow ops, or call it once for each batch."
+            yield Finding("python_in_map", stage, message, advice)
 
 
 def _calls_python(stage: Stage, profile: Profile) -> bool:
@@ -69,9 +82,13 @@ def _calls_python(stage: Stage, profile: Profile) -> bool:
 def serial_map(stage: Stage, profile: Profile) -> Iterator[Cure]:
     if stage.op != "map" or not _is_serial(stage):
         return
-    if is_worth_trying("serial_map", stage, profile.shares[stage.number], profile):
-        message = f"{stage.name} handles one element at a time."
-        yield _parallel_cure(Finding("serial_map", stage, message), _parallel, profile.root)
+    if safety.must_stay_serial(stage, profile.root):
+        profile.unpaid.append(
+            f"serial_map at {stage.name} was skipped: its random ops may have to agree with others."
+        )
+    elif is_worth_trying("serial_map", stage, profile.shares[stage.number], profile):
+        finding = Finding("serial_map", stage, "It handles one element at a time.", _IN_PARALLEL)
+        yield _parallel_cure(finding, _parallel, profile.root)
 
 
 def serial_shards(stage: Stage, profile: Profile) -> Iterator[Cure]:
@@ -79,12 +96,13 @@ def serial_shards(stage: Stage, profile: Profile) -> Iterator[Cure]:
         return
     if not is_worth_trying("serial_shards", stage, profile.shares[stage.number], profile):
         return
-    message = f"{stage.name} reads from one of its inputs at a time."
+    message = "It reads from one of its inputs at a time."
     if stage.op == "interleave":
         # With AUTOTUNE, the default is a shorter cycle, which gives another order.
         cycle_length = int(stage.arguments["cycle_length"])
         if cycle_length == AUTOTUNE:
             cycle_length = _serial_cycle_length()
+        advice = f"{_IN_PARALLEL} A cycle_length of {cycle_length} keeps its order."
     else:
         # Reading several files at once changes the order, which only a shuffle makes harmless.
         later = [x.op for x in profile.root.after(stage)]
@@ -94,12 +112,12 @@ def serial_shards(stage: Stage, profile: Profile) -> Iterator[Cure]:
         if "batch" in later[: later.index("shuffle")] or not gets_files:
             return
         cycle_length = _OPEN_FILES
-        message += " Reading several changes the order in which the shuffle gets them."
+        advice = f"Read {_OPEN_FILES} at once, with num_parallel_reads or a parallel interleave."
     edit = partial(_interleaved, cycle_length=cycle_length)
-    cure = _parallel_cure(Finding("serial_shards", stage, message), edit, profile.root)
+    cure = _parallel_cure(Finding("serial_shards", stage, message, advice), edit, profile.root)
     if stage.op == "flat_map":
         conditions = ["nothing depends on the order of the records", *cure.conditions]
-        cure = replace(cure, conditions=conditions, changes_order=True)
+        cure = replace(cure, conditions=conditions)
     yield cure
 
 
@@ -107,7 +125,8 @@ def _parallel_cure(finding: Finding, edit: Callable[[Stage], Stage], root: Stage
     stage = finding.stage
     rebuilt = [stage, *root.after(stage)]
     conditions = all_conditions(root, rebuilt, safety.for_parallel_calls(stage, root))
-    return Cure(finding, lambda x: x.changed(stage.number, edit), stage, stage, rebuilt, conditions)
+    apply = partial(Stage.changed, number=stage.number, edit=edit)
+    return Cure(finding, apply, stage, stage, rebuilt, conditions, apply)
 
 
 def _serial_cycle_length() -> int:
@@ -167,11 +186,12 @@ def _vectorizing_cure(maps: list[Stage], batch: Stage, root: Stage) -> Cure:
     names = " and ".join(stage.name for stage in maps)
     message = (
         f"{names} {'are' if maps[1:] else 'is'} called once for each example, and a call can cost "
-        "more than its work. Write the code for a whole batch."
+        "more than its work."
     )
+    advice = "Write that code for a whole batch, and map it after batch."
     if any(op.startswith("Parse") for stage in maps for op in stage.ops):
-        message += " tf.io.parse_example parses a batch of records."
-    finding = Finding("map_before_batch", maps[-1], message)
+        advice += " tf.io.parse_example parses a batch."
+    finding = Finding("map_before_batch", maps[-1], message, advice)
     rebuilt = [maps[0], *root.after(maps[0])]
     conditions = all_conditions(
         root,
@@ -182,7 +202,7 @@ def _vectorizing_cure(maps: list[Stage], batch: Stage, root: Stage) -> Cure:
     )
     apply = partial(_vectorized, maps=maps, batch=batch)
     last = batch if _can_follow(batch, maps) else maps[-1]
-    return Cure(finding, apply, maps[0], last, rebuilt, conditions)
+    return Cure(finding, apply, maps[0], last, rebuilt, conditions, None)
 
 
 def _can_vectorize(stage: Stage, profile: Profile, with_random: bool) -> bool:
@@ -213,9 +233,9 @@ def _vectorized(root: Stage, maps: list[Stage], batch: Stage) -> Stage:
         with adapter.batched_decode_raw():
             return tf.vectorized_map(each, elements, warn=False)
 
-    mapped = edits.new("map", map_func=adapter.for_map(vectorized, maps[0].inputs[0].spec))
-    names = " and ".join(name_of(x.python) for x in maps if x.python)
-    mapped = replace(_parallel(mapped), placeholder=f"{names}, written for a batch")
+    mapped = _parallel(
+        edits.new("map", map_func=adapter.for_map(vectorized, maps[0].inputs[0].spec))
+    )
     # The batch as it is in this tree, where another cure may have put a cache before it.
     found = next((stage for stage in root.walk() if stage.number == batch.number), None)
     if found and _can_follow(found, maps):
@@ -231,11 +251,8 @@ def no_prefetch(profile: Profile) -> Iterator[Cure]:
     ending = takewhile(lambda stage: stage.op != "prefetch", [root, *root.before()])
     has_one = any(stage.op == "prefetch" for stage in [root, *root.before()])
     if not has_one or is_large(sum(profile.shares[stage.number] for stage in ending), tenths=3):
-        message = (
-            "Nothing prepares the next batch during a training step. Here a pause as long as one "
-            "batch takes stood in for the step."
-        )
-        finding = Finding("no_prefetch", root, message)
+        message = "Nothing prepares the next batch during a step, for which a pause stood in."
+        finding = Finding("no_prefetch", root, message, "End the pipeline with prefetch.")
         conditions = all_conditions(root, [], safety.for_reading_ahead(root, root))
         add = partial(edits.chained, stages=[edits.new("prefetch", buffer_size=2)])
-        yield Cure(finding, add, None, root, [], conditions)
+        yield Cure(finding, add, None, root, [], conditions, add)

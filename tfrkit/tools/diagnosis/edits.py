@@ -7,9 +7,7 @@ from typing import Any
 
 from tfrkit._graphs import adapter
 from tfrkit._graphs.functions import Edit, Function, Value
-from tfrkit._graphs.source_code import name_of
 from tfrkit._graphs.stage import Stage
-from tfrkit._graphs.stage_reader import with_function
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import loaders
 
@@ -52,18 +50,6 @@ def moved_before(root: Stage, stage: Stage, place: Stage) -> Stage:
 def with_arguments(root: Stage, stage: Stage, **arguments: Any) -> Stage:
     """Change a stage's arguments wherever it is used."""
     return root.edited(lambda x: x.with_arguments(**arguments) if x.is_same(stage) else x)
-
-
-def described(stage: Stage, change: str, stand_in: Function | None = None) -> Stage:
-    """Mark a map as one that the user must change, and put in a function that does the like."""
-    before = stage.placeholder or (name_of(stage.python) if stage.python else "your function")
-    if stand_in:
-        stage = with_function(stage, stand_in)
-    return replace(stage, placeholder=f"{before}, {change}")
-
-
-def rewritten(root: Stage, stage: Stage, change: str, stand_in: Function | None = None) -> Stage:
-    return root.changed(stage.number, lambda found: described(found, change, stand_in))
 
 
 def traced(function: Callable[[Any], Any], spec: Any) -> Function:

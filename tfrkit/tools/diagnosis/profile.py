@@ -13,9 +13,11 @@ from tfrkit._graphs import adapter
 from tfrkit._graphs.stage import BATCHING, ONE_TO_ONE, PASSING_ON, READING, Stage
 from tfrkit._util.budget import Budget
 from tfrkit._util.tensorflow import tf
+from tfrkit.bench.timer import watch_others
 from tfrkit.tools.diagnosis.reading import are_equal, describe, read
 from tfrkit.tools.diagnosis.sampling import Sample, Timing, alone, time_dataset, window_length
 
+MAY_NOT_RUN = "could fill a cache of yours, or a huge shuffle buffer"
 _REPLAYED = 4096
 """A stage gets about this many inputs, not endless ones: a filter might pass none of them."""
 
@@ -27,6 +29,7 @@ class Profile:
         seconds: for each element that the whole pipeline delivers. NaN if it was not timed.
         shares: of the time.
         inputs_each: how many elements it takes from each input for one that it gives.
+        load: the shares of the cores that others took meanwhile.
         notes: what was left out.
         unpaid: the speed fixes that were skipped, or that gained too little.
         out_of_time, empty: the stages at which the time ran out, and those that gave nothing.
@@ -44,7 +47,7 @@ class Profile:
         self.unpaid: list[str] = []
         self.budget = budget
 
-        stages = list(root.walk())
+        stages, others = list(root.walk()), watch_others()
         timed = [stage for stage in stages if stage.op not in PASSING_ON]
         self._seconds = 0.12 * budget.left / max(len(timed), 4)
         for stage in stages:
@@ -52,6 +55,7 @@ class Profile:
                 self._time_full_cache(stage)
             elif all(source.number in self.samples for source in stage.inputs):
                 self._measure(stage)
+        self.load = others()
         self.seconds: dict[int, float] = {}
         self._add_up(root, 1)
         total = np.nansum(list(self.seconds.values()))
@@ -77,7 +81,7 @@ class Profile:
         elif stage.op in PASSING_ON:
             self.samples[stage.number], self._seconds_each[stage.number] = samples[0], 0
         elif not stage.may_run:
-            self.notes.append(f"{stage.name} was not run: that could fill a cache of yours.")
+            self.notes.append(f"{stage.name} was not run: that {MAY_NOT_RUN}.")
             if len(samples) == 1 and stage.spec == stage.inputs[0].spec:
                 self.samples[stage.number] = samples[0]
         elif stage.op == "concatenate":

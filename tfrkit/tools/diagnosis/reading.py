@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ class Reading:
     """The first few, as many as were asked for."""
     times: list[float] = field(default_factory=list)
     """When each element came, in seconds from the start."""
+    cpu_times: list[float] = field(default_factory=list)
+    """The same by the CPU time of all threads, which stands still while other programs run."""
     ended: bool = False
     error: Exception | None = None
     last_wait: float = 0
@@ -38,11 +40,19 @@ class Reading:
 
     @property
     def seconds_each(self) -> float:
-        """Without the first quarter, which pays for starting up and drains what was read ahead."""
-        if self.count < 2:
-            return self.times[0] if self.times else math.nan
-        first = (self.count - 1) // 4
-        return (self.times[-1] - self.times[first]) / (self.count - 1 - first)
+        return _each(self.times)
+
+    @property
+    def cpu_seconds_each(self) -> float:
+        return _each(self.cpu_times)
+
+
+def _each(times: list[float]) -> float:
+    """Without the first quarter, which pays for starting up and drains what was read ahead."""
+    if len(times) < 2:
+        return times[0] if times else math.nan
+    first = (len(times) - 1) // 4
+    return (times[-1] - times[first]) / (len(times) - 1 - first)
 
 
 def read(
@@ -66,7 +76,7 @@ def read(
     done, given_up, in_use = threading.Event(), threading.Event(), threading.Lock()
 
     def take(stream: Iterator[list[tf.Tensor]]) -> None:
-        start, times = perf_counter(), reading.times
+        start, cpu_start, times = perf_counter(), process_time(), reading.times
         for tensors in stream:
             with in_use:
                 if given_up.is_set():
@@ -75,6 +85,7 @@ def read(
                     use(adapter.as_element(spec, tensors))
                 if len(times) < keep:
                     reading.elements.append(adapter.as_element(spec, tensors))
+                reading.cpu_times.append(process_time() - cpu_start)
                 times.append(perf_counter() - start)
             if len(times) >= most or (len(times) >= least and times[-1] - times[0] > seconds):
                 return

@@ -52,9 +52,15 @@ def finding_table(findings: list[Finding], rows: dict[int, int]) -> pd.DataFrame
     findings = sorted(findings, key=lambda finding: order.index(finding.rule))
     table = pd.DataFrame(
         [
-            (x.rule, KINDS[x.rule], rows[x.stage.number], x.message, x.code, x.speed_up)
+            (x.rule, KINDS[x.rule], rows[x.stage.number], x.message, _fix(x), x.speed_up)
             for x in findings
         ],
         columns=["rule", "kind", "stage", "message", "fix", "speed_up"],
     )
     return table.astype({"stage": int, "speed_up": float})
+
+
+def _fix(finding: Finding) -> str:
+    """A question's fix would be wrong for whoever meant what they wrote."""
+    advice = finding.advice
+    return f"If it is a mistake, {advice[0].lower()}{advice[1:]}" if finding.is_question else advice

@@ -14,6 +14,8 @@ _CORRECTNESS = (
     "misaligned_zip",
     "misaligned_target",
     "misaligned_labels",
+    "split_after_reshuffle",
+    "validation_overlap",
     "swapped_label_weights",
     "blended_mask",
     "empty_labels",
@@ -21,23 +23,21 @@ _CORRECTNESS = (
     "blank_images",
     "scrambled_images",
     "wrapped_pixels",
-    "split_after_reshuffle",
-    "validation_overlap",
     "validation_scaling",
     "validation_classes",
-    "augmented_validation",
-    "shuffled_validation",
-    "dropped_validation",
-    "repeat_before_shuffle",
-    "shuffle_after_batch",
-    "small_shuffle_buffer",
-    "no_shuffle",
-    "fixed_order",
+    "identical_views",
     "cache_after_random",
     "frozen_augmentation",
+    "no_shuffle",
+    "small_shuffle_buffer",
+    "shuffle_after_batch",
+    "fixed_order",
+    "augmented_validation",
     "one_draw_per_batch",
-    "identical_views",
+    "shuffled_validation",
     "lost_examples",
+    "dropped_validation",
+    "repeat_before_shuffle",
 )
 _MEMORY = ("cache_after_repeat", "large_cache", "large_shuffle_buffer")
 _SPEED = (
@@ -53,7 +53,7 @@ KINDS = {
     **dict.fromkeys(_MEMORY, "memory"),
     **dict.fromkeys(_SPEED, "speed"),
 }
-"""In the order in which findings are listed."""
+"""In the order in which findings are listed: the worst first."""
 SHOWN = 5
 """The most images in a row of an illustration."""
 
@@ -73,10 +73,6 @@ class Illustration:
         self.rows = {name: images[:SHOWN] for name, images in self.rows.items()}
 
 
-class Rewrite(str):
-    """A change to a map's function, as a clause that can follow the function's name."""
-
-
 @dataclass(eq=False)
 class Finding:
     """A mistake, a question, or a way to gain speed."""
@@ -85,20 +81,18 @@ class Finding:
     stage: Stage
     message: str
     """What was seen, in numbers, and what follows from it."""
+    advice: str
+    """What to do about it, as a sentence."""
     fixes: Sequence[Fix] = ()
-    """They are tried in this order."""
-    by_hand: str | Rewrite = ""
-    """What the user must do if none of them works."""
+    """The edits that may correct it, to be tried in this order."""
     is_question: bool = False
     """Whether it may be intended."""
     picture: Illustration | None = None
-    code: str = ""
-    """The corrected calls, once a fix has been chosen."""
     speed_up: float = math.nan
 
 
 class Sound(str):
-    """Something that was checked, and found to be right."""
+    """What an experiment saw when it found no mistake, in words that claim no more."""
 
 
 Outcomes: TypeAlias = Iterator[Finding | Sound]

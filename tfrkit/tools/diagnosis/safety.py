@@ -9,21 +9,22 @@ from collections.abc import Iterable, Iterator
 
 from tfrkit._graphs.effects import HIDDEN, RANDOM, Effect
 from tfrkit._graphs.stage import BATCHING, CUTTING, Stage
+from tfrkit.tools.diagnosis.experiments.map_graphs import has_twin_draws
+
+
+def must_stay_serial(stage: Stage, root: Stage) -> bool:
+    """Random ops that share a seed, as for an image and its mask, agree only in a serial map."""
+    is_seeded = Effect.SEEDED in stage.effects or stage.changes_variables
+    return has_twin_draws(stage) or (is_seeded and _is_joined(stage, root))
 
 
 def for_parallel_calls(stage: Stage, root: Stage) -> Iterator[str]:
     if Effect.PYTHON in stage.effects:
         yield "its Python code can run in several threads at once, and in any order"
     if Effect.STATE in stage.effects:
-        yield (
-            "the variables that it uses can be used in any order. Keras's random layers that "
-            "share a seed, as for an image and its mask, agree only in a serial map"
-        )
+        yield "its variables can be used in any order"
     if Effect.SEEDED in stage.effects:
-        yield (
-            "its seeded random numbers can go to any element. Random ops that share a seed, as "
-            "for an image and its mask, agree only in a serial map"
-        )
+        yield "its seeded random numbers can go to any element"
     yield from for_reading_ahead(stage.inputs[0], root)
     yield from for_regrouping(stage, root)
 
@@ -33,7 +34,7 @@ def for_reading_ahead(source: Stage, root: Stage) -> Iterator[str]:
     is_joined = _is_joined(source, root)
     for stage in source.walk():
         if stage.effects & HIDDEN:
-            yield f"{stage.name} can run a few elements early: {_what_is_hidden(stage)}"
+            yield f"{stage.name} can run a few elements early"
         elif Effect.SEEDED in stage.effects and is_joined:
             yield f"{stage.name} need not stay in step with the dataset that it is joined to"
 
@@ -42,7 +43,7 @@ def for_reusing_results(stages: Iterable[Stage]) -> Iterator[str]:
     """These stages would run once for all epochs."""
     for stage in stages:
         if stage.effects & HIDDEN:
-            yield f"{stage.name} always gives the same results: {_what_is_hidden(stage)}"
+            yield f"{stage.name} always gives the same results"
         elif stage.effects & RANDOM:
             yield f"{stage.name} need not draw new random numbers"
 
@@ -52,10 +53,7 @@ def for_batching(maps: Iterable[Stage]) -> Iterator[str]:
         if stage.effects & HIDDEN:
             yield from for_reusing_results([stage])
         elif stage.effects & RANDOM:
-            yield (
-                "each example still gets its own random draw. random_flip_* draws for each image "
-                "of a batch, but random_crop and random_brightness draw once for all"
-            )
+            yield "each example still gets its own draw (random_crop draws once for a batch)"
 
 
 def for_regrouping(stage: Stage, root: Stage) -> Iterator[str]:
@@ -74,18 +72,9 @@ def for_rebuilding(stages: Iterable[Stage], root: Stage) -> Iterator[str]:
         follows_a_seed = Effect.SEEDED in stage.effects and _is_joined(stage, root)
         is_unique = holds_one_draw or follows_a_seed or Effect.UNCOPYABLE in stage.effects
         if stage.op in CUTTING or is_unique:
-            yield (
-                f"you make the change in your own code, since a copy of {stage.name} could "
-                "give other examples, or another order, than yours"
-            )
+            yield f"you change your own code, since a copy of {stage.name} could differ"
             return
 
 
 def _is_joined(stage: Stage, root: Stage) -> bool:
     return any(len(later.inputs) > 1 for later in root.after(stage))
-
-
-def _what_is_hidden(stage: Stage) -> str:
-    if Effect.PYTHON in stage.effects:
-        return "its graph does not show what its Python code does"
-    return "it uses a variable or other state, which may change during training"

@@ -5,7 +5,6 @@ from typing import Any
 
 from tfrkit._graphs import adapter
 from tfrkit._graphs.functions import Graph, Value, tensor_of
-from tfrkit._graphs.source_code import name_of
 from tfrkit._graphs.stage import Stage
 from tfrkit._graphs.stage_reader import with_function
 from tfrkit._util.tensorflow import tf
@@ -32,10 +31,8 @@ def split_at_draws(stage: Stage) -> tuple[Stage, Stage] | None:
         lambda element: tuple(edits.computed(function, element, handed_over)), function.input_spec
     )
     second = edits.traced(random, first.output_spec)
-    name, number = name_of(function.python), edits.new("map").number
-    before = replace(stage, number=number, placeholder=f"{name}, up to its first random step")
-    after = replace(stage, placeholder=f"the rest of {name}")
-    return with_function(before, first), with_function(after, second)
+    before = replace(stage, number=edits.new("map").number)
+    return with_function(before, first), with_function(stage, second)
 
 
 def _boundary(graph: Graph) -> list[Value]:

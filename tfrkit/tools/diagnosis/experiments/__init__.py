@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 
+from tfrkit._graphs.stage import Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis.experiments import (
     batch_draws,
@@ -28,8 +30,9 @@ from tfrkit.tools.diagnosis.experiments import (
     zips,
 )
 from tfrkit.tools.diagnosis.experiments.lab import OUT_OF_TIME, Lab, NotReached
+from tfrkit.tools.diagnosis.profile import has_full_file
 from tfrkit.tools.diagnosis.reading import describe
-from tfrkit.tools.diagnosis.rules import Finding, Outcomes
+from tfrkit.tools.diagnosis.rules import Finding, Outcomes, Sound, on_both
 
 COPYING_ERRORS = (ValueError, TypeError, LookupError, NotImplementedError, tf.errors.OpError)
 """What TensorFlow raises where a changed copy of the user's pipeline cannot be built."""
@@ -59,6 +62,7 @@ _OF_ONE_DATASET: dict[str, Callable[..., Outcomes]] = {
     "views that never differ": contrastive_views.identical_views,
     "the weights of mixed labels": mixing.label_weights,
     "badly mixed classes": class_balance.class_mix,
+    "a tiny shuffle buffer": class_balance.tiny_buffer,
     "empty labels": class_balance.empty_labels,
 }
 _OF_VALIDATION: dict[str, Callable[..., Outcomes]] = {
@@ -69,53 +73,82 @@ _OF_VALIDATION: dict[str, Callable[..., Outcomes]] = {
     "classes missing from one dataset": class_balance.classes_of_both,
     "examples in both datasets": overlap.shared_examples,
 }
-AFTER_REORDERING = ("large caches", "large shuffle buffers", "an order that never changes")
-"""Those that a faster order of the same stages could fail."""
 
 
 @dataclass
 class ExperimentResults:
-    mistakes: dict[Finding, str] = field(default_factory=dict)
-    """Each with the experiment that found it."""
+    mistakes: list[Finding] = field(default_factory=list)
+    """With the questions."""
     sound: list[str] = field(default_factory=list)
-    finished: list[str] = field(default_factory=list)
     not_reached: dict[str, str] = field(default_factory=dict)
     """Why, by experiment."""
-    notes: list[str] = field(default_factory=list)
-    """What was left undone in trying the fixes."""
 
     @property
     def rules(self) -> Counter[str]:
         return Counter(mistake.rule for mistake in self.mistakes)
 
-    def add(self, name: str, outcomes: Outcomes) -> None:
+    def add(self, outcomes: Iterable[Finding | Sound]) -> None:
         for outcome in outcomes:
             if not isinstance(outcome, Finding):
                 self.sound.append(str(outcome))
             elif not any(_repeats(outcome, earlier) for earlier in self.mistakes):
-                self.mistakes[outcome] = name
-        self.finished.append(name)
+                self.mistakes = [x for x in self.mistakes if not _repeats(x, outcome)] + [outcome]
 
 
-def run(lab: Lab, only: Iterable[str] | None = None) -> ExperimentResults:
+def run(lab: Lab) -> ExperimentResults:
+    results = _run(lab)
+    if any(has_full_file(cache) for cache, _ in lab.stages("cache")):
+        # The file may have been written by other code, so only it can show what is sound.
+        stored = _run(lab.fixed(on_both(Stage.edited, _as_stored)))
+        results.add(stored.mistakes)
+        results.sound = stored.sound
+        results.not_reached |= stored.not_reached
+    return results
+
+
+def _run(lab: Lab) -> ExperimentResults:
+    whole, lab = lab, lab.fixed(on_both(_without_endless_caches, lab))
     experiments = {name: partial(x, lab) for name, x in _OF_ONE_DATASET.items()}
+    experiments["large caches"] = partial(memory_use.caches, whole)
     if lab.validation:
         experiments |= {name: partial(x, lab, lab.validation) for name, x in _OF_VALIDATION.items()}
     if hasattr(lab.model, "train_step"):
         experiments["scaling inside the model"] = partial(pixel_ranges.range_in_the_model, lab)
-    report = ExperimentResults()
-    for name in experiments if only is None else only:
+    results = ExperimentResults()
+    for name, experiment in experiments.items():
         try:
             if not lab.budget.left:
                 raise NotReached(OUT_OF_TIME)
-            report.add(name, experiments[name]())
+            results.add(experiment())
         except NotReached as reason:
-            report.not_reached[name] = str(reason)
+            results.not_reached[name] = str(reason)
         except COPYING_ERRORS as error:
-            report.not_reached[name] = f"a copy could not be made ({describe(error)})"
-    return report
+            results.not_reached[name] = f"a copy could not be made ({describe(error)})"
+    return results
 
 
-def _repeats(mistake: Finding, earlier: Finding) -> bool:
-    is_no_surer = mistake.is_question or not earlier.is_question
-    return mistake.rule == earlier.rule and mistake.stage.is_same(earlier.stage) and is_no_surer
+def _as_stored(stage: Stage) -> Stage:
+    if not has_full_file(stage):
+        return stage
+    return replace(stage, op="file", inputs=(), is_known=False, make=lambda: stage.original)
+
+
+def _without_endless_caches(root: Stage, lab: Lab) -> Stage:
+    """A cache after an endless repeat is never full, so it freezes nothing."""
+    for cache in [stage for stage in root.walk() if stage.op == "cache"]:
+        with suppress(NotReached):
+            if (repeat := lab.repeat_before(cache)) and repeat.arguments["count"] < 0:
+                root = root.without([cache])
+    return root
+
+
+def _repeats(mistake: Finding, other: Finding) -> bool:
+    """Whether it says nothing that the other does not say as surely."""
+    if not mistake.is_question and other.is_question:
+        return False
+    if mistake.rule == "fixed_order" and other.rule == "no_shuffle":
+        return True
+    # One function may serve both datasets.
+    function = mistake.stage.op == "map" and mistake.stage.python
+    is_one_place = mistake.stage.is_same(other.stage) or function is other.stage.python
+    return mistake.rule == other.rule and is_one_place

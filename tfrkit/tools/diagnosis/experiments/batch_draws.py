@@ -9,7 +9,7 @@ from tfrkit._graphs.stage import BATCHING, Stage
 from tfrkit._graphs.stage_reader import with_function
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits
-from tfrkit.tools.diagnosis.experiments import stand_ins
+from tfrkit.tools.diagnosis.experiments import map_graphs
 from tfrkit.tools.diagnosis.experiments.image_measures import first_images, images_in, thumbnail
 from tfrkit.tools.diagnosis.experiments.lab import Lab
 from tfrkit.tools.diagnosis.experiments.randomness import (
@@ -22,7 +22,6 @@ from tfrkit.tools.diagnosis.rules import (
     Finding,
     Illustration,
     Outcomes,
-    Rewrite,
     Sound,
     on_training,
 )
@@ -32,7 +31,7 @@ _COPIES = 8
 
 def one_draw_for_a_batch(lab: Lab) -> Outcomes:
     for stage in own_maps(lab.train):
-        is_random = stand_ins.draws_in(stage) or lab.varies(stage)
+        is_random = map_graphs.draws_in(stage) or lab.varies(stage)
         if not is_random or not _gets_batches(lab, stage) or _mixes_examples(lab, stage):
             continue
         batches = lab.remembered(("copies", stage.function), _copies, lab, stage)
@@ -42,20 +41,20 @@ def one_draw_for_a_batch(lab: Lab) -> Outcomes:
         if across == 1:
             continue
         if within < 1 and within < 1.5 * across + 0.15:
-            yield Sound(f"{stage.name} draws for each image of a batch.")
+            yield Sound(f"{stage.name} gave copies of one image in a batch different results.")
             continue
         message = (
             f"{stage.name} draws once for a whole batch. Two copies of an image came out the same "
             f"{within:.0%} of the time in one batch, but {across:.0%} in different batches."
         )
-        is_keras = any("seed_generator" in x.name for x in stand_ins.variables_in(stage))
+        is_keras = any("seed_generator" in x.name for x in map_graphs.variables_in(stage))
         if is_keras:
             message += " Keras's RandomCrop does that by design. Is it enough for you?"
         rows = {f"batch {n + 1}": list(batches[n]) for n in range(3)}
         picture = Illustration("Copies of one image get one draw for each batch", rows)
-        fixes = [on_training(_on_examples, lab, stage, stands_in) for stands_in in (False, True)]
-        by_hand = Rewrite("with a draw for each image")
-        yield Finding("one_draw_per_batch", stage, message, fixes, by_hand, is_keras, picture)
+        advice = "Augment single examples before the batch, or draw once for each image."
+        fixes = [on_training(_on_examples, lab, stage)]
+        yield Finding("one_draw_per_batch", stage, message, advice, fixes, is_keras, picture)
 
 
 def _gets_batches(lab: Lab, stage: Stage) -> bool:
@@ -100,21 +99,15 @@ def _shares_equal(batches: np.ndarray) -> tuple[float, float]:
     return share(1), share(0)
 
 
-def _on_examples(root: Stage, lab: Lab, stage: Stage, stands_in: bool) -> Stage:
-    """Call the user's function, or a stand-in for it, on each example before the batch."""
+def _on_examples(root: Stage, lab: Lab, stage: Stage) -> Stage:
+    """Call the user's function on each example before the batch."""
     function: Any = stage.function
     examples = lab.inputs(stage).unbatch()
     size = len(first_images(lab.first_input(stage), True))
-    if stands_in:
-        for_one = stand_ins.for_one_example(function, examples.element_spec, size)
-    else:
-        for_one = adapter.trace(function.python, examples.element_spec)
-    moved = with_function(stage, for_one)
+    moved = with_function(stage, adapter.trace(function.python, examples.element_spec))
     batched = moved.on(examples).batch(size).element_spec
     for new, old in zip(tf.nest.flatten(batched), tf.nest.flatten(stage.spec), strict=True):
         new.shape[1:].assert_is_compatible_with(old.shape[1:])
-    if stands_in:
-        moved = edits.described(stage, "written for one example", for_one)
     before = next(x for x in lab.line(stage)[1:] if x.op != "prefetch")
     if before.op == "batch":
         return edits.insert_before(root.without([stage]), before, moved)

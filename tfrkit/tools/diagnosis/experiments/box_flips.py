@@ -12,7 +12,7 @@ from tfrkit.tools.diagnosis.experiments.randomness import (
     only_images_vary,
     own_maps,
 )
-from tfrkit.tools.diagnosis.rules import Finding, Illustration, Outcomes, Rewrite
+from tfrkit.tools.diagnosis.rules import Finding, Illustration, Outcomes
 
 _NAME_OF_PLACES = re.compile("box|keypoint|landmark", re.IGNORECASE)
 
@@ -41,8 +41,8 @@ def boxes_left_behind(lab: Lab) -> Outcomes:
         if is_question:
             message += " Are those a box's coordinates?"
         picture = Illustration("These images have the same boxes", {"": [first, *moved]})
-        by_hand = Rewrite("moving the boxes with the image, by the same draw")
-        yield Finding("misaligned_target", stage, message, (), by_hand, is_question, picture)
+        advice = "Move the boxes with the image, by the same draw."
+        yield Finding("misaligned_target", stage, message, advice, (), is_question, picture)
 
 
 def _may_be_places(name: str, values: np.ndarray) -> bool:

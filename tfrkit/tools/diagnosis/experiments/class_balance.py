@@ -3,6 +3,7 @@
 import numpy as np
 
 from tfrkit._graphs import adapter
+from tfrkit._graphs.effects import Effect
 from tfrkit._graphs.stage import BATCHING, CUTTING, Stage
 from tfrkit._util.errors import listing
 from tfrkit.tools.diagnosis import edits
@@ -15,8 +16,9 @@ from tfrkit.tools.diagnosis.experiments.epoch_labels import (
 )
 from tfrkit.tools.diagnosis.experiments.lab import Lab
 from tfrkit.tools.diagnosis.experiments.miniature import maps_of
+from tfrkit.tools.diagnosis.experiments.numbering import is_reshuffled_within, may_reorder
 from tfrkit.tools.diagnosis.experiments.split_leaks import for_held_out
-from tfrkit.tools.diagnosis.rules import Finding, Outcomes, Rewrite, Sound, on_both
+from tfrkit.tools.diagnosis.rules import Finding, Outcomes, Sound, on_both
 
 _USUAL_BATCH, _LEAST_RUN, _MOST_CLASSES = 32, 8, 50
 _LARGEST_FILLED = 200_000
@@ -45,34 +47,58 @@ def class_mix(lab: Lab) -> Outcomes:
     mixed = np.random.default_rng(0).choice(data, found.shape)
     skew = _distance(found, shares) - _distance(mixed, shares)
     seen = (
-        f"{len(found):,} batches of {size:,} held {held:.1f} classes each, where a full shuffle "
-        f"would give {expected:.1f}."
+        f"On a copy, {len(found):,} runs of {size:,} labels held {held:.1f} classes each, where a "
+        f"full shuffle would give {expected:.1f}."
     )
     if held - 1 >= (expected - 1) / 2 and (skew < 0.25 or len(found) < 4):
-        yield Sound(f"The classes are mixed: {seen}")
+        yield Sound(seen)
         return
     commonest = np.mean([np.bincount(batch).max() for batch in found]) / size
-    seen += f" One class filled {commonest:.0%} of a batch."
+    seen += f" One class filled {commonest:.0%} of a run."
     if not shuffles and line[-1].op == "sample_from_datasets":
         message = f"{seen} Does one of the sampled datasets run out before the others?"
-        by_hand = "repeat each of the sampled datasets, and give fit steps_per_epoch"
-        yield Finding("no_shuffle", line[-1], message, (), by_hand, is_question=True)
+        advice = "Repeat each of the sampled datasets, and give fit steps_per_epoch."
+        yield Finding("no_shuffle", line[-1], message, advice, is_question=True)
         return
     seen += " The data is sorted by class,"
-    by_hand = "shuffle the examples once, when you write the files"
     if shuffles and not shuffles[0].loader:
         buffer = shuffles[0].arguments["buffer_size"]
         message = f"{seen} and a buffer of {buffer:,} only mixes neighbours."
-        larger = order_fixes.new_shuffle(lab, shuffles[0].inputs[0]).arguments["buffer_size"]
-        fixes = [on_both(edits.with_arguments, shuffles[0], buffer_size=larger)]
-        fixes += order_fixes.for_shuffling(lab, in_place_of=shuffles[0])
-        yield Finding("small_shuffle_buffer", shuffles[0], message, fixes, by_hand)
+        yield _small_buffer(lab, shuffles[0], message)
     elif not any(stage.reshuffles and lab.is_batched(stage) for stage in line):
         message = f"{seen} and nothing shuffles the examples."
         if not lab.is_training:
             message += " Is this training data? For validation, the order does not matter."
-        fixes = order_fixes.for_shuffling(lab)
-        yield Finding("no_shuffle", lab.train, message, fixes, by_hand, not lab.is_training)
+        advice, fixes = order_fixes.SHUFFLE, order_fixes.for_shuffling(lab)
+        yield Finding("no_shuffle", lab.train, message, advice, fixes, not lab.is_training)
+
+
+def tiny_buffer(lab: Lab) -> Outcomes:
+    """Whatever the labels, a buffer of a batch or two leaves every epoch nearly the same."""
+    examples = order_fixes.example_stages(lab, lab.train)
+    shuffles = [stage for stage in lab.train.walk() if stage.reshuffles]
+    if len(shuffles) != 1 or shuffles[0] not in examples or shuffles[0].loader:
+        return
+    source, batch = shuffles[0].inputs[0], lab.nearest(lab.train, *BATCHING)
+    if is_reshuffled_within(lab, source) or may_reorder(lab, source):
+        return
+    size, count = shuffles[0].arguments["buffer_size"], lab.count(source) or 0
+    tiny = max(2 * batch.arguments["batch_size"] if batch else 0, _USUAL_BATCH)
+    if 0 < size <= min(tiny, count / 10):
+        message = (
+            f"A buffer of {size:,} only mixes neighbours among {count:,} examples, so every epoch "
+            "has nearly the same order."
+        )
+        message += "" if lab.is_known_training else " Is that enough for you?"
+        yield _small_buffer(lab, shuffles[0], message, not lab.is_known_training)
+
+
+def _small_buffer(lab: Lab, shuffle: Stage, message: str, is_question: bool = False) -> Finding:
+    advice = "Use a buffer that holds all the examples, or as many as fit in memory."
+    larger = order_fixes.new_shuffle(lab, shuffle.inputs[0]).arguments["buffer_size"]
+    fixes = [on_both(edits.with_arguments, shuffle, buffer_size=larger)]
+    fixes += order_fixes.for_shuffling(lab, in_place_of=shuffle)
+    return Finding("small_shuffle_buffer", shuffle, message, advice, fixes, is_question)
 
 
 def _labels_in_a_batch(lab: Lab) -> int:
@@ -117,15 +143,12 @@ def empty_labels(lab: Lab) -> Outcomes:
                     f"{zeros:,} of {len(rows):,} labels are rows of zeros, which teach nothing. "
                     f"one_hot gives those for any label that is not from 0 to {rows.shape[1] - 1}."
                 )
-                by_hand = Rewrite("with labels that start at 0, and the number of classes as depth")
-                yield Finding("empty_labels", one_hots[-1], message, by_hand=by_hand)
+                advice = "Number the classes from 0, and give one_hot their number as its depth."
+                yield Finding("empty_labels", one_hots[-1], message, advice)
                 return
-        if root is not lab.train:
-            continue
-        if np.all(rows == rows[0]):
+        if root is lab.train and np.all(rows == rows[0]):
             yield _constant(lab, labels, (maps or [root])[0])
             return
-        yield Sound(f"The labels of {len(rows):,} examples differ, and none is empty.")
 
 
 def _constant(lab: Lab, labels: EpochLabels, stage: Stage) -> Finding:
@@ -135,8 +158,8 @@ def _constant(lab: Lab, labels: EpochLabels, stage: Stage) -> Finding:
     is_chosen = any(x.op in ("filter", "take", "skip") for x in lab.train.walk())
     is_sure = labels.are_all and lab.is_training and not is_chosen and _label_is_computed(lab)
     message += " The model cannot learn from them." if is_sure else " Is that intended?"
-    by_hand = Rewrite("reading each example's own label")
-    return Finding("empty_labels", stage, message, (), by_hand, is_question=not is_sure)
+    advice = "Read each example's own label."
+    return Finding("empty_labels", stage, message, advice, is_question=not is_sure)
 
 
 def _label_is_computed(lab: Lab) -> bool:
@@ -161,8 +184,8 @@ def classes_of_both(lab: Lab, validation: Stage) -> Outcomes:
             f"The labels number the classes {listing(names[0], 6)} in training, but "
             f"{listing(names[1], 6)} in validation."
         )
-        by_hand = "give both the same class folders, and pass the same class_names"
-        yield Finding("validation_classes", validation, message, by_hand=by_hand)
+        advice = "Give both the same class folders, and pass the same class_names."
+        yield Finding("validation_classes", validation, message, advice)
         return
     both = [labels_of(lab, _unshuffled(lab, root)) for root in lab.roots]
     found = [x.classes for x in both if x and x.are_all and x.classes is not None]
@@ -179,15 +202,18 @@ def classes_of_both(lab: Lab, validation: Stage) -> Outcomes:
     elif unscored >= 0.3 and (1 - unscored) ** len(held_out) < 1e-5:
         message = f"{unscored:.0%} of the training examples are of classes that validation lacks."
     else:
-        yield Sound("Both datasets have the same classes.")
+        # A copy of a shuffle without a seed would make another split than the user's.
+        has_own_order = any(Effect.UNCOPYABLE in x.effects for x in validation.walk())
+        if set(trained) == set(held_out) and not has_own_order:
+            yield Sound(f"On a copy, both datasets had the same {len(set(trained))} classes.")
         return
     message += (
         f" Training has {len(set(trained))} classes, and validation {len(set(held_out))}."
         " That happens when sorted data is split, or when the classes are numbered differently."
     )
     fixes = for_held_out(lab, validation)
-    by_hand = "shuffle the list of examples once before you split it, and number the classes once"
-    yield Finding("validation_classes", validation, message, fixes, by_hand)
+    advice = "Shuffle the list of examples once before you split it, and number the classes once."
+    yield Finding("validation_classes", validation, message, advice, fixes)
 
 
 def _class_names(root: Stage) -> list[str]:

@@ -5,11 +5,11 @@ from itertools import combinations
 import numpy as np
 
 from tfrkit._graphs.stage import Stage
-from tfrkit.tools.diagnosis.experiments import stand_ins
+from tfrkit.tools.diagnosis.experiments import map_graphs
 from tfrkit.tools.diagnosis.experiments.lab import Lab, own_zips
 from tfrkit.tools.diagnosis.experiments.miniature import watch
 from tfrkit.tools.diagnosis.experiments.randomness import own_maps
-from tfrkit.tools.diagnosis.rules import Finding, Illustration, Outcomes, Rewrite
+from tfrkit.tools.diagnosis.rules import Finding, Illustration, Outcomes
 
 _LEAST_PAIRS = 16
 _RECOLOURING = ("AdjustContrast", "AdjustHue", "AdjustSaturation", "RGBToHSV")
@@ -34,19 +34,19 @@ def identical_views(lab: Lab) -> Outcomes:
                 message += " Or are they an autoencoder's input and target?"
             rows = {name: outputs[name] for name in (one, other)}
             picture = Illustration("The two views are the same", rows)
-            by_hand = Rewrite("with another seed for each view")
-            yield Finding("identical_views", stage, message, (), by_hand, is_question, picture)
+            advice = "Give each view another seed."
+            yield Finding("identical_views", stage, message, advice, (), is_question, picture)
             return
 
 
 def _drawing_twice(lab: Lab) -> Stage | None:
     """Find a map that draws for each view. An autoencoder's input and target share their draws."""
     for join in own_zips(lab.train):
-        sides = [[x for x in own_maps(side) if stand_ins.draws_in(x)] for side in join.inputs]
+        sides = [[x for x in own_maps(side) if map_graphs.draws_in(x)] for side in join.inputs]
         if len(sides) > 1 and all(sides) and not sides[0][-1].is_same(sides[1][-1]):
             return sides[1][-1]
     for stage in own_maps(lab.train):
-        draws = set(stand_ins.draws_in(stage))
+        draws = set(map_graphs.draws_in(stage))
         if draws and stage.function:
             graph = stage.function.graph
             needs = [draws & graph.needed_for([value]) for value in graph.outputs]

@@ -13,6 +13,7 @@ from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits
 from tfrkit.tools.diagnosis.experiments.lab import Lab, NotReached
 from tfrkit.tools.diagnosis.experiments.numbering import counts_steps
+from tfrkit.tools.diagnosis.profile import MAY_NOT_RUN
 
 _MOST_LABELS, _BLOCK, _SPREAD_OVER_DATA = 20_000, 64, 512
 _NAME_OF_LABELS = re.compile('label|class|target|"y"', re.IGNORECASE)
@@ -94,7 +95,7 @@ def labels_in_data(lab: Lab, root: Stage) -> EpochLabels | None:
 def _only(lab: Lab, stage: Stage, wanted: list[int]) -> Dataset:
     """Return a copy whose elements are dicts of only these flat tensors, and what they need."""
     if not stage.may_run:
-        raise NotReached(f"running {stage.name} could fill a cache of yours")
+        raise NotReached(f"running {stage.name} {MAY_NOT_RUN}")
     if stage.op in _LEFT_OUT or counts_steps(lab, stage):
         return _only(lab, stage.inputs[0], wanted)
     if stage.op in _REORDERING:

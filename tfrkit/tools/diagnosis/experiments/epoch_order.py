@@ -14,7 +14,6 @@ from tfrkit.tools.diagnosis.experiments.numbering import (
     flat,
     followed_line,
     may_reorder,
-    reordered,
 )
 from tfrkit.tools.diagnosis.rules import Finding, Outcomes, Sound, on_both
 
@@ -30,16 +29,17 @@ def repeated_order(lab: Lab) -> Outcomes:
     batches = [{frozenset(batch) for batch in epoch} for epoch in epochs]
     has_same_batches = 1 < len(epochs[0]) < len(flat(epochs[0])) and batches[1:] == batches[:-1]
     if not has_one_order and not has_same_batches:
-        yield Sound("The order of the examples changes from one epoch to the next.")
-    elif may_reorder(lab, lab.train):
+        if any(stage.reshuffles for stage in line):
+            yield Sound(f"On the examples' numbers, {_EPOCHS} passes did not have one order.")
+    elif may_reorder(lab, lab.train) or any(_mixes_epochs(lab, stage) for stage in line):
         return
     elif not has_one_order:
-        yield from _frozen_batches(lab, line, len(epochs[0]))
+        yield from _frozen_batches(lab, line)
     else:
-        yield _frozen_order(lab, line, len(flat(epochs[0])))
+        yield _frozen_order(lab, line)
 
 
-def _frozen_batches(lab: Lab, line: list[Stage], batches: int) -> Outcomes:
+def _frozen_batches(lab: Lab, line: list[Stage]) -> Outcomes:
     shuffle = next((stage for stage in line if stage.reshuffles), None)
     if shuffle is None:
         return
@@ -48,63 +48,64 @@ def _frozen_batches(lab: Lab, line: list[Stage], batches: int) -> Outcomes:
     if batch is None or any(stage.op in BATCHING for stage in lab.train.after(shuffle)):
         return
     message = (
-        f"{shuffle.name} comes after the batches are made, so it only moves whole batches. Tried "
-        f"on the examples' numbers, {_EPOCHS} epochs had the same {batches:,} batches, each with "
-        "the same examples. If the data is sorted, a batch holds one class."
+        f"{shuffle.name} comes after {batch.label}, so it only moves whole batches, and every "
+        "example keeps its neighbours. If the data is sorted, a batch holds one class."
     )
     cache = next((x for x in shuffle.after(batch) if x.op == "cache"), None)
     if cache:
         fixes = order_fixes.for_cache(lab, cache)
     else:
         fixes = order_fixes.for_shuffling(lab, in_place_of=shuffle)
-    yield Finding("shuffle_after_batch", shuffle, message, fixes)
+    yield Finding("shuffle_after_batch", shuffle, message, order_fixes.SHUFFLE, fixes)
 
 
-def _frozen_order(lab: Lab, line: list[Stage], count: int) -> Finding:
-    seen = f"Tried on {count:,} examples' numbers, {_EPOCHS} epochs had one and the same order"
-    if_training = (
-        "" if lab.is_training else " Is this training data? For validation, that is right."
-    )
-    cache = next((stage for stage in line if stage.op == "cache"), None)
-    frozen = [stage for stage in line if stage.reshuffles]
+def _frozen_order(lab: Lab, line: list[Stage]) -> Finding:
+    rule, stage, fixes = "fixed_order", lab.train, order_fixes.for_shuffling(lab)
+    cache = next((x for x in line if x.op == "cache"), None)
+    shuffles = [x for x in line if x.op == "shuffle" and x.arguments["buffer_size"] != 1]
+    frozen = [x for x in shuffles if x.reshuffles]
     if cache and frozen:
-        message = f"cache keeps the order that {frozen[0].label} gave first. {seen}.{if_training}"
-        fixes = order_fixes.for_cache(lab, cache)
-        return Finding("cache_after_random", cache, message, fixes, is_question=not lab.is_training)
-    fixes = order_fixes.for_shuffling(lab)
-    if shuffles := [x for x in line if x.op == "shuffle" and x.arguments["buffer_size"] != 1]:
-        message = (
-            f"{shuffles[0].name} has reshuffle_each_iteration=False, and no shuffle follows it. "
-            f"{seen}.{if_training}"
-        )
-        return Finding("fixed_order", shuffles[0], message, fixes, is_question=not lab.is_training)
-    question = if_training or " Is that intended? Training usually gains from a new order."
-    message = f"Nothing shuffles the examples. {seen}.{question}"
-    return Finding("fixed_order", lab.train, message, fixes, is_question=True)
+        rule, stage, fixes = "cache_after_random", cache, order_fixes.for_cache(lab, cache)
+        cause = f"cache keeps the order that {frozen[0].label} gave first."
+    elif shuffles:
+        stage = shuffles[0]
+        cause = f"{stage.name} has reshuffle_each_iteration=False, and no shuffle follows it."
+    else:
+        cause = "Nothing shuffles the examples."
+    message = f"{cause} On the examples' numbers, {_EPOCHS} passes had one and the same order."
+    is_sure = lab.is_training if shuffles else lab.is_known_training
+    if not lab.is_training:
+        message += " Is this training data? For validation, that is right."
+    elif not is_sure:
+        message += " Is that intended? Training usually gains from a new order."
+    return Finding(rule, stage, message, order_fixes.SHUFFLE, fixes, not is_sure)
+
+
+def _mixes_epochs(lab: Lab, stage: Stage) -> bool:
+    """Whether it shuffles repeated data, which even one fixed seed puts in ever new orders."""
+    return stage.op == "shuffle" and not stage.reshuffles and bool(lab.repeat_before(stage))
 
 
 def blended_epochs(lab: Lab) -> Outcomes:
-    for shuffle in [stage for stage in lab.train.walk() if stage.reshuffles]:
+    for shuffle in [
+        stage for stage in lab.train.walk() if stage.reshuffles or _mixes_epochs(lab, stage)
+    ]:
         line = followed_line(lab, shuffle)
         repeat = next((x for x in line if x.op == "repeat" and x.arguments["count"] != 1), None)
         if repeat is None or any(stage.op == "take" for stage in shuffle.after(repeat)):
             continue
-        numbers, scale = Numbering(lab).of(shuffle.inputs[0])
-        count = len(flat(elements_of(lab, numbers)))
-        if count < 2:
+        if lab.count(shuffle.inputs[0]) in (0, 1):
             continue
-        mixed = reordered(lab, shuffle.with_arguments(seed=0), numbers.repeat(_EPOCHS), scale)
-        missed = count - len(np.unique(flat(elements_of(lab, mixed))[:count]))
         message = (
-            "repeat comes before shuffle, so the buffer mixes the end of one epoch with the start "
-            "of the next. Some examples come twice before others have come once. Tried on "
-            f"{count:,} examples' numbers, {missed:,} missed the first epoch."
+            f"repeat comes before {shuffle.name}, so the buffer mixes one epoch with the next. "
+            "Some examples come twice before others have come once."
         )
         is_question = _may_be_one_epoch(lab, repeat, shuffle)
         if is_question:
             message += " The buffer fits the copies exactly. Are they meant as one epoch?"
         fixes = [on_both(_repeat_moved, repeat, shuffle)]
-        yield Finding("repeat_before_shuffle", shuffle, message, fixes, is_question=is_question)
+        advice = "Call repeat after shuffle."
+        yield Finding("repeat_before_shuffle", shuffle, message, advice, fixes, is_question)
 
 
 def _may_be_one_epoch(lab: Lab, repeat: Stage, shuffle: Stage) -> bool:

@@ -48,7 +48,7 @@ def _compare(stage: Stage, folders: list[str], classes: Sequence[object]) -> Out
         commonest[folder] = max(commonest[folder], count)
     wrong = len(folders) - sum(commonest.values())
     if not wrong:
-        yield Sound(f"The labels of {len(folders):,} files agree with their folders.")
+        yield Sound(f"In the list of {len(folders):,} files, each folder has one label.")
     if wrong < _LEAST_WRONG_SHARE * len(folders):
         return
     names = sorted(sizes)
@@ -63,7 +63,7 @@ def _compare(stage: Stage, folders: list[str], classes: Sequence[object]) -> Out
     if are_parts:
         message += " Or are those folders no classes?"
     if stage.loader:
-        by_hand = 'pass labels="inferred", or sort the labels by their files\' paths'
+        advice = 'Pass labels="inferred", or sort the labels by their files\' paths.'
     else:
-        by_hand = "make both lists in one loop, and sort or shuffle them only together"
-    yield Finding("misaligned_labels", stage, message, (), by_hand, is_question=are_parts)
+        advice = "Make both lists in one loop, and sort or shuffle them only together."
+    yield Finding("misaligned_labels", stage, message, advice, is_question=are_parts)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -39,6 +40,10 @@ class Lab:
     is_training: bool = False
     """Whether something shows that `train` is trained on. It could be anyone's validation data."""
     memory: dict[Hashable, Any] = field(default_factory=dict)
+
+    @property
+    def is_known_training(self) -> bool:
+        return bool(self.validation) or self.model is not None
 
     @property
     def roots(self) -> list[Stage]:
@@ -161,6 +166,13 @@ class Lab:
     def nearest(self, stage: Stage, *ops: str) -> Stage | None:
         """Return the last stage of these kinds that the examples pass, up to this one."""
         return next((x for x in self.line(stage) if x.op in ops), None)
+
+    def repeat_before(self, stage: Stage) -> Stage | None:
+        """Return the last repeat whose copies all reach this stage."""
+        since = takewhile(lambda x: x.op not in ("take", "take_while"), self.line(stage))
+        return next(
+            (x for x in since if x.op == "repeat" and x.arguments["count"] not in (0, 1)), None
+        )
 
     def one_epoch(self, stage: Stage, in_mixtures: bool = False) -> Stage:
         """Return the stage without the repeats of its examples, or a promise of their number.

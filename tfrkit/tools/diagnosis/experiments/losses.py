@@ -3,7 +3,7 @@
 from tfrkit._graphs.stage import BATCHING, CUTTING, Stage
 from tfrkit.tools.diagnosis import edits, python_state
 from tfrkit.tools.diagnosis.experiments.lab import Lab
-from tfrkit.tools.diagnosis.experiments.numbering import Numbering, counts_steps, followed_line
+from tfrkit.tools.diagnosis.experiments.numbering import counts_steps, followed_line
 from tfrkit.tools.diagnosis.rules import Finding, Fix, Outcomes, on_both
 
 
@@ -16,18 +16,19 @@ def empty_dataset(lab: Lab) -> Outcomes:
         message = f"{stage.label} gives 0 elements"
         message += f" of the {given:,} that it gets." if given else "."
         fixes: list[Fix] = []
-        by_hand = "check its arguments against the data"
+        advice = "Check its arguments against the data."
         if stage.op in BATCHING:
             message += " drop_remainder drops the only batch, which is not full."
+            advice = "Use a smaller batch, or keep the remainder."
             fixes.append(on_both(edits.with_arguments, stage, drop_remainder=False))
         elif stage.op == "ignore_errors":
-            by_hand = "remove ignore_errors to see the error that every element raises"
-        elif stage.op in ("take", "skip") and lab.is_batched(stage):
-            by_hand = "count in batches, not examples: the data is already batched"
+            advice = "Remove ignore_errors, to see the error that every element raises."
+        elif stage.op in ("take", "skip") and lab.nearest(stage, *BATCHING):
+            advice = "Count in batches, not examples: the data is already batched."
         elif stage.op == "from_generator" and python_state.uses_an_iterator(stage.python):
             message += " Its iterator is used up, as it would be after the first epoch."
-            by_hand = "pass a function that makes a new iterator each time it is called"
-        yield Finding("empty_dataset", stage, message, fixes, by_hand)
+            advice = "Pass a function that makes a new iterator each time it is called."
+        yield Finding("empty_dataset", stage, message, advice, fixes)
 
 
 def _first_empty(lab: Lab, stage: Stage) -> Stage | None:
@@ -57,20 +58,14 @@ def errors_after_batching(lab: Lab) -> Outcomes:
         batch = next((x for x in line if x.op in (*BATCHING, "unbatch")), None)
         if batch is None or batch.op == "unbatch" or any(x.op == "ignore_errors" for x in line[1:]):
             continue
-        size = batch.arguments["batch_size"]
-        plain = stage.without([x for x in line if x.op in ("cache", "shuffle")])
-        whole = Numbering(lab).epoch(plain)
-        if len(whole) < 2:
+        if batch.arguments["batch_size"] == 1:
             continue
-        failing = int(whole[min(size, len(whole)) - 1])
-        lost = len(whole) - len(Numbering(lab, failing).epoch(plain))
-        if lost > 1:
-            message = (
-                f"ignore_errors comes after {batch.label}, so an error takes the batch so far with "
-                f"it. Tried on the examples' numbers, one bad example lost {lost:,}."
-            )
-            by_hand = "decode single examples, and call ignore_errors before batch"
-            later_ops = {op for later in stage.after(batch) for op in later.ops}
-            is_decoded_later = any(op.startswith(("Decode", "Parse")) for op in later_ops)
-            fixes = [] if is_decoded_later else [on_both(edits.moved_before, stage, batch)]
-            yield Finding("lost_examples", stage, message, fixes, by_hand)
+        message = (
+            f"ignore_errors comes after {batch.label}, so one bad example can take the rest of "
+            "its batch with it."
+        )
+        advice = "Decode single examples, and call ignore_errors before batch."
+        later_ops = {op for later in stage.after(batch) for op in later.ops}
+        is_decoded_later = any(op.startswith(("Decode", "Parse")) for op in later_ops)
+        fixes = [] if is_decoded_later else [on_both(edits.moved_before, stage, batch)]
+        yield Finding("lost_examples", stage, message, advice, fixes)

@@ -13,13 +13,12 @@ from tfrkit.tools.diagnosis.experiments.lab import Lab
 from tfrkit.tools.diagnosis.profile import count_from_input
 from tfrkit.tools.diagnosis.rules import Finding, Outcomes, Sound, on_both, size_text
 
+_BYTES_OF_A_PLACE, _MOST_RESERVED = 24, 1e9
+
 
 def caches(lab: Lab) -> Outcomes:
     for cache, _ in lab.stages("cache"):
-        since = takewhile(lambda x: x.op not in ("take", "take_while"), lab.line(cache))
-        repeat = next(
-            (x for x in since if x.op == "repeat" and x.arguments["count"] not in (0, 1)), None
-        )
+        repeat = lab.repeat_before(cache)
         if repeat and (repeat.inputs[0].cardinality != 1 or repeat.arguments["count"] < 0):
             yield _after_repeat(lab, cache, repeat)
         elif not cache.arguments.get("filename") and not cache.loader:
@@ -35,9 +34,9 @@ def _after_repeat(lab: Lab, cache: Stage, repeat: Stage) -> Finding:
             f"cache comes after an endless repeat, so it saves no work and grows until {place}, "
             f"by {size_text(1000 * lab.bytes_each(cache))} for every 1,000 elements."
         )
-    return Finding(
-        "cache_after_repeat", cache, message, order_fixes.for_cache(lab, cache, [repeat])
-    )
+    advice = "Put the cache before repeat, and before any shuffle or random step."
+    fixes = order_fixes.for_cache(lab, cache, [repeat])
+    return Finding("cache_after_repeat", cache, message, advice, fixes)
 
 
 def _too_large(lab: Lab, cache: Stage) -> Outcomes:
@@ -46,14 +45,16 @@ def _too_large(lab: Lab, cache: Stage) -> Outcomes:
         return
     size = count * lab.bytes_each(cache)
     if size < free:
-        yield Sound(f"The cache takes {size_text(size)}, of {size_text(free)} that are free.")
+        yield Sound(f"Judging by a sample, a cache takes {size_text(size)}, which fits in memory.")
         return
     message = (
         f"The cache would hold {count:,} elements of {size_text(lab.bytes_each(cache))}, which is "
         f"{size_text(size)}. This machine has {size_text(free)} free."
     )
     fixes = [on_both(Stage.without, [cache])]
-    yield Finding("large_cache", cache, f"{message} Leave it out, or give it a file name.", fixes)
+    yield Finding(
+        "large_cache", cache, message, "Leave the cache out, or give it a file name.", fixes
+    )
 
 
 def _estimated_count(lab: Lab, stage: Stage) -> int | None:
@@ -68,16 +69,20 @@ def _estimated_count(lab: Lab, stage: Stage) -> int | None:
 
 def shuffle_buffers(lab: Lab) -> Outcomes:
     for shuffle, _ in lab.stages("shuffle"):
+        size = shuffle.arguments["buffer_size"]
+        is_endless = shuffle.inputs[0].cardinality == tf.data.INFINITE_CARDINALITY
+        if size * _BYTES_OF_A_PLACE > _MOST_RESERVED:
+            yield _reserves_too_much(lab, shuffle)
+            continue
         # A buffer shares its elements with a cache in memory that feeds it.
         fed_by = next(
             x for x in shuffle.before() if x.op not in ("repeat", "prefetch") or not x.inputs
         )
         if fed_by.op == "cache" and not fed_by.arguments.get("filename"):
             continue
-        size, each, free = shuffle.arguments["buffer_size"], lab.bytes_each(shuffle), free_memory()
+        each, free = lab.bytes_each(shuffle), free_memory()
         if 0 < size * each < free / 2:
             continue
-        is_endless = shuffle.inputs[0].cardinality == tf.data.INFINITE_CARDINALITY
         count = (
             None if is_endless else lab.count(shuffle.inputs[0]) or _estimated_count(lab, shuffle)
         )
@@ -91,11 +96,21 @@ def shuffle_buffers(lab: Lab) -> Outcomes:
         is_question = count is None and not is_endless
         if is_question:
             message += " Does the data have that many elements?"
+        advice = "Use a smaller buffer."
         fixes = [on_both(edits.with_arguments, shuffle, buffer_size=max(int(free / 8 / each), 2))]
         maps = list(
             takewhile(lambda x: x.op in ("map", "prefetch") and not x.loader, shuffle.before())
         )
         if maps and lab.bytes_each(maps[-1].inputs[0]) < each / 2:
-            message += " Shuffle before decoding, while the elements are small."
+            advice = "Shuffle before decoding, while the elements are small."
             fixes.insert(0, on_both(edits.moved_before, shuffle, maps[-1]))
-        yield Finding("large_shuffle_buffer", shuffle, message, fixes, is_question=is_question)
+        yield Finding("large_shuffle_buffer", shuffle, message, advice, fixes, is_question)
+
+
+def _reserves_too_much(lab: Lab, shuffle: Stage) -> Finding:
+    reserved = size_text(shuffle.arguments["buffer_size"] * _BYTES_OF_A_PLACE)
+    message = f"TensorFlow reserves {reserved} for this buffer, however few elements it gets."
+    advice = "Make the buffer no larger than the number of examples."
+    enough = order_fixes.new_shuffle(lab, shuffle.inputs[0]).arguments["buffer_size"]
+    fixes = [on_both(edits.with_arguments, shuffle, buffer_size=enough)]
+    return Finding("large_shuffle_buffer", shuffle, message, advice, fixes)

@@ -8,7 +8,7 @@ from tfrkit._graphs.stage import Stage
 from tfrkit.tools.diagnosis.experiments.image_measures import first_images, images_in, thumbnail
 from tfrkit.tools.diagnosis.experiments.lab import Element, Lab
 from tfrkit.tools.diagnosis.experiments.randomness import calls_with, own_maps
-from tfrkit.tools.diagnosis.rules import SHOWN, Finding, Illustration, Outcomes, Rewrite, Sound
+from tfrkit.tools.diagnosis.rules import SHOWN, Finding, Illustration, Outcomes, Sound
 
 _CLOSE, _FAR, _MOST_IN_A_BATCH = 0.1, 0.2, 8
 
@@ -24,7 +24,10 @@ def label_weights(lab: Lab) -> Outcomes:
         gaps = np.abs(shares - weights)
         gap, gap_if_swapped = gaps[is_mixed].mean(), np.abs(1 - shares - weights)[is_mixed].mean()
         if gap < _CLOSE:
-            yield Sound(f"{stage.name} mixes the labels as it mixes the images.")
+            yield Sound(
+                f"{stage.name} mixed black and white images, and their labels, in shares that "
+                f"were {gap:.0%} apart on average."
+            )
         elif gap > _FAR and gap_if_swapped < gap / 2:
             worst = np.argsort(-gaps * is_mixed)[:SHOWN]
             message = (
@@ -37,8 +40,8 @@ def label_weights(lab: Lab) -> Outcomes:
             captions = [[f"{shares[i]:.0%} white", f"label: {weights[i]:.0%}"] for i in worst]
             rows, scales = {"": [images[i] for i in worst]}, {"": (0, 1)}
             picture = Illustration("The labels have each other's weights", rows, scales, captions)
-            by_hand = Rewrite("with the two labels' weights swapped")
-            yield Finding("swapped_label_weights", stage, message, (), by_hand, picture=picture)
+            advice = "Swap the weights of the two labels."
+            yield Finding("swapped_label_weights", stage, message, advice, picture=picture)
 
 
 def _parts(element: Element, is_batched: bool) -> tuple[list[str], list[str]]:

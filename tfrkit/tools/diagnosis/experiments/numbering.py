@@ -26,14 +26,10 @@ class NumberedDataset(NamedTuple):
 
 
 class Numbering:
-    """Makes such copies. A `repeat` is left out, so each pass is an epoch.
+    """Makes such copies. A `repeat` is left out, so each pass is an epoch."""
 
-    Args:
-        failing: the number of an example that raises an error, as a damaged file would.
-    """
-
-    def __init__(self, lab: Lab, failing: int | None = None) -> None:
-        self._lab, self._failing = lab, failing
+    def __init__(self, lab: Lab) -> None:
+        self._lab = lab
         self.of = once_for_each_stage(self._make)
 
     def epoch(self, stage: Stage) -> np.ndarray:
@@ -52,20 +48,10 @@ class Numbering:
             numbers = reordered(self._lab, stage, numbers, scale)
         return NumberedDataset(numbers, scale)
 
-    def _range(self, start: int | tf.Tensor, stop: int | tf.Tensor) -> Dataset:
-        @tf.autograph.experimental.do_not_convert
-        def check(number: tf.Tensor) -> tf.Tensor:
-            failure = tf.debugging.Assert(number != self._failing, ["planted"])
-            with tf.control_dependencies([failure]):
-                return tf.identity(number)
-
-        numbers = Dataset.range(start, stop)
-        return numbers if self._failing is None else numbers.map(check)
-
     def _source(self, stage: Stage) -> NumberedDataset:
         count = self._lab.count(stage)
         count = _UNCOUNTED if count is None else count
-        numbers = self._range(0, min(count, _MOST))
+        numbers = Dataset.range(min(count, _MOST))
         if count and is_reshuffled_within(self._lab, stage):
             numbers = numbers.shuffle(_MOST)
         return NumberedDataset(numbers, min(_MOST / max(count, 1), 1))
@@ -78,7 +64,7 @@ class Numbering:
 
         @tf.autograph.experimental.do_not_convert
         def records(file: tf.Tensor) -> Dataset:
-            return self._range(file * length, (file + 1) * length)
+            return Dataset.range(file * length, (file + 1) * length)
 
         numbers = reader.with_arguments(map_func=records).in_order().on(files)
         if any(op.startswith("Shuffle") for op in reader.ops):
@@ -157,11 +143,11 @@ def is_reshuffled_within(lab: Lab, stage: Stage) -> bool:
 
 
 def may_reorder(lab: Lab, stage: Stage) -> bool:
-    """Whether the real order may change in ways that the numbers do not show."""
+    """Whether something that the numbers do not show may shuffle. Threads only swap neighbours."""
     for earlier in followed_line(lab, stage):
         if earlier.op == "cache":
             return False
-        if earlier.effects & {Effect.UNORDERED, Effect.RESEEDED}:
+        if Effect.RESEEDED in earlier.effects:
             return True
         if earlier.op in READING and earlier.effects & (HIDDEN | RANDOM):
             return True

@@ -12,6 +12,7 @@ from tfrkit.tools.diagnosis.experiments.lab import Lab
 from tfrkit.tools.diagnosis.experiments.numbering import followed_line
 from tfrkit.tools.diagnosis.rules import Fix, on_both, on_training
 
+SHUFFLE = "Shuffle the examples after any split or cache, and before batch and repeat."
 _USUAL_BUFFER = 10_000
 
 

@@ -18,6 +18,7 @@ from tfrkit.tools.diagnosis.experiments.lab import (
 )
 from tfrkit.tools.diagnosis.experiments.numbering import counts_steps, is_followed, reordered
 from tfrkit.tools.diagnosis.experiments.split_leaks import for_held_out, for_numbered_split
+from tfrkit.tools.diagnosis.profile import MAY_NOT_RUN
 from tfrkit.tools.diagnosis.rules import Finding, Outcomes, Sound
 
 _MOST_EXAMPLES, _BLOCK, _CHANCE_SHARE = 200_000, 64, 0.02
@@ -26,9 +27,9 @@ _REORDERING = (*BATCHING, "cache", "shuffle")
 
 def shared_examples(lab: Lab, validation: Stage) -> Outcomes:
     yield from _shared_cache_file(lab)
-    fingerprints = _Fingerprints(lab)
-    held_out, is_all_held_out = fingerprints.of_one_pass(validation)
-    trained, is_all_trained = fingerprints.of_one_pass(lab.train)
+    starts = [_last_that_matters(lab, root) for root in lab.roots]
+    key = "fingerprints", *(stage.key for stage in starts)
+    trained, held_out, have_one_form = lab.remembered(key, _fingerprints, lab, starts)
     if not len(held_out) or not len(trained):
         return
     # Many equal examples, such as blank tiles, are no sign of a wrong split.
@@ -37,25 +38,50 @@ def shared_examples(lab: Lab, validation: Stage) -> Outcomes:
     count = int(np.isin(held_out, shared).sum())
     if count:
         yield _overlap(lab, validation, count, len(held_out))
-    elif len(fingerprints.forms) > 1:
+    elif not have_one_form:
         raise NotReached("the two datasets store their examples in different forms")
-    elif not is_all_held_out or not is_all_trained:
-        compared = f"{len(held_out):,} validation and {len(trained):,} training examples"
-        raise NotReached(f"{OUT_OF_TIME} after {compared}, of which none was in both")
-    else:
-        yield Sound(f"None of {len(held_out):,} validation examples is in the training data.")
+    elif not np.isin(held_out, trained).any():
+        yield Sound(
+            f"On a copy, none of {len(held_out):,} validation examples was among {len(trained):,} "
+            "training examples, as they are stored."
+        )
+
+
+def _fingerprints(lab: Lab, starts: list[Stage]) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Return those of both datasets, and whether they can be compared."""
+    copies = _Fingerprints(lab)
+    (held_out, is_all_held_out), (trained, is_all_trained) = map(copies.of_one_pass, starts[::-1])
+    if not (is_all_held_out and is_all_trained) and not np.isin(held_out, trained).any():
+        raise NotReached(OUT_OF_TIME)
+    return trained, held_out, len(copies.forms) == 1
+
+
+def _is_source(lab: Lab, stage: Stage) -> bool:
+    """Whether the fingerprints are taken here. A map may look the examples up."""
+    if stage.op in (*READING, "filter", "unbatch") or not is_followed(lab, stage):
+        return True
+    return stage.op == "map" and not lab.has_content(stage.inputs[0]) and lab.has_content(stage)
+
+
+def _last_that_matters(lab: Lab, root: Stage) -> Stage:
+    """What follows the last cut does not change which examples there are."""
+    return next(x for x in lab.line(root) if _is_source(lab, x) or _cuts(lab, x))
+
+
+def _cuts(lab: Lab, stage: Stage) -> bool:
+    return stage.op in CUTTING and not counts_steps(lab, stage)
 
 
 def _overlap(lab: Lab, validation: Stage, count: int, total: int) -> Finding:
-    message = f"{count:,} of {total:,} validation examples were also in one epoch of training data."
+    message = f"On a copy, {count:,} of {total:,} validation examples were also trained on."
     is_rare = count <= max(_CHANCE_SHARE * total, 1)
     if is_rare:
         message += " Does the data hold copies of some images?"
     else:
         message += " The validation score is then too good."
-    by_hand = "make both datasets from one split, with the same seed, so that no example is in both"
+    advice = "Make both datasets from one split of one fixed order, so that no example is in both."
     fixes = for_held_out(lab, validation) or for_numbered_split(lab, validation)
-    return Finding("validation_overlap", validation, message, fixes, by_hand, is_question=is_rare)
+    return Finding("validation_overlap", validation, message, advice, fixes, is_rare)
 
 
 def _shared_cache_file(lab: Lab) -> Outcomes:
@@ -64,7 +90,7 @@ def _shared_cache_file(lab: Lab) -> Outcomes:
         filename = cache.arguments.get("filename")
         if filename and not files.setdefault(filename, cache).is_same(cache):
             message = "2 caches use the same file. Both will give what was written to it first."
-            yield Finding("validation_overlap", cache, message, by_hand="give each its own file")
+            yield Finding("validation_overlap", cache, message, "Give each its own file.")
 
 
 class _Fingerprints:
@@ -73,46 +99,40 @@ class _Fingerprints:
     def __init__(self, lab: Lab) -> None:
         self._lab = lab
         self._real = once_for_each_stage(self._make_real)
-        self._source = once_for_each_stage(self._make_source)
-        self._reordered = once_for_each_stage(self._make_reordered)
+        self._copy = once_for_each_stage(self._make_copy)
         self.forms: set[Any] = set()
         """What the fingerprints were made of. Those of two forms cannot be compared."""
 
     def of_one_pass(self, root: Stage) -> tuple[np.ndarray, bool]:
-        """Return the fingerprints, and whether these are all."""
-        dataset = self._copy(root, is_cut=False)
+        """Return the fingerprints, and whether there was time for as many as are wanted."""
+        dataset = self._copy(root)
         while dataset.element_spec.shape.rank:
             dataset = dataset.unbatch()
-        reading = self._lab.read(dataset.batch(_BLOCK), _MOST_EXAMPLES // _BLOCK, least=1)
-        return np.concatenate([np.zeros(0, np.int64), *reading.elements]), reading.ended
+        most = _MOST_EXAMPLES // _BLOCK
+        reading = self._lab.read(dataset.batch(_BLOCK), most, least=1)
+        fingerprints = np.concatenate([np.zeros(0, np.int64), *reading.elements])
+        return fingerprints, reading.ended or reading.count == most
 
-    def _copy(self, stage: Stage, is_cut: bool) -> Dataset:
-        """Only a cut makes the order matter, so without one that follows, the order is left out."""
+    def _make_copy(self, stage: Stage) -> Dataset:
         lab = self._lab
-        if stage.op in (*READING, "filter", "unbatch") or not is_followed(lab, stage):
+        if _is_source(lab, stage):
             return self._source(stage)
-        source = lab.main_input(stage)
-        if stage.op == "map" and not lab.has_content(source) and lab.has_content(stage):
-            return self._source(stage)  # It looks the examples up.
-        cuts = stage.op in CUTTING and not counts_steps(lab, stage)
-        if cuts or (is_cut and stage.op in _REORDERING):
-            return self._reordered(stage)
-        return self._copy(source, is_cut)
-
-    def _make_reordered(self, stage: Stage) -> Dataset:
-        return reordered(self._lab, stage, self._copy(stage.inputs[0], is_cut=True))
+        source = self._copy(lab.main_input(stage))
+        if _cuts(lab, stage) or stage.op in _REORDERING:
+            return reordered(lab, stage, source)
+        return source
 
     def _make_real(self, stage: Stage) -> Dataset:
         """Return a copy for one epoch, in which the stages that both datasets share are shared."""
         if not stage.may_run:
-            raise NotReached(f"running {stage.name} could fill a cache of yours")
+            raise NotReached(f"running {stage.name} {MAY_NOT_RUN}")
         if stage.op == "prefetch":
             return self._real(stage.inputs[0])
         if stage.op == "cache":
             return self._real(stage.inputs[0].edited(_with_one_order))
         return stage.on(*map(self._real, stage.inputs if stage.is_known else ()))
 
-    def _make_source(self, stage: Stage) -> Dataset:
+    def _source(self, stage: Stage) -> Dataset:
         element, is_batched = self._lab.first_element(stage), self._lab.is_batched(stage)
         if not element:
             raise NotReached(f"{stage.name} gives no plain tensors")

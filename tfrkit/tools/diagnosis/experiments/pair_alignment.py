@@ -1,16 +1,17 @@
 """One pattern given as both image and target: are they moved apart, or is a mask blended?"""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfrkit._graphs.effects import Effect
 from tfrkit._graphs.stage import Stage
+from tfrkit._graphs.stage_reader import with_function
 from tfrkit._util.arrays import turned
 from tfrkit.tools.diagnosis import edits, loaders
-from tfrkit.tools.diagnosis.experiments import stand_ins
+from tfrkit.tools.diagnosis.experiments import map_graphs
 from tfrkit.tools.diagnosis.experiments.image_measures import (
     are_masks,
     blended_pixels,
@@ -21,12 +22,9 @@ from tfrkit.tools.diagnosis.experiments.lab import Lab, NotReached, own_zips
 from tfrkit.tools.diagnosis.experiments.miniature import Watch, maps_of, watch
 from tfrkit.tools.diagnosis.rules import (
     Finding,
-    Fix,
     Illustration,
     Outcomes,
-    Rewrite,
     Sound,
-    all_of,
     on_both,
 )
 
@@ -35,7 +33,6 @@ _MOST_SEARCHED = 24
 _APART = "An image and its target are moved apart"
 _LEAST_WRONG, _LEAST_WRONG_SHARE = 3, 0.05
 _PASSES_FOR_A_RACE, _LARGE_SIDE = 6, 40
-_NEAREST = 'with method="nearest" for the mask'
 
 
 @dataclass(frozen=True)
@@ -80,7 +77,6 @@ def _median(fits: list[float]) -> float:
 
 
 def targets_moved(lab: Lab) -> Outcomes:
-    reported = set()
     for root in lab.roots:
         real = watch(lab, root)
         if len(real.outputs) < 2 or not real.originals:
@@ -88,12 +84,7 @@ def targets_moved(lab: Lab) -> Outcomes:
         names = list(real.outputs)
         image = next((name for name in names if not are_masks(real.outputs[name])), names[0])
         for target in [name for name in names if name != image]:
-            for outcome in _compare(lab, root, real, image, target):
-                # One function may serve both datasets.
-                key = getattr(outcome, "rule", outcome), getattr(outcome, "stage", root).python
-                if key not in reported:
-                    reported.add(key)
-                    yield outcome
+            yield from _compare(lab, root, real, image, target)
 
 
 def _compare(lab: Lab, root: Stage, real: Watch, image: str, target: str) -> Outcomes:
@@ -111,19 +102,18 @@ def _compare(lab: Lab, root: Stage, real: Watch, image: str, target: str) -> Out
         shapes = {painted.outputs[name][0].shape[:2] for name in (image, target)}
         is_cut_to_size = len(shapes) > 1 and not _random_maps(lab, root)
         is_sure = bool(is_pair) and not is_cut_to_size
-        yield _moved_apart(pair, seen, is_sure, pair.picture(_APART, painted, wrong))
-    elif is_pair and (mistake := _real_pairs_apart(pair, real)):
-        yield mistake
+        yield from _moved_apart(pair, seen, is_sure, pair.picture(_APART, painted, wrong))
+    elif is_pair and (mistakes := list(_real_pairs_apart(pair, real))):
+        yield from mistakes
     elif is_pair and may_race:
         seen = (
-            f"All {total} pairs matched this time, but random ops that share a seed agree only if "
-            "no call overtakes another."
+            f"Given one pattern as both, {total - len(wrong)} of {total} pairs matched this time."
         )
-        yield _moved_apart(pair, seen, False, None)
-    elif is_pair and total >= _LEAST_WRONG:
-        yield Sound(f"Given one pattern, {image} and {target} were moved alike in {total} pairs.")
-    elif is_pair:
+        yield from _moved_apart(pair, seen, False, None)
+    elif is_pair and total < _LEAST_WRONG:
         raise NotReached(f"{image} or {target} was blank in nearly every example")
+    elif is_pair and not len(wrong):
+        yield Sound(f"Given one pattern as both, {image} and {target} matched in {total} pairs.")
     if has_stored_mask and not _is_colour(real.outputs[target]):
         yield from _blended(pair, painted)
 
@@ -175,7 +165,7 @@ def _waves_for(side: int) -> float:
     return usual if side >= _LARGE_SIDE else min(usual + np.arange(4) / 8, key=likeness)
 
 
-def _real_pairs_apart(pair: _Pair, real: Watch) -> Finding | None:
+def _real_pairs_apart(pair: _Pair, real: Watch) -> Outcomes:
     """Python that loads the data never sees the pattern, so the real pairs are looked at too."""
     images, targets = real.outputs[pair.image], real.outputs[pair.target]
     least = max(_LEAST_WRONG, 2 * _LEAST_WRONG_SHARE * len(images))
@@ -188,44 +178,56 @@ def _real_pairs_apart(pair: _Pair, real: Watch) -> Finding | None:
 
     if len(wrong := fitted_by(lambda index: turned(targets[index]), _GOOD_FIT)) >= least:
         seen = f"In {len(wrong)} real pairs, the target fits only when it is flipped or turned."
-        return _moved_apart(pair, seen, True, pair.picture(_APART, real, wrong))
+        yield from _moved_apart(pair, seen, True, pair.picture(_APART, real, wrong))
+        return
     is_joined = bool(own_zips(pair.root))  # It has its own test.
     if not is_joined and len(wrong := fitted_by(lambda _: targets, _CLOSE_FIT)) >= least:
         message = f"{len(wrong)} images fit another example's target closely, and their own poorly."
-        by_hand = "put the images and their targets in the same order"
+        advice = "Put the images and their targets in the same order."
         picture = pair.picture("Images have other examples' targets", real, wrong)
         source = pair.lab.line(pair.root)[-1]
-        return Finding("misaligned_target", source, message, (), by_hand, picture=picture)
-    return None
+        yield Finding("misaligned_target", source, message, advice, picture=picture)
 
 
 def _random_maps(lab: Lab, root: Stage) -> list[Stage]:
-    return [x for x in maps_of(root) if stand_ins.draws_in(x) or lab.varies(x)]
+    return [x for x in maps_of(root) if map_graphs.draws_in(x) or lab.varies(x)]
 
 
 def _racing_maps(root: Stage) -> list[Stage]:
     """Return the parallel maps in which two random ops follow the same sequence."""
     maps = [x for x in maps_of(root) if x.arguments.get("num_parallel_calls") not in (None, 1)]
-    return [x for x in maps if Effect.RESEEDED not in x.effects and stand_ins.has_twin_draws(x)]
+    return [x for x in maps if Effect.RESEEDED not in x.effects and map_graphs.has_twin_draws(x)]
 
 
-def _moved_apart(pair: _Pair, seen: str, is_sure: bool, picture: Illustration | None) -> Finding:
+def _moves_apart_alone(lab: Lab, stage: Stage) -> bool:
+    """Give the pattern to this map only, so that the others can neither hide nor cause it."""
+    alone = replace(stage, inputs=(replace(stage.inputs[0], op="source", inputs=()),))
+    real = watch(lab, alone)
+    if len(real.outputs) != 2:
+        return False
+    _, fits = _painted(_Pair(lab, alone, *real.outputs), real, 1)
+    return bool(np.sum(fits < _POOR_FIT) >= _LEAST_WRONG)
+
+
+def _moved_apart(pair: _Pair, seen: str, is_sure: bool, picture: Illustration | None) -> Outcomes:
+    """Name each map that does it, or else the likeliest stage."""
     lab, root, image, target = pair
-    maps = _random_maps(lab, root)
-    stage = (_racing_maps(root) or maps or maps_of(root) or [lab.line(root)[-1]])[-1]
-    if is_sure:
-        message = f"{image} and its target, {target}, are moved differently. {seen}"
-    else:
-        message = f"Must {image} and {target} stay aligned? {seen}"
-    fixes: list[Fix] = []
-    if stage in _racing_maps(root):
-        fixes.append(
-            on_both(edits.with_arguments, stage, num_parallel_calls=None, deterministic=None)
-        )
-    change = "drawing one seed, and passing it to tf.image.stateless_random_* for image and target"
-    fixes += [stand_ins.fix(x, change, stand_ins.with_one_new_seed) for x in reversed(maps)]
-    by_hand = Rewrite("applying each crop, flip and rotation to image and target, with one draw")
-    return Finding("misaligned_target", stage, message, fixes, by_hand, not is_sure, picture)
+    maps, racing, random = maps_of(root), _racing_maps(root), _random_maps(lab, root)
+    faulty = [x for x in maps if x in racing or (x.number >= 0 and _moves_apart_alone(lab, x))]
+    for stage in faulty or (random or maps or [lab.line(root)[-1]])[-1:]:
+        if is_sure:
+            message = f"{image} and its target, {target}, no longer match. {seen}"
+        else:
+            message = f"Must {image} and {target} stay aligned, unlike two views? {seen}"
+        advice, fixes = "Find the step that moves or garbles only one of the two.", []
+        if stage in racing:
+            message += f" In {stage.name}, ops that share a seed agree only in a serial map."
+            advice = "Draw once for both, or run this map without num_parallel_calls."
+            serial = {"num_parallel_calls": None, "deterministic": None}
+            fixes = [on_both(edits.with_arguments, stage, **serial)]
+        elif stage in random and is_sure:
+            advice = "Apply each crop, flip and rotation to both, with one draw."
+        yield Finding("misaligned_target", stage, message, advice, fixes, not is_sure, picture)
 
 
 def _blended(pair: _Pair, painted: Watch) -> Outcomes:
@@ -236,7 +238,8 @@ def _blended(pair: _Pair, painted: Watch) -> Outcomes:
     marked = list(map(blended_pixels, masks))
     shares = np.array([pixels.mean() for pixels in marked])
     if np.mean(shares > 0) < 0.5:
-        yield Sound(f"The classes of the mask {target} were not blended.")
+        if not shares.any():
+            yield Sound(f"Given a mask of two classes, {target} had no values between them.")
         return
     values = len(np.unique(masks[0]))
     message = (
@@ -245,16 +248,17 @@ def _blended(pair: _Pair, painted: Watch) -> Outcomes:
         "no class, or the wrong one."
     )
     # Of the two sides of a zip, the mask's usually comes last.
-    maps = [stage for stage in reversed(maps_of(root)) if stand_ins.interpolates(stage)]
-    fixes = [_without_interpolation(stage) for stage in maps]
-    if len(maps) > 1:
-        fixes.append(all_of(*fixes))
+    maps = [stage for stage in reversed(maps_of(root)) if map_graphs.interpolates(stage)]
+    fixes = [on_both(_loaded_with_nearest, stage) for stage in maps if stage.loader]
     stage = (maps or maps_of(root) or [root])[0]
     rows = {"mask": masks, "blended": marked}
     picture = Illustration("Pixels at the edges are of no class", rows)
-    yield Finding("blended_mask", stage, message, fixes, Rewrite(_NEAREST), picture=picture)
+    advice = 'Resize and rotate the mask with the method "nearest".'
+    yield Finding("blended_mask", stage, message, advice, fixes, picture=picture)
 
 
-def _without_interpolation(stage: Stage) -> Fix:
-    in_loader = on_both(loaders.with_arguments, stage, interpolation="nearest")
-    return all_of(stand_ins.fix(stage, _NEAREST, stand_ins.with_nearest), in_loader)
+def _loaded_with_nearest(root: Stage, stage: Stage) -> Stage:
+    function: Any = stage.function
+    nearest = map_graphs.with_nearest(function)
+    root = root.changed(stage.number, lambda found: with_function(found, nearest))
+    return loaders.with_arguments(root, stage, interpolation="nearest")

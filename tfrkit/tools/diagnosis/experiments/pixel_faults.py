@@ -8,7 +8,7 @@ import numpy as np
 from tfrkit.tools.diagnosis.experiments.image_measures import range_of, thumbnail
 from tfrkit.tools.diagnosis.experiments.lab import Lab
 from tfrkit.tools.diagnosis.experiments.miniature import maps_of, watch
-from tfrkit.tools.diagnosis.rules import Finding, Illustration, Outcomes, Rewrite
+from tfrkit.tools.diagnosis.rules import Finding, Illustration, Outcomes
 
 _SMOOTHER, _LOOKED_AT = 0.75, 8
 _JUMP, _STEADY, _LEAST_JUMPS, _LEAST_IMAGES = 0.85, 0.15, 8, 3
@@ -34,21 +34,23 @@ class _Order(NamedTuple):
 
     read: Callable[[np.ndarray], np.ndarray]
     seen: str
-    change: str
+    advice: str
 
 
 _ORDERS = (
     _Order(
         _from_planes,
         "as one plane for each channel",
-        "reshaping to (channels, height, width), and then transposing with [1, 2, 0]",
+        "Reshape to (channels, height, width), and then transpose with [1, 2, 0].",
     ),
     _Order(
         _from_pixels,
         "with the channels last",
-        "reshaping to (height, width, channels), and then transposing with [2, 0, 1]",
+        "Reshape to (height, width, channels), and then transpose with [2, 0, 1].",
     ),
-    _Order(_from_other_rows, "with height and width swapped", "with height and width swapped"),
+    _Order(
+        _from_other_rows, "with height and width swapped", "Swap height and width in the reshape."
+    ),
 )
 
 
@@ -102,8 +104,7 @@ def scrambled_pixels(lab: Lab) -> Outcomes:
             picture = Illustration("The pixels are in the wrong order", rows)
             reshapes = [stage for stage in maps_of(lab.train) if "Reshape" in stage.ops]
             stage = reshapes[0] if reshapes else lab.line(lab.train)[-1]
-            by_hand = Rewrite(order.change)
-            yield Finding("scrambled_images", stage, message, (), by_hand, picture=picture)
+            yield Finding("scrambled_images", stage, message, order.advice, picture=picture)
             return
 
 
@@ -141,6 +142,6 @@ def wrapped_pixels(lab: Lab) -> Outcomes:
             f"{name} images. Is a number added to uint8 pixels, so that 255 wraps around to 0?"
         )
         stage = (maps_of(lab.train) or [lab.line(lab.train)[-1]])[-1]
-        by_hand = Rewrite("changing the pixels as floats, and clipping before a cast to uint8")
+        advice = "Change the pixels as floats, and clip them before a cast to uint8."
         picture = Illustration("Bright pixels have turned dark", {"": wrapped})
-        yield Finding("wrapped_pixels", stage, message, (), by_hand, True, picture)
+        yield Finding("wrapped_pixels", stage, message, advice, (), True, picture)

@@ -7,18 +7,15 @@ import numpy as np
 from tfrkit._graphs.stage import Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits
-from tfrkit.tools.diagnosis.experiments import stand_ins
+from tfrkit.tools.diagnosis.experiments import map_graphs
 from tfrkit.tools.diagnosis.experiments.image_measures import range_of, span, thumbnail
 from tfrkit.tools.diagnosis.experiments.lab import Lab, NotReached
 from tfrkit.tools.diagnosis.experiments.miniature import maps_of, watch
 from tfrkit.tools.diagnosis.rules import (
     Finding,
-    Fix,
     Illustration,
     Outcomes,
-    Rewrite,
     Sound,
-    all_of,
 )
 
 _FAINT = 0.025
@@ -37,21 +34,9 @@ def are_faint(images: list[np.ndarray]) -> bool:
     return 0 < float(np.percentile(spans, 90)) < _FAINT
 
 
-def _without_a_scaling(lab: Lab, root: Stage) -> tuple[Stage, list[Fix]]:
-    """Return the last map that scales, and fixes that each leave out one scaling."""
-    scalings = _scalings_with_fixes(root)
-    fixes = [fix for _, fix in scalings]
-    if lab.validation and root is lab.train:  # It may scale in a function of its own.
-        pairs = zip(scalings, _scalings_with_fixes(lab.validation), strict=False)
-        fixes += [all_of(fix, other) for (_, fix), (_, other) in pairs]
-    return (scalings[0][0] if scalings else (maps_of(root) or [root])[-1]), fixes
-
-
-def _scalings_with_fixes(root: Stage) -> list[tuple[Stage, Fix]]:
-    """Return each scaling's map, and a fix that leaves that scaling out. The last comes first."""
-    change = "without its last division of the pixels"
-    scalings = [(x, node) for x in maps_of(root) for node in stand_ins.scalings_in(x)][::-1]
-    return [(x, stand_ins.fix(x, change, stand_ins.without_node(node))) for x, node in scalings]
+def _last_scaling(root: Stage) -> Stage:
+    maps = maps_of(root)
+    return ([stage for stage in maps if map_graphs.scales(stage)] or maps or [root])[-1]
 
 
 def pixel_range(lab: Lab) -> Outcomes:
@@ -60,20 +45,16 @@ def pixel_range(lab: Lab) -> Outcomes:
         if not (images := run.images):
             continue
         stored = run.stored or images
-        if mistake := _blank(root, stored, images) or _scaled_twice(lab, root, stored, images):
+        if mistake := _blank(root, stored, images) or _scaled_twice(root, stored, images):
             yield mistake
-            return
-        if root is lab.train:
-            yield Sound(f"The pixels of {len(images)} images run from {range_text(images)}.")
 
 
 def _scaled_twice(
-    lab: Lab, root: Stage, stored: list[np.ndarray], images: list[np.ndarray]
+    root: Stage, stored: list[np.ndarray], images: list[np.ndarray]
 ) -> Finding | None:
     if not are_faint(images) or max(float(np.abs(x).max()) for x in stored) > 255:
         return None
-    message = f"The pixels run from only {range_text(images)}."
-    stage, fixes = _without_a_scaling(lab, root)
+    message = f"The pixels of {len(images)} images ran from only {range_text(images)}."
     shrinkage = np.median([span(x) for x in stored]) / np.median([span(x) for x in images])
     is_sure = bool(shrinkage >= 100) and not are_faint(stored)
     if is_sure:
@@ -83,8 +64,8 @@ def _scaled_twice(
     low, _ = range_of(images)
     rows, scales = {"stored": stored, "delivered": images}, {"delivered": (low, low + 1)}
     picture = Illustration("The delivered images are nearly flat, on a scale of 1", rows, scales)
-    by_hand = Rewrite("scaling only once")
-    return Finding("scaled_twice", stage, message, fixes, by_hand, not is_sure, picture)
+    stage, advice = _last_scaling(root), "Scale the pixels only once."
+    return Finding("scaled_twice", stage, message, advice, (), not is_sure, picture)
 
 
 def _is_blank(image: np.ndarray, share: float) -> bool:
@@ -102,7 +83,12 @@ def _blank(root: Stage, stored: list[np.ndarray], images: list[np.ndarray]) -> F
     stage = (maps_of(root) or [root])[-1]
     if broken := sum(not np.isfinite(image).all() for image in images):
         message = f"{broken} of {len(images)} images hold NaN or infinite values."
-        return Finding("blank_images", stage, message, by_hand=Rewrite("giving only finite values"))
+        return Finding(
+            "blank_images",
+            stage,
+            message,
+            "Find the step that gives them, such as a division by 0.",
+        )
     blank = [image for image in images if _is_blank(image, 0.95)]
     # Small crops of an image that is mostly background are blank too.
     is_cropped = any("Slice" in x.ops and x.random_ops for x in maps_of(root))
@@ -118,9 +104,9 @@ def _blank(root: Stage, stored: list[np.ndarray], images: list[np.ndarray]) -> F
         "they are clipped, cast or brightened for another range than they have."
     )
     rows = {"stored": stored, "delivered": blank or images}
-    by_hand = Rewrite("with limits and amounts that suit the range of its pixels")
+    advice = "Use limits and amounts that suit the range of the pixels at that step."
     picture = Illustration("The images come out blank", rows)
-    return Finding("blank_images", stage, message, (), by_hand, picture=picture)
+    return Finding("blank_images", stage, message, advice, picture=picture)
 
 
 def range_in_the_model(lab: Lab) -> Outcomes:
@@ -131,16 +117,16 @@ def range_in_the_model(lab: Lab) -> Outcomes:
     before_weights = lab.remembered(("model", batch.shape[1:], batch.dtype), _start, lab, batch)
     seen = [np.atleast_3d(image) for image in before_weights(tf.constant(batch)).numpy()]
     if not are_faint(seen):
-        yield Sound(f"The model's first weights get values from {range_text(seen)}.")
+        yield Sound(f"For {len(seen)} images, the model's first weights got {range_text(seen)}.")
         return
     message = (
         f"The model scales its input itself. The pipeline gives {range_text(images)}, so the "
         f"model's first weights get only {range_text(seen)}."
     )
-    stage, fixes = _without_a_scaling(lab, lab.train)
-    yield Finding(
-        "scaled_twice", stage, message, fixes, Rewrite("leaving the pixels from 0 to 255")
+    advice = (
+        "Leave the pixels from 0 to 255 in both pipelines, or take the scaling out of the model."
     )
+    yield Finding("scaled_twice", _last_scaling(lab.train), message, advice)
 
 
 def _start(lab: Lab, batch: np.ndarray) -> Any:

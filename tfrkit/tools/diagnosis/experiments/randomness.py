@@ -12,7 +12,7 @@ from tfrkit._graphs.stage import Stage
 from tfrkit._graphs.stage_reader import with_function
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits
-from tfrkit.tools.diagnosis.experiments import order_fixes, stand_ins
+from tfrkit.tools.diagnosis.experiments import map_graphs, order_fixes
 from tfrkit.tools.diagnosis.experiments.image_measures import digest, first_images, images_in
 from tfrkit.tools.diagnosis.experiments.lab import Element, Lab, entries, is_content
 from tfrkit.tools.diagnosis.experiments.miniature import EXAMPLES, maps_of, miniature
@@ -21,7 +21,6 @@ from tfrkit.tools.diagnosis.rules import (
     Fix,
     Illustration,
     Outcomes,
-    Rewrite,
     Sound,
     on_both,
 )
@@ -80,7 +79,7 @@ def _calls(lab: Lab, stage: Stage, is_repeated: bool, least_batches: int = 1) ->
     """Run a miniature up to a map for some epochs, noting what each of its random ops gives."""
     function: Any = stage.function
     spec = function.input_spec
-    draws = [Value(node) for node in stand_ins.draws_in(stage)]
+    draws = [Value(node) for node in map_graphs.draws_in(stage)]
 
     def noting(element: Any) -> Any:
         tensors = edits.computed(function, element, [*draws, *function.graph.outputs])
@@ -120,7 +119,7 @@ def _frozen_draws(lab: Lab, stage: Stage, root: Stage) -> tuple[list[str], list[
     if len(calls) <= _EPOCHS:
         in_sequence = lab.remembered(("two", *key), _calls, lab, stage, is_repeated, 2)
     frozen = []
-    for index, node in enumerate(stand_ins.draws_in(stage)):
+    for index, node in enumerate(map_graphs.draws_in(stage)):
         is_constant = len(calls) > 2 and len({call.draws[index] for call in in_sequence}) == 1
         per_element = [{call.draws[index] for call in group} for group in by_element.values()]
         is_frozen = is_constant or (is_enough and all(len(draws) == 1 for draws in per_element))
@@ -133,8 +132,8 @@ def _frozen_draws(lab: Lab, stage: Stage, root: Stage) -> tuple[list[str], list[
 
 def _is_predictable(stage: Stage) -> bool:
     """Whether its graph leaves it possible that its draws repeat."""
-    is_stateless = any(node.type.startswith("Stateless") for node in stand_ins.draws_in(stage))
-    return is_stateless or (Effect.SEEDED in stage.effects and bool(stand_ins.draws_in(stage)))
+    is_stateless = any(node.type.startswith("Stateless") for node in map_graphs.draws_in(stage))
+    return is_stateless or (Effect.SEEDED in stage.effects and bool(map_graphs.draws_in(stage)))
 
 
 def repeated_draws(lab: Lab) -> Outcomes:
@@ -149,7 +148,7 @@ def repeated_draws(lab: Lab) -> Outcomes:
             continue
         frozen, groups = _frozen_draws(lab, stage, lab.train)
         if not frozen:
-            yield Sound(f"{stage.name} draws other random numbers in each epoch.")
+            yield Sound(f"On a copy, {stage.name} did not repeat its draws in {_EPOCHS} epochs.")
         else:
             yield _frozen(lab, stage, frozen, groups)
 
@@ -157,29 +156,29 @@ def repeated_draws(lab: Lab) -> Outcomes:
 def _frozen(lab: Lab, stage: Stage, ops: list[str], groups: list[list[_Call]]) -> Finding:
     repeated = [group for group in groups if len(group) > 1]
     same = [x for x in repeated if len({digest(call.result.values()) for call in x}) == 1]
-    seen = f"{len(same)} of {len(repeated)} elements came out the same in {_EPOCHS} epochs."
+    seen = f"On a copy, {len(same)} of {len(repeated)} elements were the same in {_EPOCHS} epochs."
     if not same:
         seen = f"Its {ops[0]} drew the same numbers in {_EPOCHS} epochs."
     fixes: list[Fix] = []
     if ops[0].startswith("Stateless"):
         cause = "A stateless op gives the same numbers for the same seed, and its seeds repeat."
+        advice = "Take a new seed from a tf.random.Generator on each call."
     else:
         cause = (
             "With an op's seed or a global one, each pass starts the same sequence again, and the "
             "examples reach it in the same order."
         )
+        advice = "Shuffle the examples before this map, or set no seed."
         later = [x for x in lab.train.after(stage) if x.reshuffles and not lab.is_batched(x)]
         fixes += order_fixes.for_shuffling(lab, *later[:1])
-    change = "with stateless ops whose seed comes from a tf.random.Generator on each call"
-    fixes.append(stand_ins.fix(stage, change, stand_ins.with_one_new_seed))
-    message = f"{stage.name} augments each example in one way only. {seen} {cause}"
+    message = f"{stage.name} repeats its random draws. {seen} {cause}"
     is_augmentation = gets_content(lab, stage)
     if not is_augmentation:
         message += " Is it meant to vary?"
     epochs = [[group[epoch].result for group in same or repeated] for epoch in range(2)]
     picture = two_epochs(epochs, lab.is_batched(stage))
     return Finding(
-        "frozen_augmentation", stage, message, fixes, Rewrite(change), not is_augmentation, picture
+        "frozen_augmentation", stage, message, advice, fixes, not is_augmentation, picture
     )
 
 
@@ -209,20 +208,15 @@ def cached_draws(lab: Lab) -> Outcomes:
         if not random:
             yield from _cached_generator(lab, cache, earlier)
             continue
-        first, second = epochs_of(lab, cache)
-        same = sum(
-            digest(a.values()) == digest(b.values()) for a, b in zip(first, second, strict=True)
-        )
-        message = (
-            f"{random[0].name} is random, and cache keeps its first results. On a sample, {same} "
-            f"of {len(first)} elements were the same in 2 epochs."
-        )
+        names = " and ".join(stage.name for stage in random)
+        message = f"cache keeps the first random results of {names}, and gives them on every pass."
+        advice = "Put the cache before the first random step."
         # The seeds of a stateless op join the examples earlier.
         joins = [x for x in lab.line(random[0]) if x.op in ("zip", "enumerate") and not x.loader]
         before = [*random, *([] if lab.varies(random[0]) else joins)]
-        picture = two_epochs([first, second], lab.is_batched(cache))
+        picture = two_epochs(epochs_of(lab, cache), lab.is_batched(cache))
         fixes = order_fixes.for_cache(lab, cache, before)
-        yield Finding("cache_after_random", cache, message, fixes, picture=picture)
+        yield Finding("cache_after_random", cache, message, advice, fixes, picture=picture)
 
 
 def _draws_anew(lab: Lab, stage: Stage, cache: Stage) -> bool:
@@ -230,7 +224,7 @@ def _draws_anew(lab: Lab, stage: Stage, cache: Stage) -> bool:
         return False
     if stage.op in ("flat_map", "interleave"):
         return any("Dataset" not in op for op in stage.random_ops)
-    if lab.varies(stage) or (Effect.RESEEDED in stage.effects and stand_ins.draws_in(stage)):
+    if lab.varies(stage) or (Effect.RESEEDED in stage.effects and map_graphs.draws_in(stage)):
         return True
     return _is_predictable(stage) and not _frozen_draws(lab, stage, cache)[0]
 
@@ -249,5 +243,5 @@ def _cached_generator(lab: Lab, cache: Stage, earlier: list[Stage]) -> Outcomes:
                 "second pass, but cache keeps the first."
             )
             message += "" if is_sure else " Does the generator augment them?"
-            fixes = [on_both(Stage.without, [cache])]
-            yield Finding("cache_after_random", cache, message, fixes, is_question=not is_sure)
+            advice, fixes = "Remove the cache.", [on_both(Stage.without, [cache])]
+            yield Finding("cache_after_random", cache, message, advice, fixes, not is_sure)

@@ -56,9 +56,8 @@ def ranges_of_both(lab: Lab, validation: Stage) -> Outcomes:
     real_gap = np.abs(ends[0] - ends[1]).max() / (np.ptp(ends, axis=1).min() or 1)
     if gaps[:2].max() > 0.4 * contrast and real_gap > 0.2:
         message = (
-            f"The training pixels run from {range_text(real[0])}, but the validation pixels from "
-            f"{range_text(real[1])}. Two colours whose values become {usual[0]:.3g} and "
-            f"{usual[1]:.3g} in training become {held_out[0]:.3g} and {held_out[1]:.3g} here."
+            f"In a sample, the training pixels ran from {range_text(real[0])}, but the validation "
+            f"pixels from {range_text(real[1])}."
         )
     elif gaps[2] > 0.5 * contrast and usual[2] * held_out[2] < 0:
         message = (
@@ -66,17 +65,18 @@ def ranges_of_both(lab: Lab, validation: Stage) -> Outcomes:
             f"less the first is {usual[2]:.3g} in training, but {held_out[2]:.3g} here."
         )
     else:
-        yield Sound(f"The validation pixels, {range_text(real[1])}, are scaled as in training.")
+        if np.abs(usual - held_out).max() < 0.05 * contrast:
+            yield Sound("The maps of both datasets gave two test colours about the same values.")
         return
     rows = {"train": real[0], "validation": real[1]}
     scales = dict.fromkeys(rows, range_of(real[0]))
     picture = Illustration("Both, on the scale of the training images", rows, scales)
-    by_hand = "prepare the validation images like the training images, without the random steps"
+    advice = "Prepare the validation images like the training images, without the random steps."
     # The fix may be to call one of the training maps that are not random on both datasets.
     used = [stage.python for stage in maps_of(validation)]
     own = [x for x in maps_of(lab.train) if not x.loader and not lab.varies(x)]
     fixes = [on_validation(_with_map, lab, x) for x in reversed(own) if x.python not in used]
-    yield Finding("validation_scaling", validation, message, fixes, by_hand, picture=picture)
+    yield Finding("validation_scaling", validation, message, advice, fixes, picture=picture)
 
 
 def _with_map(root: Stage, lab: Lab, stage: Stage) -> Stage:

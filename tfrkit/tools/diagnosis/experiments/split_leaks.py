@@ -9,12 +9,12 @@ from tfrkit._graphs import adapter
 from tfrkit._graphs.global_seed import is_derived_seed
 from tfrkit._graphs.stage import BATCHING, CUTTING, Stage
 from tfrkit.tools.diagnosis import edits, loaders
+from tfrkit.tools.diagnosis.chain import FILLED_CACHE
 from tfrkit.tools.diagnosis.experiments.lab import Lab
-from tfrkit.tools.diagnosis.experiments.numbering import Numbering, counts_steps
+from tfrkit.tools.diagnosis.experiments.numbering import Numbering, counts_steps, may_reorder
 from tfrkit.tools.diagnosis.rules import Finding, Fix, Outcomes, Sound, on_both
 
 _EPOCHS = 4
-_FILLED = "then read it once to its end, before you cut it"
 _KEEPING_ELEMENTS = (*BATCHING, *CUTTING, "map", "prefetch", "shuffle")
 
 
@@ -28,8 +28,10 @@ def changing_split(lab: Lab) -> Outcomes:
         first, *later = (numbering.epoch(cut) for _ in range(_EPOCHS))
         changed = np.mean([len(np.setdiff1d(epoch, first)) for epoch in later])
         if not changed:
-            if lab.nearest(cut, "shuffle") and not cut.loader:
-                yield Sound(f"{cut.name} keeps the same examples in each epoch.")
+            # The copy of a cache is full from the start, and the user's is not.
+            is_fixed = not lab.nearest(cut, "cache") and not may_reorder(lab, cut)
+            if is_fixed and lab.nearest(cut, "shuffle") and not cut.loader:
+                yield Sound(f"{cut.name} kept the same examples' numbers in {_EPOCHS} passes.")
             continue
         consequence = _consequence(lab, cut, root, shuffles)
         if not consequence:
@@ -37,12 +39,12 @@ def changing_split(lab: Lab) -> Outcomes:
         reported += shuffles
         cause = shuffles[0].label if shuffles else lab.line(cut)[-1].name
         message = (
-            f"{cause} has a new order on each pass, so {cut.name} keeps other examples (tried on "
-            f"the examples' numbers, {changed / len(first):.0%} of them changed). {consequence}"
+            f"{cause} has a new order on each pass, so {cut.name} keeps other examples: on "
+            f"their numbers, about {changed / len(first):.0%} changed. {consequence}"
         )
         fixes = _for_split(lab, cut)
-        by_hand = "split the list of examples once, before the pipeline"
-        yield Finding("split_after_reshuffle", cut, message, fixes, by_hand, "?" in consequence)
+        advice = "Split one fixed order, and shuffle only the training part afterwards."
+        yield Finding("split_after_reshuffle", cut, message, advice, fixes, "?" in consequence)
 
 
 def _reshuffles_before(lab: Lab, cut: Stage) -> list[Stage]:
@@ -66,8 +68,13 @@ def _consequence(lab: Lab, cut: Stage, root: Stage, shuffles: list[Stage]) -> st
 
 def for_held_out(lab: Lab, validation: Stage) -> list[Fix]:
     """Return ways to mend the `take` or `skip` that makes the validation data, if one does."""
-    cut = next((x for x in lab.line(validation) if x.op in ("take", "skip") and not x.loader), None)
+    cut = _own_cut(lab, validation)
     return _for_split(lab, cut) if cut else []
+
+
+def _own_cut(lab: Lab, root: Stage) -> Stage | None:
+    cuts = [x for x in lab.line(root) if x.op in ("take", "skip") and not x.loader]
+    return next((cut for cut in cuts if not counts_steps(lab, cut)), None)
 
 
 def _for_split(lab: Lab, cut: Stage) -> list[Fix]:
@@ -103,7 +110,7 @@ def for_numbered_split(lab: Lab, validation: Stage) -> list[Fix]:
 
 def _read_once(root: Stage, parent: Stage) -> Stage:
     """A full cache holds one order. The training part is then taken apart and shuffled."""
-    cache = replace(edits.new("cache"), unwrapped=parent, placeholder=_FILLED)
+    cache = replace(edits.new("cache"), unwrapped=parent, name=FILLED_CACHE)
     return root.edited(lambda x: edits.chained(x, [cache]) if x.is_same(parent) else x)
 
 
@@ -120,6 +127,13 @@ def _cuts_after(lab: Lab, root: Stage, place: Stage) -> list[tuple[Stage, Stage]
 
 
 def _fixed_split(lab: Lab, root: Stage, cut: Stage, is_validation: bool) -> Stage:
+    source = lab.line(cut)[-1]
+    if not any(stage.is_same(source) for stage in root.walk()):
+        # The other dataset lists the examples for itself. It needs the same order too.
+        other = _own_cut(lab, root)
+        if other is None or lab.count(lab.line(other)[-1]) != lab.count(source):
+            return root
+        cut = other
     line = lab.line(cut)
     shuffles = [stage for stage in line if stage.op == "shuffle"]
     own = [stage for stage in shuffles if not stage.loader]

@@ -9,7 +9,7 @@ from tfrkit._graphs.functions import Function
 from tfrkit._graphs.stage import Stage
 from tfrkit._util.tensorflow import nodes_in, tf
 from tfrkit.tools.diagnosis import python_state
-from tfrkit.tools.diagnosis.experiments import stand_ins
+from tfrkit.tools.diagnosis.experiments import map_graphs
 from tfrkit.tools.diagnosis.experiments.lab import Lab
 from tfrkit.tools.diagnosis.experiments.randomness import (
     CALLS,
@@ -18,7 +18,7 @@ from tfrkit.tools.diagnosis.experiments.randomness import (
     results_of_one_element,
     two_epochs,
 )
-from tfrkit.tools.diagnosis.rules import Finding, Outcomes, Rewrite
+from tfrkit.tools.diagnosis.rules import Finding, Outcomes
 
 _MOST_TRACES = 24
 _TEXT = tf.string.as_datatype_enum
@@ -27,26 +27,20 @@ _MAKES_A_GENERATOR = {"default_rng", "Random", "RandomState", "SystemRandom", "s
 
 def traced_constants(lab: Lab) -> Outcomes:
     for stage in own_maps(lab.train):
-        written = lab.as_written(stage)[0]
-        function: Any = written.function
+        function: Any = lab.as_written(stage)[0].function
         traces = lab.remembered(("traces", function), _traces_to_differ, lab, function)
         if not traces:
             continue
-        is_constant = results_of_one_element(lab, stage) == 1
-        if stage.python is not written.python and not is_constant:
-            continue  # A fix has put in a function that does draw for each element.
         message = (
             f"{stage.name} draws from NumPy's or Python's random. That code runs only once, when "
             "the function is traced, so every example gets that one draw in every epoch. "
             f"{traces} new traces gave 2 different graphs."
         )
         picture = None
-        if is_constant:
-            message += " One element gave the same result in every call."
+        if results_of_one_element(lab, stage) == 1:
             picture = two_epochs(epochs_of(lab, stage), lab.is_batched(stage))
-        change = Rewrite("with tf.random in place of np.random and random")
-        fixes = [stand_ins.fix(stage, change, stand_ins.run_for_each_element)]
-        yield Finding("frozen_augmentation", stage, message, fixes, change, picture=picture)
+        advice = "Draw with tf.random, in place of np.random and random."
+        yield Finding("frozen_augmentation", stage, message, advice, picture=picture)
 
 
 def _traces_to_differ(lab: Lab, function: Function) -> int:
@@ -93,7 +87,7 @@ def _signature(function: Function) -> list[tuple[str, bytes]]:
 def idle_layers(lab: Lab) -> Outcomes:
     """Keras's random layers do nothing with `training=False`."""
     maps = own_maps(lab.train)
-    if any(lab.varies(x) or stand_ins.draws_in(x) for x in maps):
+    if any(lab.varies(x) or map_graphs.draws_in(x) for x in maps):
         return
     # A function that validation uses too has a switch, and the model may do the augmenting.
     for_both = [x for stage in own_maps(lab.validation or lab.train) for x in _random_layers(stage)]
@@ -105,8 +99,8 @@ def idle_layers(lab: Lab) -> Outcomes:
                 f"{results_of_one_element(lab, stage)} result in {CALLS} calls."
             )
             message += " Is the layer meant to be off?" if is_question else ""
-            by_hand = Rewrite("calling its random layers with training=True")
-            yield Finding("frozen_augmentation", stage, message, (), by_hand, is_question)
+            advice = "Call its random layers with training=True."
+            yield Finding("frozen_augmentation", stage, message, advice, (), is_question)
 
 
 def _random_layers(stage: Stage) -> list[Any]:

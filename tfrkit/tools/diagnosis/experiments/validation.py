@@ -5,28 +5,22 @@ import numpy as np
 from tfrkit._graphs.stage import BATCHING, Stage
 from tfrkit._graphs.stage_reader import with_function
 from tfrkit.tools.diagnosis import edits, loaders
-from tfrkit.tools.diagnosis.experiments import stand_ins
+from tfrkit.tools.diagnosis.experiments import map_graphs
 from tfrkit.tools.diagnosis.experiments.epoch_labels import label_index
 from tfrkit.tools.diagnosis.experiments.image_measures import digest, first_images
 from tfrkit.tools.diagnosis.experiments.lab import Lab
 from tfrkit.tools.diagnosis.experiments.miniature import maps_of, watch
-from tfrkit.tools.diagnosis.experiments.numbering import Numbering, may_reorder
+from tfrkit.tools.diagnosis.experiments.numbering import Numbering
 from tfrkit.tools.diagnosis.experiments.randomness import calls_on_one_element, gets_content
 from tfrkit.tools.diagnosis.experiments.split_leaks import for_numbered_split
 from tfrkit.tools.diagnosis.rules import (
     Finding,
     Illustration,
     Outcomes,
-    Rewrite,
-    Sound,
     on_validation,
 )
 
 _EPOCHS = 3
-_PREDICT = (
-    "The loss is right, but the results of model.predict do not match labels that are read in "
-    "another pass, as for a confusion matrix."
-)
 
 
 def augmented(lab: Lab, root: Stage) -> Outcomes:
@@ -34,10 +28,10 @@ def augmented(lab: Lab, root: Stage) -> Outcomes:
         is_live = lab.varies(stage)
         if is_live:
             results = calls_on_one_element(lab, stage)
-        elif stage.function and stand_ins.draws_in(stage) and gets_content(lab, stage):
+        elif stage.function and map_graphs.draws_in(stage) and gets_content(lab, stage):
             # Its seeds come with the element, so it needs others to show what it does.
             key = "new seeds", stage.function
-            reseeded = lab.remembered(key, stand_ins.with_one_new_seed, stage.function)
+            reseeded = lab.remembered(key, map_graphs.with_one_new_seed, stage.function)
             results = calls_on_one_element(lab, with_function(stage, reseeded))
         else:
             continue
@@ -53,39 +47,33 @@ def augmented(lab: Lab, root: Stage) -> Outcomes:
         # The trial of its removal shows whether the map also scaled the pixels.
         may_go = stage.spec == stage.inputs[0].spec and not stage.loader
         fixes = [on_validation(Stage.without, [stage])] if may_go else []
-        by_hand = Rewrite("without its random steps")
+        advice = "Leave the random steps out of the validation pipeline."
         images = [x for one in different for x in first_images(one, lab.is_batched(stage))[:1]]
         title = "One validation image, in several passes"
         picture = Illustration(title, {"": images}) if images else None
-        yield Finding("augmented_validation", stage, message, fixes, by_hand, picture=picture)
-        return
+        yield Finding("augmented_validation", stage, message, advice, fixes, picture=picture)
     if source := next((x for x in root.walk() if x.op == "from_generator" and lab.varies(x)), None):
         message = f"{source.name} gave other elements on a second pass. Does it augment or shuffle?"
-        by_hand = Rewrite("neither augmented nor shuffled")
-        yield Finding("augmented_validation", source, message, (), by_hand, is_question=True)
-    else:
-        yield Sound("The validation data is not augmented.")
+        advice = "Make the validation generator neither augment nor shuffle."
+        yield Finding("augmented_validation", source, message, advice, is_question=True)
 
 
 def reshuffled(lab: Lab, root: Stage) -> Outcomes:
     numbering = Numbering(lab)
     first, *later = (numbering.epoch(root) for _ in range(_EPOCHS))
-    moved = max(int(np.sum(first[: len(x)] != x[: len(first)])) for x in later)
     shuffles = [stage for stage in lab.line(root) if stage.reshuffles]
-    if moved and shuffles:
+    if shuffles and not all(np.array_equal(first, x) for x in later):
         message = (
-            f"{shuffles[0].label} gives the validation data a new order on each pass: tried on "
-            f"{len(first):,} examples' numbers, {moved:,} changed their place. {_PREDICT}"
+            f"{shuffles[0].label} gives the validation data a new order on each pass. The loss is "
+            "right, but the results of model.predict do not match labels from another pass."
         )
-        by_hand = "read the images and their labels in one pass, and predict batch by batch"
+        advice = "Keep the validation data in one order, or read images and labels in one pass."
         # Images that a model generates are seldom scored in a second pass.
         is_question = label_index(lab, root) is None
         if is_question:
             message += " Do you read the targets in another pass?"
         fixes = [on_validation(_in_order, shuffles), *for_numbered_split(lab, root)]
-        yield Finding("shuffled_validation", shuffles[0], message, fixes, by_hand, is_question)
-    elif not moved and not may_reorder(lab, root):
-        yield Sound("The validation data keeps its order.")
+        yield Finding("shuffled_validation", shuffles[0], message, advice, fixes, is_question)
 
 
 def _in_order(root: Stage, shuffles: list[Stage]) -> Stage:
@@ -107,14 +95,15 @@ def dropped(lab: Lab, root: Stage) -> Outcomes:
         if lab.nearest(batch, "repeat") or (count and count < size):
             continue
         fixes = [on_validation(edits.with_arguments, batch, drop_remainder=False)]
+        advice = "Keep the last batch of the validation data."
         if count is None:
             message = (
                 f"drop_remainder leaves up to {size - 1:,} validation examples unscored. Does "
                 f"{size:,} divide their number?"
             )
-            yield Finding("dropped_validation", batch, message, fixes, is_question=True)
+            yield Finding("dropped_validation", batch, message, advice, fixes, is_question=True)
         elif count % size:
             message = (
                 f"drop_remainder leaves the last {count % size:,} of {count:,} examples unscored."
             )
-            yield Finding("dropped_validation", batch, message, fixes)
+            yield Finding("dropped_validation", batch, message, advice, fixes)

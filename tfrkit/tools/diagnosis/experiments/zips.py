@@ -14,11 +14,11 @@ from tfrkit.tools.diagnosis import edits, loaders
 from tfrkit.tools.diagnosis.experiments import order_fixes
 from tfrkit.tools.diagnosis.experiments.lab import Lab, is_endless_filler, path_lists
 from tfrkit.tools.diagnosis.experiments.miniature import watch
-from tfrkit.tools.diagnosis.experiments.numbering import Numbering, followed_line
+from tfrkit.tools.diagnosis.experiments.numbering import Numbering, followed_line, may_reorder
 from tfrkit.tools.diagnosis.experiments.pair_alignment import belong_together
 from tfrkit.tools.diagnosis.rules import Finding, Fix, Outcomes, Sound, on_both
 
-_EPOCHS, _PLANTED = 2, 3
+_EPOCHS = 2
 _NAME_OF_TARGETS = re.compile(r"mask|label|annot|seg|target|truth|trimap|\bgt", re.IGNORECASE)
 _TOGETHER = "Each input is then trained against another example's target."
 
@@ -45,7 +45,8 @@ def _compare(lab: Lab, stage: Stage, one: Stage, other: Stage) -> Outcomes:
     guarded = [x for side in (one, other) for x in lab.line(side) if x.op == "ignore_errors"]
     is_uneven = None not in counts and counts[0] != counts[1]
     if not wrong and not guarded and not is_uneven:
-        yield Sound(f"The sides of zip stayed together for {total:,} examples' numbers.")
+        if not may_reorder(lab, one) and not may_reorder(lab, other):
+            yield Sound(f"The sides of zip stayed together for {total:,} examples' numbers.")
         return
     are_halves = _are_halves(lab, one, other)
     if are_halves is False:
@@ -57,26 +58,22 @@ def _compare(lab: Lab, stage: Stage, one: Stage, other: Stage) -> Outcomes:
             f"{wrong:,} of {total:,} pairs were of two different examples.{question} {_TOGETHER}"
         )
         fixes = _for_shuffles(lab, stage)
-        by_hand = "zip the sides first, and then shuffle and filter them together"
-        yield Finding("misaligned_zip", stage, message, fixes, by_hand, not are_halves)
+        advice = "Zip the sides first, and then shuffle and filter them together."
+        yield Finding("misaligned_zip", stage, message, advice, fixes, not are_halves)
     elif (guarded and not guarded[0].is_same(guarded[-1])) or len(guarded) == 1:
-        side = one if guarded[0] in lab.line(one) else other
-        damaged = Numbering(lab, failing=_PLANTED).epoch(side)
-        shifted = int(np.sum(np.sort(damaged) != np.arange(len(damaged))))
         message = (
-            "ignore_errors drops an element from one side of zip alone. Tried on the examples' "
-            f"numbers with one error, {shifted:,} of {len(damaged):,} pairs were of two different "
-            f"examples.{question} {_TOGETHER}"
+            "ignore_errors drops an element from one side of zip alone, so after an error the "
+            f"sides are 1 apart.{question} {_TOGETHER}"
         )
-        by_hand = "zip the file names, decode both in one map, and call ignore_errors after that"
-        yield Finding("misaligned_zip", stage, message, (), by_hand, not are_halves)
+        advice = "Zip the file names, decode both in one map, and call ignore_errors after that."
+        yield Finding("misaligned_zip", stage, message, advice, (), not are_halves)
     elif is_uneven:
         message = (
             f"The sides of zip have {counts[0]:,} and {counts[1]:,} elements. Are they halves of "
             "the same examples? Then every pair after the first missing element is wrong."
         )
-        by_hand = "pair the files by name, in one list"
-        yield Finding("misaligned_zip", stage, message, (), by_hand, is_question=True)
+        advice = "Pair the files by name, in one list."
+        yield Finding("misaligned_zip", stage, message, advice, is_question=True)
 
 
 def _misaligned(numbering: Numbering, one: Stage, other: Stage) -> tuple[int, int]:
@@ -188,8 +185,8 @@ def _compare_names(lab: Lab, stage: Stage, one: list[str], other: list[str]) -> 
         f"{len(one):,} pairs differ, such as {names[0]} with {names[1]}. "
     )
     message += _TOGETHER if are_halves else "Are they meant to be pairs?"
-    by_hand = "make the second list from the names in the first"
-    yield Finding("misaligned_zip", stage, message, (), by_hand, not are_halves)
+    advice = "Make the second list from the names in the first."
+    yield Finding("misaligned_zip", stage, message, advice, (), not are_halves)
 
 
 def _keys(paths: list[str]) -> list[tuple[str, ...]]:
