@@ -13,10 +13,9 @@ from tfrkit.exercises import stage_facts
 from tfrkit.exercises.comparisons import array, take
 from tfrkit.exercises.descriptions import describe, first_values, in_sequence
 from tfrkit.exercises.verdicts import Wrong
+from tfrkit.exercises.watchdog import HUGE_BUFFER
 
 Elements = Sequence[np.ndarray]
-_MOST_RECORDS = 2_000_000
-"""A buffer of more records than this counts as large enough for any dataset."""
 
 
 def read_numbers(dataset: Any, count: int, *, batched: bool) -> list[np.ndarray]:
@@ -119,7 +118,7 @@ def require_full_shuffle(
 def require_buffer(
     dataset: tf.data.Dataset, count: int, shown: str, noun: str = "records", given: str = ""
 ) -> None:
-    buffer = stage_facts.shuffle_buffer(dataset)
+    buffer = stage_facts.shuffle_buffer(dataset, count)
     if buffer.holds >= count:
         return
     if not buffer.size:
@@ -148,10 +147,12 @@ def require_buffer(
 def require_growing_buffer(
     dataset: tf.data.Dataset, build: Callable[[int], tf.data.Dataset], noun: str = "records"
 ) -> None:
-    """Build the dataset for more records than its buffer holds. It is never read."""
-    count = max(20_000, stage_facts.shuffle_buffer(dataset).size + 1)
-    if count > _MOST_RECORDS:
-        return
+    """Build the dataset for more records than a buffer or a `take` holds. It is never read."""
+    limits = [
+        stage.arguments["count" if stage.op == "take" else "buffer_size"]
+        for stage in stage_facts.stages_of(dataset, "take", "shuffle")
+    ]
+    count = max([20_000, *(limit + 1 for limit in limits if limit < HUGE_BUFFER)])
     try:
         larger = build(count)
     except tf.errors.OpError:  # The answer parses its file at once, and these records are empty.

@@ -45,23 +45,31 @@ class Buffer(NamedTuple):
         return min(self.size, self.gets)
 
 
-def shuffle_buffer(dataset: tf.data.Dataset) -> Buffer:
-    """Return the buffer that holds the most single records, of those that all must pass."""
-    return _buffer(read_pipeline(dataset))
+def shuffle_buffer(dataset: tf.data.Dataset, count: int = _UNLIMITED) -> Buffer:
+    """Return the buffer that holds the most single records, of those that all `count` must pass."""
+    return _buffer(read_pipeline(dataset), count)
 
 
-def _buffer(stage: Stage) -> Buffer:
+def _buffer(stage: Stage, count: int) -> Buffer:
     none = Buffer(0, 0)
     if stage.op in READING and not any(x.op in READING for x in stage.inputs[0].walk()):
         return none  # Any shuffle before this one gets the names of files.
-    buffers = [_buffer(x) for x in stage.inputs if x.cardinality != 0] or [none]
+    buffers = [_buffer(x, count) for x in stage.inputs if x.cardinality != 0] or [none]
     if stage.op == "concatenate":
         return min(buffers, key=lambda buffer: buffer.holds)
-    is_after_a_cut = any(x.op in CUTTING for x in stage.before())
+    is_after_a_cut = any(x.op in CUTTING and not _keeps_all(x, count) for x in stage.before())
     if stage.op == "shuffle" and not gets_batches(stage) and not is_after_a_cut:
         size, gets = stage.arguments["buffer_size"], stage.cardinality
         buffers.append(Buffer(size if size >= 0 else _UNLIMITED, gets if gets >= 0 else _UNLIMITED))
     return max(buffers, key=lambda buffer: buffer.holds)
+
+
+def _keeps_all(cut: Stage, count: int) -> bool:
+    if cut.cardinality == cut.inputs[0].cardinality >= 0:
+        return True
+    if cut.op == "take":
+        return not 0 <= cut.arguments["count"] < count
+    return cut.arguments.get("count") == 0 or cut.arguments.get("num_shards") == 1
 
 
 def without_shuffles(dataset: tf.data.Dataset) -> tf.data.Dataset:

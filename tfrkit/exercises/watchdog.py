@@ -6,20 +6,29 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
-from typing import TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import wraps
+from typing import Any, TypeVar
+from unittest import mock
 
 import psutil
 
+from tfrkit._graphs.stage_reader import read_pipeline
 from tfrkit._util.tensorflow import tf
+from tfrkit.exercises.stage_facts import gets_batches
 from tfrkit.exercises.verdicts import Wrong
 
 T = TypeVar("T")
 PATIENCE = 20
 """Seconds. It decides only when to give up: a right answer takes a small part of it."""
 NEVER_ENDS = "never ends"
+HUGE_BUFFER = 2_000_000
+"""A shuffle buffer of this size counts as large enough for any dataset, and too large to fill."""
+_MOST_RECORDS, _MOST_BATCHES = 10_000, 500
+"""More than any input that a check reads can give."""
 _MOST_GROWTH, _GRACE = 1.5e9, 3
+_THREAD = "exercise"
 
 
 class _Stop(SystemExit):
@@ -47,6 +56,41 @@ class _Clock:
         return (self._paused_at or time.monotonic()) - self._start
 
 
+@contextmanager
+def _small_shuffle_buffers() -> Iterator[None]:
+    """Make an answer's shuffles run with small buffers. Their stages show the size that it gave.
+
+    An iterator allocates all its slots at once, 24 GB for 10**9, and nothing can interrupt that.
+    """
+    usual = tf.data.Dataset.shuffle
+
+    @wraps(usual)
+    def shuffle(dataset: tf.data.Dataset, buffer_size: Any, *others: Any, **options: Any) -> Any:
+        as_written = usual(dataset, buffer_size, *others, **options)
+        if threading.current_thread().name != _THREAD:
+            return as_written
+        size = tf.get_static_value(buffer_size)  # None if a traced function computes it.
+        is_endless = tf.get_static_value(dataset.cardinality()) == tf.data.INFINITE_CARDINALITY
+        if is_endless and size is not None and not 0 <= size < HUGE_BUFFER:
+            raise Wrong(
+                NEVER_ENDS,
+                "No result. `shuffle` gives nothing until its buffer is full or its input ends. "
+                "This buffer is too large to fill, and its input is endless.",
+            )
+        holds_batches = tf.executing_eagerly() and gets_batches(read_pipeline(as_written))
+        most = _MOST_BATCHES if holds_batches else _MOST_RECORDS
+        if size is not None and size <= most:
+            return as_written
+        slots = tf.minimum(as_written._buffer_size, most)
+        smaller = usual(dataset, slots, *others, **options)
+        smaller._buffer_size = as_written._buffer_size
+        return smaller
+
+    with mock.patch.object(tf.data.Dataset, "shuffle", shuffle):
+        yield
+
+
+@_small_shuffle_buffers()
 def run_with_limits(work: Callable[[], T], cut_off: Callable[[], None], patience: int = 1) -> T:
     """Do `work` in a thread, and return or raise what it does. `cut_off` takes its input away.
 
@@ -64,7 +108,7 @@ def run_with_limits(work: Callable[[], T], cut_off: Callable[[], None], patience
             except BaseException as error:
                 raised.append(error)
 
-    thread = threading.Thread(target=run, name="exercise", daemon=True)
+    thread = threading.Thread(target=run, name=_THREAD, daemon=True)
     clock, most = _Clock(), process.memory_info().rss + _MOST_GROWTH
     gc.callbacks.append(clock.on_collection)
     try:
