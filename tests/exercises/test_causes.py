@@ -105,3 +105,61 @@ def test_trying_the_known_mistakes_adds_nothing_to_progress(changed):
     changed("mean_psnr", {"np.mean": "np.sum"})
     row = exercises.progress().loc["mean_psnr"]
     assert row[["attempts", "mistakes"]].tolist() == [1, "wrong score"]
+
+
+@pytest.mark.parametrize(
+    "name", ["count_records", "find_damage", "evaluate", "honest_timer", "mean_psnr"]
+)
+@pytest.mark.parametrize("constant", [-2, -1, 0, 1.0, 6])
+def test_a_constant_gets_no_cause(name, constant):
+    outcome = exercises.check(name, lambda *_: constant)
+    assert outcome.status == "wrong" and "what happens" not in outcome.message, outcome
+
+
+@pytest.mark.parametrize(
+    "name, changes",
+    [
+        ("evaluate", {"model(inputs) == labels": "labels == labels"}),
+        ("find_damage", {"for _ in tf": "if _ := [tf", '"GZIP"):': '"GZIP")]:'}),
+        ("find_damage", {"count += 1": "pass", "return -1": "return count"}),
+        ("endless_epochs", {"int(np.ceil(count / batch_size))": "2"}),
+        ("endless_epochs", {"int(np.ceil(count / batch_size))": "3"}),
+        ("split_validation", {"mixed.skip": "mixed.shuffle(count).skip"}),
+        ("fresh_noise", {"image + noise": "image * noise"}),
+        ("fresh_noise", {"image + noise": "image * noise * 2"}),
+        ("fresh_noise", {"image + noise": "image * (1 + noise * 20)"}),
+        ("fresh_noise", {"mean=0.0": "mean=-0.5"}),
+    ],
+    ids=str,
+)
+def test_an_answer_that_only_resembles_a_known_mistake_gets_no_cause(name, changes, changed):
+    outcome = changed(name, changes)
+    assert outcome.status == "wrong" and outcome.mistake != "an exception", outcome
+    assert "what happens" not in outcome.message, outcome
+
+
+@pytest.mark.parametrize(
+    "name, changes, mistake",
+    [
+        (
+            "count_records",
+            {"sum(1 for _ in ": "tf.data.experimental.cardinality("},
+            "cardinality is unknown",
+        ),
+        (
+            "find_damage",
+            {', compression_type="GZIP")': ").as_numpy_iterator()"},
+            "wrong compression",
+        ),
+        (
+            "find_damage",
+            {'"GZIP")': '"GZIP").reduce(0, lambda n, _: n)[None]', "return count": "pass"},
+            "error swallowed",
+        ),
+        ("split_validation", {"mixed.take": "mixed.shuffle(count).take"}, "validation leaks"),
+        ("fresh_noise", {"image + noise": "tf.clip_by_value(noise, 0, 1)"}, "image not added"),
+    ],
+)
+def test_another_way_to_make_a_known_mistake_gets_its_cause(name, changes, mistake, changed):
+    outcome = changed(name, changes)
+    assert outcome.mistake == mistake, outcome

@@ -39,7 +39,10 @@ def listed(capsys):
 
 
 def test_a_pass_stays_and_running_a_stub_or_a_solved_notebook_changes_nothing(capsys):
-    for answer in (lambda path: -2, count_records, lambda path: 5, lambda path: None):
+    def cardinality(path):
+        return tfrkit.tf.data.TFRecordDataset(path).cardinality()
+
+    for answer in (cardinality, count_records, lambda path: 5, lambda path: None):
         exercises.check("count_records", answer)
     exercises.check("normalise", lambda pixels: pixels)
     exercises.check("find_damage", find_damage, save=False)
@@ -272,6 +275,17 @@ def test_an_old_export_counts_only_for_the_exercises_that_it_had(learner, tmp_pa
     assert "50% of 2" in words(figure) and "earlier tfrkit" in words(figure)
     orange_bars = figure.axes[0].patches[len(rates) :]
     assert orange_bars[rates.index.get_loc("capstone")].get_width() == 0.5
+
+
+def test_the_plot_tells_an_exercise_that_nobody_tried_from_one_that_nobody_passed(
+    learner, tmp_path
+):
+    learner("One", benchmark(tf_data=1), capstone="wrong", brighten="correct")
+    group = exercises.merge(tmp_path / "class")
+    texts = group.figures()["pass_rates"].axes[0].texts
+    labels = dict(zip(group.pass_rates["name"], (x.get_text() for x in texts), strict=True))
+    assert labels.pop("capstone").startswith("0%") and labels.pop("brighten") == "100%"
+    assert set(labels.values()) == {"not tried"}
 
 
 def test_an_exercise_that_no_export_has_gets_no_pass_rate():

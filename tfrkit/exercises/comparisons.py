@@ -1,6 +1,7 @@
 """Reading what an answer returns, and comparing it with the expected result."""
 
 import re
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -78,10 +79,12 @@ def require_results(
     read: Callable[[Any], Any] = as_arrays,
     check_types: bool = False,
     tolerance: float = 1e-4,
+    telling_ops: Sequence[str] = (),
 ) -> None:
     """Run every case, and show the first that fails. `observation` is for wrong values.
 
-    A known wrong answer must give the same in all the cases, so that none matches by chance.
+    A known wrong answer must give the same in all the cases, so that none matches by chance. If
+    one has the same result in all of them, `telling_ops` must tell it from a constant.
     """
 
     def begin(case: Case) -> None:
@@ -97,6 +100,8 @@ def require_results(
         except Exception as error:
             results.append(error)
     measured = ["raised" if isinstance(x, Exception) else x for x in results]
+    if telling_ops and not isinstance(results[0], Exception) and same(results[1:], results[:-1]):
+        measured.append(_use_of(telling_ops, trial, cases))
     for case, result in zip(cases, results, strict=True):
         begin(case)
         if isinstance(result, Exception):
@@ -109,6 +114,25 @@ def require_results(
             check_types=check_types,
             tolerance=tolerance,
         )
+
+
+def _use_of(ops: Sequence[str], trial: Trial, cases: Sequence[Case]) -> str:
+    """Say whether the answer runs one of these ops, named as TensorFlow's Python wrappers are."""
+    successes = []
+
+    def note(frame: Any, event: str, result: Any) -> None:
+        if event == "return" and frame.f_code.co_name in ops:
+            successes.append(result is not None)
+
+    sys.setprofile(note)
+    try:
+        for case in cases:
+            trial.call(*case.arguments)
+    finally:
+        sys.setprofile(None)
+    if not successes:
+        return "never run"
+    return "gave a result" if any(successes) else "always failed"
 
 
 def require_equal(

@@ -24,8 +24,10 @@ def pass_rates(table: pd.DataFrame, learners: int) -> Figure:
     ax.barh(rows, table["pass_rate"], color=BLUE)
     ax.barh(rows, table["wrong"] / table["learners"], left=table["pass_rate"], color=RED)
     for y, row in enumerate(table.to_dict("records")):
-        label = f"{row['pass_rate']:.0%}" if row["learners"] else "in no export"
-        if 0 < row["learners"] < learners:
+        label = f"{row['pass_rate']:.0%}"
+        if not row["correct"] + row["wrong"]:
+            label = "not tried" if row["learners"] else "in no export"
+        elif row["learners"] < learners:
             label += f" of {row['learners']}"
         if row["made_by"]:
             label += f"   {legible(row['commonest_mistake'], 32)} ({row['made_by']})"

@@ -23,7 +23,13 @@ def float64_images(images, labels, batch_size):
 
 
 @right("fresh_noise")
+def scaled_standard_noise(image):
+    return image + 0.1 * tf.random.normal(tf.shape(image))
+
+
+@wrong("fresh_noise", "shape assumed")
 def noise_of_the_static_shape(image):
+    """Uses the static shape, which is unknown if the images differ in size."""
     return image + 0.1 * tf.random.normal(image.shape)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+import tfrkit
 from tfrkit import tf
 
 from .registry import right, wrong, wrong_change
@@ -83,6 +84,12 @@ def calls_next_in_a_range(path):
             return -1
         except tf.errors.OpError:
             return number
+
+
+@right("find_damage")
+def asks_inspect(path):
+    problems = tfrkit.inspect(path).problems
+    return problems[0]["record"] if problems else -1
 
 
 @right("parse_record")

@@ -36,4 +36,4 @@ def judge(trial: Trial) -> None:
     for count in (7, 100, 1031):
         path = trial.file(serialized(image=bytes(n % 50), label=n % 10) for n in range(count))
         cases.append(Case(f"A file of {count:,} records, which differ in length.", [path], count))
-    require_results(trial, cases, "wrong count", read=number)
+    require_results(trial, cases, "wrong count", read=number, telling_ops=["dataset_cardinality"])

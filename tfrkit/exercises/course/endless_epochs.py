@@ -42,10 +42,11 @@ MISTAKES = [
     ),
 ]
 _EPOCHS_READ = 12
+_SIZES = (11, 4), (50, 16), (103, 20), (29, 10)
 
 
 def judge(trial: Trial) -> None:
-    for count, size in ((11, 4), (50, 16), (103, 20), (29, 10)):
+    for count, size in _SIZES:
         steps = math.ceil(count / size)
         epoch = in_batches(np.arange(count), size)
         trial.case(
@@ -69,7 +70,8 @@ def judge(trial: Trial) -> None:
         if found_steps.ndim or found_steps.dtype.kind not in "iu":
             raise Wrong("steps not an integer", found)
         if found_steps != steps:
-            raise Wrong("wrong number of steps", found)
+            all_steps = [trial.call(trial.numbers(n), n, each)[1] for n, each in _SIZES]
+            raise Wrong("wrong number of steps", found, all_steps)
 
 
 def _require_epoch(

@@ -69,9 +69,9 @@ class _Model:
 
 def judge(trial: Trial) -> None:
     cases = []
-    for count, size in ((10, 4), (50, 16), (23, 10)):
-        # Each way of averaging gives a score of its own.
-        right = (np.arange(count) % 3 == 1) | (np.arange(count) >= count - count % size)
+    for count, size, right_from in ((10, 4, 8), (50, 16, 48), (23, 10, 20), (25, 10, 25)):
+        # Each way of averaging gives scores of its own, and none gives the same in every case.
+        right = (np.arange(count) % 3 == 1) | (np.arange(count) >= right_from)
         marks = in_sequence(in_batches(right.astype(int), size))
         given = f"{count} examples, and `batch_size` is {size}. The model is right (1) on {marks}"
         examples = trial.numbers(count).map(no_autograph(lambda n: (n, n % 10)))

@@ -43,7 +43,6 @@ MISTAKES = [
         "returns at the first record",
         "the function returns after one record, as with `return -1` inside the loop",
         {"count += 1": "return -1"},
-        {"return -1": "", "count += 1": "return -1"},
     ),
     KnownMistake(
         "off by one",
@@ -70,11 +69,12 @@ def _damaged_file(path: str, count: int, damaged: Sequence[int]) -> str:
 
 def judge(trial: Trial) -> None:
     cases = []
-    files = [(10, [6]), (10, []), (10, [0]), (50, [17, 41]), (200, [199]), (0, [])]
+    files = [(10, [6]), (10, []), (10, [0]), (50, [17, 41]), (200, [199])]
     for count, damaged in files:
         indices = " and ".join(map(str, damaged))
         damage = f"with damage at index {indices}" if damaged else "none of them damaged"
         path = _damaged_file(trial.path(), count, damaged)
         given = f"A GZIP file of {count} records, {damage}."
         cases.append(Case(given, [path], min(damaged, default=-1)))
-    require_results(trial, cases, "wrong record", read=number)
+    reading = "iterator_get_next", "reduce_dataset"
+    require_results(trial, cases, "wrong record", read=number, telling_ops=reading)

@@ -37,6 +37,12 @@ MISTAKES = [
     KnownMistake(
         "image not added", "the noise is returned without the image", {"image + noise": "noise"}
     ),
+    KnownMistake(
+        "shape assumed",
+        "the shape is read from `image.shape`, which holds `None` during tracing if the images "
+        "differ in size. `tf.shape(image)` is an op, and gives the shape of each image",
+        {"tf.shape(image)": "image.shape"},
+    ),
 ]
 _COPIES = 200
 
@@ -46,29 +52,38 @@ def sample(trial: Trial) -> dict[str, Any]:
 
 
 def judge(trial: Trial) -> None:
-    for shape in ((12, 20, 3), (30, 24, 1)):
-        # Near mid-grey, so that an answer may clip its result or not.
-        image = np.random.default_rng(0).uniform(0.4, 0.6, shape).astype(np.float32)
-        trial.case(
-            f"{_COPIES} copies of one image, inside `map`:\n{describe(image)}",
-            "In each result, every value has new normal noise, with mean 0 and deviation 0.1.",
-        )
-        dataset = trial.mapped_copies([image], _COPIES)
-        results = list(map(array, take(dataset, _COPIES)))
-        if wrong := [x for x in results if x.shape != shape or x.dtype != image.dtype]:
-            observation = "wrong dtype" if wrong[0].shape == shape else "wrong shape"
-            raise Wrong(observation, describe(wrong[0]))
-        noise = np.stack(results) - image
-        starts = [first_values(x.ravel().round(3), 6) for x in noise[:2]]
-        shown = f"Result 1 minus the image: {starts[0]}\nResult 2 minus the image: {starts[1]}"
-        if not noise.any():
-            raise Wrong("no noise", shown)
-        if not np.ptp(noise, axis=0).any():
-            raise draws.no_variation(trial, dataset, [image], shown)
-        _require_normal(noise, shown)
+    # Near mid-grey, so that an answer may clip its result or not.
+    wide, tall = (
+        np.random.default_rng(0).uniform(0.4, 0.6, shape).astype(np.float32)
+        for shape in ((12, 20, 3), (30, 24, 1))
+    )
+    wides, talls = (tf.data.Dataset.from_tensors((x,)).repeat(_COPIES) for x in (wide, tall))
+    _judge(trial, wide, wides, "inside `map`")
+    _judge(trial, tall, talls, "inside `map`")
+    _judge(trial, wide, wides.concatenate(talls), "inside `map`, before images of another shape")
 
 
-def _require_normal(noise: np.ndarray, shown: str) -> None:
+def _judge(trial: Trial, image: np.ndarray, copies: tf.data.Dataset, where: str) -> None:
+    trial.case(
+        f"{_COPIES} copies of one image, {where}:\n{describe(image)}",
+        "In each result, every value has new normal noise, with mean 0 and deviation 0.1.",
+    )
+    dataset = trial.mapped(copies)
+    results = list(map(array, take(dataset, _COPIES)))
+    if wrong := [x for x in results if x.shape != image.shape or x.dtype != image.dtype]:
+        observation = "wrong dtype" if wrong[0].shape == image.shape else "wrong shape"
+        raise Wrong(observation, describe(wrong[0]))
+    noise = np.stack(results) - image
+    starts = [first_values(x.ravel().round(3), 6) for x in noise[:2]]
+    shown = f"Result 1 minus the image: {starts[0]}\nResult 2 minus the image: {starts[1]}"
+    if not noise.any():
+        raise Wrong("no noise", shown)
+    if not np.ptp(noise, axis=0).any():
+        raise draws.no_variation(trial, dataset, [image], shown)
+    _require_normal(noise, image, shown)
+
+
+def _require_normal(noise: np.ndarray, image: np.ndarray, shown: str) -> None:
     """Each limit is more than six standard errors from a right answer's figure."""
     shared = [
         name
@@ -81,10 +96,16 @@ def _require_normal(noise: np.ndarray, shown: str) -> None:
     mean, deviation = float(noise.mean()), float(noise.std())
     if not (abs(mean) < 0.002 and abs(deviation - 0.1) < 0.0015):
         found = f"{shown}\nThe mean is {mean:.3f}, and the standard deviation {deviation:.3f}."
-        raise Wrong("wrong amount", found, (round(mean, 1), round(deviation, 1)))
+        # Noise that is multiplied in can have the same two figures, but it grows with the pixels.
+        follows_image = [_follows(x, image) for x in (noise.mean(axis=0), noise.std(axis=0))]
+        raise Wrong("wrong amount", found, (round(mean, 1), round(deviation, 1), follows_image))
     if not 0.041 < (far := float(np.mean(np.abs(noise) > 0.2))) < 0.05:
         found = f"{shown}\n{far:.1%} of the values are beyond ±0.2. Of normal noise, 4.6% are."
         raise Wrong("wrong distribution", found)
     if (common := float(noise.mean(axis=0).std())) > 0.012:
         found = f"{shown}\nNoise with a deviation of {common:.3f} is the same in every result."
         raise Wrong("partly frozen", found)
+
+
+def _follows(values: np.ndarray, image: np.ndarray) -> bool:
+    return bool(abs(np.cov(values.ravel(), image.ravel())[0, 1]) > 0.3 * values.std() * image.std())

@@ -101,13 +101,14 @@ def _require_split(
     trained, validated = (np.unique(side) for side in zip(*readings, strict=True))
     if len(both := np.intersect1d(trained, validated)):
         # Either the parts change, or the same records are in both on every reading.
-        changes = len(validated) > held_out
+        measured: Any = len(both)
+        if len(validated) > held_out:
+            measured = "`validation` changes", bool(stage_facts.stages_of(validation, "shuffle"))
+        elif len(trained) > count - held_out:
+            measured = "only `train` changes"
         raise Wrong(
             "records in both parts",
             f"{shown}\nIn {len(readings)} readings, these came in both: {first_values(both)}",
-            measured=(
-                bool(stage_facts.stages_of(validation, "shuffle")) if changes else len(both),
-                stage_facts.comes_after(validation, "cache", "shuffle"),
-            ),
+            measured=(measured, stage_facts.comes_after(validation, "cache", "shuffle")),
         )
     orders.require_each(readings[0], count)
