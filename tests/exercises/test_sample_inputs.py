@@ -5,9 +5,12 @@ import inspect
 import io
 import re
 
+import nbformat
 import numpy as np
 import pytest
 import tensorflow as tf
+from helpers import fresh_environment
+from nbclient import NotebookClient
 from PIL import Image
 
 import tfrkit
@@ -114,3 +117,19 @@ def test_trying_a_broken_function_says_what_happened(body, words, define, monkey
     tried = exercises.sample(define("normalise", f"def normalise(pixels):\n    {body}"))
     assert words in repr(tried) and "\x1b" not in repr(tried)
     assert "<b>" not in tried._repr_html_()
+
+
+def test_each_line_of_the_help_cell_shows_once_and_in_order(tmp_path):
+    cells = [
+        "from tfrkit import exercises\ndef normalise(pixels):\n    return pixels",
+        'exercises.sample(normalise)\nexercises.hint("normalise")\nexercises.solution("normalise")',
+        'arguments = exercises.sample("normalise")\nhint = exercises.hint("normalise")',
+        "hint",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    NotebookClient(notebook, timeout=200).execute(cwd=tmp_path, env=fresh_environment())
+    _, (sample, hint, solution), (second_hint,), (again,) = (x.outputs for x in notebook.cells)
+    assert "Your result" in sample.data["text/html"]
+    assert "**Hint 1 of 2.**" in hint.data["text/markdown"]
+    assert "def normalise" in solution.data["text/markdown"]
+    assert again.data == second_hint.data

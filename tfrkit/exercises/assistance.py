@@ -22,14 +22,15 @@ def hint(name: str) -> Markdown:
     parts = [f"**Hint {i} of {len(exercise.hints)}.** {text}" for i, text in enumerate(given, 1)]
     last = f'That was the last hint. `exercises.solution("{exercise.name}")` shows an answer.'
     parts.append(last if given == exercise.hints else "Run this again for the next hint.")
-    return Markdown("\n\n".join([*parts, history.note(exercise.name, "hint")]).strip())
+    return Markdown("\n\n".join([*parts, history.note(exercise.name, "hint")]).strip()).shown()
 
 
 def solution(name: str) -> Markdown:
     """An answer, and the reasons for it."""
     exercise = named(name)
     parts = [f"```python\n{exercise.solution}\n```", exercise.reasoning]
-    return Markdown("\n\n".join([*parts, history.note(exercise.name, "solution")]).strip())
+    parts.append(history.note(exercise.name, "solution"))
+    return Markdown("\n\n".join(parts).strip()).shown()
 
 
 def progress(lesson: int | None = None) -> "pd.DataFrame":

@@ -1,7 +1,9 @@
 """What a check, a hint and a solution look like in a notebook and in a terminal."""
 
 from dataclasses import dataclass
+from typing import Self
 
+from tfrkit._util.environment import in_notebook
 from tfrkit._util.errors import printable
 from tfrkit._util.markup import escaped
 from tfrkit.exercises.history import CORRECT, NOT_ATTEMPTED, WRONG
@@ -43,8 +45,29 @@ class Outcome:
         return f'<div style="{style}"><b>{sign} {escaped(self._heading)}</b> {body}</div>'
 
 
-class Markdown(str):
-    """Markdown that shows itself."""
+class Help:
+    """It shows itself from any line of a cell, where other values do so only from the last."""
+
+    _format: str
+    _shown_in_cell: int | None = None
+
+    def shown(self) -> Self:
+        if in_notebook():
+            self._ipython_display_()
+        return self
+
+    def _ipython_display_(self) -> None:
+        from IPython import get_ipython
+
+        shell = get_ipython()
+        if self._shown_in_cell != shell.execution_count:
+            self._shown_in_cell = shell.execution_count
+            rich = getattr(self, f"_repr_{self._format}_")()
+            shell.display_pub.publish({"text/plain": repr(self), f"text/{self._format}": rich})
+
+
+class Markdown(Help, str):
+    _format = "markdown"
 
     def __repr__(self) -> str:
         return str(self)

@@ -20,6 +20,7 @@ from tfrkit.exercises.comparisons import take
 from tfrkit.exercises.course import code_of
 from tfrkit.exercises.descriptions import bracketed, describe, images_in
 from tfrkit.exercises.exceptions import errors_as_verdicts
+from tfrkit.exercises.outcome import Help
 from tfrkit.exercises.reports import Feedback, drawn
 from tfrkit.exercises.trials import Trial
 from tfrkit.exercises.verdicts import NotAttempted, Wrong
@@ -37,7 +38,7 @@ def sample(name: str | Callable[..., Any]) -> dict[str, Any]:
     """
     exercise = named(name).name
     hide_first_notices()
-    return _Sample(exercise, name if callable(name) else None)
+    return _Sample(exercise, name).shown() if callable(name) else _Sample(exercise, None)
 
 
 def _arguments(exercise: str) -> dict[str, Any]:
@@ -58,7 +59,9 @@ def _arguments(exercise: str) -> dict[str, Any]:
     return arguments
 
 
-class _Sample(dict[str, Any]):
+class _Sample(Help, dict[str, Any]):
+    _format = "html"
+
     def __init__(self, exercise: str, answer: Callable[..., Any] | None) -> None:
         super().__init__(_arguments(exercise))
         self._exercise = exercise
