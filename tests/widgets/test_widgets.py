@@ -177,6 +177,14 @@ def test_misalign_gives_each_side_its_own_random_choice(as_planes, tmp_path):
     assert misaligned(crop=0.5) >= 5
 
 
+def test_the_explorers_captions_stay_whole_above_the_small_images_of_triplets(tmp_path):
+    layout = Layout([Raw("image", (8, 8, 3), planes=("a", "b", "c"))])
+    image = np.broadcast_to(np.uint8([0, 255, 0]), (8, 8, 3))
+    tfrkit.write(tmp_path / "a", layout, [{"image": image}] * 6)
+    figure = move(widgets.augmentation_explorer(tmp_path / "a", layout), seed=1)
+    assert captions(figure.axes[-1]) == ["diff 100.0%"] * 6
+
+
 def test_the_explorer_takes_one_image_and_mixed_sizes(tmp_path):
     one = widgets.augmentation_explorer(write_records(tmp_path / "a", numbered(1, 9)), TINY)
     assert stamps(move(one, crop=0.25)) == [9] and one.controls["misalign"].disabled

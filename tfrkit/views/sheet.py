@@ -13,7 +13,7 @@ from matplotlib.ticker import NullLocator
 from tfrkit.views.canvas import LETTER, LINE, SMALL_SIZE, Page, fitted, legible, plain
 
 CELL, GAP, WIDEST, NARROWEST = 128, 8, 1100, 640
-_SMALLEST_CELL = 56
+_SMALLEST_CELL, _NARROWEST_CAPTION = 56, 88
 _YELLOW, _MOST_LABELLED = "#F0E442", 12
 _GREYS = {"cmap": "gray", "vmin": 0, "vmax": 1}
 
@@ -64,10 +64,10 @@ class Sheet(Page):
         rows = [replace(row, name=[legible(line, 24) for line in row.name]) for row in rows]
         while room and cell > _SMALLEST_CELL and _total_height(rows, cell) + below > room:
             cell -= 4
-        self._cell, rows = cell, _in_bands(rows, cell)
+        self._cell, self._column, rows = cell, _column_width(rows, cell), _in_bands(rows, cell)
         columns = max(len(row.pictures) for row in rows)
         margin = 24 + LETTER * max(len(line) for row in rows for line in row.name)
-        strip = columns * (cell + GAP)
+        strip = columns * self._column
         self.across = max(margin + strip + right + GAP, NARROWEST)
         left = margin + (self.across - margin - strip - right) // 2
         super().__init__(self.across, _total_height(rows, cell) + below, title, *notes)
@@ -86,7 +86,7 @@ class Sheet(Page):
         boxes = []
         for column, picture in enumerate(row.pictures):
             down, across = _fitted(picture, self._cell)
-            middle = (column + 0.5) * (self._cell + GAP)
+            middle = (column + 0.5) * self._column
             x, y = round(middle - across / 2), round((height - down) / 2)
             ax.imshow(
                 picture,
@@ -100,7 +100,7 @@ class Sheet(Page):
             if row.boxes:
                 _draw_boxes(ax, row.boxes[column], x, y, across, down)
             if row.captions:
-                lines = [fitted(line, self._cell + GAP // 2) for line in row.captions[column]]
+                lines = [fitted(line, self._column - GAP // 2) for line in row.captions[column]]
                 colour = row.frames[column] if row.frames else "black"
                 options = {"ha": "center", "va": "bottom", "color": colour, **plain(SMALL_SIZE)}
                 ax.text(middle, -3, "\n".join(lines), **options)
@@ -125,8 +125,14 @@ def _draw_boxes(ax: Axes, boxes: Sequence[Box], x: int, y: int, across: float, d
             ax.text(*corner, legible(label, 12), va="top", bbox=tag, clip_on=True, **plain(9))
 
 
+def _column_width(rows: Sequence[SheetRow], cell: int) -> int:
+    """Images may shrink, but their captions do not."""
+    has_captions = any(row.captions for row in rows)
+    return max(cell, _NARROWEST_CAPTION if has_captions else 0) + GAP
+
+
 def _in_bands(rows: Sequence[SheetRow], cell: int) -> list[SheetRow]:
-    longest, columns = max(len(row.pictures) for row in rows), WIDEST // (cell + GAP)
+    longest, columns = max(len(row.pictures) for row in rows), WIDEST // _column_width(rows, cell)
     return [
         _part(row, slice(start, start + columns))
         for start in range(0, longest, columns)
