@@ -1,7 +1,7 @@
 import pytest
 
 from tfrkit.tools import diagnosis
-from tfrkit.tools.diagnosis import cure, cure_trials, cures, sampling
+from tfrkit.tools.diagnosis import cure, cure_trials, cures, profile, sampling
 
 
 @pytest.fixture
@@ -32,7 +32,8 @@ def only_gain(monkeypatch):
 
         monkeypatch.setattr(cure_trials, "_prepare", prepare_and_note)
         monkeypatch.setattr(cure_trials, "_cost", cost)
-        monkeypatch.setattr(cure_trials, "busy_note", lambda _: "")
+        for module in (cure_trials, profile):
+            monkeypatch.setattr(module, "watch_others", lambda: dict)
         monkeypatch.setattr(cure_trials, "_ROUNDS", 2)
         monkeypatch.setattr(cures, "_TOO_QUICK_TO_WAIT_FOR", 0)
         monkeypatch.setattr(cure, "_WORTH_TRYING", 0)

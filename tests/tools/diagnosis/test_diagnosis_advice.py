@@ -144,7 +144,7 @@ def test_no_chain_is_printed_while_one_mistake_is_left(diagnose):
 
 def test_a_fix_that_leaves_the_mistake_or_brings_another_is_not_printed(diagnose, monkeypatch):
     def wrong_fixes(lab, in_place_of=None):
-        return [lambda root, _: root, lambda root, _: root.without([in_place_of])]
+        return [lambda root, _: root, lambda root, _: root.without([in_place_of or root])]
 
     monkeypatch.setattr(experiments.order_fixes, "for_shuffling", wrong_fixes)
     diagnosis = diagnose(arrays(np.arange(COUNT)).batch(10).shuffle(5))
@@ -165,7 +165,7 @@ def test_a_function_that_parses_and_augments_is_tried_on_batches_and_in_two(only
         "Write that code for a whole batch",
         "Split the function before its first random step",
     ]
-    assert not diagnosis.corrected  # That code was never written, so it cannot have been run.
+    assert ".map(parse_and_flip)" in diagnosis.corrected and "<" not in diagnosis.corrected
     assert any(
         line.startswith("serial_map at map(parse_and_flip) was 1.0") for line in diagnosis.unpaid
     )

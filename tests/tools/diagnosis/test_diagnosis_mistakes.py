@@ -127,8 +127,9 @@ def test_a_mistake_is_found_and_the_printed_fix_cures_it(diagnose, monkeypatch, 
         monkeypatch.setattr("tfrkit.tools.diagnosis.sampling._WINDOW_SECONDS", 0.5)
     variables, calls = built_with_sources_noted(make)
     diagnosis, found = mistakes(diagnose, variables)
-    assert found["rule"].tolist() == [rule], diagnosis
-    assert re.fullmatch(r"[A-Z][^<>\n]+\.", found["fix"].item())
+    places = 2 if make is twins.a_function_made_for_each_dataset else 1
+    assert found["rule"].tolist() == [rule] * places, diagnosis
+    assert found["fix"].str.fullmatch(r"[A-Z][^<>\n]+\.").all(), diagnosis
     assert bool(diagnosis.corrected) == (make.__name__ not in ONLY_BY_HAND), diagnosis
     assert bool(diagnosis.corrected) != ("There is no corrected chain" in str(diagnosis))
     if rule in WITH_PICTURES and make is not twins.layers_turned_off:

@@ -72,7 +72,7 @@ def test_a_lone_take_is_a_question_until_the_rest_is_used(diagnose):
     asked = alone.questions["message"].item()
     assert alone.findings.empty and "Is this a split?" in asked
     # A fresh quarter of the data keeps a quarter of the last one.
-    assert 65 < int(asked.split("% of them")[0].split()[-1]) < 85
+    assert 65 < int(asked.split("% changed")[0].split()[-1]) < 85
     rest = shuffled.skip(150)
     for part in (shuffled.take(150), rest):
         assert "?" not in diagnose(part).findings["message"].item()

@@ -81,11 +81,11 @@ def _cure(
         return
     if (count := profile.count(base)) is None:
         if base.cardinality != tf.data.INFINITE_CARDINALITY:
-            profile.notes.append("A cache was not tried: the data could not be counted in time.")
+            profile.unpaid.append("A cache was not tried: the data could not be counted in time.")
         return
     size = count * profile.samples[(cached[-1] if cached else base).number].bytes_each
     if size > free_memory() / 2:
-        profile.notes.append(f"A cache was not tried: it would take {size_text(size)}.")
+        profile.unpaid.append(f"A cache was not tried: it would take {size_text(size)}.")
         return
 
     cache = edits.new("cache")

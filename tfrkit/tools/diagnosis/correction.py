@@ -41,11 +41,15 @@ class Correction:
 
     def add_speed_fixes(self, fixes: list[Fix]) -> list[Fix]:
         """Add those that keep the chain right, and return those that bring a mistake."""
-        harmful, start = [], self._best
-        if fixes and not self._faults(start) and not self._add(fixes):
-            for fix in fixes:
-                if self._add([fix]) is False and not start.results.not_reached:
-                    harmful.append(fix)
+        if not fixes or self._faults(self._best):
+            return []
+        version, harmful = self._tried(fixes), []
+        if version and self._faults(version) and not self._best.results.not_reached:
+            harmful = [x for x in fixes if (alone := self._tried([x])) and self._faults(alone)]
+            others = [fix for fix in fixes if fix not in harmful]
+            version = self._tried(others) if others else None
+        if version and self._has_passed(version):
+            self._best = version
         return harmful
 
     def program(self) -> str:
@@ -58,14 +62,15 @@ class Correction:
 
     def obstacle(self) -> str:
         """Return why the mistakes have no corrected chain, or ""."""
+        lab, results = self._best
         faults = self._faults(self._best)
+        if self._has_passed(self._best) or (self._best is self._written and not faults):
+            return ""
         if own := [mistake.rule for mistake in faults if not mistake.fixes]:
             return f"only you can fix {', '.join(dict.fromkeys(own))}. Do that, and diagnose again."
-        if self._best is self._written and not faults:
-            return ""
-        if OUT_OF_TIME in self._best.results.not_reached.values() or not self._best.lab.budget.left:
-            return "" if self._has_passed(self._best) else "time ran out. Increase seconds."
-        return "" if self._has_passed(self._best) else "none passed every experiment."
+        if OUT_OF_TIME in results.not_reached.values() or not lab.budget.left:
+            return "time ran out. Increase seconds."
+        return "none passed every experiment."
 
     def _faults(self, version: _Version) -> list[Finding]:
         """Its mistakes, and the questions that the user's own pipelines did not raise."""
@@ -74,19 +79,20 @@ class Correction:
 
     def _has_passed(self, version: _Version) -> bool:
         """An experiment may be left out only if it does not suit the user's pipelines either."""
-        unsuited = self._written.results.not_reached
-        for name, reason in version.results.not_reached.items():
-            if reason == OUT_OF_TIME or reason != unsuited.get(name):
-                return False
-        is_whole = all(profile.is_whole for profile in version.lab.profiles)
-        return is_whole and not self._faults(version)
+        lab, results = version
+        unsuited = results.unsuited & self._written.results.unsuited
+        is_whole = all(profile.is_whole for profile in lab.profiles)
+        return is_whole and results.not_reached.keys() <= unsuited and not self._faults(version)
 
     def _without(self, mistake: Finding) -> _Version | None:
         """Return a version without this mistake. If need be, with others that have a fix."""
         before, fallback = self._best.results.rules, None
         for fix in mistake.fixes:
             version = self._tried([fix])
-            if version is None or version.results.rules[mistake.rule] >= before[mistake.rule]:
+            if version is None:
+                continue
+            left = [x.stage.number for x in version.results.mistakes if x.rule == mistake.rule]
+            if mistake.stage.number in left and len(left) >= before[mistake.rule]:
                 continue
             new = [x for x in self._faults(version) if x.rule not in before]
             if not new:
@@ -94,14 +100,6 @@ class Correction:
             if fallback is None and all(x.fixes for x in new):
                 fallback = version
         return fallback
-
-    def _add(self, fixes: list[Fix]) -> bool | None:
-        """Keep these fixes if the chain passes with them. None if it could not be told."""
-        version = self._tried(fixes)
-        if version and self._has_passed(version):
-            self._best = version
-            return True
-        return False if version and self._faults(version) else None
 
     def _tried(self, fixes: list[Fix]) -> _Version | None:
         lab = self._best.lab

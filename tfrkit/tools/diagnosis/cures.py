@@ -16,7 +16,7 @@ from tfrkit.tools.diagnosis.cure import REORDERING, Cure, all_conditions, is_lar
 from tfrkit.tools.diagnosis.profile import Profile
 from tfrkit.tools.diagnosis.reading import read
 from tfrkit.tools.diagnosis.rules import Finding
-from tfrkit.tools.diagnosis.sampling import alone
+from tfrkit.tools.diagnosis.sampling import alone, window_length
 
 AUTOTUNE = tf.data.AUTOTUNE
 _ANY_SIZE = ("DecodeJpeg", "DecodePng", "DecodeImage", "DecodeAndCropJpeg", "DecodeGif", "ReadFile")
@@ -162,7 +162,7 @@ def map_before_batch(batch: Stage, profile: Profile) -> Iterator[Cure]:
     for maps in [fixed, every] if every != fixed else [fixed]:
         share = sum(profile.shares[stage.number] for stage in maps)
         if maps and is_worth_trying("map_before_batch", maps[-1], share, profile, tenths=2):
-            yield _vectorizing_cure(maps, batch, profile.root)
+            yield _vectorizing_cure(maps, batch, profile)
     if not every and (maps := [x for x in batch.before() if x.op == "map" and not x.loader]):
         profile.unpaid.append(
             f"map_before_batch at {maps[0].name} was skipped: it decodes or reads files, calls "
@@ -182,7 +182,8 @@ def _vectorizable(batch: Stage, profile: Profile, with_random: bool) -> list[Sta
     return maps
 
 
-def _vectorizing_cure(maps: list[Stage], batch: Stage, root: Stage) -> Cure:
+def _vectorizing_cure(maps: list[Stage], batch: Stage, profile: Profile) -> Cure:
+    root = profile.root
     names = " and ".join(stage.name for stage in maps)
     message = (
         f"{names} {'are' if maps[1:] else 'is'} called once for each example, and a call can cost "
@@ -200,7 +201,8 @@ def _vectorizing_cure(maps: list[Stage], batch: Stage, root: Stage) -> Cure:
         safety.for_reading_ahead(maps[0].inputs[0], root),
         safety.for_regrouping(maps[0], root),
     )
-    apply = partial(_vectorized, maps=maps, batch=batch)
+    block = window_length(0, profile.samples[maps[-1].number].bytes_each, _BLOCK)
+    apply = partial(_vectorized, maps=maps, batch=batch, block=block)
     last = batch if _can_follow(batch, maps) else maps[-1]
     return Cure(finding, apply, maps[0], last, rebuilt, conditions, None)
 
@@ -222,7 +224,7 @@ def _can_follow(batch: Stage, maps: list[Stage]) -> bool:
     return all(x.number in numbers or x.op in (*REORDERING, *CUTTING) for x in between)
 
 
-def _vectorized(root: Stage, maps: list[Stage], batch: Stage) -> Stage:
+def _vectorized(root: Stage, maps: list[Stage], batch: Stage, block: int) -> Stage:
     @tf.autograph.experimental.do_not_convert
     def each(element: Any) -> Any:
         for stage in maps:
@@ -240,7 +242,7 @@ def _vectorized(root: Stage, maps: list[Stage], batch: Stage) -> Stage:
     found = next((stage for stage in root.walk() if stage.number == batch.number), None)
     if found and _can_follow(found, maps):
         return edits.insert_after(root, batch, mapped).without(maps)
-    in_blocks = [edits.new("batch", batch_size=_BLOCK), mapped, edits.new("unbatch")]
+    in_blocks = [edits.new("batch", batch_size=block), mapped, edits.new("unbatch")]
     return edits.insert_after(root, maps[-1], *in_blocks).without(maps)
 
 

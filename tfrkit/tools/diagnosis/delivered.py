@@ -55,8 +55,7 @@ def _can_be_read(lab: Lab, stage: Stage) -> bool:
     if stage.effects & {Effect.SEEDED, Effect.RESEEDED} or not stage.may_run or not stage.is_known:
         return False
     if stage.op == "shuffle":
-        size = stage.arguments["buffer_size"]
-        held = size if lab.repeat_before(stage) else min(size, lab.count(stage) or size)
-        if not 0 < size <= LARGEST_BUFFER or held * lab.bytes_each(stage) > _MOST_BYTES:
+        is_huge = stage.arguments["buffer_size"] > LARGEST_BUFFER
+        if is_huge or lab.buffer_bytes(stage) > _MOST_BYTES:
             return False
     return all(_can_be_read(lab, source) for source in stage.inputs)

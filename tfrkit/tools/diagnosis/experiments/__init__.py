@@ -29,7 +29,7 @@ from tfrkit.tools.diagnosis.experiments import (
     validation,
     zips,
 )
-from tfrkit.tools.diagnosis.experiments.lab import OUT_OF_TIME, Lab, NotReached
+from tfrkit.tools.diagnosis.experiments.lab import OUT_OF_TIME, Lab, NotReached, Unsuited
 from tfrkit.tools.diagnosis.profile import has_full_file
 from tfrkit.tools.diagnosis.reading import describe
 from tfrkit.tools.diagnosis.rules import Finding, Outcomes, Sound, on_both
@@ -82,6 +82,8 @@ class ExperimentResults:
     sound: list[str] = field(default_factory=list)
     not_reached: dict[str, str] = field(default_factory=dict)
     """Why, by experiment."""
+    unsuited: set[str] = field(default_factory=set)
+    """Those of them that cannot judge this data or model."""
 
     @property
     def rules(self) -> Counter[str]:
@@ -103,6 +105,7 @@ def run(lab: Lab) -> ExperimentResults:
         results.add(stored.mistakes)
         results.sound = stored.sound
         results.not_reached |= stored.not_reached
+        results.unsuited |= stored.unsuited
     return results
 
 
@@ -122,6 +125,8 @@ def _run(lab: Lab) -> ExperimentResults:
             results.add(experiment())
         except NotReached as reason:
             results.not_reached[name] = str(reason)
+            if isinstance(reason, Unsuited):
+                results.unsuited.add(name)
         except COPYING_ERRORS as error:
             results.not_reached[name] = f"a copy could not be made ({describe(error)})"
     return results

@@ -1,5 +1,6 @@
 """The pipelines under study, with what is known of their stages and the time that is left."""
 
+import math
 import os
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
@@ -12,20 +13,24 @@ from tfrkit._graphs import adapter
 from tfrkit._graphs.stage import BATCHING, PASSING_ON, Stage
 from tfrkit._util.budget import Budget
 from tfrkit._util.tensorflow import tf
-from tfrkit.tools.diagnosis.profile import Profile, count_from_input
+from tfrkit.tools.diagnosis.profile import MAY_NOT_RUN, Profile, count_from_input
 from tfrkit.tools.diagnosis.reading import Reading, describe, read
 from tfrkit.tools.diagnosis.rules import Fix
 from tfrkit.tools.diagnosis.sampling import Sample, alone
 
 Result = TypeVar("Result")
 OUT_OF_TIME = "time ran out"
-_LEAST_CONTENT = 16
+_LEAST_CONTENT, _LARGEST_BUFFER_BYTES = 16, 1e9
 Element: TypeAlias = dict[str, np.ndarray]
 """An element's dense tensors, by their place in it."""
 
 
 class NotReached(Exception):
     """An experiment could not be finished. The message is a clause that says why."""
+
+
+class Unsuited(NotReached):
+    """No time and no fix would help: the experiment cannot judge this data or model."""
 
 
 @dataclass(frozen=True)
@@ -138,6 +143,20 @@ class Lab:
         if stage.op in BATCHING:
             return self.bytes_each(stage.inputs[0]) * stage.arguments["batch_size"]
         return self.sample(stage).bytes_each
+
+    def buffer_bytes(self, shuffle: Stage) -> float:
+        """Return what a shuffle holds when it is full."""
+        size = shuffle.arguments["buffer_size"]
+        count = None if self.repeat_before(shuffle) else self.count(shuffle)
+        return min(size if size > 0 else math.inf, count or math.inf) * self.bytes_each(shuffle)
+
+    def check_that_it_may_run(self, stage: Stage) -> None:
+        """For a copy that runs this stage, and those before it, on the real examples."""
+        for x in stage.walk():
+            if not x.may_run:
+                raise NotReached(f"running {x.name} {MAY_NOT_RUN}")
+            if x.op == "shuffle" and self.buffer_bytes(x) > _LARGEST_BUFFER_BYTES:
+                raise NotReached(f"a copy of {x.name} would take over 1 GB")
 
     def varies(self, stage: Stage) -> bool | None:
         """Return whether it gives other results for the same input, or None if that is unknown."""

@@ -52,8 +52,8 @@ def for_shuffling(lab: Lab, in_place_of: Stage | None = None) -> list[Fix]:
     fixes, source = [], examples[-1]
     last = next((stage for stage in examples if stage.op in ("shuffle", "cache", *CUTTING)), None)
     if last and last.op == "shuffle" and not last.loader and not last.reshuffles and not old:
-        again = {"reshuffle_each_iteration": True}
-        fixes.append(on_training(Stage.changed, last.number, lambda x: x.with_arguments(**again)))
+        anew = {"reshuffle_each_iteration": True}
+        fixes.append(on_training(Stage.changed, last.number, lambda x: x.with_arguments(**anew)))
     if loaders.is_in(loaders.KERAS, source) and not any(x.loader and x.reshuffles for x in line):
         fixes.append(on_training(shuffled_by_keras, source, new_shuffle(lab, source)))
     # Before the maps, the elements are small. But a cache or a cut must keep its input.
@@ -65,7 +65,13 @@ def for_shuffling(lab: Lab, in_place_of: Stage | None = None) -> list[Fix]:
     shuffle = new_shuffle(lab, place)
     if in_place_of and in_place_of.arguments.get("seed") is not None:
         shuffle = shuffle.with_arguments(seed=in_place_of.arguments["seed"])
-    return [*fixes, on_training(shuffled, place, shuffle)]
+    fixes.append(on_training(shuffled, place, shuffle))
+    # A shuffle before a split of batches would change the split.
+    if (cut := lab.nearest(train, "take", "skip")) and (batch := lab.nearest(cut, "batch")):
+        again = edits.new("batch", batch_size=batch.arguments["batch_size"])
+        regrouped = edits.new("unbatch"), shuffle, again
+        fixes.append(on_training(lambda x: edits.insert_after(x.without(old), cut, *regrouped)))
+    return fixes
 
 
 def for_cache(lab: Lab, cache: Stage, before: Sequence[Stage] = ()) -> list[Fix]:

@@ -12,13 +12,13 @@ from tfrkit.tools.diagnosis.experiments.lab import (
     OUT_OF_TIME,
     Lab,
     NotReached,
+    Unsuited,
     is_content,
     is_path,
     once_for_each_stage,
 )
 from tfrkit.tools.diagnosis.experiments.numbering import counts_steps, is_followed, reordered
 from tfrkit.tools.diagnosis.experiments.split_leaks import for_held_out, for_numbered_split
-from tfrkit.tools.diagnosis.profile import MAY_NOT_RUN
 from tfrkit.tools.diagnosis.rules import Finding, Outcomes, Sound
 
 _MOST_EXAMPLES, _BLOCK, _CHANCE_SHARE = 200_000, 64, 0.02
@@ -39,7 +39,7 @@ def shared_examples(lab: Lab, validation: Stage) -> Outcomes:
     if count:
         yield _overlap(lab, validation, count, len(held_out))
     elif not have_one_form:
-        raise NotReached("the two datasets store their examples in different forms")
+        raise Unsuited("the two datasets store their examples in different forms")
     elif not np.isin(held_out, trained).any():
         yield Sound(
             f"On a copy, none of {len(held_out):,} validation examples was among {len(trained):,} "
@@ -124,8 +124,6 @@ class _Fingerprints:
 
     def _make_real(self, stage: Stage) -> Dataset:
         """Return a copy for one epoch, in which the stages that both datasets share are shared."""
-        if not stage.may_run:
-            raise NotReached(f"running {stage.name} {MAY_NOT_RUN}")
         if stage.op == "prefetch":
             return self._real(stage.inputs[0])
         if stage.op == "cache":
@@ -135,10 +133,12 @@ class _Fingerprints:
     def _source(self, stage: Stage) -> Dataset:
         element, is_batched = self._lab.first_element(stage), self._lab.is_batched(stage)
         if not element:
-            raise NotReached(f"{stage.name} gives no plain tensors")
+            raise Unsuited(f"{stage.name} gives no plain tensors")
         name = max(element, key=lambda x: (is_content(element[x]), element[x].size))
         is_file = is_path(element[name]) and not is_batched
-        dataset = self._real(self._lab.one_epoch(stage, in_mixtures=True))
+        stage = self._lab.one_epoch(stage, in_mixtures=True)
+        self._lab.check_that_it_may_run(stage)
+        dataset = self._real(stage)
         spec = dataset.element_spec
         index = adapter.entry_names(spec).index(name)
         self.forms.add((is_file, element[name].dtype))

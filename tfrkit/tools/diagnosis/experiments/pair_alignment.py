@@ -18,7 +18,7 @@ from tfrkit.tools.diagnosis.experiments.image_measures import (
     fit,
     pattern,
 )
-from tfrkit.tools.diagnosis.experiments.lab import Lab, NotReached, own_zips
+from tfrkit.tools.diagnosis.experiments.lab import Lab, Unsuited, own_zips
 from tfrkit.tools.diagnosis.experiments.miniature import Watch, maps_of, watch
 from tfrkit.tools.diagnosis.rules import (
     Finding,
@@ -111,7 +111,7 @@ def _compare(lab: Lab, root: Stage, real: Watch, image: str, target: str) -> Out
         )
         yield from _moved_apart(pair, seen, False, None)
     elif is_pair and total < _LEAST_WRONG:
-        raise NotReached(f"{image} or {target} was blank in nearly every example")
+        raise Unsuited(f"{image} or {target} was blank in nearly every example")
     elif is_pair and not len(wrong):
         yield Sound(f"Given one pattern as both, {image} and {target} matched in {total} pairs.")
     if has_stored_mask and not _is_colour(real.outputs[target]):
@@ -216,7 +216,7 @@ def _moved_apart(pair: _Pair, seen: str, is_sure: bool, picture: Illustration | 
     faulty = [x for x in maps if x in racing or (x.number >= 0 and _moves_apart_alone(lab, x))]
     for stage in faulty or (random or maps or [lab.line(root)[-1]])[-1:]:
         if is_sure:
-            message = f"{image} and its target, {target}, no longer match. {seen}"
+            message = f"{image} and its target, {target}, are moved apart. {seen}"
         else:
             message = f"Must {image} and {target} stay aligned, unlike two views? {seen}"
         advice, fixes = "Find the step that moves or garbles only one of the two.", []

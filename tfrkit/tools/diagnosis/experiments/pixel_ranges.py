@@ -9,7 +9,7 @@ from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits
 from tfrkit.tools.diagnosis.experiments import map_graphs
 from tfrkit.tools.diagnosis.experiments.image_measures import range_of, span, thumbnail
-from tfrkit.tools.diagnosis.experiments.lab import Lab, NotReached
+from tfrkit.tools.diagnosis.experiments.lab import Lab, Unsuited
 from tfrkit.tools.diagnosis.experiments.miniature import maps_of, watch
 from tfrkit.tools.diagnosis.rules import (
     Finding,
@@ -132,7 +132,7 @@ def range_in_the_model(lab: Lab) -> Outcomes:
 def _start(lab: Lab, batch: np.ndarray) -> Any:
     """Return the part of the model that comes before its first convolution or dense layer."""
     if len(getattr(lab.model, "inputs", None) or [None]) > 1:
-        raise NotReached("the model has several inputs")
+        raise Unsuited("the model has several inputs")
     spec = tf.TensorSpec([None, *batch.shape[1:]], batch.dtype)
     shape = getattr(lab.model, "input_shape", spec.shape)
     axes = [3] if len(shape) == 3 else []  # Grey images without a channel.
@@ -142,7 +142,7 @@ def _start(lab: Lab, batch: np.ndarray) -> Any:
     of_input = graph.after([graph.arguments[0].node])
     layer = next((x for x in graph.nodes if x in of_input and x.type in _WITH_WEIGHTS), None)
     if layer is None:
-        raise NotReached("the model has no convolution or dense layer")
+        raise Unsuited("the model has no convolution or dense layer")
     value = layer.inputs[0]
     while value.node.type in ("Pad", "PadV2", "Reshape") and value.node.inputs[0].node in of_input:
         value = value.node.inputs[0]
