@@ -1,9 +1,12 @@
 """Whether `diagnose` blames the right stage, gives the same answer each time, and is quick."""
 
 import io
+import subprocess
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -66,24 +69,55 @@ def augment_one(image: tf.Tensor, label: tf.Tensor) -> tuple[tf.Tensor, tf.Tenso
     return tf.image.random_flip_left_right(tf.cast(image, tf.float32) / 255), label
 
 
-def parse_and_augment(record: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    return augment_one(*parse_one(record))
+def load_and_augment(path: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    image = tf.image.resize(tf.io.decode_jpeg(tf.io.read_file(path), 3), [128, 128])
+    return augment_one(image, tf.strings.to_number(tf.strings.split(path, "/")[-2]))
+
+
+def beginners_pipelines(folder: Path) -> dict[str, tf.data.Dataset]:
+    files = [str(samples.grow("photos", folder / f"raw-{i}", megabytes=6)) for i in range(4)]
+    for number, jpeg in enumerate(jpegs(1000)):
+        tf.io.write_file(str(folder / "classes" / str(number % 5) / f"{number}.jpg"), jpeg)
+    records = tf.data.TFRecordDataset(files).shuffle(1000)
+    paths = tf.data.Dataset.list_files(str(folder / "classes" / "*" / "*"))
+    loader = tf.keras.utils.image_dataset_from_directory(folder / "classes", image_size=(128, 128))
+    return {
+        "Raw records": records.map(parse_one).map(augment_one).batch(128),
+        "JPEG files": paths.map(load_and_augment).batch(32),
+        "Keras's loader": loader.map(lambda images, labels: (images / 255, labels)),
+    }
+
+
+@contextmanager
+def busy_loop() -> Iterator[None]:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+def advice(diagnosis: Any) -> tuple[tuple[str, int], ...]:
+    return tuple(zip(diagnosis.findings["rule"], diagnosis.findings["stage"], strict=True))
 
 
 def agreement(folder: Path) -> Iterator[Figure]:
-    files = [str(samples.grow("photos", folder / f"raw-{i}", megabytes=6)) for i in range(4)]
-    shuffled = tf.data.TFRecordDataset(files).shuffle(1000)
-    pipelines = {
-        "Lesson 07's example": shuffled.map(parse_one).map(augment_one).batch(128),
-        "One function": shuffled.map(parse_and_augment).batch(128),
-    }
-    for name, dataset in pipelines.items():
-        runs = [bench.diagnose(dataset).findings for _ in range(RUNS)]
-        answers = Counter(tuple(zip(x["rule"], x["stage"], strict=True)) for x in runs)
-        print(f"{name}: {dict(answers)}")
-        print(pd.concat(runs).groupby("rule")["speed_up"].agg(["median", "min", "max"]))
-        answer, count = answers.most_common(1)[0]
-        yield Figure(f"{name}: the same findings, of {RUNS} runs", count if answer else 0, least=9)
+    for name, dataset in beginners_pipelines(folder).items():
+        idle = [bench.diagnose(dataset) for _ in range(RUNS)]
+        answers = Counter(map(advice, idle))
+        gains = pd.concat([x.findings for x in idle]).groupby("rule")["speed_up"]
+        print(f"{name}: {dict(answers)}", gains.agg(["median", "min", "max"]), sep="\n")
+        usual, count = answers.most_common(1)[0]
+        yield Figure(f"{name}: the same advice, of {RUNS} runs", count if usual else 0, least=9)
+
+        with busy_loop():
+            busy = [bench.diagnose(dataset) for _ in range(RUNS)]
+        print(f"Beside a busy loop: {dict(Counter(map(advice, busy)))}")
+        right = sum(
+            advice(x) == usual or (set(advice(x)) <= set(usual) and "Could not measure" in str(x))
+            for x in busy
+        )
+        yield Figure(f'{name}, busy: that advice or "could not measure"', right, least=RUNS)
 
 
 def tfds_photos(folder: Path) -> Iterator[Figure]:

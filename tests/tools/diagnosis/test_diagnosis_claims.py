@@ -27,7 +27,8 @@ from photos import (
 )
 from test_diagnosis_mistakes import built_with_sources_noted, run_as_printed
 
-from tfrkit import bench, tf
+import tfrkit
+from tfrkit import bench, samples, tf
 from tfrkit.tools.diagnosis import cure_trials
 from tfrkit.tools.diagnosis.cure_trials import Cost
 
@@ -108,6 +109,15 @@ def test_no_chain_moves_a_cache_whose_file_is_full(diagnose, tmp_path):
     diagnosis = diagnose(cached.shuffle(COUNT).batch(10))
     assert rules(diagnosis.findings) == ["cache_after_random"]
     assert ".map(flip)" in diagnosis.corrected and "cache" not in diagnosis.corrected
+
+
+def test_no_chain_names_the_private_functions_of_load(diagnose):
+    train, validation = (
+        tfrkit.load(samples.path("photos"), split=split) for split in ("[:80%]", "[80%:]")
+    )
+    diagnosis = diagnose(train, validation=validation)
+    assert rules(diagnosis.findings) == ["fixed_order"] and not diagnosis.corrected
+    assert "tfrkit.load made these stages" in words(diagnosis)
 
 
 def test_frozen_augmentation_gets_no_speed_advice(only_gain):
@@ -228,6 +238,35 @@ def test_each_map_that_moves_pairs_apart_is_named_and_no_other(diagnose, seed, c
     assert diagnosis.stages["name"][named].tolist() == ["map(crop)", "map(mirror)"], diagnosis
 
 
+def enlarge(image, mask):
+    return tf.image.resize(image, [40, 40]), tf.image.resize(mask, [40, 40])
+
+
+def shrink(image, mask):
+    return tf.image.resize(image, [31, 31]), tf.image.resize(mask, [31, 31])
+
+
+def shrink_with_nearest(image, mask):
+    return tf.image.resize(image, [31, 31]), tf.image.resize(mask, [31, 31], "nearest")
+
+
+def clip(image, label):
+    return tf.clip_by_value(image, 0, 1), label
+
+
+@pytest.mark.parametrize(
+    "make, names",
+    [
+        (lambda: with_masks().map(enlarge).map(shrink), ["map(enlarge)", "map(shrink)"]),
+        (lambda: with_masks().map(enlarge).map(shrink_with_nearest), ["map(enlarge)"]),
+        (lambda: arrays().map(clip).map(flip), ["map(clip)"]),
+    ],
+)
+def test_a_fault_in_the_pixels_is_blamed_on_the_maps_that_cause_it(diagnose, make, names):
+    diagnosis = diagnose(make().shuffle(COUNT).batch(10))
+    assert diagnosis.stages["name"][diagnosis.findings["stage"]].tolist() == names, diagnosis
+
+
 def two_views(image):
     return tuple(tf.image.random_crop(image, [16, 16, 3]) for _ in range(2))
 
@@ -312,17 +351,15 @@ large = tf.data.Dataset.range(5000).map(lambda n: (tf.random.uniform([512, 512, 
 bench.diagnose(data.batch(4), 1)
 start, peaks = rss(), []
 threading.Thread(target=watch, daemon=True).start()
+inside = tf.data.Dataset.range(2).interleave(lambda _: data.shuffle(10**9))
 results = [
-    bench.diagnose(dataset, 20, validation=data.shuffle(10**9).take(8).batch(4))
-    for dataset in (
-        data.shuffle(10**9).batch(4),
-        data.repeat().shuffle(10**9).batch(4),
-        tf.data.Dataset.range(2).interleave(lambda _: data.shuffle(10**9)).batch(4),
-        large.shuffle(10**9).filter(lambda _, label: label > 0).batch(2).prefetch(1),
-    )
+    bench.diagnose(dataset.batch(4), 20, validation=data.shuffle(10**9).take(8).batch(4))
+    for dataset in (data.shuffle(10**9), data.repeat().shuffle(10**9), inside)
 ]
-print(json.dumps([[list(x.findings["rule"]) for x in results], max(peaks), rss() - start]))
+kept = rss() - start
+results.append(bench.diagnose(large.shuffle(10**9).filter(lambda _, y: y > 0).batch(2), 4))
+print(json.dumps([[list(x.findings["rule"]) for x in results], max(peaks), kept]))
 """
     found, peak, kept = json.loads(run_python(program).stdout)
     assert all("large_shuffle_buffer" in x for x in found), found
-    assert peak < 1.5e9 and kept < 0.5e9
+    assert peak < 1.5e9 and kept < 0.3e9

@@ -102,7 +102,8 @@ def _diagnose(
         lab = _lab(profiles, model, seconds)
         report = experiments.run(lab)
         sound = [*observations(replace(lab, budget=Budget(seconds / 5)), set(report.rules))]
-        trials = _speed_trials(profile, report, options, seconds / (2 if model else 1))
+        is_empty, time = "empty_dataset" in report.rules, seconds / (2 if model else 1)
+        trials = [] if is_empty else _speed_trials(profile, report, options, time)
         correction = Correction(replace(lab, budget=Budget(2 * seconds)), report)
         best = _not_outdone(trials, profile)
         for harmful in _add_to_chain(correction, best):
@@ -125,7 +126,7 @@ def _diagnose(
         training=training,
         notes=list(dict.fromkeys(notes)),
         questions=result_tables.finding_table([x for x in found if x.is_question], rows),
-        sound=list(dict.fromkeys([*sound, *report.sound])),
+        sound=[] if is_empty else list(dict.fromkeys([*sound, *report.sound])),
         unpaid=list(dict.fromkeys(profile.unpaid)),
         corrected=correction.program(),
         _obstacle=correction.obstacle(),
@@ -148,8 +149,6 @@ def _lab(profiles: list[Profile], model: Any, seconds: float) -> Lab:
 def _speed_trials(
     profile: Profile, report: experiments.ExperimentResults, options: Any, seconds: float
 ) -> list[CureTrial]:
-    if "empty_dataset" in report.rules:
-        return []
     if not profile.is_whole or not all(stage.is_known for stage in profile.root.walk()):
         profile.notes.append("No speed fix was tried: that takes a copy of every stage.")
         return []

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tfrkit._graphs.stage import Stage
 from tfrkit._util.tensorflow import tf
-from tfrkit.tools.diagnosis import chain, experiments
+from tfrkit.tools.diagnosis import chain, experiments, loaders
 from tfrkit.tools.diagnosis.experiments import COPYING_ERRORS, ExperimentResults
 from tfrkit.tools.diagnosis.experiments.lab import OUT_OF_TIME, Lab, NotReached
 from tfrkit.tools.diagnosis.profile import Profile, has_full_file
@@ -64,7 +64,11 @@ class Correction:
         """Return why the mistakes have no corrected chain, or ""."""
         lab, results = self._best
         faults = self._faults(self._best)
-        if self._has_passed(self._best) or (self._best is self._written and not faults):
+        if self._best is self._written and not faults:
+            return ""
+        if any(loaders.is_the_kits(stage) for root in lab.roots for stage in root.walk()):
+            return "tfrkit.load made these stages, so change its arguments or what follows it."
+        if self._has_passed(self._best):
             return ""
         if own := [mistake.rule for mistake in faults if not mistake.fixes]:
             return f"only you can fix {', '.join(dict.fromkeys(own))}. Do that, and diagnose again."

@@ -18,7 +18,7 @@ _ABOUT_PIXELS = {"blank_images", "scaled_twice", "validation_scaling"}
 def observations(lab: Lab, rules: set[str]) -> Iterator[str]:
     """Yield the lines for `sound`, except on what these rules have found to be wrong."""
     for root in lab.roots:
-        name = "the validation data" if root is lab.validation else "the dataset"
+        name = lab.name_of(root)
         with suppress(NotReached):
             elements = _first_elements(lab, root)
             if not rules & _ABOUT_PIXELS:

@@ -47,10 +47,19 @@ def _ends_tfds(stage: Stage) -> bool:
 
 
 def _is_from(library: str, stage: Stage) -> bool:
+    return _module(stage).split(".")[0].removeprefix("tf_") == library
+
+
+def is_the_kits(stage: Stage) -> bool:
+    """Whether its function is a private one of `tfrkit.load`, which no chain can name."""
+    return _module(stage).startswith("tfrkit._")
+
+
+def _module(stage: Stage) -> str:
     function = stage.python
     while isinstance(function, functools.partial):
         function = function.func
-    return str(getattr(function, "__module__", "")).split(".")[0].removeprefix("tf_") == library
+    return str(getattr(function, "__module__", ""))
 
 
 def is_in(name: str, stage: Stage) -> bool:

@@ -113,15 +113,6 @@ def on_validation(edit: Callable[..., Stage], *arguments: object, **keywords: ob
     return lambda root, is_validation: edit(root, *arguments, **keywords) if is_validation else root
 
 
-def all_of(*fixes: Fix) -> Fix:
-    def fix_all(root: Stage, is_validation: bool) -> Stage:
-        for fix in fixes:
-            root = fix(root, is_validation)
-        return root
-
-    return fix_all
-
-
 def size_text(size: float) -> str:
     if size >= 1e9:
         return f"{size / 1e9:,.1f} GB"

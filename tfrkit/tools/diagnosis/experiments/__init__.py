@@ -102,7 +102,11 @@ def run(lab: Lab) -> ExperimentResults:
     if any(has_full_file(cache) for cache, _ in lab.stages("cache")):
         # The file may have been written by other code, so only it can show what is sound.
         stored = _run(lab.fixed(on_both(Stage.edited, _as_stored)))
-        results.add(stored.mistakes)
+        for mistake in results.mistakes:
+            if all(mistake.message != other.message for other in stored.mistakes):
+                mistake.message += " This was found without the cache file, which may be stale."
+                mistake.advice += " Then delete the cache's files."
+        results.add([x for x in stored.mistakes if x.rule not in results.rules])
         results.sound = stored.sound
         results.not_reached |= stored.not_reached
         results.unsuited |= stored.unsuited

@@ -54,6 +54,9 @@ class Lab:
     def roots(self) -> list[Stage]:
         return [self.train, self.validation] if self.validation else [self.train]
 
+    def name_of(self, root: Stage) -> str:
+        return "the validation data" if root is self.validation else "the dataset"
+
     def stages(self, *ops: str) -> Iterator[tuple[Stage, Stage]]:
         """Yield each stage of these kinds with its pipeline, but a shared one only once."""
         seen = set()

@@ -1,10 +1,8 @@
-"""What a map's graph draws, scales and interpolates, and copies of it that do otherwise."""
+"""What a map's graph draws and interpolates, and copies of it that do otherwise."""
 
 import functools
 from collections import Counter
 from typing import Any
-
-import numpy as np
 
 from tfrkit._graphs.effects import is_draw
 from tfrkit._graphs.functions import Function, Node, Value, copied, tensor_of
@@ -14,7 +12,6 @@ from tfrkit.tools.diagnosis import edits
 
 _RESIZING = ("ResizeArea", "ResizeBicubic", "ResizeBilinear", "ScaleAndTranslate")
 _TRANSFORMING = "ImageProjectiveTransformV3"
-_LEAST_DIVISOR = 100
 
 
 def draws_in(stage: Stage) -> list[Node]:
@@ -79,17 +76,3 @@ def with_nearest(function: Function) -> Function:
         return [tf.ensure_shape(resized, tensor_of(Value(node)).shape)]
 
     return edits.edited_function(function, edit)
-
-
-def scales(stage: Stage) -> bool:
-    """Whether a map of the user's divides by a constant such as 255."""
-    if stage.function is None or stage.loader:
-        return False
-    for node in stage.function.graph.nodes:
-        if node.type in ("Mul", "RealDiv") and node.inputs[1].node.op:
-            constant = tf.get_static_value(tensor_of(node.inputs[1]))
-            if constant is not None and np.size(constant) == 1 and constant > 0:
-                divisor = constant if node.type == "RealDiv" else 1 / constant
-                if divisor >= _LEAST_DIVISOR:
-                    return True
-    return False

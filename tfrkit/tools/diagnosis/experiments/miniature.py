@@ -138,6 +138,15 @@ def watch(lab: Lab, root: Stage, paint: Paint | None = None, passes: int = 1) ->
     return lab.remembered(everything, _watch, lab, root, paint, passes)
 
 
+def first_map_where(lab: Lab, root: Stage, test: Callable[[list[np.ndarray]], object]) -> Stage:
+    """Return the first map whose images pass the test, or else the last map, or the source."""
+    maps = maps_of(root)
+    for stage in maps[:-1]:
+        if (images := watch(lab, stage).images) and stage in lab.line(root) and test(images):
+            return stage
+    return maps[-1] if maps else lab.line(root)[-1]
+
+
 def _watch(lab: Lab, root: Stage, paint: Paint | None, passes: int) -> Watch:
     originals: dict[Any, list[np.ndarray]] = defaultdict(list)
 

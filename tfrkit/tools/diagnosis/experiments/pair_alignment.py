@@ -21,6 +21,7 @@ from tfrkit.tools.diagnosis.experiments.image_measures import (
 from tfrkit.tools.diagnosis.experiments.lab import Lab, Unsuited, own_zips
 from tfrkit.tools.diagnosis.experiments.miniature import Watch, maps_of, watch
 from tfrkit.tools.diagnosis.rules import (
+    SHOWN,
     Finding,
     Illustration,
     Outcomes,
@@ -113,7 +114,10 @@ def _compare(lab: Lab, root: Stage, real: Watch, image: str, target: str) -> Out
     elif is_pair and total < _LEAST_WRONG:
         raise Unsuited(f"{image} or {target} was blank in nearly every example")
     elif is_pair and not len(wrong):
-        yield Sound(f"Given one pattern as both, {image} and {target} matched in {total} pairs.")
+        yield Sound(
+            f"Given one pattern as both, {image} and {target} matched in {total} pairs of "
+            f"{lab.name_of(root)}."
+        )
     if has_stored_mask and not _is_colour(real.outputs[target]):
         yield from _blended(pair, painted)
 
@@ -199,21 +203,19 @@ def _racing_maps(root: Stage) -> list[Stage]:
     return [x for x in maps if Effect.RESEEDED not in x.effects and map_graphs.has_twin_draws(x)]
 
 
-def _moves_apart_alone(lab: Lab, stage: Stage) -> bool:
-    """Give the pattern to this map only, so that the others can neither hide nor cause it."""
+def _alone(lab: Lab, stage: Stage) -> tuple[Watch, np.ndarray]:
+    """Give the pattern to this map only, so that the others can neither hide nor cause a fault."""
     alone = replace(stage, inputs=(replace(stage.inputs[0], op="source", inputs=()),))
-    real = watch(lab, alone)
-    if len(real.outputs) != 2:
-        return False
-    _, fits = _painted(_Pair(lab, alone, *real.outputs), real, 1)
-    return bool(np.sum(fits < _POOR_FIT) >= _LEAST_WRONG)
+    if stage.number < 0 or len((real := watch(lab, alone)).outputs) != 2:
+        return Watch({}, []), np.zeros(0)
+    return _painted(_Pair(lab, alone, *real.outputs), real, 1)
 
 
 def _moved_apart(pair: _Pair, seen: str, is_sure: bool, picture: Illustration | None) -> Outcomes:
     """Name each map that does it, or else the likeliest stage."""
     lab, root, image, target = pair
     maps, racing, random = maps_of(root), _racing_maps(root), _random_maps(lab, root)
-    faulty = [x for x in maps if x in racing or (x.number >= 0 and _moves_apart_alone(lab, x))]
+    faulty = [x for x in maps if x in racing or sum(_alone(lab, x)[1] < _POOR_FIT) >= _LEAST_WRONG]
     for stage in faulty or (random or maps or [lab.line(root)[-1]])[-1:]:
         if is_sure:
             message = f"{image} and its target, {target}, are moved apart. {seen}"
@@ -230,31 +232,35 @@ def _moved_apart(pair: _Pair, seen: str, is_sure: bool, picture: Illustration | 
         yield Finding("misaligned_target", stage, message, advice, fixes, not is_sure, picture)
 
 
+def _blended_shares(run: Watch, target: str) -> np.ndarray:
+    masks = [mask for mask in run.outputs.get(target, []) if np.ptp(mask.astype(float)) > 0]
+    return np.array([blended_pixels(mask).mean() for mask in masks])
+
+
 def _blended(pair: _Pair, painted: Watch) -> Outcomes:
-    root, target = pair.root, pair.target
-    masks = [mask for mask in painted.outputs[target] if np.ptp(mask.astype(float)) > 0]
-    if not masks:
+    lab, root, _, target = pair
+    shares = _blended_shares(painted, target)
+    if len(shares) and not shares.any():
+        yield Sound(
+            f"Given a mask of two classes, {target} had no values between them in "
+            f"{lab.name_of(root)}."
+        )
+    if not len(shares) or np.mean(shares > 0) < 0.5:
         return
-    marked = list(map(blended_pixels, masks))
-    shares = np.array([pixels.mean() for pixels in marked])
-    if np.mean(shares > 0) < 0.5:
-        if not shares.any():
-            yield Sound(f"Given a mask of two classes, {target} had no values between them.")
-        return
-    values = len(np.unique(masks[0]))
     message = (
         f"The mask {target} is interpolated. Given a mask of two classes, {shares.mean():.1%} of "
-        f"its pixels got a value between them, and it came out with {values:,} values. Those are "
-        "no class, or the wrong one."
+        "its pixels got a value between them. That is no class, or the wrong one."
     )
-    # Of the two sides of a zip, the mask's usually comes last.
-    maps = [stage for stage in reversed(maps_of(root)) if map_graphs.interpolates(stage)]
-    fixes = [on_both(_loaded_with_nearest, stage) for stage in maps if stage.loader]
-    stage = (maps or maps_of(root) or [root])[0]
-    rows = {"mask": masks, "blended": marked}
-    picture = Illustration("Pixels at the edges are of no class", rows)
     advice = 'Resize and rotate the mask with the method "nearest".'
-    yield Finding("blended_mask", stage, message, advice, fixes, picture=picture)
+    masks = painted.outputs[target][:SHOWN]
+    rows = {"mask": masks, "blended": list(map(blended_pixels, masks))}
+    picture = Illustration("Pixels at the edges are of no class", rows)
+    maps = [stage for stage in maps_of(root) if map_graphs.interpolates(stage)]
+    fixes = [on_both(_loaded_with_nearest, stage) for stage in reversed(maps) if stage.loader]
+    faulty = [x for x in maps if _blended_shares(_alone(lab, x)[0], target).any()]
+    # Of the two sides of a zip, the mask's usually comes last.
+    for stage in faulty or (maps or maps_of(root) or [root])[-1:]:
+        yield Finding("blended_mask", stage, message, advice, fixes, picture=picture)
 
 
 def _loaded_with_nearest(root: Stage, stage: Stage) -> Stage:

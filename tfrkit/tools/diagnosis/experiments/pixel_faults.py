@@ -7,7 +7,7 @@ import numpy as np
 
 from tfrkit.tools.diagnosis.experiments.image_measures import range_of, thumbnail
 from tfrkit.tools.diagnosis.experiments.lab import Lab
-from tfrkit.tools.diagnosis.experiments.miniature import maps_of, watch
+from tfrkit.tools.diagnosis.experiments.miniature import first_map_where, maps_of, watch
 from tfrkit.tools.diagnosis.rules import Finding, Illustration, Outcomes
 
 _SMOOTHER, _LOOKED_AT = 0.75, 8
@@ -141,7 +141,7 @@ def wrapped_pixels(lab: Lab) -> Outcomes:
             f"highest values to its lowest between neighbours. It does in none of {len(plain)} "
             f"{name} images. Is a number added to uint8 pixels, so that 255 wraps around to 0?"
         )
-        stage = (maps_of(lab.train) or [lab.line(lab.train)[-1]])[-1]
+        stage = first_map_where(lab, lab.train, _with_jumps)
         advice = "Change the pixels as floats, and clip them before a cast to uint8."
         picture = Illustration("Bright pixels have turned dark", {"": wrapped})
         yield Finding("wrapped_pixels", stage, message, advice, (), True, picture)

@@ -7,10 +7,9 @@ import numpy as np
 from tfrkit._graphs.stage import Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits
-from tfrkit.tools.diagnosis.experiments import map_graphs
 from tfrkit.tools.diagnosis.experiments.image_measures import range_of, span, thumbnail
 from tfrkit.tools.diagnosis.experiments.lab import Lab, Unsuited
-from tfrkit.tools.diagnosis.experiments.miniature import maps_of, watch
+from tfrkit.tools.diagnosis.experiments.miniature import first_map_where, maps_of, watch
 from tfrkit.tools.diagnosis.rules import (
     Finding,
     Illustration,
@@ -20,6 +19,7 @@ from tfrkit.tools.diagnosis.rules import (
 
 _FAINT = 0.025
 """After two scalings, the pixels of an image differ by 1/255, or a few times that."""
+_SCALED = 10
 _WITH_WEIGHTS = ("Conv2D", "DepthwiseConv2dNative", "MatMul", "BatchMatMulV2", "Einsum")
 
 
@@ -34,23 +34,18 @@ def are_faint(images: list[np.ndarray]) -> bool:
     return 0 < float(np.percentile(spans, 90)) < _FAINT
 
 
-def _last_scaling(root: Stage) -> Stage:
-    maps = maps_of(root)
-    return ([stage for stage in maps if map_graphs.scales(stage)] or maps or [root])[-1]
-
-
 def pixel_range(lab: Lab) -> Outcomes:
     for root in lab.roots:
         run = watch(lab, root)
         if not (images := run.images):
             continue
         stored = run.stored or images
-        if mistake := _blank(root, stored, images) or _scaled_twice(root, stored, images):
+        if mistake := _blank(lab, root, stored, images) or _scaled_twice(lab, root, stored, images):
             yield mistake
 
 
 def _scaled_twice(
-    root: Stage, stored: list[np.ndarray], images: list[np.ndarray]
+    lab: Lab, root: Stage, stored: list[np.ndarray], images: list[np.ndarray]
 ) -> Finding | None:
     if not are_faint(images) or max(float(np.abs(x).max()) for x in stored) > 255:
         return None
@@ -64,7 +59,7 @@ def _scaled_twice(
     low, _ = range_of(images)
     rows, scales = {"stored": stored, "delivered": images}, {"delivered": (low, low + 1)}
     picture = Illustration("The delivered images are nearly flat, on a scale of 1", rows, scales)
-    stage, advice = _last_scaling(root), "Scale the pixels only once."
+    stage, advice = first_map_where(lab, root, are_faint), "Scale the pixels only once."
     return Finding("scaled_twice", stage, message, advice, (), not is_sure, picture)
 
 
@@ -79,33 +74,29 @@ def _contrast(images: list[np.ndarray]) -> float:
     return float(np.median([span(image) for image in images]) / (np.ptp(range_of(images)) or 1))
 
 
-def _blank(root: Stage, stored: list[np.ndarray], images: list[np.ndarray]) -> Finding | None:
-    stage = (maps_of(root) or [root])[-1]
+def _why_blank(root: Stage, stored: list[np.ndarray], images: list[np.ndarray]) -> str:
     if broken := sum(not np.isfinite(image).all() for image in images):
-        message = f"{broken} of {len(images)} images hold NaN or infinite values."
-        return Finding(
-            "blank_images",
-            stage,
-            message,
-            "Find the step that gives them, such as a division by 0.",
-        )
-    blank = [image for image in images if _is_blank(image, 0.95)]
+        return f"{broken} of {len(images)} images hold NaN or infinite values."
+    blank = sum(_is_blank(image, 0.95) for image in images)
     # Small crops of an image that is mostly background are blank too.
     is_cropped = any("Slice" in x.ops and x.random_ops for x in maps_of(root))
     have_detail = np.mean([_is_blank(image, 0.7) for image in stored]) < 0.2
-    if have_detail and len(blank) >= (0.9 if is_cropped else 0.5) * len(images):
-        message = f"{len(blank)} of {len(images)} images come out blank, but are not stored so."
-    elif _contrast(stored) > 0.3 and _contrast(images) < 0.05 and not are_faint(images):
-        message = f"A typical image covers only {_contrast(images):.0%} of the range of them all."
-    else:
+    if have_detail and blank >= (0.9 if is_cropped else 0.5) * len(images):
+        return f"{blank} of {len(images)} images come out blank, but are not stored so."
+    if _contrast(stored) > 0.3 and _contrast(images) < 0.05 and not are_faint(images):
+        return f"A typical image covers only {_contrast(images):.0%} of the range of them all."
+    return ""
+
+
+def _blank(
+    lab: Lab, root: Stage, stored: list[np.ndarray], images: list[np.ndarray]
+) -> Finding | None:
+    if not (message := _why_blank(root, stored, images)):
         return None
-    message += (
-        f" The pixels go from {range_text(stored)} to {range_text(images)}. That happens when "
-        "they are clipped, cast or brightened for another range than they have."
-    )
-    rows = {"stored": stored, "delivered": blank or images}
-    advice = "Use limits and amounts that suit the range of the pixels at that step."
-    picture = Illustration("The images come out blank", rows)
+    stage = first_map_where(lab, root, lambda x: _why_blank(root, stored, x))
+    message += f" The pixels go from {range_text(stored)} to {range_text(images)}."
+    advice = "Check that its limits, amounts, casts and divisors suit the range of its pixels."
+    picture = Illustration("The images come out blank", {"stored": stored, "delivered": images})
     return Finding("blank_images", stage, message, advice, picture=picture)
 
 
@@ -126,7 +117,8 @@ def range_in_the_model(lab: Lab) -> Outcomes:
     advice = (
         "Leave the pixels from 0 to 255 in both pipelines, or take the scaling out of the model."
     )
-    yield Finding("scaled_twice", _last_scaling(lab.train), message, advice)
+    stage = first_map_where(lab, lab.train, lambda x: np.ptp(range_of(x)) < _SCALED)
+    yield Finding("scaled_twice", stage, message, advice)
 
 
 def _start(lab: Lab, batch: np.ndarray) -> Any:
