@@ -110,7 +110,13 @@ class Truth:
         _, places, later_places = np.intersect1d(one, other, return_indices=True)
         neighbours = [pair for epoch in self.epochs for pair in itertools.pairwise(epoch)]
         keeps_places = len(places) > len(one) / 4 and np.corrcoef(places, later_places)[0, 1] > 0.9
-        return keeps_places or len(set(neighbours)) < 0.6 * len(neighbours)
+        # Lost examples shift the epochs of repeated data, but later neighbours still began close.
+        first = {number: place for place, number in enumerate(one)}
+        gaps = [
+            abs(first[a] - first[b]) for a, b in neighbours[len(one) :] if {a, b} <= first.keys()
+        ]
+        stay_close = np.median(gaps or [COUNT]) < 0.07 * self.size
+        return keeps_places or stay_close or len(set(neighbours)) < 0.6 * len(neighbours)
 
     def _is_frozen(self, augmentation):
         """A fair flip is the same in 4 epochs for an eighth of the examples."""
