@@ -55,6 +55,12 @@ def is_skipped_elsewhere(stage: Stage) -> bool:
     return any(vars(skip).get("_input_dataset") is stage.original for skip in skips)
 
 
+def showing_buffer_of(written: Any, shuffled: Any) -> Dataset:
+    """Return a shuffled dataset that runs with its own buffer, but is read as having another's."""
+    shuffled._buffer_size = written._buffer_size
+    return shuffled
+
+
 def function_of(wrapper: Any) -> Function:
     specs = wrapper._input_structure, wrapper.output_structure
     return Function(wrapper._func, wrapper.function, *specs)

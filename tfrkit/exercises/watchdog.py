@@ -14,6 +14,7 @@ from unittest import mock
 
 import psutil
 
+from tfrkit._graphs.adapter import showing_buffer_of
 from tfrkit._graphs.stage_reader import read_pipeline
 from tfrkit._util.tensorflow import tf
 from tfrkit.exercises.stage_facts import gets_batches
@@ -81,10 +82,8 @@ def _small_shuffle_buffers() -> Iterator[None]:
         most = _MOST_BATCHES if holds_batches else _MOST_RECORDS
         if size is not None and size <= most:
             return as_written
-        slots = tf.minimum(as_written._buffer_size, most)
-        smaller = usual(dataset, slots, *others, **options)
-        smaller._buffer_size = as_written._buffer_size
-        return smaller
+        slots = tf.minimum(tf.cast(buffer_size, tf.int64), most)
+        return showing_buffer_of(as_written, usual(dataset, slots, *others, **options))
 
     with mock.patch.object(tf.data.Dataset, "shuffle", shuffle):
         yield

@@ -14,7 +14,7 @@ BATCH, BAD = 10, set(range(7, COUNT, 25))
 SLICES, RECORDS = "tf.data.Dataset.from_tensor_slices", "tf.data.TFRecordDataset"
 FILES, KERAS = "tf.data.Dataset.list_files", "keras.utils.image_dataset_from_directory"
 BY_HAND = {"NumPy draw", "scaled twice", "BGR", "stale cache", "skip past the end", "mask left"}
-BY_HAND |= {"no skip"}
+BY_HAND |= {"no skip", "shards of a loader"}
 """No reordering of stages cures these."""
 
 
@@ -159,6 +159,8 @@ class Composer:
         }[how]
         if how == "shard":
             made.sizes = 100, 100
+            if self.kind == "keras":
+                made.planted.add("shards of a loader")
         elif how == "take" and self.mistake("skip past the end"):
             cuts[1] = ".skip(300)"
         elif how == "skip" and self.mistake("no skip"):

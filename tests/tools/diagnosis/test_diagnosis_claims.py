@@ -159,6 +159,7 @@ def test_a_stale_cache_file_speaks_for_itself(diagnose, tmp_path):
     assert float(line.split()[-1].rstrip(".")) > 200, line
     both = diagnose(train, validation=arrays(HELD_OUT).map(scale).batch(10))
     assert rules(both.findings) == ["validation_scaling"] and "colours" not in " ".join(both.sound)
+    assert "file is stale" in words(both) and not both.corrected
 
 
 def test_the_range_is_that_of_the_examples_that_are_delivered(diagnose):

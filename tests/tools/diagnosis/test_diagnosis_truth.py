@@ -12,7 +12,7 @@ from tfrkit import bench
 
 pytestmark = pytest.mark.slow
 
-RARE = 45, 50, 79, 124, 144, 243, 346, 517
+RARE = 45, 50, 79, 124, 144, 207, 243, 346, 517, 636, 770
 """Seeds with combinations that few others have."""
 SEEDS = sorted({*range(int(os.environ.get("TFRKIT_TEST_PIPELINES", "16"))), *RARE})
 SPEED_RULES = "serial_map", "serial_shards", "map_before_batch", "no_prefetch", "no_cache"

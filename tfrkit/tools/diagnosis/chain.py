@@ -26,7 +26,7 @@ _DEFAULTS = {
     "reshuffle_each_iteration": True,
     "use_unbounded_threadpool": False,
 }
-_LONGEST_LINE = 72
+_LONGEST_LINE = 80
 _TAKES_NOTHING = ("enumerate", "unbatch")
 _TAKES_A_FUNCTION = ("map", "filter", "flat_map", "interleave", "take_while")
 

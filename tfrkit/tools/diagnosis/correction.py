@@ -93,7 +93,7 @@ class Correction:
         before, fallback = self._best.results.rules, None
         for fix in mistake.fixes:
             version = self._tried([fix])
-            if version is None:
+            if version is None or self._newly_failed(version) - {OUT_OF_TIME}:
                 continue
             left = [x.stage.number for x in version.results.mistakes if x.rule == mistake.rule]
             if mistake.stage.number in left and len(left) >= before[mistake.rule]:
@@ -104,6 +104,11 @@ class Correction:
             if fallback is None and all(x.fixes for x in new):
                 fallback = version
         return fallback
+
+    def _newly_failed(self, version: _Version) -> set[str]:
+        """Return why experiments that ran before did not run on it. They hide what they found."""
+        before = self._best.results.not_reached
+        return {why for name, why in version.results.not_reached.items() if name not in before}
 
     def _tried(self, fixes: list[Fix]) -> _Version | None:
         lab = self._best.lab
@@ -124,7 +129,7 @@ class Correction:
 
     def _leave_out_effects(self, cause: Finding, fixed: _Version) -> None:
         """A split that changes is one mistake, whatever it causes. A question may be an effect."""
-        if fixed.results.not_reached.items() - self._best.results.not_reached.items():
+        if self._newly_failed(fixed):
             return
         gone = self._best.results.rules.keys() - fixed.results.rules.keys()
         is_split = cause.rule == "split_after_reshuffle"

@@ -10,9 +10,9 @@ from tfrkit.tools.diagnosis.experiments.lab import Element, Lab, NotReached
 from tfrkit.tools.diagnosis.experiments.miniature import watch
 from tfrkit.tools.diagnosis.experiments.pixel_ranges import range_text
 from tfrkit.tools.diagnosis.profile import has_full_file
+from tfrkit.tools.diagnosis.rules import OF_PIXEL_RANGES
 
 _BATCHES, _EXAMPLES, _MOST_BYTES = 2, 32, 2**27
-_ABOUT_PIXELS = {"blank_images", "scaled_twice", "validation_scaling"}
 
 
 def observations(lab: Lab, rules: set[str]) -> Iterator[str]:
@@ -21,7 +21,7 @@ def observations(lab: Lab, rules: set[str]) -> Iterator[str]:
         name = lab.name_of(root)
         with suppress(NotReached):
             elements = _first_elements(lab, root)
-            if not rules & _ABOUT_PIXELS:
+            if not rules & OF_PIXEL_RANGES:
                 yield from _pixel_range(lab, root, name, elements)
             if root is lab.validation and elements:
                 one, other = (_digests(x) for x in (elements, _first_elements(lab, root)))

@@ -19,6 +19,7 @@ from tfrkit.views.sheet import Sheet, SheetRow
 
 _COLOURS = {"Mistake": "#d55e00", "Question": "#888", "Speed": "#009e73"}
 _CELL, _SHOWN_NOTES = 88, 2
+_OF_WHOLE_DATASETS = ("validation_", "no_shuffle", "fixed_order")
 _CHAIN = "Corrected chain, which passed the experiments (... stands for your own arguments):"
 
 
@@ -99,8 +100,11 @@ class Diagnosis:
 
     def _title(self, remark: dict[Any, Any]) -> str:
         stage = self.stages.loc[remark["stage"]]
-        title = f"{remark['group']}: {remark['rule']}, at {_name(stage)}"
-        return f"{title} of the validation data" if stage["dataset"] == "validation" else title
+        title = f"{remark['group']}: {remark['rule']}"
+        if remark["rule"].startswith(_OF_WHOLE_DATASETS):
+            return title
+        where = " of the validation data" if stage["dataset"] == "validation" else ""
+        return f"{title}, at {_name(stage)}{where}"
 
     def _headline(self) -> str:
         groups = [remark["group"] for remark in self._remarks()]

@@ -54,6 +54,7 @@ KINDS = {
     **dict.fromkeys(_SPEED, "speed"),
 }
 """In the order in which findings are listed: the worst first."""
+OF_PIXEL_RANGES = {"blank_images", "scaled_twice", "validation_scaling"}
 SHOWN = 5
 """The most images in a row of an illustration."""
 

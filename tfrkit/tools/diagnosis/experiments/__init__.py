@@ -32,7 +32,7 @@ from tfrkit.tools.diagnosis.experiments import (
 from tfrkit.tools.diagnosis.experiments.lab import OUT_OF_TIME, Lab, NotReached, Unsuited
 from tfrkit.tools.diagnosis.profile import has_full_file
 from tfrkit.tools.diagnosis.reading import describe
-from tfrkit.tools.diagnosis.rules import Finding, Outcomes, Sound, on_both
+from tfrkit.tools.diagnosis.rules import OF_PIXEL_RANGES, Finding, Outcomes, Sound, on_both
 
 COPYING_ERRORS = (ValueError, TypeError, LookupError, NotImplementedError, tf.errors.OpError)
 """What TensorFlow raises where a changed copy of the user's pipeline cannot be built."""
@@ -99,18 +99,22 @@ class ExperimentResults:
 
 def run(lab: Lab) -> ExperimentResults:
     results = _run(lab)
-    if any(has_full_file(cache) for cache, _ in lab.stages("cache")):
-        # The file may have been written by other code, so only it can show what is sound.
-        stored = _run(lab.fixed(on_both(Stage.edited, _as_stored)))
-        for mistake in results.mistakes:
-            if all(mistake.message != other.message for other in stored.mistakes):
-                mistake.message += " This was found without the cache file, which may be stale."
-                mistake.advice += " Then delete the cache's files."
-        results.add([x for x in stored.mistakes if x.rule not in results.rules])
-        results.sound = stored.sound
-        results.not_reached |= stored.not_reached
-        results.unsuited |= stored.unsuited
-    return results
+    if not any(has_full_file(cache) for cache, _ in lab.stages("cache")):
+        return results
+    # The file may have been written by other code, so only it can show what is delivered.
+    from_files = lab.fixed(on_both(Stage.edited, _as_stored))
+    stored = _run(from_files)
+    if not pixel_ranges.have_same_ranges(lab, from_files):
+        results.mistakes = [x for x in results.mistakes if x.rule not in OF_PIXEL_RANGES]
+        stored.not_reached["the pixels before it"] = "a cache's file is stale, and must be deleted"
+    for mistake in results.mistakes:
+        if all(mistake.message != other.message for other in stored.mistakes):
+            mistake.message += " This was found without the cache's file."
+            mistake.advice += " Then delete the cache's files."
+    results.add([x for x in stored.mistakes if x.rule not in results.rules])
+    not_reached = results.not_reached | stored.not_reached
+    unsuited = results.unsuited | stored.unsuited
+    return ExperimentResults(results.mistakes, stored.sound, not_reached, unsuited)
 
 
 def _run(lab: Lab) -> ExperimentResults:

@@ -17,7 +17,7 @@ from tfrkit.tools.diagnosis.experiments.epoch_labels import (
 from tfrkit.tools.diagnosis.experiments.lab import Lab
 from tfrkit.tools.diagnosis.experiments.miniature import maps_of
 from tfrkit.tools.diagnosis.experiments.numbering import is_reshuffled_within, may_reorder
-from tfrkit.tools.diagnosis.experiments.split_leaks import for_held_out
+from tfrkit.tools.diagnosis.experiments.split_leaks import for_held_out, is_cut_by_chance
 from tfrkit.tools.diagnosis.rules import Finding, Outcomes, Sound, on_both
 
 _USUAL_BATCH, _LEAST_RUN, _MOST_CLASSES = 32, 8, 50
@@ -76,13 +76,13 @@ def class_mix(lab: Lab) -> Outcomes:
 def tiny_buffer(lab: Lab) -> Outcomes:
     """Whatever the labels, a buffer of a batch or two leaves every epoch nearly the same."""
     examples = order_fixes.example_stages(lab, lab.train)
-    shuffles = [stage for stage in lab.train.walk() if stage.reshuffles]
-    if len(shuffles) != 1 or shuffles[0] not in examples or shuffles[0].loader:
+    shuffle = next((stage for stage in lab.line(lab.train) if stage.reshuffles), None)
+    if shuffle is None or shuffle not in examples or shuffle.loader:
         return
-    source, batch = shuffles[0].inputs[0], lab.nearest(lab.train, *BATCHING)
+    source, batch = shuffle.inputs[0], lab.nearest(lab.train, *BATCHING)
     if is_reshuffled_within(lab, source) or may_reorder(lab, source):
         return
-    size, count = shuffles[0].arguments["buffer_size"], lab.count(source) or 0
+    size, count = shuffle.arguments["buffer_size"], lab.count(source) or 0
     tiny = max(2 * batch.arguments["batch_size"] if batch else 0, _USUAL_BATCH)
     if 0 < size <= min(tiny, count / 10):
         message = (
@@ -90,7 +90,7 @@ def tiny_buffer(lab: Lab) -> Outcomes:
             "has nearly the same order."
         )
         message += "" if lab.is_known_training else " Is that enough for you?"
-        yield _small_buffer(lab, shuffles[0], message, not lab.is_known_training)
+        yield _small_buffer(lab, shuffle, message, not lab.is_known_training)
 
 
 def _small_buffer(lab: Lab, shuffle: Stage, message: str, is_question: bool = False) -> Finding:
@@ -204,7 +204,7 @@ def classes_of_both(lab: Lab, validation: Stage) -> Outcomes:
     else:
         # A copy of a shuffle without a seed would make another split than the user's.
         has_own_order = any(Effect.UNCOPYABLE in x.effects for x in validation.walk())
-        if set(trained) == set(held_out) and not has_own_order:
+        if set(trained) == set(held_out) and not has_own_order and not is_cut_by_chance(lab):
             yield Sound(f"On a copy, both datasets had the same {len(set(trained))} classes.")
         return
     message += (

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -18,6 +19,7 @@ from tfrkit.tools.diagnosis import edits
 from tfrkit.tools.diagnosis.experiments.image_measures import as_images, images_in, thumbnail
 from tfrkit.tools.diagnosis.experiments.lab import (
     Lab,
+    NotReached,
     is_endless_filler,
     once_for_each_stage,
     own_zips,
@@ -142,8 +144,9 @@ def first_map_where(lab: Lab, root: Stage, test: Callable[[list[np.ndarray]], ob
     """Return the first map whose images pass the test, or else the last map, or the source."""
     maps = maps_of(root)
     for stage in maps[:-1]:
-        if (images := watch(lab, stage).images) and stage in lab.line(root) and test(images):
-            return stage
+        with suppress(NotReached):  # It may raise errors that a later stage ignores.
+            if stage in lab.line(root) and (images := watch(lab, stage).images) and test(images):
+                return stage
     return maps[-1] if maps else lab.line(root)[-1]
 
 
@@ -178,10 +181,12 @@ def _watch(lab: Lab, root: Stage, paint: Paint | None, passes: int) -> Watch:
         return examples.map(adapter.for_map(tap, spec)) if found else examples
 
     def with_taps(stage: Stage) -> Stage:
-        origins = _origins(lab, stage)
-        if not stage.function or not origins:
+        function, origins = stage.function, _origins(lab, stage)
+        if not function or not origins:
             return stage
         is_batched = lab.is_batched(stage)
+        if not paint:  # Parallel calls would note the originals in another order.
+            stage = stage.with_arguments(num_parallel_calls=None, deterministic=None)
 
         def tap(node: Node, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
             outputs = copied(node, inputs)
@@ -190,7 +195,7 @@ def _watch(lab: Lab, root: Stage, paint: Paint | None, passes: int) -> Watch:
                     outputs[index] = tapped(tensor, (stage.number, node, index), is_batched)
             return outputs
 
-        return with_function(stage, edits.edited_function(stage.function, tap))
+        return with_function(stage, edits.edited_function(function, tap))
 
     maps = {stage.number for stage in maps_of(root)}
     tapped_root = root.edited(lambda x: with_taps(x) if x.number in maps else x)

@@ -18,11 +18,15 @@ from tfrkit.tools.diagnosis.experiments.lab import (
     once_for_each_stage,
 )
 from tfrkit.tools.diagnosis.experiments.numbering import counts_steps, is_followed, reordered
-from tfrkit.tools.diagnosis.experiments.split_leaks import for_held_out, for_numbered_split
+from tfrkit.tools.diagnosis.experiments.split_leaks import (
+    for_held_out,
+    for_numbered_split,
+    is_cut_by_chance,
+)
 from tfrkit.tools.diagnosis.rules import Finding, Outcomes, Sound
 
 _MOST_EXAMPLES, _BLOCK, _CHANCE_SHARE = 200_000, 64, 0.02
-_REORDERING = (*BATCHING, "cache", "shuffle")
+_REORDERING = (*BATCHING, "cache", "shuffle", "unbatch")
 
 
 def shared_examples(lab: Lab, validation: Stage) -> Outcomes:
@@ -40,7 +44,7 @@ def shared_examples(lab: Lab, validation: Stage) -> Outcomes:
         yield _overlap(lab, validation, count, len(held_out))
     elif not have_one_form:
         raise Unsuited("the two datasets store their examples in different forms")
-    elif not np.isin(held_out, trained).any():
+    elif not np.isin(held_out, trained).any() and not is_cut_by_chance(lab):
         yield Sound(
             f"On a copy, none of {len(held_out):,} validation examples was among {len(trained):,} "
             "training examples, as they are stored."
@@ -58,7 +62,7 @@ def _fingerprints(lab: Lab, starts: list[Stage]) -> tuple[np.ndarray, np.ndarray
 
 def _is_source(lab: Lab, stage: Stage) -> bool:
     """Whether the fingerprints are taken here. A map may look the examples up."""
-    if stage.op in (*READING, "filter", "unbatch") or not is_followed(lab, stage):
+    if stage.op in (*READING, "filter") or not is_followed(lab, stage):
         return True
     return stage.op == "map" and not lab.has_content(stage.inputs[0]) and lab.has_content(stage)
 

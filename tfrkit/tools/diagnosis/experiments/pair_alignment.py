@@ -1,6 +1,7 @@
 """One pattern given as both image and target: are they moved apart, or is a mask blended?"""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from tfrkit.tools.diagnosis.experiments.image_measures import (
     fit,
     pattern,
 )
-from tfrkit.tools.diagnosis.experiments.lab import Lab, Unsuited, own_zips
+from tfrkit.tools.diagnosis.experiments.lab import Lab, NotReached, Unsuited, own_zips
 from tfrkit.tools.diagnosis.experiments.miniature import Watch, maps_of, watch
 from tfrkit.tools.diagnosis.rules import (
     SHOWN,
@@ -206,9 +207,10 @@ def _racing_maps(root: Stage) -> list[Stage]:
 def _alone(lab: Lab, stage: Stage) -> tuple[Watch, np.ndarray]:
     """Give the pattern to this map only, so that the others can neither hide nor cause a fault."""
     alone = replace(stage, inputs=(replace(stage.inputs[0], op="source", inputs=()),))
-    if stage.number < 0 or len((real := watch(lab, alone)).outputs) != 2:
-        return Watch({}, []), np.zeros(0)
-    return _painted(_Pair(lab, alone, *real.outputs), real, 1)
+    with suppress(NotReached):  # It may raise errors that a later stage ignores.
+        if stage.number >= 0 and len((real := watch(lab, alone)).outputs) == 2:
+            return _painted(_Pair(lab, alone, *real.outputs), real, 1)
+    return Watch({}, []), np.zeros(0)
 
 
 def _moved_apart(pair: _Pair, seen: str, is_sure: bool, picture: Illustration | None) -> Outcomes:

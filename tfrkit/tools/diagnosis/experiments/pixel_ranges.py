@@ -1,5 +1,6 @@
 """The range of the pixels, at the end of the pipeline and at the model's first weights."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from tfrkit._graphs.stage import Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits
 from tfrkit.tools.diagnosis.experiments.image_measures import range_of, span, thumbnail
-from tfrkit.tools.diagnosis.experiments.lab import Lab, Unsuited
+from tfrkit.tools.diagnosis.experiments.lab import Lab, NotReached, Unsuited
 from tfrkit.tools.diagnosis.experiments.miniature import first_map_where, maps_of, watch
 from tfrkit.tools.diagnosis.rules import (
     Finding,
@@ -32,6 +33,18 @@ def are_faint(images: list[np.ndarray]) -> bool:
     """Whether the pixels hardly differ, by themselves or beside a large offset."""
     spans = [span(image) / max(abs(float(image.mean())), 1) for image in images]
     return 0 < float(np.percentile(spans, 90)) < _FAINT
+
+
+def have_same_ranges(lab: Lab, other: Lab) -> bool:
+    """Whether two versions of the pipelines give pixels of about one size, as far as is known."""
+    with suppress(NotReached):
+        for root, other_root in zip(lab.roots, other.roots, strict=True):
+            both = watch(lab, root).images, watch(other, other_root).images
+            if all(both):
+                small, large = sorted(np.ptp(range_of(images)) for images in both)
+                if large > 3 * small:
+                    return False
+    return True
 
 
 def pixel_range(lab: Lab) -> Outcomes:
@@ -94,7 +107,7 @@ def _blank(
     if not (message := _why_blank(root, stored, images)):
         return None
     stage = first_map_where(lab, root, lambda x: _why_blank(root, stored, x))
-    message += f" The pixels go from {range_text(stored)} to {range_text(images)}."
+    message += f" Pixels of {range_text(stored)} have become {range_text(images)}."
     advice = "Check that its limits, amounts, casts and divisors suit the range of its pixels."
     picture = Illustration("The images come out blank", {"stored": stored, "delivered": images})
     return Finding("blank_images", stage, message, advice, picture=picture)

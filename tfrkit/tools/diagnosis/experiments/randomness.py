@@ -23,6 +23,7 @@ from tfrkit.tools.diagnosis.rules import (
     Outcomes,
     Sound,
     on_both,
+    on_training,
 )
 from tfrkit.tools.diagnosis.sampling import alone
 
@@ -171,6 +172,7 @@ def _frozen(lab: Lab, stage: Stage, ops: list[str], groups: list[list[_Call]]) -
         advice = "Shuffle the examples before this map, or set no seed."
         later = [x for x in lab.train.after(stage) if x.reshuffles and not lab.is_batched(x)]
         fixes += order_fixes.for_shuffling(lab, *later[:1])
+        fixes += [on_training(edits.moved_before, shuffle, stage) for shuffle in later[:1]]
     message = f"{stage.name} repeats its random draws. {seen} {cause}"
     is_augmentation = gets_content(lab, stage)
     if not is_augmentation:

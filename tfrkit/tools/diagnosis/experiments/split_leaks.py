@@ -47,6 +47,12 @@ def changing_split(lab: Lab) -> Outcomes:
         yield Finding("split_after_reshuffle", cut, message, advice, fixes, "?" in consequence)
 
 
+def is_cut_by_chance(lab: Lab) -> bool:
+    """Whether another pass, or a cache that is not yet full, could give a cut other examples."""
+    cuts = [cut for cut, _ in lab.stages(*CUTTING) if not counts_steps(lab, cut)]
+    return any(stage.reshuffles for cut in cuts for stage in cut.walk())
+
+
 def _reshuffles_before(lab: Lab, cut: Stage) -> list[Stage]:
     return [x for x in takewhile(lambda x: x.op != "cache", lab.line(cut)) if x.reshuffles]
 
