@@ -121,7 +121,7 @@ def agreement(folder: Path) -> Iterator[Figure]:
 
 
 def tfds_photos(folder: Path) -> Iterator[Figure]:
-    """As many photos as TFDS's tf_flowers has, in the pipeline of its tutorial."""
+    """Up to as many photos as TFDS's tf_flowers has, in the pipeline of its tutorial."""
     import tensorflow_datasets as tfds
 
     tfds.core.utils.gcs_utils._is_gcs_disabled = True  # It would look for the dataset online.

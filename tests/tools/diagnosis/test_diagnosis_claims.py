@@ -293,9 +293,9 @@ def test_a_question_does_not_advise_one_draw_for_both(diagnose, function):
     [
         (False, Cost(2, 2), Cost(1, 2), {"serial_map"}),
         (False, Cost(2, 0.1), Cost(1, 0.1), {"serial_map", "no_cache"}),
-        (True, Cost(2, 2), Cost(1, 2), set()),
+        (True, Cost(2, 2), Cost(1.7, 2), set()),
         (True, Cost(2, 2), Cost(2, 1), {"no_cache"}),
-        (True, Cost(4, 1), Cost(1, 1), set()),
+        (True, Cost(4, 1), Cost(1, 1), {"serial_map"}),
     ],
     ids=["same work", "waiting", "busy, same work", "busy, less work", "busy, waiting"],
 )
@@ -311,7 +311,7 @@ def test_speed_advice_rests_on_the_clock_that_can_be_trusted(
     monkeypatch.setattr(cure_trials, "watch_others", lambda: lambda: load)
     diagnosis = bench.diagnose(records().shuffle(COUNT).map(parse).batch(10), 60)
     assert set(diagnosis.findings["rule"]) == advised, diagnosis
-    assert ("Could not measure speed" in words(diagnosis)) == busy
+    assert ("Could not measure" in words(diagnosis)) == busy
     assert ("other programs used 50%" in words(diagnosis)) == busy
 
 

@@ -63,6 +63,13 @@ class CureTrial:
         return sum(ratio < _LEAST_IN_A_ROUND for ratio in self.ratios) < 2
 
     @property
+    def holds_when_busy(self) -> bool:
+        """Threads that gained in every round did not do so by luck."""
+        if self.cure.finding.rule in _SAVING_WORK:
+            return self.saves_cpu
+        return len(self.rounds) == _ROUNDS and min(self.ratios) >= _LEAST_MEDIAN
+
+    @property
     def speed_up(self) -> float:
         return float(np.median(self.ratios))
 
@@ -130,8 +137,11 @@ def cures_that_pay(
                 trial.rounds.append(costs)
 
     if busy := busy_note(pd.DataFrame([profile.load])) or busy_note(pd.DataFrame([others()])):
-        profile.notes.insert(0, f"Could not measure speed, except in CPU time. {busy}")
-        trials = [trial for trial in trials if trial.saves_cpu]
+        unsure = dict.fromkeys(x.cure.finding.rule for x in trials if not x.holds_when_busy)
+        profile.notes.insert(
+            0, f"Could not measure {', '.join(unsure) or 'the shares of the time'}. {busy}"
+        )
+        trials = [trial for trial in trials if trial.holds_when_busy]
     return [trial for trial in trials if _pays(trial, profile)]
 
 

@@ -52,7 +52,8 @@ def find_cures(profile: Profile, mistakes: Sequence[Finding]) -> list[Cure]:
     cures = [] if faults else list(no_cache(profile))
     for rule in (map_before_batch, serial_map, serial_shards):
         cures += [cure for stage in stages for cure in rule(stage, profile)]
-    faulty = {mistake.stage.number for mistake in faults}
+    frozen = [x for fault in faults if fault.stage.op == "cache" for x in fault.stage.walk()]
+    faulty = {x.number for x in frozen if x.is_random} | {fault.stage.number for fault in faults}
     return [cure for cure in [*cures, *no_prefetch(profile)] if not cure.functions & faulty]
 
 
@@ -189,7 +190,8 @@ def _vectorizing_cure(maps: list[Stage], batch: Stage, profile: Profile) -> Cure
         f"{names} {'are' if maps[1:] else 'is'} called once for each example, and a call can cost "
         "more than its work."
     )
-    advice = "Write that code for a whole batch, and map it after batch."
+    place = "after batch" if _can_follow(batch, maps) else "between an extra batch and unbatch"
+    advice = f"Write that code for a whole batch, and map it {place}."
     if any(op.startswith("Parse") for stage in maps for op in stage.ops):
         advice += " tf.io.parse_example parses a batch."
     finding = Finding("map_before_batch", maps[-1], message, advice)

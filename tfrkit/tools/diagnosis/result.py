@@ -70,11 +70,13 @@ class Diagnosis:
 
     def _repr_html_(self) -> str:
         parts = [f"<p><b>{escaped(self._headline())}</b></p>"]
-        for number, remark in enumerate(self._remarks()):
+        is_first_picture = True
+        for remark in self._remarks():
             card = f"<b>{escaped(self._title(remark))}</b><br>{escaped(remark['message'])}"
             card += f"<br><b>Fix:</b> {escaped(remark['fix'])}"
             if picture := self._pictures.get((remark["rule"], remark["stage"])):
-                card += _folded("Picture", _picture_html(picture), is_open=number == 0)
+                card += _folded("Picture", _picture_html(picture), is_open=is_first_picture)
+                is_first_picture = False
             border = f"border-left:4px solid {_COLOURS[remark['group']]}"
             parts.append(_div(card, f"margin:4px 0;padding:2px 8px;background:#8881;{border}"))
         if self.corrected:

@@ -72,7 +72,7 @@ def for_rebuilding(stages: Iterable[Stage], root: Stage) -> Iterator[str]:
         follows_a_seed = Effect.SEEDED in stage.effects and _is_joined(stage, root)
         is_unique = holds_one_draw or follows_a_seed or Effect.UNCOPYABLE in stage.effects
         if stage.op in CUTTING or is_unique:
-            yield f"you change your own code, since a copy of {stage.name} could differ"
+            yield f"you make it in your own code: .tuned cannot copy {stage.name}"
             return
 
 
