@@ -1,5 +1,6 @@
 """Pipelines about which it is easy to say something false, or to give harmful advice."""
 
+import itertools
 import json
 import random
 import re
@@ -31,6 +32,7 @@ import tfrkit
 from tfrkit import bench, samples, tf
 from tfrkit.tools.diagnosis import cure_trials
 from tfrkit.tools.diagnosis.cure_trials import Cost
+from tfrkit.tools.diagnosis.experiments import overlap
 
 pytestmark = pytest.mark.slow
 Dataset = tf.data.Dataset
@@ -76,6 +78,19 @@ def test_the_chain_for_a_split_does_not_leak(diagnose, make):
     diagnosis, fixed = corrected(diagnose, make)
     assert "split_after_reshuffle" in rules(diagnosis.findings)
     assert is_a_sound_split(**fixed) and nothing_is_frozen(**fixed), diagnosis
+
+
+@pytest.mark.parametrize("skipped", [50, 0])
+def test_data_too_large_to_compare_gets_a_chain_only_if_its_split_is_sound(
+    diagnose, monkeypatch, skipped
+):
+    parts = itertools.count()
+    monkeypatch.setattr(overlap._Fingerprints, "of_one_pass", lambda *_: ([next(parts)], False))
+    base = arrays().shuffle(COUNT)
+    train = base.skip(skipped).shuffle(COUNT).batch(10)
+    diagnosis = diagnose(train, validation=base.take(50).batch(10))
+    assert "time ran out: examples in both datasets" in words(diagnosis)
+    assert bool(diagnosis.corrected) == (skipped == 50), diagnosis
 
 
 @pytest.mark.parametrize("buffer", [10, COUNT])

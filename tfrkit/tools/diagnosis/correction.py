@@ -66,7 +66,7 @@ class Correction:
         faults = self._faults(self._best)
         if self._best is self._written and not faults:
             return ""
-        if any(loaders.is_the_kits(stage) for root in lab.roots for stage in root.walk()):
+        if any(loaders.is_the_kits(stage) for stage, _ in self._written.lab.stages("map")):
             return "tfrkit.load made these stages, so change its arguments or what follows it."
         if self._has_passed(self._best):
             return ""
@@ -82,11 +82,11 @@ class Correction:
         return [x for x in version.results.mistakes if not x.is_question or x.rule not in asked]
 
     def _has_passed(self, version: _Version) -> bool:
-        """An experiment may be left out only if it does not suit the user's pipelines either."""
+        """Only the data or the model may have kept an experiment from its end."""
         lab, results = version
-        unsuited = results.unsuited & self._written.results.unsuited
         is_whole = all(profile.is_whole for profile in lab.profiles)
-        return is_whole and results.not_reached.keys() <= unsuited and not self._faults(version)
+        have_all_run = is_whole and results.not_reached.keys() <= results.unsuited
+        return have_all_run and not self._faults(version)
 
     def _without(self, mistake: Finding) -> _Version | None:
         """Return a version without this mistake. If need be, with others that have a fix."""

@@ -83,7 +83,7 @@ class ExperimentResults:
     not_reached: dict[str, str] = field(default_factory=dict)
     """Why, by experiment."""
     unsuited: set[str] = field(default_factory=set)
-    """Those of them that cannot judge this data or model."""
+    """Those of them that the data or the model stopped."""
 
     @property
     def rules(self) -> Counter[str]:

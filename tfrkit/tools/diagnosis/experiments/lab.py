@@ -30,7 +30,7 @@ class NotReached(Exception):
 
 
 class Unsuited(NotReached):
-    """No time and no fix would help: the experiment cannot judge this data or model."""
+    """The obstacle is the data or the model, and not the stages, so it holds no chain back."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,13 @@ from tfrkit.tools.diagnosis.experiments.lab import (
     is_path,
     once_for_each_stage,
 )
-from tfrkit.tools.diagnosis.experiments.numbering import counts_steps, is_followed, reordered
+from tfrkit.tools.diagnosis.experiments.numbering import (
+    Numbering,
+    counts_steps,
+    followed_line,
+    is_followed,
+    reordered,
+)
 from tfrkit.tools.diagnosis.experiments.split_leaks import (
     for_held_out,
     for_numbered_split,
@@ -26,6 +32,7 @@ from tfrkit.tools.diagnosis.experiments.split_leaks import (
 from tfrkit.tools.diagnosis.rules import Finding, Outcomes, Sound
 
 _MOST_EXAMPLES, _BLOCK, _CHANCE_SHARE = 200_000, 64, 0.02
+_OTHER_FORMS = "the two datasets store their examples in different forms"
 _REORDERING = (*BATCHING, "cache", "shuffle", "unbatch")
 
 
@@ -33,17 +40,16 @@ def shared_examples(lab: Lab, validation: Stage) -> Outcomes:
     yield from _shared_cache_file(lab)
     starts = [_last_that_matters(lab, root) for root in lab.roots]
     key = "fingerprints", *(stage.key for stage in starts)
-    trained, held_out, have_one_form = lab.remembered(key, _fingerprints, lab, starts)
-    if not len(held_out) or not len(trained):
-        return
+    trained, held_out, have_one_form, are_all = lab.remembered(key, _fingerprints, lab, starts)
     # Many equal examples, such as blank tiles, are no sign of a wrong split.
     unique, copies = np.unique(held_out, return_counts=True)
     shared = np.intersect1d(unique[copies <= 2], trained)
     count = int(np.isin(held_out, shared).sum())
     if count:
         yield _overlap(lab, validation, count, len(held_out))
-    elif not have_one_form:
-        raise Unsuited("the two datasets store their examples in different forms")
+    elif not are_all or not have_one_form:
+        reason = _OTHER_FORMS if are_all else OUT_OF_TIME
+        raise NotReached(reason) if _split_may_leak(lab, validation) else Unsuited(reason)
     elif not np.isin(held_out, trained).any() and not is_cut_by_chance(lab):
         yield Sound(
             f"On a copy, none of {len(held_out):,} validation examples was among {len(trained):,} "
@@ -51,13 +57,21 @@ def shared_examples(lab: Lab, validation: Stage) -> Outcomes:
         )
 
 
-def _fingerprints(lab: Lab, starts: list[Stage]) -> tuple[np.ndarray, np.ndarray, bool]:
-    """Return those of both datasets, and whether they can be compared."""
+def _fingerprints(lab: Lab, starts: list[Stage]) -> tuple[np.ndarray, np.ndarray, bool, bool]:
+    """Return those of both datasets, whether they can be compared, and whether they are all."""
     copies = _Fingerprints(lab)
     (held_out, is_all_held_out), (trained, is_all_trained) = map(copies.of_one_pass, starts[::-1])
-    if not (is_all_held_out and is_all_trained) and not np.isin(held_out, trained).any():
-        raise NotReached(OUT_OF_TIME)
-    return trained, held_out, len(copies.forms) == 1
+    return trained, held_out, len(copies.forms) == 1, is_all_held_out and is_all_trained
+
+
+def _split_may_leak(lab: Lab, validation: Stage) -> bool:
+    """Where the examples cannot be compared, their numbers still show the split."""
+    sources = [followed_line(lab, root)[-1] for root in lab.roots]
+    if not lab.nearest(validation, *CUTTING) or lab.count(sources[0]) != lab.count(sources[1]):
+        return False  # They are different data.
+    numbering = Numbering(lab)
+    trained, held_out = map(numbering.epoch, lab.roots)
+    return is_cut_by_chance(lab) or bool(np.isin(held_out, trained).any())
 
 
 def _is_source(lab: Lab, stage: Stage) -> bool:
@@ -113,7 +127,7 @@ class _Fingerprints:
         while dataset.element_spec.shape.rank:
             dataset = dataset.unbatch()
         most = _MOST_EXAMPLES // _BLOCK
-        reading = self._lab.read(dataset.batch(_BLOCK), most, least=1)
+        reading = self._lab.read(dataset.batch(_BLOCK), most, least=0)
         fingerprints = np.concatenate([np.zeros(0, np.int64), *reading.elements])
         return fingerprints, reading.ended or reading.count == most
 
