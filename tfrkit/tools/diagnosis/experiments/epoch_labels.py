@@ -13,6 +13,7 @@ from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits
 from tfrkit.tools.diagnosis.experiments.lab import Lab, NotReached
 from tfrkit.tools.diagnosis.experiments.numbering import counts_steps
+from tfrkit.tools.diagnosis.profile import MAY_NOT_RUN
 
 _MOST_LABELS, _BLOCK, _SPREAD_OVER_DATA = 20_000, 64, 512
 _NAME_OF_LABELS = re.compile('label|class|target|"y"', re.IGNORECASE)
@@ -93,6 +94,8 @@ def labels_in_data(lab: Lab, root: Stage) -> EpochLabels | None:
 
 def _only(lab: Lab, stage: Stage, wanted: list[int]) -> Dataset:
     """Return a copy whose elements are dicts of only these flat tensors, and what they need."""
+    if not stage.may_run:
+        raise NotReached(f"running {stage.name} {MAY_NOT_RUN}")
     if stage.op in _LEFT_OUT or counts_steps(lab, stage):
         return _only(lab, stage.inputs[0], wanted)
     if stage.op in _REORDERING:
@@ -103,8 +106,9 @@ def _only(lab: Lab, stage: Stage, wanted: list[int]) -> Dataset:
         return _only_of_map(lab, stage, wanted)
     if stage.op == "zip":
         return _only_of_zip(lab, stage, wanted)
-    lab.check_that_it_may_run(lab.one_epoch(stage))
-    dataset = lab.one_epoch(stage).without_caches().build()
+    epoch = lab.one_epoch(stage)
+    lab.check_that_it_may_run(epoch)
+    dataset = epoch.without_caches().build()
 
     def pick(element: Any) -> dict[int, tf.Tensor]:
         tensors = adapter.as_tensors(dataset.element_spec, element)
