@@ -26,6 +26,7 @@ from photos import (
     scale,
     with_masks,
 )
+from test_diagnosis_advice import words
 from test_diagnosis_mistakes import built_with_sources_noted, run_as_printed
 
 import tfrkit
@@ -40,10 +41,6 @@ Dataset = tf.data.Dataset
 
 def rules(table):
     return table["rule"].tolist()
-
-
-def words(diagnosis):
-    return " ".join(str(diagnosis).split())
 
 
 def corrected(diagnose, make):

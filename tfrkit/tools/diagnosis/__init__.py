@@ -101,9 +101,11 @@ def _diagnose(
         profile = profiles[0]
         lab = _lab(profiles, model, seconds)
         report = experiments.run(lab)
-        sound = [*observations(replace(lab, budget=Budget(seconds / 5)), set(report.rules))]
-        is_empty, time = "empty_dataset" in report.rules, seconds / (2 if model else 1)
-        trials = [] if is_empty else _speed_trials(profile, report, options, time)
+        sound, trials = [], []
+        if "empty_dataset" not in report.rules:
+            seen = observations(replace(lab, budget=Budget(seconds / 5)), set(report.rules))
+            sound = [*seen, *report.sound]
+            trials = _speed_trials(profile, report, options, seconds / (2 if model else 1))
         correction = Correction(replace(lab, budget=Budget(2 * seconds)), report)
         best = _not_outdone(trials, profile)
         for harmful in _add_to_chain(correction, best):
@@ -126,7 +128,7 @@ def _diagnose(
         training=training,
         notes=list(dict.fromkeys(notes)),
         questions=result_tables.finding_table([x for x in found if x.is_question], rows),
-        sound=[] if is_empty else list(dict.fromkeys([*sound, *report.sound])),
+        sound=list(dict.fromkeys(sound)),
         unpaid=list(dict.fromkeys(profile.unpaid)),
         corrected=correction.program(),
         _obstacle=correction.obstacle(),

@@ -190,7 +190,8 @@ def _vectorizing_cure(maps: list[Stage], batch: Stage, profile: Profile) -> Cure
         f"{names} {'are' if maps[1:] else 'is'} called once for each example, and a call can cost "
         "more than its work."
     )
-    place = "after batch" if _can_follow(batch, maps) else "between an extra batch and unbatch"
+    can_follow = _can_follow(batch, maps)
+    place = "after batch" if can_follow else "between an extra batch and unbatch"
     advice = f"Write that code for a whole batch, and map it {place}."
     if any(op.startswith("Parse") for stage in maps for op in stage.ops):
         advice += " tf.io.parse_example parses a batch."
@@ -205,7 +206,7 @@ def _vectorizing_cure(maps: list[Stage], batch: Stage, profile: Profile) -> Cure
     )
     block = window_length(0, profile.samples[maps[-1].number].bytes_each, _BLOCK)
     apply = partial(_vectorized, maps=maps, batch=batch, block=block)
-    last = batch if _can_follow(batch, maps) else maps[-1]
+    last = batch if can_follow else maps[-1]
     return Cure(finding, apply, maps[0], last, rebuilt, conditions, None)
 
 

@@ -60,12 +60,12 @@ def _frozen_batches(lab: Lab, line: list[Stage]) -> Outcomes:
 
 
 def _frozen_order(lab: Lab, line: list[Stage]) -> Finding:
-    rule, stage, fixes = "fixed_order", lab.train, order_fixes.for_shuffling(lab)
+    rule, stage = "fixed_order", lab.train
     cache = next((x for x in line if x.op == "cache"), None)
     shuffles = [x for x in line if x.op == "shuffle" and x.arguments["buffer_size"] != 1]
     frozen = [x for x in shuffles if x.reshuffles]
     if cache and frozen:
-        rule, stage, fixes = "cache_after_random", cache, order_fixes.for_cache(lab, cache)
+        rule, stage = "cache_after_random", cache
         cause = f"cache keeps the order that {frozen[0].label} gave first."
     elif shuffles:
         stage = shuffles[0]
@@ -78,6 +78,9 @@ def _frozen_order(lab: Lab, line: list[Stage]) -> Finding:
         message += " Is this training data? For validation, that is right."
     elif not is_sure:
         message += " Is that intended? Training usually gains from a new order."
+    fixes = (
+        order_fixes.for_cache(lab, stage) if cache and frozen else order_fixes.for_shuffling(lab)
+    )
     return Finding(rule, stage, message, order_fixes.SHUFFLE, fixes, not is_sure)
 
 

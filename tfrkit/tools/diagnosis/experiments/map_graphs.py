@@ -41,18 +41,12 @@ def has_twin_draws(stage: Stage) -> bool:
 
 
 def with_one_new_seed(function: Function) -> Function:
-    """Every call takes one seed from a `tf.random.Generator`, and all its random ops use that."""
+    """Every call takes one seed from a `tf.random.Generator`, and its stateless ops use that."""
     generator = tf.random.Generator.from_seed(0)
     seed = functools.cache(lambda: generator.uniform([2], 0, 2**31 - 1, tf.int32))
 
     def edit(node: Node, inputs: list[tf.Tensor]) -> list[tf.Tensor] | None:
         op: Any = node.op
-        if node.type == "RandomUniform":
-            return [tf.random.stateless_uniform(inputs[0], seed(), dtype=op.outputs[0].dtype)]
-        if node.type == "RandomUniformInt":
-            return [tf.random.stateless_uniform(inputs[0], seed(), *inputs[1:], inputs[1].dtype)]
-        if node.type == "RandomStandardNormal":
-            return [tf.random.stateless_normal(inputs[0], seed(), dtype=op.outputs[0].dtype)]
         names = [argument.name for argument in op.op_def.input_arg]
         if node.type.startswith("Stateless") and "seed" in names:
             inputs[names.index("seed")] = tf.cast(seed(), inputs[names.index("seed")].dtype)
