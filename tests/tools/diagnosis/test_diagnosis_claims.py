@@ -67,6 +67,21 @@ def batches_in_one_order_before_a_split():
     return {"train": whole.skip(5), "valid": whole.take(5)}
 
 
+def a_subset_of_keras_split_again():
+    half = keras_folder(validation_split=0.5, subset="validation", seed=1)
+    return {"train": half.skip(3), "valid": half.take(3)}
+
+
+def test_a_chain_fills_a_cache_before_it_splits_a_subset_of_keras(diagnose):
+    diagnosis, fixed = corrected(diagnose, a_subset_of_keras_split_again)
+    held_out, trained = (
+        [numbers_in(epoch(fixed[name])) for _ in range(3)] for name in ("valid", "train")
+    )
+    assert held_out[1:] == held_out[:-1] and trained[0] != trained[1], diagnosis
+    assert len({*held_out[0]}) == 30 and len({*trained[0], *trained[1], *held_out[0]}) == 100
+    assert not {*held_out[0]} & {*trained[0], *trained[1]}
+
+
 @pytest.mark.parametrize(
     "make",
     [two_lists_of_files, batches_shuffled_before_a_split, batches_in_one_order_before_a_split],
@@ -193,6 +208,44 @@ def test_a_missing_class_is_not_called_the_same_classes(diagnose):
     validation = pipelines.pairs().filter(lambda _, label: label > 0).batch(10)
     diagnosis = diagnose(pipelines.pairs().shuffle(600).batch(10), validation=validation)
     assert diagnosis.sound and "the same 10 classes" not in " ".join(diagnosis.sound)
+
+
+def test_examples_that_were_changed_before_the_comparison_are_not_called_different(diagnose):
+    train = arrays().map(scale).concatenate(arrays(TRAINED).map(scale)).shuffle(COUNT).batch(10)
+    sound = diagnose(train, validation=arrays(HELD_OUT).batch(10)).sound
+    (line,) = [x for x in sound if "validation examples" in x]
+    assert "identical" in line and line.endswith("at concatenate and from_tensor_slices.")
+
+
+def test_a_cache_of_several_epochs_is_not_given_the_size_of_one(diagnose):
+    sound = diagnose(arrays().repeat().take(5 * COUNT).cache().shuffle(COUNT).batch(10)).sound
+    assert sound and "a cache takes" not in " ".join(sound)
+
+
+def mix(images, labels):
+    weight = tf.random.uniform([16, 1])
+    mixed = weight[..., None, None] * images + (1 - weight[..., None, None]) * images[::-1]
+    return mixed, weight * tf.one_hot(labels, 4) + (1 - weight) * tf.one_hot(labels[::-1], 4)
+
+
+def test_a_map_that_counts_on_full_batches_gets_its_chain(diagnose):
+    def make():
+        return {"train": arrays().shuffle(COUNT).batch(16, drop_remainder=True).map(mix).cache()}
+
+    diagnosis, fixed = corrected(diagnose, make)
+    assert not diagnosis.notes
+    one, other = (next(iter(fixed["train"]))[0] for _ in range(2))
+    assert one.shape[0] == 16 and not np.array_equal(one, other)
+
+
+def test_no_experiment_fills_a_cache_inside_a_map(diagnose, tmp_path):
+    def shift(image, label):
+        numbers = Dataset.range(3).cache(str(tmp_path / "cache"))
+        return flip(image, label + numbers.reduce(label, lambda total, number: total + number))
+
+    train = arrays(TRAINED).map(shift).cache().shuffle(COUNT).batch(10).map(shift)
+    diagnosis = diagnose(train, validation=arrays(HELD_OUT).map(shift).batch(10))
+    assert "could fill a cache" in " ".join(diagnosis.notes) and not list(tmp_path.iterdir())
 
 
 def test_one_error_loses_no_more_than_a_batch(diagnose):

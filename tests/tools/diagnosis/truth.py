@@ -11,7 +11,7 @@ import numpy as np
 from faulty_pipelines import BATCH, arrays
 from photos import COUNT, LABELS, MASKS
 
-EPOCHS = 4
+EPOCHS, PARTS = 4, ("trained", "held_out")
 
 
 class Pass:
@@ -127,11 +127,14 @@ class Truth:
     def parts(self):
         """Return the examples of each part of the split, in a few passes over a new copy."""
         if not hasattr(self, "_parts"):
-            lines = [x for x in self.pipeline.lines if re.match("tf|data|trained|held_out", x)]
-            names = self.pipeline.run("\n".join(lines))
-            both = in_turns([names["trained"], names.get("held_out")], EPOCHS)
+            both = self.new_passes(PARTS)
             self._parts = [[set(x.numbers) for x in passes] for passes in both if passes]
         return self._parts
+
+    def new_passes(self, parts):
+        lines = [x for x in self.pipeline.lines if re.match("tf|data|trained|held_out", x)]
+        names = self.pipeline.run("\n".join(lines))
+        return in_turns([names.get(part) for part in parts], EPOCHS)
 
     def of(self, name):
         return self.valid if "validation" in name else self.train
@@ -285,12 +288,19 @@ def fixed_cut(truth, stage, count):
 
 
 @claim(
-    "@ has a new order on each pass, so @ keeps other examples: on their numbers, about #% changed."
+    "@ has a new order on each pass@, so @ keeps other examples: on their numbers, about #% "
+    "changed."
 )
-def changing_cut(truth, cause, stage, percent):
+def changing_cut(truth, cause, until, stage, percent):
     """The standard deviation of the difference is at most 5 points."""
-    shares = [np.mean([len(x - p[0]) / len(x) for x in p[1:]]) for p in truth.parts() if p[0]]
-    return any(share and abs(100 * share - percent) < 30 for share in shares)
+    parts = truth.parts()
+    if until:  # Only a part that is read by itself leaves the cache empty.
+        parts = [[set(x.numbers) for x in truth.new_passes([name])[0]] for name in PARTS]
+    shares = [np.mean([len(x - p[0]) / len(x) for x in p[1:]]) for p in parts if p[0]]
+    is_cause = cause.startswith(("shuffle(", "list_files", "image_dataset_from_directory"))
+    is_cached = re.search(r"data = .*cache", truth.code)
+    is_share = any(share and abs(100 * share - percent) < 30 for share in shares)
+    return is_cause and is_share and bool(until) == bool(is_cached)
 
 
 @claim("On a copy, # of # validation examples were also trained on.")
@@ -303,9 +313,9 @@ def overlap(truth, count, total):
 
 
 @claim(
-    "On a copy, none of # validation examples was among # training examples, as they are stored."
+    "On a copy, none of # validation examples was identical to one of # training examples, at @."
 )
-def no_overlap(truth, held_out, trained):
+def no_overlap(truth, held_out, trained, place):
     return "overlap" not in truth.mistakes and [trained, held_out] == sizes_of_parts(truth)
 
 

@@ -11,9 +11,8 @@ from tfrkit._graphs.adapter import Dataset
 from tfrkit._graphs.stage import BATCHING, CUTTING, Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits
-from tfrkit.tools.diagnosis.experiments.lab import Lab, NotReached
+from tfrkit.tools.diagnosis.experiments.lab import Lab, NotReached, check_may_run
 from tfrkit.tools.diagnosis.experiments.numbering import counts_steps
-from tfrkit.tools.diagnosis.profile import MAY_NOT_RUN
 
 _MOST_LABELS, _BLOCK, _SPREAD_OVER_DATA = 20_000, 64, 512
 _NAME_OF_LABELS = re.compile('label|class|target|"y"', re.IGNORECASE)
@@ -94,8 +93,7 @@ def labels_in_data(lab: Lab, root: Stage) -> EpochLabels | None:
 
 def _only(lab: Lab, stage: Stage, wanted: list[int]) -> Dataset:
     """Return a copy whose elements are dicts of only these flat tensors, and what they need."""
-    if not stage.may_run:
-        raise NotReached(f"running {stage.name} {MAY_NOT_RUN}")
+    check_may_run(stage)
     if stage.op in _LEFT_OUT or counts_steps(lab, stage):
         return _only(lab, stage.inputs[0], wanted)
     if stage.op in _REORDERING:
@@ -107,7 +105,7 @@ def _only(lab: Lab, stage: Stage, wanted: list[int]) -> Dataset:
     if stage.op == "zip":
         return _only_of_zip(lab, stage, wanted)
     epoch = lab.one_epoch(stage)
-    lab.check_that_it_may_run(epoch)
+    lab.check_whole_copy(epoch)
     dataset = epoch.without_caches().build()
 
     def pick(element: Any) -> dict[int, tf.Tensor]:
@@ -134,7 +132,10 @@ def _only_of_map(lab: Lab, stage: Stage, wanted: list[int]) -> Dataset:
         given = {graph.arguments[index]: element[index] for index in needed}
         return _entries(wanted, graph.run(given, outputs)) if wanted else element
 
-    return source.map(adapter.for_map(part, None))
+    results = source.map(adapter.for_map(part, None))
+    # The copy keeps a short last batch, which the function may never have been meant to get.
+    batch = lab.nearest(stage, "batch")
+    return results.ignore_errors() if batch and batch.arguments.get("drop_remainder") else results
 
 
 def _only_of_zip(lab: Lab, stage: Stage, wanted: list[int]) -> Dataset:

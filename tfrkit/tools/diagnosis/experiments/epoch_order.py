@@ -78,9 +78,8 @@ def _frozen_order(lab: Lab, line: list[Stage]) -> Finding:
         message += " Is this training data? For validation, that is right."
     elif not is_sure:
         message += " Is that intended? Training usually gains from a new order."
-    fixes = (
-        order_fixes.for_cache(lab, stage) if cache and frozen else order_fixes.for_shuffling(lab)
-    )
+    fixes = order_fixes.for_cache(lab, stage) if cache and frozen else []
+    fixes += order_fixes.for_shuffling(lab)
     return Finding(rule, stage, message, order_fixes.SHUFFLE, fixes, not is_sure)
 
 

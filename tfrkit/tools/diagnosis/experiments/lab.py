@@ -112,6 +112,7 @@ class Lab:
 
     def inputs(self, stage: Stage) -> tf.data.Dataset:
         """Return elements that fit a map's function, even if a fix has moved it before a batch."""
+        check_may_run(stage)
         function: Any = stage.function
         source = self.as_written(stage)[0].inputs[0]
         dataset = self.sample(source).dataset
@@ -153,11 +154,10 @@ class Lab:
         count = None if self.repeat_before(shuffle) else self.count(shuffle)
         return min(size if size > 0 else math.inf, count or math.inf) * self.bytes_each(shuffle)
 
-    def check_that_it_may_run(self, stage: Stage) -> None:
+    def check_whole_copy(self, stage: Stage) -> None:
         """For a copy that runs this stage, and those before it, on the real examples."""
         for x in stage.walk():
-            if not x.may_run:
-                raise NotReached(f"running {x.name} {MAY_NOT_RUN}")
+            check_may_run(x)
             if x.op == "shuffle" and self.buffer_bytes(x) > _LARGEST_BUFFER_BYTES:
                 raise NotReached(f"a copy of {x.name} would take over 1 GB")
 
@@ -219,6 +219,11 @@ class Lab:
     def has_content(self, stage: Stage) -> bool:
         """Whether its elements hold images, records or files, and not only numbers or labels."""
         return any(map(is_content, self.first_element(stage).values()))
+
+
+def check_may_run(stage: Stage) -> None:
+    if not stage.may_run:
+        raise NotReached(f"running {stage.name} {MAY_NOT_RUN}")
 
 
 def own_zips(root: Stage) -> list[Stage]:

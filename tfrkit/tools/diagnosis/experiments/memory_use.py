@@ -44,6 +44,8 @@ def _too_large(lab: Lab, cache: Stage) -> Outcomes:
     if not count:
         return
     size = count * lab.bytes_each(cache)
+    if size < free and lab.nearest(cache, "repeat"):
+        return  # Only one epoch was counted, and the cache may hold more.
     if size < free:
         yield Sound(f"Judging by a sample, a cache takes {size_text(size)}, which fits in memory.")
         return

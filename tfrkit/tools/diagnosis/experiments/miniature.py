@@ -16,10 +16,12 @@ from tfrkit._graphs.stage import BATCHING, CUTTING, Stage
 from tfrkit._graphs.stage_reader import with_function
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits
+from tfrkit.tools.diagnosis.experiments.hidden_order import doubtful_source
 from tfrkit.tools.diagnosis.experiments.image_measures import as_images, images_in, thumbnail
 from tfrkit.tools.diagnosis.experiments.lab import (
     Lab,
     NotReached,
+    check_may_run,
     is_endless_filler,
     once_for_each_stage,
     own_zips,
@@ -80,7 +82,7 @@ def miniature(
         if stage.op not in _COPIED:
             examples = lab.sample(stage).dataset.take(min(length, lab.count(stage) or length))
             examples = examples.repeat().take(total)
-            if is_reshuffled_within(lab, stage):
+            if is_reshuffled_within(lab, stage) or doubtful_source(lab, stage):
                 examples = examples.shuffle(total)
             return after_source(stage, examples) if after_source else examples
         inputs = [x.build() if _is_filler(x, stage) else copy(x) for x in stage.inputs]
@@ -92,6 +94,7 @@ def miniature(
             return inputs[0].cache()
         if stage.op in BATCHING and not _feeds_a_map(stage, root):
             stage = stage.with_arguments(batch_size=_SMALL_BATCH, drop_remainder=False)
+        check_may_run(stage)
         return stage.on(*inputs)
 
     return copy(root) if lab.nearest(root, "repeat") else copy(root).repeat(passes)

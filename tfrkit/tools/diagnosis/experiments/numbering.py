@@ -8,10 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfrkit._graphs import adapter
 from tfrkit._graphs.adapter import Dataset
 from tfrkit._graphs.effects import HIDDEN, RANDOM, Effect
 from tfrkit._graphs.stage import BATCHING, CUTTING, ONE_TO_ONE, READING, Stage
 from tfrkit._util.tensorflow import tf
+from tfrkit.tools.diagnosis.chain import FILLED_CACHE
+from tfrkit.tools.diagnosis.experiments.hidden_order import has_new_order, shuffles_inside
 from tfrkit.tools.diagnosis.experiments.lab import Lab, once_for_each_stage
 
 _MOST, _UNCOUNTED = 2000, 1000
@@ -50,25 +53,36 @@ class Numbering:
 
     def _source(self, stage: Stage) -> NumberedDataset:
         count = self._lab.count(stage)
-        count = _UNCOUNTED if count is None else count
-        numbers = Dataset.range(min(count, _MOST))
-        if count and is_reshuffled_within(self._lab, stage):
-            numbers = numbers.shuffle(_MOST)
-        return NumberedDataset(numbers, min(_MOST / max(count, 1), 1))
+        count = self._assumed_count() if count is None else count
+        scale = min(_MOST / max(count, 1), 1)
+        numbers = self._shuffled_like(stage, Dataset.range(min(count, _MOST)), scale)
+        return NumberedDataset(numbers, scale)
+
+    def _assumed_count(self, files: int = 1) -> int:
+        """Data that could not be counted is taken to reach past every cut."""
+        cuts = [x for x, _ in self._lab.stages("take", "skip") if not counts_steps(self._lab, x)]
+        return max([_UNCOUNTED * files, *(2 * cut.arguments["count"] for cut in cuts)])
+
+    def _shuffled_like(self, stage: Stage, numbers: Dataset, scale: float) -> Dataset:
+        if stage.op == "concatenate" and (count := self._lab.count(stage.inputs[0])):
+            first = self._shuffled_like(stage.inputs[0], numbers.take(round(count * scale)), scale)
+            rest = self._shuffled_like(stage.inputs[1], numbers.skip(round(count * scale)), scale)
+            return first.concatenate(rest)
+        return numbers.shuffle(_MOST) if is_reshuffled_within(self._lab, stage) else numbers
 
     def _records(self, reader: Stage, files: Dataset, scale: float) -> NumberedDataset:
         """Give each file as many records as the average one has."""
         file_count = self._lab.count(reader.inputs[0]) or 1
-        real = (self._lab.count(reader) or _UNCOUNTED * file_count) / file_count
+        real = (self._lab.count(reader) or self._assumed_count(file_count)) / file_count
         length = round(np.clip(_MOST / max(file_count * scale, 1), 1, max(real, 1)))
+        seed = None if has_new_order(self._lab, reader) else 0
 
         @tf.autograph.experimental.do_not_convert
         def records(file: tf.Tensor) -> Dataset:
-            return Dataset.range(file * length, (file + 1) * length)
+            numbers = Dataset.range(file * length, (file + 1) * length)
+            return numbers.shuffle(length, seed) if shuffles_inside(reader) else numbers
 
         numbers = reader.with_arguments(map_func=records).in_order().on(files)
-        if any(op.startswith("Shuffle") for op in reader.ops):
-            numbers = numbers.shuffle(length)
         return NumberedDataset(numbers, scale * length / real)
 
     def _filtered(self, stage: Stage, numbers: Dataset) -> Dataset:
@@ -107,7 +121,7 @@ def followed_line(lab: Lab, stage: Stage) -> list[Stage]:
 
 
 def reordered(lab: Lab, stage: Stage, elements: Dataset, scale: float = 1) -> Dataset:
-    """Apply a shuffle, cut, batch or cache to other elements. A cache is returned full."""
+    """Apply a shuffle, cut, batch or cache to other elements."""
     if stage.op == "shuffle" and stage.arguments["buffer_size"] > 1:
         stage = stage.with_arguments(
             buffer_size=max(round(stage.arguments["buffer_size"] * scale), 2)
@@ -121,7 +135,8 @@ def reordered(lab: Lab, stage: Stage, elements: Dataset, scale: float = 1) -> Da
         return elements.batch(stage.arguments["batch_size"], drops)
     elif stage.op == "cache":
         cached = elements.cache()
-        lab.read(cached.skip(2**62), 1)
+        if stage.name == FILLED_CACHE:  # The user's own start empty.
+            lab.read(cached.filter(adapter.for_map(lambda _: False, cached.element_spec)), 1)
         return cached
     return stage.on(elements)
 
@@ -135,11 +150,21 @@ def is_reshuffled_within(lab: Lab, stage: Stage) -> bool:
     """Whether a source, or something that the numbers do not follow, has a new order each time."""
     if stage.op == "cache":
         return False
-    if stage.reshuffles or (stage.op == "from_generator" and lab.varies(stage)):
+    if stage.reshuffles or has_new_order(lab, stage):
         return True
     if stage.op == "sample_from_datasets" and Effect.UNSEEDED in stage.effects:
         return True
     return any(is_reshuffled_within(lab, source) for source in stage.inputs)
+
+
+def is_exact(lab: Lab, stage: Stage) -> bool:
+    """Whether no shuffle, filter or count was assumed, so that a figure holds for the examples."""
+    line = followed_line(lab, stage)
+    if is_reshuffled_within(lab, line[-1]):
+        return False
+    if any(x.op == "filter" or shuffles_inside(x) for x in line):
+        return False
+    return all(lab.count(x) is not None for x in line if x.op in READING or x is line[-1])
 
 
 def may_reorder(lab: Lab, stage: Stage) -> bool:

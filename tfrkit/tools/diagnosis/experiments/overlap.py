@@ -51,16 +51,19 @@ def shared_examples(lab: Lab, validation: Stage) -> Outcomes:
         reason = _OTHER_FORMS if are_all else OUT_OF_TIME
         raise NotReached(reason) if _split_may_leak(lab, validation) else Unsuited(reason)
     elif not np.isin(held_out, trained).any() and not is_cut_by_chance(lab):
+        sources = [next(x for x in lab.line(start) if _is_source(lab, x)) for start in starts]
+        names = " and ".join(dict.fromkeys(source.label for source in sources))
         yield Sound(
-            f"On a copy, none of {len(held_out):,} validation examples was among {len(trained):,} "
-            "training examples, as they are stored."
+            f"On a copy, none of {len(held_out):,} validation examples was identical to one of "
+            f"{len(trained):,} training examples, at {names}."
         )
 
 
 def _fingerprints(lab: Lab, starts: list[Stage]) -> tuple[np.ndarray, np.ndarray, bool, bool]:
     """Return those of both datasets, whether they can be compared, and whether they are all."""
     copies = _Fingerprints(lab)
-    (held_out, is_all_held_out), (trained, is_all_trained) = map(copies.of_one_pass, starts[::-1])
+    # In the order of a training run, since the first pass may fill a cache that both use.
+    (trained, is_all_trained), (held_out, is_all_held_out) = map(copies.of_one_pass, starts)
     return trained, held_out, len(copies.forms) == 1, is_all_held_out and is_all_trained
 
 
@@ -155,7 +158,7 @@ class _Fingerprints:
         name = max(element, key=lambda x: (is_content(element[x]), element[x].size))
         is_file = is_path(element[name]) and not is_batched
         stage = self._lab.one_epoch(stage, in_mixtures=True)
-        self._lab.check_that_it_may_run(stage)
+        self._lab.check_whole_copy(stage)
         dataset = self._real(stage)
         spec = dataset.element_spec
         index = adapter.entry_names(spec).index(name)

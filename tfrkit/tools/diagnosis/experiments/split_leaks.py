@@ -10,8 +10,14 @@ from tfrkit._graphs.global_seed import is_derived_seed
 from tfrkit._graphs.stage import BATCHING, CUTTING, Stage
 from tfrkit.tools.diagnosis import edits, loaders
 from tfrkit.tools.diagnosis.chain import FILLED_CACHE
+from tfrkit.tools.diagnosis.experiments.hidden_order import doubtful_source
 from tfrkit.tools.diagnosis.experiments.lab import Lab
-from tfrkit.tools.diagnosis.experiments.numbering import Numbering, counts_steps, may_reorder
+from tfrkit.tools.diagnosis.experiments.numbering import (
+    Numbering,
+    counts_steps,
+    is_exact,
+    may_reorder,
+)
 from tfrkit.tools.diagnosis.rules import Finding, Fix, Outcomes, Sound, on_both
 
 _EPOCHS = 4
@@ -22,29 +28,35 @@ def changing_split(lab: Lab) -> Outcomes:
     reported: list[Stage] = []
     for cut, root in lab.stages(*CUTTING):
         shuffles = _reshuffles_before(lab, cut)
-        if counts_steps(lab, cut) or any(x.is_same(y) for x in shuffles for y in reported):
+        causes = shuffles or cut.inputs
+        if counts_steps(lab, cut) or any(x.is_same(y) for x in causes for y in reported):
             continue
         numbering = Numbering(lab)
         first, *later = (numbering.epoch(cut) for _ in range(_EPOCHS))
         changed = np.mean([len(np.setdiff1d(epoch, first)) for epoch in later])
-        if not changed:
-            # The copy of a cache is full from the start, and the user's is not.
+        consequence = _consequence(lab, cut, root, shuffles)
+        if changed:
+            is_cached = any(stage.op == "cache" for stage in cut.after(causes[0]))
+            when = " until a whole pass has filled the cache" if is_cached else ""
+            share = f": on their numbers, about {changed / len(first):.0%} changed"
+            seen = (
+                f"{causes[0].label} has a new order on each pass{when}, so {cut.name} keeps other "
+                f"examples{share if is_exact(lab, cut) else ''}."
+            )
+        elif source := doubtful_source(lab, cut):
+            seen = f"Does {source.name} reshuffle? If so, {cut.name} keeps other examples."
+        else:
+            # Behind a cache, other examples may come when the parts are read in another order.
             is_fixed = not lab.nearest(cut, "cache") and not may_reorder(lab, cut)
-            if is_fixed and lab.nearest(cut, "shuffle") and not cut.loader:
+            if is_fixed and is_exact(lab, cut) and lab.nearest(cut, "shuffle") and not cut.loader:
                 yield Sound(f"{cut.name} kept the same examples' numbers in {_EPOCHS} passes.")
             continue
-        consequence = _consequence(lab, cut, root, shuffles)
-        if not consequence:
-            continue
-        reported += shuffles
-        cause = shuffles[0].label if shuffles else lab.line(cut)[-1].name
-        message = (
-            f"{cause} has a new order on each pass, so {cut.name} keeps other examples: on "
-            f"their numbers, about {changed / len(first):.0%} changed. {consequence}"
-        )
-        fixes = _for_split(lab, cut)
-        advice = "Split one fixed order, and shuffle only the training part afterwards."
-        yield Finding("split_after_reshuffle", cut, message, advice, fixes, "?" in consequence)
+        if consequence:
+            reported += causes
+            message, fixes = f"{seen} {consequence}", _for_split(lab, cut)
+            advice = "Split one fixed order, and shuffle only the training part afterwards."
+            is_question = not changed or "?" in consequence
+            yield Finding("split_after_reshuffle", cut, message, advice, fixes, is_question)
 
 
 def is_cut_by_chance(lab: Lab) -> bool:
@@ -54,7 +66,7 @@ def is_cut_by_chance(lab: Lab) -> bool:
 
 
 def _reshuffles_before(lab: Lab, cut: Stage) -> list[Stage]:
-    return [x for x in takewhile(lambda x: x.op != "cache", lab.line(cut)) if x.reshuffles]
+    return [stage for stage in lab.line(cut) if stage.reshuffles]
 
 
 def _consequence(lab: Lab, cut: Stage, root: Stage, shuffles: list[Stage]) -> str:

@@ -12,9 +12,15 @@ from tfrkit._graphs.stage import BATCHING, Stage
 from tfrkit._util.tensorflow import tf
 from tfrkit.tools.diagnosis import edits, loaders
 from tfrkit.tools.diagnosis.experiments import order_fixes
+from tfrkit.tools.diagnosis.experiments.hidden_order import doubtful_source
 from tfrkit.tools.diagnosis.experiments.lab import Lab, is_endless_filler, path_lists
 from tfrkit.tools.diagnosis.experiments.miniature import watch
-from tfrkit.tools.diagnosis.experiments.numbering import Numbering, followed_line, may_reorder
+from tfrkit.tools.diagnosis.experiments.numbering import (
+    Numbering,
+    followed_line,
+    is_exact,
+    may_reorder,
+)
 from tfrkit.tools.diagnosis.experiments.pair_alignment import belong_together
 from tfrkit.tools.diagnosis.rules import Finding, Fix, Outcomes, Sound, on_both
 
@@ -44,8 +50,10 @@ def _compare(lab: Lab, stage: Stage, one: Stage, other: Stage) -> Outcomes:
     counts = [lab.count(order_fixes.example_stages(lab, side)[0]) for side in (one, other)]
     guarded = [x for side in (one, other) for x in lab.line(side) if x.op == "ignore_errors"]
     is_uneven = None not in counts and counts[0] != counts[1]
-    if not wrong and not guarded and not is_uneven:
-        if not may_reorder(lab, one) and not may_reorder(lab, other):
+    doubtful = doubtful_source(lab, one) or doubtful_source(lab, other)
+    are_exact = is_exact(lab, one) and is_exact(lab, other)
+    if not wrong and not guarded and not is_uneven and not doubtful:
+        if are_exact and not may_reorder(lab, one) and not may_reorder(lab, other):
             yield Sound(f"The sides of zip stayed together for {total:,} examples' numbers.")
         return
     are_halves = _are_halves(lab, one, other)
@@ -53,10 +61,13 @@ def _compare(lab: Lab, stage: Stage, one: Stage, other: Stage) -> Outcomes:
         return
     question = "" if are_halves else " Are the sides unrelated, as unpaired domains are? If not:"
     if wrong:
-        message = (
-            "The sides of zip do not keep the same order. Tried on the examples' numbers, "
-            f"{wrong:,} of {total:,} pairs were of two different examples.{question} {_TOGETHER}"
-        )
+        message = "The sides of zip do not keep the same order."
+        if are_exact:
+            message += (
+                f" Tried on the examples' numbers, {wrong:,} of {total:,} pairs were of two "
+                "different examples."
+            )
+        message += f"{question} {_TOGETHER}"
         fixes = _for_shuffles(lab, stage)
         advice = "Zip the sides first, and then shuffle and filter them together."
         yield Finding("misaligned_zip", stage, message, advice, fixes, not are_halves)
@@ -73,6 +84,10 @@ def _compare(lab: Lab, stage: Stage, one: Stage, other: Stage) -> Outcomes:
             "the same examples? Then every pair after the first missing element is wrong."
         )
         advice = "Pair the files by name, in one list."
+        yield Finding("misaligned_zip", stage, message, advice, is_question=True)
+    elif doubtful:
+        message = f"Does {doubtful.name} reshuffle? If so, the sides of zip drift apart."
+        advice = "Make both halves of an example in one place, or shuffle only after the zip."
         yield Finding("misaligned_zip", stage, message, advice, is_question=True)
 
 
