@@ -15,6 +15,7 @@ from photos import (
     HELD_OUT,
     IMAGES,
     MASKS,
+    MIXED,
     TRAINED,
     arrays,
     flip,
@@ -33,7 +34,7 @@ import tfrkit
 from tfrkit import bench, samples, tf
 from tfrkit.tools.diagnosis import cure_trials
 from tfrkit.tools.diagnosis.cure_trials import Cost
-from tfrkit.tools.diagnosis.experiments import overlap
+from tfrkit.tools.diagnosis.experiments import memory_use, overlap
 
 pytestmark = pytest.mark.slow
 Dataset = tf.data.Dataset
@@ -70,6 +71,17 @@ def batches_in_one_order_before_a_split():
 def a_subset_of_keras_split_again():
     half = keras_folder(validation_split=0.5, subset="validation", seed=1)
     return {"train": half.skip(3), "valid": half.take(3)}
+
+
+def test_a_changing_cut_within_the_validation_data_gets_its_chain(diagnose):
+    def make():
+        valid = arrays().take(50).shuffle(50).batch(10).take(2)
+        return {"train": arrays().skip(50).shuffle(COUNT).batch(10), "valid": valid}
+
+    diagnosis, fixed = corrected(diagnose, make)
+    held_out = [numbers_in(epoch(fixed["valid"])) for _ in range(2)]
+    assert held_out[0] == held_out[1] and len(held_out[0]) == 20, diagnosis
+    assert {*numbers_in(epoch(fixed["train"]))} == {*MIXED[50:]} and {*held_out[0]} < {*MIXED[:50]}
 
 
 def test_a_chain_fills_a_cache_before_it_splits_a_subset_of_keras(diagnose):
@@ -220,6 +232,26 @@ def test_examples_that_were_changed_before_the_comparison_are_not_called_differe
 def test_a_cache_of_several_epochs_is_not_given_the_size_of_one(diagnose):
     sound = diagnose(arrays().repeat().take(5 * COUNT).cache().shuffle(COUNT).batch(10)).sound
     assert sound and "a cache takes" not in " ".join(sound)
+
+
+def test_two_caches_in_one_file_are_not_called_apart(diagnose, tmp_path):
+    train, validation = (arrays(x).cache(str(tmp_path / "cache")) for x in (TRAINED, HELD_OUT))
+    diagnosis = diagnose(train.shuffle(COUNT).batch(10), validation=validation.batch(10))
+    assert rules(diagnosis.findings) == ["validation_overlap"]
+    assert "identical" not in " ".join(diagnosis.sound)
+
+
+def test_a_buffer_is_measured_with_the_copies_that_a_repeat_makes(diagnose, monkeypatch):
+    monkeypatch.setattr(memory_use, "free_memory", lambda: 10**7)
+    found = diagnose(arrays().repeat(10).shuffle(5000).batch(10)).findings.set_index("rule")
+    assert "holds 2,000 elements" in found["message"]["large_shuffle_buffer"]
+
+
+def test_classes_that_take_turns_are_not_called_one_class(diagnose):
+    numbers = Dataset.range(51_200)
+    diagnosis = diagnose(numbers.map(lambda n: (tf.ones([8, 8]), n % 10)).shuffle(500).batch(10))
+    assert "empty_labels" not in rules(diagnosis.questions) + rules(diagnosis.findings)
+    assert "where a full shuffle would give 6.5" in " ".join(diagnosis.sound)
 
 
 def mix(images, labels):

@@ -1,5 +1,6 @@
 """The real labels of an epoch, read without decoding the images."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -85,6 +86,8 @@ def labels_in_data(lab: Lab, root: Stage) -> EpochLabels | None:
     if any(stage.op == "repeat" for stage in lab.one_epoch(place).walk()):
         return labels  # A mixture of endless datasets.
     step = (lab.count(place) or 0) // _SPREAD_OVER_DATA or 101
+    while math.gcd(step, 2 * 3 * 5 * 7) > 1:  # Classes that take turns must not fall in step.
+        step += 1
     every = Stage(-1, "shard", "", arguments={"num_shards": step, "index": 0})
     root = root.without([x for x in root.after(place) if x.op in ("shuffle", *CUTTING)])
     spread = labels_of(lab, edits.insert_after(root, place, every), 2 * _SPREAD_OVER_DATA)

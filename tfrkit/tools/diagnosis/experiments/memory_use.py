@@ -88,6 +88,8 @@ def shuffle_buffers(lab: Lab) -> Outcomes:
         count = (
             None if is_endless else lab.count(shuffle.inputs[0]) or _estimated_count(lab, shuffle)
         )
+        if count and (repeat := lab.repeat_before(shuffle)):
+            count *= repeat.arguments["count"]
         held = min((n for n in (size, count) if n and n > 0), default=0)
         if held * each < free / 2:
             continue

@@ -37,7 +37,7 @@ _REORDERING = (*BATCHING, "cache", "shuffle", "unbatch")
 
 
 def shared_examples(lab: Lab, validation: Stage) -> Outcomes:
-    yield from _shared_cache_file(lab)
+    yield from (shared_files := list(_shared_cache_file(lab)))
     starts = [_last_that_matters(lab, root) for root in lab.roots]
     key = "fingerprints", *(stage.key for stage in starts)
     trained, held_out, have_one_form, are_all = lab.remembered(key, _fingerprints, lab, starts)
@@ -50,7 +50,7 @@ def shared_examples(lab: Lab, validation: Stage) -> Outcomes:
     elif not are_all or not have_one_form:
         reason = _OTHER_FORMS if are_all else OUT_OF_TIME
         raise NotReached(reason) if _split_may_leak(lab, validation) else Unsuited(reason)
-    elif not np.isin(held_out, trained).any() and not is_cut_by_chance(lab):
+    elif not (np.isin(held_out, trained).any() or is_cut_by_chance(lab) or shared_files):
         sources = [next(x for x in lab.line(start) if _is_source(lab, x)) for start in starts]
         names = " and ".join(dict.fromkeys(source.label for source in sources))
         yield Sound(

@@ -18,7 +18,7 @@ from tfrkit.tools.diagnosis.experiments.numbering import (
     is_exact,
     may_reorder,
 )
-from tfrkit.tools.diagnosis.rules import Finding, Fix, Outcomes, Sound, on_both
+from tfrkit.tools.diagnosis.rules import Finding, Fix, Outcomes, Sound, on_both, on_validation
 
 _EPOCHS = 4
 _KEEPING_ELEMENTS = (*BATCHING, *CUTTING, "map", "prefetch", "shuffle")
@@ -104,7 +104,11 @@ def _for_split(lab: Lab, cut: Stage) -> list[Fix]:
         if loaders.reads_a_subset(cut, keras[0]):
             return [on_both(_read_once, cut.inputs[0])]
         return [lambda root, is_validation: _keras_split(lab, root, cut, is_validation)]
-    return [lambda root, is_validation: _fixed_split(lab, root, cut, is_validation)]
+    return [
+        lambda root, is_validation: _fixed_split(lab, root, cut, is_validation),
+        # A cut within the validation data is no split, and must leave the training data alone.
+        on_validation(lambda root: _fixed_split(lab, root, cut, True)),
+    ]
 
 
 def for_numbered_split(lab: Lab, validation: Stage) -> list[Fix]:
