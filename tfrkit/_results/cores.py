@@ -43,7 +43,7 @@ def cores_text(row: Row) -> str:
 
 
 def size_text(megabytes: float) -> str:
-    return f"{megabytes / 1000:,.1f} GB" if megabytes >= 1000 else f"{megabytes:.3g} MB"
+    return f"{megabytes / 1000:,.1f} GB" if megabytes >= 999.5 else f"{megabytes:.3g} MB"
 
 
 def baseline_and_remedy(rows: list[Row]) -> tuple[Row | None, Row | None]:

@@ -12,7 +12,7 @@ from tfrkit import bench
 
 pytestmark = pytest.mark.slow
 
-RARE = 45, 50, 79, 124, 144, 207, 243, 346, 517, 636, 770
+RARE = 45, 50, 79, 124, 136, 144, 207, 243, 346, 517, 636, 770
 """Seeds with combinations that few others have."""
 SEEDS = sorted({*range(int(os.environ.get("TFRKIT_TEST_PIPELINES", "16"))), *RARE})
 SPEED_RULES = "serial_map", "serial_shards", "map_before_batch", "no_prefetch", "no_cache"
@@ -23,8 +23,11 @@ def wrong_verdicts(pipeline, truth, diagnosis):
     found = set(diagnosis.findings.query("kind != 'speed'")["rule"])
     if not pipeline.planted:
         assert not truth.mistakes, f"The measures are wrong about:\n{pipeline.code}"
+    shown = set(truth.mistakes)
+    if any(passes[1:] != passes[:-1] for passes in truth.parts()):
+        shown.add("changing split")  # A later cache may hide it.
     for rule in found:
-        if not SYMPTOMS.get(rule, set()) & truth.mistakes:
+        if not SYMPTOMS.get(rule, set()) & shown:
             yield f"false finding: {rule}"
     if truth.mistakes and not found and diagnosis.questions.empty:
         yield "nothing was found"

@@ -76,7 +76,7 @@ def _consequence(lab: Lab, cut: Stage, root: Stage, shuffles: list[Stage]) -> st
             return "Each worker has its own order, so shards overlap, and miss examples."
         return "Is this a split, or can one worker be a pass ahead? Then the shards overlap."
     if cut.op == "skip" or adapter.is_skipped_elsewhere(cut.inputs[0]):
-        return "The parts of the split then share examples, so a held-out score is too good."
+        return "The parts of the split can then share examples, which flatters a held-out score."
     if root is lab.validation:
         return "Each epoch is then scored on other examples."
     if lab.validation or cut.inputs[0].op == "prefetch":
