@@ -13,6 +13,7 @@ import tfrkit
 from tfrkit import bench, tf, views
 from tfrkit._records import sampling
 from tfrkit._records.shards import open_shards
+from tfrkit._results.cores import size_text
 from tfrkit.bench import changes, cores, throughput
 from tfrkit.bench.timer import Run
 from tfrkit.layouts import Encoded, Layout, Scalar
@@ -208,3 +209,7 @@ def test_the_command_names_the_file_of_a_fault_in_its_sample(tmp_path, capsys):
     words = ["bench", str(file), "--layout", "labelled(2,3,1)", "--out", str(tmp_path)]
     assert cli.main(words) == 1
     assert "numbers, in a sample of the source: " in capsys.readouterr().err
+
+
+def test_a_size_just_under_a_gigabyte_has_no_exponent():
+    assert [size_text(x) for x in (999.4, 999.7)] == ["999 MB", "1.0 GB"]

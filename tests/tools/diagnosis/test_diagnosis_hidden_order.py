@@ -72,6 +72,11 @@ def test_a_split_is_a_mistake_only_if_it_changes_and_gets_no_assumed_figure(diag
     assert "%" not in "".join(found)
 
 
+def test_a_shuffle_inside_a_function_shows_in_passes_too_short_to_meet(diagnose):
+    numbers = Dataset.range(2).flat_map(lambda _: Dataset.range(10**6).shuffle(200_000))
+    assert messages(diagnose(numbers.skip(100_000)).findings, "split_after_reshuffle")
+
+
 def test_both_parts_of_a_changing_split_are_one_mistake(diagnose):
     whole = generated(shuffles=True)
     diagnosis = diagnose(whole.skip(50).batch(10), validation=whole.take(50).batch(10))

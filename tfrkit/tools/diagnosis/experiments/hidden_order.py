@@ -38,8 +38,8 @@ def _compare_passes(lab: Lab, stage: Stage) -> bool | None:
         changed = {new for old, new in pairs if new != old}
         if not changed and len(set(pairs)) > 1:
             return False  # These entries, such as the labels, kept their places.
-        if changed.intersection(first[name]):
-            return True  # Some of them came in another place.
+        if changed.intersection(first[name]) or (changed and not lab.varies(stage)):
+            return True  # Some came in another place, or nothing but the order can change.
     return None
 
 

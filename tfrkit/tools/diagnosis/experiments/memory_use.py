@@ -44,10 +44,10 @@ def _too_large(lab: Lab, cache: Stage) -> Outcomes:
     if not count:
         return
     size = count * lab.bytes_each(cache)
-    if size < free and lab.nearest(cache, "repeat"):
-        return  # Only one epoch was counted, and the cache may hold more.
     if size < free:
-        yield Sound(f"Judging by a sample, a cache takes {size_text(size)}, which fits in memory.")
+        if not lab.nearest(cache, "repeat"):  # It could hold more than the one epoch counted.
+            takes = size_text(size)
+            yield Sound(f"Judging by a sample, a cache takes {takes}, which fits in memory.")
         return
     message = (
         f"The cache would hold {count:,} elements of {size_text(lab.bytes_each(cache))}, which is "

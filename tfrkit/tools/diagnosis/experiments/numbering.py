@@ -135,7 +135,7 @@ def reordered(lab: Lab, stage: Stage, elements: Dataset, scale: float = 1) -> Da
         return elements.batch(stage.arguments["batch_size"], drops)
     elif stage.op == "cache":
         cached = elements.cache()
-        if stage.name == FILLED_CACHE:  # The user's own start empty.
+        if stage.name == FILLED_CACHE:  # The user's own caches are taken to be empty.
             lab.read(cached.filter(adapter.for_map(lambda _: False, cached.element_spec)), 1)
         return cached
     return stage.on(elements)

@@ -37,7 +37,8 @@ _REORDERING = (*BATCHING, "cache", "shuffle", "unbatch")
 
 
 def shared_examples(lab: Lab, validation: Stage) -> Outcomes:
-    yield from (shared_files := list(_shared_cache_file(lab)))
+    shared_files = list(_shared_cache_file(lab))
+    yield from shared_files
     starts = [_last_that_matters(lab, root) for root in lab.roots]
     key = "fingerprints", *(stage.key for stage in starts)
     trained, held_out, have_one_form, are_all = lab.remembered(key, _fingerprints, lab, starts)
