@@ -32,7 +32,8 @@ from test_diagnosis_mistakes import built_with_sources_noted, run_as_printed
 
 import tfrkit
 from tfrkit import bench, samples, tf
-from tfrkit.tools.diagnosis import cure_trials
+from tfrkit._util.budget import Budget
+from tfrkit.tools.diagnosis import cure_trials, sampling
 from tfrkit.tools.diagnosis.cure_trials import Cost
 from tfrkit.tools.diagnosis.experiments import memory_use, overlap
 
@@ -410,6 +411,20 @@ def test_speed_advice_rests_on_the_clock_that_can_be_trusted(
     assert set(diagnosis.findings["rule"]) == advised, diagnosis
     assert ("Could not measure" in words(diagnosis)) == busy
     assert ("other programs used 50%" in words(diagnosis)) == busy
+
+
+def test_large_elements_are_not_timed_while_they_are_kept(monkeypatch):
+    """Here a reading that keeps its elements takes a second for each, as if for fresh pages."""
+
+    def read(*arguments, keep, **options):
+        reading = real_read(*arguments, keep=keep, **options)
+        reading.times = [(1 if keep > 1 else 0.001) * (n + 1) for n in range(reading.count)]
+        return reading
+
+    real_read = sampling.read
+    monkeypatch.setattr(sampling, "read", read)
+    batches = Dataset.from_tensors(tf.zeros([224, 224, 3])).repeat().batch(32)
+    assert sampling.time_dataset(batches, 0, Budget(600)).seconds_each == pytest.approx(0.001)
 
 
 def test_mistakes_come_first_and_the_rest_is_folded(only_gain):

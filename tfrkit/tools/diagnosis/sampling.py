@@ -60,12 +60,15 @@ def time_dataset(dataset: tf.data.Dataset, seconds: float, budget: Budget) -> Ti
     size = float(np.mean([bytes_in(element) for element in first.elements]))
     if _is_stuck(first, first.seconds_each):
         return Timing(_in_memory(first.elements, spec, size), is_stuck=True)
-    if first.error or first.count < most:
+    # Each large element that is kept takes fresh pages, which can cost more than making it.
+    is_large = most * size > _WINDOW_BYTES
+    if first.error or (first.count < most and not is_large):
         return Timing(_in_memory(first.elements, spec, size), first.seconds_each, error=first.error)
 
     length = window_length(first.seconds_each, size, 256)
     windows = alone(adapter.windows(dataset, length))
-    rest = read(windows, budget.part(0.5), seconds=seconds, least=2, most=_MOST_WINDOWS, keep=1)
+    least, part = (2 * most, budget.part(0.1)) if is_large else (2, budget.part(0.5))
+    rest = read(windows, part, seconds=seconds, least=least, most=_MOST_WINDOWS, keep=1)
     if rest.elements and length >= most:
         sample = Sample(adapter.from_window(rest.elements[0], spec), length, size)
     else:
