@@ -266,7 +266,7 @@ def test_a_generator_that_blocks_after_a_while_gets_a_note(diagnose):
 
     dataset = Dataset.from_generator(examples, output_signature=tf.TensorSpec([], tf.int32))
     try:
-        diagnosis = diagnose(dataset.batch(2), 1)
+        diagnosis = diagnose(dataset.batch(2), 4)
     finally:
         release.set()
     assert "from_generator(examples) gave some elements, and then nothing more" in words(diagnosis)
